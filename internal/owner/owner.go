@@ -1,0 +1,121 @@
+// Package owner ties children to the object that controls them.
+package owner
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit"
+)
+
+// Reference returns the controller reference to obj. The kind comes from obj's
+// TypeMeta, or else from scheme, which may be nil. It does not insist on a UID,
+// since a manifest that is only previewed has none.
+func Reference(obj reconcilekit.Object, scheme *runtime.Scheme) (metav1.OwnerReference, error) {
+	if value := reflect.ValueOf(obj); obj == nil || value.Kind() == reflect.Pointer && value.IsNil() {
+		return metav1.OwnerReference{}, invalid(field.Required(field.NewPath("owner"), "got nil"))
+	}
+	apiVersion, kind, err := kindOf(obj, scheme)
+	if err != nil {
+		return metav1.OwnerReference{}, err
+	}
+	return metav1.OwnerReference{
+		APIVersion: apiVersion, Kind: kind, Name: obj.GetName(), UID: obj.GetUID(),
+		Controller: ptr.To(true), BlockOwnerDeletion: ptr.To(true),
+	}, nil
+}
+
+func kindOf(obj reconcilekit.Object, scheme *runtime.Scheme) (apiVersion, kind string, err error) {
+	// Reading the fields saves parsing the apiVersion only to join it again.
+	if meta, ok := obj.GetObjectKind().(*metav1.TypeMeta); ok {
+		apiVersion, kind = meta.APIVersion, meta.Kind
+	} else {
+		apiVersion, kind = obj.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
+	}
+	if apiVersion != "" && kind != "" {
+		return apiVersion, kind, nil
+	}
+	if scheme != nil {
+		if kinds, _, err := scheme.ObjectKinds(obj); err == nil {
+			apiVersion, kind = kinds[0].ToAPIVersionAndKind()
+			return apiVersion, kind, nil
+		}
+	}
+	return "", "", invalid(field.Required(field.NewPath("kind"),
+		fmt.Sprintf("the owner, a %T, has no apiVersion and kind: set its TypeMeta, or give a Scheme that knows it", obj)))
+}
+
+func invalid(fault *field.Error) error {
+	return &reconcilekit.InvalidSpecError{Errs: field.ErrorList{fault}}
+}
+
+// Controls reports whether the controller of child has the given UID.
+func Controls(uid types.UID, child metav1.Object) bool {
+	controller := metav1.GetControllerOfNoCopy(child)
+	return controller != nil && controller.UID == uid
+}
+
+// With returns a copy of refs in which ref replaces the reference to the same
+// owner, or is appended. Another controller is an error, even one of the same
+// kind and name. That error is not terminal: the other controller may let go.
+func With(refs []metav1.OwnerReference, ref metav1.OwnerReference) ([]metav1.OwnerReference, error) {
+	same := func(r metav1.OwnerReference) bool { return r.Name == ref.Name && groupKind(r) == groupKind(ref) }
+	for _, r := range refs {
+		if ptr.Deref(r.Controller, false) && (r.UID != ref.UID || r.UID == "" && !same(r)) {
+			return nil, fmt.Errorf("metadata.ownerReferences: already controlled by %s %s (uid %q)", r.Kind, r.Name, r.UID)
+		}
+	}
+	out := append(make([]metav1.OwnerReference, 0, len(refs)+1), refs...)
+	if i := slices.IndexFunc(refs, func(r metav1.OwnerReference) bool { return same(r) || r.UID != "" && r.UID == ref.UID }); i >= 0 {
+		out[i] = ref
+		return out, nil
+	}
+	return append(out, ref), nil
+}
+
+// Without returns a copy of refs that has no reference to the given UID.
+func Without(refs []metav1.OwnerReference, uid types.UID) []metav1.OwnerReference {
+	return slices.DeleteFunc(slices.Clone(refs), func(r metav1.OwnerReference) bool { return r.UID == uid })
+}
+
+// Key returns the key of child's controller, if that is of the given kind. An
+// owner shares its child's namespace, or has none: a reference does not say which.
+func Key(child metav1.Object, kind schema.GroupKind) (types.NamespacedName, bool) {
+	controller := metav1.GetControllerOfNoCopy(child)
+	if controller == nil || groupKind(*controller) != kind {
+		return types.NamespacedName{}, false
+	}
+	return types.NamespacedName{Namespace: child.GetNamespace(), Name: controller.Name}, true
+}
+
+func groupKind(ref metav1.OwnerReference) schema.GroupKind {
+	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
+}
+
+// Confirm reads the owner again, and fails if it is gone, terminating or
+// replaced. Adopting for such an owner would have the garbage collector delete
+// the orphan. The namespace is the owner's own.
+func Confirm(ctx context.Context, live reconcilekit.Reader, namespace string, ref metav1.OwnerReference) error {
+	current := &unstructured.Unstructured{}
+	current.SetAPIVersion(ref.APIVersion)
+	current.SetKind(ref.Kind)
+	switch err := live.Get(ctx, types.NamespacedName{Namespace: namespace, Name: ref.Name}, current); {
+	case err != nil:
+		return fmt.Errorf("reading %s %s before adopting for it: %w", ref.Kind, ref.Name, err)
+	case current.GetUID() != ref.UID:
+		return fmt.Errorf("%s %s was replaced: its uid is %q, not %q", ref.Kind, ref.Name, current.GetUID(), ref.UID)
+	case current.GetDeletionTimestamp() != nil:
+		return fmt.Errorf("%s %s is being deleted", ref.Kind, ref.Name)
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+// Package pass is the skeleton of every Sync: decide, decide again from live
+// data if the plan could do harm, and apply.
+package pass
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/clock"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/owner"
+)
+
+// ReasonAdopt is the reason of every step that adds an owner reference to an
+// existing object. [Pass.Run] confirms the owner before it makes one.
+const ReasonAdopt = "Adopt"
+
+// Soon is when to look again after a pass that left work for the next.
+const Soon = time.Second
+
+// Pass holds what one call of a Sync works with.
+type Pass struct {
+	Client   reconcilekit.Client
+	Live     reconcilekit.Reader // nil if Client is current
+	Recorder reconcilekit.EventRecorder
+	Owner    reconcilekit.Object
+	Scheme   *runtime.Scheme
+}
+
+// Decide reads the children through r and plans. It may return a plan beside an
+// error, as for one bad pool among good ones, and that plan is applied. After a
+// failed read it must return an empty plan.
+type Decide func(ctx context.Context, r reconcilekit.Reader) (reconcilekit.Plan, error)
+
+// Run calls decide once or twice, and applies the last plan. It returns that
+// plan, the outcome of each of its steps, and the errors of both.
+//
+// A step that lost a race is no error. It becomes a wait, with a requeue time,
+// and its outcome is that of a step not tried.
+func (p Pass) Run(ctx context.Context, decide Decide) (reconcilekit.Plan, []reconcilekit.Outcome, error) {
+	if p.Client == nil {
+		return reconcilekit.Plan{}, nil, &reconcilekit.InvalidSpecError{Errs: field.ErrorList{field.Required(field.NewPath("client"), "got nil")}}
+	}
+	plan, planErr := decide(ctx, p.Client)
+	if p.Live != nil && slices.ContainsFunc(plan.Steps, func(s reconcilekit.Step) bool { return s.Disruptive }) {
+		plan, planErr = decide(ctx, p.Live)
+	}
+	if slices.ContainsFunc(plan.Steps, func(s reconcilekit.Step) bool { return s.Reason == ReasonAdopt }) {
+		if err := p.confirmOwner(ctx); err != nil {
+			return plan, make([]reconcilekit.Outcome, len(plan.Steps)), errors.Join(planErr, err)
+		}
+	}
+	outcomes, err := p.Apply(ctx, &plan)
+	return plan, outcomes, errors.Join(planErr, err)
+}
+
+// Apply makes the steps of plan, and adds to it a wait for each lost race.
+func (p Pass) Apply(ctx context.Context, plan *reconcilekit.Plan) ([]reconcilekit.Outcome, error) {
+	outcomes, err := plan.Apply(ctx, p.Client, reconcilekit.ApplyOptions{Recorder: p.Recorder, Owner: p.Owner})
+	if err == nil || ctx.Err() != nil || reconcilekit.IsTerminal(err) {
+		return outcomes, err
+	}
+	var errs []error
+	for i, step := range plan.Steps {
+		if outcomes[i].Err == nil {
+			continue
+		}
+		if outcomes[i].Err = p.unlessRace(ctx, step, outcomes[i].Err); outcomes[i].Err == nil {
+			plan.Waitf("StaleRead", "%s changed since it was read", step.Object.GetName())
+			plan.RecheckAfter(Soon)
+		}
+		errs = append(errs, outcomes[i].Err)
+	}
+	return outcomes, errors.Join(errs...)
+}
+
+// unlessRace returns nil if err only shows that the step was planned from an
+// old view, which the next pass will not have.
+func (p Pass) unlessRace(ctx context.Context, step reconcilekit.Step, err error) error {
+	if step.Verb != reconcilekit.Create {
+		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	}
+	if !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	existing := emptyLike(step.Object)
+	switch getErr := p.live().Get(ctx, types.NamespacedName{Namespace: step.Object.GetNamespace(), Name: step.Object.GetName()}, existing); {
+	case apierrors.IsNotFound(getErr), getErr == nil && sameOrigin(step.Object, existing):
+		return nil
+	case getErr != nil:
+		return fmt.Errorf("%w, and reading it failed: %w", err, getErr)
+	}
+	if controller := metav1.GetControllerOf(existing); controller != nil {
+		return fmt.Errorf("%w, and is controlled by %s %s (uid %q)", err, controller.Kind, controller.Name, controller.UID)
+	}
+	return fmt.Errorf("%w, and was not made for this owner", err)
+}
+
+// sameOrigin reports whether existing is what an earlier pass made of wanted.
+func sameOrigin(wanted, existing reconcilekit.Object) bool {
+	want, have := metav1.GetControllerOf(wanted), metav1.GetControllerOf(existing)
+	if want != nil && have != nil {
+		return want.UID == have.UID
+	}
+	return want == have && labels.SelectorFromValidatedSet(wanted.GetLabels()).Matches(labels.Set(existing.GetLabels()))
+}
+
+func emptyLike(obj reconcilekit.Object) reconcilekit.Object {
+	empty := reflect.New(reflect.TypeOf(obj).Elem()).Interface().(reconcilekit.Object) // obj's own type
+	empty.GetObjectKind().SetGroupVersionKind(obj.GetObjectKind().GroupVersionKind())
+	return empty
+}
+
+func (p Pass) confirmOwner(ctx context.Context) error {
+	ref, err := owner.Reference(p.Owner, p.Scheme)
+	if err != nil {
+		return err
+	}
+	return owner.Confirm(ctx, p.live(), p.Owner.GetNamespace(), ref)
+}
+
+func (p Pass) live() reconcilekit.Reader {
+	if p.Live != nil {
+		return p.Live
+	}
+	return p.Client
+}
+
+// Now reads c, or the real time if c is nil.
+func Now(c clock.PassiveClock) time.Time {
+	if c == nil {
+		return time.Now()
+	}
+	return c.Now()
+}
