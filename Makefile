@@ -1,0 +1,58 @@
+# Tools are built or installed into .cache, which git ignores.
+CACHE          := $(CURDIR)/.cache
+CONTROLLER_GEN := $(CACHE)/controller-gen-v0.23.0/controller-gen
+APIDIFF_AT     := v0.0.0-20261121134650-e1094eeca1b5
+APIDIFF        := $(CACHE)/apidiff-$(APIDIFF_AT)/apidiff
+OPERATOR       := examples/operator
+TESTFLAGS      ?=
+
+SHELL       := bash
+.SHELLFLAGS := -euo pipefail -c
+.PHONY: test test-newest cover lint generate api api-check e2e bench soak fuzz mutants
+
+test:
+	go test $(TESTFLAGS) ./...
+
+# go.mod is a floor; users build us against anything newer.
+test-newest:
+	mkdir -p "$(CACHE)"
+	cp go.mod "$(CACHE)/newest.mod"
+	cp go.sum "$(CACHE)/newest.sum"
+	go get -modfile="$(CACHE)/newest.mod" k8s.io/api@latest k8s.io/apimachinery@latest
+	go test -modfile="$(CACHE)/newest.mod" -mod=mod ./...
+
+cover:
+	hack/cover.sh
+
+lint:
+	@unformatted=$$(git ls-files -co --exclude-standard '*.go' | xargs gofmt -l); \
+		[ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
+	go vet ./...
+	go -C $(OPERATOR) vet -tags e2e ./...
+	bin=$$(hack/tool.sh golangci-lint); "$$bin/golangci-lint" run ./... && cd $(OPERATOR) && "$$bin/golangci-lint" run ./...
+
+generate: $(CONTROLLER_GEN)
+	"$(CONTROLLER_GEN)" object $$(go list -f 'paths={{.ImportPath}}' ./...)
+	PATH="$(dir $(CONTROLLER_GEN)):$$PATH" go -C $(OPERATOR) generate -tags e2e ./...
+
+api: $(APIDIFF)
+	hack/api.sh "$(APIDIFF)" record
+
+api-check: $(APIDIFF)
+	hack/api.sh "$(APIDIFF)" check
+
+e2e:
+	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh control-plane)}; \
+		KUBEBUILDER_ASSETS=$$assets go -C $(OPERATOR) test -tags e2e -count=1 -timeout=30m $(TESTFLAGS) ./...
+
+bench:
+	go test -p=1 -run='^$$' -bench=. -benchmem -benchtime=300ms -count=3 ./... | tee /dev/stderr | go run ./internal/cmd/benchratio
+
+fuzz:
+	hack/fuzz.sh
+
+$(CONTROLLER_GEN):
+	GOBIN="$(@D)" go install sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
+
+$(APIDIFF):
+	GOBIN="$(@D)" go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_AT)

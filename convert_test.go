@@ -1,0 +1,59 @@
+package reconcilekit_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilekit/reconcilekit"
+)
+
+func TestConvertAcceptsEveryForm(t *testing.T) {
+	content := map[string]any{"metadata": map[string]any{"name": "db"}, "unknown": true}
+	for name, from := range map[string]any{
+		"map":                  content,
+		"unstructured pointer": &unstructured.Unstructured{Object: content},
+		"unstructured value":   unstructured.Unstructured{Object: content},
+		"another type":         &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "db"}},
+		"raw JSON":             json.RawMessage(`{"metadata":{"name":"db","Name":"wrong case"}}`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, err := reconcilekit.Convert[corev1.Pod](from)
+			require.NoError(t, err)
+			assert.Equal(t, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "db"}}, got)
+		})
+	}
+}
+
+func TestConvertGivesThePath(t *testing.T) {
+	for from, want := range map[string]string{
+		`null`:                           "(top level): Required value",
+		`[{}]`:                           "(top level): Invalid value: got a JSON array",
+		`{"spec":{"priority":"3"}}`:      `spec.priority: Invalid value: "3": got a JSON string, want int32`,
+		`{"spec":{"priority":1e12}}`:     "spec.priority: Invalid value",
+		`{"spec":{"containers":{}}}`:     "spec.containers: Invalid value: got a JSON object",
+		`{"spec":{"hostname":{"a":1}}}`:  "spec.hostname: Invalid value: got a JSON object",
+		`{"status":{"startTime":"now"}}`: "status.startTime: Invalid value",
+		`{"spec":{"containers":[{},{"resources":{"limits":{"cpu":"1","memory":"1GB"}}}]}}`: `spec.containers[1].resources.limits.memory: Invalid value: "1GB": quantities must`,
+	} {
+		t.Run(from, func(t *testing.T) {
+			got, err := reconcilekit.Convert[corev1.Pod](json.RawMessage(from))
+			assert.Nil(t, got)
+			assert.ErrorContains(t, err, "invalid spec: "+want)
+			assert.True(t, reconcilekit.IsTerminal(err))
+		})
+	}
+}
+
+func TestConvertRefusesWhatIsNoData(t *testing.T) {
+	for _, from := range []any{nil, (*corev1.Pod)(nil), make(chan int)} {
+		got, err := reconcilekit.Convert[corev1.Pod](from)
+		assert.Nil(t, got)
+		assert.Error(t, err, "%T", from)
+	}
+}
