@@ -1,0 +1,9 @@
+// Package e2e tests the library and the example operator against a real control
+// plane: etcd, kube-apiserver, kube-controller-manager and kube-scheduler, with
+// stand-ins for the kubelet and for a volume provisioner. The tests are behind the
+// build tag e2e and need Linux; "make e2e" in the repository's root runs them.
+//
+// KUBEBUILDER_ASSETS names the folder of the four programs. UPSTREAM_CRDS, if
+// set, names a folder with the CRDs of KubeBlocks, OpenYurt, kro and Open Cluster
+// Management, without which the tests against those are skipped.
+package e2e
