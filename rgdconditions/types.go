@@ -1,0 +1,208 @@
+package rgdconditions
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// A ResourceGraphDefinition declares a new kind, and the resources that each of
+// its instances stands for.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:scope=Cluster,shortName=rgd
+// +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.spec.schema.kind`
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type ResourceGraphDefinition struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec ResourceGraphDefinitionSpec `json:"spec"`
+	// +kubebuilder:default={observedGeneration:0}
+	Status ResourceGraphDefinitionStatus `json:"status,omitempty"`
+}
+
+// GetConditions returns the status' own slice.
+func (o *ResourceGraphDefinition) GetConditions() []metav1.Condition { return o.Status.Conditions }
+
+// SetConditions replaces the status' conditions.
+func (o *ResourceGraphDefinition) SetConditions(list []metav1.Condition) { o.Status.Conditions = list }
+
+// ResourceGraphDefinitionList is what listing definitions returns.
+//
+// +kubebuilder:object:root=true
+type ResourceGraphDefinitionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []ResourceGraphDefinition `json:"items"`
+}
+
+// ResourceGraphDefinitionSpec is the input of a graph builder.
+//
+// +kubebuilder:object:generate=true
+type ResourceGraphDefinitionSpec struct {
+	// Schema describes the kind to generate.
+	Schema *Schema `json:"schema"`
+	// Resources are the nodes of the graph, in any order.
+	Resources []Resource `json:"resources,omitempty"`
+}
+
+// Scope says whether the instances of a kind live in namespaces.
+//
+// +kubebuilder:validation:Enum=Namespaced;Cluster
+type Scope string
+
+// The two scopes.
+const (
+	NamespacedScope Scope = "Namespaced"
+	ClusterScope    Scope = "Cluster"
+)
+
+// Schema describes the CRD that a definition generates.
+//
+// +kubebuilder:object:generate=true
+type Schema struct {
+	// Kind is the name of the new kind, such as WebApp.
+	// +kubebuilder:validation:Pattern=`^[A-Z][a-zA-Z0-9]{0,62}$`
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
+	Kind string `json:"kind"`
+	// APIVersion is a bare version, such as v1alpha1, with no group.
+	// +kubebuilder:validation:Pattern=`^v[0-9]+((alpha|beta)[0-9]+)?$`
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
+	APIVersion string `json:"apiVersion"`
+	// Group is the kind's API group. Empty means kro.run.
+	// +kubebuilder:default=kro.run
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
+	Group string `json:"group,omitempty"`
+	// Scope is Namespaced if empty.
+	// +kubebuilder:default=Namespaced
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
+	Scope Scope `json:"scope,omitempty"`
+	// Spec declares the fields of an instance's spec, in the builder's notation.
+	Spec *runtime.RawExtension `json:"spec,omitempty"`
+	// Types declares named types that Spec can use.
+	Types *runtime.RawExtension `json:"types,omitempty"`
+	// Status declares the fields of an instance's status.
+	Status *runtime.RawExtension `json:"status,omitempty"`
+	// AdditionalPrinterColumns are shown by kubectl get.
+	AdditionalPrinterColumns []PrinterColumn `json:"additionalPrinterColumns,omitempty"`
+	// ShortNames are the kind's abbreviations.
+	// +listType=set
+	ShortNames []string `json:"shortNames,omitempty"`
+	// Categories are the groups of kinds, such as "all", that the kind joins.
+	// +listType=set
+	Categories []string `json:"categories,omitempty"`
+	// Metadata goes on the generated CRD.
+	Metadata *CRDMetadata `json:"metadata,omitempty"`
+}
+
+// A PrinterColumn is one column of kubectl get, with the fields that a CRD gives it.
+//
+// +kubebuilder:object:generate=true
+type PrinterColumn struct {
+	Name        string `json:"name"`
+	Type        string `json:"type"`
+	JSONPath    string `json:"jsonPath"`
+	Format      string `json:"format,omitempty"`
+	Description string `json:"description,omitempty"`
+	Priority    int32  `json:"priority,omitempty"`
+}
+
+// CRDMetadata is the part of a generated CRD's metadata that a definition chooses.
+//
+// +kubebuilder:object:generate=true
+type CRDMetadata struct {
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// A Resource is one node of a graph: an object to create, or one to read.
+//
+// +kubebuilder:object:generate=true
+// +kubebuilder:validation:XValidation:rule="has(self.template) != has(self.externalRef)",message="give either template or externalRef"
+type Resource struct {
+	// ID is the name by which expressions refer to the node.
+	ID string `json:"id"`
+	// Template is the object to create, with ${...} expressions in its values.
+	Template *runtime.RawExtension `json:"template,omitempty"`
+	// ExternalRef names objects that exist already.
+	ExternalRef *ExternalRef `json:"externalRef,omitempty"`
+	// ReadyWhen are expressions that all hold once the node is ready.
+	ReadyWhen []string `json:"readyWhen,omitempty"`
+	// IncludeWhen are expressions that must all hold for the node to exist.
+	IncludeWhen []string `json:"includeWhen,omitempty"`
+	// ForEach makes the node a collection. Each entry maps one variable to the
+	// expression that it ranges over, and their order matters.
+	ForEach []map[string]string `json:"forEach,omitempty"`
+}
+
+// An ExternalRef names objects that a graph reads and does not manage.
+//
+// +kubebuilder:object:generate=true
+type ExternalRef struct {
+	APIVersion string              `json:"apiVersion"`
+	Kind       string              `json:"kind"`
+	Metadata   ExternalRefMetadata `json:"metadata"`
+}
+
+// ExternalRefMetadata picks one object by name, or several by selector.
+//
+// +kubebuilder:object:generate=true
+type ExternalRefMetadata struct {
+	Name      string                `json:"name,omitempty"`
+	Namespace string                `json:"namespace,omitempty"`
+	Selector  *metav1.LabelSelector `json:"selector,omitempty"`
+}
+
+// State sums up a definition in one word.
+type State string
+
+const (
+	// StateActive means that [GraphAccepted], [KindReady] and [ControllerReady]
+	// are True, at whatever generation.
+	StateActive State = "Active"
+	// StateInactive means that one of them is not. An earlier revision may
+	// still be serving.
+	StateInactive State = "Inactive"
+)
+
+// ResourceGraphDefinitionStatus is what the reconciler reports.
+//
+// +kubebuilder:object:generate=true
+type ResourceGraphDefinitionStatus struct {
+	// ObservedGeneration is the generation that the last pass saw. kro's own CRD
+	// has no such field, so there it stays zero.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// State is Active or Inactive.
+	State State `json:"state,omitempty"`
+	// Conditions are Ready, its four dependents, and Reconciling or Stalled.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// TopologicalOrder lists the nodes of the graph being served, each after
+	// those that it depends on.
+	TopologicalOrder []string `json:"topologicalOrder,omitempty"`
+	// Resources lists, in that order, the nodes that depend on others.
+	Resources []ResourceInformation `json:"resources,omitempty"`
+	// LastIssuedRevision keeps a number from being used twice, even if every
+	// revision is deleted.
+	LastIssuedRevision int64 `json:"lastIssuedRevision,omitempty"`
+}
+
+// ResourceInformation is a node and the nodes that it refers to.
+//
+// +kubebuilder:object:generate=true
+type ResourceInformation struct {
+	ID           string       `json:"id,omitempty"`
+	Dependencies []Dependency `json:"dependencies,omitempty"`
+}
+
+// A Dependency names a node that must come first.
+//
+// +kubebuilder:object:generate=true
+type Dependency struct {
+	ID string `json:"id,omitempty"`
+}
