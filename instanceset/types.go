@@ -1,0 +1,198 @@
+package instanceset
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// GroupVersion is the API group and version of KubeBlocks' InstanceSet.
+var GroupVersion = schema.GroupVersion{Group: "workloads.kubeblocks.io", Version: "v1"}
+
+// AddToScheme registers [InstanceSet] and its list. Nothing in this package
+// needs that, and it panics on a scheme that holds KubeBlocks' own types.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &InstanceSet{}, &InstanceSetList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}
+
+// InstanceSet is a set of pods with stable names and storage, made from one or
+// more templates. It holds a subset of the fields of KubeBlocks' kind, so
+// never write one of those back through this type.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:object:generate=true
+// +kubebuilder:subresource:status
+// +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector
+type InstanceSet struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   InstanceSetSpec   `json:"spec,omitempty"`
+	Status InstanceSetStatus `json:"status,omitempty"`
+}
+
+// InstanceSetList is a list of [InstanceSet].
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:object:generate=true
+type InstanceSetList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []InstanceSet `json:"items"`
+}
+
+// InstanceSetSpec says which instances should exist and how they may be
+// changed. It can be embedded in the spec of another custom resource.
+//
+// +kubebuilder:object:generate=true
+type InstanceSetSpec struct {
+	// Replicas is the number of instances over all templates; 1 if absent.
+	// What Instances leaves over goes to the default template.
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=150000
+	Replicas *int32 `json:"replicas,omitempty"`
+
+	// Ordinals are the numbers open to the default template; any if empty.
+	Ordinals Ordinals `json:"ordinals,omitempty"`
+
+	// Template is the pod of the default template, and the base of all others.
+	Template corev1.PodTemplateSpec `json:"template"`
+
+	// VolumeClaimTemplates are the claims that each instance gets. Its pod has
+	// a volume named after each.
+	VolumeClaimTemplates []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates,omitempty"`
+
+	// Instances are named variants of Template, each with its share of Replicas.
+	// +listType=map
+	// +listMapKey=name
+	Instances []InstanceTemplate `json:"instances,omitempty"`
+
+	// FlatInstanceOrdinal names instances <set>-<n> whatever their template,
+	// instead of <set>-<template>-<n>, so that one can move between templates.
+	FlatInstanceOrdinal bool `json:"flatInstanceOrdinal,omitempty"`
+
+	// OfflineInstances are exact names that no pod may have. Their claims are
+	// kept. Another ordinal takes the place of each unless Replicas is lowered.
+	OfflineInstances []string `json:"offlineInstances,omitempty"`
+
+	// PersistentVolumeClaimRetentionPolicy says when claims are deleted. By
+	// default they never are.
+	PersistentVolumeClaimRetentionPolicy *PersistentVolumeClaimRetentionPolicy `json:"persistentVolumeClaimRetentionPolicy,omitempty"`
+
+	// Stop deletes every pod and keeps the claims.
+	Stop *bool `json:"stop,omitempty"`
+
+	// Paused suspends every write. The status is still brought up to date.
+	Paused bool `json:"paused,omitempty"`
+
+	// MinReadySeconds is how long a pod must be ready to count as available.
+	// +kubebuilder:validation:Minimum=0
+	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
+
+	// PodManagementPolicy paces scaling. OrderedReady, the default, creates a
+	// pod once those before it are available, and deletes one at a time from
+	// the end. Parallel does not wait.
+	// +kubebuilder:validation:Enum=OrderedReady;Parallel
+	PodManagementPolicy appsv1.PodManagementPolicyType `json:"podManagementPolicy,omitempty"`
+
+	// ParallelPodManagementConcurrency caps the pods that Parallel has starting
+	// or stopping at once: a number, or a percentage of Replicas rounded up.
+	// By default there is no cap.
+	ParallelPodManagementConcurrency *intstr.IntOrString `json:"parallelPodManagementConcurrency,omitempty"`
+
+	// Roles are the parts that members play, such as leader and follower.
+	// They order updates.
+	Roles []ReplicaRole `json:"roles,omitempty"`
+
+	// MemberUpdateStrategy says how many members may be updated together. It
+	// applies only with Roles, and InstanceUpdateStrategy's limits hold too.
+	MemberUpdateStrategy *MemberUpdateStrategy `json:"memberUpdateStrategy,omitempty"`
+
+	// InstanceUpdateStrategy says whether, how far and how fast pods follow a
+	// changed template. By default all do, one at a time.
+	InstanceUpdateStrategy *InstanceUpdateStrategy `json:"instanceUpdateStrategy,omitempty"`
+
+	// PodUpdatePolicy says how a pod is changed when its containers stay the same.
+	PodUpdatePolicy PodUpdatePolicyType `json:"podUpdatePolicy,omitempty"`
+
+	// PodUpgradePolicy says how a pod is changed when its containers differ.
+	PodUpgradePolicy PodUpdatePolicyType `json:"podUpgradePolicy,omitempty"`
+}
+
+// InstanceTemplate is a named variant of a set's pod and claims.
+//
+// +kubebuilder:object:generate=true
+type InstanceTemplate struct {
+	// Name is unique in the set.
+	// +kubebuilder:validation:MaxLength=54
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$`
+	Name string `json:"name"`
+
+	// Replicas is this template's share of the set's replicas; 1 if absent.
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=0
+	Replicas *int32 `json:"replicas,omitempty"`
+
+	// Ordinals are the numbers open to this template; any if empty.
+	Ordinals Ordinals `json:"ordinals,omitempty"`
+
+	// Labels are laid over the pod's, key by key.
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// Annotations are laid over the pod's, key by key.
+	Annotations map[string]string `json:"annotations,omitempty"`
+
+	// Env entries replace the first container's of the same name, or are appended.
+	Env []corev1.EnvVar `json:"env,omitempty"`
+
+	// Resources' limits and requests are laid over the first container's, key by key.
+	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+
+	// Images maps the name of a container or init container to its image.
+	Images map[string]string `json:"images,omitempty"`
+
+	// SchedulingPolicy replaces all six of the pod's scheduling fields: one
+	// that it leaves out is cleared.
+	SchedulingPolicy *SchedulingPolicy `json:"schedulingPolicy,omitempty"`
+
+	// VolumeClaimTemplates replace the set's of the same name, or are appended.
+	VolumeClaimTemplates []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates,omitempty"`
+}
+
+// SchedulingPolicy holds the fields of a [corev1.PodSpec] that decide where a
+// pod runs. Each means what it does there.
+//
+// +kubebuilder:object:generate=true
+type SchedulingPolicy struct {
+	SchedulerName             string                            `json:"schedulerName,omitempty"`
+	NodeSelector              map[string]string                 `json:"nodeSelector,omitempty"`
+	NodeName                  string                            `json:"nodeName,omitempty"`
+	Affinity                  *corev1.Affinity                  `json:"affinity,omitempty"`
+	Tolerations               []corev1.Toleration               `json:"tolerations,omitempty"`
+	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
+}
+
+// Ordinals is a set of instance numbers: the union of Ranges and Discrete.
+// Order and repeats do not matter, and a wide range costs no more than a
+// narrow one.
+//
+// +kubebuilder:object:generate=true
+type Ordinals struct {
+	Ranges   []Range `json:"ranges,omitempty"`
+	Discrete []int32 `json:"discrete,omitempty"`
+}
+
+// Range is the ordinals from Start to End, both included.
+type Range struct {
+	// +kubebuilder:validation:Minimum=0
+	Start int32 `json:"start"`
+	// +kubebuilder:validation:Minimum=0
+	End int32 `json:"end"`
+}

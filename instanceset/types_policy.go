@@ -1,0 +1,116 @@
+package instanceset
+
+import "k8s.io/apimachinery/pkg/util/intstr"
+
+// PersistentVolumeClaimRetentionPolicy says which events delete an instance's
+// claims. The claims of an offline instance are always retained.
+type PersistentVolumeClaimRetentionPolicy struct {
+	// WhenDeleted applies when the owner is deleted. The default is Retain.
+	WhenDeleted PersistentVolumeClaimRetentionPolicyType `json:"whenDeleted,omitempty"`
+
+	// WhenScaled applies when an instance leaves the set. The default is Retain.
+	WhenScaled PersistentVolumeClaimRetentionPolicyType `json:"whenScaled,omitempty"`
+}
+
+// PersistentVolumeClaimRetentionPolicyType is the fate of a claim whose instance goes.
+//
+// +kubebuilder:validation:Enum=Retain;Delete
+type PersistentVolumeClaimRetentionPolicyType string
+
+const (
+	// RetainPersistentVolumeClaimRetentionPolicyType keeps the claim, for the
+	// next instance of the same name in a set of the same name.
+	RetainPersistentVolumeClaimRetentionPolicyType PersistentVolumeClaimRetentionPolicyType = "Retain"
+	// DeletePersistentVolumeClaimRetentionPolicyType deletes the claim.
+	DeletePersistentVolumeClaimRetentionPolicyType PersistentVolumeClaimRetentionPolicyType = "Delete"
+)
+
+// ReplicaRole is a part that a member can play. A pod reports its role in a
+// label, or through [Options.Role].
+type ReplicaRole struct {
+	// Name is compared without regard to case.
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
+
+	// UpdatePriority orders updates: lower goes first, so give the leader the
+	// highest. A pod with no role, or an unknown one, has priority 0.
+	UpdatePriority int `json:"updatePriority,omitempty"`
+
+	// ParticipatesInQuorum marks voters, of which a majority must stay up.
+	ParticipatesInQuorum bool `json:"participatesInQuorum,omitempty"`
+
+	// IsExclusive marks a role that one member holds at a time. It is there
+	// for whatever reports roles; planning does not depend on it.
+	IsExclusive bool `json:"isExclusive,omitempty"`
+}
+
+// MemberUpdateStrategy says how many members of a set with roles may be
+// updated together.
+//
+// +kubebuilder:validation:Enum=Serial;Parallel;BestEffortParallel
+type MemberUpdateStrategy string
+
+const (
+	// SerialUpdateStrategy, the default, updates one member at a time.
+	SerialUpdateStrategy MemberUpdateStrategy = "Serial"
+	// ParallelUpdateStrategy takes no care of the quorum. Only maxUnavailable limits it.
+	ParallelUpdateStrategy MemberUpdateStrategy = "Parallel"
+	// BestEffortParallelUpdateStrategy updates in waves: the members below the
+	// voters, then voters as far as a majority stays up, then the top priority.
+	BestEffortParallelUpdateStrategy MemberUpdateStrategy = "BestEffortParallel"
+)
+
+// InstanceUpdateStrategy says whether and how pods follow a changed template.
+//
+// +kubebuilder:object:generate=true
+type InstanceUpdateStrategy struct {
+	// Type is RollingUpdate unless set.
+	Type InstanceUpdateStrategyType `json:"type,omitempty"`
+
+	// RollingUpdate limits a rolling update.
+	RollingUpdate *RollingUpdate `json:"rollingUpdate,omitempty"`
+}
+
+// InstanceUpdateStrategyType says who starts the update of a pod.
+//
+// +kubebuilder:validation:Enum=RollingUpdate;OnDelete
+type InstanceUpdateStrategyType string
+
+const (
+	// RollingUpdateStrategyType updates outdated pods in the order of their roles.
+	RollingUpdateStrategyType InstanceUpdateStrategyType = "RollingUpdate"
+	// OnDeleteStrategyType leaves a pod as it is until someone deletes it.
+	OnDeleteStrategyType InstanceUpdateStrategyType = "OnDelete"
+)
+
+// RollingUpdate limits how far and how fast an update goes.
+//
+// +kubebuilder:object:generate=true
+type RollingUpdate struct {
+	// Replicas is the canary limit: no further instance is updated once this
+	// many are up to date. A percentage is rounded up. By default all are updated.
+	Replicas *intstr.IntOrString `json:"replicas,omitempty"`
+
+	// MaxUnavailable is how many instances may be unavailable, for any reason,
+	// once an update has taken one down. A percentage is rounded down. The
+	// default and the minimum are 1.
+	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+}
+
+// PodUpdatePolicyType chooses between editing a pod and recreating it. Images,
+// labels, annotations, added tolerations and a shortened
+// activeDeadlineSeconds can be edited in place.
+//
+// +kubebuilder:validation:Enum=PreferInPlace;ReCreate;StrictInPlace
+type PodUpdatePolicyType string
+
+const (
+	// PreferInPlacePodUpdatePolicyType, the default, recreates a pod only for
+	// a change that cannot be made in place.
+	PreferInPlacePodUpdatePolicyType PodUpdatePolicyType = "PreferInPlace"
+	// ReCreatePodUpdatePolicyType recreates a pod for every change.
+	ReCreatePodUpdatePolicyType PodUpdatePolicyType = "ReCreate"
+	// StrictInPlacePodUpdatePolicyType never recreates a pod for an update. A
+	// change that would need it stalls the set, and the status says so.
+	StrictInPlacePodUpdatePolicyType PodUpdatePolicyType = "StrictInPlace"
+)

@@ -1,0 +1,69 @@
+package instanceset
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// InstanceSetStatus is what a pass saw, before its own writes. It can be
+// embedded in the status of another custom resource.
+//
+// +kubebuilder:object:generate=true
+type InstanceSetStatus struct {
+	// ObservedGeneration is the generation of the owner that this status describes.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Replicas is the number of pods that exist, wanted or not.
+	// +optional
+	Replicas int32 `json:"replicas"`
+
+	// Selector matches the set's pods, for the scale subresource.
+	Selector string `json:"selector,omitempty"`
+
+	// ReadyReplicas is the number of pods that are ready. One that has yet to
+	// restart after an update in place is not.
+	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
+
+	// AvailableReplicas is the number of pods that have been ready for minReadySeconds.
+	AvailableReplicas int32 `json:"availableReplicas,omitempty"`
+
+	// UpdatedReplicas is the number of wanted pods on their wanted revision.
+	UpdatedReplicas int32 `json:"updatedReplicas,omitempty"`
+
+	// InstanceStatus describes at most 1,000 instances, worst first.
+	// +listType=atomic
+	InstanceStatus []InstanceStatus `json:"instanceStatus,omitempty"`
+
+	// AssignedOrdinals lists the ordinals of each template under flat naming,
+	// which keeps names stable. Only Discrete is read and written.
+	AssignedOrdinals map[string]Ordinals `json:"assignedOrdinals,omitempty"`
+
+	// Conditions say whether the set is Ready and, if not, what it waits for.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// InstanceStatus describes one instance.
+type InstanceStatus struct {
+	// PodName is the name of the instance and of its pod.
+	PodName string `json:"podName"`
+
+	// TemplateName is empty for the default template.
+	TemplateName string `json:"templateName,omitempty"`
+
+	// CurrentRevision is the pod's revision, and empty while there is no pod.
+	CurrentRevision string `json:"currentRevision,omitempty"`
+
+	// UpdateRevision is the wanted revision, and empty for a pod that is to go.
+	UpdateRevision string `json:"updateRevision,omitempty"`
+
+	// Role is the role that the pod reports.
+	Role string `json:"role,omitempty"`
+
+	// Ready says that the pod counts towards ReadyReplicas.
+	Ready bool `json:"ready,omitempty"`
+
+	// Available says that the pod counts towards AvailableReplicas.
+	Available bool `json:"available,omitempty"`
+
+	// UpToDate says that the pod counts towards UpdatedReplicas.
+	UpToDate bool `json:"upToDate,omitempty"`
+}
