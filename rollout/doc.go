@@ -1,0 +1,65 @@
+// Package rollout decides which targets take a new revision now. A target is
+// anything with a name that can be updated on its own: a cluster, a pool, a
+// shard. The package calls no API and keeps no state, so a rollout resumes after
+// a restart from whatever the targets themselves show.
+//
+// Embed a [Strategy] in your spec and a [Progress] in your status. Then, on
+// every pass:
+//
+//  1. Describe each target in a [Status]: the revision it was last given, how it
+//     fares on it, and since when.
+//  2. Call [Decide].
+//  3. Give the revision to the targets in [Result.Start]. Keep every other target
+//     on the revision that it has.
+//  4. Publish [Result.Progress] and [Result.Conditions], and come back after
+//     [Result.RequeueAfter] or when a target changes.
+//
+// The statuses must show what earlier passes started. Read them past any cache
+// before you act on a Start, or a lagging one may widen the window.
+//
+// # How targets are judged
+//
+//	State on the wanted revision         Counts as
+//	no status, ToApply                   pending
+//	Progressing                          active
+//	Failed                               active, and a failure
+//	either, for progressDeadline         timed out: a failure, no longer active
+//	Succeeded, within minSuccessTime     active (soaking)
+//	Succeeded after that, Skip           done
+//	TimeOut                              done, and a failure
+//
+// # How a rollout advances
+//
+// [All] starts every pending target. It has no soak and is never breached.
+//
+// [ProgressivePerGroup] walks the groups in key order. It starts all the pending
+// targets of a group, and moves on once none is pending, Progressing or soaking.
+// A group with more than maxFailures is breached: it still starts its own
+// targets, and the walk stops there.
+//
+// [Progressive] starts pending targets until maxConcurrency are active: those
+// with a ToApply status first, each kind by name, whatever their group. When the
+// failures of all groups exceed maxFailures it is breached, and starts nothing.
+//
+// Both progressive types first walk the mandatory groups, which tolerate no
+// failure and ignore maxConcurrency.
+//
+// With any type, [Strategy.Paused] starts nothing at all, and a closed [Gate]
+// nothing in or after its group.
+//
+// # When the revision changes
+//
+// A status belongs to its revision. On any other the target is pending again, so
+// old successes do not shorten the new rollout, old failures do not breach it,
+// and old approvals open no gate. Two kinds of target jump the queue:
+//
+//   - One that failed or timed out on another revision starts at once, without
+//     waiting for earlier or mandatory groups, so a fix or a revert reaches it
+//     first. It does wait for a slot, a pause or a gate, and stays in line once
+//     the new revision has too many failures of its own.
+//   - Under Progressive, one that is still Progressing to another revision goes
+//     next, before any healthy target is disturbed.
+//
+// So report Failed only for a target that is really broken: one that is merely
+// scaling would get the next revision ahead of the canaries.
+package rollout

@@ -1,0 +1,125 @@
+package rollout
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit"
+)
+
+// The reasons of a [Result], its waits and its conditions. Waits come in this order.
+const (
+	// ReasonBreached: there are more failures than the strategy tolerates.
+	ReasonBreached = "MaxFailuresBreached"
+	// ReasonPaused: targets are pending and the strategy is paused.
+	ReasonPaused = "Paused"
+	// ReasonProgressing: targets are taking the revision.
+	ReasonProgressing = "Progressing"
+	// ReasonSoaking: targets have succeeded, for less than minSuccessTime.
+	ReasonSoaking = "Soaking"
+	// ReasonWindowHeld: the window is full of targets that are not on their way
+	// to success, such as tolerated failures.
+	ReasonWindowHeld = "WindowHeld"
+	// ReasonAwaitingApproval: targets are pending behind a closed gate.
+	ReasonAwaitingApproval = "AwaitingApproval"
+	// ReasonRolledOut: the rollout is done and no target failed.
+	ReasonRolledOut = "RolledOut"
+	// ReasonTargetsFailed: the rollout is done, with failures that it tolerated.
+	ReasonTargetsFailed = "TargetsFailed"
+)
+
+// The types of [Result.Conditions].
+const (
+	// ConditionRolledOut is True when the rollout is done and no target failed.
+	ConditionRolledOut = "RolledOut"
+	// ConditionHalted is True when an unfinished rollout needs a person: it is
+	// breached or paused, or nothing moves and it waits at a gate or on failures.
+	ConditionHalted = "RolloutHalted"
+)
+
+// Conditions returns [ConditionRolledOut] and [ConditionHalted], both with the
+// result's reason and message, for an owner of the given generation. Their
+// transition time is [Observed.Now]; meta.SetStatusCondition keeps the earlier
+// one while the status stays the same.
+func (r Result) Conditions(generation int64) []metav1.Condition {
+	condition := func(conditionType string, holds bool) metav1.Condition {
+		c := metav1.Condition{
+			Type: conditionType, Status: metav1.ConditionFalse, Reason: r.Reason, Message: r.Message,
+			ObservedGeneration: generation, LastTransitionTime: metav1.NewTime(r.now).Rfc3339Copy(),
+		}
+		if holds {
+			c.Status = metav1.ConditionTrue
+		}
+		return c
+	}
+	if r.Reason == "" {
+		return nil // The zero Result that comes with an error knows nothing.
+	}
+	return []metav1.Condition{
+		condition(ConditionRolledOut, r.Reason == ReasonRolledOut),
+		condition(ConditionHalted, !r.Done && r.Reason != ReasonProgressing && r.Reason != ReasonSoaking),
+	}
+}
+
+// explain fills in the reason, message and waits of r; t tallies the whole fleet.
+func (f *fleet) explain(t *tally, r *Result) {
+	if !r.Done {
+		r.Waits = f.waits(t)
+		r.Reason, r.Message = r.Waits[0].Reason, r.Waits[0].Message
+		return
+	}
+	r.Reason, r.Message = ReasonRolledOut, fmt.Sprintf("%d of %d targets succeeded", t[succeeded], f.size)
+	if n := t.failures(); n > 0 {
+		r.Reason = ReasonTargetsFailed
+		r.Message += "; failed: " + mention(f.stages, class.isFailure, n)
+	}
+}
+
+func (f *fleet) waits(t *tally) (waits []reconcilekit.Wait) {
+	waitf := func(reason, format string, args ...any) {
+		waits = append(waits, reconcilekit.Wait{Reason: reason, Message: fmt.Sprintf(format, args...)})
+	}
+	if f.breach != nil {
+		waitf(ReasonBreached, "%s", f.breach.describe())
+	}
+	if f.paused && t.pending() > 0 {
+		waitf(ReasonPaused, "paused with %d of %d targets pending", t.pending(), f.size)
+	}
+	if n := t[started] + t[progressing]; n > 0 {
+		waitf(ReasonProgressing, "%d of %d targets succeeded; updating %s", t[succeeded], f.size,
+			mention(f.stages, func(c class) bool { return c == started || c == progressing }, n))
+	}
+	if n := t[soaking]; n > 0 {
+		waitf(ReasonSoaking, "%d of %d targets succeeded; soaking %s for %s", t[succeeded], f.size,
+			mention(f.stages, func(c class) bool { return c == soaking }, n), f.soak)
+	}
+	gated := sum(f.stages[f.openStages:]).pending()
+	if len(waits) == 0 && t.pending() > gated && f.pace == Progressive {
+		waitf(ReasonWindowHeld, "the window of %d is held by %s", f.window(),
+			mention(f.stages, func(c class) bool { return c == failing || c == superseded }, t[failing]+t[superseded]))
+	}
+	if gated > 0 {
+		waitf(ReasonAwaitingApproval, "%d of %d targets wait at the gate before %q%s", gated, f.size, clip(f.gate.GroupName), f.gateRemedy())
+	}
+	return waits
+}
+
+func (f *fleet) gateRemedy() string {
+	switch {
+	case f.strayGate:
+		return ", but no group has that name: correct or remove the gate"
+	case f.seen.Revision == "":
+		return ": remove the gate to go on"
+	default:
+		return fmt.Sprintf(": set its approvedRevision to %q to go on", clip(f.seen.Revision))
+	}
+}
+
+func (b *breach) describe() string {
+	n, where := sum(b.stages).failures(), ""
+	if len(b.stages) == 1 {
+		where = " in " + b.stages[0].key.describe()
+	}
+	return fmt.Sprintf("%d failed%s, %d tolerated: %s", n, where, b.tolerated, mention(b.stages, class.isFailure, n))
+}

@@ -1,0 +1,171 @@
+package rollout
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// member is one target.
+type member struct {
+	name   string
+	status *Status // nil if it has none
+	class  class
+}
+
+// stage is one group, merged and without the targets of earlier ones.
+type stage struct {
+	key     GroupKey
+	members []member
+	tally   tally
+}
+
+// fleet is the working state of one decision: every target, classed.
+type fleet struct {
+	rules
+	seen *Observed
+
+	stages          []stage // in the order that a rollout reaches them
+	mandatoryStages int     // how many of them, at the front, are mandatory
+	size            int
+	removed         []string
+
+	gate       *Gate // the first closed one
+	openStages int   // how many stages come before it
+	strayGate  bool  // it names no group
+
+	breach *breach
+}
+
+// newFleet joins the statuses to the targets in linear time.
+func newFleet(r rules, seen *Observed) (*fleet, error) {
+	f := &fleet{rules: r, seen: seen}
+	byName, err := f.addStages()
+	if err != nil {
+		return nil, err
+	}
+	if err := f.addStatuses(byName); err != nil {
+		return nil, err
+	}
+	for i := range f.stages {
+		s := &f.stages[i]
+		for j := range s.members {
+			s.tally[s.members[j].class]++
+		}
+	}
+	f.findGate()
+	return f, nil
+}
+
+// walkOrder returns the positions of the groups, mandatory ones first and then
+// by key, and how many are mandatory.
+func walkOrder(groups []Group, mandatory []GroupKey) (order []int, mandatoryGroups int) {
+	isMandatory := Matcher(mandatory...)
+	first, rest := make([]int, 0, len(groups)), make([]int, 0, len(groups))
+	for i, g := range groups {
+		if isMandatory(g.Key) {
+			first = append(first, i)
+		} else {
+			rest = append(rest, i)
+		}
+	}
+	byKey := func(a, b int) int { return groups[a].Key.Compare(groups[b].Key) }
+	slices.SortStableFunc(first, byKey)
+	slices.SortStableFunc(rest, byKey)
+	return append(first, rest...), len(first)
+}
+
+// addStages lays all members out in one array, which the stages share, and
+// returns them by name.
+func (f *fleet) addStages() (map[string]*member, error) {
+	groups, listed := f.seen.Groups, 0
+	for _, g := range groups {
+		listed += len(g.Targets)
+	}
+	members := make([]member, 0, listed) // never grows, so pointers into it hold
+	byName := make(map[string]*member, listed)
+	f.stages = make([]stage, 0, len(groups))
+
+	order, mandatoryGroups := walkOrder(groups, f.mandatory)
+	from := 0
+	for n, i := range order {
+		if n == 0 || groups[i].Key != groups[order[n-1]].Key {
+			f.stages, from = append(f.stages, stage{key: groups[i].Key}), len(members)
+		}
+		for j, name := range groups[i].Targets {
+			if name == "" {
+				return nil, field.Required(field.NewPath("groups").Index(i).Child("targets").Index(j), "a target needs a name")
+			}
+			if byName[name] == nil {
+				members = append(members, member{name: name})
+				byName[name] = &members[len(members)-1]
+			}
+		}
+		f.stages[len(f.stages)-1].members = members[from:]
+		if n < mandatoryGroups {
+			f.mandatoryStages = len(f.stages)
+		}
+	}
+	f.size = len(members)
+	return byName, nil
+}
+
+func (f *fleet) addStatuses(byName map[string]*member) error {
+	path := field.NewPath("statuses")
+	for i := range f.seen.Statuses {
+		s := &f.seen.Statuses[i]
+		m := byName[s.Name]
+		switch {
+		case s.Name == "":
+			return field.Required(path.Index(i).Child("name"), "a status needs its target's name")
+		case m == nil:
+			f.removed = append(f.removed, s.Name)
+			continue
+		case m.status != nil:
+			return field.Duplicate(path.Index(i).Child("name"), s.Name)
+		}
+		c, ok := f.classify(s, f.seen)
+		if !ok {
+			return field.NotSupported(path.Index(i).Child("state"), string(s.State),
+				[]State{ToApply, Progressing, Succeeded, Failed, TimeOut, Skip})
+		}
+		m.status, m.class = s, c
+	}
+	slices.Sort(f.removed)
+	f.removed = slices.Compact(f.removed)
+	return nil
+}
+
+// findGate finds the closed gate that the rollout meets first.
+func (f *fleet) findGate() {
+	f.openStages = len(f.stages)
+	if len(f.gates) == 0 {
+		return
+	}
+	firstStage := map[string]int{}
+	for i := len(f.stages) - 1; i >= 0; i-- {
+		firstStage[f.stages[i].key.GroupName] = i
+	}
+	for i, gate := range f.gates {
+		if gate.ApprovedRevision != "" && gate.ApprovedRevision == f.seen.Revision {
+			continue
+		}
+		at, found := firstStage[gate.GroupName]
+		if !found {
+			f.gate, f.openStages, f.strayGate = &f.gates[i], 0, true
+			return
+		}
+		if at < f.openStages {
+			f.gate, f.openStages = &f.gates[i], at
+		}
+	}
+}
+
+// sum tallies the stages together.
+func sum(stages []stage) *tally {
+	var t tally
+	for i := range stages {
+		t.add(&stages[i].tally)
+	}
+	return &t
+}

@@ -1,0 +1,72 @@
+package rollout
+
+import "time"
+
+// State is how far a target has come with one revision.
+type State string
+
+const (
+	// ToApply means that the target has not started. Progressive takes such
+	// targets before those that have no status.
+	ToApply State = "ToApply"
+	// Progressing means that the target was given the revision and has not yet
+	// succeeded or failed.
+	Progressing State = "Progressing"
+	// Succeeded means that the target is healthy on the revision.
+	Succeeded State = "Succeeded"
+	// Failed counts as a failure, but the target may still recover, so it stays
+	// in flight until its deadline.
+	Failed State = "Failed"
+	// TimeOut is a failure that the rollout no longer waits for.
+	TimeOut State = "TimeOut"
+	// Skip means that the target is left out, and counts as done.
+	Skip State = "Skip"
+)
+
+// Status is what you know about one target.
+type Status struct {
+	// Name is the target's name, as in [Group.Targets].
+	Name string
+	// State is required. For a target of which you know nothing, give no Status.
+	State State
+	// Since is when the target entered State on Revision. The zero time counts
+	// as now, so such a target never finishes soaking and never reaches a
+	// positive deadline.
+	Since time.Time
+	// Revision is what State is about. If it is not the wanted revision, the
+	// target has yet to start, whatever its State.
+	Revision string
+	// WantRevision, if set, is this target's wanted revision in place of
+	// [Observed.Revision], for targets that each render a revision of their own.
+	WantRevision string
+}
+
+// Observed is everything that [Decide] knows about the world.
+type Observed struct {
+	// Revision names what is being rolled out, in any form. It is what gates are
+	// approved for. It may be empty, if the revisions of the statuses are too.
+	Revision string
+	// Groups may come in any order, and those with equal keys merge. A target in
+	// several counts once, in the one that the rollout reaches first.
+	Groups []Group
+	// Statuses may come in any order, at most one for a target.
+	Statuses []Status
+	// Now is the time against which soaks and deadlines are measured.
+	Now time.Time
+}
+
+// isCurrent reports whether s is about the revision that its target should have.
+func (o *Observed) isCurrent(s *Status) bool {
+	if s.WantRevision != "" {
+		return s.Revision == s.WantRevision
+	}
+	return s.Revision == o.Revision
+}
+
+// since is s.Since, with its default.
+func (o *Observed) since(s *Status) time.Time {
+	if s.Since.IsZero() {
+		return o.Now
+	}
+	return s.Since
+}

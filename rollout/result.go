@@ -1,0 +1,153 @@
+package rollout
+
+import (
+	"time"
+
+	"github.com/reconcilekit/reconcilekit"
+)
+
+// Result is one decision. Its lists of targets follow the order of the groups,
+// and within a group the order in which the targets were given.
+type Result struct {
+	// Start are the targets to give the wanted revision now, with the state
+	// ToApply. They are listed again until their status says that they have it.
+	Start []Target
+	// Active are the targets that started earlier and are still in flight:
+	// Progressing, Failed before their deadline, or Succeeded and soaking.
+	Active []Target
+	// TimedOut are the Progressing and Failed targets that are past their
+	// deadline, with the state TimeOut.
+	TimedOut []Target
+	// Removed are the sorted names that have a status but are in no group. They
+	// play no part in the decision.
+	Removed []string
+
+	// Breached reports that the rollout has halted on more failures than it
+	// tolerates. It goes on when they recover or the revision changes.
+	Breached bool
+	// Done reports that no target is left to start or to wait for, and nothing
+	// is breached. Some may have failed: see Progress.
+	Done bool
+	// Progress counts the targets as they stand once Start is applied.
+	Progress Progress
+
+	// Reason is one of the Reason constants: the first of Waits, or when Done
+	// the outcome.
+	Reason string
+	// Message explains Reason in a line of bounded length. It holds no times,
+	// so a status that quotes it changes only when the rollout does.
+	Message string
+	// Waits are all that the rollout waits for, most pressing first. There is at
+	// least one unless it is Done.
+	Waits []reconcilekit.Wait
+	// RequeueAfter is the time until a soak ends or a deadline passes, which no
+	// event will announce. Zero means never.
+	RequeueAfter time.Duration
+
+	now time.Time
+}
+
+// Target is a cluster, pool or other thing that a [Result] has news of.
+type Target struct {
+	Name  string
+	Group GroupKey
+	State State
+	// RecheckAt is when an active target's soak ends or its deadline passes, and
+	// otherwise the zero time.
+	RecheckAt time.Time
+}
+
+// Progress sums a rollout up for the status of a CRD. Every target is in
+// exactly one of the counts after Total.
+//
+// +kubebuilder:object:generate=true
+type Progress struct {
+	// Revision is what is being rolled out, and what a gate is approved for.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+	// Total is the number of targets.
+	// +optional
+	Total int32 `json:"total"`
+	// Pending targets wait for their turn.
+	// +optional
+	Pending int32 `json:"pending"`
+	// Progressing targets have started, and have not yet succeeded or failed.
+	// +optional
+	Progressing int32 `json:"progressing"`
+	// Soaking targets have succeeded, for less than minSuccessTime so far.
+	// +optional
+	Soaking int32 `json:"soaking"`
+	// Succeeded targets are done and healthy.
+	// +optional
+	Succeeded int32 `json:"succeeded"`
+	// Failed targets have failed or timed out on this revision.
+	// +optional
+	Failed int32 `json:"failed"`
+	// Skipped targets are left out.
+	// +optional
+	Skipped int32 `json:"skipped"`
+}
+
+func (f *fleet) result() Result {
+	t := sum(f.stages)
+	r := Result{
+		Start:    room(t[started]),
+		Active:   room(t[progressing] + t[soaking] + t[failing]),
+		TimedOut: room(t[timedOut]),
+		Removed:  f.removed,
+		Breached: f.breach != nil,
+		Done:     f.breach == nil && t.pending()+t.moving() == 0,
+		Progress: Progress{
+			Revision:    f.seen.Revision,
+			Total:       int32(f.size),
+			Pending:     int32(t.pending()),
+			Progressing: int32(t[started] + t[progressing]),
+			Soaking:     int32(t[soaking]),
+			Succeeded:   int32(t[succeeded]),
+			Failed:      int32(t.failures()),
+			Skipped:     int32(t[skipped]),
+		},
+		now: f.seen.Now,
+	}
+	for i := range f.stages {
+		f.report(&f.stages[i], &r)
+	}
+	f.explain(t, &r)
+	return r
+}
+
+// room returns a list with space for n targets, or nil for none.
+func room(n int) []Target {
+	if n == 0 {
+		return nil
+	}
+	return make([]Target, 0, n)
+}
+
+// report adds the members of s to the lists of r.
+func (f *fleet) report(s *stage, r *Result) {
+	for _, m := range s.members {
+		switch m.class {
+		case started:
+			r.Start = append(r.Start, Target{Name: m.name, Group: s.key, State: ToApply})
+		case timedOut:
+			r.TimedOut = append(r.TimedOut, Target{Name: m.name, Group: s.key, State: TimeOut})
+		case progressing, soaking, failing:
+			at := f.recheckAt(m.class, f.seen.since(m.status))
+			r.Active = append(r.Active, Target{Name: m.name, Group: s.key, State: m.status.State, RecheckAt: at})
+			r.requeueBy(at)
+		case superseded:
+			// At its deadline it becomes broken, and may start out of turn.
+			r.requeueBy(f.recheckAt(m.class, f.seen.since(m.status)))
+		}
+	}
+}
+
+func (r *Result) requeueBy(at time.Time) {
+	if at.IsZero() {
+		return
+	}
+	if after := at.Sub(r.now); r.RequeueAfter == 0 || after < r.RequeueAfter {
+		r.RequeueAfter = after
+	}
+}
