@@ -1,0 +1,114 @@
+package placement
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/reconcilekit/reconcilekit"
+)
+
+// PlacementDecisionGetter is where a tracker's decisions come from. Make one
+// with [GetterFromReader], [GetterFromLister] or [GetterFromFunc].
+type PlacementDecisionGetter interface {
+	// List returns the decisions in the namespace that match the selector, in any
+	// order. The tracker neither changes nor keeps the slice or its objects, so
+	// they may belong to a cache. List must not refresh the tracker that calls it.
+	List(selector labels.Selector, namespace string) ([]*PlacementDecision, error)
+}
+
+var errNoSource = errors.New("the getter was made from nil")
+
+// ReaderGetter is a [PlacementDecisionGetter] over a [reconcilekit.Reader].
+type ReaderGetter struct {
+	reader reconcilekit.Reader
+	ctx    context.Context
+}
+
+// GetterFromReader returns a getter that lists decisions as unstructured data,
+// so it works whatever types the reader's scheme has. controller-runtime's client
+// sends such reads to the API server by default; adapt the manager's cache
+// instead to have them cached.
+func GetterFromReader(reader reconcilekit.Reader) *ReaderGetter {
+	return &ReaderGetter{reader: reader, ctx: context.Background()}
+}
+
+// WithContext returns a copy of g that reads under ctx. The context must live as
+// long as the tracker: for one that outlasts a pass, use the controller's.
+func (g *ReaderGetter) WithContext(ctx context.Context) *ReaderGetter {
+	return &ReaderGetter{reader: g.reader, ctx: ctx}
+}
+
+// List implements [PlacementDecisionGetter].
+func (g *ReaderGetter) List(selector labels.Selector, namespace string) ([]*PlacementDecision, error) {
+	if g == nil || g.reader == nil || g.ctx == nil {
+		return nil, errNoSource
+	}
+	var list unstructured.UnstructuredList
+	list.SetGroupVersionKind(GroupVersion.WithKind("PlacementDecisionList"))
+	if err := g.reader.List(g.ctx, namespace, selector, &list); err != nil {
+		return nil, err
+	}
+	return convertAll(list.Items)
+}
+
+// GetterFromLister returns a getter over a client-go lister of any type that has
+// a PlacementDecision's JSON. Pass the method that narrows it to a namespace:
+//
+//	placement.GetterFromLister(lister.PlacementDecisions) // Open Cluster Management's
+//	placement.GetterFromLister(lister.ByNamespace)        // a cache.GenericLister
+func GetterFromLister[T any, L interface {
+	List(labels.Selector) ([]T, error)
+}](inNamespace func(namespace string) L) PlacementDecisionGetter {
+	if inNamespace == nil {
+		return funcGetter[T](nil)
+	}
+	return GetterFromFunc(func(selector labels.Selector, namespace string) ([]T, error) {
+		return inNamespace(namespace).List(selector)
+	})
+}
+
+// GetterFromFunc returns a getter that calls list, such as the List method of a
+// getter written for Open Cluster Management's tracker. T is *[PlacementDecision],
+// which is passed through, or any type with its JSON, which is converted on
+// every call.
+func GetterFromFunc[T any](list func(selector labels.Selector, namespace string) ([]T, error)) PlacementDecisionGetter {
+	return funcGetter[T](list)
+}
+
+type funcGetter[T any] func(labels.Selector, string) ([]T, error)
+
+func (f funcGetter[T]) List(selector labels.Selector, namespace string) ([]*PlacementDecision, error) {
+	if f == nil {
+		return nil, errNoSource
+	}
+	items, err := f(selector, namespace)
+	if err != nil {
+		return nil, err
+	}
+	return convertAll(items)
+}
+
+// convertAll converts items to our type, and skips the nil ones.
+func convertAll[T any](items []T) ([]*PlacementDecision, error) {
+	if ours, ok := any(items).([]*PlacementDecision); ok {
+		return ours, nil
+	}
+	decisions := make([]*PlacementDecision, 0, len(items))
+	for i, item := range items {
+		if !reflect.Indirect(reflect.ValueOf(item)).IsValid() {
+			continue
+		}
+		d, err := reconcilekit.Convert[PlacementDecision](item)
+		if err != nil {
+			// Not wrapped: the fault is in no spec of the caller's, so it is not terminal.
+			return nil, fmt.Errorf("item %d is not a PlacementDecision: %s", i, err)
+		}
+		decisions = append(decisions, d)
+	}
+	return decisions, nil
+}

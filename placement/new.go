@@ -1,0 +1,119 @@
+package placement
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/clock"
+
+	"github.com/reconcilekit/reconcilekit"
+)
+
+// Options tunes [NewTracker]. The zero value works.
+type Options struct {
+	// Existing are the clusters that you already serve, against which the first
+	// changes are measured.
+	Existing ClusterGroupsMap
+
+	// SettleTime, if positive, holds removals back. A scheduler rewrites
+	// decisions one at a time, so a cluster that moves between two may briefly be
+	// in neither. With this set, a missing cluster stays in its last group until
+	// a refresh finds that the decisions have not changed for SettleTime. If it
+	// returns before then, nothing is reported. Additions are never delayed.
+	//
+	// Choose more than the longest gap between two writes of one rewrite, a
+	// restart of the scheduler included, and refresh again after
+	// [PlacementDecisionClustersTracker.RequeueAfter].
+	SettleTime time.Duration
+
+	// MaxHold, if positive, releases a cluster that has been missing for so long,
+	// even though the decisions keep changing. It must be at least SettleTime.
+	MaxHold time.Duration
+
+	// Clock times holds and rollouts. Nil is real time.
+	Clock clock.PassiveClock
+}
+
+// NewTracker returns a tracker of the placement with the given namespace and
+// name. It does not call the getter. A missing argument, a name that no label
+// can hold, or a bad option is a [*reconcilekit.InvalidSpecError].
+func NewTracker(placement types.NamespacedName, getter PlacementDecisionGetter, opts Options) (*PlacementDecisionClustersTracker, error) {
+	errs := append(checkName(placement.Name), opts.check()...)
+	if placement.Name == "" {
+		errs = append(errs, field.Required(field.NewPath("placement", "name"), ""))
+	}
+	if placement.Namespace == "" {
+		errs = append(errs, field.Required(field.NewPath("placement", "namespace"), "a Placement is namespaced"))
+	}
+	if getter == nil {
+		errs = append(errs, field.Required(field.NewPath("getter"), ""))
+	}
+	if len(errs) > 0 {
+		return nil, &reconcilekit.InvalidSpecError{Errs: errs}
+	}
+	t := newTracker(opts, false)
+	t.placement, t.getter = placement, getter
+	return t, nil
+}
+
+// NewPlacementDecisionClustersTracker returns a tracker that begins with the
+// existing clusters in the group of the zero key, which is there even if they
+// are nil. It does not call the getter. With a nil placement or getter the
+// tracker never changes; [NewTracker] refuses those, and takes options.
+func NewPlacementDecisionClustersTracker(placement *Placement, pdl PlacementDecisionGetter, existing sets.Set[string]) *PlacementDecisionClustersTracker {
+	return newTracker(Options{Existing: ClusterGroupsMap{{}: existing}}, false).following(placement, pdl)
+}
+
+// NewPlacementDecisionClustersTrackerWithGroups is like
+// [NewPlacementDecisionClustersTracker], but begins with the given groups. Nil
+// means none.
+func NewPlacementDecisionClustersTrackerWithGroups(placement *Placement, pdl PlacementDecisionGetter, existing ClusterGroupsMap) *PlacementDecisionClustersTracker {
+	return newTracker(Options{Existing: existing}, existing != nil).following(placement, pdl)
+}
+
+// newTracker returns a tracker with no source yet. grouped says whether
+// opts.Existing are fit to roll out over.
+func newTracker(opts Options, grouped bool) *PlacementDecisionClustersTracker {
+	t := &PlacementDecisionClustersTracker{
+		clock:  opts.Clock,
+		pages:  opts.Existing.pages(),
+		census: make(census, opts.Existing.size()),
+		hold:   hold{settleTime: opts.SettleTime, maxHold: opts.MaxHold, clusters: map[string]heldCluster{}},
+	}
+	if t.clock == nil {
+		t.clock = clock.RealClock{}
+	}
+	t.census.update(nil, t.pages)
+	t.view.Store(&view{pages: t.pages, grouped: grouped})
+	return t
+}
+
+func (t *PlacementDecisionClustersTracker) following(placement *Placement, getter PlacementDecisionGetter) *PlacementDecisionClustersTracker {
+	if placement != nil {
+		t.placement, t.getter = types.NamespacedName{Namespace: placement.Namespace, Name: placement.Name}, getter
+	}
+	return t
+}
+
+func (o Options) check() (errs field.ErrorList) {
+	path := field.NewPath("options")
+	if o.SettleTime < 0 {
+		errs = append(errs, field.Invalid(path.Child("settleTime"), o.SettleTime.String(), "must not be negative"))
+	}
+	if o.MaxHold != 0 && o.MaxHold < max(o.SettleTime, 0) {
+		errs = append(errs, field.Invalid(path.Child("maxHold"), o.MaxHold.String(), "must be zero, or at least settleTime"))
+	}
+	return errs
+}
+
+// checkName keeps a placement's name from changing the meaning of the selector
+// that it is written into.
+func checkName(name string) (errs field.ErrorList) {
+	for _, problem := range validation.IsValidLabelValue(name) {
+		errs = append(errs, field.Invalid(field.NewPath("placement", "name"), name, "decisions carry it in a label: "+problem))
+	}
+	return errs
+}

@@ -1,0 +1,145 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// PlacementDecisionClustersTracker follows the clusters that one [Placement] has
+// chosen. All its methods are safe for concurrent use, and every set or map
+// that it takes or returns is the caller's to change.
+type PlacementDecisionClustersTracker struct {
+	placement types.NamespacedName
+	getter    PlacementDecisionGetter // nil if there is nothing to refresh from
+	clock     clock.PassiveClock
+
+	// mu makes listing, comparing and replacing one step.
+	mu     sync.Mutex
+	pages  []page
+	census census
+	hold   hold
+
+	// Readers take the view without mu, so a slow getter never blocks them.
+	view atomic.Pointer[view]
+}
+
+// view is what readers see. It is replaced and never changed.
+type view struct {
+	pages   []page // the decisions, then the held clusters
+	grouped bool   // the groups were given or listed, and are not a placeholder
+
+	holding   bool // the fields below are in use
+	held      sets.Set[string]
+	unsure    bool // a cluster that is in no page may only be moving
+	releaseAt time.Time
+}
+
+// Refresh lists the placement's decisions, in one call to the getter, and
+// replaces the groups with them. The changes that it takes in are not reported
+// by a later [PlacementDecisionClustersTracker.GetClusterChanges].
+//
+// Decisions with equal keys merge, and one with no clusters still makes its
+// group exist. An error leaves the groups as they were. It wraps the getter's,
+// or says which decision has a bad index label, or lacks one while others have
+// it. With a nil placement or getter, Refresh does nothing.
+func (t *PlacementDecisionClustersTracker) Refresh() error {
+	_, _, err := t.GetClusterChanges()
+	return err
+}
+
+// GetClusterChanges refreshes, and returns the clusters that this added to and
+// deleted from all the groups taken together. A move between groups is neither.
+// Of concurrent callers, exactly one hears of each change. With an error both
+// sets are nil.
+func (t *PlacementDecisionClustersTracker) GetClusterChanges() (added, deleted sets.Set[string], err error) {
+	if t.getter == nil {
+		return sets.New[string](), sets.New[string](), nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+
+	decisions, err := t.list()
+	if err != nil {
+		return nil, nil, fmt.Errorf("listing the decisions of Placement %s: %w", t.placement, err)
+	}
+	pages, changed, err := readPages(decisions, t.pages)
+	if err != nil {
+		return nil, nil, err
+	}
+	added, deleted = t.replace(pages, changed)
+	return added, deleted, nil
+}
+
+func (t *PlacementDecisionClustersTracker) list() ([]*PlacementDecision, error) {
+	if errs := checkName(t.placement.Name); len(errs) > 0 {
+		return nil, &reconcilekit.InvalidSpecError{Errs: errs}
+	}
+	return t.getter.List(labels.SelectorFromSet(labels.Set{PlacementLabel: t.placement.Name}), t.placement.Namespace)
+}
+
+// replace makes pages the current decisions and publishes them. t.mu is held.
+func (t *PlacementDecisionClustersTracker) replace(pages []page, changed bool) (added, deleted sets.Set[string]) {
+	var left map[string]GroupKey
+	if added = sets.New[string](); changed {
+		added, left = t.census.update(t.pages, pages)
+		t.pages = pages
+	}
+	now := t.clock.Now()
+	t.hold.observe(changed, now)
+	deleted = t.hold.exchange(added, left, now)
+
+	v := &view{pages: pages, grouped: true, unsure: t.hold.unsure}
+	if v.releaseAt, v.holding = t.hold.nextRelease(); v.holding {
+		v.pages, v.held = slices.Concat(pages, t.hold.pages()), sets.KeySet(t.hold.clusters)
+	}
+	t.view.Store(v)
+	return added, deleted
+}
+
+// ExistingClusterGroups returns the groups that match any of the keys, as of the
+// last refresh; no keys match none. A key with a name matches every group of
+// that name, and its index is ignored. One without matches by index.
+func (t *PlacementDecisionClustersTracker) ExistingClusterGroups(groupKeys ...GroupKey) ClusterGroupsMap {
+	return groupsOf(t.current().pages, rollout.Matcher(groupKeys...))
+}
+
+// ExistingClusterGroupsBesides returns the groups that
+// [PlacementDecisionClustersTracker.ExistingClusterGroups] would not, so with no
+// keys it returns all of them.
+func (t *PlacementDecisionClustersTracker) ExistingClusterGroupsBesides(groupKeys ...GroupKey) ClusterGroupsMap {
+	matches := rollout.Matcher(groupKeys...)
+	return groupsOf(t.current().pages, func(key GroupKey) bool { return !matches(key) })
+}
+
+// RequeueAfter returns how soon to refresh again so that removals held back by
+// [Options.SettleTime] are released, since no event will announce it. Zero means
+// that nothing is held.
+func (t *PlacementDecisionClustersTracker) RequeueAfter() time.Duration {
+	if v := t.current(); v.holding {
+		return v.requeueAfter(t.clock.Now())
+	}
+	return 0
+}
+
+// requeueAfter is positive even for a hold that is overdue, as zero means never.
+func (v *view) requeueAfter(now time.Time) time.Duration {
+	return max(v.releaseAt.Sub(now), time.Millisecond)
+}
+
+func (t *PlacementDecisionClustersTracker) current() *view {
+	if v := t.view.Load(); v != nil {
+		return v
+	}
+	return &view{} // The zero tracker follows nothing.
+}
