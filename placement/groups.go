@@ -60,22 +60,29 @@ func (m ClusterGroupsMap) pages() []page {
 	return pages
 }
 
-// groupsOf merges the wanted pages into new sets.
-func groupsOf(pages []page, wanted func(GroupKey) bool) ClusterGroupsMap {
+// filter returns copies of the wanted groups.
+func (m ClusterGroupsMap) filter(wanted func(GroupKey) bool) ClusterGroupsMap {
+	groups := ClusterGroupsMap{}
+	for key, clusters := range m {
+		if wanted(key) {
+			groups[key] = maps.Clone(clusters) // Unlike Set.Clone, this hashes nothing.
+		}
+	}
+	return groups
+}
+
+// groupsOf merges the pages by key.
+func groupsOf(pages []page) ClusterGroupsMap {
 	sizes := make(map[GroupKey]int, len(pages))
 	for _, p := range pages {
-		if wanted(p.Key) {
-			sizes[p.Key] += len(p.Targets)
-		}
+		sizes[p.Key] += len(p.Targets)
 	}
 	groups := make(ClusterGroupsMap, len(sizes))
 	for key, size := range sizes {
 		groups[key] = make(sets.Set[string], size)
 	}
 	for _, p := range pages {
-		if clusters, ok := groups[p.Key]; ok {
-			clusters.Insert(p.Targets...)
-		}
+		groups[p.Key].Insert(p.Targets...)
 	}
 	return groups
 }

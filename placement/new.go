@@ -87,7 +87,7 @@ func newTracker(opts Options, grouped bool) *PlacementDecisionClustersTracker {
 		t.clock = clock.RealClock{}
 	}
 	t.census.update(nil, t.pages)
-	t.view.Store(&view{pages: t.pages, grouped: grouped})
+	t.view.Store(newView(t.pages, &t.hold, grouped))
 	return t
 }
 

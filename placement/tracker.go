@@ -2,7 +2,6 @@ package placement
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,17 +31,6 @@ type PlacementDecisionClustersTracker struct {
 
 	// Readers take the view without mu, so a slow getter never blocks them.
 	view atomic.Pointer[view]
-}
-
-// view is what readers see. It is replaced and never changed.
-type view struct {
-	pages   []page // the decisions, then the held clusters
-	grouped bool   // the groups were given or listed, and are not a placeholder
-
-	holding   bool // the fields below are in use
-	held      sets.Set[string]
-	unsure    bool // a cluster that is in no page may only be moving
-	releaseAt time.Time
 }
 
 // Refresh lists the placement's decisions, in one call to the getter, and
@@ -99,11 +87,10 @@ func (t *PlacementDecisionClustersTracker) replace(pages []page, changed bool) (
 	t.hold.observe(changed, now)
 	deleted = t.hold.exchange(added, left, now)
 
-	v := &view{pages: pages, grouped: true, unsure: t.hold.unsure}
-	if v.releaseAt, v.holding = t.hold.nextRelease(); v.holding {
-		v.pages, v.held = slices.Concat(pages, t.hold.pages()), sets.KeySet(t.hold.clusters)
+	// Keeping a view that is still true keeps the sets that it has built.
+	if v := t.current(); changed || !v.grouped || v.holding || t.hold.unsure {
+		t.view.Store(newView(pages, &t.hold, true))
 	}
-	t.view.Store(v)
 	return added, deleted
 }
 
@@ -111,7 +98,7 @@ func (t *PlacementDecisionClustersTracker) replace(pages []page, changed bool) (
 // last refresh; no keys match none. A key with a name matches every group of
 // that name, and its index is ignored. One without matches by index.
 func (t *PlacementDecisionClustersTracker) ExistingClusterGroups(groupKeys ...GroupKey) ClusterGroupsMap {
-	return groupsOf(t.current().pages, rollout.Matcher(groupKeys...))
+	return t.current().groups().filter(rollout.Matcher(groupKeys...))
 }
 
 // ExistingClusterGroupsBesides returns the groups that
@@ -119,7 +106,7 @@ func (t *PlacementDecisionClustersTracker) ExistingClusterGroups(groupKeys ...Gr
 // keys it returns all of them.
 func (t *PlacementDecisionClustersTracker) ExistingClusterGroupsBesides(groupKeys ...GroupKey) ClusterGroupsMap {
 	matches := rollout.Matcher(groupKeys...)
-	return groupsOf(t.current().pages, func(key GroupKey) bool { return !matches(key) })
+	return t.current().groups().filter(func(key GroupKey) bool { return !matches(key) })
 }
 
 // RequeueAfter returns how soon to refresh again so that removals held back by
@@ -132,14 +119,9 @@ func (t *PlacementDecisionClustersTracker) RequeueAfter() time.Duration {
 	return 0
 }
 
-// requeueAfter is positive even for a hold that is overdue, as zero means never.
-func (v *view) requeueAfter(now time.Time) time.Duration {
-	return max(v.releaseAt.Sub(now), time.Millisecond)
-}
-
 func (t *PlacementDecisionClustersTracker) current() *view {
 	if v := t.view.Load(); v != nil {
 		return v
 	}
-	return &view{} // The zero tracker follows nothing.
+	return newView(nil, &hold{}, false) // The zero tracker follows nothing.
 }

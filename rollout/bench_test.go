@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,12 +26,15 @@ func numberedTargets(n int) (names []string) {
 func largeFleet(n, updated int) rollout.Observed {
 	rng, names := rand.New(rand.NewPCG(1, 2)), numberedTargets(n)
 	rng.Shuffle(n, func(i, j int) { names[i], names[j] = names[j], names[i] })
+	for i := range names {
+		names[i] = strings.Clone(names[i]) // laid out in memory as a decoder would
+	}
 	seen := rollout.Observed{Revision: "v2", Now: now}
 	for targets := range slices.Chunk(names, n/10) {
 		seen.Groups = append(seen.Groups, rollout.Group{Key: rollout.GroupKey{GroupIndex: int32(len(seen.Groups))}, Targets: targets})
 	}
 	for _, i := range rng.Perm(n) {
-		s := rollout.Status{Name: names[i], State: rollout.Succeeded, Revision: "v1", Since: now.Add(-time.Hour)}
+		s := rollout.Status{Name: strings.Clone(names[i]), State: rollout.Succeeded, Revision: "v1", Since: now.Add(-time.Hour)}
 		if i < updated {
 			s.Revision = "v2"
 		}

@@ -40,11 +40,11 @@ type fleet struct {
 // newFleet joins the statuses to the targets in linear time.
 func newFleet(r rules, seen *Observed) (*fleet, error) {
 	f := &fleet{rules: r, seen: seen}
-	byName, err := f.addStages()
+	all, err := f.addStages()
 	if err != nil {
 		return nil, err
 	}
-	if err := f.addStatuses(byName); err != nil {
+	if err := f.addStatuses(all); err != nil {
 		return nil, err
 	}
 	for i := range f.stages {
@@ -75,46 +75,41 @@ func walkOrder(groups []Group, mandatory []GroupKey) (order []int, mandatoryGrou
 	return append(first, rest...), len(first)
 }
 
-// addStages lays all members out in one array, which the stages share, and
-// returns them by name.
-func (f *fleet) addStages() (map[string]*member, error) {
+// addStages makes the stages, whose members are slices of the roster it returns.
+func (f *fleet) addStages() (*roster, error) {
 	groups, listed := f.seen.Groups, 0
 	for _, g := range groups {
 		listed += len(g.Targets)
 	}
-	members := make([]member, 0, listed) // never grows, so pointers into it hold
-	byName := make(map[string]*member, listed)
+	all := newRoster(listed)
 	f.stages = make([]stage, 0, len(groups))
 
 	order, mandatoryGroups := walkOrder(groups, f.mandatory)
 	from := 0
 	for n, i := range order {
 		if n == 0 || groups[i].Key != groups[order[n-1]].Key {
-			f.stages, from = append(f.stages, stage{key: groups[i].Key}), len(members)
+			f.stages, from = append(f.stages, stage{key: groups[i].Key}), len(all.members)
 		}
 		for j, name := range groups[i].Targets {
 			if name == "" {
 				return nil, field.Required(field.NewPath("groups").Index(i).Child("targets").Index(j), "a target needs a name")
 			}
-			if byName[name] == nil {
-				members = append(members, member{name: name})
-				byName[name] = &members[len(members)-1]
-			}
+			all.add(name)
 		}
-		f.stages[len(f.stages)-1].members = members[from:]
+		f.stages[len(f.stages)-1].members = all.members[from:]
 		if n < mandatoryGroups {
 			f.mandatoryStages = len(f.stages)
 		}
 	}
-	f.size = len(members)
-	return byName, nil
+	f.size = len(all.members)
+	return all, nil
 }
 
-func (f *fleet) addStatuses(byName map[string]*member) error {
+func (f *fleet) addStatuses(all *roster) error {
 	path := field.NewPath("statuses")
 	for i := range f.seen.Statuses {
 		s := &f.seen.Statuses[i]
-		m := byName[s.Name]
+		m := all.find(s.Name)
 		switch {
 		case s.Name == "":
 			return field.Required(path.Index(i).Child("name"), "a status needs its target's name")
