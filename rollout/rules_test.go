@@ -42,7 +42,7 @@ func TestValidate(t *testing.T) {
 
 const everyField = `{
 	"type": "Progressive",
-	"all": {"progressDeadline": "None"},
+	"all": {"progressDeadline": "None", "minSuccessTime": "0s", "maxFailures": 0},
 	"progressive": {"progressDeadline": "1h30m", "minSuccessTime": "5m", "maxFailures": 2, "maxConcurrency": "25%",
 		"mandatoryDecisionGroups": [{"groupName": "canary"}, {"groupIndex": 1}]},
 	"progressivePerGroup": {"progressDeadline": "90s", "minSuccessTime": "0s", "maxFailures": "10%", "mandatoryDecisionGroups": [{}]},

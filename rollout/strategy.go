@@ -63,6 +63,15 @@ type AllSettings struct {
 	// +optional
 	// +kubebuilder:validation:Pattern=`^([0-9]+[hms].*|None)$`
 	ProgressDeadline string `json:"progressDeadline,omitempty"`
+
+	// MinSuccessTime has no effect, as nothing is left to hold back. It is here
+	// so that Open Cluster Management's manifests pass strict validation.
+	// +optional
+	MinSuccessTime string `json:"minSuccessTime,omitempty"`
+
+	// MaxFailures has no effect, and is here for the same reason.
+	// +optional
+	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
 }
 
 // Health says how the two progressive types judge their targets.
