@@ -50,11 +50,20 @@ func (v *view) holdBack(r *rollout.Result, now time.Time) {
 	due := len(r.Start)
 	r.Start = slices.DeleteFunc(r.Start, func(target rollout.Target) bool { return v.held.Has(target.Name) })
 	if n := int32(due - len(r.Start)); n > 0 {
-		r.Progress.Progressing -= n
-		r.Progress.Pending += n
-		r.Waits = append(r.Waits, reconcilekit.Wait{
-			Reason:  ReasonDecisionsSettling,
-			Message: fmt.Sprintf("%d of the clusters that are due are in no decision, and start only if they return", n),
-		})
+		explainHeld(r, n)
 	}
+}
+
+// explainHeld corrects r for n clusters that were due and do not start.
+func explainHeld(r *rollout.Result, n int32) {
+	r.Progress.Progressing -= n
+	r.Progress.Pending += n
+	if r.Progress.Progressing == 0 {
+		r.Waits = slices.DeleteFunc(r.Waits, func(w reconcilekit.Wait) bool { return w.Reason == rollout.ReasonProgressing })
+	}
+	r.Waits = append(r.Waits, reconcilekit.Wait{
+		Reason:  ReasonDecisionsSettling,
+		Message: fmt.Sprintf("the decisions have yet to settle, and lack %d of the clusters that are due", n),
+	})
+	r.Reason, r.Message = r.Waits[0].Reason, r.Waits[0].Message
 }

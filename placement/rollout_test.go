@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -69,7 +70,12 @@ func TestAMissingCanaryIsNeitherStartedNorPassedOver(t *testing.T) {
 	assert.Empty(t, held.Start)
 	assert.Empty(t, held.Removed)
 	assert.Equal(t, rollout.Progress{Revision: "v2", Total: 2, Pending: 2}, held.Progress)
-	assert.Equal(t, placement.ReasonDecisionsSettling, held.Waits[len(held.Waits)-1].Reason)
+	assert.Equal(t, placement.ReasonDecisionsSettling, held.Reason)
+	assert.True(t, meta.IsStatusConditionFalse(held.Conditions(1), rollout.ConditionHalted), "it needs no person")
+
+	all := r.rollout(t, rollout.Strategy{Type: rollout.All}, old)
+	assert.Equal(t, rollout.Progress{Revision: "v2", Total: 2, Pending: 1, Progressing: 1}, all.Progress)
+	assert.Equal(t, rollout.ReasonProgressing, all.Reason, "the other cluster goes ahead")
 	require.Equal(t, time.Minute, held.RequeueAfter)
 
 	r.clock.Step(held.RequeueAfter)

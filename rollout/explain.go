@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -43,6 +44,9 @@ const (
 // transition time is [Observed.Now]; meta.SetStatusCondition keeps the earlier
 // one while the status stays the same.
 func (r Result) Conditions(generation int64) []metav1.Condition {
+	if r.Reason == "" {
+		return nil // The zero Result that comes with an error knows nothing.
+	}
 	condition := func(conditionType string, holds bool) metav1.Condition {
 		c := metav1.Condition{
 			Type: conditionType, Status: metav1.ConditionFalse, Reason: r.Reason, Message: r.Message,
@@ -53,12 +57,10 @@ func (r Result) Conditions(generation int64) []metav1.Condition {
 		}
 		return c
 	}
-	if r.Reason == "" {
-		return nil // The zero Result that comes with an error knows nothing.
-	}
+	halts := []string{ReasonBreached, ReasonPaused, ReasonWindowHeld, ReasonAwaitingApproval}
 	return []metav1.Condition{
 		condition(ConditionRolledOut, r.Reason == ReasonRolledOut),
-		condition(ConditionHalted, !r.Done && r.Reason != ReasonProgressing && r.Reason != ReasonSoaking),
+		condition(ConditionHalted, slices.Contains(halts, r.Reason)),
 	}
 }
 

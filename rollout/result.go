@@ -31,8 +31,8 @@ type Result struct {
 	// Progress counts the targets as they stand once Start is applied.
 	Progress Progress
 
-	// Reason is one of the Reason constants: the first of Waits, or when Done
-	// the outcome.
+	// Reason is that of the first of Waits, or when Done the outcome:
+	// [ReasonRolledOut] or [ReasonTargetsFailed].
 	Reason string
 	// Message explains Reason in a line of bounded length. It holds no times,
 	// so a status that quotes it changes only when the rollout does.
