@@ -1,3 +1,6 @@
+// +groupName=cluster.open-cluster-management.io
+// +versionName=v1beta1
+
 // Package placement follows which clusters an Open Cluster Management Placement
 // has chosen, and rolls a revision out over them. It reads PlacementDecisions,
 // writes nothing, and does not import Open Cluster Management.
@@ -32,7 +35,4 @@
 // The types here have the same JSON, but only the fields that a tracker reads.
 // No scheme needs them: [GetterFromReader] lists unstructured data, and
 // [GetterFromLister] converts from whatever type a lister holds.
-//
-// +groupName=cluster.open-cluster-management.io
-// +versionName=v1beta1
 package placement

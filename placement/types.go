@@ -29,29 +29,29 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	return nil
 }
 
+// +kubebuilder:object:root=true
+
 // Placement asks a scheduler to choose clusters. Only its name and namespace
 // matter here, so the spec and status are left out: never write one back.
-//
-// +kubebuilder:object:root=true
 type Placement struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 }
 
-// PlacementList is a list of [Placement].
-//
 // +kubebuilder:object:root=true
+
+// PlacementList is a list of [Placement].
 type PlacementList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []Placement `json:"items"`
 }
 
-// PlacementDecision is one page of the clusters chosen for a [Placement]. Its
-// labels say which placement and group the page belongs to.
-//
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
+
+// PlacementDecision is one page of the clusters chosen for a [Placement]. Its
+// labels say which placement and group the page belongs to.
 type PlacementDecision struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -60,18 +60,18 @@ type PlacementDecision struct {
 	Status PlacementDecisionStatus `json:"status,omitempty"`
 }
 
-// PlacementDecisionStatus holds the chosen clusters.
-//
 // +kubebuilder:object:generate=true
+
+// PlacementDecisionStatus holds the chosen clusters.
 type PlacementDecisionStatus struct {
 	// Decisions has an entry for each cluster.
 	// +listType=atomic
 	Decisions []ClusterDecision `json:"decisions"`
 }
 
-// ClusterDecision is one chosen cluster.
-//
 // +kubebuilder:object:generate=true
+
+// ClusterDecision is one chosen cluster.
 type ClusterDecision struct {
 	// ClusterName is empty for a place that the scheduler has not filled.
 	ClusterName string `json:"clusterName"`
@@ -82,9 +82,9 @@ type ClusterDecision struct {
 	Score int64 `json:"score,omitempty"`
 }
 
-// PlacementDecisionList is a list of [PlacementDecision].
-//
 // +kubebuilder:object:root=true
+
+// PlacementDecisionList is a list of [PlacementDecision].
 type PlacementDecisionList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`

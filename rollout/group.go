@@ -7,10 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
+// +kubebuilder:object:generate=true
+
 // GroupKey identifies a group of targets. As a query it may match several: see
 // [Matcher].
-//
-// +kubebuilder:object:generate=true
 type GroupKey struct {
 	// GroupName is optional, and several groups may share one.
 	// +optional

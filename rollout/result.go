@@ -57,10 +57,10 @@ type Target struct {
 	RecheckAt time.Time
 }
 
+// +kubebuilder:object:generate=true
+
 // Progress sums a rollout up for the status of a CRD. Every target is in
 // exactly one of the counts after Total.
-//
-// +kubebuilder:object:generate=true
 type Progress struct {
 	// Revision is what is being rolled out, and what a gate is approved for.
 	// +optional

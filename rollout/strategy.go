@@ -2,9 +2,9 @@ package rollout
 
 import "k8s.io/apimachinery/pkg/util/intstr"
 
-// Type names a way to pace a rollout.
-//
 // +kubebuilder:validation:Enum=All;Progressive;ProgressivePerGroup
+
+// Type names a way to pace a rollout.
 type Type string
 
 const (
@@ -17,13 +17,13 @@ const (
 	ProgressivePerGroup Type = "ProgressivePerGroup"
 )
 
+// +kubebuilder:object:generate=true
+
 // Strategy says how a revision spreads over the targets. It is made to be
 // embedded in a CRD. Its JSON is that of Open Cluster Management's
 // RolloutStrategy, plus paused and gates.
 //
 // Only the settings that match Type are read, and they may be absent.
-//
-// +kubebuilder:object:generate=true
 type Strategy struct {
 	// Type has no default, so that a forgotten one cannot update everything at
 	// once.
@@ -53,9 +53,9 @@ type Strategy struct {
 	Gates []Gate `json:"gates,omitempty"`
 }
 
-// AllSettings tunes the type [All].
-//
 // +kubebuilder:object:generate=true
+
+// AllSettings tunes the type [All].
 type AllSettings struct {
 	// ProgressDeadline is how long a target may be Progressing or Failed before
 	// it times out: a duration that begins with whole hours, minutes or seconds,
@@ -74,9 +74,9 @@ type AllSettings struct {
 	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
 }
 
-// Health says how the two progressive types judge their targets.
-//
 // +kubebuilder:object:generate=true
+
+// Health says how the two progressive types judge their targets.
 type Health struct {
 	// ProgressDeadline is how long a target may be Progressing or Failed before
 	// it times out: a duration that begins with whole hours, minutes or seconds,
@@ -107,9 +107,9 @@ type Health struct {
 	MandatoryDecisionGroups []GroupKey `json:"mandatoryDecisionGroups,omitempty"`
 }
 
-// ProgressiveSettings tunes the type [Progressive].
-//
 // +kubebuilder:object:generate=true
+
+// ProgressiveSettings tunes the type [Progressive].
 type ProgressiveSettings struct {
 	Health `json:",inline"`
 
@@ -122,12 +122,14 @@ type ProgressiveSettings struct {
 	MaxConcurrency *intstr.IntOrString `json:"maxConcurrency,omitempty"`
 }
 
-// PerGroupSettings tunes the type [ProgressivePerGroup].
-//
 // +kubebuilder:object:generate=true
+
+// PerGroupSettings tunes the type [ProgressivePerGroup].
 type PerGroupSettings struct {
 	Health `json:",inline"`
 }
+
+// +kubebuilder:object:generate=true
 
 // Gate holds back a group, and every group that comes after it, until the
 // revision being rolled out is approved. Mandatory groups come first, then the
@@ -135,8 +137,6 @@ type PerGroupSettings struct {
 //
 // A closed gate that names no group holds back every target: a misspelt name
 // must not let a revision through.
-//
-// +kubebuilder:object:generate=true
 type Gate struct {
 	// GroupName is the group before which the rollout waits.
 	// +kubebuilder:validation:MinLength=1
