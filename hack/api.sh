@@ -3,8 +3,6 @@
 # fails. An addition fails "check", and is taken into the record by "record".
 set -euo pipefail
 apidiff=$1 record=hack/api.record module=$(go list -m)
-# The record holds source positions, which must not name the machine it was made on.
-export GOFLAGS="$(go env GOFLAGS) -trimpath"
 
 changes=$("$apidiff" -m "$record" "$module")
 if grep -q '^Incompatible changes' <<<"$changes"; then
