@@ -13,13 +13,8 @@ SHELL       := bash
 test:
 	go test $(TESTFLAGS) ./...
 
-# go.mod is a floor; users build us against anything newer.
 test-newest:
-	mkdir -p "$(CACHE)"
-	cp go.mod "$(CACHE)/newest.mod"
-	cp go.sum "$(CACHE)/newest.sum"
-	go get -modfile="$(CACHE)/newest.mod" k8s.io/api@latest k8s.io/apimachinery@latest
-	go test -modfile="$(CACHE)/newest.mod" -mod=mod ./...
+	hack/test-newest.sh
 
 cover:
 	hack/cover.sh
