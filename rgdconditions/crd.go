@@ -1,0 +1,168 @@
+package rgdconditions
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+)
+
+var errKindTaken = errors.New("the kind is taken")
+
+// crdOf returns a copy of the parts of a graph's CRD that are the builder's to choose.
+func crdOf(graph Graph) (*unstructured.Unstructured, error) {
+	built := graph.CRD()
+	if built == nil {
+		return nil, errors.New("the builder's graph has no CRD")
+	}
+	// By way of JSON, since DeepCopy panics on the []string or int of a hand-made map.
+	content, err := reconcilekit.Convert[object](built.Object)
+	if err != nil {
+		return nil, fmt.Errorf("copying the builder's CRD: %w", err)
+	}
+	copied := unstructured.Unstructured{Object: *content}
+	crd := newObject(crdKind)
+	crd.SetName(copied.GetName())
+	crd.SetLabels(copied.GetLabels())
+	crd.SetAnnotations(copied.GetAnnotations())
+	crd.Object["spec"] = copied.Object["spec"]
+	if resource := resourceOf(crd); resource.Resource == "" || resource.Version == "" || crd.GetName() != resource.Resource+"."+resource.Group {
+		return nil, fmt.Errorf("the builder's CRD %q needs a storage version, and <plural>.<group> for its name", crd.GetName())
+	}
+	return crd, nil
+}
+
+func resourceOf(crd *unstructured.Unstructured) schema.GroupVersionResource {
+	spec := nested(crd.Object, "spec")
+	resource := schema.GroupVersionResource{Group: stringAt(spec, "group"), Resource: stringAt(nested(spec, "names"), "plural")}
+	for _, version := range objectsAt(spec, "versions") {
+		if version["storage"] == true {
+			resource.Version = stringAt(version, "name")
+		}
+	}
+	return resource
+}
+
+// ensureCRD has the CRD of a revision stored, and returns it. It does not wait
+// for it to be established.
+func (p *pass) ensureCRD(ctx context.Context, entry Entry, labels map[string]string, allowBreaking bool) (*unstructured.Unstructured, error) {
+	wanted, err := crdOf(entry.Graph)
+	if err != nil {
+		return nil, err
+	}
+	stampCRD(wanted, labels, entry.Hash)
+	crd, err := p.getCRD(ctx, wanted.GetName())
+	if err != nil {
+		return nil, err
+	}
+	if crd == nil {
+		return wanted, crdWriteError("creating", wanted.GetName(), p.Create(ctx, wanted))
+	}
+	if err := checkOwnership(crd, p.stored.GetName()); err != nil {
+		return nil, err
+	}
+	// The stamp shows a new revision; covers, an edit by someone else or a new builder.
+	sameSpec := crd.GetAnnotations()[acceptedAnnotation] == entry.Hash && covers(crd.Object["spec"], wanted.Object["spec"])
+	if crd.GetDeletionTimestamp() != nil || sameSpec && hasMetadata(crd, wanted) {
+		return crd, nil
+	}
+	if faults := breakingChanges(crd, wanted); !sameSpec && !allowBreaking && len(faults) > 0 {
+		return nil, fmt.Errorf("CRD %s would break its instances (to allow that, set the annotation %s to \"true\"): %w",
+			crd.GetName(), AllowBreakingChangesAnnotation, invalid(faults...))
+	}
+	return crd, crdWriteError("patching", crd.GetName(), patch(ctx, p.Client, crd, func(u *unstructured.Unstructured) {
+		setMetadata(u, wanted)
+		if !sameSpec { // what the builder does not set, such as a conversion webhook, stays
+			maps.Copy(nested(u.Object, "spec"), nested(wanted.Object, "spec"))
+		}
+	}))
+}
+
+// getCRD returns nil if there is none.
+func (p *pass) getCRD(ctx context.Context, name string) (*unstructured.Unstructured, error) {
+	crd := newObject(crdKind)
+	switch err := p.reader().Get(ctx, types.NamespacedName{Name: name}, crd); {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("reading CRD %s: %w", name, err)
+	case nested(crd.Object, "spec") == nil:
+		return nil, fmt.Errorf("CRD %s has no spec", name)
+	}
+	return crd, nil
+}
+
+// crdWriteError blames the spec for a CRD that the API server calls invalid.
+func crdWriteError(verb, name string, err error) error {
+	if apierrors.IsInvalid(err) {
+		err = invalid(field.Invalid(field.NewPath("spec", "schema"), field.OmitValueType{}, err.Error()))
+	}
+	if err != nil {
+		return fmt.Errorf("%s CRD %s: %w", verb, name, err)
+	}
+	return nil
+}
+
+func checkOwnership(crd metav1.Object, definition string) error {
+	switch holder, ok := DefinitionOfCRD(crd); {
+	case !ok:
+		return fmt.Errorf("%w: CRD %s was not generated from a ResourceGraphDefinition", errKindTaken, crd.GetName())
+	case holder != definition:
+		return fmt.Errorf("%w: CRD %s belongs to ResourceGraphDefinition %s", errKindTaken, crd.GetName(), holder)
+	}
+	return nil
+}
+
+// fits reports whether the CRD already is what the graph asks for.
+func fits(crd *unstructured.Unstructured, graph Graph) bool {
+	wanted, err := crdOf(graph)
+	return err == nil && covers(crd.Object["spec"], wanted.Object["spec"]) && len(breakingChanges(crd, wanted)) == 0
+}
+
+func established(crd *unstructured.Unstructured) bool {
+	return crd.GetDeletionTimestamp() == nil && crdCondition(crd, "Established")["status"] == "True"
+}
+
+func crdCondition(crd *unstructured.Unstructured, conditionType string) object {
+	for _, c := range objectsAt(nested(crd.Object, "status"), "conditions") {
+		if c["type"] == conditionType {
+			return c
+		}
+	}
+	return nil
+}
+
+// deleteCRD finds the CRD by label and kind, and not by name: the plural is the
+// builder's choice, and a definition on its way out need not build.
+func (r *ResourceGraphDefinitionReconciler) deleteCRD(ctx context.Context, definition *unstructured.Unstructured) error {
+	name, declared := definition.GetName(), nested(definition.Object, "spec", "schema")
+	if declared == nil || checkName(name) != nil {
+		return nil
+	}
+	crds, err := listNamed(ctx, r.reader(), crdKind, name)
+	if err != nil {
+		return fmt.Errorf("listing CRDs: %w", err)
+	}
+	for i := range crds {
+		crd, spec := &crds[i], nested(crds[i].Object, "spec")
+		if stringAt(spec, "group") != cmp.Or(stringAt(declared, "group"), defaultGroup) ||
+			stringAt(nested(spec, "names"), "kind") != stringAt(declared, "kind") ||
+			checkOwnership(crd, name) != nil || crd.GetDeletionTimestamp() != nil {
+			continue
+		}
+		if err := r.Delete(ctx, crd); err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("deleting CRD %s: %w", crd.GetName(), err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package graphrevision
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion is that of [GraphRevision].
+var GroupVersion = schema.GroupVersion{Group: "internal.kro.run", Version: "v1alpha1"}
+
+// AddToScheme registers this package's types. It panics on a scheme that has
+// kro's own.
+func AddToScheme(s *runtime.Scheme) error {
+	s.AddKnownTypes(GroupVersion, &GraphRevision{}, &GraphRevisionList{})
+	metav1.AddToGroupVersion(s, GroupVersion)
+	return nil
+}
+
+// A GraphRevision is one numbered spec of a definition, which controls it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=gr
+// +kubebuilder:printcolumn:name="Definition",type=string,JSONPath=`.spec.snapshot.name`
+// +kubebuilder:printcolumn:name="Revision",type=integer,JSONPath=`.spec.revision`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type GraphRevision struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
+	Spec Spec `json:"spec"`
+}
+
+// GraphRevisionList is what listing revisions returns.
+//
+// +kubebuilder:object:root=true
+type GraphRevisionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []GraphRevision `json:"items"`
+}
+
+// Spec numbers a snapshot.
+type Spec struct {
+	// Revision rises with every spec, even one that an earlier revision had.
+	// +kubebuilder:validation:Minimum=1
+	Revision int64 `json:"revision"`
+	// Snapshot is the definition as it was when the revision was issued.
+	Snapshot Snapshot `json:"snapshot"`
+}
+
+// A Snapshot is a copy of a definition.
+type Snapshot struct {
+	// Name is the definition's metadata.name.
+	Name string `json:"name"`
+	// Generation is the definition's metadata.generation.
+	Generation int64 `json:"generation"`
+	// Spec is the definition's whole spec, fields that we do not model included.
+	Spec runtime.RawExtension `json:"spec"`
+}

@@ -1,0 +1,142 @@
+package rgdconditions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// A pass is the state of one reconcile of a definition that is not being deleted.
+type pass struct {
+	*ResourceGraphDefinitionReconciler
+
+	stored    *unstructured.Unstructured
+	draft     *ResourceGraphDefinition // the generation, and the status being made
+	mark      *ConditionsMarker
+	revisions []storedRevision // newest first
+	refused   bool             // the current spec cannot be served, and waiting will not help
+	result    Result
+}
+
+func (r *ResourceGraphDefinitionReconciler) runPass(ctx context.Context, stored *unstructured.Unstructured) (Result, error) {
+	status, err := statusOf(stored)
+	if err != nil {
+		return Result{}, err
+	}
+	p := &pass{ResourceGraphDefinitionReconciler: r, stored: stored, draft: &ResourceGraphDefinition{Status: status}}
+	p.draft.Generation = stored.GetGeneration()
+	p.mark = NewConditionsMarkerFor(p.draft, WithClock(r.cfg.Clock))
+
+	err = p.run(ctx)
+	p.conclude(err)
+	return p.result, errors.Join(err, r.writeStatus(ctx, stored, p.result.Status))
+}
+
+func (p *pass) run(ctx context.Context) error {
+	if err := checkName(p.stored.GetName()); err != nil {
+		return p.refuse(err)
+	}
+	if err := p.loadRevisions(ctx); err != nil {
+		return err
+	}
+	latest, err := p.resolve(ctx)
+	if latest != nil {
+		var accepted bool
+		if accepted, err = p.serveLatest(ctx, *latest); accepted {
+			p.prune(ctx, latest)
+			return err
+		}
+	}
+	// Whatever became of the latest revision, the instances need one to follow.
+	earlier, earlierErr := p.serveEarlier(ctx, latest)
+	if latest != nil && earlierErr == nil {
+		p.prune(ctx, earlier)
+	}
+	return errors.Join(err, earlierErr)
+}
+
+// checkName refuses a name that could not be the value of the label by which
+// revisions and CRDs are found.
+func checkName(name string) error {
+	if faults := validation.IsValidLabelValue(name); len(faults) > 0 {
+		return invalid(field.Invalid(field.NewPath("metadata", "name"), name, "is used as a label value, so it "+strings.Join(faults, "; ")))
+	}
+	return nil
+}
+
+// resolve returns the Active revision that holds the current spec. If there is
+// none it issues one, waits or fails, and marks which.
+func (p *pass) resolve(ctx context.Context) (*Entry, error) {
+	spec, hash, err := readSpec(nested(p.stored.Object, "spec"))
+	if err != nil {
+		return nil, p.refuse(err)
+	}
+	if p.settling() {
+		p.mark.GraphRevisionsSettling()
+		return nil, p.wait()
+	}
+	if len(p.revisions) == 0 {
+		return nil, p.issue(ctx, spec, hash)
+	}
+	latest := p.revisions[0]
+	entry, known := latest.entryIn(p.registry)
+	switch {
+	case !known:
+		p.mark.GraphRevisionsWarmingUp()
+		return nil, p.wait()
+	case entry.Hash == hash:
+		return p.await(entry)
+	case latest.GetLabels()[RevisionHashLabel] == hash:
+		// Another revision would come out the same, and so would the one after it.
+		return nil, p.unresolved(fmt.Errorf("GraphRevision %s was stored with a spec other than the one given: "+
+			"bring its CRD up to date with the definition's, then delete it", latest.GetName()))
+	case entry.State == RevisionActive:
+		p.mark.GraphRevisionsResolved(entry.Revision)
+	}
+	return nil, p.issue(ctx, spec, hash)
+}
+
+// await acts on the state of the revision that holds the current spec.
+func (p *pass) await(entry Entry) (*Entry, error) {
+	switch {
+	case entry.State == RevisionPending:
+		p.mark.GraphRevisionsAwaitingCompilation(entry.Revision)
+		return nil, p.wait()
+	case entry.State == RevisionFailed:
+		err := fmt.Errorf("revision %d did not compile", entry.Revision)
+		if entry.Err != nil {
+			err = fmt.Errorf("%v: %w", err, entry.Err)
+		}
+		return nil, p.refuse(p.unresolved(err))
+	case !entry.active():
+		p.mark.GraphRevisionsAwaitingSettlement(entry.Revision)
+		return nil, p.wait()
+	}
+	p.mark.GraphRevisionsResolved(entry.Revision)
+	p.mark.ResourceGraphValid()
+	return &entry, nil
+}
+
+func (e Entry) active() bool { return e.State == RevisionActive && e.Graph != nil }
+
+// wait, refuse and unresolved are the ways to stop short. Each returns the pass's error.
+func (p *pass) wait() error {
+	p.result.RequeueAfter = p.cfg.ProgressRequeueDelay
+	return nil
+}
+
+func (p *pass) refuse(err error) error {
+	p.refused = true
+	p.mark.ResourceGraphInvalid(err.Error())
+	return err
+}
+
+func (p *pass) unresolved(err error) error {
+	p.mark.GraphRevisionsUnresolved(err.Error())
+	return err
+}

@@ -1,0 +1,160 @@
+package rgdconditions
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+)
+
+// A ResourceGraphDefinitionReconciler turns definitions into served kinds. It is
+// safe for concurrent use on different definitions.
+type ResourceGraphDefinitionReconciler struct {
+	reconcilekit.Client
+
+	status   reconcilekit.StatusWriter
+	live     reconcilekit.Reader
+	served   servedKinds
+	builder  Builder
+	registry RevisionRegistry
+	cfg      Config
+	turns    chan struct{} // holds a token for each running pass
+}
+
+// Result is the outcome of a pass, and holds beside an error too.
+type Result struct {
+	// RequeueAfter is when to run another pass, if no event comes. Zero is never.
+	RequeueAfter time.Duration
+	// Status is what the pass found, and has already written. It is empty if the
+	// definition is gone or going.
+	Status ResourceGraphDefinitionStatus
+	// PruneErr says why an old revision could not be deleted. That fails no pass
+	// and is tried again after RequeueAfter, so it only needs logging.
+	PruneErr error
+}
+
+// NewResourceGraphDefinitionReconciler returns a reconciler. A [Compiler] with
+// the same builder must be filling the registry, or every definition waits.
+func NewResourceGraphDefinitionReconciler(client APIClient, dynamicController DynamicController, builder Builder,
+	revisionsRegistry RevisionRegistry, cfg Config,
+) *ResourceGraphDefinitionReconciler {
+	cfg = cfg.withDefaults()
+	return &ResourceGraphDefinitionReconciler{
+		Client:   client.Client,
+		status:   client.Client,
+		live:     client.Live,
+		served:   servedKinds{controller: dynamicController},
+		builder:  builder,
+		registry: revisionsRegistry,
+		cfg:      cfg,
+		turns:    make(chan struct{}, cfg.MaxConcurrentReconciles),
+	}
+}
+
+// Config returns the configuration in effect, with its defaults filled in.
+func (r *ResourceGraphDefinitionReconciler) Config() Config {
+	cfg := r.cfg
+	cfg.Labels = maps.Clone(cfg.Labels)
+	return cfg
+}
+
+// Reconcile runs one pass over the definition that o names, and writes its
+// status. It reads the definition again, since our type may lack fields that the
+// stored one has: only the name of o is used, and o is left as it was.
+//
+// Waiting is a [Result.RequeueAfter] with a nil error. An error is worth
+// retrying with backoff, unless it is terminal ([reconcilekit.IsTerminal]).
+func (r *ResourceGraphDefinitionReconciler) Reconcile(ctx context.Context, o *ResourceGraphDefinition) (Result, error) {
+	if err := r.check(o); err != nil {
+		return Result{}, err
+	}
+	select {
+	case r.turns <- struct{}{}:
+		defer func() { <-r.turns }()
+	case <-ctx.Done():
+		return Result{}, ctx.Err()
+	}
+
+	definition, err := r.read(ctx, o.Name)
+	switch {
+	case apierrors.IsNotFound(err): // someone removed the finalizer for us
+		return Result{}, r.served.release(ctx, o.Name, nothing)
+	case err != nil:
+		return Result{}, err
+	case definition.GetDeletionTimestamp() != nil:
+		return Result{}, r.finalize(ctx, definition)
+	}
+	if err := r.served.release(ctx, o.Name, heldBy(definition.GetUID())); err != nil {
+		return Result{}, err
+	}
+	if err := r.setFinalizer(ctx, definition, true); err != nil {
+		return Result{}, err
+	}
+	return r.runPass(ctx, definition)
+}
+
+func (r *ResourceGraphDefinitionReconciler) check(o *ResourceGraphDefinition) error {
+	switch {
+	case r.Client == nil || r.status == nil || r.served.controller == nil || r.builder == nil || r.registry == nil:
+		return invalid(field.Required(field.NewPath("NewResourceGraphDefinitionReconciler"),
+			"needs a client, a dynamic controller, a builder and a registry"))
+	case o == nil || o.Name == "":
+		return invalid(field.Required(field.NewPath("metadata", "name"), ""))
+	}
+	return nil
+}
+
+func (r *ResourceGraphDefinitionReconciler) reader() reconcilekit.Reader {
+	if r.live != nil {
+		return r.live
+	}
+	return r.Client
+}
+
+func (r *ResourceGraphDefinitionReconciler) read(ctx context.Context, name string) (*unstructured.Unstructured, error) {
+	definition := newObject(definitionKind)
+	if err := r.reader().Get(ctx, types.NamespacedName{Name: name}, definition); err != nil {
+		return nil, fmt.Errorf("reading ResourceGraphDefinition %s: %w", name, err)
+	}
+	return definition, nil
+}
+
+// finalize leaves the revisions to the garbage collector, and their entries to
+// the Compiler.
+func (r *ResourceGraphDefinitionReconciler) finalize(ctx context.Context, definition *unstructured.Unstructured) error {
+	if err := r.served.release(ctx, definition.GetName(), nothing); err != nil {
+		return err
+	}
+	if r.cfg.AllowCRDDeletion {
+		if err := r.deleteCRD(ctx, definition); err != nil {
+			return err
+		}
+	}
+	if err := r.setFinalizer(ctx, definition, false); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+func (r *ResourceGraphDefinitionReconciler) setFinalizer(ctx context.Context, definition *unstructured.Unstructured, want bool) error {
+	finalizers := definition.GetFinalizers()
+	if slices.Contains(finalizers, Finalizer) == want {
+		return nil
+	}
+	finalizers = slices.DeleteFunc(finalizers, func(f string) bool { return f == Finalizer })
+	if want {
+		finalizers = append(finalizers, Finalizer)
+	}
+	if err := patch(ctx, r.Client, definition, func(u *unstructured.Unstructured) { u.SetFinalizers(finalizers) }); err != nil {
+		return fmt.Errorf("changing the finalizers of %s: %w", definition.GetName(), err)
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+package rgdconditions
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit/internal/owner"
+	"github.com/reconcilekit/reconcilekit/rgdconditions/graphrevision"
+)
+
+// A storedRevision is a GraphRevision as it was read.
+type storedRevision struct {
+	*unstructured.Unstructured
+	registryKey
+}
+
+func readRevision(obj *unstructured.Unstructured) storedRevision {
+	number, _, _ := unstructured.NestedInt64(obj.Object, "spec", "revision")
+	return storedRevision{obj, registryKey{stringAt(nested(obj.Object, "spec", "snapshot"), "name"), number}}
+}
+
+func (s storedRevision) terminating() bool { return s.GetDeletionTimestamp() != nil }
+
+// entryIn does not mistake the entry of a deleted namesake for this revision's.
+func (s storedRevision) entryIn(registry RevisionRegistry) (Entry, bool) {
+	entry, ok := registry.Get(s.definition, s.revision)
+	if !ok || entry.UID != "" && entry.UID != s.GetUID() {
+		return Entry{}, false
+	}
+	entry.Definition, entry.Revision = s.definition, s.revision
+	return entry, true
+}
+
+// loadRevisions lists the definition's revisions, and adopts those that an
+// earlier definition of the same name left behind.
+func (p *pass) loadRevisions(ctx context.Context) error {
+	name := p.stored.GetName()
+	items, err := listNamed(ctx, p.reader(), revisionKind, name)
+	if err != nil {
+		return fmt.Errorf("listing GraphRevisions: %w", err)
+	}
+	for i := range items {
+		if rev := readRevision(&items[i]); rev.definition == name {
+			p.revisions = append(p.revisions, rev)
+		}
+	}
+	if len(p.revisions) == 0 {
+		p.registry.DeleteAll(name)
+		return nil
+	}
+	slices.SortFunc(p.revisions, func(a, b storedRevision) int {
+		return cmp.Or(cmp.Compare(b.revision, a.revision), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	p.draft.Status.LastIssuedRevision = max(p.draft.Status.LastIssuedRevision, p.revisions[0].revision)
+	for _, rev := range p.revisions {
+		if err := p.adopt(ctx, rev); err != nil {
+			return fmt.Errorf("adopting GraphRevision %s: %w", rev.GetName(), err)
+		}
+	}
+	return nil
+}
+
+func (p *pass) adopt(ctx context.Context, rev storedRevision) error {
+	if rev.terminating() || owner.Controls(p.stored.GetUID(), rev) {
+		return nil
+	}
+	refs, err := owner.With(slices.DeleteFunc(rev.GetOwnerReferences(), isDefinition), p.reference())
+	if err != nil {
+		return err
+	}
+	return patch(ctx, p.Client, rev.Unstructured, func(u *unstructured.Unstructured) { u.SetOwnerReferences(refs) })
+}
+
+func isDefinition(ref metav1.OwnerReference) bool {
+	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == definitionKind.GroupKind()
+}
+
+func (p *pass) reference() metav1.OwnerReference {
+	return *metav1.NewControllerRef(p.stored, definitionKind)
+}
+
+func (p *pass) settling() bool { return slices.ContainsFunc(p.revisions, storedRevision.terminating) }
+
+// issue makes the next revision, if the spec builds.
+func (p *pass) issue(ctx context.Context, spec []byte, hash string) error {
+	name, status := p.stored.GetName(), &p.draft.Status
+	if _, err := build(ctx, p.builder, name, p.stored.GetGeneration(), spec, p.cfg.RGDConfig); err != nil {
+		return p.refuse(err)
+	}
+	p.mark.ResourceGraphValid()
+	if status.LastIssuedRevision == math.MaxInt64 {
+		return p.unresolved(invalid(field.Invalid(field.NewPath("status", "lastIssuedRevision"), status.LastIssuedRevision, "has no successor")))
+	}
+	number := max(status.LastIssuedRevision, 0) + 1
+
+	rev := newObject(revisionKind)
+	rev.SetName(graphrevision.Name(name, number))
+	labels := p.cfg.baseLabels(name)
+	labels[RevisionHashLabel] = hash
+	rev.SetLabels(labels)
+	rev.SetOwnerReferences([]metav1.OwnerReference{p.reference()})
+	rev.Object["spec"] = object{
+		"revision": number,
+		"snapshot": object{"name": name, "generation": p.stored.GetGeneration(), "spec": p.stored.DeepCopy().Object["spec"]},
+	}
+	if err := p.Create(ctx, rev); err != nil {
+		return p.unresolved(fmt.Errorf("creating revision %d: %w", number, err))
+	}
+	status.LastIssuedRevision = number
+	p.mark.GraphRevisionsCompiling(number)
+	return p.wait()
+}
+
+// prune deletes all but the newest revisions and the one being served. While
+// none is, it spares those not yet compiled, since any of them may be the one.
+func (p *pass) prune(ctx context.Context, serving *Entry) {
+	if p.cfg.MaxGraphRevisions < 0 {
+		return
+	}
+	for _, rev := range p.revisions[min(p.cfg.MaxGraphRevisions, len(p.revisions)):] {
+		entry, _ := rev.entryIn(p.registry)
+		if serving != nil && rev.revision == serving.Revision || serving == nil && !entry.final() {
+			continue
+		}
+		if err := p.Delete(ctx, rev.Unstructured); err != nil && !apierrors.IsNotFound(err) {
+			p.result.PruneErr = errors.Join(p.result.PruneErr, fmt.Errorf("deleting GraphRevision %s: %w", rev.GetName(), err))
+			p.result.RequeueAfter = p.cfg.ProgressRequeueDelay
+		}
+	}
+}

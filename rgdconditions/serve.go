@@ -1,0 +1,161 @@
+package rgdconditions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilekit/reconcilekit"
+)
+
+// serveLatest serves the revision that holds the current spec, and reports
+// whether the CRD accepted it.
+func (p *pass) serveLatest(ctx context.Context, entry Entry) (accepted bool, err error) {
+	labels, err := p.cfg.instanceLabels(p.stored)
+	if err != nil {
+		p.mark.FailedLabelerSetup(err.Error())
+		return false, err
+	}
+	crd, err := p.ensureCRD(ctx, entry, labels, allowsBreakingChanges(p.stored))
+	if err != nil {
+		p.refused = reconcilekit.IsTerminal(err)
+		return false, p.kindUnready(err)
+	}
+	return true, p.start(ctx, entry, crd, labels, p.markKind(crd))
+}
+
+// serveEarlier goes on serving the revision that the CRD last accepted, and
+// returns it. rejected is the latest revision if it was tried, in which case
+// KindReady already says why it failed.
+func (p *pass) serveEarlier(ctx context.Context, rejected *Entry) (*Entry, error) {
+	entry, err := p.findAccepted(ctx, rejected)
+	if entry == nil {
+		return nil, err
+	}
+	labels, err := p.cfg.instanceLabels(p.stored)
+	if err != nil {
+		p.mark.FailedLabelerSetup(err.Error())
+		return nil, err
+	}
+	crd, err := p.ensureCRD(ctx, *entry, labels, false)
+	switch {
+	case rejected != nil && err != nil:
+		return nil, fmt.Errorf("serving revision %d instead: %w", entry.Revision, err)
+	case rejected != nil:
+		return entry, p.start(ctx, *entry, crd, labels, nil)
+	case err != nil:
+		return nil, p.kindUnready(err)
+	}
+	return entry, p.start(ctx, *entry, crd, labels, p.markKind(crd))
+}
+
+// findAccepted returns nil sooner than a guess: serving too old a revision, even
+// for a moment, would roll every instance back.
+func (p *pass) findAccepted(ctx context.Context, rejected *Entry) (*Entry, error) {
+	var entries []Entry
+	for _, rev := range p.revisions {
+		if entry, _ := rev.entryIn(p.registry); !rev.terminating() {
+			entries = append(entries, entry)
+		}
+	}
+	newest := slices.IndexFunc(entries, Entry.active)
+	if newest < 0 {
+		return nil, nil
+	}
+	wanted, err := crdOf(entries[newest].Graph)
+	if err != nil {
+		return nil, err
+	}
+	crd, err := p.getCRD(ctx, wanted.GetName())
+	if err != nil || crd != nil && checkOwnership(crd, p.stored.GetName()) != nil {
+		return nil, err
+	}
+	if crd != nil {
+		hash := crd.GetAnnotations()[acceptedAnnotation]
+		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.active() && e.Hash == hash }); i >= 0 {
+			return &entries[i], nil
+		}
+	}
+	// The CRD is gone, or kro made it, or its revision is gone or does not
+	// compile. Unless nothing better is on its way, leave things as they are.
+	if !p.refused || crd != nil && len(p.served.of(p.stored.GetName())) > 0 {
+		return nil, nil
+	}
+	return newestFitting(entries, crd, rejected), nil
+}
+
+// newestFitting returns the newest revision that needs no change to the CRD's
+// spec, unless a newer one may yet turn out to.
+func newestFitting(entries []Entry, crd *unstructured.Unstructured, rejected *Entry) *Entry {
+	for i, entry := range entries {
+		switch {
+		case rejected != nil && entry.Revision == rejected.Revision:
+		case entry.active():
+			if crd == nil || fits(crd, entry.Graph) {
+				return &entries[i]
+			}
+		// The newest is exempt: its failure is what the pass is reporting.
+		case !entry.final() && (i > 0 || entry.State != RevisionFailed || crd != nil && crd.GetAnnotations()[acceptedAnnotation] == entry.Hash):
+			return nil
+		}
+	}
+	return nil
+}
+
+// final reports whether compiling the revision again would change nothing.
+func (e Entry) final() bool {
+	return e.active() || e.State == RevisionFailed && (e.Err == nil || reconcilekit.IsTerminal(e.Err))
+}
+
+// markKind marks what the API server makes of the CRD. A clash of names is an
+// error even if the kind is still served under those it had.
+func (p *pass) markKind(crd *unstructured.Unstructured) error {
+	if names := crdCondition(crd, "NamesAccepted"); names["status"] == "False" {
+		return p.kindUnready(fmt.Errorf("the names of CRD %s were refused: %s", crd.GetName(), stringAt(names, "message")))
+	}
+	if established(crd) {
+		p.mark.KindReady(stringAt(nested(crd.Object, "status", "acceptedNames"), "kind"))
+	} else {
+		p.mark.marker.MarkUnknown(KindReady, "WaitingForEstablishment", "CRD "+crd.GetName()+" is not being served yet")
+	}
+	return nil
+}
+
+func (p *pass) kindUnready(err error) error {
+	p.mark.KindUnready(err.Error())
+	// Only a person can settle this, yet it is retried: no event of ours will tell when they have.
+	if errors.Is(err, errKindTaken) {
+		p.mark.marker.MarkStalled("KindConflict", err.Error())
+	}
+	return err
+}
+
+// start registers the instances once their CRD is established, and returns
+// kindErr joined with any failure of its own.
+func (p *pass) start(ctx context.Context, entry Entry, crd *unstructured.Unstructured, labels map[string]string, kindErr error) error {
+	p.describe(entry.Graph)
+	if !established(crd) {
+		return errors.Join(kindErr, p.wait())
+	}
+	name, registry, spec := p.stored.GetName(), p.registry, nested(crd.Object, "spec")
+	err := p.served.register(ctx, p.stored.GetUID(), resourceOf(crd), Registration{
+		Definition:      name,
+		Kind:            stringAt(nested(spec, "names"), "kind"),
+		Scope:           Scope(stringAt(spec, "scope")),
+		Serving:         entry,
+		Resolve:         func(revision int64) (Entry, bool) { return registry.Get(name, revision) },
+		Labels:          labels,
+		RequeueInterval: p.cfg.InstanceRequeueInterval,
+		RGDConfig:       p.cfg.RGDConfig,
+		RecorderName:    "kro/" + crd.GetName() + "-controller",
+	})
+	if err != nil {
+		p.mark.ControllerFailedToStart(err.Error())
+	} else {
+		p.mark.ControllerRunning()
+	}
+	return errors.Join(kindErr, err)
+}
