@@ -1,0 +1,113 @@
+package reconciletest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilekit/reconcilekit/reconciletest/internal/standin"
+)
+
+// maxSteps is far more than the stand-ins need for an ordered set of a thousand pods.
+const maxSteps = 10_000
+
+type standIn struct {
+	client *Client
+	step   func(context.Context, *Client) (time.Duration, error)
+}
+
+// AddStandIn adds a controller that the test does not run for real, such as that
+// of a kind the reconciler creates. Step is called once in each [Cluster.Step],
+// after the built-in stand-ins, and its writes carry the name. It should move each
+// object one stage on, and return how long it is until time alone gives it more to
+// do, or 0. An error from it fails the test's call, unless it is a Conflict.
+func (c *Cluster) AddStandIn(name string, step func(ctx context.Context, c *Client) (time.Duration, error)) {
+	if step == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.standIns = append(c.standIns, standIn{client: &Client{cluster: c, by: name}, step: step})
+}
+
+// NeverReady has the kubelet keep pods unready for as long as match holds for
+// them, as with a bad image; a ready pod that comes to match turns unready. It
+// replaces the previous rule, and nil removes it.
+func (c *Cluster) NeverReady(match func(*corev1.Pod) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.neverReady = match
+}
+
+// Evict fails a pod as a kubelet that is short of memory does: the object stays,
+// with phase Failed and reason Evicted. To drain a pod instead, delete it.
+func (c *Cluster) Evict(ctx context.Context, key types.NamespacedName) error {
+	for {
+		var pod corev1.Pod
+		if err := c.Get(ctx, key, &pod); err != nil || standin.Evict(c.server, &pod) {
+			return err
+		}
+	}
+}
+
+// Step gives each stand-in one turn, and reports whether anything changed. Each
+// object moves one stage on: a new pod runs after one step and is ready after two.
+// The clock stays where it is.
+func (c *Cluster) Step(ctx context.Context) (moved bool, err error) {
+	moved, _, err = c.step(ctx)
+	return moved, err
+}
+
+// step also returns the time until a stand-in's next deadline, or 0.
+func (c *Cluster) step(ctx context.Context) (moved bool, timer time.Duration, err error) {
+	if err := c.usable(ctx); err != nil {
+		return false, 0, err
+	}
+	c.mu.Lock()
+	standIns, neverReady := c.standIns, c.neverReady
+	c.mu.Unlock()
+
+	before := c.server.Revision()
+	timer = standin.Step(c.server, neverReady)
+	for _, s := range standIns {
+		after, err := s.step(ctx, s.client)
+		if err != nil && !apierrors.IsConflict(err) {
+			return c.server.Revision() != before, 0, fmt.Errorf("stand-in %s: %w", s.client.by, err)
+		}
+		timer = soonest(timer, after)
+	}
+	return c.server.Revision() != before, timer, nil
+}
+
+// Advance lets d pass with no reconciler running. The stand-ins do all that they
+// can, at the moments when they would. Advance(ctx, 0) finishes whatever needs no time.
+func (c *Cluster) Advance(ctx context.Context, d time.Duration) error {
+	if d < 0 {
+		return fmt.Errorf("reconciletest: cannot advance by %v", d)
+	}
+	for steps := 0; steps < maxSteps; steps++ {
+		moved, timer, err := c.step(ctx)
+		if err != nil || !moved && d == 0 {
+			return err
+		}
+		if !moved {
+			wait := soonest(timer, d)
+			c.clock.Step(wait)
+			d, steps = d-wait, 0
+		}
+	}
+	return errors.New("reconciletest: the stand-ins never stop writing")
+}
+
+// soonest returns the shorter of two delays, of which 0 or less means never.
+func soonest(a, b time.Duration) time.Duration {
+	if a <= 0 || b <= 0 {
+		return max(a, b, 0)
+	}
+	return min(a, b)
+}

@@ -1,0 +1,73 @@
+// Package reconciletest tests reconcilers without a control plane: an in-memory
+// cluster that behaves like the API server where fakes usually do not, and a
+// harness that tries every fault at every call.
+//
+// # The cluster
+//
+// [NewCluster] returns a [reconcilekit.Client]. Pass it to the code under test, let
+// [Cluster.Settle] run that code until nothing moves, and look at the result:
+//
+//	cluster := reconciletest.NewCluster(owner)
+//	err := cluster.Settle(ctx, reconcile)
+//
+// It holds the kinds of the core, apps, autoscaling/v2, batch, coordination,
+// discovery, networking, policy, rbac and storage groups, and any other kind given
+// a TypeMeta once (or [Cluster.AddScheme]). Every kind can be used both typed and
+// unstructured. A custom resource keeps the fields that its Go type lacks, until an
+// Update through that type erases them, as it would for real.
+//
+// It models UIDs, generations and resourceVersions; idle updates; the status
+// subresource; preconditions; the three kinds of patch; finalizers; graceful
+// deletion of pods; the validation of metadata; the defaults of pods, claims,
+// Services, Secrets and workloads; and the fields of those that cannot change. One
+// suite of tests holds it and a real API server to the same behaviour.
+//
+// # Stand-ins
+//
+// Nothing moves until the test calls [Cluster.Step], [Cluster.Advance] or
+// [Cluster.Settle]. Then, on a fake clock:
+//
+//   - a kubelet runs pods once their claims are bound, restarts a container whose
+//     image was edited, and removes deleted pods (see [Cluster.NeverReady] and
+//     [Cluster.Evict]);
+//   - claims are bound, grown, and kept while a pod uses them;
+//   - Deployments and StatefulSets roll their pods and report status, with
+//     minReadySeconds, the progress deadline, and the ordered rollout that stays stuck
+//     after its template is fixed;
+//   - CRDs become Established, and take their objects with them when deleted;
+//   - the garbage collector follows owner references.
+//
+// They take over seeded objects too, and rewrite a status that the pods do not bear
+// out. [Cluster.AddStandIn] adds one for another kind.
+//
+// # Faults
+//
+// [Client.Intercept] and [Client.Lagging] stage one particular fault. A [Scenario]
+// finds those that nobody thought of: [Scenario.Explore] injects each [Fault] at each
+// call in turn, and [Scenario.Soak] several at once. A failure comes with the story of
+// its writes and a seed for [Scenario.Replay].
+//
+// # What it does not model
+//
+//   - Watches, field selectors, paging, server-side apply, managedFields, dry runs,
+//     and every subresource but status.
+//   - Authentication, RBAC, quotas, service account tokens and priority classes.
+//     [Cluster.AddWebhook] can play any admission plugin.
+//   - Most validation of specs and all of statuses, and the defaults of kinds not
+//     named above (a Job gets only its pod template's).
+//   - The schemas of CRDs: nothing is validated, defaulted or pruned, and versions
+//     differ in name only. A custom kind needs no CRD; without one it has a status
+//     subresource, and each object's namespace decides its scope.
+//   - The life of namespaces: they need not exist, and deleting one deletes nothing else.
+//   - Scheduling, volumes and networking. Every pod runs, on a node named "node",
+//     whatever its affinity and the Nodes. There are no PersistentVolumes or pod IPs.
+//   - Probes, crash loops and containers that exit.
+//   - The controllers of other kinds, such as DaemonSets and Jobs, and Events.
+//   - In the workload controllers: proportional scaling, the pruning of history, a
+//     StatefulSet's maxUnavailable, edits to its claim retention policy, and the adoption
+//     of anything but its pods. Hashes and messages differ from the real ones.
+//   - The moment for which a deleted claim that was never bound stays.
+//
+// The cluster keeps every version of every object, so it is for tests, not for
+// long-running programs.
+package reconciletest

@@ -1,0 +1,122 @@
+package apiserver
+
+import (
+	"fmt"
+	"reflect"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/reconcilekit/reconcilekit/reconciletest/internal/builtin"
+)
+
+func (k *Kind) newTyped() Object {
+	return reflect.New(k.goType).Interface().(Object)
+}
+
+// receive copies obj into its stored form by way of a wire format, which loses
+// what a real trip loses: fractions of seconds, and empty against nil. Protobuf
+// is several times cheaper than JSON, so it is used where it can be.
+func (k *Kind) receive(obj Object) (Object, error) {
+	if k.Version == "" {
+		return nil, fmt.Errorf("the kind of %T is unknown: set its TypeMeta, or call AddScheme", obj)
+	}
+	_, holdsJSON := obj.(*appsv1.ControllerRevision)
+	if reflect.TypeOf(obj).Elem() == k.goType && !holdsJSON {
+		stored := k.newTyped()
+		return stored, stored.(builtin.Message).Unmarshal(builtin.Wire(obj.(builtin.Message)))
+	}
+	data, err := json.Marshal(obj)
+	if err != nil {
+		return nil, err
+	}
+	return k.decode(data)
+}
+
+// decode turns JSON into the stored form.
+func (k *Kind) decode(data []byte) (Object, error) {
+	var obj Object
+	var err error
+	if k.goType == nil {
+		obj, err = k.decodeCustom(data)
+	} else {
+		obj, err = k.decodeBuiltin(data)
+	}
+	if err != nil {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("not a well-formed %s: %v", k.Kind, err))
+	}
+	return obj, nil
+}
+
+func (k *Kind) decodeBuiltin(data []byte) (Object, error) {
+	obj, stored := k.newTyped(), k.newTyped()
+	if err := json.Unmarshal(data, obj); err != nil {
+		return nil, err
+	}
+	return stored, stored.(builtin.Message).Unmarshal(builtin.Wire(obj.(builtin.Message)))
+}
+
+// decodeCustom keeps every field but those of the metadata, which has a schema
+// whatever the kind.
+func (k *Kind) decodeCustom(data []byte) (Object, error) {
+	obj := &unstructured.Unstructured{}
+	if err := json.Unmarshal(data, &obj.Object); err != nil {
+		return nil, err
+	}
+	obj.SetGroupVersionKind(k.GroupVersionKind)
+	var typed metav1.PartialObjectMetadata
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &typed); err != nil {
+		return nil, fmt.Errorf("metadata: %w", err)
+	}
+	metadata, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&typed.ObjectMeta)
+	obj.Object["metadata"] = metadata
+	return obj, err
+}
+
+// Content returns a stored object as unstructured data of the caller's own.
+func (k *Kind) Content(stored Object) (*unstructured.Unstructured, error) {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(stored)
+	if err != nil {
+		return nil, err
+	}
+	obj := &unstructured.Unstructured{Object: content}
+	if k.goType == nil {
+		obj = obj.DeepCopy()
+	}
+	obj.SetGroupVersionKind(k.GroupVersionKind)
+	return obj, nil
+}
+
+// Deliver replaces into with a copy of a stored object. Like a real client, it
+// leaves the TypeMeta empty if a scheme can tell the kind from the Go type.
+func (s *Server) Deliver(kind *Kind, stored, into Object) error {
+	target := reflect.ValueOf(into).Elem()
+	if target.Type() == kind.goType {
+		target.Set(reflect.ValueOf(stored.DeepCopyObject()).Elem())
+		return nil
+	}
+	content, err := kind.Content(stored)
+	if err != nil {
+		return err
+	}
+	if u, ok := into.(*unstructured.Unstructured); ok {
+		u.Object = content.Object
+		return nil
+	}
+	fresh := reflect.New(target.Type())
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content.Object, fresh.Interface()); err != nil {
+		return fmt.Errorf("reading %s %s into %T: %w", kind.Kind, stored.GetName(), into, err)
+	}
+	target.Set(fresh.Elem())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.goTypes[target.Type()].inScheme {
+		into.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+	}
+	return nil
+}
