@@ -1,0 +1,175 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilekit/reconcilekit/rgdconditions"
+)
+
+func TestResourceGraphDefinition(t *testing.T) {
+	t.Parallel()
+	t.Run("our CRDs", func(t *testing.T) {
+		useCRDs(t, ourCRDs(t, "kro.run"))
+		rgdLifeCycle(newRGDStory(t, "ours"))
+	})
+	t.Run("upstream's CRDs", func(t *testing.T) {
+		useCRDs(t, upstreamCRDs(t, "kro"))
+		rgdLifeCycle(newRGDStory(t, "upstream"))
+	})
+}
+
+// rgdLifeCycle is one story, in which each chapter starts where the last ended.
+func rgdLifeCycle(s *rgdStory) {
+	for _, chapter := range []func(*rgdStory){
+		rgdBecomesReady, rgdEditsArePruned, rgdRestartIsSilent, rgdCycleKeepsServing, rgdBreakingEditKeepsServing,
+		rgdInvalidCRDKeepsServing, rgdBadNamesakesAreRefused, rgdBreakingEditCanBeAllowed, rgdDeletion,
+	} {
+		chapter(s)
+	}
+}
+
+func rgdBecomesReady(s *rgdStory) {
+	s.restart(false)
+	require.NoError(s.t, s.c.Create(s.t.Context(), s.definition(s.name)))
+	got := s.await(s.name, rgdconditions.Ready, metav1.ConditionTrue, "", status.CurrentStatus)
+	assert.Equal(s.t, rgdconditions.StateActive, got.Status.State)
+	assert.Equal(s.t, []string{"settings", "deployment"}, got.Status.TopologicalOrder)
+	s.awaitRevisions(1)
+
+	s.expectServing("first", "hello there")
+	eventually(s.t, func(c *assert.CollectT) {
+		deployment, instance := &appsv1.Deployment{}, s.instance("first")
+		require.NoError(c, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(instance), deployment))
+		require.NoError(c, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(instance), instance))
+		assert.Equal(c, new(int32(1)), deployment.Spec.Replicas)
+		assert.Equal(c, "first-settings", deployment.Spec.Template.Spec.Containers[0].EnvFrom[0].ConfigMapRef.Name)
+		assert.True(c, metav1.IsControlledBy(deployment, instance))
+		assert.Equal(c, string(got.UID), instance.GetLabels()[rgdconditions.DefinitionIDLabel])
+		assert.Equal(c, status.CurrentStatus, kstatusOf(c, instance))
+	})
+}
+
+func rgdEditsArePruned(s *rgdStory) {
+	for _, greeting := range []string{"two", "three", "four"} {
+		s.edit("replace", rgdGreeting, greeting)
+		s.await(s.name, rgdconditions.Ready, metav1.ConditionTrue, "", status.CurrentStatus)
+		s.awaitGreeting("first", greeting)
+	}
+	s.awaitRevisions(3, 4)
+}
+
+func rgdRestartIsSilent(s *rgdStory) {
+	s.restart(false)
+	s.expectServing("after-restart", "four")
+	s.await(s.name, rgdconditions.Ready, metav1.ConditionTrue, "", status.CurrentStatus)
+	s.awaitRevisions(3, 4)
+	_, writes := s.calls.take()
+	for _, write := range writes {
+		assert.NotContains(s.t, write, "graphrevisions")
+		assert.NotContains(s.t, write, "customresourcedefinitions")
+		assert.NotContains(s.t, write, "/first", "an instance that was in order, or its children")
+	}
+
+	// Someone else's edit of the CRD causes a pass, which has nothing to write.
+	s.patch(s.crd(), `{"metadata":{"annotations":{"example.com/note":"x"}}}`)
+	var reads, all []string
+	eventually(s.t, func(c *assert.CollectT) {
+		reads, writes = s.calls.take()
+		all = append(all, writes...)
+		assert.Contains(c, reads, "GET /apis/apiextensions.k8s.io/v1/customresourcedefinitions/"+s.crd().Name)
+	})
+	time.Sleep(time.Second) // for the rest of that pass
+	_, writes = s.calls.take()
+	assert.Empty(s.t, slices.DeleteFunc(append(all, writes...), func(w string) bool { return strings.Contains(w, "/namespaces/") }))
+}
+
+func rgdCycleKeepsServing(s *rgdStory) {
+	s.edit("replace", rgdGreeting, "${deployment.metadata.name}")
+	s.await(s.name, rgdconditions.GraphAccepted, metav1.ConditionFalse, "deployment -> settings -> deployment", status.FailedStatus)
+	s.expectServing("during-cycle", "four")
+	s.restart(false)
+	s.expectServing("cycle-restart", "four")
+	s.awaitRevisions(3, 4)
+}
+
+func rgdBreakingEditKeepsServing(s *rgdStory) {
+	before := s.crd()
+	s.edit("remove", "/spec/schema/spec/greeting", "")
+	for i := range 3 { // more than are kept
+		s.edit("replace", rgdGreeting, fmt.Sprint("breaking ", i))
+		s.await(s.name, rgdconditions.KindReady, metav1.ConditionFalse, "spec.greeting: Forbidden: removed", status.FailedStatus)
+	}
+	s.awaitRevisions(4, 6, 7)
+	s.restart(false)
+	s.expectServing("breaking-restart", "four")
+	assert.Equal(s.t, before.ResourceVersion, s.crd().ResourceVersion)
+}
+
+func rgdInvalidCRDKeepsServing(s *rgdStory) {
+	s.edit("add", "/spec/schema/spec/greeting", `string | default="hello there"`)
+	s.await(s.name, rgdconditions.Ready, metav1.ConditionTrue, "", status.CurrentStatus)
+	s.edit("add", "/spec/schema/spec/size", "integer | default=true")
+	s.await(s.name, rgdconditions.KindReady, metav1.ConditionFalse, "must be of type integer", status.FailedStatus)
+	s.expectServing("invalid-crd", "breaking 2")
+	s.edit("remove", "/spec/schema/spec/size", "")
+	s.await(s.name, rgdconditions.Ready, metav1.ConditionTrue, "", status.CurrentStatus)
+}
+
+func rgdBadNamesakesAreRefused(s *rgdStory) {
+	s.restart(true)
+	for name, want := range map[string]struct{ condition, message string }{
+		s.name + "-rival":                {rgdconditions.KindReady, "belongs to ResourceGraphDefinition " + s.name},
+		s.name + strings.Repeat("x", 63): {rgdconditions.GraphAccepted, "63"},
+	} {
+		require.NoError(s.t, s.c.Create(s.t.Context(), s.definition(name)))
+		s.await(name, want.condition, metav1.ConditionFalse, want.message, status.FailedStatus)
+		s.delete(name)
+	}
+	s.expectServing("after-rival", "breaking 2")
+}
+
+func rgdBreakingEditCanBeAllowed(s *rgdStory) {
+	s.edit("replace", "/spec/schema/spec/replicas", "integer | default=1 minimum=1")
+	s.await(s.name, rgdconditions.KindReady, metav1.ConditionFalse, "minimum tightened", status.FailedStatus)
+	s.patch(s.definition(s.name), `{"metadata":{"annotations":{"`+rgdconditions.AllowBreakingChangesAnnotation+`":"true"}}}`)
+	s.await(s.name, rgdconditions.Ready, metav1.ConditionTrue, "", status.CurrentStatus)
+	spec := s.crd().Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]
+	assert.Equal(s.t, new(1.0), spec.Properties["replicas"].Minimum)
+}
+
+func rgdDeletion(s *rgdStory) {
+	s.restart(false)
+	s.delete(s.name)
+	s.awaitRevisions()
+	kept := s.crd()
+	require.Nil(s.t, kept.DeletionTimestamp)
+	require.NoError(s.t, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(s.instance("first")), s.instance("first")))
+
+	// A namesake takes the kind over, instances and all.
+	again := s.definition(s.name)
+	again.SetAnnotations(map[string]string{rgdconditions.AllowBreakingChangesAnnotation: "true"})
+	require.NoError(s.t, s.c.Create(s.t.Context(), again))
+	s.await(s.name, rgdconditions.Ready, metav1.ConditionTrue, "", status.CurrentStatus)
+	s.awaitGreeting("first", "hello there")
+	assert.Equal(s.t, kept.UID, s.crd().UID)
+	assert.Equal(s.t, string(again.GetUID()), s.crd().Labels[rgdconditions.DefinitionIDLabel])
+
+	s.restart(true)
+	s.delete(s.name)
+	s.awaitGone(kept)
+	assert.True(s.t, apierrors.IsNotFound(s.c.Get(s.t.Context(), client.ObjectKeyFromObject(s.instance("first")), s.instance("first"))))
+}

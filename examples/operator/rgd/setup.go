@@ -1,0 +1,118 @@
+package rgd
+
+import (
+	"context"
+	"errors"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/bridge"
+	"github.com/reconcilekit/reconcilekit/rgdconditions"
+	"github.com/reconcilekit/reconcilekit/rgdconditions/graphrevision"
+)
+
+// +kubebuilder:rbac:groups=kro.run,resources=resourcegraphdefinitions,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=kro.run,resources=resourcegraphdefinitions/status;resourcegraphdefinitions/finalizers,verbs=update
+// +kubebuilder:rbac:groups=internal.kro.run,resources=graphrevisions,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get;list;watch;create;patch;delete
+
+// SetupWithManager adds three controllers to mgr: for definitions, for their
+// revisions, and for the instances of the kinds they generate. It adds the types
+// it needs to the manager's Scheme.
+func SetupWithManager(mgr ctrl.Manager, cfg rgdconditions.Config) error {
+	instances, err := newDynamicController(mgr)
+	if err != nil {
+		return err
+	}
+	api := rgdconditions.APIClient{Client: bridge.NewClient(mgr.GetClient()), Live: bridge.NewReader(mgr.GetAPIReader())}
+	registry := &rgdconditions.Registry{}
+	compiler := rgdconditions.NewCompiler(api.Live, Builder{}, registry, cfg)
+	reconciler := rgdconditions.NewResourceGraphDefinitionReconciler(api, instances, Builder{}, registry, cfg)
+
+	if err := errors.Join(rgdconditions.AddToScheme(mgr.GetScheme()), graphrevision.AddToScheme(mgr.GetScheme())); err != nil {
+		return err
+	}
+	compiled := make(chan event.GenericEvent)
+	return errors.Join(mgr.Add(instances), watchRevisions(mgr, compiler, compiled), watchDefinitions(mgr, reconciler, compiled))
+}
+
+// watchRevisions sends a definition to compiled whenever the registry may have
+// changed for it, since that change is no event in the cluster.
+func watchRevisions(mgr ctrl.Manager, compiler *rgdconditions.Compiler, compiled chan<- event.GenericEvent) error {
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&graphrevision.GraphRevision{}).
+		Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+			name, err := compiler.Reconcile(ctx, req.Name)
+			if name != "" {
+				select {
+				case compiled <- event.GenericEvent{Object: definitionNamed(name)}:
+				case <-ctx.Done():
+				}
+			}
+			return ctrl.Result{}, classified(err)
+		}))
+}
+
+func watchDefinitions(mgr ctrl.Manager, r *rgdconditions.ResourceGraphDefinitionReconciler, compiled <-chan event.GenericEvent) error {
+	crd := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
+	return ctrl.NewControllerManagedBy(mgr).
+		WithOptions(controller.Options{MaxConcurrentReconciles: r.Config().MaxConcurrentReconciles}).
+		For(&rgdconditions.ResourceGraphDefinition{}, builder.WithPredicates(predicate.Funcs{
+			UpdateFunc: func(e event.UpdateEvent) bool { return rgdconditions.DefinitionChanged(e.ObjectOld, e.ObjectNew) },
+			DeleteFunc: func(event.DeleteEvent) bool { return false },
+		})).
+		Watches(&graphrevision.GraphRevision{}, handler.EnqueueRequestsFromMapFunc(ofRevision)).
+		WatchesMetadata(crd, handler.EnqueueRequestsFromMapFunc(ofCRD), builder.WithPredicates(predicate.Funcs{
+			CreateFunc: func(event.CreateEvent) bool { return false },
+		})).
+		WatchesRawSource(source.Channel(compiled, &handler.EnqueueRequestForObject{})).
+		Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+			result, err := r.Reconcile(ctx, definitionNamed(req.Name))
+			if result.PruneErr != nil {
+				ctrl.LoggerFrom(ctx).Error(result.PruneErr, "pruning revisions")
+			}
+			if err != nil && (!reconcilekit.IsTerminal(err) || result.RequeueAfter == 0) {
+				return ctrl.Result{}, classified(err)
+			}
+			// A terminal error is in the status, and must not cancel a wait for something else.
+			return ctrl.Result{RequeueAfter: result.RequeueAfter}, nil
+		}))
+}
+
+func ofRevision(_ context.Context, obj client.Object) (requests []ctrl.Request) {
+	if revision, ok := obj.(*graphrevision.GraphRevision); ok {
+		for _, name := range rgdconditions.DefinitionsOfRevision(revision) {
+			requests = append(requests, ctrl.Request{NamespacedName: types.NamespacedName{Name: name}})
+		}
+	}
+	return requests
+}
+
+func ofCRD(_ context.Context, crd client.Object) []ctrl.Request {
+	if name, ok := rgdconditions.DefinitionOfCRD(crd); ok {
+		return []ctrl.Request{{NamespacedName: types.NamespacedName{Name: name}}}
+	}
+	return nil
+}
+
+func definitionNamed(name string) *rgdconditions.ResourceGraphDefinition {
+	return &rgdconditions.ResourceGraphDefinition{ObjectMeta: metav1.ObjectMeta{Name: name}}
+}
+
+func classified(err error) error {
+	if reconcilekit.IsTerminal(err) {
+		return reconcile.TerminalError(err)
+	}
+	return err
+}
