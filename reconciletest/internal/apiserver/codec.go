@@ -28,8 +28,7 @@ func (k *Kind) receive(obj Object) (Object, error) {
 	}
 	_, holdsJSON := obj.(*appsv1.ControllerRevision)
 	if reflect.TypeOf(obj).Elem() == k.goType && !holdsJSON {
-		stored := k.newTyped()
-		return stored, stored.(builtin.Message).Unmarshal(builtin.Wire(obj.(builtin.Message)))
+		return k.roundTrip(Clone(obj))
 	}
 	data, err := json.Marshal(obj)
 	if err != nil {
@@ -54,11 +53,22 @@ func (k *Kind) decode(data []byte) (Object, error) {
 }
 
 func (k *Kind) decodeBuiltin(data []byte) (Object, error) {
-	obj, stored := k.newTyped(), k.newTyped()
+	obj := k.newTyped()
 	if err := json.Unmarshal(data, obj); err != nil {
 		return nil, err
 	}
-	return stored, stored.(builtin.Message).Unmarshal(builtin.Wire(obj.(builtin.Message)))
+	return k.roundTrip(obj)
+}
+
+// roundTrip must own obj: encoding a Quantity stores its text in it. For the same
+// reason the result is encoded once here, before other goroutines can see it.
+func (k *Kind) roundTrip(obj Object) (Object, error) {
+	stored := k.newTyped()
+	if err := stored.(builtin.Message).Unmarshal(builtin.Wire(obj.(builtin.Message))); err != nil {
+		return nil, err
+	}
+	builtin.Wire(stored.(builtin.Message))
+	return stored, nil
 }
 
 // decodeCustom keeps every field but those of the metadata, which has a schema
@@ -80,6 +90,14 @@ func (k *Kind) decodeCustom(data []byte) (Object, error) {
 
 // Content returns a stored object as unstructured data of the caller's own.
 func (k *Kind) Content(stored Object) (*unstructured.Unstructured, error) {
+	if set, ok := stored.(*appsv1.StatefulSet); ok {
+		// In JSON, and only there, the real server gives claim templates a TypeMeta.
+		set = set.DeepCopy()
+		for i := range set.Spec.VolumeClaimTemplates {
+			set.Spec.VolumeClaimTemplates[i].TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
+		}
+		stored = set
+	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(stored)
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -28,10 +29,15 @@ func Wire(m Message) []byte {
 	return data
 }
 
-// Same compares encodings, as the real server does to find an update idle. It is
-// ten times cheaper than a comparison by reflection.
+// Same compares encodings, as the real server does to find an update idle. That
+// is much cheaper than a comparison by reflection.
 func Same(a, b Message) bool {
 	return bytes.Equal(Wire(a), Wire(b))
+}
+
+// equivalent also allows for the spellings of a quantity, as validation does.
+func equivalent(a, b Message) bool {
+	return Same(a, b) || equality.Semantic.DeepEqual(a, b)
 }
 
 // Initialize adds what only a newly created object gets.

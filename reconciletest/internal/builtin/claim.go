@@ -39,7 +39,7 @@ func validateClaimUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorLi
 		allowed.Resources.Requests = claim.Spec.Resources.Requests
 		allowed.VolumeAttributesClassName = claim.Spec.VolumeAttributesClassName
 	}
-	if !Same(allowed, &claim.Spec) {
+	if !equivalent(allowed, &claim.Spec) {
 		return field.ErrorList{field.Forbidden(specPath, "is immutable, but for the size and attributes class of a bound claim")}
 	}
 	// An expansion that has not happened yet may be scaled back, though not undone.

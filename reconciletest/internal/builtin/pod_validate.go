@@ -87,7 +87,7 @@ func validatePodUpdate(pod, old *corev1.Pod) (errs field.ErrorList) {
 	allowed.Tolerations, allowed.ActiveDeadlineSeconds, allowed.SchedulingGates = spec.Tolerations, spec.ActiveDeadlineSeconds, spec.SchedulingGates
 	copyImages(allowed.InitContainers, spec.InitContainers)
 	copyImages(allowed.Containers, spec.Containers)
-	if !Same(allowed, spec) {
+	if !equivalent(allowed, spec) {
 		errs = append(errs, field.Forbidden(specPath, "pod updates may change only images, tolerations, activeDeadlineSeconds and schedulingGates"))
 	}
 	return errs

@@ -136,7 +136,7 @@ func validateStatefulSetUpdate(set, old *appsv1.StatefulSet) field.ErrorList {
 	allowed := set.Spec
 	allowed.Selector, allowed.ServiceName = old.Spec.Selector, old.Spec.ServiceName
 	allowed.PodManagementPolicy, allowed.VolumeClaimTemplates = old.Spec.PodManagementPolicy, old.Spec.VolumeClaimTemplates
-	if Same(&allowed, &set.Spec) {
+	if equivalent(&allowed, &set.Spec) {
 		return nil
 	}
 	return field.ErrorList{field.Forbidden(specPath, "updates to selector, serviceName, podManagementPolicy and volumeClaimTemplates are forbidden")}
