@@ -209,7 +209,7 @@ func TestWebhooks(t *testing.T) {
 			held = obj.(*corev1.Pod)
 			held.Spec.Containers = append(held.Spec.Containers, corev1.Container{Name: "proxy", Image: "proxy:1"})
 		default:
-			obj.SetLabels(map[string]string{"was": old.(*corev1.Pod).Spec.Containers[0].Image})
+			obj.SetAnnotations(map[string]string{"was": old.(*corev1.Pod).Spec.Containers[0].Image})
 		}
 		return nil
 	})
@@ -222,7 +222,7 @@ func TestWebhooks(t *testing.T) {
 	held.Spec.Containers = nil
 	assert.Equal(t, corev1.PullIfNotPresent, reread(t, c, p).Spec.Containers[1].ImagePullPolicy)
 	apply(t, c, p, func() { p.Spec.Containers[0].Image = "db:2" })
-	assert.Equal(t, "db:1", p.Labels["was"])
+	assert.Equal(t, "db:1", p.Annotations["was"])
 }
 
 func TestWrites(t *testing.T) {

@@ -199,7 +199,17 @@ func ExampleScenario_Replay() {
 		fmt.Println(len(cluster.Writes()), "writes on replay")
 	}
 	// Output:
-	// x
+	// at the end, the cluster differs from an undisturbed one:
+	// 	Pod shop/worker-#2 should not exist
+	// 	Pod shop/worker-#3 should not exist
+	// 	Pod shop/worker-#4 should not exist
+	// seed "lag@3":
+	// 	  reconciler: create Pod shop/worker-cdn6r
+	// 	fault "lag" at call 3 (list Pod shop)
+	// 	  reconciler: create Pod shop/worker-dg2zb
+	// 	  reconciler: create Pod shop/worker-fjfvs
+	// 	  reconciler: create Pod shop/worker-glrqc
+	// 4 writes on replay
 }
 
 func ExampleDiff() {

@@ -83,6 +83,7 @@ func TestWhatEachFaultDoes(t *testing.T) {
 			}
 		}}.Replay(t.Context(), seed)
 		require.NoError(t, err, seed)
+		// Replay first plays the undisturbed history, to compare with.
 		assert.Equal(t, want, strings.TrimPrefix(strings.Join(seen, " "), "start 0/0 ok 1/1 "), seed)
 	}
 }
