@@ -1,0 +1,105 @@
+package pass_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+)
+
+func object(name string, uid, controller types.UID) *corev1.ConfigMap {
+	obj := &corev1.ConfigMap{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "prod", Name: name, UID: uid},
+	}
+	if controller != "" {
+		obj.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "owner", UID: controller, Controller: ptr.To(true)}}
+	}
+	return obj
+}
+
+func always(step reconcilekit.Step) pass.Decide {
+	return func(context.Context, reconcilekit.Reader) (reconcilekit.Plan, error) {
+		return reconcilekit.Plan{Steps: []reconcilekit.Step{step}}, nil
+	}
+}
+
+func TestOnlyDisruptivePlansAreDecidedAgain(t *testing.T) {
+	for _, disruptive := range []bool{false, true} {
+		cluster, failed := reconciletest.NewCluster(object("child", "c", "")), errors.New("live read failed")
+		live := cluster.Lagging()
+		_, _, err := pass.Pass{Client: cluster, Live: live}.Run(t.Context(), func(ctx context.Context, r reconcilekit.Reader) (reconcilekit.Plan, error) {
+			if r == live {
+				return reconcilekit.Plan{}, failed
+			}
+			return always(reconcilekit.Step{Verb: reconcilekit.Delete, Object: object("child", "c", ""), Disruptive: disruptive})(ctx, r)
+		})
+		assert.Equal(t, disruptive, errors.Is(err, failed))
+		assert.Equal(t, disruptive, len(cluster.Writes()) == 0)
+	}
+}
+
+func TestALostRaceIsAWait(t *testing.T) {
+	labelled := object("child", "", "")
+	labelled.Labels = map[string]string{"set": "db"}
+	create := func(obj reconcilekit.Object) reconcilekit.Step {
+		return reconcilekit.Step{Verb: reconcilekit.Create, Object: obj}
+	}
+	for _, tc := range []struct {
+		name   string
+		stored *corev1.ConfigMap
+		step   reconcilekit.Step
+		err    string
+	}{
+		{"our own child exists", object("child", "", "me"), create(object("child", "", "me")), ""},
+		{"our own unowned child exists", labelled, create(labelled), ""},
+		{"the child was replaced", object("child", "new", "me"), reconcilekit.Step{Verb: reconcilekit.Delete, Object: object("child", "old", "me")}, ""},
+		{"the child is gone", object("other", "", ""), reconcilekit.Step{Verb: reconcilekit.Update, Object: object("child", "", "me")}, ""},
+		{"another owner has the name", object("child", "", "them"), create(object("child", "", "me")), `is controlled by ConfigMap owner (uid "them")`},
+		{"a stranger has the name", object("child", "", ""), create(labelled), "was not made for this owner"},
+		{"the write is refused", object("other", "", ""), create(object("Child", "", "me")), "metadata.name"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			plan, _, err := pass.Pass{Client: reconciletest.NewCluster(tc.stored)}.Run(t.Context(), always(tc.step))
+			if tc.err != "" {
+				assert.ErrorContains(t, err, tc.err)
+				return
+			}
+			require.NoError(t, err)
+			assert.Len(t, plan.Waits, 1)
+			assert.Equal(t, pass.Soon, plan.RequeueAfter)
+		})
+	}
+}
+
+func TestAdoptingNeedsTheSameLiveOwner(t *testing.T) {
+	terminating := object("owner", "me", "")
+	terminating.DeletionTimestamp, terminating.Finalizers = ptr.To(metav1.Unix(1, 0)), []string{"example.com/hold"}
+	for want, stored := range map[string]*corev1.ConfigMap{
+		"":                 object("owner", "me", ""),
+		"not found":        object("other", "", ""),
+		"was replaced":     object("owner", "successor", ""),
+		"is being deleted": terminating,
+	} {
+		cluster := reconciletest.NewCluster(stored, object("child", "c", ""))
+		_, _, err := pass.Pass{Client: cluster, Owner: object("owner", "me", "")}.Run(t.Context(),
+			always(reconcilekit.Step{Verb: reconcilekit.Update, Object: object("child", "c", "me"), Reason: pass.ReasonAdopt}))
+		if want == "" {
+			assert.NoError(t, err)
+			assert.Len(t, cluster.Writes(), 1)
+		} else {
+			assert.ErrorContains(t, err, want)
+			assert.Empty(t, cluster.Writes())
+		}
+	}
+}
