@@ -59,29 +59,38 @@ func (c *Cluster) Evict(ctx context.Context, key types.NamespacedName) error {
 // object moves one stage on: a new pod runs after one step and is ready after two.
 // The clock stays where it is.
 func (c *Cluster) Step(ctx context.Context) (moved bool, err error) {
-	moved, _, err = c.step(ctx)
-	return moved, err
+	t, err := c.step(ctx)
+	return t.moved, err
 }
 
-// step also returns the time until a stand-in's next deadline, or 0.
-func (c *Cluster) step(ctx context.Context) (moved bool, timer time.Duration, err error) {
+// A turn is what came of one step. A duration of 0 means never.
+type turn struct {
+	moved bool
+	// deadline is the time until a built-in stand-in has something to do.
+	deadline time.Duration
+	// recheck is the same for the test's own, which may only be polling.
+	recheck time.Duration
+}
+
+func (c *Cluster) step(ctx context.Context) (turn, error) {
 	if err := c.usable(ctx); err != nil {
-		return false, 0, err
+		return turn{}, err
 	}
 	c.mu.Lock()
 	standIns, neverReady := c.standIns, c.neverReady
 	c.mu.Unlock()
 
 	before := c.server.Revision()
-	timer = standin.Step(c.server, neverReady)
+	t := turn{deadline: standin.Step(c.server, neverReady)}
 	for _, s := range standIns {
 		after, err := s.step(ctx, s.client)
 		if err != nil && !apierrors.IsConflict(err) {
-			return c.server.Revision() != before, 0, fmt.Errorf("stand-in %s: %w", s.client.by, err)
+			return turn{moved: c.server.Revision() != before}, fmt.Errorf("stand-in %s: %w", s.client.by, err)
 		}
-		timer = soonest(timer, after)
+		t.recheck = soonest(t.recheck, after)
 	}
-	return c.server.Revision() != before, timer, nil
+	t.moved = c.server.Revision() != before
+	return t, nil
 }
 
 // Advance lets d pass with no reconciler running. The stand-ins do all that they
@@ -91,12 +100,12 @@ func (c *Cluster) Advance(ctx context.Context, d time.Duration) error {
 		return fmt.Errorf("reconciletest: cannot advance by %v", d)
 	}
 	for steps := 0; steps < maxSteps; steps++ {
-		moved, timer, err := c.step(ctx)
-		if err != nil || !moved && d == 0 {
+		t, err := c.step(ctx)
+		if err != nil || !t.moved && d == 0 {
 			return err
 		}
-		if !moved {
-			wait := soonest(timer, d)
+		if !t.moved {
+			wait := soonest(soonest(t.deadline, t.recheck), d)
 			c.clock.Step(wait)
 			d, steps = d-wait, 0
 		}

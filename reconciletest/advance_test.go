@@ -191,6 +191,14 @@ func TestSettleKeepsAppointments(t *testing.T) {
 	assert.EqualValues(t, 1, reread(t, c, d).Status.AvailableReplicas)
 }
 
+func TestPollingDoesNotHideAStandInsDeadline(t *testing.T) {
+	d := deployment("web", 1)
+	d.Spec.MinReadySeconds, d.Spec.ProgressDeadlineSeconds = 36_000, ptr.To[int32](72_000)
+	c := reconciletest.NewCluster(d)
+	require.NoError(t, c.Settle(t.Context(), func(context.Context) (time.Duration, error) { return time.Second, nil }))
+	assert.EqualValues(t, 1, reread(t, c, d).Status.AvailableReplicas)
+}
+
 func TestSettleGivesUp(t *testing.T) {
 	c := reconciletest.NewCluster()
 	err := c.Settle(t.Context(), func(ctx context.Context) (time.Duration, error) {

@@ -59,7 +59,8 @@ func (c *Cluster) Clock() clock.PassiveClock {
 }
 
 // AddScheme lets objects of the scheme's Go types do without a TypeMeta. They
-// then also come back without one, as they do from a real client.
+// then also come back without one, as they do from a real client. The objects
+// given to [NewCluster] come before it, and still need theirs.
 func (c *Cluster) AddScheme(scheme *runtime.Scheme) {
 	if scheme != nil {
 		c.server.AddScheme(scheme)

@@ -168,7 +168,7 @@ func (s Scenario) Soak(ctx context.Context, seed uint64, histories int) (Report,
 		return Report{}, err
 	}
 	var report Report
-	random, kinds := rand.New(rand.NewPCG(seed, 0)), s.disturbances() //nolint:gosec // it must be repeatable
+	random, kinds := rand.New(rand.NewPCG(seed, 0)), s.disturbances()
 	for range histories {
 		faults := draw(random, kinds, len(j.baseline.trace))
 		h, err := j.try(ctx, faults)

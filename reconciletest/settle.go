@@ -104,24 +104,33 @@ func (l *loop) pass(ctx context.Context) (requeueAfter time.Duration, changed bo
 
 // wait lets the cluster move until there is a reason for another pass.
 func (l *loop) wait(ctx context.Context, requeueAfter time.Duration, changed bool) (quiet bool, err error) {
-	moved, timer, err := l.cluster.step(ctx)
-	if moved {
+	t, err := l.cluster.step(ctx)
+	if t.moved {
 		l.cluster.clock.Step(stepTime)
 		l.wakes, l.idle = 0, 0
 	} else {
 		l.stillAt = l.cluster.server.Revision()
 	}
-	if err != nil || moved || changed || l.owed != nil && l.owed() {
+	if err != nil || t.moved || changed || l.owed != nil && l.owed() {
 		return false, err
 	}
-	delay := soonest(timer, requeueAfter)
-	if delay == 0 || l.wakes >= idleWakes && l.idle >= idleTime {
+	delay := soonest(t.deadline, l.patience(soonest(t.recheck, requeueAfter)))
+	if delay == 0 {
 		return true, nil
-	}
-	if l.wakes >= idleWakes {
-		delay = max(delay, 7*l.idle)
 	}
 	l.cluster.clock.Step(delay)
 	l.wakes, l.idle = l.wakes+1, l.idle+min(delay, idleTime)
 	return false, nil
+}
+
+// patience puts off a wake-up after several that were in vain, and in the end for good.
+func (l *loop) patience(delay time.Duration) time.Duration {
+	const backoff = 7
+	switch {
+	case delay == 0 || l.wakes < idleWakes:
+		return delay
+	case l.idle >= idleTime:
+		return 0
+	}
+	return max(delay, backoff*l.idle)
 }
