@@ -77,6 +77,11 @@ func TestWithoutRevisionsOnlyRemovingAGateOpensIt(t *testing.T) {
 	assert.Contains(t, got.Message, "remove the gate to go on")
 }
 
+func TestAGroupWithoutANameGoesByItsIndex(t *testing.T) {
+	got := decide(t, perGroup, rollout.Observed{Revision: "v2", Now: now, Groups: groupsOf(":", ": a"), Statuses: statusesOf(t, "a Failed v2 1m")})
+	assert.Equal(t, "1 failed in group 1, 0 tolerated: a", got.Message)
+}
+
 func TestAMessageStaysTheSameAsTimePasses(t *testing.T) {
 	seen := threeStages(t, "a Succeeded v2 1m")
 	before := decide(t, soaked, seen)
