@@ -1,0 +1,145 @@
+package adapter
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// GroupVersion is that of OpenYurt's YurtAppSet with a topology.
+var GroupVersion = schema.GroupVersion{Group: "apps.openyurt.io", Version: "v1alpha1"}
+
+// AddToScheme registers [YurtAppSet] and its list. Nothing here needs that, and
+// it panics on a scheme that already has OpenYurt's own types.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &YurtAppSet{}, &YurtAppSetList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}
+
+// YurtAppSet asks for one workload in each pool that it lists. It has only the
+// fields that this package uses, so never write one back to OpenYurt's CRD.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+type YurtAppSet struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	Spec YurtAppSetSpec `json:"spec,omitempty"`
+	// +optional
+	Status YurtAppSetStatus `json:"status,omitempty"`
+}
+
+// YurtAppSetList is a list of [YurtAppSet].
+//
+// +kubebuilder:object:root=true
+type YurtAppSetList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []YurtAppSet `json:"items"`
+}
+
+// YurtAppSetSpec is made to be embedded in a CRD of your own.
+//
+// +kubebuilder:object:generate=true
+type YurtAppSetSpec struct {
+	// Selector claims workloads and, with the pool label, is the selector of each.
+	// It must match the pod template's labels, and cannot change.
+	Selector *metav1.LabelSelector `json:"selector"`
+
+	// WorkloadTemplate is the workload that each pool gets. Its selector is ignored.
+	WorkloadTemplate WorkloadTemplate `json:"workloadTemplate"`
+
+	// Topology lists the pools.
+	// +optional
+	Topology Topology `json:"topology,omitempty"`
+
+	// RevisionHistoryLimit is how many old templates are kept in
+	// ControllerRevisions, by default 10. If set, it is also given to each workload.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
+
+	// Spread divides one total of replicas among the pools.
+	// +optional
+	Spread *pool.ReplicaSpread `json:"spread,omitempty"`
+
+	// RolloutStrategy has pools take a change in stages, and not all at once.
+	// +optional
+	RolloutStrategy *pool.Rollout `json:"rolloutStrategy,omitempty"`
+}
+
+// Topology lists the pools of a set.
+//
+// +kubebuilder:object:generate=true
+type Topology struct {
+	// Pools has at most 10,000 entries. Removing one deletes its workload.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=10000
+	Pools []Pool `json:"pools,omitempty"`
+}
+
+// Pool is a group of nodes, and how its workload differs from the template.
+//
+// +kubebuilder:object:generate=true
+type Pool struct {
+	// Name is unique in the set, and must be a valid label value.
+	Name string `json:"name"`
+
+	// Labels are for the groups of a rollout strategy to select by. They are not
+	// put on the workload.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// NodeSelectorTerm joins every required node-affinity term of the pod.
+	// +optional
+	NodeSelectorTerm corev1.NodeSelectorTerm `json:"nodeSelectorTerm,omitempty"`
+
+	// Tolerations follow those of the template.
+	// +optional
+	// +listType=atomic
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// Replicas is the pool's count. With neither this nor a spread, the count is
+	// left to others, such as an autoscaler: the workload starts with the
+	// template's replicas, or with none.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Replicas *int32 `json:"replicas,omitempty"`
+
+	// Patch is a strategic merge patch of at most 128 KiB, applied last to the
+	// whole workload. It may not change the name, namespace, owner references,
+	// selector, pool label or revision label.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Patch *runtime.RawExtension `json:"patch,omitempty"`
+}
+
+// YurtAppSetStatus is made to be embedded in a CRD of your own.
+//
+// +kubebuilder:object:generate=true
+type YurtAppSetStatus struct {
+	pool.Status `json:",inline"`
+
+	// PoolReplicas gives the replicas of each pool in the workload summary.
+	// +optional
+	PoolReplicas map[string]int32 `json:"poolReplicas,omitempty"`
+}
+
+// The parts of a template, under the names that OpenYurt gives them.
+type (
+	// WorkloadTemplate is [pool.WorkloadTemplate].
+	WorkloadTemplate = pool.WorkloadTemplate
+	// DeploymentTemplateSpec is [pool.DeploymentTemplateSpec].
+	DeploymentTemplateSpec = pool.DeploymentTemplateSpec
+	// StatefulSetTemplateSpec is [pool.StatefulSetTemplateSpec].
+	StatefulSetTemplateSpec = pool.StatefulSetTemplateSpec
+)

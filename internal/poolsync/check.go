@@ -1,0 +1,160 @@
+package poolsync
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/internal/limits"
+	"github.com/reconcilekit/reconcilekit/internal/names"
+)
+
+var selectorPath = field.NewPath("spec", "selector")
+
+const labelValueRule = "must be a label value: at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end"
+
+// check finds what would make a rendering wrong, before any of it is done.
+func (s *Set) check(p *Pool, revision string) *field.Error {
+	if s.Selector == nil {
+		return field.Required(selectorPath, "")
+	}
+	if revision != "" && !isLabelValue(revision) {
+		return field.Invalid(field.NewPath("revision"), revision, labelValueRule)
+	}
+	if fault := p.check(); fault != nil {
+		return fault
+	}
+	return s.checkPodLabels(p.Name, revision)
+}
+
+func (p *Pool) check() *field.Error {
+	switch {
+	case !isLabelValue(p.Name):
+		return field.Invalid(p.path().Child("name"), p.Name, labelValueRule)
+	case ptr.Deref(p.Replicas, 0) < 0:
+		return field.Invalid(p.path().Child("replicas"), *p.Replicas, "must not be negative")
+	case p.Patch != nil && len(p.Patch.Raw) > limits.PatchBytes:
+		return field.TooLong(p.path().Child("patch"), "", limits.PatchBytes)
+	}
+	return nil
+}
+
+// checkPodLabels refuses a workload that would not select its own pods.
+func (s *Set) checkPodLabels(poolName, revision string) *field.Error {
+	given := s.Template.Parts.Template.Labels
+	if len(s.PodSelector.MatchExpressions) == 0 && contains(given, s.PodSelector.MatchLabels) {
+		return nil
+	}
+	selector, podLabels := s.PodSelector.DeepCopy(), maps.Clone(given)
+	put(&selector.MatchLabels, s.Keys.PoolLabel, poolName)
+	put(&podLabels, s.Keys.PoolLabel, poolName)
+	put(&podLabels, s.Keys.RevisionLabel, revision)
+	if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
+		return field.Invalid(s.podSelectorPath(), field.OmitValueType{}, err.Error())
+	}
+	if !selects(selector, podLabels) {
+		return field.Invalid(s.Template.path().Child("spec", "template", "metadata", "labels"), given, "must match "+s.podSelectorPath().String())
+	}
+	return nil
+}
+
+func (s *Set) podSelectorPath() *field.Path {
+	if s.PodSelector == s.Selector {
+		return selectorPath
+	}
+	return s.Template.path().Child("spec", "selector")
+}
+
+// selects avoids parsing a selector where it can, which costs several renderings.
+func selects(selector *metav1.LabelSelector, set map[string]string) bool {
+	if len(selector.MatchExpressions) == 0 {
+		return contains(set, selector.MatchLabels)
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && parsed.Matches(labels.Set(set))
+}
+
+func contains(set, subset map[string]string) bool {
+	for key, want := range subset {
+		if have, found := set[key]; !found || have != want {
+			return false
+		}
+	}
+	return true
+}
+
+// ClaimSelector parses the selector by which an owner claims workloads. An
+// empty one would claim every orphan.
+func ClaimSelector(selector *metav1.LabelSelector) (labels.Selector, error) {
+	if selector == nil || len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
+		return nil, Invalid(field.Required(selectorPath, "must select by at least one label"))
+	}
+	return ParseSelector(selector, selectorPath)
+}
+
+// ParseSelector parses the selector at path. Nil matches nothing.
+func ParseSelector(selector *metav1.LabelSelector, path *field.Path) (labels.Selector, error) {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return nil, Invalid(field.Invalid(path, field.OmitValueType{}, err.Error()))
+	}
+	return parsed, nil
+}
+
+// statefulNameLimit leaves room for what the StatefulSet controller adds to the
+// name to make a label value.
+const statefulNameLimit = 52
+
+// workloadName returns the name of a new workload, or "" if the set's name can
+// begin none. Attempts after the first step around workloads that were released.
+// The owner's UID is no part of it, so that a successor finds the same claims.
+func (s *Set) workloadName(poolName string, attempt int) string {
+	if !isSubdomain(s.Name) {
+		return ""
+	}
+	prefix, limit := s.Name+"-"+poolName, validation.DNS1123LabelMaxLength
+	if !isSubdomain(prefix) {
+		prefix = s.Name
+	}
+	if s.Template.Kind.Stateful {
+		prefix, limit = strings.ReplaceAll(prefix, ".", "-"), statefulNameLimit
+	}
+	return names.Hashed(prefix, limit, s.Owner.Kind, s.Owner.Name, s.Name, poolName, strconv.Itoa(attempt))
+}
+
+func (s *Set) badName() *field.Error {
+	return field.Invalid(field.NewPath("metadata", "name"), s.Name, "must be a DNS subdomain")
+}
+
+// The two that follow agree with package validation, whose regular expressions
+// would double the cost of a rendering. Both refuse the empty string.
+
+func isLabelValue(text string) bool {
+	for i := range len(text) {
+		c := text[i]
+		inside := 0 < i && i < len(text)-1
+		if ok := isLowerOrDigit(c) || 'A' <= c && c <= 'Z' || inside && (c == '-' || c == '_' || c == '.'); !ok {
+			return false
+		}
+	}
+	return text != "" && len(text) <= validation.LabelValueMaxLength
+}
+
+func isSubdomain(text string) bool {
+	for i := range len(text) {
+		c := text[i]
+		inside := 0 < i && i < len(text)-1
+		if ok := isLowerOrDigit(c) || inside && (c == '-' || c == '.' && isLowerOrDigit(text[i-1]) && isLowerOrDigit(text[i+1])); !ok {
+			return false
+		}
+	}
+	return text != "" && len(text) <= validation.DNS1123SubdomainMaxLength
+}
+
+func isLowerOrDigit(c byte) bool { return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' }

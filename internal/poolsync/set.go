@@ -1,0 +1,230 @@
+// Package poolsync renders and plans one workload for each pool, for the
+// packages adapter, workload and workload/v1beta1. Each of those describes its
+// owner as a [Set] and its pools as [Pool]s, and the rest is here.
+package poolsync
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// The built-in kinds. Nothing writes to them.
+var (
+	Deployment  = ptr.To(pool.Deployment())
+	StatefulSet = ptr.To(pool.StatefulSet())
+)
+
+// Set is what the workloads of one owner have in common.
+type Set struct {
+	Name, Namespace string
+	Owner           metav1.OwnerReference
+	Keys            pool.Keys // with the defaults filled in
+	Template        Template
+
+	// Selector claims workloads, and its matchLabels join their labels.
+	Selector *metav1.LabelSelector
+	// PodSelector becomes the selector of a workload, with the pool label.
+	PodSelector *metav1.LabelSelector
+	// RevisionHistoryLimit replaces the template's, if it is set.
+	RevisionHistoryLimit *int32
+}
+
+// Pool is what sets one workload apart. A field that affects the rendering must
+// also be in [Pool.digest].
+type Pool struct {
+	Name   string
+	Labels map[string]string
+	// Index is the pool's place in the list at [Pool.path].
+	Index int
+	// Replicas is nil if the count is left to others.
+	Replicas *int32
+	// OwnReplicas says that Replicas was given for this pool, and so is not
+	// subject to a spread.
+	OwnReplicas bool
+	Tolerations []corev1.Toleration
+
+	// Term and Patch are for a pool that the owner lists.
+	Term  *corev1.NodeSelectorTerm
+	Patch *runtime.RawExtension
+
+	// NodeLabel is set for a NodePool: its nodes have this label, with its name.
+	NodeLabel string
+	// FromNodes says that the NodePool exists only while it has nodes.
+	FromNodes bool
+	// Tweaks are applied last, in order.
+	Tweaks []*Tweak
+}
+
+// NodePool returns the pool for a NodePool. nodeLabel is empty unless that was
+// made from Nodes.
+func (s *Set) NodePool(meta *metav1.ObjectMeta, nodeLabel string) Pool {
+	return Pool{
+		Name: meta.Name, Labels: meta.Labels, Replicas: s.Template.Replicas(),
+		NodeLabel: cmp.Or(nodeLabel, s.Keys.NodeLabel), FromNodes: nodeLabel != "",
+	}
+}
+
+func (p *Pool) path() *field.Path {
+	if p.NodeLabel != "" {
+		return field.NewPath("nodePools").Key(fmt.Sprintf("%.253s", p.Name))
+	}
+	return field.NewPath("spec", "topology", "pools").Index(p.Index)
+}
+
+// WithDefaults fills in the keys that are empty.
+func WithDefaults(k pool.Keys) pool.Keys {
+	return pool.Keys{
+		PoolLabel:       cmp.Or(k.PoolLabel, pool.PoolLabel),
+		RevisionLabel:   cmp.Or(k.RevisionLabel, pool.RevisionLabel),
+		NodeLabel:       cmp.Or(k.NodeLabel, pool.NodeLabel),
+		SetLabel:        cmp.Or(k.SetLabel, pool.SetLabel),
+		PatchAnnotation: cmp.Or(k.PatchAnnotation, pool.PatchAnnotation),
+		PoolAnnotation:  cmp.Or(k.PoolAnnotation, pool.PoolAnnotation),
+	}
+}
+
+// Invalid returns the error for faults, or nil if they are all nil.
+func Invalid(faults ...*field.Error) error {
+	var errs field.ErrorList
+	for _, fault := range faults {
+		if fault != nil {
+			errs = append(errs, fault)
+		}
+	}
+	if errs == nil {
+		return nil
+	}
+	return &reconcilekit.InvalidSpecError{Errs: errs}
+}
+
+// As returns obj if it is a workload of the given built-in kind, and not nil.
+func As(kind *pool.Kind, obj any, name string) (reconcilekit.Object, error) {
+	if workload, ok := obj.(reconcilekit.Object); ok && kind.Parts(workload).Template != nil {
+		return workload, nil
+	}
+	return nil, WrongType(kind, obj, name)
+}
+
+// WrongType is the error for an argument that should have been of the given kind.
+func WrongType(kind *pool.Kind, obj any, name string) error {
+	return Invalid(field.TypeInvalid(field.NewPath(name), fmt.Sprintf("%T", obj), "must be a "+kind.GroupVersionKind.Kind+", and not nil"))
+}
+
+// Template is a workload template of any kind. It points into the owner.
+type Template struct {
+	Kind *pool.Kind
+	// Parts points into the template's spec, and is only read.
+	Parts pool.Parts
+
+	source *pool.WorkloadTemplate
+	root   *field.Path
+	meta   *metav1.ObjectMeta
+	custom reconcilekit.Object // the decoded CustomTemplate
+}
+
+// TemplatePath is where both v1alpha1 owners keep their template.
+var TemplatePath = field.NewPath("spec", "workloadTemplate")
+
+// TemplateOf returns the template of a built-in kind from source, which is at root.
+func TemplateOf(kind *pool.Kind, source *pool.WorkloadTemplate, root *field.Path) (Template, error) {
+	t := Template{Kind: kind, source: source, root: root}
+	switch d, s := source.DeploymentTemplate, source.StatefulSetTemplate; {
+	case kind == Deployment && d != nil:
+		t.meta, t.Parts = &d.ObjectMeta, pool.Parts{Template: &d.Spec.Template, Selector: &d.Spec.Selector, Replicas: &d.Spec.Replicas}
+	case kind == StatefulSet && s != nil:
+		t.meta, t.Parts = &s.ObjectMeta, pool.Parts{Template: &s.Spec.Template, Selector: &s.Spec.Selector, Replicas: &s.Spec.Replicas}
+	default:
+		return t, Invalid(field.Required(t.path(), ""))
+	}
+	return t, nil
+}
+
+func (t *Template) path() *field.Path {
+	switch t.Kind {
+	case Deployment:
+		return t.root.Child("deploymentTemplate")
+	case StatefulSet:
+		return t.root.Child("statefulSetTemplate")
+	}
+	return t.root.Child("customTemplate")
+}
+
+// Replicas returns the template's count, or nil.
+func (t *Template) Replicas() *int32 { return replicasOf(t.Parts) }
+
+// copySpecTo replaces the spec of workload with a deep copy of the template's.
+func (t *Template) copySpecTo(workload reconcilekit.Object) {
+	if t.custom != nil {
+		specOf(workload).Set(specOf(t.custom.DeepCopyObject()))
+		return
+	}
+	switch workload := workload.(type) {
+	case *appsv1.Deployment:
+		t.source.DeploymentTemplate.Spec.DeepCopyInto(&workload.Spec)
+	case *appsv1.StatefulSet:
+		t.source.StatefulSetTemplate.Spec.DeepCopyInto(&workload.Spec)
+	}
+}
+
+func specOf(workload runtime.Object) reflect.Value {
+	return reflect.ValueOf(workload).Elem().FieldByName("Spec")
+}
+
+func replicasOf(parts pool.Parts) *int32 {
+	if parts.Replicas == nil {
+		return nil
+	}
+	return *parts.Replicas
+}
+
+// clone is DeepCopyObject for a workload, whose copy has its own type.
+func clone(workload reconcilekit.Object) reconcilekit.Object {
+	copied, _ := workload.DeepCopyObject().(reconcilekit.Object)
+	return copied
+}
+
+// IsNil reports whether v is nil or a nil pointer.
+func IsNil(v any) bool {
+	value := reflect.ValueOf(v)
+	return v == nil || value.Kind() == reflect.Pointer && value.IsNil()
+}
+
+// StatusOf returns True or False.
+func StatusOf(holds bool) corev1.ConditionStatus {
+	if holds {
+		return corev1.ConditionTrue
+	}
+	return corev1.ConditionFalse
+}
+
+// List reads workloads of one kind.
+func List(ctx context.Context, r reconcilekit.Reader, kind *pool.Kind, namespace string, selector labels.Selector) ([]reconcilekit.Object, error) {
+	list := kind.NewList()
+	if err := r.List(ctx, namespace, selector, list); err != nil {
+		return nil, fmt.Errorf("listing %ss: %w", kind.GroupVersionKind.Kind, err)
+	}
+	workloads := make([]reconcilekit.Object, 0, meta.LenList(list))
+	err := meta.EachListItem(list, func(item runtime.Object) error {
+		workload, ok := item.(reconcilekit.Object)
+		if !ok {
+			return fmt.Errorf("a %T has no metadata", item)
+		}
+		workloads = append(workloads, workload)
+		return nil
+	})
+	return workloads, err
+}

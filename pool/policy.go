@@ -1,0 +1,82 @@
+package pool
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// ReplicaSpread divides one total among the pools, by [Spread]. A pool that is
+// given a count of its own keeps it, as its part of the total.
+//
+// +kubebuilder:object:generate=true
+type ReplicaSpread struct {
+	// Replicas is the total.
+	// +kubebuilder:validation:Minimum=0
+	Replicas int32 `json:"replicas"`
+
+	// Pools gives weights and bounds. A pool that is not listed has weight 1 and
+	// no bounds. An entry that names no pool is ignored, since pools come and go.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	Pools []Weight `json:"pools,omitempty"`
+}
+
+// Weight is one pool's entry in a [ReplicaSpread].
+//
+// +kubebuilder:object:generate=true
+type Weight struct {
+	// Name is the pool's name.
+	Name string `json:"name"`
+
+	// Weight is the pool's size relative to the others, by default 1. With zero
+	// it gets Min and no more.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Weight *int32 `json:"weight,omitempty"`
+
+	// Min is the fewest replicas that the pool gets.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Min int32 `json:"min,omitempty"`
+
+	// Max is the most replicas that the pool gets.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Max *int32 `json:"max,omitempty"`
+}
+
+// Rollout has pools take a new pod template, or a new kind of workload, in
+// stages. A pool that waits is still scaled and repaired, and rebuilt if its
+// workload is deleted, all on the pod template that it has. A new pool has no
+// such template, and gets the latest at once.
+//
+// +kubebuilder:object:generate=true
+type Rollout struct {
+	rollout.Strategy `json:",inline"`
+
+	// Groups are the stages, in order: the first has index 0. A pool belongs to
+	// the first that picks it. Those that none picks form a last, unnamed group.
+	// +optional
+	// +listType=atomic
+	Groups []Group `json:"groups,omitempty"`
+}
+
+// Group picks the pools that it names and those that its selector matches.
+//
+// +kubebuilder:object:generate=true
+type Group struct {
+	// Name is how gates and mandatory groups refer to the group.
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// Pools are names of pools. One that names no pool is ignored.
+	// +optional
+	// +listType=atomic
+	Pools []string `json:"pools,omitempty"`
+
+	// Selector is matched against the labels of pools. Nil matches none.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+}

@@ -1,0 +1,142 @@
+package pool
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// Status is what a Sync found, as it stood before that pass's writes. Nothing in
+// it is needed to decide a later pass, so it may be lost.
+//
+// +kubebuilder:object:generate=true
+type Status struct {
+	// ObservedGeneration is the owner's generation that this status is about.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Conditions are Ready, its dependents, Reconciling or Stalled while Ready is
+	// not True, and under a rollout strategy those of package rollout.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// CurrentRevision names the ControllerRevision that holds the present template.
+	// +optional
+	CurrentRevision string `json:"currentRevision"`
+
+	// TemplateType is the kind of workload that the template makes.
+	// +optional
+	TemplateType TemplateType `json:"templateType"`
+
+	// Replicas is the number of pods that the pools' workloads call for.
+	// +optional
+	Replicas int32 `json:"replicas"`
+	// ReadyReplicas is the number that are ready.
+	// +optional
+	ReadyReplicas int32 `json:"readyReplicas"`
+	// AvailableReplicas is the number that have been ready for minReadySeconds.
+	// +optional
+	AvailableReplicas int32 `json:"availableReplicas"`
+	// UpdatedReplicas is the number that are on the revision wanted for their pool.
+	// +optional
+	UpdatedReplicas int32 `json:"updatedReplicas"`
+
+	// TotalWorkloads is the number of pools that have a workload.
+	// +optional
+	TotalWorkloads int32 `json:"totalWorkloads"`
+	// ReadyWorkloads is the number that call for a pod and have them all ready.
+	// +optional
+	ReadyWorkloads int32 `json:"readyWorkloads"`
+	// UpdatedWorkloads is the number that have been given the wanted revision.
+	// +optional
+	UpdatedWorkloads int32 `json:"updatedWorkloads"`
+
+	// WorkloadSummary has an entry for each pool, worst first and then by name.
+	// It stops at 1,000; the totals count every pool.
+	// +optional
+	// +listType=atomic
+	WorkloadSummary []WorkloadSummary `json:"workloadSummary,omitempty"`
+
+	// Rollout is set under a rollout strategy. Its revision is what a gate is
+	// approved for: it changes with the template and with any pool's patch, term
+	// or tolerations, and not with scaling.
+	// +optional
+	Rollout *rollout.Progress `json:"rollout,omitempty"`
+}
+
+// WorkloadSummary is the state of one pool.
+type WorkloadSummary struct {
+	// Pool is the pool's name.
+	// +optional
+	Pool string `json:"pool,omitempty"`
+	// WorkloadName is empty while the pool has no workload.
+	// +optional
+	WorkloadName string `json:"workloadName"`
+	// Revision is the hash of the pod template that the workload has been given.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// Replicas is the number of pods that the workload calls for.
+	// +optional
+	Replicas int32 `json:"replicas"`
+	// ReadyReplicas is the number that are ready.
+	// +optional
+	ReadyReplicas int32 `json:"readyReplicas"`
+	// UpdatedReplicas is the number that are on the revision wanted for the pool.
+	// +optional
+	UpdatedReplicas int32 `json:"updatedReplicas"`
+	// AvailableCondition says whether enough pods serve, whatever their revision.
+	// +optional
+	AvailableCondition corev1.ConditionStatus `json:"availableCondition"`
+
+	// State sums the pool up.
+	// +optional
+	State State `json:"state,omitempty"`
+	// Reason is a CamelCase word that explains any State but RolledOut.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// Message explains Reason, in at most 512 characters.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// State is how far a pool has come.
+type State string
+
+// The states of a pool, worst first.
+const (
+	// Failed means that the pool cannot reach the spec as things are.
+	Failed State = "Failed"
+	// Missing means that the pool has no workload yet.
+	Missing State = "Missing"
+	// Progressing means that the workload or its pods are on their way.
+	Progressing State = "Progressing"
+	// Held means that the rollout strategy keeps the pool on an older revision.
+	Held State = "Held"
+	// Vacant means that a pool made from Nodes has lost them all. Its workload is
+	// left as it is, and counts neither in the totals nor against Ready.
+	Vacant State = "Vacant"
+	// RolledOut means that every pod is on the wanted revision and available.
+	RolledOut State = "RolledOut"
+)
+
+// The reasons of a pool that has [Failed], beside those of [Health], such as a
+// Deployment's FailedCreate and ProgressDeadlineExceeded.
+const (
+	// ReasonFailed stands in where a workload gives no reason.
+	ReasonFailed = "Failed"
+	// ReasonInvalidSpec says that the pool's part of the spec must be edited.
+	ReasonInvalidSpec = "InvalidSpec"
+	// ReasonNameTaken says that somebody else's object has the workload's name.
+	ReasonNameTaken = "NameTaken"
+	// ReasonDuplicate says that the pool has several stateful workloads. One is
+	// kept up to date, and a person must delete the others.
+	ReasonDuplicate = "Duplicate"
+	// ReasonWriteFailed says that the API server refused a write.
+	ReasonWriteFailed = "WriteFailed"
+	// ReasonTimedOut says that the pool passed the strategy's progress deadline.
+	ReasonTimedOut = "TimedOut"
+)

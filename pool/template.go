@@ -1,0 +1,79 @@
+package pool
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// TemplateType is the kind of workload that a template makes.
+type TemplateType string
+
+// The types of the built-in templates. That of a custom one is its kind.
+const (
+	DeploymentTemplateType  TemplateType = "Deployment"
+	StatefulSetTemplateType TemplateType = "StatefulSet"
+)
+
+// WorkloadTemplate describes the workload of every pool. Set exactly one field.
+// Of a template's metadata only the labels and annotations count.
+//
+// +kubebuilder:object:generate=true
+type WorkloadTemplate struct {
+	// DeploymentTemplate gives each pool a Deployment.
+	// +optional
+	DeploymentTemplate *DeploymentTemplateSpec `json:"deploymentTemplate,omitempty"`
+
+	// StatefulSetTemplate gives each pool a StatefulSet.
+	// +optional
+	StatefulSetTemplate *StatefulSetTemplateSpec `json:"statefulSetTemplate,omitempty"`
+
+	// CustomTemplate gives each pool a workload of a kind that the operator added.
+	// +optional
+	CustomTemplate *CustomTemplateSpec `json:"customTemplate,omitempty"`
+}
+
+// DeploymentTemplateSpec is a Deployment without a name or a pool.
+//
+// +kubebuilder:object:generate=true
+type DeploymentTemplateSpec struct {
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec may leave out the selector, which a Deployment requires. So that the
+	// API server allows that, a CRD holds no schema for it.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Spec appsv1.DeploymentSpec `json:"spec"`
+}
+
+// StatefulSetTemplateSpec is a StatefulSet without a name or a pool.
+//
+// +kubebuilder:object:generate=true
+type StatefulSetTemplateSpec struct {
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec may leave out the selector, which a StatefulSet requires. So that the
+	// API server allows that, a CRD holds no schema for it.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Spec appsv1.StatefulSetSpec `json:"spec"`
+}
+
+// CustomTemplateSpec is a workload of a [Kind] given in the options of a Sync.
+//
+// +kubebuilder:object:generate=true
+type CustomTemplateSpec struct {
+	// Kind is the name of that kind, such as "ReplicaSet".
+	Kind string `json:"kind"`
+
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is the workload's spec. A field that the kind lacks is an error.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Spec runtime.RawExtension `json:"spec"`
+}

@@ -1,0 +1,193 @@
+package workload
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// GroupVersion is that of OpenYurt's YurtAppDaemon, and of its first NodePool.
+var GroupVersion = schema.GroupVersion{Group: "apps.openyurt.io", Version: "v1alpha1"}
+
+// AddToScheme registers [YurtAppDaemon], [NodePool] and their lists. Nothing
+// here needs that, and it panics on a scheme that already has OpenYurt's own types.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &YurtAppDaemon{}, &YurtAppDaemonList{}, &NodePool{}, &NodePoolList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}
+
+// YurtAppDaemon asks for one workload in each NodePool that it selects. It has
+// only the fields that this package uses, so never write one back to OpenYurt's CRD.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+type YurtAppDaemon struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	Spec YurtAppDaemonSpec `json:"spec,omitempty"`
+	// +optional
+	Status YurtAppDaemonStatus `json:"status,omitempty"`
+}
+
+// YurtAppDaemonList is a list of [YurtAppDaemon].
+//
+// +kubebuilder:object:root=true
+type YurtAppDaemonList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []YurtAppDaemon `json:"items"`
+}
+
+// YurtAppDaemonSpec is made to be embedded in a CRD of your own.
+//
+// +kubebuilder:object:generate=true
+type YurtAppDaemonSpec struct {
+	// Selector claims workloads, and its matchLabels join their labels. It also
+	// selects their pods if the template has no selector.
+	Selector *metav1.LabelSelector `json:"selector"`
+
+	// WorkloadTemplate is the workload that each pool gets. If it sets no replicas
+	// and there is no spread, the count is left to others, such as an autoscaler.
+	WorkloadTemplate WorkloadTemplate `json:"workloadTemplate"`
+
+	// NodePoolSelector picks NodePools by their labels. The empty selector picks
+	// them all. It is required, so that leaving it out deletes nothing.
+	NodePoolSelector *metav1.LabelSelector `json:"nodepoolSelector"`
+
+	// RevisionHistoryLimit is how many old templates are kept in
+	// ControllerRevisions, by default 10.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
+
+	// Spread divides one total of replicas among the pools, in place of the
+	// template's count.
+	// +optional
+	Spread *pool.ReplicaSpread `json:"spread,omitempty"`
+
+	// RolloutStrategy has pools take a change in stages, and not all at once.
+	// +optional
+	RolloutStrategy *pool.Rollout `json:"rolloutStrategy,omitempty"`
+}
+
+// YurtAppDaemonStatus is made to be embedded in a CRD of your own.
+//
+// +kubebuilder:object:generate=true
+type YurtAppDaemonStatus struct {
+	pool.Status `json:",inline"`
+
+	// NodePools are the sorted names of the pools in the workload summary.
+	// +optional
+	// +listType=atomic
+	NodePools []string `json:"nodepools,omitempty"`
+}
+
+// NodePool is a named group of nodes. Only its name, labels and taints affect a
+// workload, and every version of OpenYurt's NodePool has those in the same
+// place, so any of them converts to this type.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster
+// +kubebuilder:subresource:status
+type NodePool struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	Spec NodePoolSpec `json:"spec,omitempty"`
+	// +optional
+	Status NodePoolStatus `json:"status,omitempty"`
+}
+
+// NodePoolList is a list of [NodePool].
+//
+// +kubebuilder:object:root=true
+type NodePoolList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []NodePool `json:"items"`
+}
+
+// NodePoolType says where a pool's nodes are.
+type NodePoolType string
+
+// The types of NodePool.
+const (
+	Edge  NodePoolType = "Edge"
+	Cloud NodePoolType = "Cloud"
+)
+
+// NodePoolSpec describes the nodes of a pool.
+//
+// +kubebuilder:object:generate=true
+type NodePoolSpec struct {
+	// Type is Edge or Cloud.
+	// +optional
+	Type NodePoolType `json:"type,omitempty"`
+
+	// Selector is how OpenYurt finds the pool's nodes.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+
+	// Labels are what OpenYurt puts on the pool's nodes.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// Annotations are what OpenYurt puts on the pool's nodes.
+	// +optional
+	Annotations map[string]string `json:"annotations,omitempty"`
+
+	// Taints are on the pool's nodes. The pods of a YurtAppDaemon tolerate them.
+	// +optional
+	// +listType=atomic
+	Taints []corev1.Taint `json:"taints,omitempty"`
+
+	// NodeLabel is set on a pool that was made from Nodes: they are those that
+	// have this label, with the pool's name as its value.
+	// +optional
+	NodeLabel string `json:"nodeLabel,omitempty"`
+}
+
+// NodePoolStatus counts the nodes of a pool.
+//
+// +kubebuilder:object:generate=true
+type NodePoolStatus struct {
+	// ReadyNodeNum is the number of nodes that are ready.
+	// +optional
+	ReadyNodeNum int32 `json:"readyNodeNum"`
+
+	// UnreadyNodeNum is the number of nodes that are not.
+	// +optional
+	UnreadyNodeNum int32 `json:"unreadyNodeNum"`
+
+	// Nodes are the names of the nodes.
+	// +optional
+	// +listType=atomic
+	Nodes []string `json:"nodes,omitempty"`
+}
+
+// The parts of a template, under the names that OpenYurt gives them.
+type (
+	// WorkloadTemplate is [pool.WorkloadTemplate].
+	WorkloadTemplate = pool.WorkloadTemplate
+	// DeploymentTemplateSpec is [pool.DeploymentTemplateSpec].
+	DeploymentTemplateSpec = pool.DeploymentTemplateSpec
+	// StatefulSetTemplateSpec is [pool.StatefulSetTemplateSpec].
+	StatefulSetTemplateSpec = pool.StatefulSetTemplateSpec
+	// TemplateType is [pool.TemplateType].
+	TemplateType = pool.TemplateType
+)
+
+// What [WorkloadControllor.GetTemplateType] returns.
+const (
+	DeploymentTemplateType  = pool.DeploymentTemplateType
+	StatefulSetTemplateType = pool.StatefulSetTemplateType
+)
