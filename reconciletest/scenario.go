@@ -208,7 +208,8 @@ func (s *Scenario) validate() error {
 // none if they hold the same. It ignores what only tells how a cluster came to its
 // state: UIDs, resourceVersions, generations (but not whether an observedGeneration
 // is current), timestamps, generated names, the order of conditions and finalizers,
-// container restarts, Events, and the children of Deployments and StatefulSets.
+// container restarts, Events, the children of Deployments and StatefulSets, and the
+// annotations deployment.kubernetes.io/revision and reconcilekit.io/stamp.
 //
 // Normalize, unless nil, then gets a copy of each object, to edit or to leave out.
 func Diff(want, got *Cluster, normalize func(obj *unstructured.Unstructured) (keep bool)) []string {

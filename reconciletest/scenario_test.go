@@ -272,7 +272,7 @@ func TestDiff(t *testing.T) {
 		require.NoError(t, errors.Join(c.Create(t.Context(), d), c.Advance(t.Context(), 0), c.Create(t.Context(), p), c.Advance(t.Context(), 0)))
 		require.NoError(t, c.Create(t.Context(), &corev1.Event{ObjectMeta: named(strings.ReplaceAll(image, ":", ""))}))
 		if c == roundabout {
-			apply(t, c, d, func() { d.Spec.Template = template("db:2") })
+			apply(t, c, d, func() { d.Spec.Template, d.Annotations["reconcilekit.io/stamp"] = template("db:2"), "2" })
 			apply(t, c, p, func() { p.Spec.Containers[0].Image, p.Finalizers = "db:2", []string{"example.com/b", "example.com/a"} })
 		}
 	}

@@ -92,6 +92,7 @@ func statusSubresource(s *suite) {
 
 	set := s.statefulSet("db", 0)
 	s.ok(s.create(set))
+	s.awaitReplicas(set, 0, 0)
 	set.ResourceVersion, set.Labels, set.Spec.MinReadySeconds = "", map[string]string{"a": "b"}, 5
 	s.ok(s.UpdateStatus(s.Context(), set))
 	assert.Zero(s, set.Spec.MinReadySeconds)

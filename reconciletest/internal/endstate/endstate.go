@@ -17,6 +17,9 @@ import (
 	"github.com/reconcilekit/reconcilekit/reconciletest/internal/standin"
 )
 
+// stampAnnotation is where this library's planners note generations and times.
+const stampAnnotation = "reconcilekit.io/stamp"
+
 // State is the content of each object, by a readable name.
 type State map[string]map[string]any
 
@@ -79,10 +82,13 @@ func scrub(obj *unstructured.Unstructured) {
 	if prefix := obj.GetGenerateName(); prefix != "" && len(obj.GetName()) == min(len(prefix)+suffixLength, 63) {
 		obj.SetName("")
 	}
-	if annotations := obj.GetAnnotations(); annotations[standin.RevisionAnnotation] != "" {
-		delete(annotations, standin.RevisionAnnotation)
-		obj.SetAnnotations(annotations)
+	annotations := obj.GetAnnotations()
+	delete(annotations, standin.RevisionAnnotation)
+	delete(annotations, stampAnnotation)
+	if len(annotations) == 0 {
+		annotations = nil
 	}
+	obj.SetAnnotations(annotations)
 	if finalizers := obj.GetFinalizers(); len(finalizers) > 1 {
 		obj.SetFinalizers(slices.Sorted(slices.Values(finalizers)))
 	}
