@@ -41,7 +41,7 @@ func (m *Marker) Conclude(err error) {
 		m.deriveProgress()
 	}
 	if m.status != nil {
-		m.status.ObservedGeneration = m.generation()
+		m.status.ObservedGeneration = m.generation
 	}
 }
 

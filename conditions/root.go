@@ -7,7 +7,7 @@ import (
 
 // putRoot applies the rules that the package comment lists.
 func (m *Marker) putRoot() {
-	failed, pending, unseen := m.set.survey(m.list, m.generation())
+	failed, pending, unseen := m.set.survey(m.list, m.generation)
 	if !m.set.IgnoreProgress {
 		if stalled := ifTrue(m.list, Stalled); stalled != nil {
 			failed = stalled
@@ -16,22 +16,25 @@ func (m *Marker) putRoot() {
 			pending = ifTrue(m.list, Reconciling)
 		}
 	}
-	root := metav1.Condition{Type: m.set.root(), Status: metav1.ConditionUnknown}
+	root := metav1.Condition{Type: m.set.root(), Status: metav1.ConditionUnknown, ObservedGeneration: m.generation}
 	switch {
 	case failed != nil:
 		root.Status, root.Reason, root.Message = metav1.ConditionFalse, failed.Reason, failed.Message
 	case pending != nil:
 		root.Reason, root.Message = pending.Reason, pending.Message
 	case unseen >= 0:
-		dependent, _ := m.set.dependent(unseen)
-		root.Reason, root.Message = ReasonAwaitingReconciliation, dependent+" has not been reported for this generation"
+		root.Reason, root.Message = ReasonAwaitingReconciliation, m.set.dependent(unseen)+" has not been reported for this generation"
 	default:
 		root.Status, root.Reason = metav1.ConditionTrue, ReasonReady
 	}
-	if root.Status != metav1.ConditionTrue {
-		m.set.sanitize(&root) // the cause may have been written by someone else
+	// Dependents are valid already; a Stalled or Reconciling may be someone else's.
+	if !m.set.IgnoreProgress {
+		m.set.sanitize(&root)
 	}
-	m.put(&root)
+	if i := index(m.list, root.Type); !m.holds(i, &root) {
+		m.write(i, &root)
+	}
+	m.rooted = true
 }
 
 // survey returns the failing dependent and the Unknown one that best explain
@@ -40,14 +43,19 @@ func (m *Marker) putRoot() {
 func (s *Set) survey(list []metav1.Condition, generation int64) (failed, pending *metav1.Condition, unseen int) {
 	unseen = -1
 	for i := range s.size() {
-		dependent, failing := s.dependent(i)
-		c := meta.FindStatusCondition(list, dependent)
-		switch {
-		case c != nil && c.Status == failing:
-			failed = s.prefer(failed, c)
-		case c != nil && c.Status == metav1.ConditionUnknown && c.Reason != ReasonAwaitingReconciliation:
-			pending = s.prefer(pending, c)
-		case unseen < 0 && (c == nil || !decided(c.Status) || c.ObservedGeneration != generation):
+		if at := indexNear(list, i+1, s.dependent(i)); at >= 0 { // i+1 is where sort puts it
+			switch c, negative := &list[at], i >= len(s.Dependents); {
+			case negative && c.Status == metav1.ConditionTrue, !negative && c.Status == metav1.ConditionFalse:
+				failed = s.prefer(failed, c)
+				continue
+			case c.Status == metav1.ConditionUnknown && c.Reason != ReasonAwaitingReconciliation:
+				pending = s.prefer(pending, c)
+				continue
+			case decided(c.Status) && c.ObservedGeneration == generation:
+				continue
+			}
+		}
+		if unseen < 0 {
 			unseen = i
 		}
 	}

@@ -100,16 +100,21 @@ func (s *Set) ForObject(obj Object, clk clock.PassiveClock) *Marker {
 	return m
 }
 
-func (s *Set) root() string { return cmp.Or(s.Root, Ready) }
+func (s *Set) root() string {
+	if s.Root == "" {
+		return Ready
+	}
+	return s.Root
+}
 
 func (s *Set) size() int { return len(s.Dependents) + len(s.Negative) }
 
-// dependent returns the dependent of rank i and the status that makes it fail.
-func (s *Set) dependent(i int) (conditionType string, failing metav1.ConditionStatus) {
+// dependent returns the dependent of rank i.
+func (s *Set) dependent(i int) string {
 	if i < len(s.Dependents) {
-		return s.Dependents[i], metav1.ConditionFalse
+		return s.Dependents[i]
 	}
-	return s.Negative[i-len(s.Dependents)], metav1.ConditionTrue
+	return s.Negative[i-len(s.Dependents)]
 }
 
 // rank is -1 for the root, a dependent's position, or size for any other type.

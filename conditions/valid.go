@@ -50,7 +50,7 @@ func validReason(reason string) bool {
 	}
 	for i := range len(reason) {
 		switch b := reason[i]; {
-		case 'a' <= b|0x20 && b|0x20 <= 'z':
+		case (b|0x20)-'a' < 26: // a letter of either case
 		case i > 0 && ('0' <= b && b <= '9' || b == '_'):
 		case i > 0 && i < len(reason)-1 && (b == ',' || b == ':'):
 		default:

@@ -49,7 +49,7 @@ type Object interface {
 // [Ready], which cites the failure that happened last. It is not safe for
 // concurrent use.
 type ConditionsMarker struct {
-	marker *conditions.Marker
+	marker conditions.Marker
 }
 
 // A MarkerOption adjusts [NewConditionsMarkerFor].
@@ -64,11 +64,17 @@ func WithClock(c clock.PassiveClock) MarkerOption { return MarkerOption{clock: c
 // ResourceGraphAccepted, and adds any of the five that is missing as Unknown.
 // Conditions of other types are left alone.
 func NewConditionsMarkerFor(o Object, options ...MarkerOption) *ConditionsMarker {
+	return &ConditionsMarker{startMarker(o, options)}
+}
+
+// startMarker is apart so that its caller is small enough to be inlined, which
+// keeps a pass's marker off the heap.
+func startMarker(o Object, options []MarkerOption) conditions.Marker {
 	var clk clock.PassiveClock
 	for _, option := range options {
 		clk = option.clock
 	}
-	return &ConditionsMarker{definitionConditions.ForObject(o, clk)}
+	return *definitionConditions.ForObject(o, clk)
 }
 
 // ResourceGraphValid marks [GraphAccepted] True.

@@ -132,7 +132,7 @@ func TestSomeoneElsesStalledDoesNotAffectReady(t *testing.T) {
 
 func TestASettledMarkerPassBarelyAllocates(t *testing.T) {
 	o := &rgdconditions.ResourceGraphDefinition{}
-	assert.LessOrEqual(t, testing.AllocsPerRun(100, func() { succeed(o) }), 4.0)
+	assert.LessOrEqual(t, testing.AllocsPerRun(100, func() { succeed(o) }), 3.0)
 }
 
 // The yardstick is apimachinery's helper, setting the same five conditions to what they are.
