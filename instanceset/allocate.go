@@ -28,6 +28,7 @@ type run struct {
 // shortage is a template of a flat set that is waiting for ordinals.
 type shortage struct {
 	template   string
+	ordinals   Ordinals
 	have, want int64
 }
 
@@ -35,9 +36,30 @@ func (s shortage) String() string {
 	return fmt.Sprintf("template %q has ordinals for %d of its %d replicas", s.template, s.have, s.want)
 }
 
-// allocate hands out ordinals. Flat naming starts from those that are held,
-// which is normally status.assignedOrdinals.
-func allocate(set *InstanceSet, list []template, held map[string]Ordinals) (*allocation, error) {
+// byTemplate holds ordinals by the name of a template.
+type byTemplate map[string]interval.Set
+
+// holdings is what flat naming starts from.
+type holdings struct {
+	held byTemplate
+	// remembered are ordinals with a past but no pod, strongest claim first. A
+	// template that is short takes its own before any other. They are closed to
+	// the common pool, but not to a template whose spec names them.
+	remembered []byTemplate
+}
+
+func holdingsInStatus(set *InstanceSet) holdings {
+	if !set.Spec.FlatInstanceOrdinal {
+		return holdings{}
+	}
+	held := make(byTemplate, len(set.Status.AssignedOrdinals))
+	for name, ordinals := range set.Status.AssignedOrdinals {
+		held[name] = interval.Of(ordinals.Discrete)
+	}
+	return holdings{held: held}
+}
+
+func allocate(set *InstanceSet, list []template, held holdings) (*allocation, error) {
 	if _, err := sumReplicas(set, list); err != nil {
 		return nil, err
 	}
@@ -79,15 +101,14 @@ func (a *allocation) allocateByTemplate() error {
 	return nil
 }
 
-func (a *allocation) allocateFlat(held map[string]Ordinals) error {
+func (a *allocation) allocateFlat(held holdings) error {
 	pools := newFlatPools(a.set, a.templates, held)
 	for i, t := range a.templates {
 		want := int64(t.replicas)
-		kept, added := pools.draw(i, t.Name, want)
-		a.give(i, kept)
-		a.give(i, added)
-		if have := kept.Len() + added.Len(); have < want {
-			a.short = append(a.short, shortage{t.Name, have, want})
+		drawn := pools.draw(i, t.Name, want)
+		a.give(i, drawn)
+		if have := drawn.Len(); have < want {
+			a.short = append(a.short, shortage{t.Name, t.Ordinals, have, want})
 		}
 	}
 	if first, second, found := sortRuns(a.runs); found {
@@ -114,23 +135,19 @@ func sortRuns(runs []run) (first, second run, overlap bool) {
 // Their own pools are disjoint, so only the common one has to remember what it
 // has handed out.
 type flatPools struct {
-	own    []interval.Set // by template; nil for one that uses the common pool
-	common interval.Set
-	unused *interval.Queue // of the common pool
-
+	holdings
+	own     []interval.Set // by template; nil for one that uses the common pool
+	common  interval.Set
+	unused  *interval.Queue // of the common pool
 	offline interval.Set
-	held    map[string]interval.Set
-	// What one side holds and the other does not is closed to further templates
-	// of the same side: ordinals move only between the default and a named one.
+
+	// Held ordinals move only between the default template and a named one, so
+	// what one side alone holds is closed to the other templates of that side.
 	namedOnly, defaultOnly interval.Set
 }
 
-func newFlatPools(set *InstanceSet, list []template, held map[string]Ordinals) *flatPools {
-	p := &flatPools{
-		own:     make([]interval.Set, len(list)),
-		offline: offlineOrdinals(set)[DefaultTemplateName],
-		held:    make(map[string]interval.Set, len(held)),
-	}
+func newFlatPools(set *InstanceSet, list []template, h holdings) *flatPools {
+	p := &flatPools{holdings: h, own: make([]interval.Set, len(list)), offline: offlineOrdinals(set)[DefaultTemplateName]}
 	var reserved, named interval.Set
 	for i, t := range list {
 		if !t.Ordinals.empty() {
@@ -138,30 +155,51 @@ func newFlatPools(set *InstanceSet, list []template, held map[string]Ordinals) *
 			reserved = append(reserved, p.own[i]...)
 		}
 	}
-	for name, ordinals := range held {
-		p.held[name] = interval.Of(ordinals.Discrete)
+	for name, ordinals := range h.held {
 		if name != DefaultTemplateName {
-			named = append(named, p.held[name]...)
+			named = append(named, ordinals...)
 		}
 	}
-	named, byDefault := interval.Union(named), p.held[DefaultTemplateName]
+	named, byDefault := interval.Union(named), h.held[DefaultTemplateName]
 	p.namedOnly, p.defaultOnly = named.Without(byDefault), byDefault.Without(named)
 	p.common = anyOrdinal.Without(interval.Union(reserved)).Without(p.offline)
-	p.unused = interval.NewQueue(p.common.Without(named).Without(byDefault))
+	unused := p.common.Without(named).Without(byDefault)
+	for _, tier := range h.remembered {
+		unused = unused.Without(tier.all())
+	}
+	p.unused = interval.NewQueue(unused)
 	return p
 }
 
-// draw returns the ordinals that a template keeps and those that it gains.
-func (p *flatPools) draw(index int, name string, want int64) (kept, added interval.Set) {
-	if p.own[index] == nil {
-		kept = p.held[name].Within(p.common).Lowest(want)
-		return kept, p.unused.Take(want - kept.Len())
+func (b byTemplate) all() interval.Set {
+	var spans []interval.Span
+	for _, ordinals := range b {
+		spans = append(spans, ordinals...)
 	}
-	pool := p.own[index].Without(p.offline)
-	kept = p.held[name].Within(pool).Lowest(want)
-	closed := p.namedOnly
-	if name == DefaultTemplateName {
-		closed = p.defaultOnly
+	return interval.Union(spans)
+}
+
+// draw returns at most want ordinals for a template.
+func (p *flatPools) draw(index int, name string, want int64) interval.Set {
+	pool := p.common
+	if p.own[index] != nil {
+		pool = p.own[index].Without(p.offline)
 	}
-	return kept, pool.Without(closed).Without(kept).Lowest(want - kept.Len())
+	drawn := p.held[name].Within(pool).Lowest(want)
+	fillFrom := func(more interval.Set) {
+		drawn = interval.Union(slices.Concat(drawn, more.Without(drawn).Lowest(want-drawn.Len())))
+	}
+	for _, tier := range p.remembered {
+		fillFrom(tier[name].Within(pool))
+	}
+	switch {
+	case drawn.Len() == want:
+	case p.own[index] == nil:
+		fillFrom(p.unused.Take(want - drawn.Len()))
+	case name == DefaultTemplateName:
+		fillFrom(pool.Without(p.defaultOnly))
+	default:
+		fillFrom(pool.Without(p.namedOnly))
+	}
+	return drawn
 }

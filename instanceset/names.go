@@ -95,7 +95,7 @@ func (b *nameBuilder) BuildInstanceName2TemplateMap() (map[string]*InstanceTempl
 }
 
 func (b *nameBuilder) allocate() (*allocation, error) {
-	a, err := allocate(b.set, b.templates, b.set.Status.AssignedOrdinals)
+	a, err := allocate(b.set, b.templates, holdingsInStatus(b.set))
 	if err != nil {
 		return nil, err
 	}

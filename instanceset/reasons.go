@@ -1,4 +1,69 @@
 package instanceset
 
-// ReasonOrdinalsNotEnough says that a template of a flat set is waiting for ordinals.
-const ReasonOrdinalsNotEnough = "OrdinalsNotEnough"
+// The types of a set's conditions, beside Ready, Reconciling and Stalled. Ready
+// sums up the first two.
+const (
+	// ConditionInstancesReady is True when the wanted pods are available and
+	// there are no others.
+	ConditionInstancesReady = "InstancesReady"
+	// ConditionInstancesUpdated is True when no update is left that the strategy
+	// allows. Its reason tells if a canary limit or OnDelete holds pods back.
+	ConditionInstancesUpdated = "InstancesUpdated"
+	// ConditionClaimsResized is False while a claim is smaller than its template,
+	// and absent otherwise. It holds nothing else up.
+	ConditionClaimsResized = "ClaimsResized"
+)
+
+// The reasons of steps, and so of events. Some are given to conditions too.
+const (
+	// ReasonCreate creates a pod or a claim.
+	ReasonCreate = "Create"
+	// ReasonUpdate moves a pod to another revision, or restores an edited image.
+	ReasonUpdate = "Update"
+	// ReasonReplace deletes a pod that has ended, so that it can be made again.
+	ReasonReplace = "Replace"
+	// ReasonMove deletes a pod of a flat set, so that another template can have its ordinal.
+	ReasonMove = "Move"
+	// ReasonScaleIn deletes a pod or a claim of an instance that has left the set.
+	ReasonScaleIn = "ScaleIn"
+	// ReasonOffline deletes a pod that spec.offlineInstances names.
+	ReasonOffline = "Offline"
+	// ReasonStop deletes a pod because of spec.stop.
+	ReasonStop = "Stop"
+	// ReasonExpand grows a claim.
+	ReasonExpand = "Expand"
+	// ReasonMetadata edits the labels, annotations or owner of a pod or a claim.
+	ReasonMetadata = "Metadata"
+	// ReasonRevision writes or deletes a ControllerRevision.
+	ReasonRevision = "Revision"
+)
+
+// The reasons of waits and conditions.
+const (
+	// ReasonNotReady says that a pod is not yet available, or lacks its role.
+	ReasonNotReady = "NotReady"
+	// ReasonScaling says that pods have yet to be created or to go.
+	ReasonScaling = "Scaling"
+	// ReasonNameTaken says that an instance's pod or claim belongs to someone else.
+	ReasonNameTaken = "NameTaken"
+	// ReasonOrdinalsNotEnough says that a template of a flat set is waiting for ordinals.
+	ReasonOrdinalsNotEnough = "OrdinalsNotEnough"
+	// ReasonHeld says that [Options.Hold] holds a pod back.
+	ReasonHeld = "Held"
+	// ReasonMaxUnavailable says that the next update would take too many instances down.
+	ReasonMaxUnavailable = "MaxUnavailable"
+	// ReasonQuorum says that the next update would take too many voters down.
+	ReasonQuorum = "Quorum"
+	// ReasonCanaryLimit says that the canary limit keeps pods on their old revision.
+	ReasonCanaryLimit = "CanaryLimit"
+	// ReasonOnDelete says that outdated pods are waiting to be deleted by hand.
+	ReasonOnDelete = "OnDelete"
+	// ReasonStrictInPlace says that an update needs a new pod, which the policy forbids.
+	ReasonStrictInPlace = "StrictInPlace"
+	// ReasonExpansionRefused says that the API server or the storage refused to grow a claim.
+	ReasonExpansionRefused = "ExpansionRefused"
+	// ReasonPaused says that spec.paused is set.
+	ReasonPaused = "Paused"
+	// ReasonOwnerDeleted says that the owner is being deleted.
+	ReasonOwnerDeleted = "OwnerDeleted"
+)

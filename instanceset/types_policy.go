@@ -87,8 +87,9 @@ const (
 //
 // +kubebuilder:object:generate=true
 type RollingUpdate struct {
-	// Replicas is the canary limit: no further instance is updated once this
-	// many are up to date. A percentage is rounded up. By default all are updated.
+	// Replicas is the canary limit: how many instances may move to a new
+	// revision. Going back to one that is still running is not limited. A
+	// percentage is rounded up. By default all are updated.
 	Replicas *intstr.IntOrString `json:"replicas,omitempty"`
 
 	// MaxUnavailable is how many instances may be unavailable, for any reason,

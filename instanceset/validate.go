@@ -29,11 +29,11 @@ func allocateFromStatus(set *InstanceSet, tree *ObjectTree) (*allocation, error)
 	if err != nil {
 		return nil, err
 	}
-	return allocateValid(set, list, set.Status.AssignedOrdinals)
+	return allocateValid(set, list, holdingsInStatus(set))
 }
 
 // allocateValid is allocate with every check of ValidateInstanceTemplates.
-func allocateValid(set *InstanceSet, list []template, held map[string]Ordinals) (*allocation, error) {
+func allocateValid(set *InstanceSet, list []template, held holdings) (*allocation, error) {
 	var sum int64
 	for _, t := range list {
 		sum += int64(t.replicas)

@@ -1,0 +1,122 @@
+package instanceset
+
+import (
+	"cmp"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// Keys are the keys of the labels on a set's children. An empty one means
+// KubeBlocks'. Move them to your own domain to run beside KubeBlocks.
+type Keys struct {
+	// ManagedBy has the value InstanceSet on every child. The default is
+	// workloads.kubeblocks.io/managed-by, and brings
+	// app.kubernetes.io/managed-by=kubeblocks with it.
+	ManagedBy string
+
+	// Set names the set. The default is workloads.kubeblocks.io/instance.
+	Set string
+
+	// Instance names the instance of a pod or claim. The default is
+	// apps.kubeblocks.io/pod-name.
+	Instance string
+
+	// Template names the template of a pod or claim. The default is both keys
+	// that [TemplateNameFromLabels] reads.
+	Template string
+
+	// Claim names the template of a claim. The default is apps.kubeblocks.io/vct-name.
+	Claim string
+
+	// Role is where a pod reports its role. It is never edited. The default is
+	// kubeblocks.io/role.
+	Role string
+}
+
+const (
+	managedByLabelKey = "workloads.kubeblocks.io/managed-by"
+	managedByValue    = "InstanceSet"
+	appManagedByKey   = "app.kubernetes.io/managed-by"
+	appManagedByValue = "kubeblocks"
+	revisionLabelKey  = appsv1.ControllerRevisionHashLabelKey
+)
+
+func (k Keys) withDefaults() Keys {
+	return Keys{
+		ManagedBy: cmp.Or(k.ManagedBy, managedByLabelKey),
+		Set:       cmp.Or(k.Set, "workloads.kubeblocks.io/instance"),
+		Instance:  cmp.Or(k.Instance, "apps.kubeblocks.io/pod-name"),
+		Template:  cmp.Or(k.Template, TemplateNameLabelKey),
+		Claim:     cmp.Or(k.Claim, "apps.kubeblocks.io/vct-name"),
+		Role:      cmp.Or(k.Role, "kubeblocks.io/role"),
+	}
+}
+
+func (k Keys) validate() (errs field.ErrorList) {
+	path := field.NewPath("options", "Keys")
+	seen := sets.New(revisionLabelKey)
+	for _, key := range []string{k.ManagedBy, k.Set, k.Instance, k.Template, k.Claim, k.Role} {
+		errs = append(errs, metav1validation.ValidateLabelName(key, path)...)
+		if seen.Has(key) {
+			errs = append(errs, field.Duplicate(path, key))
+		}
+		seen.Insert(key)
+	}
+	return errs
+}
+
+// ofSet returns the labels that select a set's children.
+func (k Keys) ofSet(name string) labels.Set {
+	return labels.Set{k.ManagedBy: managedByValue, k.Set: name}
+}
+
+// templateOf reads the template from a child's labels.
+func (k Keys) templateOf(childLabels map[string]string) (string, bool) {
+	if k.Template == TemplateNameLabelKey {
+		return TemplateNameFromLabels(childLabels)
+	}
+	name, ok := childLabels[k.Template]
+	return name, ok
+}
+
+// label is a key with its value. A slice of them is cheaper to walk than a map.
+type label struct{ key, value string }
+
+// identity returns the labels that all pods, and all claims, of a template have.
+func (k Keys) identity(set, template string) (pod, claim []label) {
+	shared := []label{{k.ManagedBy, managedByValue}, {k.Set, set}, {k.Template, template}}
+	pod, claim = shared[:3:3], shared[:3:3]
+	if k.ManagedBy == managedByLabelKey {
+		pod = append(pod, label{appManagedByKey, appManagedByValue})
+	}
+	if k.Template == TemplateNameLabelKey {
+		pod = append(pod, label{instanceTemplateLabelKey, template})
+		if template != DefaultTemplateName {
+			claim = append(claim, label{instanceTemplateLabelKey, template})
+		}
+	}
+	return pod, claim
+}
+
+func hasLabels(have map[string]string, want []label) bool {
+	for _, l := range want {
+		if value, ok := have[l.key]; !ok || value != l.value {
+			return false
+		}
+	}
+	return true
+}
+
+func withLabels(have map[string]string, want ...label) map[string]string {
+	if have == nil {
+		have = map[string]string{}
+	}
+	for _, l := range want {
+		have[l.key] = l.value
+	}
+	return have
+}

@@ -1,0 +1,121 @@
+package instanceset
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/clock"
+
+	"github.com/reconcilekit/reconcilekit"
+)
+
+// Options tunes [Sync] and [Plan]. The zero value works.
+//
+// The functions in it are called while planning, possibly twice in a pass. They
+// must be pure: no I/O, and the same answer for the same argument.
+type Options struct {
+	// Owner controls the children, in place of the set. Set it to your own
+	// custom resource; the set then only names and describes them. One owner can
+	// have several sets of different names.
+	Owner reconcilekit.Object
+
+	// Scheme gives the owner's kind if its TypeMeta is empty.
+	Scheme *runtime.Scheme
+
+	// Live reads from the API server. If the client reads from a cache, set it:
+	// Sync plans again from Live before it creates, disrupts or deletes
+	// anything. A settled pass does not use it.
+	Live reconcilekit.Reader
+
+	// Clock gives Sync the time. Nil is real time.
+	Clock clock.PassiveClock
+
+	// Recorder, if set, gets an event on the owner for each step.
+	Recorder reconcilekit.EventRecorder
+
+	// Keys are the label keys. Do not change them once a set has children.
+	Keys Keys
+
+	// ServiceName is the pods' subdomain, and the name of [HeadlessService].
+	// The default is <set>-headless, shortened to 63 bytes if need be. Changing
+	// it recreates the pods.
+	ServiceName string
+
+	// Decompress opens compressed templates; see [TemplateRefAnnotationKey].
+	Decompress Decompressor
+
+	// Role returns the role of a pod, or "" for none. The default reads the
+	// label Keys.Role.
+	Role func(pod *corev1.Pod) string
+
+	// Customize edits one instance's pod and claims, say to mount its own TLS
+	// secret. The revision is hashed afterwards, so a changed result rolls out
+	// like a changed template. An error fails the pass before any write.
+	Customize func(instance *Instance) error
+
+	// CustomizeVersion, if set, is a promise that Customize gives the same
+	// result for the same Instance as long as this string stays the same. Settled
+	// instances are then not rendered at all, which matters from about a
+	// thousand. Changing it restarts nothing by itself.
+	CustomizeVersion string
+
+	// Hold is asked before a pod is restarted or deleted, unless it has ended.
+	// It returns "" to allow that, or else what to wait for, such as "it is the
+	// leader". Held pods come back in [Result.Held]: do the switchover or the
+	// drain after Sync, and let a later pass through.
+	Hold func(Disruption) string
+}
+
+// Instance is what [Options.Customize] edits. It is a copy, made for the call.
+type Instance struct {
+	// Name, TemplateName and Ordinal say which instance this is. Changing them
+	// has no effect.
+	Name, TemplateName string
+	Ordinal            int32
+
+	// Pod is the merged template. The name, hostname, subdomain, the labels of
+	// [Keys] and a volume for each claim are added afterwards.
+	Pod corev1.PodTemplateSpec
+
+	// Claims are the claim templates, each still named after its volume.
+	Claims []corev1.PersistentVolumeClaim
+}
+
+// Disruption is a pod that is about to be restarted or deleted.
+type Disruption struct {
+	// Pod is the pod as it was seen. Do not edit it.
+	Pod *corev1.Pod
+
+	// Role is the role that it reports.
+	Role string
+
+	// Reason is [ReasonUpdate], [ReasonMove], [ReasonScaleIn], [ReasonOffline] or [ReasonStop].
+	Reason string
+}
+
+// Observed is what [Plan] knows of the cluster. Objects that are not the set's
+// are left alone, but do include those that have a name the set wants.
+type Observed struct {
+	Pods      []corev1.Pod
+	Claims    []corev1.PersistentVolumeClaim
+	Revisions []appsv1.ControllerRevision
+
+	// ConfigMaps holds the one with the set's compressed templates, if it has any.
+	ConfigMaps []corev1.ConfigMap
+
+	// Now is the time of the pass.
+	Now time.Time
+}
+
+// Result is what a pass decided.
+type Result struct {
+	reconcilekit.Plan
+
+	// Status is for the caller to publish, even beside an error.
+	Status InstanceSetStatus
+
+	// Held lists the pods that are next, but that [Options.Hold] held back.
+	Held []Disruption
+}

@@ -1,0 +1,137 @@
+package instanceset
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+)
+
+const unlimited = math.MaxInt
+
+// policy is the spec's policies, checked, with defaults and percentages resolved.
+type policy struct {
+	stop, parallel, onDelete            bool
+	deleteWhenScaled, deleteWhenDeleted bool
+	concurrency, canary, maxUnavailable int
+	minReady                            time.Duration
+	members                             MemberUpdateStrategy   // Parallel for a set without roles
+	roles                               map[string]ReplicaRole // by lower-case name
+}
+
+func newPolicy(spec *InstanceSetSpec) (policy, error) {
+	retention := ptr.Deref(spec.PersistentVolumeClaimRetentionPolicy, PersistentVolumeClaimRetentionPolicy{})
+	strategy := ptr.Deref(spec.InstanceUpdateStrategy, InstanceUpdateStrategy{})
+	rolling := ptr.Deref(strategy.RollingUpdate, RollingUpdate{})
+	rollingPath := specPath.Child("instanceUpdateStrategy", "rollingUpdate")
+
+	c := checker{replicas: int(spec.replicas())}
+	p := policy{
+		stop:              ptr.Deref(spec.Stop, false),
+		parallel:          spec.PodManagementPolicy == appsv1.ParallelPodManagement,
+		onDelete:          strategy.Type == OnDeleteStrategyType,
+		deleteWhenScaled:  retention.WhenScaled == DeletePersistentVolumeClaimRetentionPolicyType,
+		deleteWhenDeleted: retention.WhenDeleted == DeletePersistentVolumeClaimRetentionPolicyType,
+		concurrency:       c.concurrency(spec.ParallelPodManagementConcurrency),
+		canary:            c.amount(rollingPath.Child("replicas"), rolling.Replicas, true, unlimited),
+		maxUnavailable:    max(1, c.amount(rollingPath.Child("maxUnavailable"), rolling.MaxUnavailable, false, 1)),
+		minReady:          time.Duration(spec.MinReadySeconds) * time.Second,
+		members:           cmp.Or(ptr.Deref(spec.MemberUpdateStrategy, ""), SerialUpdateStrategy),
+		roles:             c.roles(spec.Roles),
+	}
+	if p.minReady < 0 {
+		c.errs = append(c.errs, field.Invalid(specPath.Child("minReadySeconds"), spec.MinReadySeconds, "must not be negative"))
+	}
+	podPolicies := []PodUpdatePolicyType{PreferInPlacePodUpdatePolicyType, ReCreatePodUpdatePolicyType, StrictInPlacePodUpdatePolicyType}
+	fates := []PersistentVolumeClaimRetentionPolicyType{RetainPersistentVolumeClaimRetentionPolicyType, DeletePersistentVolumeClaimRetentionPolicyType}
+	errs := slices.Concat(c.errs,
+		oneOf(specPath.Child("podManagementPolicy"), spec.PodManagementPolicy, appsv1.OrderedReadyPodManagement, appsv1.ParallelPodManagement),
+		oneOf(specPath.Child("memberUpdateStrategy"), p.members, SerialUpdateStrategy, ParallelUpdateStrategy, BestEffortParallelUpdateStrategy),
+		oneOf(specPath.Child("instanceUpdateStrategy", "type"), strategy.Type, RollingUpdateStrategyType, OnDeleteStrategyType),
+		oneOf(specPath.Child("podUpdatePolicy"), spec.PodUpdatePolicy, podPolicies...),
+		oneOf(specPath.Child("podUpgradePolicy"), spec.PodUpgradePolicy, podPolicies...),
+		oneOf(specPath.Child("persistentVolumeClaimRetentionPolicy", "whenDeleted"), retention.WhenDeleted, fates...),
+		oneOf(specPath.Child("persistentVolumeClaimRetentionPolicy", "whenScaled"), retention.WhenScaled, fates...))
+	if len(errs) > 0 {
+		return policy{}, invalid(errs...)
+	}
+	if len(p.roles) == 0 {
+		p.members = ParallelUpdateStrategy
+	}
+	if p.onDelete || p.canary >= c.replicas {
+		p.canary = unlimited
+	}
+	return p, nil
+}
+
+// role returns the declared role of that name, if there is one.
+func (p *policy) role(name string) (ReplicaRole, bool) {
+	role, ok := p.roles[strings.ToLower(name)]
+	return role, ok
+}
+
+func oneOf[T ~string](path *field.Path, value T, allowed ...T) field.ErrorList {
+	if value == "" || slices.Contains(allowed, value) {
+		return nil
+	}
+	return field.ErrorList{field.NotSupported(path, value, allowed)}
+}
+
+// checker resolves values and collects what is wrong with them.
+type checker struct {
+	replicas int
+	errs     field.ErrorList
+}
+
+func (c *checker) amount(path *field.Path, value *intstr.IntOrString, roundUp bool, absent int) int {
+	if value == nil {
+		return absent
+	}
+	// Scaled to a hundred, a percentage shows its sign whatever the replicas are.
+	n, err := intstr.GetScaledValueFromIntOrPercent(value, 100, roundUp)
+	switch {
+	case err != nil || n < 0:
+		c.errs = append(c.errs, field.Invalid(path, value.String(), "must be a number or a percentage, and not negative"))
+		return 0
+	case value.Type == intstr.Int:
+		return n
+	case roundUp:
+		return (min(n, 100)*c.replicas + 99) / 100
+	}
+	return min(n, 100) * c.replicas / 100
+}
+
+func (c *checker) concurrency(value *intstr.IntOrString) int {
+	if value == nil {
+		return unlimited
+	}
+	path := specPath.Child("parallelPodManagementConcurrency")
+	most := c.replicas
+	if value.Type == intstr.String {
+		// Whoever asks for less than 100% does not want all at once.
+		if percent, _ := intstr.GetScaledValueFromIntOrPercent(value, 100, true); percent < 100 {
+			most--
+		}
+	}
+	return max(1, min(c.amount(path, value, true, 0), most))
+}
+
+func (c *checker) roles(list []ReplicaRole) map[string]ReplicaRole {
+	roles := make(map[string]ReplicaRole, len(list))
+	for i, role := range list {
+		name, path := strings.ToLower(role.Name), specPath.Child("roles").Index(i).Child("name")
+		if _, repeated := roles[name]; repeated {
+			c.errs = append(c.errs, field.Duplicate(path, role.Name))
+		} else if name == "" {
+			c.errs = append(c.errs, field.Required(path, ""))
+		}
+		roles[name] = role
+	}
+	return roles
+}

@@ -1,0 +1,50 @@
+package instanceset
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// HeadlessService returns the Service that gives each instance the DNS name
+// <instance>.<service>. [Sync] does not write it: edit it if you like, and
+// create it yourself.
+//
+// It publishes pods that are not ready, since members must find each other in
+// order to become so, and has the named ports of spec.template.
+func HeadlessService(set *InstanceSet, opts Options) (*corev1.Service, error) {
+	s, err := newScope(set, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &corev1.Service{
+		ObjectMeta: s.childMeta(s.serviceName),
+		Spec: corev1.ServiceSpec{
+			ClusterIP:                corev1.ClusterIPNone,
+			PublishNotReadyAddresses: true,
+			Selector:                 s.keys.ofSet(set.Name),
+			Ports:                    servicePorts(&set.Spec.Template.Spec),
+		},
+	}, nil
+}
+
+// servicePorts skips a port whose name or number repeats. Containers may do
+// that, and a Service may not.
+func servicePorts(pod *corev1.PodSpec) (ports []corev1.ServicePort) {
+	for c := range containers(pod) {
+		for _, port := range c.Ports {
+			protocol := cmp.Or(port.Protocol, corev1.ProtocolTCP)
+			repeats := func(p corev1.ServicePort) bool {
+				return p.Name == port.Name || p.Port == port.ContainerPort && p.Protocol == protocol
+			}
+			if port.Name != "" && keepsRunning(pod, c) && !slices.ContainsFunc(ports, repeats) {
+				ports = append(ports, corev1.ServicePort{
+					Name: port.Name, Protocol: protocol, Port: port.ContainerPort, TargetPort: intstr.FromInt32(port.ContainerPort),
+				})
+			}
+		}
+	}
+	return ports
+}

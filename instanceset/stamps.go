@@ -1,0 +1,183 @@
+package instanceset
+
+import (
+	"cmp"
+	"encoding/json"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// What a set stores in its children's annotations. Every later release must
+// read these as they are.
+const (
+	// On pods and claims: the JSON of applied.
+	appliedAnnotation = "reconcilekit.io/applied"
+	// On pods: "<revision>/<checksum>", of the values of the applied keys.
+	stampAnnotation = "reconcilekit.io/stamp"
+	// On pods, until they are available after an update in place: the JSON of restarts.
+	restartingAnnotation = "reconcilekit.io/restarting"
+	// On pods, with a CustomizeVersion: "<hash of the inputs>/<number of claims>".
+	inputsAnnotation = "reconcilekit.io/inputs"
+
+	// On claims: "<kind>.<group>/<name>" of the owner, which a retained claim
+	// has no reference to.
+	ownerAnnotation = "reconcilekit.io/owner"
+	// On claims: the UID of the owner that had the claim in service under
+	// whenScaled: Delete. No other deletes it.
+	disposableAnnotation = "reconcilekit.io/delete-when-scaled"
+
+	// On revisions: the roll of the instances that are on it, or were when
+	// their pod went.
+	instancesAnnotation = "reconcilekit.io/instances"
+	// On revisions of flat sets: the roll of the instances that have their
+	// ordinal, but have never had a pod.
+	plannedAnnotation = "reconcilekit.io/planned"
+	// On revisions: "true" if it was customized, and so fits no other instance.
+	customizedAnnotation = "reconcilekit.io/customized"
+)
+
+// withoutStamps drops our annotations from a template that was copied from a live child.
+func withoutStamps(annotations map[string]string) map[string]string {
+	annotations = maps.Clone(annotations)
+	for _, key := range []string{appliedAnnotation, stampAnnotation, restartingAnnotation, inputsAnnotation, ownerAnnotation, disposableAnnotation} {
+		delete(annotations, key)
+	}
+	return annotations
+}
+
+// applied records which parts of a child came from its template. All else was
+// added by others, and is left alone.
+type applied struct {
+	Labels      []string `json:"labels,omitempty"`
+	Annotations []string `json:"annotations,omitempty"`
+
+	// Hash stands for the values that a claim was given.
+	Hash string `json:"hash,omitempty"`
+
+	// Images holds, by container, what the server made of the image we sent. A
+	// webhook may have rewritten it, so the template is no measure of drift.
+	Images map[string]string `json:"images,omitempty"`
+	// Unconfirmed lists the containers for which Images still holds what we
+	// sent, and Generation is the pod's after that write. Both go once the
+	// answer is recorded, so they outlast a pass only if that was cut short.
+	Unconfirmed []string `json:"unconfirmed,omitempty"`
+	Generation  int64    `json:"generation,omitempty"`
+}
+
+func (a *applied) text() string { return jsonText(a) }
+
+// jsonText is for the types of this package that hold only strings and integers,
+// and so always encode.
+func jsonText[T *applied | restarts](v T) string {
+	data, _ := json.Marshal(v)
+	return string(data)
+}
+
+// parseApplied returns nil for a missing or mangled annotation.
+func parseApplied(text string) *applied {
+	var a *applied
+	if json.Unmarshal([]byte(text), &a) != nil {
+		return nil
+	}
+	return a
+}
+
+func sortedKeys(m map[string]string) []string { return slices.Sorted(maps.Keys(m)) }
+
+// dropKeys removes what an earlier template gave a child.
+func (a *applied) dropKeys(meta *metav1.ObjectMeta) {
+	if a == nil {
+		return
+	}
+	for _, key := range a.Labels {
+		delete(meta.Labels, key)
+	}
+	for _, key := range a.Annotations {
+		delete(meta.Annotations, key)
+	}
+}
+
+// checksum covers the values of the applied keys. It returns scratch for reuse.
+func (a *applied) checksum(scratch []byte, meta *metav1.ObjectMeta) (uint32, []byte) {
+	scratch = appendValues(appendValues(scratch[:0], a.Labels, meta.Labels), a.Annotations, meta.Annotations)
+	return crc32.ChecksumIEEE(scratch), scratch
+}
+
+func appendValues(buf []byte, keys []string, from map[string]string) []byte {
+	for _, key := range keys {
+		if value, ok := from[key]; ok {
+			buf = append(append(buf, '='), value...)
+		}
+		buf = append(buf, 0)
+	}
+	return buf
+}
+
+// stamp records a, and the revision, on a pod whose metadata is as it should be.
+func (a *applied) stamp(pod *corev1.Pod, revision string) {
+	sum, _ := a.checksum(nil, &pod.ObjectMeta)
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, appliedAnnotation, a.text())
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, stampAnnotation, revision+"/"+strconv.FormatUint(uint64(sum), 16))
+}
+
+// confirmed returns a copy of a that accepts the pod's images as the server's
+// answer, where that was still open. If the pod's generation shows a later edit,
+// they are not that answer, and what we sent remains the measure. Where pods
+// have no generation, an edit in that moment cannot be told from a webhook's.
+func (a *applied) confirmed(pod *corev1.Pod) *applied {
+	out := &applied{Labels: a.Labels, Annotations: a.Annotations, Images: maps.Clone(a.Images)}
+	for c := range containers(&pod.Spec) {
+		if _, ours := out.Images[c.Name]; ours && pod.Generation <= a.Generation && slices.Contains(a.Unconfirmed, c.Name) {
+			out.Images[c.Name] = c.Image
+		}
+	}
+	return out
+}
+
+// stamps is what a pod's annotations say, held against the pod.
+type stamps struct {
+	revision    string
+	applied     *applied // confirmed, and shared between pods; nil if the annotation is gone
+	unconfirmed bool
+	intact      bool // the applied labels and annotations are as the server returned them
+	drifted     bool // an image is not
+}
+
+// unknownRevision is that of a pod that names none. It is outdated.
+const unknownRevision = "unknown"
+
+func (p *planner) readStamps(pod *corev1.Pod) stamps {
+	revision, checksum, _ := strings.Cut(pod.Annotations[stampAnnotation], "/")
+	if revision == "" {
+		revision = cmp.Or(pod.Labels[revisionLabelKey], unknownRevision)
+	}
+	text := pod.Annotations[appliedAnnotation]
+	a, known := p.applied[text]
+	if !known {
+		a = parseApplied(text)
+		p.applied[text] = a
+	}
+	if a == nil {
+		return stamps{revision: revision}
+	}
+	s := stamps{revision: revision, applied: a, unconfirmed: len(a.Unconfirmed) > 0}
+	if s.unconfirmed {
+		s.applied = a.confirmed(pod)
+	}
+	var have uint32
+	have, p.scratch = a.checksum(p.scratch, &pod.ObjectMeta)
+	want, err := strconv.ParseUint(checksum, 16, 32)
+	s.intact = err == nil && uint32(want) == have
+	for c := range containers(&pod.Spec) {
+		if image, ours := s.applied.Images[c.Name]; ours && image != c.Image {
+			s.drifted = true
+		}
+	}
+	return s
+}

@@ -1,0 +1,116 @@
+package instanceset
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// due reports whether a running pod has an update coming, or an image to restore.
+func (in *instance) due() bool {
+	return in.template != nil && in.live() && !in.ended() && (in.outdated() && in.admitted || in.drifted)
+}
+
+// decideUpdates first replaces the pods that are down anyway, and then takes
+// down as many serving ones as the strategy allows.
+func (p *planner) decideUpdates() {
+	if p.policy.stop || p.history.incomplete || !p.anyWanted((*instance).due) {
+		return
+	}
+	order := p.updateOrder()
+	for _, in := range order {
+		if in.due() && !in.ready {
+			p.recover(in)
+		}
+	}
+	for in := range p.all() {
+		if in.template != nil && !in.live() || in.template == nil && in.pod != nil {
+			p.wait(&p.report.updated, ReasonScaling, "updates wait for %s to be %s", in.name, pick(in.template != nil, "created", "gone"))
+			return
+		}
+	}
+	if len(p.allocation.short) == 0 {
+		p.advance(order)
+	}
+}
+
+func pick(first bool, a, b string) string {
+	if first {
+		return a
+	}
+	return b
+}
+
+// recover updates a pod that is not ready. That takes nothing down, so no budget
+// applies, and it is what undoes a bad template. But while the target is the one
+// that looks bad, a pod that stumbles keeps the revision that works.
+func (p *planner) recover(in *instance) {
+	neverRan := in.pod.Status.Phase == corev1.PodPending && p.policy.canary == unlimited
+	if in.outdated() && in.admitted && in.template.suspect() && !neverRan {
+		p.wait(&p.report.updated, ReasonNotReady, "%s keeps its revision until an updated pod is available", in.name)
+		return
+	}
+	p.update(in)
+}
+
+// advance updates the next batch of serving pods, in order. It stops at the first
+// that it cannot update, so that none overtakes it, least of all the leader.
+func (p *planner) advance(order []*instance) {
+	b := newBudget(&p.policy, order)
+	inFlight := func(in *instance) bool {
+		return in.action != noAction || !in.due() && !in.outdated() && !b.settled(in)
+	}
+	// Without a member strategy, or with Parallel, a pod that is down only stops
+	// those after it. For the others it counts against maxUnavailable.
+	stop := slices.IndexFunc(order, inFlight)
+	for i, in := range order {
+		if !in.due() || in.action != noAction {
+			continue
+		}
+		if stop >= 0 && (stop < i || p.policy.members != ParallelUpdateStrategy) {
+			if b.taken == 0 {
+				p.wait(&p.report.updated, ReasonNotReady, "%s is updated after %s, which %s", in.name, order[stop].name, order[stop].trouble())
+			}
+			return
+		}
+		if !in.ready || !b.inBatch(i) {
+			return
+		}
+		if reason, why := b.refuse(in); reason != "" {
+			if b.taken == 0 {
+				p.wait(&p.report.updated, reason, "%s is not updated: %s", in.name, why)
+			}
+			return
+		}
+		if p.update(in); in.action == noAction {
+			return
+		}
+		b.take(i)
+	}
+}
+
+// update decides how a due pod gets to where it should be, if it may.
+func (p *planner) update(in *instance) {
+	if !in.outdated() || !in.admitted {
+		if !p.held(in, ReasonUpdate, &p.report.updated) {
+			p.act(in, editPod, ReasonUpdate, nil)
+		}
+		return
+	}
+	target := in.rendered.blueprint
+	change := compare(p.history.load(in.current), target)
+	switch change.method(&p.set.Spec, in.pod) {
+	case forbidden:
+		p.report.stalled = true
+		p.wait(&p.report.updated, ReasonStrictInPlace, "%s needs a new pod, which StrictInPlace forbids", in.name)
+	case inPlace:
+		if restarts := change.images || in.drifted; !restarts || !p.held(in, ReasonUpdate, &p.report.updated) {
+			p.act(in, editPod, ReasonUpdate, target)
+		}
+	case recreate:
+		// New claims come first: the pod stays if its successor could not start.
+		if !p.held(in, ReasonUpdate, &p.report.updated) && p.provideClaims(in, target, 0) {
+			p.act(in, deletePod, ReasonUpdate, target)
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package instanceset
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit/internal/limits"
+)
+
+// maxClaims lets one pass create an instance's revision, claims and pod.
+const maxClaims = limits.CreatesPerPass - 2
+
+// validateRendering checks what planning relies on, and what is cheap to check
+// before a pod is deleted to make room for one that the server would refuse.
+func validateRendering(set *InstanceSet, template string, pod *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim) field.ErrorList {
+	errs := slices.Concat(
+		validateMeta(specPath.Child("template", "metadata"), &pod.ObjectMeta),
+		validateContainers(specPath.Child("template", "spec"), &pod.Spec),
+		validateClaims(specPath.Child("volumeClaimTemplates"), set.Name, claims))
+	if len(errs) > 0 && template != DefaultTemplateName {
+		merged := "(as merged with " + templatePath(set, template).String() + ")"
+		for _, err := range errs {
+			err.Detail = strings.TrimSpace(err.Detail + " " + merged)
+		}
+	}
+	return errs
+}
+
+func validateMeta(path *field.Path, meta *metav1.ObjectMeta) field.ErrorList {
+	errs := slices.Concat(
+		metav1validation.ValidateLabels(meta.Labels, path.Child("labels")),
+		apivalidation.ValidateAnnotations(meta.Annotations, path.Child("annotations")))
+	// They come in map order, and the message must be the same in every pass.
+	slices.SortFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+	return errs
+}
+
+func validateContainers(path *field.Path, pod *corev1.PodSpec) (errs field.ErrorList) {
+	if len(pod.Containers) == 0 {
+		return field.ErrorList{field.Required(path.Child("containers"), "")}
+	}
+	seen := sets.New[string]()
+	check := func(path *field.Path, list []corev1.Container) {
+		for i := range list {
+			name, namePath := list[i].Name, path.Index(i).Child("name")
+			errs = append(errs, validateLabelName(namePath, name)...)
+			if seen.Has(name) {
+				errs = append(errs, field.Duplicate(namePath, name))
+			}
+			seen.Insert(name)
+		}
+	}
+	check(path.Child("initContainers"), pod.InitContainers)
+	check(path.Child("containers"), pod.Containers)
+	return errs
+}
+
+func validateClaims(path *field.Path, set string, claims []corev1.PersistentVolumeClaim) (errs field.ErrorList) {
+	if len(claims) > maxClaims {
+		return field.ErrorList{field.TooMany(path, len(claims), maxClaims)}
+	}
+	volumes, prefixes := sets.New[string](), sets.New[string]()
+	for i := range claims {
+		claim, meta := &claims[i], path.Index(i).Child("metadata")
+		errs = slices.Concat(errs, validateLabelName(meta.Child("name"), claim.Name), validateMeta(meta, &claim.ObjectMeta))
+		given, prefixPath := claim.Annotations[claimPrefixAnnotation], meta.Child("annotations").Key(claimPrefixAnnotation)
+		prefix := cmp.Or(given, claim.Name+"-"+set)
+		switch {
+		case volumes.Has(claim.Name):
+			errs = append(errs, field.Duplicate(meta.Child("name"), claim.Name))
+		case prefixes.Has(prefix):
+			errs = append(errs, field.Duplicate(prefixPath, prefix))
+		case given != "" && len(validation.IsDNS1123Subdomain(given+"-"+strings.Repeat("0", validation.DNS1123LabelMaxLength))) > 0:
+			errs = append(errs, field.Invalid(prefixPath, given, "must begin a DNS subdomain, and leave 64 bytes of it for the instance"))
+		}
+		volumes.Insert(claim.Name)
+		prefixes.Insert(prefix)
+	}
+	return errs
+}
