@@ -10,7 +10,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/internal/limits"
 	"github.com/reconcilekit/reconcilekit/internal/owner"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
@@ -72,8 +71,8 @@ func applyPoolTemplate(kind *pool.Kind, scheme *runtime.Scheme, yas *YurtAppSet,
 		return err
 	}
 	pools := yas.Spec.Topology.Pools
-	if len(pools) > limits.Pools {
-		return poolsync.Invalid(field.TooMany(poolsPath, len(pools), limits.Pools))
+	if err := poolsync.CheckCount(poolsPath, len(pools)); err != nil {
+		return err
 	}
 	i := slices.IndexFunc(pools, func(p Pool) bool { return p.Name == poolName })
 	if i < 0 {

@@ -61,8 +61,8 @@ type Status struct {
 	WorkloadSummary []WorkloadSummary `json:"workloadSummary,omitempty"`
 
 	// Rollout is set under a rollout strategy. Its revision is what a gate is
-	// approved for: it changes with the template and with any pool's patch, term
-	// or tolerations, and not with scaling.
+	// approved for: it changes with any pool's pod template and with the list of
+	// pools, and not with scaling.
 	// +optional
 	Rollout *rollout.Progress `json:"rollout,omitempty"`
 }

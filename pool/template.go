@@ -40,11 +40,8 @@ type DeploymentTemplateSpec struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec may leave out the selector, which a Deployment requires. So that the
-	// API server allows that, a CRD holds no schema for it.
-	// +kubebuilder:validation:Schemaless
-	// +kubebuilder:validation:Type=object
-	// +kubebuilder:pruning:PreserveUnknownFields
+	// Spec needs no selector in Go, but the schema of a CRD demands one. There,
+	// write {} for none.
 	Spec appsv1.DeploymentSpec `json:"spec"`
 }
 
@@ -55,11 +52,8 @@ type StatefulSetTemplateSpec struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec may leave out the selector, which a StatefulSet requires. So that the
-	// API server allows that, a CRD holds no schema for it.
-	// +kubebuilder:validation:Schemaless
-	// +kubebuilder:validation:Type=object
-	// +kubebuilder:pruning:PreserveUnknownFields
+	// Spec needs no selector in Go, but the schema of a CRD demands one. There,
+	// write {} for none.
 	Spec appsv1.StatefulSetSpec `json:"spec"`
 }
 

@@ -50,7 +50,7 @@ type YurtAppDaemonList struct {
 // +kubebuilder:object:generate=true
 type YurtAppDaemonSpec struct {
 	// Selector claims workloads, and its matchLabels join their labels. It also
-	// selects their pods if the template has no selector.
+	// selects their pods if the template's selector is absent or empty.
 	Selector *metav1.LabelSelector `json:"selector"`
 
 	// WorkloadTemplate is the workload that each pool gets. If it sets no replicas

@@ -64,7 +64,10 @@ func (w writer) render(into reconcilekit.Object, daemon *YurtAppDaemon, nodepool
 }
 
 func (s *YurtAppDaemonSpec) describe(set *poolsync.Set) {
-	set.Selector, set.PodSelector = s.Selector, cmp.Or(*set.Template.Parts.Selector, s.Selector)
+	set.Selector, set.PodSelector = s.Selector, s.Selector
+	if own := *set.Template.Parts.Selector; own != nil && len(own.MatchLabels)+len(own.MatchExpressions) > 0 {
+		set.PodSelector = own
+	}
 }
 
 func (n *NodePool) describe(set *poolsync.Set) poolsync.Pool {

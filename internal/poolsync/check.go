@@ -13,6 +13,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 	"github.com/reconcilekit/reconcilekit/internal/names"
+	"github.com/reconcilekit/reconcilekit/pool"
 )
 
 var selectorPath = field.NewPath("spec", "selector")
@@ -107,22 +108,26 @@ func ParseSelector(selector *metav1.LabelSelector, path *field.Path) (labels.Sel
 	return parsed, nil
 }
 
-// statefulNameLimit leaves room for what the StatefulSet controller adds to the
-// name to make a label value.
-const statefulNameLimit = 52
+const (
+	// nameLimit lets users put any name of ours in a label.
+	nameLimit = validation.LabelValueMaxLength
+	// statefulNameLimit leaves room for what the StatefulSet controller adds to
+	// the name to make a label value.
+	statefulNameLimit = 52
+)
 
 // workloadName returns the name of a new workload, or "" if the set's name can
 // begin none. Attempts after the first step around workloads that were released.
 // The owner's UID is no part of it, so that a successor finds the same claims.
-func (s *Set) workloadName(poolName string, attempt int) string {
+func (s *Set) workloadName(kind *pool.Kind, poolName string, attempt int) string {
 	if !isSubdomain(s.Name) {
 		return ""
 	}
-	prefix, limit := s.Name+"-"+poolName, validation.DNS1123LabelMaxLength
+	prefix, limit := s.Name+"-"+poolName, nameLimit
 	if !isSubdomain(prefix) {
 		prefix = s.Name
 	}
-	if s.Template.Kind.Stateful {
+	if kind.Stateful {
 		prefix, limit = strings.ReplaceAll(prefix, ".", "-"), statefulNameLimit
 	}
 	return names.Hashed(prefix, limit, s.Owner.Kind, s.Owner.Name, s.Name, poolName, strconv.Itoa(attempt))

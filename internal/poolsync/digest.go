@@ -27,7 +27,13 @@ func (d digest) number(n uint64) digest {
 	return d ^ d>>32
 }
 
-func (d digest) String() string { return strconv.FormatUint(uint64(d), 16) }
+// String is empty for zero, which means none.
+func (d digest) String() string {
+	if d == 0 {
+		return ""
+	}
+	return strconv.FormatUint(uint64(d), 16)
+}
 
 // parseDigest gives zero for malformed text, which then matches nothing.
 func parseDigest(text string) digest {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// What we store on workloads. Later releases must go on reading all of these.
+// What we store on children. Later releases must go on reading all of these.
 const (
 	ownPrefix = "reconcilekit.io/"
 	// managedKey is the annotation that holds a [managed].
@@ -19,6 +19,10 @@ const (
 	// fromNodesKey is the annotation of a workload whose pool was made from Nodes.
 	// It holds the label that they share.
 	fromNodesKey = ownPrefix + "node-label"
+	// releasedKey is the annotation of a workload that was let go. It holds [spec.id].
+	releasedKey = ownPrefix + "released-by"
+	// historyKey is the label of a ControllerRevision. It holds [spec.id].
+	historyKey = ownPrefix + "history-of"
 )
 
 // managed lists what a rendering set, so that the next can remove what it no
@@ -124,4 +128,20 @@ func (l keyList) withChanges(before, after map[string]string) keyList {
 		}
 	}
 	return listOf(keys)
+}
+
+// only returns a copy of set with no keys but the listed ones.
+func (l keyList) only(set map[string]string) map[string]string {
+	out := maps.Clone(set)
+	maps.DeleteFunc(out, func(key, _ string) bool { return !l.has(key) })
+	return out
+}
+
+func (l keyList) has(key string) bool {
+	for listed := range l.all {
+		if listed == key {
+			return true
+		}
+	}
+	return false
 }

@@ -28,7 +28,7 @@ func (s *Set) Render(workload reconcilekit.Object, p *Pool, revision string) err
 	}
 	name := workload.GetName()
 	if name == "" {
-		if name = s.workloadName(p.Name, 0); name == "" {
+		if name = s.workloadName(s.Template.Kind, p.Name, 0); name == "" {
 			return Invalid(s.badName())
 		}
 	}

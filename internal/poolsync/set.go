@@ -5,15 +5,12 @@ package poolsync
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"reflect"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -41,6 +38,9 @@ type Set struct {
 	PodSelector *metav1.LabelSelector
 	// RevisionHistoryLimit replaces the template's, if it is set.
 	RevisionHistoryLimit *int32
+
+	// unselected are the NodePools that exist and are not wanted.
+	unselected map[string]bool
 }
 
 // Pool is what sets one workload apart. A field that affects the rendering must
@@ -209,22 +209,4 @@ func StatusOf(holds bool) corev1.ConditionStatus {
 		return corev1.ConditionTrue
 	}
 	return corev1.ConditionFalse
-}
-
-// List reads workloads of one kind.
-func List(ctx context.Context, r reconcilekit.Reader, kind *pool.Kind, namespace string, selector labels.Selector) ([]reconcilekit.Object, error) {
-	list := kind.NewList()
-	if err := r.List(ctx, namespace, selector, list); err != nil {
-		return nil, fmt.Errorf("listing %ss: %w", kind.GroupVersionKind.Kind, err)
-	}
-	workloads := make([]reconcilekit.Object, 0, meta.LenList(list))
-	err := meta.EachListItem(list, func(item runtime.Object) error {
-		workload, ok := item.(reconcilekit.Object)
-		if !ok {
-			return fmt.Errorf("a %T has no metadata", item)
-		}
-		workloads = append(workloads, workload)
-		return nil
-	})
-	return workloads, err
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/limits"
 	"github.com/reconcilekit/reconcilekit/internal/patching"
 )
 
@@ -42,11 +43,15 @@ func NewTweak(images []Image, operations []patching.Operation) *Tweak {
 func (s *Set) tweak(workload reconcilekit.Object, p *Pool, path *field.Path) *field.Error {
 	images := map[string]string{}
 	var operations []patching.Operation
+	size := 0
 	for _, tweak := range p.Tweaks {
 		for _, image := range tweak.images {
 			images[image.Container] = image.Image
 		}
 		for _, op := range tweak.operations {
+			if size += len(op.Path) + len(op.Value); size > limits.PatchBytes {
+				return field.TooLong(path, "", limits.PatchBytes)
+			}
 			// A label value needs no escaping in JSON.
 			op.Value = bytes.ReplaceAll(op.Value, []byte(poolPlaceholder), []byte(p.Name))
 			operations = append(operations, op)

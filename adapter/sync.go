@@ -1,0 +1,90 @@
+package adapter
+
+import (
+	"context"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/poolsync"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// The conditions that Ready depends on.
+const (
+	// PoolProvisioned is True when each pool has a workload, and no other pool has.
+	PoolProvisioned = "PoolProvisioned"
+	// PoolUpdated is True when every pool has rolled out the spec.
+	PoolUpdated = "PoolUpdated"
+	// PoolAvailable is True when every pool serves, whatever its revision.
+	PoolAvailable = "PoolAvailable"
+	// PoolFailure is True when a pool has failed.
+	PoolFailure = "PoolFailure"
+)
+
+// Result is what a pass decided.
+type Result struct {
+	reconcilekit.Plan
+	// Status is fit to publish, even beside an error.
+	Status YurtAppSetStatus
+}
+
+// Plan decides what [Sync] would write. It is pure: it changes no argument and
+// makes no call.
+//
+// A fault in the set as a whole gives an error and no steps. A fault in one pool
+// gives an error beside the steps for the others, none of them a deletion.
+// Waiting is no error.
+func Plan(set *YurtAppSet, seen Observed, opts Options) (Result, error) {
+	if set == nil {
+		return Result{}, poolsync.NilSet()
+	}
+	return result(request(set, opts).Plan(poolsync.Observed(seen)))
+}
+
+// Sync reads the set's children, makes a [Plan] and applies it. A write that
+// fails stops only its own pool. It never writes the set or its owner.
+//
+// One call is one pass, which creates at most 500 objects. A settled set costs a
+// list of each of [ChildKinds], and no write.
+func Sync(ctx context.Context, c reconcilekit.Client, set *YurtAppSet, opts Options) (Result, error) {
+	if set == nil {
+		return Result{}, poolsync.NilSet()
+	}
+	return result(request(set, opts).Sync(ctx, c))
+}
+
+func request(yas *YurtAppSet, opts Options) *poolsync.Request {
+	spec := &yas.Spec
+	return &poolsync.Request{
+		Options: poolsync.Options{
+			Owner: opts.Owner, Scheme: opts.Scheme, Live: opts.Live, Clock: opts.Clock, Recorder: opts.Recorder, Keys: opts.Keys, Kinds: opts.Kinds,
+		},
+		Object: yas, Source: &spec.WorkloadTemplate, SourcePath: poolsync.TemplatePath, Previous: &yas.Status.Status,
+		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy,
+		Conditions: &poolsync.Conditions{Provisioned: PoolProvisioned, Updated: PoolUpdated, Available: PoolAvailable, Failure: PoolFailure},
+		Describe: func(set *poolsync.Set) ([]poolsync.Pool, error) {
+			if err := poolsync.CheckCount(poolsPath, len(spec.Topology.Pools)); err != nil {
+				return nil, err
+			}
+			spec.describe(set)
+			pools := make([]poolsync.Pool, len(spec.Topology.Pools))
+			for i := range pools {
+				pools[i] = spec.Topology.Pools[i].describe(i)
+			}
+			return pools, nil
+		},
+	}
+}
+
+func result(plan reconcilekit.Plan, status pool.Status, err error) (Result, error) {
+	r := Result{Plan: plan, Status: YurtAppSetStatus{Status: status}}
+	if len(status.WorkloadSummary) > 0 {
+		r.Status.PoolReplicas = make(map[string]int32, len(status.WorkloadSummary))
+	}
+	for i := range status.WorkloadSummary {
+		// A status that OpenYurt wrote, and that an error has kept, names no pools.
+		if summary := &status.WorkloadSummary[i]; summary.Pool != "" {
+			r.Status.PoolReplicas[summary.Pool] = summary.Replicas
+		}
+	}
+	return r, err
+}

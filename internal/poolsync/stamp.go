@@ -1,0 +1,194 @@
+package poolsync
+
+import (
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/drift"
+	"github.com/reconcilekit/reconcilekit/internal/names"
+	"github.com/reconcilekit/reconcilekit/internal/revision"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// stamp is what a write records on a workload, so that later passes need not
+// render it. Every write has a precondition, so it knows the generation that it
+// will produce. While that generation stands, nobody has touched the spec.
+//
+// A stamp that does not match only sends a pass down the slow path, which renders
+// and compares. So nothing is lost with one, and a later release may change how
+// any digest is taken, at the cost of one write that restarts nothing.
+type stamp struct {
+	// revision is the hash of the pod template.
+	revision string
+	// label is the value of the revision label, where it is not revision: a
+	// workload that was taken over keeps the label that its pods have.
+	label string
+	// inputs stands for all that the rendering was made from but the count. It is
+	// zero if we never rendered the workload.
+	inputs digest
+	// replicas is the count that was asked for, or "".
+	replicas string
+	// fixed stands for the immutable fields, as they were rendered.
+	fixed digest
+	// claim stands for the owner's selector, if the workload's labels matched it.
+	claim      digest
+	generation int64
+	// values stands for what can change with no new generation: see [valuesOf].
+	values digest
+	// accepted stands for each difference from the rendering that the server
+	// itself made of our write, as by a webhook that rewrites images.
+	accepted keyList
+}
+
+func parseStamp(workload metav1.Object) (s stamp) {
+	for name, value := range entries(workload.GetAnnotations()[stampKey]) {
+		switch name {
+		case "revision":
+			s.revision = value
+		case "label":
+			s.label = value
+		case "inputs":
+			s.inputs = parseDigest(value)
+		case "replicas":
+			s.replicas = value
+		case "fixed":
+			s.fixed = parseDigest(value)
+		case "claim":
+			s.claim = parseDigest(value)
+		case "generation":
+			s.generation, _ = strconv.ParseInt(value, 10, 64) // malformed, it matches nothing
+		case "values":
+			s.values = parseDigest(value)
+		case "accepted":
+			s.accepted = keyList(value)
+		}
+	}
+	return s
+}
+
+func (s stamp) String() string {
+	return joinEntries("revision", s.revision, "label", s.label, "inputs", s.inputs.String(), "replicas", s.replicas,
+		"fixed", s.fixed.String(), "claim", s.claim.String(), "generation", strconv.FormatInt(s.generation, 10),
+		"values", s.values.String(), "accepted", string(s.accepted))
+}
+
+// hasCount reports whether the stamp was made for this count.
+func (s *stamp) hasCount(replicas *int32) bool {
+	if replicas == nil {
+		return s.replicas == ""
+	}
+	n, err := strconv.ParseInt(s.replicas, 10, 32)
+	return err == nil && int32(n) == *replicas
+}
+
+// seal completes st with what it records of the workload itself.
+func (s *spec) seal(st stamp, kind *pool.Kind, workload reconcilekit.Object) stamp {
+	st.values, st.claim = valuesOf(kind, workload), 0
+	if s.claim.Matches(labels.Set(workload.GetLabels())) {
+		st.claim = s.claimDigest
+	}
+	return st
+}
+
+func setAnnotation(obj metav1.Object, key, value string) {
+	annotations := obj.GetAnnotations()
+	put(&annotations, key, value)
+	obj.SetAnnotations(annotations)
+}
+
+// valuesOf digests the labels and annotations that we manage, whose edits raise
+// no generation. It adds the images, which matter too much to rest on the
+// generation alone: a restore from a backup resets that.
+func valuesOf(kind *pool.Kind, workload reconcilekit.Object) digest {
+	labels, annotations := workload.GetLabels(), workload.GetAnnotations()
+	text := annotations[managedKey]
+	ours := parseManaged(text)
+	d := newDigest.text(text).lookup(labels, ours.labels).lookup(annotations, ours.annotations)
+	pod := &kind.Parts(workload).Template.Spec
+	for _, containers := range [...][]corev1.Container{pod.InitContainers, pod.Containers} {
+		for i := range containers {
+			d = d.text(containers[i].Image)
+		}
+	}
+	return d
+}
+
+func (d digest) lookup(set map[string]string, keys keyList) digest {
+	for key := range keys.all {
+		if value, found := set[key]; found {
+			d = d.text(value)
+		}
+		d = d.number(0)
+	}
+	return d
+}
+
+// markOf stands for a difference in [stamp.accepted].
+func markOf(d drift.Difference) string {
+	return newDigest.text(d.Path).text(d.Want).text(d.Have).String()
+}
+
+func marksOf(differences []drift.Difference) keyList {
+	marks := make([]string, len(differences))
+	for i, d := range differences {
+		marks[i] = markOf(d)
+	}
+	return listOf(marks)
+}
+
+func (s *stamp) accepts(d drift.Difference) bool {
+	return s.accepted != "" && s.accepted.has(markOf(d))
+}
+
+// fingerprint digests what all pools share.
+func (s *spec) fingerprint() (err error) {
+	if s.template, err = revision.Canonical(s.Source); err != nil {
+		return Invalid(field.Invalid(s.SourcePath, field.OmitValueType{}, err.Error()))
+	}
+	rest, err := revision.Canonical(&[]any{s.Name, s.Selector, s.PodSelector, s.RevisionHistoryLimit,
+		s.Keys.PoolLabel, s.Keys.RevisionLabel, s.Keys.PatchAnnotation, s.Keys.PoolAnnotation})
+	s.shared = newDigest.bytes(s.template).bytes(rest)
+	s.claimDigest = newDigest.text(s.claim.String())
+	s.id = names.Hashed(s.Name, nameLimit, s.Owner.Kind, s.Owner.Name, s.Name)
+	return err
+}
+
+// digest stands for all that the pool's rendering is made from, but its count.
+func (p *Pool) digest(shared digest) digest {
+	d := shared.text(p.Name).text(p.NodeLabel)
+	if p.FromNodes {
+		d = d.number(1)
+	}
+	if p.Term != nil {
+		d = d.requirements(p.Term.MatchExpressions).requirements(p.Term.MatchFields)
+	}
+	for i := range p.Tolerations {
+		t := &p.Tolerations[i]
+		d = d.text(t.Key).text(string(t.Operator)).text(t.Value).text(string(t.Effect))
+		if t.TolerationSeconds != nil {
+			d = d.number(1).number(uint64(*t.TolerationSeconds))
+		}
+	}
+	if p.Patch != nil {
+		d = d.bytes(p.Patch.Raw)
+	}
+	for _, tweak := range p.Tweaks {
+		d = d.number(uint64(tweak.digest))
+	}
+	return d
+}
+
+func (d digest) requirements(list []corev1.NodeSelectorRequirement) digest {
+	for i := range list {
+		d = d.text(list[i].Key).text(string(list[i].Operator)).number(uint64(len(list[i].Values)))
+		for _, value := range list[i].Values {
+			d = d.text(value)
+		}
+	}
+	return d.number(uint64(len(list)))
+}

@@ -1,0 +1,180 @@
+package poolsync
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/drift"
+	"github.com/reconcilekit/reconcilekit/internal/jsonfield"
+	"github.com/reconcilekit/reconcilekit/internal/revision"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// wanted is all that we set on one workload. The pod template and the selector
+// follow rules of their own, so they are kept apart from the rest.
+type wanted struct {
+	kind     *pool.Kind
+	rest     reconcilekit.Object
+	pod      corev1.PodTemplateSpec
+	selector *metav1.LabelSelector
+
+	// These are as in a [stamp].
+	revision, label string
+	inputs          digest
+}
+
+// split takes workload apart, and keeps it.
+func split(kind *pool.Kind, workload reconcilekit.Object) *wanted {
+	parts := kind.Parts(workload)
+	w := &wanted{kind: kind, rest: workload, pod: *parts.Template, selector: *parts.Selector}
+	*parts.Template, *parts.Selector = corev1.PodTemplateSpec{}, nil
+	return w
+}
+
+// object puts a copy of the labels, annotations, finalizers and spec together.
+func (w *wanted) object() reconcilekit.Object {
+	source, workload := clone(w.rest), w.kind.New()
+	workload.SetLabels(source.GetLabels())
+	workload.SetAnnotations(source.GetAnnotations())
+	workload.SetFinalizers(source.GetFinalizers())
+	specOf(workload).Set(specOf(source))
+	parts := w.kind.Parts(workload)
+	*parts.Template, *parts.Selector = *w.pod.DeepCopy(), w.selector.DeepCopy()
+	return workload
+}
+
+// render returns what the spec asks of a pool. known is its revision, if a
+// stamp has saved us the hashing.
+func (s *spec) render(p *Pool, inputs digest, known string) (*wanted, error) {
+	kind := s.Template.Kind
+	workload := kind.New()
+	if err := s.Render(workload, p, "pending"); err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(workload.GetAnnotations(), isOurs)
+	setAnnotation(workload, setKey, s.Name)
+	if p.FromNodes {
+		setAnnotation(workload, fromNodesKey, p.NodeLabel)
+	}
+	w := split(kind, workload)
+	if w.inputs, w.revision = inputs, known; known == "" {
+		delete(w.pod.Labels, s.Keys.RevisionLabel)
+		data, err := revision.Canonical(&w.pod)
+		if err != nil {
+			return nil, Invalid(field.Invalid(s.Template.path(), field.OmitValueType{}, err.Error()))
+		}
+		w.revision = revision.Hash(data)
+	}
+	s.label(w, w.revision)
+	return w, nil
+}
+
+// isOurs picks out bookkeeping that a template may have been copied with.
+func isOurs(key, _ string) bool {
+	return key == managedKey || key == stampKey || key == fromNodesKey || key == releasedKey
+}
+
+// noLabel is the label of a workload that was taken over with none on its pods.
+// Adding one would restart them. It is no valid label value.
+const noLabel = "-"
+
+// label sets the revision label.
+func (s *spec) label(w *wanted, value string) {
+	key := s.Keys.RevisionLabel
+	w.label, w.rest.GetLabels()[key], w.pod.Labels[key] = value, value, value
+	if value == noLabel {
+		w.rest.GetLabels()[key] = w.revision
+		delete(w.pod.Labels, key)
+	}
+}
+
+func (w *wanted) replicas() *int32 { return replicasOf(w.kind.Parts(w.rest)) }
+
+func (w *wanted) setReplicas(n *int32) {
+	if at := w.kind.Parts(w.rest).Replicas; at != nil {
+		*at = n
+	}
+}
+
+// specField is one field of the spec, as we want it and as a workload has it.
+type specField struct {
+	name       string
+	want, have reflect.Value
+}
+
+func (f specField) changed() []drift.Difference {
+	return drift.Changed("spec."+f.name, f.want.Interface(), f.have.Interface())
+}
+
+func (f specField) added() []drift.Difference {
+	return drift.Added("spec."+f.name, f.want.Interface(), f.have.Interface())
+}
+
+// fields pairs the immutable fields of the spec, or the others, with workload's.
+func (w *wanted) fields(workload reconcilekit.Object, immutable bool) (fields []specField) {
+	want, have := specOf(w.rest), specOf(workload)
+	for i := range want.NumField() {
+		f := want.Type().Field(i)
+		if name := cmp.Or(jsonfield.Name(f), f.Name); name != "-" && slices.Contains(w.kind.ImmutableFields, name) == immutable {
+			fields = append(fields, specField{name, want.Field(i), have.Field(i)})
+		}
+	}
+	return fields
+}
+
+func (w *wanted) managed() managed {
+	var fields []string
+	for _, f := range w.fields(w.rest, false) {
+		if !f.want.IsZero() {
+			fields = append(fields, f.name)
+		}
+	}
+	return managed{
+		labels: keysOf(w.rest.GetLabels()), annotations: keysOf(w.rest.GetAnnotations()),
+		podLabels: keysOf(w.pod.Labels), podAnnotations: keysOf(w.pod.Annotations), fields: listOf(fields),
+	}
+}
+
+// fixed stands for the immutable fields.
+func (w *wanted) fixed() digest {
+	values := []any{w.selector}
+	for _, f := range w.fields(w.rest, true) {
+		values = append(values, f.want.Interface())
+	}
+	data, _ := revision.Canonical(&values) // the whole template has been through it
+	return newDigest.bytes(data)
+}
+
+// podChanges lists what we set in the pod template and the workload lacks.
+func (w *wanted) podChanges(workload reconcilekit.Object) []drift.Difference {
+	have := *w.kind.Parts(workload).Template
+	// OpenYurt lists a toleration twice if both the template and the pool have it.
+	have.Spec.Tolerations = distinct(slices.Clone(have.Spec.Tolerations))
+	want := w.pod
+	want.Spec.Tolerations = distinct(slices.Clone(want.Spec.Tolerations))
+	return slices.DeleteFunc(drift.Changed("spec.template", &want, &have), func(d drift.Difference) bool {
+		return strings.HasSuffix(d.Path, "["+restartedAt+"]") && d.Have > d.Want
+	})
+}
+
+func (w *wanted) metadataChanges(workload reconcilekit.Object) []drift.Difference {
+	return append(drift.Changed("metadata.labels", w.rest.GetLabels(), workload.GetLabels()),
+		drift.Changed("metadata.annotations", w.rest.GetAnnotations(), workload.GetAnnotations())...)
+}
+
+// specChanges lists what we set in the mutable part of the spec and the workload lacks.
+func (w *wanted) specChanges(workload reconcilekit.Object) []drift.Difference {
+	changes := w.podChanges(workload)
+	for _, f := range w.fields(workload, false) {
+		changes = append(changes, f.changed()...)
+	}
+	return changes
+}

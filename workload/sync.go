@@ -1,0 +1,106 @@
+package workload
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/poolsync"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// The conditions that Ready depends on, in OpenYurt's spelling.
+const (
+	// WorkLoadProvisioned is True when each pool has a workload, and no other pool has.
+	WorkLoadProvisioned = "WorkLoadProvisioned"
+	// WorkLoadUpdated is True when every pool has rolled out the spec.
+	WorkLoadUpdated = "WorkLoadUpdated"
+	// WorkLoadAvailable is True when every pool serves, whatever its revision.
+	WorkLoadAvailable = "WorkLoadAvailable"
+	// WorkLoadFailure is True when a pool has failed.
+	WorkLoadFailure = "WorkLoadFailure"
+)
+
+// Result is what a pass decided.
+type Result struct {
+	reconcilekit.Plan
+	// Status is fit to publish, even beside an error.
+	Status YurtAppDaemonStatus
+}
+
+// Plan decides what [Sync] would write. It is pure: it changes no argument and
+// makes no call.
+//
+// A fault in the daemon as a whole gives an error and no steps. A fault in one
+// pool gives an error beside the steps for the others, none of them a deletion.
+// Waiting is no error.
+func Plan(daemon *YurtAppDaemon, seen Observed, opts Options) (Result, error) {
+	if daemon == nil {
+		return Result{}, poolsync.NilSet()
+	}
+	return result(request(daemon, seen.Pools, opts).Plan(poolsync.Observed{
+		Deployments: seen.Deployments, StatefulSets: seen.StatefulSets, Others: seen.Others, Pods: seen.Pods, Revisions: seen.Revisions, Now: seen.Now,
+	}))
+}
+
+// Sync reads the daemon's children, makes a [Plan] and applies it. A write that
+// fails stops only its own pool. It never writes the daemon or its owner.
+//
+// pools must be all that exist, selected or not: the workload of a NodePool that
+// is not among them is deleted.
+//
+// One call is one pass, which creates at most 500 objects. A settled daemon costs
+// a list of each of [ChildKinds], and no write.
+func Sync(ctx context.Context, c reconcilekit.Client, daemon *YurtAppDaemon, pools []NodePool, opts Options) (Result, error) {
+	if daemon == nil {
+		return Result{}, poolsync.NilSet()
+	}
+	return result(request(daemon, pools, opts).Sync(ctx, c))
+}
+
+func request(daemon *YurtAppDaemon, pools []NodePool, opts Options) *poolsync.Request {
+	spec := &daemon.Spec
+	return &poolsync.Request{
+		Options: poolsync.Options(opts),
+		Object:  daemon, Source: &spec.WorkloadTemplate, SourcePath: poolsync.TemplatePath, Previous: &daemon.Status.Status,
+		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy,
+		Conditions: &poolsync.Conditions{Provisioned: WorkLoadProvisioned, Updated: WorkLoadUpdated, Available: WorkLoadAvailable, Failure: WorkLoadFailure},
+		Describe: func(set *poolsync.Set) ([]poolsync.Pool, error) {
+			spec.describe(set)
+			return spec.selectPools(set, pools)
+		},
+	}
+}
+
+func (s *YurtAppDaemonSpec) selectPools(set *poolsync.Set, pools []NodePool) ([]poolsync.Pool, error) {
+	path := field.NewPath("spec", "nodepoolSelector")
+	if s.NodePoolSelector == nil {
+		return nil, poolsync.Invalid(field.Required(path, "give {} to select every pool"))
+	}
+	selector, err := poolsync.ParseSelector(s.NodePoolSelector, path)
+	if err != nil {
+		return nil, err
+	}
+	return poolsync.Select(set, pools, func(n *NodePool) (poolsync.Pool, bool) {
+		if !selector.Matches(labels.Set(n.Labels)) {
+			return poolsync.Pool{Name: n.Name}, false
+		}
+		return n.describe(set), true
+	})
+}
+
+func result(plan reconcilekit.Plan, status pool.Status, err error) (Result, error) {
+	r := Result{Plan: plan, Status: YurtAppDaemonStatus{Status: status}}
+	r.Status.NodePools = slices.Grow(r.Status.NodePools, len(status.WorkloadSummary))
+	for i := range status.WorkloadSummary {
+		// A status that OpenYurt wrote, and that an error has kept, names no pools.
+		if name := status.WorkloadSummary[i].Pool; name != "" {
+			r.Status.NodePools = append(r.Status.NodePools, name)
+		}
+	}
+	slices.Sort(r.Status.NodePools)
+	return r, err
+}

@@ -1,0 +1,123 @@
+package v1beta1
+
+import (
+	"cmp"
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/names"
+	"github.com/reconcilekit/reconcilekit/internal/poolsync"
+	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/workload"
+)
+
+// The conditions that Ready depends on.
+const (
+	// AppDispatched is True when each pool has a workload, and no other pool has.
+	AppDispatched = "AppDispatched"
+	// AppUpdated is True when every pool has rolled out the spec.
+	AppUpdated = "AppUpdated"
+	// AppReady is True when every pool serves, whatever its revision.
+	AppReady = "AppReady"
+	// AppFailure is True when a pool has failed.
+	AppFailure = "AppFailure"
+)
+
+type (
+	// Options is [workload.Options].
+	Options = workload.Options
+	// Observed is [workload.Observed].
+	Observed = workload.Observed
+	// NodePool is [workload.NodePool], which every version of OpenYurt's converts to.
+	NodePool = workload.NodePool
+)
+
+// Result is what a pass decided.
+type Result struct {
+	reconcilekit.Plan
+	// Status is fit to publish, even beside an error.
+	Status YurtAppSetStatus
+}
+
+// Plan decides what [Sync] would write, as [workload.Plan] does.
+func Plan(set *YurtAppSet, seen Observed, opts Options) (Result, error) {
+	if set == nil {
+		return Result{}, poolsync.NilSet()
+	}
+	return result(request(set, seen.Pools, opts).Plan(poolsync.Observed{
+		Deployments: seen.Deployments, StatefulSets: seen.StatefulSets, Others: seen.Others, Pods: seen.Pods, Revisions: seen.Revisions, Now: seen.Now,
+	}))
+}
+
+// Sync reads the set's children, makes a [Plan] and applies it, as [workload.Sync]
+// does. pools must be all that exist: the workload of a NodePool that is not among
+// them is deleted.
+func Sync(ctx context.Context, c reconcilekit.Client, set *YurtAppSet, pools []NodePool, opts Options) (Result, error) {
+	if set == nil {
+		return Result{}, poolsync.NilSet()
+	}
+	return result(request(set, pools, opts).Sync(ctx, c))
+}
+
+// ChildKinds is [workload.ChildKinds].
+func ChildKinds(opts Options) []reconcilekit.Object { return workload.ChildKinds(opts) }
+
+// ChildSelector is [workload.ChildSelector].
+func ChildSelector(opts Options) labels.Selector { return workload.ChildSelector(opts) }
+
+// OwnerOf is [workload.OwnerOf].
+func OwnerOf(child metav1.Object, ownerKind schema.GroupKind) (types.NamespacedName, bool) {
+	return workload.OwnerOf(child, ownerKind)
+}
+
+func request(yas *YurtAppSet, pools []NodePool, opts Options) *poolsync.Request {
+	spec := &yas.Spec
+	return &poolsync.Request{
+		Options: poolsync.Options(opts), Object: yas, Previous: &yas.Status.Status,
+		Source: &spec.Workload.WorkloadTemplate, SourcePath: field.NewPath("spec", "workload", "workloadTemplate"),
+		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy,
+		Conditions: &poolsync.Conditions{
+			Provisioned: AppDispatched, Updated: AppUpdated, Available: AppReady, Failure: AppFailure, Retired: []string{"PoolFound", "AppDeleted"},
+		},
+		Describe: func(set *poolsync.Set) ([]poolsync.Pool, error) {
+			set.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{set.Keys.SetLabel: names.Fit(set.Name, validation.LabelValueMaxLength)}}
+			set.PodSelector = cmp.Or(*set.Template.Parts.Selector, &metav1.LabelSelector{})
+			return spec.selectPools(set, pools)
+		},
+	}
+}
+
+func (s *YurtAppSetSpec) selectPools(set *poolsync.Set, pools []NodePool) ([]poolsync.Pool, error) {
+	if err := poolsync.CheckCount(field.NewPath("spec", "pools"), len(s.Pools)); err != nil {
+		return nil, err
+	}
+	selector, err := poolsync.ParseSelector(s.NodePoolSelector, field.NewPath("spec", "nodepoolSelector"))
+	if err != nil {
+		return nil, err
+	}
+	tweaks, err := indexTweaks(s.Workload.WorkloadTweaks)
+	if err != nil {
+		return nil, err
+	}
+	named := sets.New(s.Pools...)
+	return poolsync.Select(set, pools, func(n *NodePool) (poolsync.Pool, bool) {
+		p := set.NodePool(&n.ObjectMeta, n.Spec.NodeLabel)
+		if !named.Has(n.Name) && !selector.Matches(labels.Set(n.Labels)) {
+			return p, false
+		}
+		tweaks.applyTo(&p)
+		return p, true
+	})
+}
+
+func result(plan reconcilekit.Plan, status pool.Status, err error) (Result, error) {
+	return Result{Plan: plan, Status: YurtAppSetStatus{status}}, err
+}
