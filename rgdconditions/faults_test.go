@@ -3,12 +3,15 @@ package rgdconditions_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 	"github.com/reconcilekit/reconcilekit/rgdconditions"
 )
@@ -31,8 +34,8 @@ func creating(name string) reconciletest.Action {
 	return reconciletest.Action{Name: "create " + name, Do: func(ctx context.Context, c cluster) error { return c.Create(ctx, definition(name)) }}
 }
 
-// story plays steps on the definition "app", which must end with that revision serving.
-func story(allowCRDDeletion bool, serving int64, steps ...reconciletest.Action) reconciletest.Scenario {
+// story plays steps on a cluster of seed, and must end with that revision serving.
+func story(seed []reconcilekit.Object, allowCRDDeletion bool, serving int64, steps ...reconciletest.Action) reconciletest.Scenario {
 	var (
 		current   cluster
 		op        *operator
@@ -40,7 +43,7 @@ func story(allowCRDDeletion bool, serving int64, steps ...reconciletest.Action) 
 	)
 	return reconciletest.Scenario{
 		Setup: func() cluster {
-			current, violation = reconciletest.NewCluster(definition("app")), nil
+			current, violation = reconciletest.NewCluster(seed...), nil
 			return current
 		},
 		Start: func(env reconciletest.Env) reconciletest.ReconcileFunc {
@@ -81,26 +84,40 @@ func story(allowCRDDeletion bool, serving int64, steps ...reconciletest.Action) 
 	}
 }
 
-var stories = map[string]reconciletest.Scenario{
-	"edit":           story(false, 2, editing(addColour)),
-	"cycle":          story(false, 1, editing(withNodes("cycle"))),
-	"breaking":       story(false, 1, editing(removeSize), editing(withNodes("more"))),
-	"revert":         story(false, 3, editing(removeSize), editing(restoreSize)),
-	"allow":          story(false, 2, editing(removeSize), editing(allowBreaking)),
-	"lose the CRD":   story(false, 1, deleting(crdKind, appsCRD)),
-	"recreate":       story(false, 1, deleting(rgdKind, "app"), creating("app")),
-	"rival, then go": story(true, 0, creating("rival"), deleting(rgdKind, "rival"), deleting(rgdKind, "app")),
+func stories(t *testing.T) map[string]reconciletest.Scenario {
+	r := servingRig(t, config{})
+	served := []reconcilekit.Object{r.get(rgdKind, "app"), r.get(revisionKind, "app-r00001"), r.get(crdKind, appsCRD)}
+	return map[string]reconciletest.Scenario{
+		"create":       story([]reconcilekit.Object{definition("app")}, false, 1),
+		"edit":         story(served, false, 2, editing(addColour)),
+		"break":        story(served, false, 1, editing(removeSize)),
+		"delete":       story(served, true, 0, deleting(rgdKind, "app")),
+		"cycle":        story(served, false, 1, editing(withNodes("cycle"))),
+		"break twice":  story(served, false, 1, editing(removeSize), editing(withNodes("more"))),
+		"revert":       story(served, false, 3, editing(removeSize), editing(restoreSize)),
+		"allow":        story(served, false, 2, editing(removeSize), editing(allowBreaking)),
+		"lose the CRD": story(served, false, 1, deleting(crdKind, appsCRD)),
+		"recreate":     story(served, false, 1, deleting(rgdKind, "app"), creating("app")),
+		"rival":        story(served, true, 1, creating("rival"), deleting(rgdKind, "rival")),
+	}
 }
 
+var soakHistories = flag.Int("soak", 0, "try every fault at every call of every story, and play this many random histories of each")
+
 func TestFaults(t *testing.T) {
-	for name, scenario := range stories {
+	quick := []string{"create", "edit", "break", "delete"}
+	for name, scenario := range stories(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			report, err := scenario.Explore(t.Context())
+			var explored reconciletest.Report
+			if *soakHistories > 0 || slices.Contains(quick, name) {
+				var err error
+				explored, err = scenario.Explore(t.Context())
+				require.NoError(t, err)
+			}
+			soaked, err := scenario.Soak(t.Context(), 1, max(*soakHistories, 8))
 			require.NoError(t, err)
-			t.Log(report.Histories, "histories")
-			_, err = scenario.Soak(t.Context(), 1, 25)
-			require.NoError(t, err)
+			t.Log(explored.Histories+soaked.Histories, "histories")
 		})
 	}
 }

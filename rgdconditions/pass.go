@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
 )
 
 // A pass is the state of one reconcile of a definition that is not being deleted.
@@ -19,7 +21,6 @@ type pass struct {
 	draft     *ResourceGraphDefinition // the generation, and the status being made
 	mark      *ConditionsMarker
 	revisions []storedRevision // newest first
-	refused   bool             // the current spec cannot be served, and waiting will not help
 	result    Result
 }
 
@@ -53,7 +54,7 @@ func (p *pass) run(ctx context.Context) error {
 		}
 	}
 	// Whatever became of the latest revision, the instances need one to follow.
-	earlier, earlierErr := p.serveEarlier(ctx, latest)
+	earlier, earlierErr := p.serveEarlier(ctx, latest, reconcilekit.IsTerminal(err))
 	if latest != nil && earlierErr == nil {
 		p.prune(ctx, earlier)
 	}
@@ -72,6 +73,11 @@ func checkName(name string) error {
 // resolve returns the Active revision that holds the current spec. If there is
 // none it issues one, waits or fails, and marks which.
 func (p *pass) resolve(ctx context.Context) (*Entry, error) {
+	for _, rev := range p.revisions {
+		if err := p.adopt(ctx, rev); err != nil {
+			return nil, fmt.Errorf("adopting GraphRevision %s: %w", rev.GetName(), err)
+		}
+	}
 	spec, hash, err := readSpec(nested(p.stored.Object, "spec"))
 	if err != nil {
 		return nil, p.refuse(err)
@@ -131,7 +137,6 @@ func (p *pass) wait() error {
 }
 
 func (p *pass) refuse(err error) error {
-	p.refused = true
 	p.mark.ResourceGraphInvalid(err.Error())
 	return err
 }

@@ -157,7 +157,9 @@ func TestAdoption(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := servingRig(t, config{})
 			r.patch(revisionKind, "app-r00001", `{metadata: {ownerReferences: `+tc.owners+`}}`)
+			clear(r.instances.registered)
 			_, err := r.pass(t.Context(), "app")
+			assert.EqualValues(t, 1, r.instances.serving())
 			if tc.wantErr != "" {
 				assert.ErrorContains(t, err, tc.wantErr)
 				return
@@ -188,7 +190,8 @@ func TestASnapshotThatLosesFieldsIsNotIssuedForEver(t *testing.T) {
 	})
 	assert.ErrorContains(t, r.edit(`{spec: {future: 1}}`), "bring its CRD up to date")
 	assert.Len(t, r.names(revisionKind), 2)
-	assert.EqualValues(t, 1, r.instances.serving())
+	assert.Equal(t, r.get(revisionKind, "app-r00001").GetLabels()[rgdconditions.RevisionHashLabel],
+		r.instances.registered["apps.v1.kro.run"].Serving.Hash, "the old spec is still served")
 }
 
 func TestAFailureShowsInItsOwnCondition(t *testing.T) {

@@ -41,8 +41,6 @@ func (s storedRevision) entryIn(registry RevisionRegistry) (Entry, bool) {
 	return entry, true
 }
 
-// loadRevisions lists the definition's revisions, and adopts those that an
-// earlier definition of the same name left behind.
 func (p *pass) loadRevisions(ctx context.Context) error {
 	name := p.stored.GetName()
 	items, err := listNamed(ctx, p.reader(), revisionKind, name)
@@ -62,14 +60,10 @@ func (p *pass) loadRevisions(ctx context.Context) error {
 		return cmp.Or(cmp.Compare(b.revision, a.revision), cmp.Compare(a.GetName(), b.GetName()))
 	})
 	p.draft.Status.LastIssuedRevision = max(p.draft.Status.LastIssuedRevision, p.revisions[0].revision)
-	for _, rev := range p.revisions {
-		if err := p.adopt(ctx, rev); err != nil {
-			return fmt.Errorf("adopting GraphRevision %s: %w", rev.GetName(), err)
-		}
-	}
 	return nil
 }
 
+// adopt takes over a revision that an earlier definition of the same name left behind.
 func (p *pass) adopt(ctx context.Context, rev storedRevision) error {
 	if rev.terminating() || owner.Controls(p.stored.GetUID(), rev) {
 		return nil

@@ -21,7 +21,6 @@ func (p *pass) serveLatest(ctx context.Context, entry Entry) (accepted bool, err
 	}
 	crd, err := p.ensureCRD(ctx, entry, labels, allowsBreakingChanges(p.stored))
 	if err != nil {
-		p.refused = reconcilekit.IsTerminal(err)
 		return false, p.kindUnready(err)
 	}
 	return true, p.start(ctx, entry, crd, labels, p.markKind(crd))
@@ -29,9 +28,10 @@ func (p *pass) serveLatest(ctx context.Context, entry Entry) (accepted bool, err
 
 // serveEarlier goes on serving the revision that the CRD last accepted, and
 // returns it. rejected is the latest revision if it was tried, in which case
-// KindReady already says why it failed.
-func (p *pass) serveEarlier(ctx context.Context, rejected *Entry) (*Entry, error) {
-	entry, err := p.findAccepted(ctx, rejected)
+// KindReady already says why it failed. hopeless is whether only an edit can
+// mend the current spec.
+func (p *pass) serveEarlier(ctx context.Context, rejected *Entry, hopeless bool) (*Entry, error) {
+	entry, err := p.findAccepted(ctx, rejected, hopeless)
 	if entry == nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (p *pass) serveEarlier(ctx context.Context, rejected *Entry) (*Entry, error
 
 // findAccepted returns nil sooner than a guess: serving too old a revision, even
 // for a moment, would roll every instance back.
-func (p *pass) findAccepted(ctx context.Context, rejected *Entry) (*Entry, error) {
+func (p *pass) findAccepted(ctx context.Context, rejected *Entry, hopeless bool) (*Entry, error) {
 	var entries []Entry
 	for _, rev := range p.revisions {
 		if entry, _ := rev.entryIn(p.registry); !rev.terminating() {
@@ -81,7 +81,7 @@ func (p *pass) findAccepted(ctx context.Context, rejected *Entry) (*Entry, error
 	}
 	// The CRD is gone, or kro made it, or its revision is gone or does not
 	// compile. Unless nothing better is on its way, leave things as they are.
-	if !p.refused || crd != nil && len(p.served.of(p.stored.GetName())) > 0 {
+	if !hopeless || crd != nil && len(p.served.of(p.stored.GetName())) > 0 {
 		return nil, nil
 	}
 	return newestFitting(entries, crd, rejected), nil
@@ -97,8 +97,7 @@ func newestFitting(entries []Entry, crd *unstructured.Unstructured, rejected *En
 			if crd == nil || fits(crd, entry.Graph) {
 				return &entries[i]
 			}
-		// The newest is exempt: its failure is what the pass is reporting.
-		case !entry.final() && (i > 0 || entry.State != RevisionFailed || crd != nil && crd.GetAnnotations()[acceptedAnnotation] == entry.Hash):
+		case !entry.final():
 			return nil
 		}
 	}
