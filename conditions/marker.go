@@ -13,6 +13,7 @@ import (
 // Creating it removes the retired types, adds each missing dependent as Unknown
 // and repairs any that the API server would refuse. Every mark then reaches the
 // resource, with the root brought up to date, before the call returns.
+// Change the conditions that the Set names only through a marker.
 type Marker struct {
 	set   *Set
 	obj   Object

@@ -1,12 +1,13 @@
 package rgdconditions
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -86,19 +87,24 @@ func (c *comparison) values(path *field.Path, old, next object) {
 			c.add(path, "%s changed to %q", key, to)
 		}
 	}
-	if allowed := listAt(next, "enum"); len(allowed) > 0 {
-		dropped := func(v any) bool {
-			return !slices.ContainsFunc(allowed, func(a any) bool { return reflect.DeepEqual(a, v) })
-		}
-		if was := listAt(old, "enum"); len(was) == 0 || slices.ContainsFunc(was, dropped) {
-			c.add(path, "enum tightened")
-		}
+	if was, now := setAt(old, "enum"), setAt(next, "enum"); len(now) > 0 && (len(was) == 0 || !now.IsSuperset(was)) {
+		c.add(path, "enum tightened")
 	}
 	for _, key := range []string{"nullable", "additionalProperties", "x-kubernetes-preserve-unknown-fields"} {
 		if old[key] == true && next[key] != true {
 			c.add(path, "%s turned off", key)
 		}
 	}
+}
+
+// setAt returns the JSON of each item of a list.
+func setAt(schema object, key string) sets.Set[string] {
+	set := sets.New[string]()
+	for _, item := range listAt(schema, key) {
+		data, _ := json.Marshal(item) // it was decoded from JSON
+		set.Insert(string(data))
+	}
+	return set
 }
 
 var schemaBounds = []struct {

@@ -69,6 +69,7 @@ func TestBreakingChangesBeyondTheSchema(t *testing.T) {
 	err := r.edit(`{spec: {schema: {apiVersion: v2, kind: APP}}}`)
 	assert.ErrorContains(t, err, "v1: Forbidden: version removed or renamed")
 	assert.ErrorContains(t, err, "kind: Forbidden: changed")
+	assert.ErrorContains(t, r.edit(`{spec: {schema: {scope: Cluster}}}`), "scope: Forbidden: changed")
 }
 
 func TestWhoseCRDItIs(t *testing.T) {

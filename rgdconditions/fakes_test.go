@@ -1,6 +1,7 @@
 package rgdconditions_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func buildChain(definition *unstructured.Unstructured, _ rgdconditions.RGDConfig
 	g.crd = &unstructured.Unstructured{Object: object{
 		"metadata": object{"name": plural + ".kro.run"},
 		"spec": object{
-			"group": "kro.run", "scope": "Namespaced",
+			"group": "kro.run", "scope": cmp.Or(s.Scope, rgdconditions.NamespacedScope),
 			"names": object{"kind": s.Kind, "plural": plural, "shortNames": s.ShortNames},
 			"versions": []object{{
 				"name": s.APIVersion, "served": true, "storage": true,

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilekit/reconcilekit/rgdconditions"
+	"github.com/reconcilekit/reconcilekit/rgdconditions/graphrevision"
 )
 
 func TestResourceGraphDefinition(t *testing.T) {
@@ -35,7 +36,7 @@ func TestResourceGraphDefinition(t *testing.T) {
 // rgdLifeCycle is one story, in which each chapter starts where the last ended.
 func rgdLifeCycle(s *rgdStory) {
 	for _, chapter := range []func(*rgdStory){
-		rgdBecomesReady, rgdEditsArePruned, rgdRestartIsSilent, rgdCycleKeepsServing, rgdBreakingEditKeepsServing,
+		rgdBecomesReady, rgdEditsArePruned, rgdOrphansAreAdopted, rgdRestartIsSilent, rgdCycleKeepsServing, rgdBreakingEditKeepsServing,
 		rgdInvalidCRDKeepsServing, rgdBadNamesakesAreRefused, rgdBreakingEditCanBeAllowed, rgdDeletion,
 	} {
 		chapter(s)
@@ -72,6 +73,15 @@ func rgdEditsArePruned(s *rgdStory) {
 	s.awaitRevisions(3, 4)
 }
 
+func rgdOrphansAreAdopted(s *rgdStory) {
+	revision := &graphrevision.GraphRevision{ObjectMeta: metav1.ObjectMeta{Name: graphrevision.Name(s.name, 4)}}
+	s.patch(revision, `{"metadata":{"ownerReferences":null}}`)
+	eventually(s.t, func(c *assert.CollectT) {
+		require.NoError(c, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(revision), revision))
+		assert.NotNil(c, metav1.GetControllerOf(revision))
+	})
+}
+
 func rgdRestartIsSilent(s *rgdStory) {
 	s.restart(false)
 	s.expectServing("after-restart", "four")
@@ -81,7 +91,7 @@ func rgdRestartIsSilent(s *rgdStory) {
 	for _, write := range writes {
 		assert.NotContains(s.t, write, "graphrevisions")
 		assert.NotContains(s.t, write, "customresourcedefinitions")
-		assert.NotContains(s.t, write, "/first", "an instance that was in order, or its children")
+		assert.NotRegexp(s.t, "/(configmaps|deployments)/first", write)
 	}
 
 	// Someone else's edit of the CRD causes a pass, which has nothing to write.

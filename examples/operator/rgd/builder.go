@@ -20,6 +20,9 @@ import (
 // schemaID is the name by which expressions refer to the instance.
 const schemaID = "schema"
 
+// maxResources bounds the search for cycles, and the list of those it finds.
+const maxResources = 1000
+
 var validID = regexp.MustCompile(`^[a-z][A-Za-z0-9]*$`)
 
 // Builder is an [rgdconditions.Builder] for simple schemas and plain field references.
@@ -72,6 +75,10 @@ func (c *compilation) compile(spec rgdconditions.ResourceGraphDefinitionSpec) {
 	schemaPath, path := field.NewPath("spec", "schema"), field.NewPath("spec", "resources")
 	if spec.Schema == nil {
 		c.fail(field.Required(schemaPath, ""))
+		return
+	}
+	if len(spec.Resources) > maxResources {
+		c.fail(field.TooMany(path, len(spec.Resources), maxResources))
 		return
 	}
 	c.declared = c.object(spec.Schema.Spec, schemaPath.Child("spec"))

@@ -1,6 +1,7 @@
 package rgd
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -79,6 +80,8 @@ func TestFaultsAreNamed(t *testing.T) {
 		{"", "{id: a, forEach: [{x: z}]}", "forEach: Forbidden"},
 		{"types: {Port: integer}", "", "spec.schema.types: Forbidden"},
 		{"spec: {a: Port}", "", `type "Port" is not supported`},
+		{"spec: {a: '" + strings.Repeat("[]", 17) + "string'}", "", "nested too deeply"},
+		{"", strings.Repeat("{id: a},", 1001), "spec.resources: Too many"},
 		{"spec: {a: 3}", "", "spec.schema.spec.a: Invalid"},
 		{"spec: {a: 'string | immutable=true'}", "", "marker immutable: is not supported"},
 		{"spec: {a: 'string | required'}", "", "want name=value at required"},

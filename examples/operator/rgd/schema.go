@@ -19,6 +19,9 @@ import (
 	"github.com/reconcilekit/reconcilekit/rgdconditions"
 )
 
+// maxNesting keeps one long type name from exhausting the stack.
+const maxNesting = 16
+
 type properties = map[string]apiext.JSONSchemaProps
 
 func (c *compilation) buildCRD(s *rgdconditions.Schema, path *field.Path) {
@@ -112,6 +115,9 @@ var marker = regexp.MustCompile(`^(\w+)=("(?:[^"\\]|\\.)*"|\S+)\s*`)
 
 func (d *declaration) parse(text string) (err error) {
 	typeName, markers, _ := strings.Cut(text, "|")
+	if strings.Count(typeName, "]") > maxNesting {
+		return errors.New("lists and maps are nested too deeply")
+	}
 	if d.JSONSchemaProps, err = simpleType(strings.TrimSpace(typeName)); err != nil {
 		return err
 	}
