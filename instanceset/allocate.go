@@ -42,7 +42,7 @@ type byTemplate map[string]interval.Set
 // holdings is what flat naming starts from.
 type holdings struct {
 	held byTemplate
-	// remembered are ordinals with a past but no pod, strongest claim first. A
+	// remembered are ordinals with a past that nobody holds, strongest claim first. A
 	// template that is short takes its own before any other. They are closed to
 	// the common pool, but not to a template whose spec names them.
 	remembered []byTemplate

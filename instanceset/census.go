@@ -1,7 +1,6 @@
 package instanceset
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -9,54 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
-
-// instance is all that a pass knows and decides about one name.
-type instance struct {
-	name     string
-	ordinal  int32
-	template *group // nil if the spec does not want the instance
-	pod      *corev1.Pod
-	claims   []*corev1.PersistentVolumeClaim
-
-	stamps
-	health
-	role     string
-	priority int // set by updateOrder
-
-	current  string     // the revision of its pod or, without one, of its last
-	target   string     // the revision that the spec asks for
-	rendered *rendering // nil if CustomizeVersion vouches for the pod
-	admitted bool       // the update strategy lets it have its target
-	moving   bool       // its ordinal passes to another template once its pod has gone
-	blocked  bool       // a name that it needs is taken
-
-	action    action
-	reason    string
-	next      *blueprint // what the action puts it on
-	newClaims []*claimTemplate
-}
-
-// action is what a pass does to an instance's pod, beyond mending metadata.
-type action int
-
-const (
-	noAction action = iota
-	createPod
-	deletePod
-	editPod
-)
-
-// live reports whether the instance has a pod that is not on its way out.
-func (in *instance) live() bool { return in.pod != nil && in.pod.DeletionTimestamp == nil }
-
-// ended reports whether its pod has stopped for good, as after an eviction.
-func (in *instance) ended() bool {
-	return in.pod != nil && (in.pod.Status.Phase == corev1.PodFailed || in.pod.Status.Phase == corev1.PodSucceeded)
-}
-
-func (in *instance) outdated() bool { return in.current != "" && in.current != in.target }
-
-func (in *instance) stem() string { return in.name[:max(0, strings.LastIndexByte(in.name, '-'))] }
 
 // census matches the children that exist to the instances that are wanted.
 type census struct {
@@ -81,6 +32,15 @@ func (c *census) all() iter.Seq[*instance] {
 	}
 }
 
+func (c *census) anyWanted(test func(*instance) bool) bool {
+	for i := range c.wanted {
+		if test(&c.wanted[i]) {
+			return true
+		}
+	}
+	return false
+}
+
 func (c *census) act(in *instance, what action, reason string, next *blueprint) {
 	in.action, in.reason, in.next = what, reason, next
 	c.acting = append(c.acting, in)
@@ -91,16 +51,16 @@ func (p *planner) survey() error {
 	if err != nil {
 		return err
 	}
-	pods, claims := p.ownPods(), p.ownClaims()
+	own := p.ownChildren()
 	p.readHistory()
-	if p.allocation, err = allocateValid(p.set, list, p.holdings(pods, claims)); err != nil {
+	if p.allocation, err = allocateValid(p.set, list, p.holdings(own)); err != nil {
 		return err
 	}
 	if err := p.listWanted(); err != nil {
 		return err
 	}
 	p.offline = sets.New(p.set.Spec.OfflineInstances...)
-	p.match(pods, claims)
+	p.match(own)
 	for in := range p.all() {
 		p.examine(in)
 		if in.template != nil {
@@ -113,26 +73,40 @@ func (p *planner) survey() error {
 	return nil
 }
 
-func (p *planner) ownPods() []*corev1.Pod {
-	own := make([]*corev1.Pod, 0, len(p.seen.Pods))
+// children are the pods and claims that are the set's.
+type children struct {
+	pods   []*corev1.Pod
+	claims []ownClaim
+	// For a flat set, the ordinals that they give each template.
+	onPods, onClaims roll
+}
+
+type ownClaim struct {
+	*corev1.PersistentVolumeClaim
+	instance string
+}
+
+// ownChildren reads all that naming needs from a child in one go. In a large set,
+// most of a pass is spent fetching the children's labels from memory.
+func (p *planner) ownChildren() children {
+	own := children{pods: make([]*corev1.Pod, 0, len(p.seen.Pods)), claims: make([]ownClaim, 0, len(p.seen.Claims))}
 	p.foreignPods = map[string]*corev1.Pod{}
 	for i := range p.seen.Pods {
 		switch pod := &p.seen.Pods[i]; {
 		case pod.Namespace != p.set.Namespace:
 		case p.controls(&pod.ObjectMeta):
-			own = append(own, pod)
+			own.pods, own.onPods = append(own.pods, pod), p.enrol(own.onPods, pod.Name, pod.Labels)
 		default:
 			p.foreignPods[pod.Name] = pod
 		}
 	}
-	return own
-}
-
-func (p *planner) ownClaims() []*corev1.PersistentVolumeClaim {
-	own := make([]*corev1.PersistentVolumeClaim, 0, len(p.seen.Claims))
 	for i := range p.seen.Claims {
-		if claim := &p.seen.Claims[i]; p.ownsClaim(claim) {
-			own = append(own, claim)
+		claim := &p.seen.Claims[i]
+		if name := claim.Labels[p.keys.Instance]; name != "" && p.ownsClaim(claim) {
+			own.claims = append(own.claims, ownClaim{claim, name})
+			if claim.DeletionTimestamp == nil {
+				own.onClaims = p.enrol(own.onClaims, name, claim.Labels)
+			}
 		}
 	}
 	return own
@@ -167,7 +141,7 @@ func (p *planner) listWanted() error {
 	return nil
 }
 
-func (p *planner) match(pods []*corev1.Pod, claims []*corev1.PersistentVolumeClaim) {
+func (p *planner) match(own children) {
 	byName := make(map[string]*instance, len(p.wanted))
 	for i := range p.wanted {
 		byName[p.wanted[i].name] = &p.wanted[i]
@@ -181,47 +155,15 @@ func (p *planner) match(pods []*corev1.Pod, claims []*corev1.PersistentVolumeCla
 		}
 		return in
 	}
-	for _, pod := range pods {
+	for _, pod := range own.pods {
 		named(pod.Name).pod = pod
 	}
-	for _, claim := range claims {
-		if name := claim.Labels[p.keys.Instance]; name != "" {
-			in := named(name)
-			in.claims = append(in.claims, claim)
-		}
+	for _, claim := range own.claims {
+		in := named(claim.instance)
+		in.claims = append(in.claims, claim.PersistentVolumeClaim)
 	}
 	slices.SortFunc(p.unwanted, compareNames)
 	for in := range p.all() {
 		slices.SortFunc(in.claims, func(a, b *corev1.PersistentVolumeClaim) int { return strings.Compare(a.Name, b.Name) })
 	}
-}
-
-func compareNames(a, b *instance) int {
-	if order := cmp.Or(strings.Compare(a.stem(), b.stem()), cmp.Compare(a.ordinal, b.ordinal)); order != 0 {
-		return order
-	}
-	return strings.Compare(a.name, b.name)
-}
-
-func (p *planner) examine(in *instance) {
-	if in.pod == nil {
-		return
-	}
-	in.stamps = p.readStamps(in.pod)
-	in.current = in.stamps.revision
-	in.health = p.healthOf(in.pod)
-	if p.opts.Role != nil {
-		in.role = p.opts.Role(in.pod)
-	} else {
-		in.role = in.pod.Labels[p.keys.Role]
-	}
-}
-
-func (c *census) anyWanted(test func(*instance) bool) bool {
-	for i := range c.wanted {
-		if test(&c.wanted[i]) {
-			return true
-		}
-	}
-	return false
 }

@@ -86,6 +86,14 @@ func TestEditedImagesAreRestoredWithinTheBudget(t *testing.T) {
 	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:2")
 }
 
+func TestAPodThatAnEditIsAboutToRestartUsesUpTheBudget(t *testing.T) {
+	s := running(t)
+	s.editPod("db-0", editImage)
+	s.edit(image("db:2"))
+	require.Empty(t, podSteps(s.pass()))
+	s.requireCondition("Ready", "False", "db-0 has yet to restart on its new image")
+}
+
 // Pods have had a generation only since Kubernetes 1.33.
 func TestDriftNeedsNoGeneration(t *testing.T) {
 	s := begin(t, newSet(replicas(1)))

@@ -75,6 +75,13 @@ func TestFlatMovesABrokenPodAtOnce(t *testing.T) {
 	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
 }
 
+func TestFlatScalingInIgnoresWhichPodIsMissing(t *testing.T) {
+	s := running(t, flat, storage("1Gi"), retention("Delete", ""))
+	s.drain("db-1")
+	s.settle(replicas(2))
+	require.Equal(t, []string{"data-db-0", "data-db-1"}, s.claimNames())
+}
+
 func TestFlatStatusListsAnOrdinalUntilItsPodHasGone(t *testing.T) {
 	s := running(t, flat, templates(named("a", 1, 2)))
 	s.edit(templates(named("b", 1, 2)))

@@ -12,21 +12,22 @@ import (
 
 // health is whether a pod serves.
 type health struct {
-	ready      bool // and running the images of its spec
+	ready      bool // and restarted since we last changed an image
 	available  bool
-	restarting bool // a container has yet to restart after an update in place
+	restarting bool // a container has yet to restart after a change of image
 }
 
 // kubeletGrace is ample time for a kubelet to act on a changed image.
 const kubeletGrace = time.Minute
 
-func (p *planner) healthOf(pod *corev1.Pod) health {
-	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
+func (p *planner) healthOf(in *instance) health {
+	pod := in.pod
+	if !in.live() || in.ended() {
 		return health{}
 	}
 	since, ready := readySince(pod)
 	soak := p.policy.minReady
-	if records := readRestarts(pod); len(records) > 0 {
+	if records := parseRestarts(in.restarts); len(records) > 0 {
 		for c := range containers(&pod.Spec) {
 			before, changed := records[c.Name]
 			if !changed {
@@ -71,9 +72,8 @@ type restart struct {
 	RestartCount int32  `json:"restartCount,omitempty"`
 }
 
-func readRestarts(pod *corev1.Pod) restarts {
-	text, ok := pod.Annotations[restartingAnnotation]
-	if !ok {
+func parseRestarts(text string) restarts {
+	if text == "" {
 		return nil
 	}
 	records := restarts{}
@@ -103,6 +103,18 @@ func (r restart) pending(c *corev1.Container, status *corev1.ContainerStatus) bo
 // the change and is about to restart again. Only time tells.
 func (r restart) doubtful(c *corev1.Container, status *corev1.ContainerStatus) bool {
 	return status != nil && sameImage(status.Image, r.Image) && !sameImage(status.Image, c.Image)
+}
+
+// runsApplied reports whether a container whose image someone edited still runs
+// ours. The pod looks well, but the kubelet is about to restart it.
+func runsApplied(pod *corev1.Pod, a *applied) bool {
+	for c := range containers(&pod.Spec) {
+		status, image := statusOf(pod, c.Name), a.Images[c.Name]
+		if status != nil && image != "" && !sameImage(image, c.Image) && sameImage(image, status.Image) && keepsRunning(&pod.Spec, c) {
+			return true
+		}
+	}
+	return false
 }
 
 // sameImage allows for the defaults that container runtimes spell out.

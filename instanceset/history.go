@@ -18,6 +18,7 @@ type history struct {
 	revisions []*record
 	byHash    map[string]*record
 
+	next       int64 // the number of the revisions that are not stored yet
 	incomplete bool  // some target will not be stored in this pass
 	written    []int // the steps that store revisions or add instances to them
 }
@@ -37,7 +38,8 @@ type record struct {
 
 	inUse              bool
 	instances, planned roll
-	step               []int // the step that writes it, if any
+	first              [1]entry // backs instances, so that a roll for each instance costs no allocation
+	step               []int    // the step that writes it, if any
 }
 
 func (r *record) annotation(key string) string {
@@ -64,6 +66,20 @@ func (h *history) number(hash string) int64 {
 		return r.number
 	}
 	return 0
+}
+
+// neededFor returns the steps that must come before a pod is created on a
+// revision. The first pod on a new one waits for all of them, or a revision that
+// failed would later be numbered as another edit's. Others wait only for their own.
+func (h *history) neededFor(hash string) []int {
+	switch r := h.byHash[hash]; {
+	case r == nil:
+		return nil
+	case r.number == h.next:
+		return h.written
+	default:
+		return r.step
+	}
 }
 
 // load returns nil for a revision that is gone, or is not what its name says.
@@ -97,6 +113,7 @@ func (p *planner) readHistory() {
 		if object.DeletionTimestamp == nil && (p.controls(&object.ObjectMeta) || p.orphaned(object, hash)) {
 			records[i].object, records[i].foreign = object, false
 		}
+		records[i].instances = records[i].first[:0]
 		p.history.add(&records[i])
 	}
 }
@@ -120,6 +137,7 @@ func (p *planner) recallRevisions() {
 			newest = max(newest, r.number)
 		}
 	}
+	p.history.next = newest + 1
 	for i := range p.wanted {
 		in := &p.wanted[i]
 		if in.rendered == nil {
@@ -131,7 +149,7 @@ func (p *planner) recallRevisions() {
 			p.history.add(r)
 		}
 		if r.blueprint = in.rendered.blueprint; r.object == nil {
-			r.number = newest + 1
+			r.number = p.history.next
 		}
 	}
 }

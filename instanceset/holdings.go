@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/reconcilekit/reconcilekit/internal/interval"
 )
 
@@ -15,45 +13,45 @@ import (
 // The status can be lost or stale, so it is believed only where the cluster is
 // silent. An ordinal's template is the one on its pod, else the one in the
 // revisions' rolls, else the one on its claims, and only then the status's. For
-// which ordinals a template keeps, a retained claim counts least: it may be
-// left from an instance that was scaled in.
-func (p *planner) holdings(pods []*corev1.Pod, claims []*corev1.PersistentVolumeClaim) holdings {
+// which ordinals a template keeps, pods and rolls count alike, so that scaling in
+// does not depend on which pod happens to be missing. A claim counts least: it
+// may be left from an instance that was scaled in.
+func (p *planner) holdings(own children) holdings {
 	if !p.set.Spec.FlatInstanceOrdinal {
 		return holdings{}
 	}
-	var onPods, onClaims, inStatus, inRolls roll
-	for _, pod := range pods {
-		onPods = p.enrol(onPods, pod.Name, pod.Labels)
-	}
-	for _, claim := range claims {
-		if claim.DeletionTimestamp == nil {
-			onClaims = p.enrol(onClaims, claim.Labels[p.keys.Instance], claim.Labels)
-		}
-	}
+	var inStatus, inRolls roll
 	for name, ordinals := range holdingsInStatus(p.set).held {
 		for _, span := range ordinals {
 			inStatus = append(inStatus, entry{name, span})
 		}
 	}
 	for _, r := range p.history.revisions {
-		inRolls = parseRoll(parseRoll(inRolls, r.annotation(instancesAnnotation)), r.annotation(plannedAnnotation))
+		if r.object != nil && p.controls(&r.object.ObjectMeta) {
+			inRolls = parseRoll(parseRoll(inRolls, r.annotation(instancesAnnotation)), r.annotation(plannedAnnotation))
+		}
 	}
 
-	held := onPods.byTemplate(nil)
-	rolled := inRolls.byTemplate(held.all())
-	known := interval.Union(slices.Concat(held.all(), rolled.all()))
-	claimed, listed := onClaims.byTemplate(known), inStatus.byTemplate(known)
+	held := own.onPods.byTemplate(nil)
+	for name, ordinals := range inRolls.byTemplate(held.all()) {
+		held[name] = interval.Union(slices.Concat(held[name], ordinals))
+	}
+	known := held.all()
+	claimed, listed := own.onClaims.byTemplate(known), inStatus.byTemplate(known)
 	anyClaim := claimed.all()
 	for name, ordinals := range listed {
 		listed[name] = interval.Union(slices.Concat(ordinals.Without(anyClaim), ordinals.Within(claimed[name])))
 	}
-	return holdings{held: held, remembered: []byTemplate{rolled, listed, claimed}}
+	return holdings{held: held, remembered: []byTemplate{listed, claimed}}
 }
 
 // enrol adds a child that has a flat name. One whose labels name no template is
 // left to the other witnesses, unless it is a default template's claim, which
 // KubeBlocks does not label.
 func (p *planner) enrol(r roll, instanceName string, childLabels map[string]string) roll {
+	if !p.set.Spec.FlatInstanceOrdinal {
+		return r
+	}
 	stem, ordinal, ok := splitExactName(instanceName)
 	if !ok || stem != p.set.Name {
 		return r

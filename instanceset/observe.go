@@ -8,12 +8,14 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
 
 // observeAndPlan plans from what r shows. Listing by label misses an object that
@@ -33,9 +35,34 @@ func (s *scope) observeAndPlan(ctx context.Context, r reconcilekit.Reader, now t
 		if found, err := o.checkNames(ctx, result.Steps); err != nil {
 			return Result{}, err
 		} else if !found {
-			return result, nil
+			return s.unlessOwnerChanged(ctx, result)
 		}
 	}
+}
+
+// unlessOwnerChanged drops a plan that deletes a claim if the owner has been
+// edited since the caller read it. The edit may be the one that retains the
+// claim, and this is the only write that no later pass can undo.
+func (s *scope) unlessOwnerChanged(ctx context.Context, result Result) (Result, error) {
+	if s.opts.Live == nil || !slices.ContainsFunc(result.Steps, func(step reconcilekit.Step) bool {
+		_, isClaim := step.Object.(*corev1.PersistentVolumeClaim)
+		return isClaim && step.Verb == reconcilekit.Delete
+	}) {
+		return result, nil
+	}
+	current := &unstructured.Unstructured{}
+	current.SetAPIVersion(s.ref.APIVersion)
+	current.SetKind(s.ref.Kind)
+	err := s.opts.Live.Get(ctx, types.NamespacedName{Namespace: s.owner.GetNamespace(), Name: s.ref.Name}, current)
+	if ignoreNotFound(err) != nil {
+		return Result{}, fmt.Errorf("reading %s %s before deleting a claim: %w", s.ref.Kind, s.ref.Name, err)
+	}
+	if err == nil && (current.GetUID() != s.ref.UID || current.GetGeneration() > s.owner.GetGeneration()) {
+		result.Steps = nil
+		result.Waitf("StaleRead", "%s changed since it was read", s.ref.Name)
+		result.RecheckAfter(pass.Soon)
+	}
+	return result, nil
 }
 
 type observer struct {

@@ -47,8 +47,12 @@ type planner struct {
 	report report
 }
 
+func (s *scope) newPlanner(seen *Observed) *planner {
+	return &planner{scope: s, seen: seen, creates: limits.CreatesPerPass, applied: map[string]*applied{}}
+}
+
 func (s *scope) plan(seen *Observed) (Result, error) {
-	p := &planner{scope: s, seen: seen, creates: limits.CreatesPerPass, applied: map[string]*applied{}}
+	p := s.newPlanner(seen)
 	if err := p.run(); err != nil {
 		return failed(s.set, s.opts, seen.Now, err), err
 	}

@@ -17,10 +17,8 @@ import (
 func (p *planner) writePod(in *instance, claims claimWork) error {
 	switch in.action {
 	case createPod:
-		step := reconcilekit.Step{Verb: reconcilekit.Create, Object: p.newPod(in), Needs: claims.steps, Disruptive: true}
-		if r := p.history.byHash[in.next.hash]; r != nil {
-			step.Needs = slices.Concat(step.Needs, r.step)
-		}
+		step := reconcilekit.Step{Verb: reconcilekit.Create, Object: p.newPod(in), Disruptive: true}
+		step.Needs = slices.Concat(claims.steps, p.history.neededFor(in.next.hash))
 		p.add(step, ReasonCreate, pick(in.next.hash == in.target, "the instance has no pod", "the instance has no pod, and the canary limit keeps it on its old revision"))
 	case deletePod:
 		step := reconcilekit.Step{Verb: reconcilekit.Delete, Object: in.pod, Disruptive: true}
@@ -143,7 +141,7 @@ func changedImages(before, after map[string]string) map[string]string {
 
 // setImages gives the pod the images of a, and notes which containers must restart.
 func setImages(pod *corev1.Pod, a *applied) {
-	records := overlay(restarts{}, readRestarts(pod))
+	records := overlay(restarts{}, parseRestarts(pod.Annotations[restartingAnnotation]))
 	for c := range containers(&pod.Spec) {
 		image, ours := a.Images[c.Name]
 		if !ours || image == c.Image {
@@ -182,13 +180,10 @@ func (p *planner) restamp(pod *corev1.Pod, in *instance, b *blueprint, a *applie
 // nothing, so no strategy holds it back.
 func (p *planner) mendPod(in *instance, claimsSettled bool) error {
 	seen := in.pod
-	dressed := hasLabels(seen.Labels, in.template.podLabels) && seen.Labels[p.keys.Instance] == in.name &&
-		seen.Labels[revisionLabelKey] == in.current && (in.intact || in.applied == nil && p.history.load(in.current) == nil)
-	_, restarted := seen.Annotations[restartingAnnotation]
-	restarted = restarted && in.available
+	dressed := in.identified && (in.intact || in.applied == nil && p.history.load(in.current) == nil)
+	restarted := in.restarts != "" && in.available
 	vouch := in.template.inputs != "" && !in.outdated() && claimsSettled
-	_, hasInputs := seen.Annotations[inputsAnnotation]
-	if dressed && !in.unconfirmed && !restarted && vouch == hasInputs && (!vouch || in.hasInputs(in.template.inputs)) {
+	if dressed && !in.unconfirmed && !restarted && (vouch && in.hasInputs() || !vouch && in.inputs == "") {
 		return nil
 	}
 

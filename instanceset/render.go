@@ -129,7 +129,7 @@ func (p *planner) findTarget(in *instance) (err error) {
 // from the same inputs, and nothing about it calls for its rendering.
 func (p *planner) vouchedFor(in *instance) bool {
 	return in.template.inputs != "" && in.live() && !in.ended() && in.applied != nil && in.intact && !in.drifted &&
-		in.hasInputs(in.template.inputs) && p.history.stored(in.current) != nil
+		in.hasInputs() && p.history.stored(in.current) != nil
 }
 
 // The inputs annotation also counts the claims, so that the loss of one shows.
@@ -137,9 +137,9 @@ func (in *instance) inputsText() string {
 	return in.template.inputs + "/" + strconv.Itoa(len(in.claims))
 }
 
-func (in *instance) hasInputs(inputs string) bool {
-	hash, claims, _ := strings.Cut(in.pod.Annotations[inputsAnnotation], "/")
-	return hash == inputs && claims == strconv.Itoa(len(in.claims))
+func (in *instance) hasInputs() bool {
+	hash, claims, _ := strings.Cut(in.inputs, "/")
+	return hash == in.template.inputs && claims == strconv.Itoa(len(in.claims))
 }
 
 func (p *planner) customize(in *instance) (*rendering, error) {

@@ -140,13 +140,22 @@ func (a *applied) confirmed(pod *corev1.Pod) *applied {
 	return out
 }
 
+// confirm stamps a pod that is the server's answer to our write.
+func confirm(answer *corev1.Pod) {
+	if a := parseApplied(answer.Annotations[appliedAnnotation]); a != nil {
+		revision, _, _ := strings.Cut(answer.Annotations[stampAnnotation], "/")
+		a.confirmed(answer).stamp(answer, revision)
+	}
+}
+
 // stamps is what a pod's annotations say, held against the pod.
 type stamps struct {
-	revision    string
-	applied     *applied // confirmed, and shared between pods; nil if the annotation is gone
-	unconfirmed bool
-	intact      bool // the applied labels and annotations are as the server returned them
-	drifted     bool // an image is not
+	revision         string
+	applied          *applied // confirmed, and shared between pods; nil if the annotation is gone
+	unconfirmed      bool
+	intact           bool   // the applied labels and annotations are as the server returned them
+	drifted          bool   // an image is not
+	restarts, inputs string // the annotations, unparsed
 }
 
 // unknownRevision is that of a pod that names none. It is outdated.
@@ -163,11 +172,11 @@ func (p *planner) readStamps(pod *corev1.Pod) stamps {
 		a = parseApplied(text)
 		p.applied[text] = a
 	}
+	s := stamps{revision: revision, applied: a, restarts: pod.Annotations[restartingAnnotation], inputs: pod.Annotations[inputsAnnotation]}
 	if a == nil {
-		return stamps{revision: revision}
+		return s
 	}
-	s := stamps{revision: revision, applied: a, unconfirmed: len(a.Unconfirmed) > 0}
-	if s.unconfirmed {
+	if s.unconfirmed = len(a.Unconfirmed) > 0; s.unconfirmed {
 		s.applied = a.confirmed(pod)
 	}
 	var have uint32

@@ -28,7 +28,10 @@ type story struct {
 func begin(t *testing.T, set *instanceset.InstanceSet, objects ...reconcilekit.Object) *story {
 	s := &story{world: newWorld(set, objects...), t: t}
 	s.Watch(func(write reconciletest.Write) {
-		require.NoError(t, s.guard(write, s.inPass && write.By == reconciletest.Test))
+		if err := s.guard(write, s.inPass && write.By == reconciletest.Test); err != nil {
+			writes := s.Writes()
+			t.Fatalf("%v\npods: %s\nlast writes: %q", err, s.images(), writes[max(0, len(writes)-15):])
+		}
 	})
 	return s
 }

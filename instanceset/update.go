@@ -60,8 +60,8 @@ func (p *planner) advance(order []*instance) {
 	inFlight := func(in *instance) bool {
 		return in.action != noAction || !in.due() && !in.outdated() && !b.settled(in)
 	}
-	// Without a member strategy, or with Parallel, a pod that is down only stops
-	// those after it. For the others it counts against maxUnavailable.
+	// Under Parallel, as without roles, an updated pod that is down stops only
+	// those after it. To those before, it counts against maxUnavailable.
 	stop := slices.IndexFunc(order, inFlight)
 	for i, in := range order {
 		if !in.due() || in.action != noAction {

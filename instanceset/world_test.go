@@ -26,6 +26,8 @@ type world struct {
 	*reconciletest.Cluster
 	opts instanceset.Options
 	last instanceset.Result
+	// assigned is the last status.assignedOrdinals, which a test may erase from the set.
+	assigned map[string]instanceset.Ordinals
 
 	// leader is who leads whenever it is up. With "", no pod reports a role.
 	leader string
@@ -95,6 +97,9 @@ func (w *world) reconciler(env reconciletest.Env) reconciletest.ReconcileFunc {
 		opts.Live, opts.Clock = env.Live, env.Clock
 		result, err := instanceset.Sync(ctx, env.Client, set, opts)
 		w.last, set.Status = result, result.Status
+		if err == nil {
+			w.assigned = result.Status.AssignedOrdinals
+		}
 		return result.RequeueAfter, errors.Join(err, env.Client.UpdateStatus(ctx, set))
 	}
 }
@@ -163,6 +168,7 @@ func (w *world) guard(write reconciletest.Write, ours bool) error {
 }
 
 func (w *world) checkBudget(set *instanceset.InstanceSet, victim string) error {
+	set.Status.AssignedOrdinals = w.assigned
 	wanted, _, err := instanceset.BuildAssignments(nil, set)
 	if err != nil || ptr.Deref(set.Spec.Stop, false) || !slices.ContainsFunc(wanted, func(a instanceset.Assignment) bool { return a.InstanceName == victim }) {
 		return nil // scaling in has no budget

@@ -1,0 +1,108 @@
+package instanceset_test
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset"
+	"github.com/reconcilekit/reconcilekit/internal/casefile"
+)
+
+// storedSet is a set with its status and children, as a release left them.
+type storedSet struct {
+	Name       string
+	Customized bool
+	Set        instanceset.InstanceSet
+	Seen       instanceset.Observed
+	// Rebuilt gives the image that a pod must come back with if it goes.
+	Rebuilt map[string]string
+}
+
+// The files in testdata/stored are what clusters hold. If this test fails, an
+// upgrade of the library would write to them, or restart their pods: mend the
+// code. Nothing regenerates a file. A release that stores more adds one.
+func TestWhatReleasesStoredIsStillSettled(t *testing.T) {
+	files, err := filepath.Glob("testdata/stored/*.jsonl")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		for _, c := range casefile.Read[storedSet](t, file) {
+			t.Run(filepath.Base(file)+"/"+c.Name, func(t *testing.T) {
+				var opts instanceset.Options
+				if c.Customized {
+					opts.Customize, opts.CustomizeVersion = mountOwnSecret("tls"), "1"
+				}
+				result, err := instanceset.Plan(&c.Set, c.Seen, opts)
+				require.NoError(t, err)
+				require.Empty(t, result.Steps, "%v", result)
+				require.True(t, equality.Semantic.DeepEqual(c.Set.Status, result.Status), "%+v", result.Status)
+
+				// With no pod and no status, the revisions alone must say what to make.
+				c.Seen.Pods, c.Set.Status = nil, instanceset.InstanceSetStatus{}
+				result, err = instanceset.Plan(&c.Set, c.Seen, opts)
+				require.NoError(t, err)
+				rebuilt := map[string]string{}
+				for _, step := range result.Steps {
+					if pod, ok := step.Object.(*corev1.Pod); ok {
+						rebuilt[pod.Name] = pod.Spec.Containers[0].Image
+					}
+				}
+				require.Equal(t, c.Rebuilt, rebuilt)
+			})
+		}
+	}
+}
+
+func revisionOf(t *testing.T, tweaks ...tweak) *appsv1.ControllerRevision {
+	result, err := instanceset.Plan(newSet(tweaks...), instanceset.Observed{}, instanceset.Options{})
+	require.NoError(t, err)
+	return result.Steps[0].Object.(*appsv1.ControllerRevision)
+}
+
+// A change to any of these restarts every pod of every user.
+func TestGoldenRevisions(t *testing.T) {
+	const data = `{"claims":[{"name":"data"}],"template":{"metadata":{"labels":{"app":"db"}},"spec":{"containers":[{"image":"db:1","name":"db"}],"subdomain":"db-headless"}}}`
+	sum := sha256.Sum256([]byte(data))
+	small := revisionOf(t, storage("1Gi"))
+	require.Equal(t, data, string(small.Data.Raw))
+	require.Equal(t, fmt.Sprintf("db-%x", sum[:8]), small.Name)
+	require.Equal(t, "db-09f65b4e9a87372b", revisionOf(t).Name)
+	require.Equal(t, "db-eec44712de109cf6", revisionOf(t, postgres).Name)
+}
+
+func TestWhatDoesNotMakeARevision(t *testing.T) {
+	want := revisionOf(t, storage("1Gi")).Name
+	for name, edit := range map[string]tweak{
+		"scaling":           replicas(7),
+		"a claim's size":    storage("2Gi"),
+		"a policy":          roles(serial),
+		"a template's name": templates(named("a", 3)),
+		"empty for nil": func(s *spec) {
+			s.Template.Annotations, s.Template.Spec.Volumes = map[string]string{}, []corev1.Volume{}
+		},
+		"a timestamp":    func(s *spec) { s.Template.CreationTimestamp = metav1.Unix(1, 0) },
+		"a copied stamp": func(s *spec) { s.Template.Annotations = map[string]string{"reconcilekit.io/stamp": "x"} },
+	} {
+		require.Equal(t, want, revisionOf(t, storage("1Gi"), edit).Name, name)
+	}
+}
+
+// The server refuses a patch after which the data differs by a byte, and applying
+// one sends the data through encoding/json.
+func TestRevisionDataSurvivesReencoding(t *testing.T) {
+	raw := revisionOf(t, postgres).Data.Raw
+	var data map[string]any
+	require.NoError(t, json.Unmarshal(raw, &data))
+	again, err := json.Marshal(data)
+	require.NoError(t, err)
+	require.Equal(t, string(raw), string(again))
+}
