@@ -68,7 +68,4 @@
 // quorum, and renaming a template without ordinals is scaling in and out; pace
 // them with [Options.Hold]. It does not resize a running pod, adopt a pod, force
 // one off a lost node, or consult PodDisruptionBudgets.
-//
-// +groupName=workloads.kubeblocks.io
-// +versionName=v1
 package instanceset

@@ -73,7 +73,7 @@ func (p *planner) fillRolls() {
 		return r
 	}
 	for in := range p.all() {
-		use(in.stamps.revision)
+		use(in.podRevision)
 		if in.template == nil {
 			continue
 		}

@@ -68,7 +68,7 @@ func (p *planner) examine(in *instance) {
 		return
 	}
 	in.stamps = p.readStamps(in.pod)
-	in.current = in.stamps.revision
+	in.current = in.podRevision
 	in.health = p.healthOf(in)
 	if in.drifted && runsApplied(in.pod, in.applied) {
 		in.available, in.restarting = false, true

@@ -144,7 +144,7 @@ func (in *instance) hasInputs() bool {
 
 func (p *planner) customize(in *instance) (*rendering, error) {
 	g := in.template
-	edited := Instance{Name: in.name, TemplateName: g.name, Ordinal: in.ordinal, Pod: *g.merged.PodTemplateSpec.DeepCopy()}
+	edited := Instance{Name: in.name, TemplateName: g.name, Ordinal: in.ordinal, Pod: *g.merged.DeepCopy()}
 	for i := range g.merged.VolumeClaimTemplates {
 		edited.Claims = append(edited.Claims, *g.merged.VolumeClaimTemplates[i].DeepCopy())
 	}

@@ -150,7 +150,7 @@ func confirm(answer *corev1.Pod) {
 
 // stamps is what a pod's annotations say, held against the pod.
 type stamps struct {
-	revision         string
+	podRevision      string
 	applied          *applied // confirmed, and shared between pods; nil if the annotation is gone
 	unconfirmed      bool
 	intact           bool   // the applied labels and annotations are as the server returned them
@@ -172,7 +172,7 @@ func (p *planner) readStamps(pod *corev1.Pod) stamps {
 		a = parseApplied(text)
 		p.applied[text] = a
 	}
-	s := stamps{revision: revision, applied: a, restarts: pod.Annotations[restartingAnnotation], inputs: pod.Annotations[inputsAnnotation]}
+	s := stamps{podRevision: revision, applied: a, restarts: pod.Annotations[restartingAnnotation], inputs: pod.Annotations[inputsAnnotation]}
 	if a == nil {
 		return s
 	}

@@ -61,7 +61,7 @@ func (in *instance) rank() int {
 
 func (p *planner) instanceStatus(in *instance) InstanceStatus {
 	status := InstanceStatus{
-		PodName: in.name, CurrentRevision: in.stamps.revision, UpdateRevision: in.target, Role: in.role,
+		PodName: in.name, CurrentRevision: in.podRevision, UpdateRevision: in.target, Role: in.role,
 		Ready: in.ready, Available: in.available, UpToDate: in.upToDate(),
 	}
 	if in.template != nil {

@@ -1,3 +1,6 @@
+// +groupName=workloads.kubeblocks.io
+// +versionName=v1
+
 package instanceset
 
 import (
