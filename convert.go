@@ -3,8 +3,8 @@ package reconcilekit
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit/internal/decode"
@@ -16,13 +16,10 @@ import (
 //
 // Fields that T lacks are dropped, so never write the result back to the
 // cluster. A nil from, or a value that does not fit its field, is an
-// [InvalidSpecError] that gives the field's path.
+// [InvalidSpecError] that gives the field's path. So is a quantity with over
+// 1,000 digits or an exponent beyond ±1,000, which would stall its parser.
 func Convert[T any](from any) (*T, error) {
-	// Only the pointer encodes as its content.
-	if value, ok := from.(unstructured.Unstructured); ok {
-		from = value.Object
-	}
-	data, err := json.Marshal(from)
+	data, err := json.Marshal(byPointer(from))
 	if err != nil {
 		return nil, fmt.Errorf("converting %T: %w", from, err)
 	}
@@ -31,4 +28,16 @@ func Convert[T any](from any) (*T, error) {
 		return nil, &InvalidSpecError{Errs: field.ErrorList{fault}}
 	}
 	return out, nil
+}
+
+// byPointer returns a pointer to a copy of a struct, and anything else as it is.
+// Unstructured objects and lists encode as their content only through a pointer.
+func byPointer(from any) any {
+	value := reflect.ValueOf(from)
+	if value.Kind() != reflect.Struct {
+		return from
+	}
+	pointer := reflect.New(value.Type())
+	pointer.Elem().Set(value)
+	return pointer.Interface()
 }

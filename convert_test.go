@@ -2,11 +2,13 @@ package reconcilekit_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -48,6 +50,40 @@ func TestConvertGivesThePath(t *testing.T) {
 			assert.True(t, reconcilekit.IsTerminal(err))
 		})
 	}
+}
+
+// Only a pointer to either type encodes as its content.
+func TestConvertAcceptsAListByValue(t *testing.T) {
+	got, err := reconcilekit.Convert[corev1.PodList](unstructured.UnstructuredList{
+		Object: map[string]any{"metadata": map[string]any{"resourceVersion": "7"}},
+		Items:  []unstructured.Unstructured{{Object: map[string]any{"metadata": map[string]any{"name": "db"}}}},
+	})
+	require.NoError(t, err)
+	assert.Equal(t, &corev1.PodList{
+		ListMeta: metav1.ListMeta{ResourceVersion: "7"},
+		Items:    []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "db"}}},
+	}, got)
+}
+
+func TestConvertRefusesAQuantityThatWouldHang(t *testing.T) {
+	for _, quantity := range []string{
+		`"1e-999999999"`, `1e-999999999`, `"-1.5E+999999999"`, `"1.e1001"`, `"e999999999"`, `"1e4294967295"`,
+		"\" \u00a01e-0999999999 \"", `"1` + strings.Repeat("0", 1000) + `Ki"`,
+	} {
+		got, err := reconcilekit.Convert[corev1.Pod](json.RawMessage(
+			`{"metadata":{"name":"12e45678"},"spec":{"overhead":{"cpu":"1","memory":` + quantity + `}}}`))
+		assert.Nil(t, got)
+		assert.ErrorContains(t, err, "spec.overhead.memory: Invalid value", quantity)
+		assert.ErrorContains(t, err, "an exponent between -1000 and 1000", quantity)
+	}
+}
+
+func TestConvertKeepsTextThatLooksLikeAHugeNumber(t *testing.T) {
+	want := &corev1.Pod{Spec: corev1.PodSpec{Overhead: corev1.ResourceList{"cpu": resource.MustParse("1e999")}}}
+	want.Annotations = map[string]string{"commit": "12e45678", "1e-999999999": "n>12345", "pi": strings.Repeat("3", 2000)}
+	got, err := reconcilekit.Convert[corev1.Pod](want)
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
 }
 
 func TestConvertRefusesWhatIsNoData(t *testing.T) {

@@ -20,11 +20,12 @@ import (
 const maxDepth = 32
 
 // JSON decodes data into a new T, matching names by exact case as the API
-// server does. The error's path begins at root, which may be nil.
+// server does. The error's path begins at root, which may be nil. A quantity
+// too large to work with is refused.
 func JSON[T any](data []byte, root *field.Path) (*T, *field.Error) {
 	var out *T
-	if err := utiljson.Unmarshal(data, &out); err != nil {
-		return nil, locate(data, root, err, func(part []byte) error { return utiljson.Unmarshal(part, new(T)) })
+	if err := Unmarshal(data, &out); err != nil {
+		return nil, locate(data, root, err, func(part []byte) error { return Unmarshal(part, new(T)) })
 	}
 	if out == nil {
 		return nil, field.Required(orTop(root), "got null")
@@ -47,7 +48,7 @@ descend:
 		}
 		break
 	}
-	return field.TypeInvalid(orTop(path), shown(value), describe(cause))
+	return field.TypeInvalid(orTop(path), shown(value), describe(cause, value))
 }
 
 // member is one entry of an object or list, with the text that encloses it.
@@ -92,9 +93,12 @@ func shown(value []byte) any {
 	return scalar
 }
 
-func describe(err error) string {
+func describe(err error, value []byte) string {
 	if mismatch := (*json.UnmarshalTypeError)(nil); errors.As(err, &mismatch) {
 		return fmt.Sprintf("got a JSON %s, want %s", mismatch.Value, mismatch.Type)
+	}
+	if !bytes.ContainsAny(value, "{[") && spoilOversized(value) != nil {
+		return errOversized.Error()
 	}
 	return err.Error()
 }
