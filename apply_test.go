@@ -158,3 +158,13 @@ func TestStringOfNothing(t *testing.T) {
 	assert.Equal(t, "nothing to do", reconcilekit.Plan{}.String())
 	assert.Equal(t, "create <no object>", reconcilekit.Step{Verb: reconcilekit.Create}.String())
 }
+
+func TestStringGivesOneLineForEachEntry(t *testing.T) {
+	var plan reconcilekit.Plan
+	plan.Add(reconcilekit.Step{
+		Verb: reconcilekit.Create, Message: "100%s\ndelete Pod prod/db-0",
+		Object: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "prod", GenerateName: "backup-"}},
+	})
+	plan.Waitf("Failing", "%s", errors.Join(errors.New("a is down"), errors.New("b is down")))
+	assert.Equal(t, "create Pod prod/backup-*: 100%s; delete Pod prod/db-0\nwait: a is down; b is down", plan.String())
+}

@@ -98,6 +98,10 @@ func (p Plan) String() string {
 	if len(lines) == 0 {
 		return "nothing to do"
 	}
+	for i, line := range lines {
+		// A message may quote joined errors, whose lines must not pass for steps.
+		lines[i] = strings.ReplaceAll(line, "\n", "; ")
+	}
 	return strings.Join(lines, "\n")
 }
 
@@ -127,6 +131,9 @@ func (s Step) action() string {
 		kind = reflect.Indirect(reflect.ValueOf(s.Object)).Type().Name()
 	}
 	name := s.Object.GetName()
+	if name == "" {
+		name = s.Object.GetGenerateName() + "*" // The server chooses the rest.
+	}
 	if namespace := s.Object.GetNamespace(); namespace != "" {
 		name = namespace + "/" + name
 	}
