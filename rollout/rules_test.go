@@ -57,6 +57,14 @@ func TestAStrategyKeepsEveryField(t *testing.T) {
 	assert.JSONEq(t, everyField, string(text))
 }
 
+func TestANegativeAmountCountsAsZero(t *testing.T) {
+	got, err := rollout.Decide(strategyOf(t, `{"type": "Progressive", "progressive": {"maxConcurrency": -1, "maxFailures": -1}}`),
+		rollout.Observed{Groups: []rollout.Group{{Targets: numberedTargets(5)}}})
+	require.NoError(t, err)
+	assert.False(t, got.Breached, "no failures are not more than it tolerates")
+	assert.Len(t, got.Start, 5, "a window of zero is no limit")
+}
+
 // FuzzAmount checks the width of a window against arithmetic that cannot overflow.
 func FuzzAmount(f *testing.F) {
 	for _, text := range []string{"28%", "1%", "0%", "150%", "007", "99999999999999999999", "99999999999999999999%", "", "%", "5%%", "-1", "+1", "1.5", "2\n", "٢"} {

@@ -115,7 +115,8 @@ type ProgressiveSettings struct {
 
 	// MaxConcurrency is how many targets may be in flight, soaking and Failed
 	// ones included: a number, or a percentage of the targets outside mandatory
-	// groups, rounded up. Absent or zero means all of them.
+	// groups, rounded up. Absent, zero or negative means all of them, as in Open
+	// Cluster Management: to start none, set paused.
 	// +optional
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^[0-9]+%?$`
