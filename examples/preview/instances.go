@@ -1,0 +1,70 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/instanceset"
+)
+
+func (p *previewer) instanceSet(m *manifest) (view, error) {
+	set, err := decode[instanceset.InstanceSet](m)
+	if err != nil {
+		return view{}, err
+	}
+	live := p.liveChildren(set)
+	plan, err := p.instancePlanner(set)(live)
+	if err != nil {
+		return view{}, err
+	}
+	v := view{plan: &plan, header: []string{"INSTANCE", "TEMPLATE", "IMAGE", "CLAIMS"}}
+
+	// The table shows where the set ends up, so nothing may wait for anything.
+	eager := set.DeepCopy()
+	eager.Spec.PodManagementPolicy, eager.Spec.ParallelPodManagementConcurrency = appsv1.ParallelPodManagement, nil
+	eager.Spec.Paused, eager.Spec.Stop = false, nil
+	made, err := v.render(p.instancePlanner(eager))
+	if err != nil {
+		return view{}, err
+	}
+	claims := map[string][]string{}
+	for _, claim := range made.claims {
+		pod := claim.Labels["apps.kubeblocks.io/pod-name"]
+		claims[pod] = append(claims[pod], claim.Name+" ("+claim.Spec.Resources.Requests.Storage().String()+")")
+	}
+	for _, pod := range made.pods {
+		template, _ := instanceset.TemplateNameFromLabels(pod.Labels)
+		v.rows = append(v.rows, []string{pod.Name, cmp.Or(template, "(default)"), images(&pod.Spec), strings.Join(claims[pod.Name], ", ")})
+	}
+	return v, nil
+}
+
+func (p *previewer) instancePlanner(set *instanceset.InstanceSet) planner {
+	var configMaps []corev1.ConfigMap
+	if set.Annotations[instanceset.TemplateRefAnnotationKey] != "" {
+		configMaps = lookUp[corev1.ConfigMap](p.input, schema.GroupKind{Kind: "ConfigMap"}, set.Namespace)
+	}
+	opts := instanceset.Options{Decompress: func(io.Reader) (io.ReadCloser, error) {
+		return nil, errors.New("the preview has no zstd: list the templates under spec.instances")
+	}}
+	return func(c children) (reconcilekit.Plan, error) {
+		result, err := instanceset.Plan(set, instanceset.Observed{
+			Pods: c.pods, Claims: c.claims, Revisions: c.revisions, ConfigMaps: configMaps, Now: p.now}, opts)
+		return result.Plan, err
+	}
+}
+
+func images(pod *corev1.PodSpec) string {
+	var names []string
+	for _, container := range pod.Containers {
+		names = append(names, container.Image)
+	}
+	return strings.Join(names, ", ")
+}
