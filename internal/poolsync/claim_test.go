@@ -366,3 +366,12 @@ func TestALaggingCache(t *testing.T) {
 		assert.Empty(t, w.last.Steps)
 	})
 }
+
+func TestCopiesInAnotherNamespaceAreIgnored(t *testing.T) {
+	w := settledWorld(t, poolsync.Deployment, "lyon", "gone")
+	seen := observe(t, w)
+	w.set.Namespace, w.set.Spec.Topology.Pools = "other", w.set.Spec.Topology.Pools[:1]
+	result, err := adapter.Plan(w.set, seen, w.opts)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"create ControllerRevision Record", "create Deployment Create"}, stepsOf(result.Plan))
+}

@@ -7,7 +7,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -95,7 +94,7 @@ func (s *spec) newRevision(name, poolName string, number int64, data []byte) *ap
 			Name: name, Namespace: s.Namespace, OwnerReferences: []metav1.OwnerReference{*s.Owner.DeepCopy()},
 			Labels: map[string]string{historyKey: s.id, s.Keys.PoolLabel: poolName},
 		},
-		Data: runtime.RawExtension{Raw: data}, Revision: number,
+		Data: revision.Data(data), Revision: number,
 	}
 }
 

@@ -105,7 +105,7 @@ func (s *Set) renderSpec(workload reconcilekit.Object, p *Pool, revision string)
 	if p.NodeLabel != "" {
 		put(&pod.Spec.NodeSelector, p.NodeLabel, p.Name)
 	}
-	require(&pod.Spec, p.Term)
+	confine(&pod.Spec, p.Term)
 	pod.Spec.Tolerations = distinct(appendCopies(pod.Spec.Tolerations, p.Tolerations))
 }
 
@@ -128,9 +128,9 @@ func appendCopies[T any, P interface {
 	return list
 }
 
-// require confines a pod to the nodes that match term. A node need match only
+// confine keeps a pod to the nodes that match term. A node need match only
 // one of a pod's terms, so term joins each of them.
-func require(pod *corev1.PodSpec, term *corev1.NodeSelectorTerm) {
+func confine(pod *corev1.PodSpec, term *corev1.NodeSelectorTerm) {
 	if term == nil || len(term.MatchExpressions)+len(term.MatchFields) == 0 {
 		return
 	}

@@ -243,8 +243,11 @@ func (s *spec) findPools() error {
 		s.pools[i] = &pools[i]
 	}
 	slices.SortFunc(s.pools, func(a, b *Pool) int { return cmp.Or(strings.Compare(a.Name, b.Name), a.Index-b.Index) })
-	for i := 1; i < len(s.pools); i++ {
-		if p := s.pools[i]; p.Name == s.pools[i-1].Name {
+	for i, p := range s.pools {
+		switch {
+		case p.Name == "":
+			return Invalid(field.Required(p.path().Child("name"), ""))
+		case i > 0 && p.Name == s.pools[i-1].Name:
 			return Invalid(field.Duplicate(p.path().Child("name"), p.Name))
 		}
 	}

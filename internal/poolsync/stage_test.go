@@ -220,3 +220,35 @@ func TestHistoryIsBounded(t *testing.T) {
 	}
 	assert.Equal(t, map[int64]string{3: "web:3", 4: "web:1", 5: "web:4"}, got)
 }
+
+func TestAHeldPoolOutlivesItsOwnerAndItsRecord(t *testing.T) {
+	w := stagedWorld(t, poolsync.Deployment, canaryFirst(""), "a", "canary", "gone")
+	w.set.Spec.RolloutStrategy.Paused = true
+	w.setImage("web:2")
+	w.settle()
+	pods := w.pods("a")
+
+	require.NoError(t, w.DeleteWith(ctx, w.set.DeepCopy(), metav1.DeletePropagationOrphan))
+	require.NoError(t, w.Advance(ctx, 0))
+	require.NoError(t, w.Delete(ctx, w.workload("gone")))
+	w.set.UID, w.set.Spec.Topology.Pools = "", w.set.Spec.Topology.Pools[:2]
+	require.NoError(t, w.Create(ctx, w.set))
+	w.settle()
+	assert.Equal(t, "a=Held canary=Held", w.states())
+	require.Len(t, w.revisions(), 2+2)
+	for _, r := range w.revisions() {
+		assert.True(t, metav1.IsControlledBy(&r, w.set), r.Name)
+		require.NoError(t, w.Delete(ctx, &r))
+	}
+	w.settle()
+	assert.Equal(t, "a=Held canary=Held", w.states())
+	assert.Equal(t, pods, w.pods("a"))
+
+	seen := observe(t, w)
+	for i := range seen.Revisions {
+		seen.Revisions[i].Data.Raw = []byte(`{}`)
+	}
+	result, err := adapter.Plan(w.set, seen, w.opts)
+	require.NoError(t, err)
+	assert.Empty(t, result.Steps, "the workloads stand in for records that cannot be read")
+}

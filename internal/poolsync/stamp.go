@@ -10,6 +10,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/drift"
+	"github.com/reconcilekit/reconcilekit/internal/limits"
 	"github.com/reconcilekit/reconcilekit/internal/names"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/pool"
@@ -175,7 +176,7 @@ func (p *Pool) digest(shared digest) digest {
 		}
 	}
 	if p.Patch != nil {
-		d = d.bytes(p.Patch.Raw)
+		d = d.bytes(p.Patch.Raw[:min(len(p.Patch.Raw), limits.PatchBytes+1)]) // a longer one is refused
 	}
 	for _, tweak := range p.Tweaks {
 		d = d.number(uint64(tweak.digest))

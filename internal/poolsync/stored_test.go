@@ -1,0 +1,200 @@
+package poolsync_test
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/adapter"
+	"github.com/reconcilekit/reconcilekit/internal/casefile"
+	"github.com/reconcilekit/reconcilekit/internal/poolsync"
+	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+	"github.com/reconcilekit/reconcilekit/workload"
+	"github.com/reconcilekit/reconcilekit/workload/v1beta1"
+)
+
+// stored is a settled cluster as some release left it. One owner is set.
+type stored struct {
+	Name    string
+	Set     *adapter.YurtAppSet     `json:",omitempty"`
+	Daemon  *workload.YurtAppDaemon `json:",omitempty"`
+	Tweaked *v1beta1.YurtAppSet     `json:",omitempty"`
+	Seen    workload.Observed
+}
+
+// plan returns the plan, and the status as it was stored and as it is now.
+func (s *stored) plan(t *testing.T) (plan reconcilekit.Plan, before, after *pool.Status) {
+	var err error
+	switch {
+	case s.Set != nil:
+		var r adapter.Result
+		r, err = adapter.Plan(s.Set, adapter.Observed{Deployments: s.Seen.Deployments, StatefulSets: s.Seen.StatefulSets, Revisions: s.Seen.Revisions, Now: s.Seen.Now}, adapter.Options{})
+		plan, before, after = r.Plan, &s.Set.Status.Status, &r.Status.Status
+	case s.Daemon != nil:
+		var r workload.Result
+		r, err = workload.Plan(s.Daemon, s.Seen, workload.Options{})
+		plan, before, after = r.Plan, &s.Daemon.Status.Status, &r.Status.Status
+	default:
+		var r v1beta1.Result
+		r, err = v1beta1.Plan(s.Tweaked, s.Seen, workload.Options{})
+		plan, before, after = r.Plan, &s.Tweaked.Status.Status, &r.Status.Status
+	}
+	require.NoError(t, err)
+	return plan, before, after
+}
+
+func (s *stored) workloads() (all []metav1.Object) {
+	for i := range s.Seen.Deployments {
+		all = append(all, &s.Seen.Deployments[i])
+	}
+	for i := range s.Seen.StatefulSets {
+		all = append(all, &s.Seen.StatefulSets[i])
+	}
+	return all
+}
+
+// These files stand for users' clusters. If this test fails, an upgrade would
+// write to them or restart their pods: change the code, and never the files.
+func TestWhatEarlierReleasesStoredNeedsNoWrite(t *testing.T) {
+	files, err := filepath.Glob("testdata/stored/*.jsonl")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	restamp := func(s *stored, entry, with string) {
+		for _, obj := range s.workloads() {
+			obj.GetAnnotations()[stampKey] = regexp.MustCompile(entry+`=\w+`).ReplaceAllString(obj.GetAnnotations()[stampKey], entry+"="+with)
+		}
+	}
+	for _, file := range files {
+		for _, s := range casefile.Read[stored](t, file) {
+			t.Run(filepath.Base(file)+"/"+s.Name, func(t *testing.T) {
+				plan, before, after := s.plan(t)
+				assert.Empty(t, stepsOf(plan))
+				assert.Equal(t, casefile.Comparable(t, before), casefile.Comparable(t, after))
+
+				restamp(&s, "generation", "0")
+				plan, _, _ = s.plan(t)
+				assert.Empty(t, stepsOf(plan), "when every field is compared")
+
+				restamp(&s, "inputs", "1")
+				plan, _, _ = s.plan(t)
+				require.NotEmpty(t, plan.Steps)
+				for _, step := range plan.Steps {
+					assert.NotContains(t, string(step.Patch), `"template"`, "when every revision is hashed anew")
+				}
+			})
+		}
+	}
+}
+
+var release = flag.String("store", "", "add a file of this name to testdata/stored, for a release that stores something new")
+
+// The clusters are made on every run, so that the flag still works when it is needed.
+func TestStoringThisRelease(t *testing.T) {
+	var lines []byte
+	for _, s := range []stored{
+		storedSet(t, poolsync.Deployment), storedSet(t, poolsync.StatefulSet), storedRollout(t), storedZones(t), storedTweaks(t),
+	} {
+		plan, before, after := s.plan(t)
+		require.Empty(t, stepsOf(plan), s.Name)
+		*before = *after
+		line, err := json.Marshal(s)
+		require.NoError(t, err)
+		lines = append(append(lines, line...), '\n')
+	}
+	if *release != "" {
+		file, err := os.OpenFile("testdata/stored/"+*release+".jsonl", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		require.NoError(t, err, "a stored file is never rewritten")
+		_, err = file.Write(lines)
+		require.NoError(t, errors.Join(err, file.Close()))
+	}
+}
+
+func snapshot(t *testing.T, c *reconciletest.Cluster, pools []workload.NodePool) workload.Observed {
+	seen := observe(t, c)
+	return workload.Observed{Pools: pools, Deployments: seen.Deployments, StatefulSets: seen.StatefulSets, Revisions: seen.Revisions, Now: c.Clock().Now()}
+}
+
+func storedSet(t *testing.T, kind *pool.Kind) stored {
+	w := newWorld(t, kind, "patched", "autoscaled", "taken-over")
+	w.set.Spec.WorkloadTemplate = templateOf(kind, shopPod(t))
+	w.pool(0).Patch, w.pool(1).Replicas = imagePatch("web:2"), nil
+	w.pool(0).Tolerations = []corev1.Toleration{{Key: "edge", Operator: "Exists", Effect: "NoExecute", TolerationSeconds: ptr.To[int64](60)}}
+	w.addWebhook("rewrites our label")
+	w.openYurts("web-taken-over-x7k2p", "taken-over", nil)
+	w.settle()
+	w.scale("autoscaled", 1)
+	w.settle()
+	return stored{Name: kind.GroupVersionKind.Kind, Set: w.set, Seen: snapshot(t, w.Cluster, nil)}
+}
+
+func storedRollout(t *testing.T) stored {
+	w := stagedWorld(t, poolsync.Deployment, canaryFirst("1h"), "canary", "held")
+	w.setImage("web:2")
+	for range 3 {
+		w.sync()
+		require.NoError(t, w.Advance(ctx, time.Minute))
+	}
+	require.Equal(t, "held=Held canary=RolledOut", w.states())
+	return stored{Name: "a soaking canary", Set: w.set, Seen: snapshot(t, w.Cluster, nil)}
+}
+
+func storedZones(t *testing.T) stored {
+	daemon := &workload.YurtAppDaemon{
+		TypeMeta: metav1.TypeMeta{APIVersion: workload.GroupVersion.String(), Kind: "YurtAppDaemon"}, ObjectMeta: newSet(poolsync.Deployment).ObjectMeta,
+		Spec: workload.YurtAppDaemonSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: appLabels()}, NodePoolSelector: &metav1.LabelSelector{},
+			WorkloadTemplate: templateOf(poolsync.Deployment, podTemplate("web:1")), Spread: &pool.ReplicaSpread{Replicas: 3},
+		},
+	}
+	pools := []workload.NodePool{
+		{ObjectMeta: metav1.ObjectMeta{Name: "vacant"}, Spec: workload.NodePoolSpec{NodeLabel: corev1.LabelTopologyZone}},
+		{ObjectMeta: metav1.ObjectMeta{Name: "zone"}, Spec: workload.NodePoolSpec{NodeLabel: corev1.LabelTopologyZone}},
+		{ObjectMeta: metav1.ObjectMeta{Name: "tainted"}, Spec: workload.NodePoolSpec{Taints: []corev1.Taint{{Key: "edge", Effect: "NoSchedule"}}}},
+	}
+	c := newCluster(daemon)
+	for _, present := range [][]workload.NodePool{pools, pools[1:]} {
+		_, err := workload.Sync(ctx, c, daemon, present, workload.Options{})
+		require.NoError(t, errors.Join(err, c.Advance(ctx, 0)))
+	}
+	return stored{Name: "a spread over NodePools and zones", Daemon: daemon, Seen: snapshot(t, c, pools[1:])}
+}
+
+func storedTweaks(t *testing.T) stored {
+	set := &v1beta1.YurtAppSet{
+		TypeMeta: metav1.TypeMeta{APIVersion: v1beta1.GroupVersion.String(), Kind: "YurtAppSet"}, ObjectMeta: newSet(poolsync.Deployment).ObjectMeta,
+		Spec: v1beta1.YurtAppSetSpec{Pools: []string{"lyon"}, Workload: v1beta1.Workload{
+			WorkloadTemplate: templateOf(poolsync.Deployment, podTemplate("web:1")),
+			WorkloadTweaks: []v1beta1.WorkloadTweak{{Pools: []string{"lyon"}, Tweaks: v1beta1.Tweaks{
+				Replicas: ptr.To[int32](2), ContainerImages: []v1beta1.ContainerImage{{Name: "main", TargetImage: "web:2"}},
+				Patches: []v1beta1.Patch{{Operation: v1beta1.Add, Path: "/spec/template/spec/subdomain", Value: []byte(`"{{nodepool-name}}"`)}},
+			}}},
+		}},
+	}
+	c, pools := newCluster(set), []workload.NodePool{{ObjectMeta: metav1.ObjectMeta{Name: "lyon"}}}
+	_, err := v1beta1.Sync(ctx, c, set, pools, workload.Options{})
+	require.NoError(t, errors.Join(err, c.Advance(ctx, 0)))
+	return stored{Name: "tweaks", Tweaked: set, Seen: snapshot(t, c, pools)}
+}
+
+// A changed hash restarts every pod of every user.
+func TestGoldenRevisions(t *testing.T) {
+	set := newSet(poolsync.Deployment, "a", "b")
+	set.Spec.WorkloadTemplate, set.Spec.Topology.Pools[1].Patch = templateOf(poolsync.Deployment, shopPod(t)), imagePatch("web:2")
+	result, err := adapter.Plan(set, adapter.Observed{}, adapter.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"web-b3iqabqc", "95922e6fa95451b4", "ee5a75003e0b010c"},
+		[]string{result.Status.CurrentRevision, result.Steps[1].Object.GetLabels()[pool.RevisionLabel], result.Steps[2].Object.GetLabels()[pool.RevisionLabel]})
+}
