@@ -1,14 +1,12 @@
 package instanceset
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
@@ -154,14 +152,8 @@ func (p *planner) newRevision(r *record) (*appsv1.ControllerRevision, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The server re-encodes the data when it applies a patch, and then refuses
-	// any byte that differs. So store it the way that encoding/json writes it.
-	var data map[string]any
-	if err := utiljson.Unmarshal(canonical, &data); err != nil {
-		return nil, err
-	}
-	object.Data.Raw, err = json.Marshal(data)
-	return object, err
+	object.Data = revision.Data(canonical)
+	return object, nil
 }
 
 func (r *record) writeRolls(object *appsv1.ControllerRevision) {
