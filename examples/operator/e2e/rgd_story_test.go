@@ -77,6 +77,10 @@ func (s *rgdStory) instance(name string) *unstructured.Unstructured {
 	}}
 }
 
+func (s *rgdStory) configMap(name string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: name}}
+}
+
 func (s *rgdStory) crd() *apiextensionsv1.CustomResourceDefinition {
 	crd := &apiextensionsv1.CustomResourceDefinition{}
 	require.NoError(s.t, s.c.Get(s.t.Context(), client.ObjectKey{Name: "webapps." + s.group}, crd))

@@ -37,7 +37,8 @@ func TestResourceGraphDefinition(t *testing.T) {
 func rgdLifeCycle(s *rgdStory) {
 	for _, chapter := range []func(*rgdStory){
 		rgdBecomesReady, rgdEditsArePruned, rgdOrphansAreAdopted, rgdRestartIsSilent, rgdCycleKeepsServing, rgdBreakingEditKeepsServing,
-		rgdInvalidCRDKeepsServing, rgdBadNamesakesAreRefused, rgdBreakingEditCanBeAllowed, rgdDeletion,
+		rgdInvalidCRDKeepsServing, rgdBadNamesakesAreRefused, rgdBreakingEditCanBeAllowed, rgdEditsToChildrenAreUndone,
+		rgdFormerChildrenAreDeleted, rgdDeletion,
 	} {
 		chapter(s)
 	}
@@ -159,6 +160,47 @@ func rgdBreakingEditCanBeAllowed(s *rgdStory) {
 	s.await(s.name, rgdconditions.Ready, metav1.ConditionTrue, "", status.CurrentStatus)
 	spec := s.crd().Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]
 	assert.Equal(s.t, new(1.0), spec.Properties["replicas"].Minimum)
+}
+
+func rgdEditsToChildrenAreUndone(s *rgdStory) {
+	settings := s.configMap("first-settings")
+	for i, edit := range []string{`{"data":{"GREETING":"edited","THEIRS":"kept"}}`, `{"data":{"GREETING":null}}`} {
+		s.patch(settings, edit)
+		s.patch(s.instance("first"), fmt.Sprintf(`{"metadata":{"annotations":{"poll":"%d"}}}`, i)) // sooner than in an hour
+		s.awaitGreeting("first", "breaking 2")
+	}
+	require.NoError(s.t, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(settings), settings))
+	assert.Equal(s.t, "kept", settings.Data["THEIRS"])
+}
+
+func rgdFormerChildrenAreDeleted(s *rgdStory) {
+	const name = "/spec/resources/1/template/metadata/name"
+	s.awaitGreeting("after-rival", "breaking 2")
+
+	// While the graph cannot be applied whole, nothing is deleted.
+	s.edit("replace", name, "${schema.metadata.labels.absent}")
+	eventually(s.t, func(c *assert.CollectT) {
+		instance := s.instance("first")
+		require.NoError(c, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(instance), instance))
+		assert.Contains(c, fmt.Sprint(instance.Object["status"]), "labels.absent} has no value")
+	})
+	s.awaitGreeting("first", "breaking 2")
+
+	s.stop()
+	released := s.configMap("after-rival-settings")
+	s.patch(released, `{"metadata":{"ownerReferences":null}}`)
+	s.edit("replace", name, "${schema.metadata.name}-v2-settings")
+	s.restart(false)
+	s.awaitGreeting("first-v2", "breaking 2")
+	s.awaitGone(s.configMap("first-settings"))
+	eventually(s.t, func(c *assert.CollectT) {
+		instance := s.instance("after-rival")
+		require.NoError(c, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(instance), instance))
+		assert.Equal(c, status.CurrentStatus, kstatusOf(c, instance))
+		assert.Contains(c, fmt.Sprint(instance.Object["status"]), "after-rival-v2-settings")
+		assert.NotContains(c, fmt.Sprint(instance.Object["status"]), released.Name)
+	})
+	assert.NoError(s.t, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(released), released), "it is no longer the instance's")
 }
 
 func rgdDeletion(s *rgdStory) {

@@ -20,7 +20,7 @@ import (
 // schemaID is the name by which expressions refer to the instance.
 const schemaID = "schema"
 
-// maxResources bounds the search for cycles, and the list of those it finds.
+// maxResources bounds the search for cycles.
 const maxResources = 1000
 
 var validID = regexp.MustCompile(`^[a-z][A-Za-z0-9]*$`)
@@ -161,15 +161,17 @@ func (c *compilation) checkInstanceField(p part, at *field.Path) {
 }
 
 // sort orders nodes depth first by ID, so that the order in the spec does not matter.
+// It reports only the first cycle: a dense graph has one for every other reference.
 func (c *compilation) sort(path *field.Path) {
-	done := sets.New[string]()
+	done, cyclic := sets.New[string](), false
 	var visit func(id string, trail []string)
 	visit = func(id string, trail []string) {
-		if done.Has(id) {
+		if cyclic || done.Has(id) {
 			return
 		}
 		if i := slices.Index(trail, id); i >= 0 {
 			c.fail(field.Forbidden(path, "references form a cycle: "+strings.Join(trail[i:], " -> ")+" -> "+id))
+			cyclic = true
 			return
 		}
 		for _, dependency := range c.dependencies[id] {

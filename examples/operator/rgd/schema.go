@@ -61,19 +61,18 @@ func (c *compilation) buildCRD(s *rgdconditions.Schema, path *field.Path) {
 
 // statusSchema leaves the declared fields untyped: their types are those of other kinds' fields.
 func (c *compilation) statusSchema(path *field.Path) apiext.JSONSchemaProps {
-	fields := properties{
-		"observedGeneration": {Type: "integer"},
-		"conditions": {Type: "array", Items: &apiext.JSONSchemaPropsOrArray{
-			Schema: &apiext.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)},
-		}},
-	}
+	objects := apiext.JSONSchemaProps{Type: "array", Items: &apiext.JSONSchemaPropsOrArray{
+		Schema: &apiext.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)},
+	}}
+	fields := properties{"observedGeneration": {Type: "integer"}, "conditions": objects, "appliedResources": objects}
 	for _, name := range slices.Sorted(maps.Keys(c.status)) {
 		if _, taken := fields[name]; taken {
 			c.fail(field.Forbidden(path.Child(name), "is written by the controller"))
 		}
 		fields[name] = apiext.JSONSchemaProps{XPreserveUnknownFields: new(true)}
 	}
-	return apiext.JSONSchemaProps{Type: "object", Properties: fields}
+	// Without the default, kstatus would call an instance Current before its first pass.
+	return apiext.JSONSchemaProps{Type: "object", Properties: fields, Default: &apiext.JSON{Raw: []byte(`{"observedGeneration":0}`)}}
 }
 
 func (c *compilation) objectSchema(fields map[string]any, path *field.Path) apiext.JSONSchemaProps {
