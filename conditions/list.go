@@ -1,17 +1,26 @@
 package conditions
 
 import (
+	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/clock"
 )
 
 // start leaves a sound list alone, so that a root from an older generation
 // keeps saying which generation it speaks for.
 func (m *Marker) start() {
+	if v := reflect.ValueOf(m.obj); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		m.errs = append(m.errs, field.Required(field.NewPath("conditions"), "there is nothing to mark"))
+		m.obj = &plainList{list: new([]metav1.Condition)}
+	}
 	m.load()
 	m.before = m.list
+	if m.set.sound(m.list) {
+		return
+	}
 	for _, retired := range m.set.Retired {
 		m.remove(retired)
 	}
@@ -23,6 +32,25 @@ func (m *Marker) start() {
 		m.putRoot()
 	}
 	m.store()
+}
+
+// sound recognises, in one sweep, a list as an earlier marker left it.
+func (s *Set) sound(list []metav1.Condition) bool {
+	size := s.size()
+	if len(list) <= size || list[0].Type != s.root() || !valid(&list[0]) {
+		return false
+	}
+	for i := range size {
+		if c := &list[i+1]; c.Type != s.dependent(i) || !valid(c) {
+			return false
+		}
+	}
+	for i := size + 1; i < len(list); i++ {
+		if s.rank(list[i].Type) < size || slices.Contains(s.Retired, list[i].Type) {
+			return false
+		}
+	}
+	return true
 }
 
 // mend sees to it that the list has one valid condition of the type, and
@@ -55,7 +83,7 @@ func (m *Marker) put(c *metav1.Condition) {
 	if m.holds(i, c) {
 		return
 	}
-	if m.set.sanitize(c); !m.holds(i, c) {
+	if altered := m.set.sanitize(c); !altered || !m.holds(i, c) {
 		m.write(i, c)
 	}
 }
@@ -116,11 +144,11 @@ func (m *Marker) remove(conditionType string) {
 // pass free of copies, and the slice that the pass found intact.
 func (m *Marker) edit() {
 	m.dirty, m.rooted = true, false
-	if len(m.list) == 0 {
+	if found := m.list; len(found) == 0 {
 		m.list = nil
-	} else if &m.list[0] != m.own {
-		own := make([]metav1.Condition, len(m.list)) // cheaper than slices.Clone
-		copy(own, m.list)
+	} else if &found[0] != m.own {
+		own := make([]metav1.Condition, len(found)) // cheaper than slices.Clone
+		copy(own, found)
 		m.list, m.own = own, &own[0]
 	}
 }
@@ -128,8 +156,9 @@ func (m *Marker) edit() {
 // load reads the object anew for every call, since others may change it between marks.
 func (m *Marker) load() {
 	list, generation := m.obj.GetConditions(), max(m.obj.GetGeneration(), 0)
-	m.rooted = m.rooted && generation == m.generation && len(list) == len(m.list) && len(list) > 0 && &list[0] == &m.list[0]
-	m.list, m.generation = list, generation
+	if generation != m.generation || len(list) != len(m.list) || len(list) == 0 || &list[0] != &m.list[0] {
+		m.list, m.generation, m.rooted = list, generation, false
+	}
 }
 
 func (m *Marker) store() {

@@ -82,9 +82,9 @@ func (m *Marker) Root() metav1.Condition {
 	return unreported(m.set.root())
 }
 
-// Err reports the marks that were left out because they named the root or a
-// malformed type. Both are mistakes in the program, so checking it in tests is
-// enough.
+// Err reports the marks that were left out: they named the root or a malformed
+// type, or the marker was made for nil. All are mistakes in the program, so
+// checking it in tests is enough.
 func (m *Marker) Err() error { return m.errs.ToAggregate() }
 
 func (m *Marker) mark(c *metav1.Condition) {

@@ -248,3 +248,27 @@ func TestForObject(t *testing.T) {
 	assert.Equal(t, noon.Unix(), m.Root().LastTransitionTime.Unix(), "one time for the whole pass")
 	assert.WithinDuration(t, time.Now(), set.ForObject(&copying{}, nil).Root().LastTransitionTime.Time, time.Hour)
 }
+
+func TestNothingToMarkIsReported(t *testing.T) {
+	for name, start := range map[string]func() *conditions.Marker{
+		"list":         func() *conditions.Marker { return set.For(nil, 1, noon) },
+		"status":       func() *conditions.Marker { return set.ForStatus(nil, 1, noon) },
+		"object":       func() *conditions.Marker { return set.ForObject(nil, nil) },
+		"typed object": func() *conditions.Marker { return set.ForObject((*copying)(nil), nil) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := start()
+			markHealthy(m)
+			m.Conclude(nil)
+			assert.ErrorContains(t, m.Err(), "conditions: Required value")
+		})
+	}
+}
+
+func TestAFaultAfterTheSoundPartOfAListIsMended(t *testing.T) {
+	for _, conditionType := range []string{"Old", "Ready", "Degraded"} {
+		list := append(healthy(), metav1.Condition{Type: conditionType, Status: "True", Reason: "Stray"})
+		set.For(&list, 1, noon)
+		assert.Equal(t, healthy(), list, conditionType)
+	}
+}

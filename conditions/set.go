@@ -78,7 +78,10 @@ type Object interface {
 // to *list and never writes into the one it found, so a shallow copy of a
 // status is safe to mark.
 func (s *Set) For(list *[]metav1.Condition, generation int64, now time.Time) *Marker {
-	m := &Marker{set: s, obj: &plainList{list, generation}, now: stamp(now)}
+	m := &Marker{set: s, now: stamp(now)}
+	if list != nil {
+		m.obj = &plainList{list, generation}
+	}
 	m.start()
 	return m
 }
@@ -86,6 +89,9 @@ func (s *Set) For(list *[]metav1.Condition, generation int64, now time.Time) *Ma
 // ForStatus is [Set.For] on status.Conditions, and has [Marker.Conclude] set
 // status.ObservedGeneration too.
 func (s *Set) ForStatus(status *Status, generation int64, now time.Time) *Marker {
+	if status == nil {
+		return s.For(nil, generation, now)
+	}
 	m := s.For(&status.Conditions, generation, now)
 	m.status, m.observedBefore = status, status.ObservedGeneration
 	return m

@@ -16,7 +16,11 @@ const (
 	maxMessage = 32768
 )
 
-func (s *Set) sanitize(c *metav1.Condition) {
+// sanitize makes the content of c valid, and reports whether that took a change.
+func (s *Set) sanitize(c *metav1.Condition) bool {
+	if validStatus(c.Status) && validReason(c.Reason) && len(c.Message) <= maxMessage && utf8.ValidString(c.Message) {
+		return false
+	}
 	if !validStatus(c.Status) {
 		c.Status = metav1.ConditionUnknown
 	}
@@ -27,6 +31,7 @@ func (s *Set) sanitize(c *metav1.Condition) {
 		}
 	}
 	c.Message = cut(c.Message, maxMessage)
+	return true
 }
 
 func valid(c *metav1.Condition) bool {

@@ -62,7 +62,7 @@ func WithClock(c clock.PassiveClock) MarkerOption { return MarkerOption{clock: c
 
 // NewConditionsMarkerFor starts a pass over o. It drops the legacy condition
 // ResourceGraphAccepted, and adds any of the five that is missing as Unknown.
-// Conditions of other types are left alone.
+// Conditions of other types are left alone. With a nil o, marks do nothing.
 func NewConditionsMarkerFor(o Object, options ...MarkerOption) *ConditionsMarker {
 	return &ConditionsMarker{startMarker(o, options)}
 }
@@ -158,6 +158,8 @@ func (m *ConditionsMarker) FailedLabelerSetup(msg string) {
 	m.marker.MarkFalse(ControllerReady, "FailedLabelerSetup", msg)
 }
 
+// aboutRevision runs in every settled pass, and appending is cheaper than concatenating.
 func aboutRevision(revision int64, predicate string) string {
-	return "revision " + strconv.FormatInt(revision, 10) + predicate
+	text := append(make([]byte, 0, 64), "revision "...)
+	return string(append(strconv.AppendInt(text, revision, 10), predicate...))
 }

@@ -160,3 +160,8 @@ func BenchmarkMarkerPass(b *testing.B) {
 		})
 	}
 }
+
+func TestANilObjectIsNotMarked(t *testing.T) {
+	assert.NotPanics(t, func() { succeed(nil) })
+	assert.NotPanics(t, func() { fail((*rgdconditions.ResourceGraphDefinition)(nil)) })
+}
