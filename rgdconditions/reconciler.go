@@ -72,6 +72,8 @@ func (r *ResourceGraphDefinitionReconciler) Config() Config {
 //
 // Waiting is a [Result.RequeueAfter] with a nil error. An error is worth
 // retrying with backoff, unless it is terminal ([reconcilekit.IsTerminal]).
+// Honour a RequeueAfter beside a terminal error too: the spec is bad, and the
+// pass is waiting to serve an earlier one.
 func (r *ResourceGraphDefinitionReconciler) Reconcile(ctx context.Context, o *ResourceGraphDefinition) (Result, error) {
 	if err := r.check(o); err != nil {
 		return Result{}, err

@@ -31,8 +31,13 @@ func (p *pass) serveLatest(ctx context.Context, entry Entry) (accepted bool, err
 // KindReady already says why it failed. hopeless is whether only an edit can
 // mend the current spec.
 func (p *pass) serveEarlier(ctx context.Context, rejected *Entry, hopeless bool) (*Entry, error) {
-	entry, err := p.findAccepted(ctx, rejected, hopeless)
+	entries := p.liveEntries()
+	entry, err := p.findAccepted(ctx, entries, rejected, hopeless)
 	if entry == nil {
+		// It may be one that is yet to be compiled, and no event will tell when it is.
+		if slices.ContainsFunc(entries, func(e Entry) bool { return !e.final() }) {
+			err = errors.Join(err, p.wait())
+		}
 		return nil, err
 	}
 	labels, err := p.cfg.instanceLabels(p.stored)
@@ -52,15 +57,20 @@ func (p *pass) serveEarlier(ctx context.Context, rejected *Entry, hopeless bool)
 	return entry, p.start(ctx, *entry, crd, labels, p.markKind(crd))
 }
 
-// findAccepted returns nil sooner than a guess: serving too old a revision, even
-// for a moment, would roll every instance back.
-func (p *pass) findAccepted(ctx context.Context, rejected *Entry, hopeless bool) (*Entry, error) {
-	var entries []Entry
+// liveEntries has an entry for each revision that is not being deleted, newest
+// first. That of one which the registry lacks is empty.
+func (p *pass) liveEntries() (entries []Entry) {
 	for _, rev := range p.revisions {
 		if entry, _ := rev.entryIn(p.registry); !rev.terminating() {
 			entries = append(entries, entry)
 		}
 	}
+	return entries
+}
+
+// findAccepted returns nil sooner than a guess: serving too old a revision, even
+// for a moment, would roll every instance back.
+func (p *pass) findAccepted(ctx context.Context, entries []Entry, rejected *Entry, hopeless bool) (*Entry, error) {
 	newest := slices.IndexFunc(entries, Entry.active)
 	if newest < 0 {
 		return nil, nil

@@ -2,11 +2,14 @@ package rgdconditions_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
@@ -226,4 +229,46 @@ func TestARecreatedDefinitionIgnoresItsNamesakesEntries(t *testing.T) {
 	require.NoError(t, r.settle())
 	assert.Equal(t, []string{"app-r00001"}, r.names(revisionKind))
 	assert.Equal(t, string(r.get(rgdKind, "app").GetUID()), r.get(crdKind, appsCRD).GetLabels()[rgdconditions.DefinitionIDLabel])
+}
+
+// Compiling is no event in the cluster, and a terminal error is not retried.
+func TestABadEditStillWaitsForTheRegistryToFill(t *testing.T) {
+	for _, bad := range []string{removeSize, `{spec: {schema: null}}`} {
+		r := servingRig(t, config{})
+		require.Error(t, r.edit(bad))
+		r.restart()
+		_, err := r.compiler.Reconcile(t.Context(), "app-r00002") // if there is one
+		require.NoError(t, err)
+		result, err := r.pass(t.Context(), "app")
+		assert.True(t, reconcilekit.IsTerminal(err))
+		assert.Zero(t, r.instances.serving())
+		assert.Positive(t, result.RequeueAfter, bad)
+
+		_, err = r.compiler.Reconcile(t.Context(), "app-r00001")
+		require.NoError(t, err)
+		result, _ = r.pass(t.Context(), "app")
+		assert.EqualValues(t, 1, r.instances.serving())
+		assert.Zero(t, result.RequeueAfter)
+	}
+}
+
+func TestAnEditThatTheServerRefusesLeavesTheOldRevisionServing(t *testing.T) {
+	r := servingRig(t, config{MaxGraphRevisions: 1})
+	r.failing(reconciletest.Patch, crdKind, apierrors.NewInvalid(schema.GroupKind{Kind: crdKind}, appsCRD, nil))
+	r.onlyServes(1)
+	assert.True(t, reconcilekit.IsTerminal(r.edit(addColour)))
+
+	// The CRD is lost, and the server refuses to create the new one too.
+	r.delete(crdKind, appsCRD)
+	require.NoError(t, r.cluster.Advance(t.Context(), 0))
+	r.cluster.AddWebhook(func(obj, _ reconcilekit.Object) error {
+		if obj.GetName() == appsCRD && strings.Contains(fmt.Sprint(obj), "colour") {
+			return apierrors.NewInvalid(schema.GroupKind{Kind: crdKind}, appsCRD, nil)
+		}
+		return nil
+	})
+	r.restart()
+	r.onlyServes(1)
+	assert.Error(t, r.settle())
+	assert.EqualValues(t, 1, r.instances.serving())
 }
