@@ -54,7 +54,8 @@ func resourceOf(crd *unstructured.Unstructured) schema.GroupVersionResource {
 }
 
 // ensureCRD has the CRD of a revision stored, and returns it. It does not wait
-// for it to be established.
+// for it to be established. If it exists and is ours but could not be changed,
+// it is returned beside the error.
 func (p *pass) ensureCRD(ctx context.Context, entry Entry, labels map[string]string, allowBreaking bool) (*unstructured.Unstructured, error) {
 	wanted, err := crdOf(entry.Graph)
 	if err != nil {
@@ -66,7 +67,10 @@ func (p *pass) ensureCRD(ctx context.Context, entry Entry, labels map[string]str
 		return nil, err
 	}
 	if crd == nil {
-		return wanted, crdWriteError("creating", wanted.GetName(), p.Create(ctx, wanted))
+		if err := p.Create(ctx, wanted); err != nil {
+			return nil, crdWriteError("creating", wanted.GetName(), err)
+		}
+		return wanted, nil
 	}
 	if err := checkOwnership(crd, p.stored.GetName()); err != nil {
 		return nil, err
@@ -77,7 +81,7 @@ func (p *pass) ensureCRD(ctx context.Context, entry Entry, labels map[string]str
 		return crd, nil
 	}
 	if faults := breakingChanges(crd, wanted); !sameSpec && !allowBreaking && len(faults) > 0 {
-		return nil, fmt.Errorf("CRD %s would break its instances (to allow that, set the annotation %s to \"true\"): %w",
+		return crd, fmt.Errorf("CRD %s would break its instances (to allow that, set the annotation %s to \"true\"): %w",
 			crd.GetName(), AllowBreakingChangesAnnotation, invalid(faults...))
 	}
 	return crd, crdWriteError("patching", crd.GetName(), patch(ctx, p.Client, crd, func(u *unstructured.Unstructured) {

@@ -47,14 +47,20 @@ func (p *pass) serveEarlier(ctx context.Context, rejected *Entry, hopeless bool)
 	}
 	crd, err := p.ensureCRD(ctx, *entry, labels, false)
 	switch {
-	case rejected != nil && err != nil:
-		return nil, fmt.Errorf("serving revision %d instead: %w", entry.Revision, err)
-	case rejected != nil:
-		return entry, p.start(ctx, *entry, crd, labels, nil)
+	case rejected == nil && err == nil:
+		err = p.markKind(crd)
+	case rejected == nil:
+		err = p.kindUnready(err)
+	case rejected.Revision == entry.Revision && crd != nil:
+		err = nil // it has been reported once
 	case err != nil:
-		return nil, p.kindUnready(err)
+		err = fmt.Errorf("serving revision %d instead: %w", entry.Revision, err)
 	}
-	return entry, p.start(ctx, *entry, crd, labels, p.markKind(crd))
+	if crd == nil {
+		return nil, err
+	}
+	// A CRD that has drifted and cannot be put right still has instances to serve.
+	return entry, p.start(ctx, *entry, crd, labels, err)
 }
 
 // liveEntries has an entry for each revision that is not being deleted, newest

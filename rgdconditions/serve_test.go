@@ -272,3 +272,19 @@ func TestAnEditThatTheServerRefusesLeavesTheOldRevisionServing(t *testing.T) {
 	assert.Error(t, r.settle())
 	assert.EqualValues(t, 1, r.instances.serving())
 }
+
+// The same happens when a new release of the builder makes a stricter CRD of the same spec.
+func TestACRDLoosenedByHandIsStillServed(t *testing.T) {
+	for _, edit := range []string{`{}`, withNodes("second"), withNodes("cycle")} {
+		r := servingRig(t, config{})
+		r.patch(crdKind, appsCRD, `{spec: {versions: [{name: v1, served: true, storage: true,
+			schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {size: {}}}}}}}]}}`)
+		crd := r.get(crdKind, appsCRD)
+		r.restart()
+		r.onlyServes(1)
+		assert.True(t, reconcilekit.IsTerminal(r.edit(edit)))
+		assert.Contains(t, r.condition("KindReady"), "v1.spec.size: Forbidden: type changed")
+		assert.EqualValues(t, 1, r.instances.serving(), edit)
+		assert.Equal(t, crd, r.get(crdKind, appsCRD))
+	}
+}
