@@ -126,7 +126,10 @@ func requirePure(t *testing.T, set *instanceset.InstanceSet, seen instanceset.Ob
 	pristineSet, pristine := set.DeepCopy(), copyOf(seen)
 	result, err := instanceset.Plan(set, seen, opts)
 	require.True(t, reflect.DeepEqual(pristineSet, set) && reflect.DeepEqual(pristine, seen), "Plan changed its input")
-	require.Empty(t, metav1validation.ValidateConditions(result.Status.Conditions, field.NewPath("conditions")))
+	// Conditions of other types are kept as they are, valid or not.
+	if path := field.NewPath("conditions"); len(metav1validation.ValidateConditions(set.Status.Conditions, path)) == 0 {
+		require.Empty(t, metav1validation.ValidateConditions(result.Status.Conditions, path))
+	}
 	require.True(t, err == nil || len(result.Steps) == 0)
 
 	slices.Reverse(pristine.Pods)

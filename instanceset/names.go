@@ -139,6 +139,20 @@ func (a *allocation) prefixLen(template int) int {
 // names are cut from one string, because allocating each would cost more than
 // everything else together.
 func (a *allocation) eachName(visit func(name string, m member)) {
+	rest := a.joinedNames()
+	for _, r := range a.runs {
+		prefix, size := a.prefixLen(r.template), 0
+		for n := range r.All() {
+			if n == r.Lo || n%10 == 0 {
+				size = prefix + digits(n)
+			}
+			visit(rest[:size], member{n, int32(r.template)})
+			rest = rest[size:]
+		}
+	}
+}
+
+func (a *allocation) joinedNames() string {
 	size := 0
 	for _, r := range a.runs {
 		size += int(r.Len()) * (a.prefixLen(r.template) + digits(r.Hi))
@@ -150,15 +164,13 @@ func (a *allocation) eachName(visit func(name string, m member)) {
 		prefix := a.appendPrefix(scratch[:0], r.template)
 		var name []byte
 		for n := range r.All() {
-			// Nine times in ten, a name differs from the last in one byte.
-			if name != nil && n%10 != 0 {
-				name[len(name)-1]++
-			} else {
+			// Ten names in a row differ only in their last byte.
+			if n == r.Lo || n%10 == 0 {
 				name = strconv.AppendInt(prefix, int64(n), 10)
 			}
-			start := all.Len()
-			all.Write(name)
-			visit(all.String()[start:], member{n, int32(r.template)})
+			all.Write(name[:len(name)-1])
+			all.WriteByte(byte('0' + n%10))
 		}
 	}
+	return all.String()
 }
