@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Canonical returns the JSON of *v in a form that depends on its meaning alone,
@@ -103,7 +105,7 @@ func (e *encoder) delegate(v reflect.Value) {
 func fields(out []member, v reflect.Value) []member {
 	for i := range v.NumField() {
 		value := v.Field(i)
-		if value.IsZero() || (value.Kind() == reflect.Map || value.Kind() == reflect.Slice) && value.Len() == 0 {
+		if isEmpty(value) {
 			continue
 		}
 		field := v.Type().Field(i)
@@ -115,6 +117,18 @@ func fields(out []member, v reflect.Value) []member {
 		}
 	}
 	return out
+}
+
+func isEmpty(v reflect.Value) bool {
+	switch {
+	case v.Kind() == reflect.Map || v.Kind() == reflect.Slice:
+		return v.Len() == 0
+	case v.Type() == reflect.TypeFor[resource.Quantity]() && v.CanInterface():
+		// An absent quantity encodes as "0", which decodes to a zero with a format.
+		quantity, _ := v.Interface().(resource.Quantity)
+		return quantity.IsZero()
+	}
+	return v.IsZero()
 }
 
 func entries(v reflect.Value) []member {

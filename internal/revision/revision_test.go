@@ -79,3 +79,15 @@ func TestHistory(t *testing.T) {
 		assert.Equal(t, want, got, "keeping %d", keep)
 	}
 }
+
+// A typed client that writes an owner back, as to add a finalizer, spells out
+// the divisor that a manifest left out.
+func TestAZeroQuantityFieldIsLeftOut(t *testing.T) {
+	for in, want := range map[string]string{`{}`: `{}`, `{"divisor":"0"}`: `{}`, `{"divisor":"1m"}`: `{"divisor":"1m"}`} {
+		var selector corev1.ResourceFieldSelector
+		require.NoError(t, json.Unmarshal([]byte(in), &selector))
+		got, err := revision.Canonical(&selector)
+		require.NoError(t, err)
+		assert.Equal(t, want, string(got))
+	}
+}
