@@ -4,5 +4,5 @@
 set -euo pipefail
 git grep -oE '^func Fuzz\w+' -- '*_test.go' | while IFS=': ' read -r file _ target; do
 	echo "$target in $(dirname "$file")"
-	go -C "$(dirname "$file")" test -run='^$' -fuzz="^$target\$" -fuzztime="${FUZZTIME:-5m}" . </dev/null
+	go -C "$(dirname "$file")" test -run='^$' -fuzz="^$target\$" -fuzztime="${FUZZTIME:-5m}" -fuzzminimizetime=20x . </dev/null
 done
