@@ -48,6 +48,8 @@ func invalidPods(s *suite) {
 func podUpdates(s *suite) {
 	pod := s.pod("db")
 	s.ok(s.create(pod))
+	s.ok(s.edit(pod, func() { pod.Spec.Tolerations, pod.Spec.Priority, pod.Spec.PreemptionPolicy = nil, nil, nil }))
+	assert.Len(s, pod.Spec.Tolerations, 2, "what admission added may be left out")
 	for _, tt := range []struct {
 		op, path, value string
 		allowed         bool

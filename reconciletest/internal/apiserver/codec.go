@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/reconcilekit/reconcilekit/reconciletest/internal/builtin"
@@ -88,6 +87,18 @@ func (k *Kind) decodeCustom(data []byte) (Object, error) {
 	return obj, err
 }
 
+// encode returns a stored object as JSON, in the version of k.
+func (k *Kind) encode(stored Object) ([]byte, error) {
+	if u, custom := stored.(*unstructured.Unstructured); custom {
+		u = shallowCopy(u)
+		u.SetGroupVersionKind(k.GroupVersionKind)
+		return json.Marshal(u.Object)
+	}
+	stored = Clone(stored)
+	stored.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
+	return json.Marshal(stored)
+}
+
 // Content returns a stored object as unstructured data of the caller's own.
 func (k *Kind) Content(stored Object) (*unstructured.Unstructured, error) {
 	if set, ok := stored.(*appsv1.StatefulSet); ok {
@@ -108,33 +119,4 @@ func (k *Kind) Content(stored Object) (*unstructured.Unstructured, error) {
 	}
 	obj.SetGroupVersionKind(k.GroupVersionKind)
 	return obj, nil
-}
-
-// Deliver replaces into with a copy of a stored object. Like a real client, it
-// leaves the TypeMeta empty if a scheme can tell the kind from the Go type.
-func (s *Server) Deliver(kind *Kind, stored, into Object) error {
-	target := reflect.ValueOf(into).Elem()
-	if target.Type() == kind.goType {
-		target.Set(reflect.ValueOf(stored.DeepCopyObject()).Elem())
-		return nil
-	}
-	content, err := kind.Content(stored)
-	if err != nil {
-		return err
-	}
-	if u, ok := into.(*unstructured.Unstructured); ok {
-		u.Object = content.Object
-		return nil
-	}
-	fresh := reflect.New(target.Type())
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content.Object, fresh.Interface()); err != nil {
-		return fmt.Errorf("reading %s %s into %T: %w", kind.Kind, stored.GetName(), into, err)
-	}
-	target.Set(fresh.Elem())
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.goTypes[target.Type()].inScheme {
-		into.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
-	}
-	return nil
 }

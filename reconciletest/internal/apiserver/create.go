@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit/reconciletest/internal/builtin"
@@ -103,7 +104,13 @@ func (s *Server) prepareCreate(req Request, obj Object) (Object, error) {
 	return next, req.invalid(append(errs, builtin.Validate(next, nil)...))
 }
 
+type namePrefix struct {
+	kind              schema.GroupKind
+	namespace, prefix string
+}
+
 // generateName counts where the real server draws lots, so that a history replays.
+// Each prefix has its own count, so that a name does not depend on what else was created first.
 func (s *Server) generateName(req Request, prefix string) string {
 	const (
 		alphabet     = "bcdfghjklmnpqrstvwxz2456789"
@@ -112,10 +119,11 @@ func (s *Server) generateName(req Request, prefix string) string {
 	)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	series := namePrefix{kind: req.Kind.GroupKind(), namespace: req.Key.Namespace, prefix: prefix}
 	for {
-		s.generated += stride
+		s.generated[series] += stride
 		name := []byte(prefix[:min(len(prefix), 63-suffixLength)])
-		for i, n := 0, s.generated; i < suffixLength; i, n = i+1, n/uint64(len(alphabet)) {
+		for i, n := 0, s.generated[series]; i < suffixLength; i, n = i+1, n/uint64(len(alphabet)) {
 			name = append(name, alphabet[n%uint64(len(alphabet))])
 		}
 		if req.Key.Name = string(name); s.slot(req.Kind.GroupKind(), req.Key) == nil {

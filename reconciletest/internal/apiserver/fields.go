@@ -21,6 +21,15 @@ func Clone(obj Object) Object {
 	return obj.DeepCopyObject().(Object)
 }
 
+// shallowCopy returns a copy whose top-level fields, and those of its metadata, may be set.
+func shallowCopy(u *unstructured.Unstructured) *unstructured.Unstructured {
+	content := maps.Clone(u.Object)
+	if metadata, ok := content["metadata"].(map[string]any); ok {
+		content["metadata"] = maps.Clone(metadata)
+	}
+	return &unstructured.Unstructured{Object: content}
+}
+
 func equal(a, b Object) bool {
 	if message, typed := a.(builtin.Message); typed {
 		return builtin.Same(message, b.(builtin.Message))
@@ -47,8 +56,8 @@ func setStatus(obj, from Object) {
 // onlyStatus returns what a status update makes of old. The built-in kinds let
 // metadata through, but for a Deployment's labels.
 func onlyStatus(next, old Object) Object {
-	if _, custom := old.(*unstructured.Unstructured); custom {
-		kept := Clone(old)
+	if u, custom := old.(*unstructured.Unstructured); custom {
+		kept := shallowCopy(u)
 		setStatus(kept, next)
 		return kept
 	}

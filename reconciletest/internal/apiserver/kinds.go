@@ -81,6 +81,9 @@ func (s *Server) KindOfItems(list runtime.Object) (*Kind, error) {
 		return nil, fmt.Errorf("%T is not a list: %w", list, err)
 	}
 	item := reflect.TypeOf(items).Elem().Elem()
+	if item.Kind() == reflect.Pointer {
+		item = item.Elem()
+	}
 	if !reflect.PointerTo(item).Implements(reflect.TypeFor[Object]()) {
 		return nil, fmt.Errorf("the items of %T are not API objects", list)
 	}

@@ -8,7 +8,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 )
 
@@ -16,9 +15,7 @@ import (
 // resourceVersion or UID in the patch is a precondition; the server sees no other.
 func (s *Server) Patch(req Request, patchType types.PatchType, patch []byte) (Object, error) {
 	return s.modify(req, Patch, func(old Object) (Object, error) {
-		current := Clone(old)
-		current.GetObjectKind().SetGroupVersionKind(req.Kind.GroupVersionKind)
-		data, err := json.Marshal(current)
+		data, err := req.Kind.encode(old)
 		if err != nil {
 			return nil, err
 		}

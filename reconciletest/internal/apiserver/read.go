@@ -35,7 +35,11 @@ func (s *Server) List(req Request, revision int64, selector labels.Selector, int
 	target := reflect.ValueOf(pointer).Elem()
 	items := reflect.MakeSlice(target.Type(), len(found), len(found))
 	for i, stored := range found {
-		if err := s.Deliver(req.Kind, stored, items.Index(i).Addr().Interface().(Object)); err != nil {
+		item := items.Index(i)
+		if item.Kind() == reflect.Pointer {
+			item.Set(reflect.New(item.Type().Elem()))
+		}
+		if err := s.Deliver(req.Kind, stored, reflect.Indirect(item).Addr().Interface().(Object)); err != nil {
 			return err
 		}
 	}

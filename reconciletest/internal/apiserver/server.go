@@ -63,17 +63,20 @@ type Server struct {
 	revision  int64
 	tables    map[schema.GroupKind]*table
 	goTypes   map[reflect.Type]customType
-	generated uint64
+	views     map[view]Object
+	generated map[namePrefix]uint64
 	webhooks  []Webhook
 }
 
 // New returns an empty server that reports every write request to notify.
 func New(clock clock.PassiveClock, notify func(Event)) *Server {
 	return &Server{
-		clock:   clock,
-		notify:  notify,
-		tables:  map[schema.GroupKind]*table{},
-		goTypes: map[reflect.Type]customType{},
+		clock:     clock,
+		notify:    notify,
+		tables:    map[schema.GroupKind]*table{},
+		goTypes:   map[reflect.Type]customType{},
+		views:     map[view]Object{},
+		generated: map[namePrefix]uint64{},
 	}
 }
 

@@ -3,6 +3,7 @@ package apiserver
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validation"
@@ -120,11 +121,13 @@ func keepServerFields(next, old Object) {
 }
 
 func (s *Server) validateUpdate(req Request, verb string, next, old Object) error {
-	metadata := field.NewPath("metadata")
-	errs := validation.ValidateObjectMetaAccessorUpdate(next, old, metadata)
-	errs = append(errs, validation.ValidateFinalizers(next.GetFinalizers(), metadata.Child("finalizers"))...)
-	if verb != UpdateStatus {
-		errs = append(errs, builtin.Validate(next, old)...)
+	errs := flaws(verb, next, old)
+	if len(errs) > 0 {
+		// A seed may be only a sketch, such as a pod without containers. What it
+		// lacked from the start is not the fault of this write.
+		for _, inherited := range flaws(verb, old, old) {
+			errs = slices.DeleteFunc(errs, func(err *field.Error) bool { return err.Error() == inherited.Error() })
+		}
 	}
 	if len(errs) > 0 {
 		return req.invalid(errs)
@@ -133,6 +136,16 @@ func (s *Server) validateUpdate(req Request, verb string, next, old Object) erro
 		return req.denied(err)
 	}
 	return nil
+}
+
+func flaws(verb string, next, old Object) field.ErrorList {
+	metadata := field.NewPath("metadata")
+	errs := validation.ValidateObjectMetaAccessorUpdate(next, old, metadata)
+	errs = append(errs, validation.ValidateFinalizers(next.GetFinalizers(), metadata.Child("finalizers"))...)
+	if verb != UpdateStatus {
+		errs = append(errs, builtin.Validate(next, old)...)
+	}
+	return errs
 }
 
 func (r Request) checkUID(uid types.UID, stored Object) error {

@@ -45,7 +45,7 @@ func Initialize(obj metav1.Object, classes func() []*storagev1.StorageClass) {
 	switch obj := obj.(type) {
 	case *corev1.Pod:
 		obj.Status.Phase = corev1.PodPending
-		tolerateBriefOutages(&obj.Spec)
+		tolerateBriefOutages(&obj.Spec, nil)
 	case *corev1.PersistentVolumeClaim:
 		initializeClaim(obj, classes())
 	case *corev1.Namespace:

@@ -17,6 +17,9 @@ func Default(obj, old metav1.Object) {
 	switch obj := obj.(type) {
 	case *corev1.Pod:
 		defaultPod(obj)
+		if previous, ok := old.(*corev1.Pod); ok {
+			tolerateBriefOutages(&obj.Spec, &previous.Spec)
+		}
 	case *corev1.PersistentVolumeClaim:
 		defaultClaim(obj)
 	case *corev1.Service:

@@ -33,13 +33,14 @@ func defaultPod(pod *corev1.Pod) {
 	})
 }
 
-// tolerateBriefOutages is the DefaultTolerationSeconds admission plugin.
-func tolerateBriefOutages(spec *corev1.PodSpec) {
+// tolerateBriefOutages is the DefaultTolerationSeconds admission plugin. On an
+// update it restores only what the old pod had, so that a seeded pod does not change.
+func tolerateBriefOutages(spec, old *corev1.PodSpec) {
 	for _, key := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
-		tolerated := slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool {
+		tolerates := func(t corev1.Toleration) bool {
 			return (t.Key == key || t.Key == "") && (t.Effect == corev1.TaintEffectNoExecute || t.Effect == "")
-		})
-		if !tolerated {
+		}
+		if !slices.ContainsFunc(spec.Tolerations, tolerates) && (old == nil || slices.ContainsFunc(old.Tolerations, tolerates)) {
 			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
 				Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: ptr.To[int64](300),
 			})

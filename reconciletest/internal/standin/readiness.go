@@ -32,7 +32,8 @@ func isReady(pod *corev1.Pod) bool {
 }
 
 func (s *step) isAvailable(pod *corev1.Pod, minReadySeconds int32) bool {
-	return isReady(pod) && s.reached(podCondition(&pod.Status, corev1.PodReady).LastTransitionTime, minReadySeconds)
+	// A status written by hand may be dated by the real clock, which is ahead of ours.
+	return isReady(pod) && (minReadySeconds == 0 || s.reached(podCondition(&pod.Status, corev1.PodReady).LastTransitionTime, minReadySeconds))
 }
 
 func count(holds bool) int32 {
