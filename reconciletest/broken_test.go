@@ -134,6 +134,24 @@ func deletesItsSuccessor(mended bool) reconciletest.Scenario {
 	}
 }
 
+// overwritesAnEdit writes back what it has read, but without the resourceVersion.
+func overwritesAnEdit(mended bool) reconciletest.Scenario {
+	s := mirroring()
+	s.Edits = []reconciletest.Action{labelCopy()}
+	s.Start = stateless(func(ctx context.Context, env reconciletest.Env) error {
+		source, target := configMap("source"), configMap("copy")
+		err := errors.Join(env.Client.Get(ctx, key("source"), source), env.Client.Get(ctx, key("copy"), target))
+		if err != nil || source.Data["a"] == target.Data["a"] {
+			return err
+		}
+		if target.Data = source.Data; !mended {
+			target.ResourceVersion = ""
+		}
+		return env.Client.Update(ctx, target)
+	})
+	return s
+}
+
 func TestHarnessCatchesBrokenReconcilers(t *testing.T) {
 	for name, tt := range map[string]struct {
 		scenario           func(mended bool) reconciletest.Scenario
@@ -143,6 +161,7 @@ func TestHarnessCatchesBrokenReconcilers(t *testing.T) {
 		"a hot update loop":            {hotLoop, "undisturbed", "not quiet after 500 passes", "update Deployment shop/web (metadata.annotations.replaced)"},
 		"state lost in a crash":        {forgetsInACrash, "crash@2", "ConfigMap shop/new is missing", "reconciler: delete ConfigMap shop/old"},
 		"deleting a recreated object":  {deletesItsSuccessor, "edit1@2", "session had not expired", "a third party's edit: renew the session"},
+		"a lost update":                {overwritesAnEdit, "edit1@5", `metadata.labels.team is absent, want "a"`, "a third party's edit: label the copy"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			broken := tt.scenario(false)

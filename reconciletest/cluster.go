@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,7 @@ type Cluster struct {
 	server  *apiserver.Server
 	clock   *clocktesting.FakeClock
 	seedErr error
+	played  atomic.Bool // by a Scenario
 
 	mu         sync.Mutex
 	writes     []Write
@@ -32,9 +34,10 @@ type Cluster struct {
 }
 
 // NewCluster returns a cluster that holds copies of objects, as if they had
-// always been there. They get defaults but no validation, and keep the UID,
-// resourceVersion, generation, timestamps and status that they have; the cluster
-// supplies the rest. The arguments are left as they are, so Get an object to learn its UID.
+// always been there. They get defaults, and keep the UID, resourceVersion,
+// generation, timestamps and status that they have; the cluster supplies the rest.
+// They may be sketches: they are not validated, and a later write is refused only for
+// flaws that it adds. The arguments are left as they are, so Get an object to learn its UID.
 //
 // If an object cannot be stored (it is nil, has no name, repeats another, or is
 // of a custom kind and has no TypeMeta), every call on the cluster returns an

@@ -32,6 +32,8 @@ type history struct {
 	process *process
 	// states has an entry for each quiet point, nil for those before any disturbance.
 	states []endstate.State
+	// phases has the number of the first call on the way to each quiet point.
+	phases []int
 
 	// A reconciler may make calls from several goroutines.
 	mu       sync.Mutex
@@ -42,12 +44,17 @@ type history struct {
 	injected int
 	// calmEdit is the edit that was made, moved to the next quiet point.
 	calmEdit disturbance
+	// editTook is whether that edit changed anything.
+	editTook bool
 }
 
 func play(ctx context.Context, s *Scenario, faults []disturbance) (*history, error) {
-	h := &history{scenario: s, cluster: s.Setup(), seed: formatSeed(faults), pending: slices.Clone(faults)}
+	h := &history{scenario: s, cluster: s.Setup(), seed: formatSeed(faults), pending: slices.Clone(faults), phases: []int{1}}
 	if h.cluster == nil || h.cluster.server == nil {
 		return h, errors.New("reconciletest: Setup must return a cluster from NewCluster")
+	}
+	if h.cluster.played.Swap(true) {
+		return h, errors.New("reconciletest: Setup must return a new cluster each time")
 	}
 	inner, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
@@ -128,7 +135,7 @@ func (h *history) reachQuietPoint(ctx context.Context) error {
 	if h.seed == undisturbed || h.injected > 0 {
 		state, err = endstate.Of(h.cluster.server, h.scenario.Normalize)
 	}
-	h.states = append(h.states, state)
+	h.states, h.phases = append(h.states, state), append(h.phases, len(h.trace)+1)
 	return err
 }
 
@@ -147,10 +154,12 @@ func (h *history) checkSilence(ctx context.Context) error {
 	logged := len(h.cluster.writesSince(0))
 	h.cluster.clock.Step(resyncDelay)
 	h.resync = true
-	_, _ = h.pass(ctx) // what it returns is what the pass before it did
+	_, err := h.pass(ctx)
 	h.resync = false
 	for _, w := range h.cluster.writesSince(logged) {
-		tolerated := h.scenario.AllowIdleWrites || w.Verb == UpdateStatus && w.Err == nil
+		// It is right to retry a write that is refused, by a quota for example, and to say so.
+		retried := w.Err != nil && err != nil
+		tolerated := h.scenario.AllowIdleWrites || retried || w.Verb == UpdateStatus && w.Err == nil
 		if w.Changed() || !tolerated {
 			return fmt.Errorf("the cluster was quiet, yet a pass a minute later did %v", w)
 		}
@@ -178,7 +187,9 @@ func (h *history) edit(ctx context.Context, d disturbance, when string) {
 	edit := h.scenario.Edits[d.edit-1]
 	h.calmEdit = disturbance{edit: d.edit, at: len(h.states) + 1, quiet: true}
 	h.note("%s, a third party's edit: %s", when, edit.Name)
+	before := h.cluster.server.Revision()
 	if err := edit.Do(ctx, h.cluster); err != nil && !apierrors.IsNotFound(err) {
 		h.abort(fmt.Errorf("edit %d, %s: %w", d.edit, edit.Name, err))
 	}
+	h.editTook = h.cluster.server.Revision() != before
 }

@@ -2,6 +2,7 @@ package reconciletest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ import (
 type judge struct {
 	scenario *Scenario
 	baseline *history
-	// edited has the histories in which an edit is made at a quiet point.
+	// edited has the histories with one edit and no fault.
 	edited map[disturbance]*history
 }
 
@@ -26,6 +27,15 @@ func newJudge(ctx context.Context, s *Scenario) (*judge, error) {
 	return &judge{scenario: s, baseline: baseline, edited: map[disturbance]*history{}}, err
 }
 
+// newDisturbingJudge also refuses a scenario in which no fault could be injected.
+func newDisturbingJudge(ctx context.Context, s *Scenario) (*judge, error) {
+	j, err := newJudge(ctx, s)
+	if err == nil && len(j.baseline.trace) == 0 {
+		err = errors.New("reconciletest: the reconciler made no call through its Env, so no fault can reach it")
+	}
+	return j, err
+}
+
 func (j *judge) try(ctx context.Context, faults []disturbance) (*history, error) {
 	h, err := play(ctx, j.scenario, faults)
 	if err != nil {
@@ -35,15 +45,9 @@ func (j *judge) try(ctx context.Context, faults []disturbance) (*history, error)
 		if got == nil {
 			continue
 		}
-		differences := endstate.Diff(j.baseline.states[i], got)
-		if len(differences) > 0 && h.calmEdit.edit > 0 {
-			calm, err := j.withCalmEdit(ctx, h.calmEdit)
-			if err != nil {
-				return h, err
-			}
-			if other := calm.states[i]; other != nil {
-				differences = endstate.Diff(other, got)
-			}
+		differences, err := j.compare(ctx, h, i)
+		if err != nil {
+			return h, err
 		}
 		if len(differences) > 0 {
 			return h, h.failure(departure(i, len(h.states), differences))
@@ -52,7 +56,31 @@ func (j *judge) try(ctx context.Context, faults []disturbance) (*history, error)
 	return h, nil
 }
 
-func (j *judge) withCalmEdit(ctx context.Context, edit disturbance) (*history, error) {
+// compare returns what is wrong with h at a quiet point.
+func (j *judge) compare(ctx context.Context, h *history, point int) ([]string, error) {
+	got, phase := h.states[point], h.calmEdit.at-1
+	differences := endstate.Diff(j.baseline.states[point], got)
+	if h.calmEdit.edit == 0 || point < phase || len(differences) == 0 && !h.editTook {
+		return differences, nil
+	}
+	calm, err := j.withEditAlone(ctx, h.calmEdit)
+	if err != nil {
+		return nil, err
+	}
+	fromCalm := endstate.Diff(calm.states[point], got)
+	if len(fromCalm) == 0 || len(differences) > 0 {
+		return fromCalm, nil
+	}
+	// The edit has left no trace. Either the reconciler's work replaces it, and does
+	// so too when the edit comes before all that work, or it was overwritten unseen.
+	early, err := j.withEditAlone(ctx, disturbance{edit: h.calmEdit.edit, at: j.baseline.phases[phase]})
+	if err != nil || len(endstate.Diff(early.states[point], got)) == 0 {
+		return nil, err
+	}
+	return fromCalm, nil
+}
+
+func (j *judge) withEditAlone(ctx context.Context, edit disturbance) (*history, error) {
 	if h := j.edited[edit]; h != nil {
 		return h, nil
 	}

@@ -116,5 +116,10 @@ func (h *history) count(call tracedCall) (number int, due []disturbance) {
 	h.inPass++
 	h.trace = append(h.trace, call)
 	number = len(h.trace)
-	return number, h.take(func(d disturbance) bool { return !d.quiet && d.at <= number && d.appliesTo(call) })
+	due = h.take(func(d disturbance) bool { return !d.quiet && d.at <= number && d.appliesTo(call) })
+	if len(due) > 0 {
+		// The pass may have been the last of those in vain, and must now get its retry.
+		h.loop.wakes, h.loop.idle = 0, 0
+	}
+	return number, due
 }

@@ -29,6 +29,8 @@ import (
 //
 // The functions are called anew for each history, one history at a time. They must
 // keep nothing from one to the next, and take the time from the cluster's clock.
+// A seed replays only if the reconciler makes its calls in the same order each time,
+// so not in the order of a map or from several goroutines.
 // Only Setup and Start are required.
 type Scenario struct {
 	// Setup returns a new cluster.
@@ -39,9 +41,10 @@ type Scenario struct {
 	// Steps are what the user does, such as editing a spec, in order.
 	Steps []Action
 	// Edits are what a third party might do at any moment. A history has at most
-	// one, made just before a call of the reconciler's. It may end like the
-	// undisturbed history, or like one where the edit is made at the next quiet
-	// point. A NotFound error from an edit means that there was nothing to edit.
+	// one, made just before a call of the reconciler's. It must end like one where
+	// the edit waits for the next quiet point. It may instead leave no trace, but only
+	// if the same edit, made before the reconciler sets to work, leaves none either.
+	// A NotFound error from an edit means that there was nothing to edit.
 	Edits []Action
 
 	// Invariant is called after every write that changes an object, whoever made it.
@@ -57,7 +60,8 @@ type Scenario struct {
 	// MaxPasses is how many passes it may take to become quiet. 0 means 500.
 	MaxPasses int
 	// AllowIdleWrites lets a settled pass send writes that change nothing, such as a
-	// Create that meets AlreadyExists. An idle UpdateStatus is always allowed.
+	// Create that meets AlreadyExists. An idle UpdateStatus is always allowed, and so is
+	// a refused write in a pass that returns an error.
 	AllowIdleWrites bool
 }
 
@@ -139,7 +143,7 @@ func (s Scenario) Replay(ctx context.Context, seed string) (*Cluster, error) {
 // Explore plays one history for each fault and each edit at each call of the
 // undisturbed history where it can matter, and stops at the first that fails.
 func (s Scenario) Explore(ctx context.Context) (Report, error) {
-	j, err := newJudge(ctx, &s)
+	j, err := newDisturbingJudge(ctx, &s)
 	if err != nil {
 		return Report{}, err
 	}
@@ -163,7 +167,7 @@ func (s Scenario) Explore(ctx context.Context) (Report, error) {
 // drawn from seed. It stops at the first that fails, and drops from that one the
 // faults without which it still fails.
 func (s Scenario) Soak(ctx context.Context, seed uint64, histories int) (Report, error) {
-	j, err := newJudge(ctx, &s)
+	j, err := newDisturbingJudge(ctx, &s)
 	if err != nil {
 		return Report{}, err
 	}

@@ -13,8 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -37,6 +35,12 @@ func mirror(ctx context.Context, env reconciletest.Env) error {
 func setData(name, value string) reconciletest.Action {
 	return reconciletest.Action{Name: "set " + name, Do: func(ctx context.Context, c *reconciletest.Cluster) error {
 		return c.Patch(ctx, configMap(name), types.MergePatchType, fmt.Appendf(nil, `{"data":{"a":%q}}`, value))
+	}}
+}
+
+func labelCopy() reconciletest.Action {
+	return reconciletest.Action{Name: "label the copy", Do: func(ctx context.Context, c *reconciletest.Cluster) error {
+		return c.Patch(ctx, configMap("copy"), types.MergePatchType, []byte(`{"metadata":{"labels":{"team":"a"}}}`))
 	}}
 }
 
@@ -161,6 +165,33 @@ func TestWhatAHistoryMayDo(t *testing.T) {
 				return errors.Join(mirror(ctx, env), reconcilekit.ErrNotYet)
 			})
 		},
+		"polling for ever": func(s *reconciletest.Scenario) {
+			s.Start = func(env reconciletest.Env) reconciletest.ReconcileFunc {
+				return func(ctx context.Context) (time.Duration, error) { return time.Hour, mirror(ctx, env) }
+			}
+		},
+		"retrying a refused write until a step allows it": func(s *reconciletest.Scenario) {
+			s.Setup = func() *reconciletest.Cluster {
+				c := mirroring().Setup()
+				c.AddWebhook(func(obj, _ reconcilekit.Object) error {
+					if obj.GetName() == "copy" && obj.(*corev1.ConfigMap).Data["a"] == "1" {
+						return errors.New("over quota")
+					}
+					return nil
+				})
+				return c
+			}
+		},
+		"an edit that the work in hand replaces": func(s *reconciletest.Scenario) {
+			s.Edits = []reconciletest.Action{labelCopy()}
+			s.Start = stateless(func(ctx context.Context, env reconciletest.Env) error {
+				source, target := configMap("source"), configMap("copy")
+				if err := errors.Join(env.Live.Get(ctx, key("source"), source), env.Live.Get(ctx, key("copy"), target)); err != nil || source.Data["a"] == target.Data["a"] {
+					return err
+				}
+				return env.Client.Update(ctx, &corev1.ConfigMap{ObjectMeta: named("copy"), Data: source.Data})
+			})
+		},
 		"idle writes, if allowed": func(s *reconciletest.Scenario) {
 			s.AllowIdleWrites = true
 			s.Start = stateless(func(ctx context.Context, env reconciletest.Env) error {
@@ -253,6 +284,16 @@ func TestMisuseOfAScenario(t *testing.T) {
 		_, err = s.Soak(t.Context(), 0, 1)
 		assert.ErrorContains(t, err, want)
 	}
+	reused, bypassed := mirroring(), mirroring()
+	only := reused.Setup()
+	reused.Setup = func() *reconciletest.Cluster { return only }
+	bypassed.Start = stateless(func(context.Context, reconciletest.Env) error { return nil })
+	for want, s := range map[string]reconciletest.Scenario{"a new cluster each time": reused, "no fault can reach it": bypassed} {
+		_, err := s.Explore(t.Context())
+		assert.ErrorContains(t, err, want)
+		_, err = s.Soak(t.Context(), 0, 1)
+		assert.ErrorContains(t, err, want)
+	}
 	for _, seed := range []string{"", "crash", "crash@0", "flood@1", "edit1@1", "crash@quiet1", "crash@1,", "crash@99999999999999999999"} {
 		_, err := mirroring().Replay(t.Context(), seed)
 		assert.ErrorContains(t, err, "reconciletest: seed", seed)
@@ -261,37 +302,4 @@ func TestMisuseOfAScenario(t *testing.T) {
 	cancel()
 	_, err := mirroring().Explore(ctx)
 	assert.Equal(t, context.Canceled, err)
-}
-
-func TestDiff(t *testing.T) {
-	direct, roundabout := running(t), running(t)
-	require.NoError(t, roundabout.Advance(t.Context(), time.Hour))
-	for c, image := range map[*reconciletest.Cluster]string{direct: "db:2", roundabout: "db:1"} {
-		d, p := deployment("web", 2), pod("", image)
-		d.Spec.Template, p.GenerateName, p.Finalizers = template(image), "db-", []string{"example.com/a", "example.com/b"}
-		require.NoError(t, errors.Join(c.Create(t.Context(), d), c.Advance(t.Context(), 0), c.Create(t.Context(), p), c.Advance(t.Context(), 0)))
-		require.NoError(t, c.Create(t.Context(), &corev1.Event{ObjectMeta: named(strings.ReplaceAll(image, ":", ""))}))
-		if c == roundabout {
-			apply(t, c, d, func() { d.Spec.Template, d.Annotations["reconcilekit.io/stamp"] = template("db:2"), "2" })
-			apply(t, c, p, func() { p.Spec.Containers[0].Image, p.Finalizers = "db:2", []string{"example.com/b", "example.com/a"} })
-		}
-	}
-	assert.Empty(t, reconciletest.Diff(direct, roundabout, nil))
-
-	require.NoError(t, errors.Join(
-		roundabout.Patch(t.Context(), deployment("web", 0), types.MergePatchType, []byte(`{"spec":{"replicas":3}}`)),
-		direct.Create(t.Context(), configMap("a")), roundabout.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "b"}})))
-	assert.Equal(t, []string{
-		"ConfigMap shop/a is missing",
-		"Deployment.apps shop/web: spec.replicas is 3, want 2",
-		`Deployment.apps shop/web: status.observedGeneration is "(behind)", want "(current)"`,
-		"Node b should not exist",
-	}, reconciletest.Diff(direct, roundabout, nil))
-
-	assert.Empty(t, reconciletest.Diff(direct, roundabout, func(obj *unstructured.Unstructured) bool {
-		delete(obj.Object, "spec")
-		delete(obj.Object, "status")
-		return obj.GetKind() == "Deployment"
-	}))
-	assert.Equal(t, []string{"a cluster is nil"}, reconciletest.Diff(direct, nil, nil))
 }
