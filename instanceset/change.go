@@ -1,10 +1,12 @@
 package instanceset
 
 import (
+	"bytes"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/reconcilekit/reconcilekit/internal/revision"
 )
 
 // restartAnnotations are changed in a template in order to get new pods.
@@ -24,7 +26,7 @@ func compare(from, to *blueprint) change {
 		return change{containers: true}
 	}
 	old, pod := from.Template.Spec.DeepCopy(), &to.Template.Spec
-	c := change{containers: !same(old.Containers, pod.Containers) || !same(old.InitContainers, pod.InitContainers)}
+	c := change{containers: !slices.EqualFunc(old.Containers, pod.Containers, same) || !slices.EqualFunc(old.InitContainers, pod.InitContainers, same)}
 
 	// Make every edit that is possible, and see whether that was all.
 	images := imagesOf(pod)
@@ -45,7 +47,13 @@ func compare(from, to *blueprint) change {
 	return c
 }
 
-func same[T any](a, b T) bool { return equality.Semantic.DeepEqual(a, b) }
+// same agrees with the revision hash on what is a difference. Semantic equality
+// would also do arithmetic on quantities, which for 1e999999999 never ends.
+func same[T any](a, b T) bool {
+	first, firstErr := revision.Canonical(&a)
+	second, secondErr := revision.Canonical(&b)
+	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
+}
 
 func imagesOf(pod *corev1.PodSpec) map[string]string {
 	images := map[string]string{}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/reconcilekit/reconcilekit/internal/decode"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 )
 
@@ -82,14 +83,14 @@ func (t *ObjectTree) templatesOf(set *InstanceSet) ([]InstanceTemplate, error) {
 	if i < 0 {
 		return nil, field.NotFound(templateRefPath, name)
 	}
-	list, err := t.decode(&t.ConfigMaps[i])
+	list, err := t.unpack(&t.ConfigMaps[i])
 	if err != nil {
 		return nil, field.Invalid(templateRefPath, name, fmt.Sprintf("binaryData[%s] of this ConfigMap: %v", compressedKey, err))
 	}
 	return list, nil
 }
 
-func (t *ObjectTree) decode(source *corev1.ConfigMap) ([]InstanceTemplate, error) {
+func (t *ObjectTree) unpack(source *corev1.ConfigMap) ([]InstanceTemplate, error) {
 	data, ok := source.BinaryData[compressedKey]
 	if !ok {
 		return nil, errors.New("is missing")
@@ -115,7 +116,7 @@ func (t *ObjectTree) decode(source *corev1.ConfigMap) ([]InstanceTemplate, error
 		return nil, fmt.Errorf("holds more than %d templates", limits.Instances)
 	}
 	list := make([]InstanceTemplate, 0, len(count))
-	if err := json.Unmarshal(text, &list); err != nil {
+	if err := decode.Unmarshal(text, &list); err != nil {
 		return nil, err
 	}
 	return list, nil

@@ -1,6 +1,7 @@
 package instanceset_test
 
 import (
+	"io"
 	"math"
 	"strings"
 	"testing"
@@ -8,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -52,6 +55,10 @@ func TestAnInvalidSpecPlansNothingAndSaysWhere(t *testing.T) {
 		`pvc-name-prefix]: Duplicate value: "data-db"`:             {claims(func(c []corev1.PersistentVolumeClaim) { c[1].Annotations = prefix("data-db") })},
 		`pvc-name-prefix]: Invalid value: "A"`:                     {claims(func(c []corev1.PersistentVolumeClaim) { c[1].Annotations = prefix("A") })},
 		"spec.volumeClaimTemplates: Too many":                      {func(s *spec) { s.VolumeClaimTemplates = make([]corev1.PersistentVolumeClaim, 499) }},
+		"volumeClaimTemplates[0].spec.resources.requests[storage]": {storage("1e999999999")},
+		"spec.template.spec.containers[0].resources.limits[cpu]": {func(s *spec) {
+			s.Template.Spec.Containers[0].Resources.Limits = corev1.ResourceList{"cpu": resource.MustParse("1e999999999")}
+		}},
 		"spec.minReadySeconds":                                     {func(s *spec) { s.MinReadySeconds = -1 }},
 		"spec.podManagementPolicy: Unsupported":                    {func(s *spec) { s.PodManagementPolicy = "parallel" }},
 		"spec.podUpgradePolicy: Unsupported":                       {func(s *spec) { s.PodUpgradePolicy = "Recreate" }},
@@ -143,4 +150,17 @@ func TestAnExtThatWasEditedIsCheckedAgain(t *testing.T) {
 	require.NoError(t, err)
 	_, err = builder.GenerateAllInstanceNames()
 	require.ErrorContains(t, err, "at most 150000 instances")
+}
+
+func TestACompressedQuantityCannotHangTheDecoder(t *testing.T) {
+	set := newSet()
+	set.Annotations = map[string]string{instanceset.TemplateRefAnnotationKey: `{"db":"more"}`}
+	err := instanceset.ValidateInstanceTemplates(set, &instanceset.ObjectTree{
+		ConfigMaps: []corev1.ConfigMap{{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "more"},
+			BinaryData: map[string][]byte{"instances": []byte(`[{"name":"a","resources":{"limits":{"cpu":"1e-999999999"}}}]`)},
+		}},
+		Decompress: func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(r), nil },
+	})
+	require.ErrorContains(t, err, "binaryData[instances] of this ConfigMap: quantities must match")
 }

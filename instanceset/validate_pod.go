@@ -2,6 +2,7 @@ package instanceset
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -39,7 +40,27 @@ func validateMeta(path *field.Path, meta *metav1.ObjectMeta) field.ErrorList {
 	errs := slices.Concat(
 		metav1validation.ValidateLabels(meta.Labels, path.Child("labels")),
 		apivalidation.ValidateAnnotations(meta.Annotations, path.Child("annotations")))
-	// They come in map order, and the message must be the same in every pass.
+	return inOrder(errs)
+}
+
+// validateAmounts refuses a quantity such as 1e999999999. It decodes at once, but
+// comparing it with another would hang us or the API server.
+func validateAmounts(parent *field.Path, limits, requests corev1.ResourceList) (errs field.ErrorList) {
+	check := func(kind string, list corev1.ResourceList) {
+		for name, amount := range list {
+			if math.IsInf(amount.AsApproximateFloat64(), 0) {
+				errs = append(errs, field.Invalid(parent.Child("resources", kind).Key(string(name)), field.OmitValueType{}, "is too large"))
+			}
+		}
+	}
+	check("limits", limits)
+	check("requests", requests)
+	return inOrder(errs)
+}
+
+// inOrder sorts errors that came in map order, since the message must be the same
+// in every pass.
+func inOrder(errs field.ErrorList) field.ErrorList {
 	slices.SortFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
 	return errs
 }
@@ -57,6 +78,7 @@ func validateContainers(path *field.Path, pod *corev1.PodSpec) (errs field.Error
 				errs = append(errs, field.Duplicate(namePath, name))
 			}
 			seen.Insert(name)
+			errs = append(errs, validateAmounts(path.Index(i), list[i].Resources.Limits, list[i].Resources.Requests)...)
 		}
 	}
 	check(path.Child("initContainers"), pod.InitContainers)
@@ -82,6 +104,7 @@ func validateClaims(path *field.Path, set string, claims []corev1.PersistentVolu
 		case given != "" && len(validation.IsDNS1123Subdomain(given+"-"+strings.Repeat("0", validation.DNS1123LabelMaxLength))) > 0:
 			errs = append(errs, field.Invalid(prefixPath, given, "must begin a DNS subdomain, and leave 64 bytes of it for the instance"))
 		}
+		errs = append(errs, validateAmounts(path.Index(i).Child("spec"), claim.Spec.Resources.Limits, claim.Spec.Resources.Requests)...)
 		volumes.Insert(claim.Name)
 		prefixes.Insert(prefix)
 	}
