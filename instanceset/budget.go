@@ -15,6 +15,7 @@ type budget struct {
 
 	down, taken int
 	firstDown   *instance
+	last        *instance // of those taken
 
 	// A pod with no known role might be a voter, so it counts as one. While it
 	// is down, that errs on the safe side.
@@ -111,6 +112,7 @@ func (b *budget) take(i int) {
 		b.votersDown += count(b.votes(in))
 		b.roleless -= count(in.role == "")
 	}
+	b.last = b.order[i]
 	if b.taken++; b.waves != nil {
 		b.wave = b.waves[i]
 	}

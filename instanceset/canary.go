@@ -12,14 +12,8 @@ type progress struct {
 	// shareable the oldest that a new instance could be put on too.
 	oldest, shareable *record
 
-	outdatedLive, outdatedAvailable  int
-	updatedUnready, updatedAvailable int
-}
-
-// suspect reports whether the target looks worse than what it replaces: it has
-// pods, none is available, and an older pod is.
-func (p *progress) suspect() bool {
-	return p.updatedUnready > 0 && p.updatedAvailable == 0 && p.outdatedAvailable > 0
+	outdatedLive int
+	updated      trial
 }
 
 func (p *planner) measureProgress() (outdated int) {
@@ -32,13 +26,10 @@ func (p *planner) measureProgress() (outdated int) {
 	for i := range p.wanted {
 		in, g := &p.wanted[i], p.wanted[i].template
 		if !in.outdated() {
-			g.updatedAvailable += count(in.available)
-			g.updatedUnready += count(in.current != "" && !in.ready)
 			continue
 		}
 		outdated++
 		g.outdatedLive += count(in.live())
-		g.outdatedAvailable += count(in.available)
 		if r := p.history.stored(in.current); r != nil {
 			g.oldest = older(g.oldest, r)
 			if r.annotation(customizedAnnotation) == "" {
@@ -62,7 +53,11 @@ func count(b bool) int {
 // in the update order: that order changes with the roles, and each change would
 // let one more through.
 func (p *planner) admit() {
-	limited := p.measureProgress() > 0 && p.policy.canary != unlimited
+	updating := p.measureProgress() > 0
+	if updating {
+		p.weighEvidence()
+	}
+	limited := updating && p.policy.canary != unlimited
 	for i := range p.wanted {
 		in := &p.wanted[i]
 		if limited {
@@ -122,7 +117,7 @@ func (p *planner) goesFirst(in *instance) bool {
 
 // blueprintFor returns the revision to create an instance's pod on.
 func (p *planner) blueprintFor(in *instance) *blueprint {
-	if in.admitted {
+	if in.admitted && !p.suspect(in) {
 		return in.rendered.blueprint
 	}
 	old := p.history.load(in.current)

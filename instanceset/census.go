@@ -138,6 +138,9 @@ func (p *planner) listWanted() error {
 		p.wanted = append(p.wanted, instance{name: name, ordinal: m.ordinal, template: g, claims: shared[:0:n]})
 		shared = shared[n:]
 	})
+	for i := 1; i < len(p.wanted); i++ {
+		p.wanted[i].previous = &p.wanted[i-1]
+	}
 	return nil
 }
 

@@ -39,6 +39,10 @@
 //     [Options.Hold] allow. An updated pod must be available, and have a role if
 //     there are roles, before later ones go.
 //
+// A bad revision does not spread. While it has pods and none is available, a pod
+// of a revision that works keeps that revision if it stumbles, and comes back on
+// it if it is lost, ahead of its turn if need be.
+//
 // Images, labels and annotations are edited in place, and such a pod is
 // unavailable until its container has restarted. An init container does not run
 // again for a new image. Other changes recreate the pod.
@@ -68,4 +72,11 @@
 // quorum, and renaming a template without ordinals is scaling in and out; pace
 // them with [Options.Hold]. It does not resize a running pod, adopt a pod, force
 // one off a lost node, or consult PodDisruptionBudgets.
+//
+// Outside an update, OrderedReady makes a lost pod wait for the one before it, as
+// in a StatefulSet. If a pod cannot be ready without a quorum, use Parallel.
+//
+// There is no spec.selector. A set selects its pods by the labels of [Keys], and
+// publishes that selector in its status. The template's labels are on the pods,
+// so Services that select by them keep working.
 package instanceset

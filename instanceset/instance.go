@@ -11,7 +11,8 @@ import (
 type instance struct {
 	name     string
 	ordinal  int32
-	template *group // nil if the spec does not want the instance
+	template *group    // nil if the spec does not want the instance
+	previous *instance // the wanted one before it, if any
 	pod      *corev1.Pod
 	claims   []*corev1.PersistentVolumeClaim
 

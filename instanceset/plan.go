@@ -37,9 +37,11 @@ type planner struct {
 	seen   *Observed
 	policy policy
 	census
-	history history
+	history  history
+	evidence evidence // zero unless an instance is outdated
 
-	creates int // how many more objects this pass may create
+	creates int  // how many more objects this pass may create
+	capped  bool // and it would have created more
 	scratch []byte
 	applied map[string]*applied // decoded annotations, which most pods share
 
@@ -112,6 +114,10 @@ func (p *planner) writeInstance(in *instance) error {
 // reserve takes n from the objects that this pass may create.
 func (p *planner) reserve(n int) bool {
 	if n > p.creates {
+		if !p.capped {
+			p.capped = true
+			p.result.Waitf(ReasonScaling, "a pass creates at most %d objects, and the rest follow", limits.CreatesPerPass)
+		}
 		p.result.RecheckAfter(pass.Soon)
 		return false
 	}

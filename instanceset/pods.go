@@ -19,7 +19,8 @@ func (p *planner) writePod(in *instance, claims claimWork) error {
 	case createPod:
 		step := reconcilekit.Step{Verb: reconcilekit.Create, Object: p.newPod(in), Disruptive: true}
 		step.Needs = slices.Concat(claims.steps, p.history.neededFor(in.next.hash))
-		p.add(step, ReasonCreate, pick(in.next.hash == in.target, "the instance has no pod", "the instance has no pod, and the canary limit keeps it on its old revision"))
+		p.add(step, ReasonCreate, pick(in.next.hash == in.target, "the instance has no pod",
+			"the instance has no pod, and keeps its old revision "+pick(in.admitted, "until an updated pod is available", "because of the canary limit")))
 	case deletePod:
 		step := reconcilekit.Step{Verb: reconcilekit.Delete, Object: in.pod, Disruptive: true}
 		if in.reason != ReasonReplace {

@@ -63,11 +63,3 @@ func TestRecoveryFromAPodThatTheServerRefuses(t *testing.T) {
 	s.requireBatches("")
 	require.Equal(t, "good", s.pod("db-2").Spec.Containers[0].Env[0].Value)
 }
-
-func TestAPodThatStumblesIsNotGivenASuspectRevision(t *testing.T) {
-	s := running(t)
-	s.settle(image("db:bad"))
-	s.NeverReady(func(pod *corev1.Pod) bool { return isBad(pod) || pod.Name == "db-0" })
-	s.settle()
-	s.requireImages("db-0=db:1! db-1=db:1 db-2=db:bad!")
-}

@@ -42,45 +42,76 @@ func (p *planner) leaving() (list []*instance) {
 func (p *planner) missing(in *instance) bool { return in.pod == nil && !in.blocked && !p.policy.stop }
 
 func (p *planner) scaleInOrder(leaving []*instance) {
+	p.createInOrder()
+	if len(leaving) == 0 {
+		return
+	}
+	going := slices.IndexFunc(leaving, func(in *instance) bool { return !in.live() })
+	if going < 0 {
+		if p.remove(leaving[0]); leaving[0].action == noAction {
+			return
+		}
+		going = 0
+	}
+	if next := slices.IndexFunc(leaving, func(in *instance) bool { return in.live() && in.action == noAction }); next >= 0 {
+		p.result.Waitf(ReasonScaling, "%s is deleted once %s is gone", leaving[next].name, leaving[going].name)
+	}
+}
+
+// createInOrder creates the first missing pod, and says what the next waits for.
+func (p *planner) createInOrder() {
+	var awaited *instance
+	said := false
 	for i := range p.wanted {
 		in := &p.wanted[i]
 		if !p.missing(in) {
 			continue
 		}
-		if i > 0 && !p.wanted[i-1].available {
-			p.result.Waitf(ReasonScaling, "%s is created once %s is available", in.name, p.wanted[i-1].name)
-			break
+		if in.previous != nil && !in.previous.available {
+			awaited = in.previous
 		}
-		if p.create(in); !in.blocked {
-			break
+		switch {
+		case awaited == nil || p.overtakes(in, awaited):
+			if p.create(in); !in.blocked {
+				awaited = in
+			}
+		case !said:
+			said = true
+			p.result.Waitf(ReasonScaling, "%s is created once %s is available", in.name, awaited.name)
 		}
-	}
-	if len(leaving) > 0 && !slices.ContainsFunc(leaving, func(in *instance) bool { return !in.live() }) {
-		p.remove(leaving[0])
 	}
 }
 
 func (p *planner) scaleInParallel(leaving []*instance) {
 	budget := p.policy.concurrency
+	var starting *instance
 	for i := range p.wanted {
-		budget -= count(p.wanted[i].pod != nil && !p.wanted[i].available && !p.policy.stop)
+		if in := &p.wanted[i]; in.pod != nil && !in.available && !p.policy.stop {
+			budget, starting = budget-1, in
+		}
 	}
+	said := false
 	spend := func() bool {
-		if budget--; budget < 0 {
+		if budget--; budget < 0 && !said {
+			said = true
 			p.result.Waitf(ReasonScaling, "at most %d pods may be starting or stopping at once", p.policy.concurrency)
 		}
 		return budget >= 0
 	}
 	for i := range p.wanted {
-		if in := &p.wanted[i]; p.missing(in) {
-			if !spend() {
-				return
-			}
-			if p.create(in); in.blocked {
-				budget++
-			} else if in.action == noAction {
-				break // the pass has created all it may
-			}
+		in := &p.wanted[i]
+		if !p.missing(in) {
+			continue
+		}
+		if starting != nil && p.overtakes(in, starting) {
+			budget--
+		} else if !spend() {
+			continue
+		}
+		if p.create(in); in.blocked {
+			budget++
+		} else if in.action == noAction {
+			break // the pass has created all it may
 		}
 	}
 	for _, in := range leaving {

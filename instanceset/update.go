@@ -1,10 +1,6 @@
 package instanceset
 
-import (
-	"slices"
-
-	corev1 "k8s.io/api/core/v1"
-)
+import "slices"
 
 // due reports whether a running pod has an update coming, or an image to restore.
 func (in *instance) due() bool {
@@ -45,8 +41,7 @@ func pick(first bool, a, b string) string {
 // applies, and it is what undoes a bad template. But while the target is the one
 // that looks bad, a pod that stumbles keeps the revision that works.
 func (p *planner) recover(in *instance) {
-	neverRan := in.pod.Status.Phase == corev1.PodPending && p.policy.canary == unlimited
-	if in.outdated() && in.admitted && in.template.suspect() && !neverRan {
+	if in.admitted && p.suspect(in) {
 		p.wait(&p.report.updated, ReasonNotReady, "%s keeps its revision until an updated pod is available", in.name)
 		return
 	}
@@ -67,18 +62,22 @@ func (p *planner) advance(order []*instance) {
 		if !in.due() || in.action != noAction {
 			continue
 		}
-		if stop >= 0 && (stop < i || p.policy.members != ParallelUpdateStrategy) {
-			if b.taken == 0 {
-				p.wait(&p.report.updated, ReasonNotReady, "%s is updated after %s, which %s", in.name, order[stop].name, order[stop].trouble())
-			}
+		if b.taken > 0 && (stop >= 0 && stop < i || !b.inBatch(i)) {
+			p.awaitBatch(in, b)
 			return
 		}
-		if !in.ready || !b.inBatch(i) {
+		if stop >= 0 && (stop < i || p.policy.members != ParallelUpdateStrategy) {
+			p.wait(&p.report.updated, ReasonNotReady, "%s is updated after %s, which %s", in.name, order[stop].name, order[stop].trouble())
 			return
+		}
+		if !in.ready {
+			return // recover has said why
 		}
 		if reason, why := b.refuse(in); reason != "" {
 			if b.taken == 0 {
 				p.wait(&p.report.updated, reason, "%s is not updated: %s", in.name, why)
+			} else {
+				p.awaitBatch(in, b)
 			}
 			return
 		}
@@ -87,6 +86,11 @@ func (p *planner) advance(order []*instance) {
 		}
 		b.take(i)
 	}
+}
+
+// awaitBatch tells the plan who is next. The conditions name those being updated.
+func (p *planner) awaitBatch(next *instance, b *budget) {
+	p.result.Waitf(ReasonNotReady, "%s is updated after %s", next.name, b.last.name)
 }
 
 // update decides how a due pod gets to where it should be, if it may.
@@ -108,9 +112,19 @@ func (p *planner) update(in *instance) {
 			p.act(in, editPod, ReasonUpdate, target)
 		}
 	case recreate:
+		if p.stranded(in) {
+			p.wait(&p.report.updated, ReasonNotReady, "%s is not updated: its new pod would wait for %s, which %s", in.name, in.previous.name, in.previous.trouble())
+			return
+		}
 		// New claims come first: the pod stays if its successor could not start.
 		if !p.held(in, ReasonUpdate, &p.report.updated) && p.provideClaims(in, target, 0) {
 			p.act(in, deletePod, ReasonUpdate, target)
 		}
 	}
+}
+
+// stranded reports whether a serving pod, once deleted, would have to wait for
+// one that is down although it has been updated.
+func (p *planner) stranded(in *instance) bool {
+	return in.ready && !p.policy.parallel && in.previous != nil && !in.previous.available && !in.previous.outdated()
 }

@@ -1,0 +1,75 @@
+package instanceset
+
+// trial is how the instances that have reached their target are doing.
+type trial struct{ up, down int }
+
+func (t *trial) add(in *instance) {
+	t.up += count(in.available)
+	t.down += count(in.current != "" && !in.ready)
+}
+
+func (t trial) failing() bool { return t.down > 0 && t.up == 0 }
+
+// evidence is what the pods say about the edits that they are on. It goes by the
+// number of a revision and not its hash, since one edit brings a revision for
+// each template, or with Options.Customize for each instance.
+type evidence struct {
+	trials map[int64]trial
+	works  map[int64]bool
+	// midUpdate says that the set was running when the update began, and is not
+	// being brought up.
+	midUpdate bool
+}
+
+func (p *planner) weighEvidence() {
+	e := evidence{trials: map[int64]trial{}, works: map[int64]bool{}}
+	for i := range p.wanted {
+		in := &p.wanted[i]
+		number := p.history.number(in.current)
+		if !in.outdated() {
+			t := e.trials[number]
+			t.add(in)
+			e.trials[number] = t
+			in.template.updated.add(in)
+		}
+		if in.available || p.stumbled(in) {
+			e.works[number] = true
+			e.midUpdate = e.midUpdate || in.outdated()
+		}
+	}
+	p.evidence = e
+}
+
+// stumbled reports whether an outdated pod went down only after its target was
+// stored. The edit was then no fix for it, and may well be the cause: members
+// that lose their quorum all stop being ready.
+func (p *planner) stumbled(in *instance) bool {
+	target := p.history.stored(in.target)
+	if target == nil || in.pod == nil || !in.outdated() || p.rollsBack(in) {
+		return false
+	}
+	since, _ := readySince(in.pod)
+	began := target.object.CreationTimestamp.Time
+	return since.After(began) || in.pod.CreationTimestamp.After(began)
+}
+
+// suspect reports whether an instance's target looks worse than the revision
+// that it is on. If such an instance goes down, it stays on that revision, or
+// each eviction would cost the set another member.
+func (p *planner) suspect(in *instance) bool {
+	if !in.outdated() || p.policy.onDelete || !p.evidence.works[p.history.number(in.current)] {
+		return false
+	}
+	if own := in.template.updated; own != (trial{}) {
+		return own.failing()
+	}
+	return p.evidence.trials[p.history.number(in.target)].failing()
+}
+
+// overtakes reports whether an instance that lost its pod comes back without
+// waiting for another that is down. Across an update, either may be down until
+// the other is back, so the management policy does not order the two.
+func (p *planner) overtakes(in, other *instance) bool {
+	across := in.current != "" && other.current != "" && in.outdated() != other.outdated()
+	return p.evidence.midUpdate && across || p.suspect(in)
+}

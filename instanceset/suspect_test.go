@@ -1,0 +1,123 @@
+package instanceset_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset"
+)
+
+// stumble keeps the pods that fails picks from being ready, from a minute hence.
+func (s *story) stumble(fails func(*corev1.Pod) bool) {
+	s.advance(time.Minute)
+	s.NeverReady(func(pod *corev1.Pod) bool { return isBad(pod) || fails(pod) })
+	s.advance(0)
+}
+
+func called(names ...string) func(*corev1.Pod) bool {
+	return func(pod *corev1.Pod) bool { return slices.Contains(names, pod.Name) }
+}
+
+func TestAPodThatStumblesIsNotGivenASuspectRevision(t *testing.T) {
+	for name, c := range map[string]struct {
+		set      []tweak
+		stumbles []string
+		images   string
+	}{
+		"one":                      {nil, []string{"db-0"}, "db-0=db:1! db-1=db:1 db-2=db:bad!"},
+		"all, as without a quorum": {nil, []string{"db-0", "db-1"}, "db-0=db:1! db-1=db:1! db-2=db:bad!"},
+		"of another template": {
+			[]tweak{templates(named("a", 1), named("b", 1))}, []string{"db-a-0"}, "db-0=db:1 db-a-0=db:1! db-b-0=db:bad!",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, c.set...)
+			s.settle(image("db:bad"))
+			s.stumble(called(c.stumbles...))
+			s.settle()
+			s.requireImages(c.images)
+			s.requireCondition("InstancesUpdated", "False", "keeps its revision until an updated pod is available")
+		})
+	}
+}
+
+func TestAPodLostBesideABadRevisionComesBackAsItWas(t *testing.T) {
+	for name, set := range map[string][]tweak{
+		"ordered": nil, "parallel": {parallel}, "one at a time": {parallel, concurrency("1")}, "under a canary": {canary("1")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bothWays(t, func(t *testing.T, way tweak) {
+				s := running(t, slices.Concat(set, []tweak{way, roles(serial)})...)
+				require.NoError(t, elect("db-2")(t.Context(), s.world))
+				s.settle(image("db:bad"))
+				for _, lost := range []string{"db-0", "db-2"} {
+					require.NoError(t, s.Evict(t.Context(), key(lost)))
+					s.settle()
+					s.requireImages("db-0=db:1 db-1=db:bad! db-2=db:1")
+				}
+			})
+		})
+	}
+}
+
+func TestOnDeleteGivesADeletedPodEvenASuspectRevision(t *testing.T) {
+	s := running(t, parallel, func(s *spec) {
+		s.InstanceUpdateStrategy = &instanceset.InstanceUpdateStrategy{Type: instanceset.OnDeleteStrategyType}
+	})
+	s.settle(image("db:bad"))
+	for _, name := range []string{"db-2", "db-1"} {
+		s.drain(name)
+		s.settle()
+	}
+	s.requireImages("db-0=db:1 db-1=db:bad! db-2=db:bad!")
+}
+
+func TestAnUpdateSurvivesTheFailureOfAnOldPod(t *testing.T) {
+	for name, set := range map[string][]tweak{"ordered": nil, "one at a time": {parallel, concurrency("1")}} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, append(set, recreating)...)
+			s.edit(image("db:2"))
+			require.Equal(t, []string{"delete db-2"}, podSteps(s.pass()))
+			s.stumble(func(pod *corev1.Pod) bool { return pod.Name == "db-1" && pod.Spec.Containers[0].Image == "db:1" })
+			s.settle()
+			s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
+		})
+	}
+}
+
+// The pods need each other to be ready, so the one that is left must not wait for
+// the one that was fixed.
+func TestAFixThatWasCutShortGoesOn(t *testing.T) {
+	s := running(t, replicas(5), maxUnavailable("2"))
+	s.settle(image("db:bad"))
+	s.opts.Hold = func(d instanceset.Disruption) string { return map[string]string{"db-3": "not yet"}[d.Pod.Name] }
+	s.stumble(called("db-4"))
+	s.settle(image("db:2"))
+	s.opts.Hold = nil
+	s.settle()
+	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1 db-3=db:2 db-4=db:2!")
+}
+
+func TestAServingPodIsNotDeletedUnlessItCanComeBack(t *testing.T) {
+	s := running(t, maxUnavailable("2"), recreating)
+	s.stumble(called("db-0"))
+	s.settle(image("db:2"))
+	s.requireImages("db-0=db:2! db-1=db:1 db-2=db:2")
+	s.requireCondition("InstancesUpdated", "False", "db-1 is not updated: its new pod would wait for db-0, which is not ready")
+	s.stumble(called())
+	s.settle()
+	s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
+}
+
+func TestARevertIsNeverSuspectForWantOfAQuorum(t *testing.T) {
+	s := running(t, maxUnavailable("2"))
+	s.advance(time.Minute)
+	s.settle(image("db:bad"))
+	s.stumble(called("db-0"))
+	s.settle(image("db:1"))
+	s.requireImages("db-0=db:1! db-1=db:1 db-2=db:1")
+}
