@@ -5,6 +5,7 @@ go 1.26.0
 require (
 	github.com/go-logr/logr v1.4.3
 	github.com/gobuffalo/flect v1.0.3
+	github.com/klauspost/compress v1.19.0
 	github.com/reconcilekit/reconcilekit v0.0.0
 	github.com/stretchr/testify v1.11.1
 	golang.org/x/sys v0.47.0

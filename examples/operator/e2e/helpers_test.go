@@ -29,10 +29,12 @@ import (
 // patience is how long a test waits for anything. Only a failing test spends it.
 const patience = 3 * time.Minute
 
+const pollInterval = 100 * time.Millisecond
+
 // eventually polls check until none of its assertions fails.
 func eventually(t *testing.T, check func(c *assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, check, patience, 100*time.Millisecond)
+	require.EventuallyWithT(t, check, patience, pollInterval)
 }
 
 // newScheme returns a Scheme of the built-in kinds, CRDs, and whatever more adds.
@@ -121,9 +123,11 @@ type callLog struct {
 // countCalls returns a copy of config whose clients and managers log every
 // request but watches. Discovery counts as reading, and events as writing.
 func countCalls(config *rest.Config) (*rest.Config, *callLog) {
-	config, log := rest.CopyConfig(config), &callLog{}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return loggingTransport{next, log} })
-	return config, log
+	log := &callLog{}
+	return intercept(config, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		log.add(r)
+		return next.RoundTrip(r)
+	}), log
 }
 
 // take returns the requests since it was last called.
@@ -134,22 +138,29 @@ func (l *callLog) take() (reads, writes []string) {
 	return reads, writes
 }
 
-type loggingTransport struct {
-	next http.RoundTripper
-	log  *callLog
-}
-
-func (l loggingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
-	l.log.mu.Lock()
+func (l *callLog) add(r *http.Request) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	switch call := r.Method + " " + r.URL.Path; {
 	case r.Method != http.MethodGet:
-		l.log.writes = append(l.log.writes, call)
+		l.writes = append(l.writes, call)
 	case r.URL.Query().Get("watch") != "true":
-		l.log.reads = append(l.log.reads, call)
+		l.reads = append(l.reads, call)
 	}
-	l.log.mu.Unlock()
-	return l.next.RoundTrip(r)
 }
+
+// intercept returns a copy of config that hands each request to around.
+func intercept(config *rest.Config, around func(r *http.Request, next http.RoundTripper) (*http.Response, error)) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) { return around(r, next) })
+	})
+	return config
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 // podTemplate returns a template of one container, named main, with the label app.
 func podTemplate(app, image string) corev1.PodTemplateSpec {

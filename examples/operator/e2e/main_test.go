@@ -18,13 +18,15 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/reconcilekit/reconcilekit/examples/operator/api/v1alpha1"
 )
 
 // All tests share one control plane.
 var (
 	plane       *envtest.Environment
 	adminConfig *rest.Config
-	admin       client.WithWatch // uncached, with newScheme's kinds
+	admin       client.WithWatch // uncached, for the built-in kinds and the example's
 	scratch     string           // a folder that lasts as long as the control plane
 )
 
@@ -105,7 +107,7 @@ func startAPIServer() error {
 	if adminConfig, err = plane.Start(); err != nil {
 		return err
 	}
-	admin, err = client.NewWithWatch(adminConfig, client.Options{Scheme: newScheme()})
+	admin, err = client.NewWithWatch(adminConfig, client.Options{Scheme: newScheme(v1alpha1.AddToScheme)})
 	return err
 }
 

@@ -1,0 +1,181 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	toolscache "k8s.io/client-go/tools/cache"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/reconcilekit/reconcilekit/conditions"
+	"github.com/reconcilekit/reconcilekit/examples/operator/api/v1alpha1"
+	"github.com/reconcilekit/reconcilekit/examples/operator/controllers"
+)
+
+// currentCondition reads a Database or a PooledApp afresh and returns one of its
+// conditions, which must be about its present generation.
+func currentCondition(t require.TestingT, obj client.Object, conditionType string) metav1.Condition {
+	require.NoError(t, admin.Get(context.Background(), client.ObjectKeyFromObject(obj), obj))
+	var list []metav1.Condition
+	switch obj := obj.(type) {
+	case *v1alpha1.Database:
+		list = obj.Status.Conditions
+	case *v1alpha1.PooledApp:
+		list = obj.Status.Conditions
+	}
+	condition := meta.FindStatusCondition(list, conditionType)
+	require.NotNil(t, condition, "no %s in %v", conditionType, list)
+	require.Equal(t, obj.GetGeneration(), condition.ObservedGeneration)
+	return *condition
+}
+
+func awaitReady(t *testing.T, objects ...client.Object) {
+	t.Helper()
+	for _, obj := range objects {
+		eventually(t, func(c *assert.CollectT) {
+			ready := currentCondition(c, obj, conditions.Ready)
+			assert.Equal(c, metav1.ConditionTrue, ready.Status, "%s: %s", ready.Reason, ready.Message)
+		})
+	}
+}
+
+// awaitCondition waits for a condition with a status and some text in its message.
+func awaitCondition(t *testing.T, obj client.Object, conditionType string, status metav1.ConditionStatus, text string) {
+	t.Helper()
+	eventually(t, func(c *assert.CollectT) {
+		condition := currentCondition(c, obj, conditionType)
+		assert.Equal(c, status, condition.Status)
+		assert.Contains(c, condition.Message, text)
+	})
+}
+
+const settledPasses = 10
+
+// assertSettled runs the controllers of a stopped operator by hand, behind a new
+// cache. They may catch up on the status and must write nothing else; after that
+// their passes must send the server no request at all.
+func assertSettled(t *testing.T, namespace, name string) {
+	t.Helper()
+	config, calls := countCalls(adminConfig)
+	mgr := newManager(t, config, ctrl.Options{
+		Scheme: admin.Scheme(),
+		Cache:  cache.Options{ByObject: controllers.CacheFilters(), DefaultNamespaces: map[string]cache.Config{namespace: {}}},
+	})
+	defer startManager(t, mgr)()
+	reconcilers := []reconcile.Reconciler{
+		reconcile.AsReconciler(mgr.GetClient(), controllers.NewDatabases(mgr)),
+		reconcile.AsReconciler(mgr.GetClient(), controllers.NewPooledApps(mgr)),
+	}
+	var written []string
+	eventually(t, func(c *assert.CollectT) {
+		for range settledPasses {
+			for _, r := range reconcilers {
+				result, err := r.Reconcile(t.Context(), ctrl.Request{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}})
+				assert.NoError(c, err)
+				assert.Zero(c, result)
+			}
+		}
+		reads, writes := calls.take()
+		written = append(written, writes...)
+		assert.Empty(c, append(reads, writes...))
+	})
+	assert.Empty(t, slices.DeleteFunc(written, func(call string) bool { return strings.HasSuffix(call, "/"+name+"/status") }))
+}
+
+// members follows the pods of a Database in the server's order of events, so that
+// no moment is missed, and reports their roles as a sidecar would.
+type members struct {
+	leader string
+
+	mu      sync.Mutex
+	serving map[string]string // pod to image
+	story   []string
+}
+
+func followMembers(t *testing.T, namespace, leader string) *members {
+	t.Helper()
+	mgr := newManager(t, adminConfig, ctrl.Options{
+		Cache: cache.Options{ByObject: controllers.CacheFilters(), DefaultNamespaces: map[string]cache.Config{namespace: {}}},
+	})
+	m := &members{leader: leader, serving: map[string]string{}}
+	pods, err := mgr.GetCache().GetInformer(t.Context(), &corev1.Pod{})
+	require.NoError(t, err)
+	_, err = pods.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { m.see(obj.(*corev1.Pod), true) },
+		UpdateFunc: func(_, obj any) { m.see(obj.(*corev1.Pod), false) },
+	})
+	require.NoError(t, err)
+	require.NoError(t, ctrl.NewControllerManagedBy(mgr).For(&corev1.Pod{}).Complete(reconcile.AsReconciler(mgr.GetClient(), m)))
+	startManager(t, mgr)
+	return m
+}
+
+func (m *members) see(pod *corev1.Pod, created bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if created {
+		m.story = append(m.story, pod.Name+" created")
+	}
+	image := pod.Spec.Containers[0].Image
+	if !podIsReady(pod) || !strings.HasSuffix(pod.Status.ContainerStatuses[0].Image, image) {
+		image = ""
+	}
+	switch {
+	case image == m.serving[pod.Name]:
+	case image == "":
+		m.story = append(m.story, pod.Name+" down")
+	default:
+		m.story = append(m.story, pod.Name+" serves "+image)
+	}
+	m.serving[pod.Name] = image
+}
+
+// Reconcile gives a ready pod its role.
+func (m *members) Reconcile(ctx context.Context, pod *corev1.Pod) (ctrl.Result, error) {
+	if !podIsReady(pod) || pod.Labels[controllers.RoleLabel] != "" {
+		return ctrl.Result{}, nil
+	}
+	pod.Labels[controllers.RoleLabel] = "follower"
+	if pod.Name == m.leader {
+		pod.Labels[controllers.RoleLabel] = "leader"
+	}
+	return ctrl.Result{}, client.IgnoreNotFound(admin.Update(ctx, pod))
+}
+
+// expect requires that exactly these things happened since it was last called.
+func (m *members) expect(t *testing.T, story ...string) {
+	t.Helper()
+	var got []string
+	assert.EventuallyWithT(t, func(c *assert.CollectT) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		got, m.story = append(got, m.story...), nil
+		assert.GreaterOrEqual(c, len(got), len(story))
+	}, patience, pollInterval)
+	require.Equal(t, story, got)
+}
+
+// awaitRoles waits until the status of db shows a role for every member.
+func awaitRoles(t *testing.T, db *v1alpha1.Database) {
+	t.Helper()
+	eventually(t, func(c *assert.CollectT) {
+		assert.Equal(c, metav1.ConditionTrue, currentCondition(c, db, conditions.Ready).Status)
+		for _, instance := range db.Status.InstanceStatus {
+			assert.NotEmpty(c, instance.Role, instance.PodName)
+		}
+	})
+}
