@@ -71,7 +71,8 @@ func TestDatabaseLifecycle(t *testing.T) {
 
 func testDatabaseLifecycle(t *testing.T, policy instanceset.PodUpdatePolicyType) {
 	ns := newNamespace(t)
-	operator, db := startOperator(t, ns), newDatabase(ns, 3)
+	startOperator(t, ns)
+	db := newDatabase(ns, 3)
 	db.Spec.PodUpgradePolicy = policy
 	// Going by ordinals alone, the leader would be upgraded first.
 	members := followMembers(t, ns, "db-2")
@@ -117,7 +118,6 @@ func testDatabaseLifecycle(t *testing.T, policy instanceset.PodUpdatePolicyType)
 	assert.Equal(t, "data-db-1", listPods(t, ns)[1].Spec.Volumes[0].PersistentVolumeClaim.ClaimName)
 	assert.Equal(t, claims, claimUIDs(t, ns))
 
-	operator.kill()
 	assertSettled(t, ns, db.Name)
 	members.expect(t)
 }

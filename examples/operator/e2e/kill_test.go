@@ -91,6 +91,7 @@ func upgrade(t *testing.T, disturb func(namespace string)) map[string]any {
 	require.NoError(t, errors.Join(admin.Create(t.Context(), app), admin.Create(t.Context(), db)))
 	awaitReady(t, app)
 	awaitRoles(t, db)
+	assertSettled(t, ns, db.Name)
 	operator.kill()
 	claims := claimUIDs(t, ns)
 
@@ -99,10 +100,9 @@ func upgrade(t *testing.T, disturb func(namespace string)) map[string]any {
 	disturb(ns)
 	require.NoError(t, admin.Get(t.Context(), client.ObjectKeyFromObject(db), db))
 	require.False(t, db.Status.ObservedGeneration == db.Generation && db.Status.UpdatedReplicas == size, "the kills outlasted the upgrade")
-	operator = startOperator(t, ns)
+	startOperator(t, ns)
 	awaitReady(t, app)
 	awaitRoles(t, db)
-	operator.kill()
 	assertSettled(t, ns, db.Name)
 
 	// Each member was replaced once, alone, and the leader last.

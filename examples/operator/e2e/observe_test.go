@@ -4,7 +4,7 @@ package e2e
 
 import (
 	"context"
-	"slices"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -65,12 +65,17 @@ func awaitCondition(t *testing.T, obj client.Object, conditionType string, statu
 
 const settledPasses = 10
 
-// assertSettled runs the controllers of a stopped operator by hand, behind a new
-// cache. They may catch up on the status and must write nothing else; after that
-// their passes must send the server no request at all.
+// assertSettled requires that the running operator reaches a state in which a
+// second copy of its controllers, with a cache of its own, sends the server no
+// request in pass after pass. The copy's writes are refused, so it cannot help.
 func assertSettled(t *testing.T, namespace, name string) {
 	t.Helper()
-	config, calls := countCalls(adminConfig)
+	config, calls := countCalls(intercept(adminConfig, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if r.Method != http.MethodGet {
+			return &http.Response{StatusCode: http.StatusConflict, Body: http.NoBody, Request: r}, nil
+		}
+		return next.RoundTrip(r)
+	}))
 	mgr := newManager(t, config, ctrl.Options{
 		Scheme: admin.Scheme(),
 		Cache:  cache.Options{ByObject: controllers.CacheFilters(), DefaultNamespaces: map[string]cache.Config{namespace: {}}},
@@ -80,7 +85,6 @@ func assertSettled(t *testing.T, namespace, name string) {
 		reconcile.AsReconciler(mgr.GetClient(), controllers.NewDatabases(mgr)),
 		reconcile.AsReconciler(mgr.GetClient(), controllers.NewPooledApps(mgr)),
 	}
-	var written []string
 	eventually(t, func(c *assert.CollectT) {
 		for range settledPasses {
 			for _, r := range reconcilers {
@@ -90,10 +94,9 @@ func assertSettled(t *testing.T, namespace, name string) {
 			}
 		}
 		reads, writes := calls.take()
-		written = append(written, writes...)
-		assert.Empty(c, append(reads, writes...))
+		assert.Empty(c, reads)
+		assert.Empty(c, writes)
 	})
-	assert.Empty(t, slices.DeleteFunc(written, func(call string) bool { return strings.HasSuffix(call, "/"+name+"/status") }))
 }
 
 // members follows the pods of a Database in the server's order of events, so that

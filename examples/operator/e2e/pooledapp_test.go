@@ -85,7 +85,8 @@ func TestPooledAppLifecycle(t *testing.T) { forBothKinds(t, testPooledAppLifecyc
 
 func testPooledAppLifecycle(t *testing.T, kind pool.TemplateType) {
 	ns := newNamespace(t) // also the key of the nodes' label and taint
-	operator, app := startOperator(t, ns), newPooledApp(ns, kind, "a", "b", "edge")
+	startOperator(t, ns)
+	app := newPooledApp(ns, kind, "a", "b", "edge")
 	addNode(t, ns+"-a", map[string]string{ns: "a"})
 	addNode(t, ns+"-b", map[string]string{ns: "b"})
 	addNode(t, ns+"-edge", map[string]string{ns: "edge"}, corev1.Taint{Key: ns, Effect: corev1.TaintEffectNoSchedule})
@@ -137,12 +138,9 @@ func testPooledAppLifecycle(t *testing.T, kind pool.TemplateType) {
 	})
 	awaitPods(t, ns, "a web:2 on a", "a web:2 on a", "b web:patched on b", "edge web:2 on edge")
 	awaitReady(t, app)
-
-	operator.kill()
 	assertSettled(t, ns, app.Name)
 
 	t.Log("deleting the owner collects everything")
-	startOperator(t, ns)
 	require.NoError(t, admin.Delete(t.Context(), app))
 	awaitNoChildren(t, ns)
 }

@@ -27,7 +27,7 @@ func TestSettledOperatorSendsNoRequest(t *testing.T) {
 	}
 	app, db := newPooledApp(ns, pool.DeploymentTemplateType, pools...), newDatabase(ns, size)
 	app.Name, db.Spec.PodManagementPolicy = db.Name, appsv1.ParallelPodManagement
-	operator := startOperator(t, ns)
+	startOperator(t, ns)
 	require.NoError(t, errors.Join(admin.Create(t.Context(), app), admin.Create(t.Context(), db)))
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		assert.Equal(c, metav1.ConditionTrue, currentCondition(c, app, conditions.Ready).Status)
@@ -36,7 +36,5 @@ func TestSettledOperatorSendsNoRequest(t *testing.T) {
 	assert.EqualValues(t, size, app.Status.ReadyWorkloads)
 	assert.EqualValues(t, size, db.Status.ReadyReplicas)
 	assert.Len(t, claimUIDs(t, ns), size)
-
-	operator.kill()
 	assertSettled(t, ns, db.Name)
 }

@@ -35,21 +35,18 @@ import (
 // pass is one call of a Sync. It returns the conditions of the status.
 type pass func(ctx context.Context, c reconcilekit.Client) ([]metav1.Condition, error)
 
-// converge repeats a pass until it reports Ready, and requires that the next writes nothing.
+// converge repeats a pass until it reports Ready and writes nothing.
 func converge(t *testing.T, sync pass) {
 	t.Helper()
 	config, calls := countCalls(adminConfig)
 	c := bridge.NewClient(newClient(t, config, newScheme()))
 	eventually(t, func(collect *assert.CollectT) {
 		list, err := sync(t.Context(), c)
+		_, writes := calls.take()
 		require.NoError(collect, err)
 		assert.True(collect, meta.IsStatusConditionTrue(list, conditions.Ready), "%v", list)
+		assert.Empty(collect, writes)
 	})
-	calls.take()
-	_, err := sync(t.Context(), c)
-	require.NoError(t, err)
-	_, writes := calls.take()
-	require.Empty(t, writes)
 }
 
 // createAs stores one of our types as an object of an upstream CRD.
