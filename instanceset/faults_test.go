@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -83,6 +84,11 @@ var plots = map[string]plot{
 		steps: acts{to(image("db:2"))}, edits: acts{elect("db-1"), evict("db-0")},
 		images: "db-0=db:2 db-1=db:2 db-2=db:2 db-3=db:2 db-4=db:2",
 	},
+	"evictions beside a bad image": {
+		set: []tweak{roles(serial), recreating}, setup: ledBy("db-2"),
+		steps:  acts{to(image("db:bad")), evict("db-2"), drain("db-0")},
+		images: "db-0=db:1 db-1=db:bad! db-2=db:1",
+	},
 	"a canary": {
 		set:   []tweak{canary("1"), recreating},
 		steps: acts{to(image("db:bad")), to(image("db:2")), drain("db-1"), to(replicas(4))}, edits: acts{drain("db-0"), loseStatus},
@@ -133,7 +139,7 @@ func (p plot) scenario() reconciletest.Scenario {
 			return w.guard(write, write.By == reconciletest.Reconciler)
 		},
 		Check: func(context.Context, *reconciletest.Cluster) error {
-			if got := w.images(); got != p.images || !meta.IsStatusConditionTrue(w.set().Status.Conditions, "Ready") {
+			if got := w.images(); got != p.images || meta.IsStatusConditionTrue(w.set().Status.Conditions, "Ready") == strings.Contains(got, "!") {
 				return fmt.Errorf("got %s with %+v", got, w.set().Status.Conditions)
 			}
 			return nil

@@ -3,10 +3,7 @@ package instanceset
 // trial is how the instances that have reached their target are doing.
 type trial struct{ up, down int }
 
-func (t *trial) add(in *instance) {
-	t.up += count(in.available)
-	t.down += count(in.current != "" && !in.ready)
-}
+func (t trial) with(up bool) trial { return trial{t.up + count(up), t.down + count(!up)} }
 
 func (t trial) failing() bool { return t.down > 0 && t.up == 0 }
 
@@ -23,16 +20,15 @@ type evidence struct {
 
 func (p *planner) weighEvidence() {
 	e := evidence{trials: map[int64]trial{}, works: map[int64]bool{}}
+	needRole := len(p.policy.roles) > 0 && p.anyWanted(func(in *instance) bool { return in.role != "" })
 	for i := range p.wanted {
 		in := &p.wanted[i]
 		number := p.history.number(in.current)
-		if !in.outdated() {
-			t := e.trials[number]
-			t.add(in)
-			e.trials[number] = t
-			in.template.updated.add(in)
+		up := in.available && (in.role != "" || !needRole)
+		if in.current == in.target {
+			e.trials[number], in.template.updated = e.trials[number].with(up), in.template.updated.with(up)
 		}
-		if in.available || p.stumbled(in) {
+		if up || p.stumbled(in) {
 			e.works[number] = true
 			e.midUpdate = e.midUpdate || in.outdated()
 		}

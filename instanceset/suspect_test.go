@@ -121,3 +121,27 @@ func TestARevertIsNeverSuspectForWantOfAQuorum(t *testing.T) {
 	s.settle(image("db:1"))
 	s.requireImages("db-0=db:1! db-1=db:1 db-2=db:1")
 }
+
+func TestARevisionIsSuspectUntilAPodOfItHasSettled(t *testing.T) {
+	for name, c := range map[string]struct {
+		set     []tweak
+		trouble string
+	}{
+		"no role":          {[]tweak{roles(serial)}, "db-2, which has no role"},
+		"not yet for long": {[]tweak{func(s *spec) { s.MinReadySeconds = 600 }}, "db-2, which has not been ready for long enough"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, append(c.set, recreating)...)
+			s.leader = ""
+			s.edit(image("db:2"))
+			for range 3 {
+				s.pass()
+				s.advance(time.Minute)
+			}
+			s.requireCondition("InstancesUpdated", "False", c.trouble)
+			s.drain("db-1")
+			s.pass()
+			require.Equal(t, "db:1", s.pod("db-1").Spec.Containers[0].Image)
+		})
+	}
+}
