@@ -11,6 +11,7 @@ rules:
   - services
   verbs:
   - create
+  - delete
   - get
   - patch
 - apiGroups:
@@ -30,6 +31,7 @@ rules:
   - deployments
   verbs:
   - create
+  - delete
   - get
   - patch
 - apiGroups:
