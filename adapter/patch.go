@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/reconcilekit/reconcilekit/internal/decode"
 	"github.com/reconcilekit/reconcilekit/internal/patching"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
@@ -36,7 +36,7 @@ func StrategicMergeByPatches(oldobj any, patch *runtime.RawExtension, newPatched
 	result := reflect.New(out.Type().Elem())
 	data, err := json.Marshal(oldobj)
 	if err == nil {
-		err = utiljson.Unmarshal(data, result.Interface())
+		err = decode.Unmarshal(data, result.Interface())
 	}
 	if err != nil {
 		return poolsync.Invalid(field.TypeInvalid(field.NewPath("oldobj"), fmt.Sprintf("%T", oldobj), err.Error()))

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/reconcilekit/reconcilekit/internal/decode"
 	"github.com/reconcilekit/reconcilekit/internal/jsonfield"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 )
@@ -42,7 +43,7 @@ func Decode(target any, data []byte, path *field.Path) *field.Error {
 		if fault := checkFields(reflect.TypeOf(target), tree, path, false); fault != nil {
 			return fault
 		}
-		err = utiljson.Unmarshal(data, target)
+		err = decode.Unmarshal(data, target)
 	}
 	return invalid(path, err)
 }
@@ -180,7 +181,7 @@ func mergeFields(v reflect.Value, patch map[string]any, only []jsonfield.Field, 
 	data, err := json.Marshal(merged)
 	if err == nil {
 		part.Elem().SetZero()
-		err = utiljson.Unmarshal(data, part.Interface())
+		err = decode.Unmarshal(data, part.Interface())
 	}
 	copyFields(v, part.Elem(), only)
 	return invalid(path, err)

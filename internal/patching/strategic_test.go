@@ -64,13 +64,14 @@ func FuzzStrategicAgreesWithTheLibrary(f *testing.F) {
 
 func TestStrategicRefuses(t *testing.T) {
 	for patch, want := range map[string]string{
+		inPod(`{"overhead":{"cpu":"1e-999999999"}}`): "patch.spec.template.spec: Invalid",
 		`{`: "patch: Invalid value: must be a JSON object",
 		inPod(`{"containers":[{"name":{}},{"name":{}}]}`):               "patch: Invalid value: malformed patch",
 		inPod(`{"containers":[{"name":"b","resources":{"limit":{}}}]}`): "patch.spec.template.spec.containers[0].resources.limit: Forbidden",
 		inPod(`{"containers":[{"name":"b","image":7}]}`):                "patch.spec.template.spec.containers[0]: Invalid",
 		inPod(`{"affinity":{"nodeAffinity":{"required":{}}}}`):          "affinity.nodeAffinity.required: Forbidden",
 		inPod(`{"affinity":{"$patch":"explode"}}`):                      "affinity.$patch: Unsupported",
-		inPod(`{"$setElementOrder/boxes":[]}`):                     "$setElementOrder/boxes: Forbidden",
+		inPod(`{"$setElementOrder/boxes":[]}`):                          "$setElementOrder/boxes: Forbidden",
 	} {
 		var d appsv1.Deployment
 		require.NoError(t, json.Unmarshal([]byte(original), &d))

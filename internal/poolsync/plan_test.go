@@ -18,6 +18,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/adapter"
+	"github.com/reconcilekit/reconcilekit/internal/decode"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -178,7 +179,7 @@ func FuzzPlanOfAnySet(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, spec []byte) {
 		set, opts := newSet(poolsync.Deployment), adapter.Options{Kinds: []pool.Kind{fleetKind}}
-		if set.Spec = (adapter.YurtAppSetSpec{}); json.Unmarshal(spec, &set.Spec) != nil {
+		if set.Spec = (adapter.YurtAppSetSpec{}); decode.Unmarshal(spec, &set.Spec) != nil {
 			return
 		}
 		seen := adapter.Observed{Now: time.Unix(1e9, 0)}

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/reconcilekit/reconcilekit/internal/decode"
 	"github.com/reconcilekit/reconcilekit/internal/names"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/pool"
@@ -167,7 +167,7 @@ func (s *spec) decode(r *record) *wanted {
 	}
 	kind := s.kindNamed(r.kind)
 	workload := kind.New()
-	if err := utiljson.Unmarshal(r.obj.Data.Raw, workload); err != nil || *kind.Parts(workload).Selector == nil {
+	if err := decode.Unmarshal(r.obj.Data.Raw, workload); err != nil || *kind.Parts(workload).Selector == nil {
 		return nil
 	}
 	w := split(kind, workload)
