@@ -22,6 +22,8 @@ type pass struct {
 	mark      *ConditionsMarker
 	revisions []storedRevision // newest first
 	result    Result
+	// registered says that this pass has handed a revision to the dynamic controller.
+	registered bool
 }
 
 func (r *ResourceGraphDefinitionReconciler) runPass(ctx context.Context, stored *unstructured.Unstructured) (Result, error) {
@@ -49,13 +51,17 @@ func (p *pass) run(ctx context.Context) error {
 	if latest != nil {
 		var accepted bool
 		if accepted, err = p.serveLatest(ctx, *latest); accepted {
-			p.prune(ctx, latest)
+			if p.registered { // until then, instances may follow any older one
+				p.prune(ctx, latest)
+			}
 			return err
 		}
 	}
 	// Whatever became of the latest revision, the instances need one to follow.
 	earlier, earlierErr := p.serveEarlier(ctx, latest, reconcilekit.IsTerminal(err))
-	if latest != nil && earlierErr == nil {
+	// After a failure that a retry may mend, such as a read's, nothing is deleted.
+	refused := reconcilekit.IsTerminal(err) || errors.Is(err, errKindTaken)
+	if latest != nil && refused && earlierErr == nil && (earlier == nil || p.registered) {
 		p.prune(ctx, earlier)
 	}
 	return errors.Join(err, earlierErr)

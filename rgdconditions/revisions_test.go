@@ -40,6 +40,45 @@ func TestAFailedPruneIsReportedAndRetried(t *testing.T) {
 	assert.Equal(t, "True/Ready: ", r.condition("Ready"))
 }
 
+func TestNothingIsPrunedUntilTheInstancesHaveMovedOn(t *testing.T) {
+	for name, obstruct := range map[string]func(*rig){
+		"registering fails": func(r *rig) { r.instances.refuse = errDown },
+		"the CRD is terminating": func(r *rig) {
+			r.patch(crdKind, appsCRD, `{metadata: {finalizers: [example.com/hold]}}`)
+			r.delete(crdKind, appsCRD)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := servingRig(t, config{MaxGraphRevisions: 1})
+			obstruct(r)
+			_ = r.edit(addColour)
+			assert.EqualValues(t, 1, r.instances.serving())
+			assert.Equal(t, []string{"app-r00001", "app-r00002"}, r.names(revisionKind))
+		})
+	}
+}
+
+func TestNothingIsPrunedAfterAFailedRead(t *testing.T) {
+	r := servingRig(t, config{MaxGraphRevisions: 2})
+	require.NoError(t, r.edit(addColour))
+	r.patch(rgdKind, "app", withNodes("more"))
+	_, err := r.pass(t.Context(), "app")
+	require.NoError(t, err)
+	_, err = r.compiler.Reconcile(t.Context(), "app-r00003")
+	require.NoError(t, err)
+
+	r.fail = func(call reconciletest.Call) error {
+		if call.Kind != crdKind {
+			return nil
+		}
+		r.fail = nil // the next read succeeds
+		return errDown
+	}
+	_, err = r.pass(t.Context(), "app")
+	assert.ErrorIs(t, err, errDown)
+	assert.Len(t, r.names(revisionKind), 3)
+}
+
 func TestANumberIsNeverReused(t *testing.T) {
 	r := servingRig(t, config{})
 	r.delete(revisionKind, "app-r00001")

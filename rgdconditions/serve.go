@@ -167,7 +167,7 @@ func (p *pass) start(ctx context.Context, entry Entry, crd *unstructured.Unstruc
 		RGDConfig:       p.cfg.RGDConfig,
 		RecorderName:    "kro/" + crd.GetName() + "-controller",
 	})
-	if err != nil {
+	if p.registered = err == nil; err != nil {
 		p.mark.ControllerFailedToStart(err.Error())
 	} else {
 		p.mark.ControllerRunning()
