@@ -5,10 +5,11 @@ APIDIFF_AT     := v0.0.0-20261121134650-e1094eeca1b5
 APIDIFF        := $(CACHE)/apidiff-$(APIDIFF_AT)/apidiff
 OPERATOR       := examples/operator
 TESTFLAGS      ?=
+HISTORIES      ?= 50000
 
 SHELL       := bash
 .SHELLFLAGS := -euo pipefail -c
-.PHONY: test test-newest cover lint generate api api-check e2e bench soak fuzz mutants
+.PHONY: test test-newest cover lint generate api api-check e2e bench soak fuzz mutants limits
 
 test:
 	go test $(TESTFLAGS) ./...
@@ -42,6 +43,9 @@ e2e:
 
 bench:
 	go test -p=1 -run='^$$' -bench=. -benchmem -benchtime=300ms -count=3 ./... | tee /dev/stderr | go run ./internal/cmd/benchratio
+
+soak:
+	go test ./internal/soak -count=1 -timeout=0 -v -run='^TestSoak$$' -histories=$(HISTORIES) $(TESTFLAGS)
 
 fuzz:
 	hack/fuzz.sh

@@ -1,0 +1,296 @@
+package soak
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/instanceset"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+)
+
+const (
+	roleKey     = "kubeblocks.io/role"
+	instanceKey = "apps.kubeblocks.io/pod-name"
+)
+
+type databaseNotes struct {
+	leader string
+	// takedowns are the serving pods that this pass has taken down, and struck
+	// those that others have, which it may not have seen.
+	takedowns []takedown
+	struck    []string
+}
+
+type takedown struct {
+	victim *corev1.Pod
+	others []corev1.Pod
+	up     int // of the others
+	raced  bool
+}
+
+// reportRoles plays the database, whose members report their role once they serve.
+func (w *world) reportRoles(ctx context.Context, c *reconciletest.Client) (time.Duration, error) {
+	if !slices.ContainsFunc(w.plot.specs, func(s spec) bool { return s.(database).members != "" }) {
+		return 0, nil
+	}
+	for _, pod := range list[corev1.PodList](w).Items {
+		role := "follower"
+		if pod.Name == w.leader {
+			role = "leader"
+		}
+		if pod.Labels[roleKey] != role && (serves(&pod) || pod.Labels[roleKey] != "") {
+			pod.Labels[roleKey] = role
+			if err := c.Update(ctx, &pod); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return 0, nil
+}
+
+// readySince is zero for a pod that is not ready, or is about to go or to restart.
+func readySince(pod *corev1.Pod) time.Time {
+	if pod == nil || pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+		return strings.HasSuffix(s.Image, pod.Spec.Containers[0].Image)
+	}) {
+		return time.Time{}
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
+			return c.LastTransitionTime.Time
+		}
+	}
+	return time.Time{}
+}
+
+func serves(pod *corev1.Pod) bool { return !readySince(pod).IsZero() }
+
+func templateName(pod *corev1.Pod) string { return pod.Labels[instanceset.TemplateNameLabelKey] }
+
+func (w *world) podsOf(owner types.UID) []corev1.Pod {
+	return slices.DeleteFunc(list[corev1.PodList](w).Items, func(pod corev1.Pod) bool { return !controlledBy(&pod, owner) })
+}
+
+func controlledBy(obj metav1.Object, owner types.UID) bool {
+	controller := metav1.GetControllerOfNoCopy(obj)
+	return controller != nil && controller.UID == owner
+}
+
+func (d database) guard(w *world, write reconciletest.Write) {
+	ours := write.By == reconciletest.Reconciler
+	switch {
+	case write.Kind == "PersistentVolumeClaim":
+		d.guardClaim(w, write)
+	case write.Kind == "Pod" && (ours || w.pass.running):
+		before, _ := write.Before().(*corev1.Pod)
+		after, _ := write.After().(*corev1.Pod)
+		if !serves(before) || serves(after) {
+			return
+		}
+		if !ours {
+			w.struck = append(w.struck, before.Name)
+			return
+		}
+		w.checkLive()
+		t := takedown{victim: before, raced: w.pass.raced, up: len(w.struck)}
+		t.others = slices.DeleteFunc(w.podsOf(w.pass.owner), func(pod corev1.Pod) bool { return pod.Name == before.Name })
+		for _, pod := range t.others {
+			if serves(&pod) && w.Clock().Since(readySince(&pod)) >= time.Duration(d.minReady)*time.Second {
+				t.up++
+			}
+		}
+		w.takedowns = append(w.takedowns, t)
+	}
+}
+
+func (d database) guardClaim(w *world, write reconciletest.Write) {
+	before, _ := write.Before().(*corev1.PersistentVolumeClaim)
+	after, _ := write.After().(*corev1.PersistentVolumeClaim)
+	switch {
+	case write.By != reconciletest.Reconciler:
+		if write.Verb == reconciletest.Delete {
+			asked := slices.ContainsFunc(w.plot.specs[:w.version+1], func(s spec) bool { return s.(database).deleteWithOwner })
+			w.check(neverOnDoubt, asked, "a claim went with its owner, which no spec asked for")
+		}
+	case write.Verb == reconciletest.Delete:
+		w.checkLive()
+		instance := before.Labels[instanceKey]
+		w.check(neverOnDoubt, d.mayDiscard(instance), "the spec retains the claim")
+		if !w.pass.raced {
+			// No later pass can undo this, so the spec in force counts too.
+			w.check(survivesLag, w.spec().(database).mayDiscard(instance), "the latest spec retains the claim")
+			w.check(neverOnDoubt, !w.get(types.NamespacedName{Namespace: namespace, Name: instance}, &corev1.Pod{}), "the claim's pod exists")
+		}
+	case after != nil && len(after.OwnerReferences) > 0 && (before == nil || len(before.OwnerReferences) == 0):
+		w.check(neverOnDoubt, d.deleteWithOwner, "a retained claim got an owner reference")
+	}
+}
+
+func (d database) mayDiscard(instance string) bool {
+	return d.deleteWhenScaled && !d.stop && instance != d.offline && (d.flat || !slices.Contains(d.names(), instance))
+}
+
+// names are the instances of a set that is not flat.
+func (d database) names() []string {
+	first := func(stem string, from int32, n int) (names []string) {
+		for i := from; len(names) < n; i++ {
+			if name := fmt.Sprint(stem, i); name != d.offline {
+				names = append(names, name)
+			}
+		}
+		return names
+	}
+	return append(first("app-", 0, d.plain), first("app-"+d.variant.name+"-", d.variant.from, d.variant.replicas)...)
+}
+
+// allows reports whether the spec has a place for the pod, given enough replicas.
+func (d database) allows(pod *corev1.Pod) bool {
+	if !d.flat {
+		return slices.Contains(d.names(), pod.Name)
+	}
+	ordinal, _ := strconv.Atoi(strings.TrimPrefix(pod.Name, "app-"))
+	from := int(d.variant.from)
+	reserved := from > 0 && ordinal >= from && ordinal < from+variantSpan
+	if templateName(pod) == "" {
+		return pod.Name != d.offline && !reserved
+	}
+	return pod.Name != d.offline && templateName(pod) == d.variant.name && (reserved || from == 0)
+}
+
+// review judges the pods that a pass took down, each by the reason that it gave.
+func (d database) review(w *world) {
+	for _, t := range w.takedowns {
+		name := t.victim.Name
+		at := slices.IndexFunc(w.pass.plan.Steps, func(s reconcilekit.Step) bool { return s.Object.GetUID() == t.victim.UID })
+		if w.check(saysWhy, at >= 0, "no step accounts for taking %s down", name); at < 0 {
+			return
+		}
+		w.check(restartsWhatChanged, !d.paused, "%s was taken down during a pause", name)
+		switch reason := w.pass.plan.Steps[at].Reason; reason {
+		case instanceset.ReasonUpdate:
+			w.check(restartsWhatChanged, d.needsRestart(t.victim), "%s was restarted, and already ran %v", name, programOf(&t.victim.Spec))
+			d.reviewPace(w, t)
+		case instanceset.ReasonMove:
+			w.check(restartsWhatChanged, d.flat && !d.allows(t.victim), "%s had no need to move", name)
+		default:
+			// Which instances a flat set keeps is its own choice, and its missing ones count.
+			w.check(restartsWhatChanged, d.stop || d.flat || !d.allows(t.victim), "%s is wanted, and was deleted for %s", name, reason)
+		}
+	}
+}
+
+func (d database) needsRestart(pod *corev1.Pod) bool {
+	return programOf(&pod.Spec) != d.programFor(templateName(pod)) || d.recreate && pod.Labels["colour"] != d.colour
+}
+
+func (d database) reviewPace(w *world, t takedown) {
+	name, down := t.victim.Name, d.replicas()-t.up
+	w.check(survivesLag, down <= max(1, d.maxUnavailable), "taking %s down made %d unavailable", name, down)
+	if d.members == "" || d.members == instanceset.ParallelUpdateStrategy {
+		return
+	}
+	w.check(survivesLag, down <= max(1, (d.replicas()-1)/2), "taking %s down made %d of %d voters unavailable", name, down, d.replicas())
+	if t.victim.Labels[roleKey] == "leader" && !t.raced && d.canary == 0 && !d.onDelete {
+		for _, pod := range t.others {
+			w.check(restartsWhatChanged, !serves(&pod) || !d.needsRestart(&pod), "the leader %s went before %s", name, pod.Name)
+		}
+	}
+}
+
+func (d database) running(w *world) map[string]string {
+	all := map[string]string{}
+	for _, pod := range list[corev1.PodList](w).Items {
+		all[pod.Name] = fmt.Sprint(templateName(&pod), programOf(&pod.Spec), pod.Labels["app"], pod.Labels["colour"])
+	}
+	return all
+}
+
+func (d database) verify(w *world) {
+	owner, status := w.stored(), w.status.(instanceset.InstanceSetStatus)
+	ready := w.checkWaits(status.Conditions, owner.GetGeneration())
+	if d.flaw != "" || d.paused {
+		return
+	}
+	all := w.podsOf(owner.GetUID())
+	d.verifyClaims(w, all)
+	d.verifyCanary(w, all)
+	var serving, variants, updated int
+	for _, pod := range all {
+		serving += count(serves(&pod))
+		variants += count(templateName(&pod) != "")
+		updated += count(d.allows(&pod) && !d.needsRestart(&pod) && pod.Labels["colour"] == d.colour)
+	}
+	w.check(saysWhy, int(status.Replicas) == len(all) && int(status.ReadyReplicas) == serving, "%d pods of %d serve, and the status is %+v", serving, len(all), status)
+	if d.stop {
+		w.check(converges, len(all) == 0, "a stopped set runs %v", d.running(w))
+		return
+	}
+	w.check(saysWhy, !ready || serving == d.replicas(), "it is Ready with %d of %d pods", serving, d.replicas())
+	if d == d.release() && !w.intruded {
+		n := d.replicas()
+		w.check(converges, ready && len(all) == n && updated == n && variants == d.variant.replicas, "it stopped at %v, with %v", d.running(w), w.pass.plan)
+	}
+}
+
+// verifyCanary applies to an edit of the program alone, in a set that was uniform.
+func (d database) verifyCanary(w *world, all []corev1.Pod) {
+	if w.before == nil || d.canary == 0 || d.onDelete || d.stop {
+		return
+	}
+	was := w.previous.(database)
+	var moved, due int
+	for _, pod := range all {
+		template := templateName(&pod)
+		if w.before[pod.Name] != fmt.Sprint(template, was.programFor(template), ownerName, was.colour) {
+			return
+		}
+		if was.programFor(template) != d.programFor(template) {
+			due, moved = due+1, moved+count(!d.needsRestart(&pod))
+		}
+	}
+	if was.program = d.program; was == d {
+		w.check(restartsWhatChanged, moved == min(due, d.canary), "a canary limit of %d moved %d of %d", d.canary, moved, due)
+	}
+}
+
+func (d database) verifyClaims(w *world, all []corev1.Pod) {
+	var inUse int
+	for _, claim := range list[corev1.PersistentVolumeClaimList](w).Items {
+		instance, owned := claim.Labels[instanceKey], len(claim.OwnerReferences) > 0
+		w.check(neverOnDoubt, !owned || d.deleteWithOwner && instance != d.offline, "%s is retained, and would go with the owner", claim.Name)
+		if slices.ContainsFunc(all, func(pod corev1.Pod) bool { return pod.Name == instance && d.allows(&pod) }) {
+			inUse++
+			size := claim.Spec.Resources.Requests.Storage()
+			w.check(converges, size.Cmp(d.size()) >= 0 && owned == d.deleteWithOwner, "%s has %v and the owners %v", claim.Name, size, claim.OwnerReferences)
+		}
+	}
+	if d == d.release() && !w.intruded {
+		w.check(converges, inUse == min(d.gigs, 1)*len(all), "%d pods have %d claims", len(all), inUse)
+	}
+}
+
+// identity is which template has which ordinals in a flat set, and who leads.
+func (d database) identity(w *world, fresh reconcilekit.Object) string {
+	status := w.status.(instanceset.InstanceSetStatus)
+	fresh.(*instanceset.InstanceSet).Status.AssignedOrdinals = status.AssignedOrdinals
+	fresh.SetAnnotations(map[string]string{leaderKey: w.leader})
+	return fmt.Sprint(status.AssignedOrdinals, w.leader)
+}
+
+const leaderKey = theirs + "leader"
+
+func count(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,149 @@
+package soak
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+	"github.com/reconcilekit/reconcilekit/rgdconditions"
+)
+
+type definitionNotes struct {
+	instances *instances
+	hadRival  bool
+	// subject is the definition of this pass, as it began.
+	subject *unstructured.Unstructured
+}
+
+func (w *world) beginDefinition(d definition, name string) {
+	w.subject = reference(definitionKind, name)
+	w.get(keyOf(w.subject), w.subject)
+	w.pass = pass{running: true, spec: d, owner: w.subject.GetUID()}
+}
+
+func (w *world) crd() *unstructured.Unstructured {
+	crd := reference(crdKind, crdName)
+	if !w.get(keyOf(crd), crd) {
+		return nil
+	}
+	return crd
+}
+
+func isCRDOf(crd *unstructured.Unstructured, definition string) bool {
+	return crd != nil && crd.GetLabels()[rgdconditions.DefinitionNameLabel] == definition
+}
+
+func numberOf(revision *unstructured.Unstructured) int64 {
+	number, _, _ := unstructured.NestedInt64(revision.Object, "spec", "revision")
+	return number
+}
+
+func snapshotOf(revision *unstructured.Unstructured) graph {
+	spec, _, _ := unstructured.NestedFieldNoCopy(revision.Object, "spec", "snapshot", "spec")
+	return graphOf(spec)
+}
+
+func covers(have, want string) bool {
+	return !strings.ContainsFunc(want, func(letter rune) bool { return !strings.ContainsRune(have, letter) })
+}
+
+func (d definition) guard(w *world, write reconciletest.Write) {
+	if write.By != reconciletest.Reconciler {
+		return
+	}
+	before, _ := write.Before().(*unstructured.Unstructured)
+	after, _ := write.After().(*unstructured.Unstructured)
+	name := w.subject.GetName()
+	switch {
+	case write.Kind == crdKind && before != nil:
+		w.check(touchesItsOwn, isCRDOf(before, name), "the CRD is not that of %s", name)
+		if write.Verb == reconciletest.Delete {
+			w.check(neverOnDoubt, d.deleteCRDs && w.subject.GetDeletionTimestamp() != nil, "nobody asked for that")
+		} else {
+			allowed := w.subject.GetAnnotations()[rgdconditions.AllowBreakingChangesAnnotation] == "true"
+			w.check(neverOnDoubt, allowed || covers(lettersOf(after), lettersOf(before)), "the properties %s became %s", lettersOf(before), lettersOf(after))
+		}
+	case write.Kind == revisionKind && write.Verb == reconciletest.Create:
+		d.guardIssue(w, after)
+	case write.Kind == revisionKind && write.Verb == reconciletest.Delete && !w.pass.raced:
+		if s := w.instances.serving; s != nil && s.Definition == name && isCRDOf(w.crd(), name) {
+			w.check(neverOnDoubt, s.Serving.Revision != numberOf(before), "that revision is being served")
+		}
+	case write.Kind == definitionKind && after != nil:
+		w.check(touchesItsOwn, after.GetGeneration() == before.GetGeneration(), "the spec was edited")
+	}
+}
+
+func (d definition) guardIssue(w *world, issued *unstructured.Unstructured) {
+	w.check(neverOnDoubt, !strings.Contains(snapshotOf(issued).nodes, "!"), "the spec is invalid")
+	var latest *unstructured.Unstructured
+	for _, r := range w.all(revisionKind) {
+		if controlledBy(&r, w.pass.owner) && r.GetUID() != issued.GetUID() && (latest == nil || numberOf(&r) > numberOf(latest)) {
+			latest = &r
+		}
+	}
+	if latest != nil {
+		w.check(survivesLag, numberOf(issued) > numberOf(latest), "%s is older than %s", issued.GetName(), latest.GetName())
+		w.check(restartsWhatChanged, snapshotOf(issued) != snapshotOf(latest), "%s repeats %s", issued.GetName(), latest.GetName())
+	}
+}
+
+func (w *world) guardRegistration(with rgdconditions.Registration) {
+	if w.pass.raced {
+		return
+	}
+	crd, served := w.crd(), with.Serving.Graph.(graph)
+	w.check(touchesItsOwn, isCRDOf(crd, with.Definition), "%s serves a kind that is not its own", with.Definition)
+	if crd != nil {
+		w.check(survivesLag, lettersOf(crd) == served.properties, "instances follow %v, and the CRD has %s", served, lettersOf(crd))
+	}
+}
+
+func (definition) running(w *world) map[string]string {
+	all := map[string]string{}
+	if crd := w.crd(); crd != nil {
+		all["CRD"] = lettersOf(crd)
+	}
+	if s := w.instances.serving; s != nil {
+		all[s.Definition] = fmt.Sprint(s.Serving.Graph)
+	}
+	return all
+}
+
+func (d definition) verify(w *world) {
+	owner, err := reconcilekit.Convert[rgdconditions.ResourceGraphDefinition](w.stored())
+	if w.must(err); err != nil {
+		return
+	}
+	ready, now := w.checkConditions(owner.Status.Conditions, owner.Generation), d.running(w)
+	done := now["CRD"] == d.properties && now[ownerName] == fmt.Sprint(graph{d.properties, sorted(d.nodes)})
+	w.check(saysWhy, ready == done, "Ready is %v at %v: %+v", ready, now, owner.Status)
+	if !d.traits().invalid && !w.intruded && (d.allowBreaking || covers(d.properties, now["CRD"])) {
+		w.check(converges, done, "it stopped at %v: %+v", now, owner.Status)
+	}
+	if w.before[ownerName] != "" && w.edited && !w.intruded && w.previous != w.spec() && w.subject.GetGeneration() > 1 {
+		w.check(neverOnDoubt, now[ownerName] != "", "an edit stopped the instances: %+v", owner.Status)
+	}
+	var kept int
+	for _, r := range w.all(revisionKind) {
+		kept += count(controlledBy(&r, owner.UID))
+	}
+	w.check(converges, !ready || kept <= d.kept, "%d revisions are kept under a limit of %d", kept, d.kept)
+}
+
+func (definition) identity(*world, reconcilekit.Object) string { return "" }
+
+var digits = regexp.MustCompile(`\d+`)
+
+func withoutRevisionNumbers(owner *unstructured.Unstructured) {
+	status, _ := owner.Object["status"].(object)
+	delete(status, "lastIssuedRevision")
+	conditions, _ := status["conditions"].([]any)
+	for _, c := range conditions {
+		c.(object)["message"] = digits.ReplaceAllString(fmt.Sprint(c.(object)["message"]), "N")
+	}
+}

@@ -1,0 +1,274 @@
+package soak
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+	"github.com/reconcilekit/reconcilekit/rgdconditions"
+)
+
+const (
+	definitionKind = "ResourceGraphDefinition"
+	revisionKind   = "GraphRevision"
+	crdKind        = "CustomResourceDefinition"
+	crdName        = "apps.kro.run"
+	rivalName      = "rival"
+)
+
+type object = map[string]any
+
+// A definition models a ResourceGraphDefinition.
+type definition struct {
+	// These stay the same throughout a plot.
+	deleteCRDs bool
+	kept       int
+
+	properties    string // of the generated kind, a letter each
+	nodes         string // likewise; "!" is one that the builder refuses
+	allowBreaking bool
+}
+
+func firstDefinition(r *rand.Rand) spec {
+	return definition{deleteCRDs: chance(r, 2), kept: 1 + r.IntN(3), properties: "ab", nodes: "m"}
+}
+
+func (d definition) edit(r *rand.Rand) spec {
+	d.nodes = strings.TrimSuffix(d.nodes, "!")
+	switch r.IntN(5) {
+	case 0, 1:
+		d.properties = another(r, d.properties, "a", "ab", "abc", "abcd", "bc")
+	case 2, 3:
+		d.nodes = another(r, d.nodes, "m", "mn", "nm", "mno")
+	default:
+		d.allowBreaking = !d.allowBreaking
+	}
+	return d
+}
+
+func (d definition) spoil(*rand.Rand) spec {
+	d.properties, d.nodes = "a", strings.TrimSuffix(d.nodes, "!")+"!"
+	return d
+}
+
+func (d definition) release() spec {
+	d.nodes, d.allowBreaking = strings.TrimSuffix(d.nodes, "!"), true
+	return d
+}
+
+func (d definition) traits() traits {
+	// With no CRD left to break, a refused spec is accepted.
+	return traits{invalid: strings.HasSuffix(d.nodes, "!"), frozen: !d.allowBreaking, adopts: true}
+}
+
+func (d definition) String() string {
+	type fields definition
+	return brief(fields(d))
+}
+
+func (d definition) meddle(r *rand.Rand) act {
+	all := func(kind string) victims {
+		return func(w *world) []reconcilekit.Object { return objects(w.all(kind)) }
+	}
+	return oneOf(r,
+		onOne(r, "delete the CRD", all(crdKind), remove),
+		onOne(r, "mark the CRD", all(crdKind), mark),
+		onOne(r, "mark a definition", all(definitionKind), patching(types.MergePatchType, `{"metadata":{"labels":{"`+theirs+`team":"a"}}}`)),
+		onOne(r, "delete a revision", all(revisionKind), remove),
+		onOne(r, "drop a property of the CRD", all(crdKind), func(w *world, crd reconcilekit.Object) error {
+			maps.DeleteFunc(propertiesIn(crd.(*unstructured.Unstructured)), func(name string, _ any) bool { return name == "b" })
+			return w.Update(w.ctx, crd)
+		}),
+		act{name: "a rival declares the same kind", do: func(w *world) error {
+			if w.intruded {
+				return nil
+			}
+			w.intruded, w.hadRival = true, true
+			rival := definition{properties: "z", nodes: "z", allowBreaking: true}.owner()
+			rival.SetName(rivalName)
+			return w.Create(w.ctx, rival)
+		}},
+	)
+}
+
+// removeRival also removes the CRD, if the rival got to it first.
+func (w *world) removeRival() {
+	if _, ok := w.spec().(definition); !ok {
+		return
+	}
+	w.must(w.Delete(w.ctx, reference(definitionKind, rivalName)))
+	if crd := w.crd(); isCRDOf(crd, rivalName) {
+		w.must(w.Delete(w.ctx, crd))
+	}
+}
+
+func reference(kind, name string) *unstructured.Unstructured {
+	version := map[string]string{definitionKind: "kro.run/v1alpha1", revisionKind: "internal.kro.run/v1alpha1", crdKind: "apiextensions.k8s.io/v1"}[kind]
+	return &unstructured.Unstructured{Object: object{"apiVersion": version, "kind": kind, "metadata": object{"name": name}}}
+}
+
+func listKind(ctx context.Context, r reconcilekit.Reader, kind string) ([]unstructured.Unstructured, error) {
+	all := &unstructured.UnstructuredList{}
+	all.SetGroupVersionKind(reference(kind, "").GroupVersionKind().GroupVersion().WithKind(kind + "List"))
+	err := r.List(ctx, "", nil, all)
+	return all.Items, err
+}
+
+func (w *world) all(kind string) []unstructured.Unstructured {
+	items, err := listKind(w.ctx, w, kind)
+	w.must(err)
+	return items
+}
+
+func (d definition) owner() reconcilekit.Object {
+	owner := reference(definitionKind, ownerName)
+	var nodes []any
+	for _, id := range d.nodes {
+		nodes = append(nodes, object{"id": string(id)})
+	}
+	owner.Object["spec"] = object{"schema": object{"apiVersion": "v1", "kind": "App", "spec": object{"properties": d.properties}}, "resources": nodes}
+	if d.allowBreaking {
+		owner.SetAnnotations(map[string]string{rgdconditions.AllowBreakingChangesAnnotation: "true"})
+	}
+	return owner
+}
+
+// A graph is a compiled definition, and its zero value the builder.
+type graph struct{ properties, nodes string }
+
+func graphOf(spec any) (g graph) {
+	fields, _ := spec.(object)
+	g.properties, _, _ = unstructured.NestedString(fields, "schema", "spec", "properties")
+	nodes, _ := fields["resources"].([]any)
+	var ids string
+	for _, node := range nodes {
+		ids += node.(object)["id"].(string)
+	}
+	g.nodes = sorted(ids) // their order means nothing
+	return g
+}
+
+func sorted(letters string) string { return string(slices.Sorted(slices.Values([]rune(letters)))) }
+
+func (graph) Build(_ context.Context, definition *unstructured.Unstructured, _ rgdconditions.RGDConfig) (rgdconditions.Graph, error) {
+	g := graphOf(definition.Object["spec"])
+	if strings.Contains(g.nodes, "!") {
+		return nil, &reconcilekit.InvalidSpecError{Errs: field.ErrorList{field.Forbidden(field.NewPath("spec", "resources"), "a cycle")}}
+	}
+	return g, nil
+}
+
+func (g graph) TopologicalOrder() []string { return strings.Split(g.nodes, "") }
+func (graph) Dependencies(string) []string { return nil }
+
+func (g graph) CRD() *unstructured.Unstructured {
+	properties := object{}
+	for _, name := range g.properties {
+		properties[string(name)] = object{"type": "string"}
+	}
+	crd := reference(crdKind, crdName)
+	crd.Object["spec"] = object{
+		"group": "kro.run", "scope": "Namespaced", "names": object{"kind": "App", "plural": "apps"},
+		"versions": []any{object{
+			"name": "v1", "served": true, "storage": true,
+			"schema": object{"openAPIV3Schema": object{"type": "object", "properties": object{"spec": object{"type": "object", "properties": properties}}}},
+		}},
+	}
+	return crd
+}
+
+func propertiesIn(crd *unstructured.Unstructured) object {
+	version := crd.Object["spec"].(object)["versions"].([]any)[0].(object)
+	value, _, _ := unstructured.NestedFieldNoCopy(version, "schema", "openAPIV3Schema", "properties", "spec", "properties")
+	properties, _ := value.(object)
+	return properties
+}
+
+func lettersOf(crd *unstructured.Unstructured) string {
+	return strings.Join(slices.Sorted(maps.Keys(propertiesIn(crd))), "")
+}
+
+func (definition) furnish(*world)       {}
+func (definition) arrange(*world) error { return nil }
+
+// instances is a dynamic controller that only remembers.
+type instances struct {
+	w       *world
+	serving *rgdconditions.Registration
+}
+
+func (c *instances) Register(_ context.Context, _ schema.GroupVersionResource, with rgdconditions.Registration) error {
+	c.w.guardRegistration(with)
+	c.serving = &with
+	return nil
+}
+
+func (c *instances) Deregister(context.Context, schema.GroupVersionResource) error {
+	c.serving = nil
+	return nil
+}
+
+func (d definition) start(w *world, env reconciletest.Env) reconciletest.ReconcileFunc {
+	c, live := w.connect(env)
+	cfg := rgdconditions.Config{AllowCRDDeletion: d.deleteCRDs, MaxGraphRevisions: d.kept, Clock: env.Clock}
+	registry := &rgdconditions.Registry{}
+	w.instances = &instances{w: w}
+	compiler := rgdconditions.NewCompiler(c, graph{}, registry, cfg)
+	reconciler := rgdconditions.NewResourceGraphDefinitionReconciler(rgdconditions.APIClient{Client: c, Live: live}, w.instances, graph{}, registry, cfg)
+	definitions, revisions := sets.New(ownerName), revisionQueue{}
+	return func(ctx context.Context) (after time.Duration, errs error) {
+		if w.hadRival {
+			definitions.Insert(rivalName)
+		}
+		// The definitions go first, so after a restart they meet an empty registry.
+		for _, name := range slices.Backward(sets.List(definitions)) {
+			w.beginDefinition(d, name)
+			result, err := reconciler.Reconcile(ctx, &rgdconditions.ResourceGraphDefinition{ObjectMeta: metav1.ObjectMeta{Name: name}})
+			w.end(reconcilekit.Plan{}, err)
+			after, errs = max(after, result.RequeueAfter), errors.Join(errs, err)
+		}
+		compiled, err := revisions.drain(ctx, c, compiler)
+		if compiled {
+			after = time.Second
+		}
+		return after, errors.Join(errs, err)
+	}
+}
+
+// A revisionQueue holds the resourceVersion of each revision that has been dealt with.
+type revisionQueue map[string]string
+
+// drain calls the compiler for each revision that has come, changed or gone.
+func (q revisionQueue) drain(ctx context.Context, r reconcilekit.Reader, compiler *rgdconditions.Compiler) (news bool, errs error) {
+	items, err := listKind(ctx, r, revisionKind)
+	if err != nil {
+		return false, err
+	}
+	now := map[string]string{}
+	for _, item := range items {
+		now[item.GetName()] = item.GetResourceVersion()
+	}
+	for _, name := range sets.List(sets.KeySet(now).Union(sets.KeySet(q))) {
+		if version, known := q[name]; known && version == now[name] {
+			continue
+		}
+		news, q[name] = true, now[name]
+		if _, err := compiler.Reconcile(ctx, name); err != nil && !reconcilekit.IsTerminal(err) {
+			q[name], errs = "retry", errors.Join(errs, err)
+		}
+	}
+	return news, errs
+}

@@ -1,0 +1,227 @@
+package soak
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+type fleetNotes struct {
+	// moves holds the last change of revision of each workload.
+	moves map[types.UID]*move
+}
+
+// A move was finished when the workload first rolled out afterwards.
+type move struct{ finished time.Time }
+
+// A unit is a Deployment or a StatefulSet.
+type unit struct {
+	reconcilekit.Object
+	build
+	pool                string
+	template            *corev1.PodTemplateSpec
+	replicas, available int32
+	rolledOut           bool
+}
+
+func templateOf(obj reconcilekit.Object) *corev1.PodTemplateSpec {
+	switch obj := obj.(type) {
+	case *appsv1.Deployment:
+		return &obj.Spec.Template
+	case *appsv1.StatefulSet:
+		return &obj.Spec.Template
+	}
+	return nil
+}
+
+func unitOf(obj reconcilekit.Object) unit {
+	u := unit{Object: obj, pool: obj.GetLabels()[pool.PoolLabel], template: templateOf(obj)}
+	var observed int64
+	var total, updated int32
+	switch obj := obj.(type) {
+	case *appsv1.Deployment:
+		s := obj.Status
+		u.replicas, u.available, observed, total, updated = *obj.Spec.Replicas, s.AvailableReplicas, s.ObservedGeneration, s.Replicas, s.UpdatedReplicas
+	case *appsv1.StatefulSet:
+		s := obj.Status
+		u.replicas, u.available, observed, total, updated = *obj.Spec.Replicas, s.AvailableReplicas, s.ObservedGeneration, s.Replicas, s.UpdatedReplicas
+		u.stateful = true
+	}
+	u.program, u.tolerant = programOf(&u.template.Spec), len(u.template.Spec.Tolerations) > 0
+	u.rolledOut = observed == obj.GetGeneration() && total == u.replicas && updated == total && u.available == total
+	return u
+}
+
+func (w *world) unitsOf(owner types.UID) (all []unit) {
+	for _, obj := range workloads(w) {
+		if controlledBy(obj, owner) && obj.GetDeletionTimestamp() == nil {
+			all = append(all, unitOf(obj))
+		}
+	}
+	return all
+}
+
+// wants returns what a pool should run, and whether it should exist.
+func (f fleet) wants(name string) (build, bool) {
+	s := f.sites[slices.Index(poolNames[:], name)]
+	return f.buildFor(s), s.present
+}
+
+func (f fleet) isCurrent(u unit) bool {
+	wanted, present := f.wants(u.pool)
+	return present && u.build == wanted
+}
+
+func (f fleet) guard(w *world, write reconciletest.Write) {
+	ours := write.By == reconciletest.Reconciler
+	switch {
+	case write.Kind == "Pod" && ours:
+		w.checkLive()
+		w.check(restartsWhatChanged, !serves(write.Before().(*corev1.Pod)), "the pod was serving")
+	case write.Kind != "Deployment" && write.Kind != "StatefulSet":
+	case !ours:
+		if after := write.After(); after != nil {
+			if m := w.moves[after.GetUID()]; m != nil && m.finished.IsZero() && unitOf(after).rolledOut {
+				m.finished = write.Time
+			}
+		}
+	case write.Verb == reconciletest.Create:
+		f.guardCreate(w, unitOf(write.After()))
+	case write.Verb == reconciletest.Delete:
+		f.guardDelete(w, unitOf(write.Before()))
+	default:
+		f.guardPatch(w, unitOf(write.Before()), unitOf(write.After()))
+	}
+}
+
+func (f fleet) guardCreate(w *world, made unit) {
+	for _, u := range w.unitsOf(w.pass.owner) {
+		if u.pool == made.pool && u.GetUID() != made.GetUID() {
+			w.check(survivesLag, u.stateful != made.stateful, "pool %s now has two workloads of a kind", u.pool)
+			if f.isCurrent(made) {
+				f.guardPace(w, u)
+			}
+		}
+	}
+}
+
+func (f fleet) guardDelete(w *world, gone unit) {
+	w.checkLive()
+	if _, wanted := f.wants(gone.pool); wanted && !w.pass.raced {
+		w.check(neverOnDoubt, slices.ContainsFunc(w.unitsOf(w.pass.owner), func(u unit) bool {
+			return u.pool == gone.pool && u.stateful == f.stateful && (u.available > 0 || u.replicas == 0)
+		}), "pool %s is wanted, and nothing has taken the workload's place", gone.pool)
+	}
+}
+
+func (f fleet) guardPatch(w *world, before, after unit) {
+	w.checkKept(before.template.Annotations, after.template.Annotations)
+	w.check(touchesItsOwn, before.template.Annotations[restartKey] == after.template.Annotations[restartKey], "the restart annotation changed")
+	w.check(touchesItsOwn, !f.autoscaled || before.replicas == after.replicas, "an autoscaler's count went from %d to %d", before.replicas, after.replicas)
+	if equality.Semantic.DeepEqual(before.template, after.template) {
+		return
+	}
+	w.checkLive()
+	w.check(restartsWhatChanged, before.build != after.build, "the pods of pool %s restart, and still run %v", before.pool, after.build)
+	if before.template.Labels[pool.RevisionLabel] != after.template.Labels[pool.RevisionLabel] {
+		w.check(restartsWhatChanged, f.isCurrent(after), "pool %s moved to %v, which is not wanted", after.pool, after.build)
+		f.guardPace(w, before)
+		w.moves[after.GetUID()] = &move{}
+	}
+}
+
+// guardPace judges the start of a pool that had the given workload.
+func (f fleet) guardPace(w *world, started unit) {
+	if f.strategy == "" {
+		return
+	}
+	w.checkLive()
+	canary := started.pool == poolNames[0]
+	w.check(restartsWhatChanged, !f.paused && (!f.gated || canary), "pool %s passed a pause or a gate", started.pool)
+	// One that is not well may jump the queue.
+	if f.strategy == rollout.All || !started.rolledOut || w.pass.raced {
+		return
+	}
+	for _, u := range w.unitsOf(w.pass.owner) {
+		_, present := f.wants(u.pool)
+		ahead := f.strategy == rollout.Progressive || u.pool == poolNames[0]
+		if !present || !ahead || u.pool == started.pool || u.stateful != f.stateful {
+			continue
+		}
+		if !f.isCurrent(u) {
+			w.check(survivesLag, f.strategy == rollout.Progressive || u.image == "debug", "pool %s went before the canary", started.pool)
+		} else if m := w.moves[u.GetUID()]; m != nil {
+			done := !m.finished.IsZero() && (!f.soak || w.Clock().Since(m.finished) >= soakTime)
+			w.check(survivesLag, done, "pool %s started while %s was in flight", started.pool, u.pool)
+		}
+	}
+}
+
+func (f fleet) running(w *world) map[string]string {
+	all := map[string]string{}
+	for _, obj := range workloads(w) {
+		u := unitOf(obj)
+		all[u.pool+"/"+u.GetName()] = fmt.Sprint(u.build)
+	}
+	return all
+}
+
+func (f fleet) verify(w *world) {
+	stored, status := w.stored(), w.status.(pool.Status)
+	ready := w.checkWaits(status.Conditions, stored.GetGeneration())
+	if f.flaw != "" {
+		return
+	}
+	all := w.unitsOf(stored.GetUID())
+	var wanted, reached int
+	var replicas int32
+	for _, s := range f.sites {
+		wanted += count(s.present)
+	}
+	for _, u := range all {
+		_, present := f.wants(u.pool)
+		w.check(converges, present, "pool %s is gone, and its workload is not", u.pool)
+		sized := f.autoscaled || f.spread > 0 || u.replicas == f.replicas
+		reached += count(f.isCurrent(u) && u.rolledOut && sized && u.GetAnnotations()["note"] == f.note)
+		replicas += u.replicas
+	}
+	done := len(all) == wanted && reached == wanted && (f.spread == 0 || wanted == 0 || replicas == f.spread)
+	w.check(saysWhy, ready == done, "Ready is %v at %v: %+v", ready, f.running(w), status)
+	if f == f.release() && !w.intruded {
+		w.check(converges, done, "it stopped at %v, with %v", f.running(w), w.pass.plan)
+	}
+	var templates int
+	for _, r := range list[appsv1.ControllerRevisionList](w).Items {
+		templates += count(controlledBy(&r, stored.GetUID()) && r.Labels[pool.PoolLabel] == "")
+	}
+	w.check(converges, templates >= 1 && templates <= int(f.history)+1, "%d templates are kept under a limit of %d", templates, f.history)
+}
+
+func (fleet) identity(*world, reconcilekit.Object) string { return "" }
+
+func isTemplateHistory(revision *unstructured.Unstructured) bool {
+	name, labelled := revision.GetLabels()[pool.PoolLabel]
+	return labelled && name == ""
+}
+
+// withoutThePast drops restarts, and the counts that an autoscaler chose.
+func (f fleet) withoutThePast(obj *unstructured.Unstructured) {
+	editKeys(obj.Object, func(key string) bool { return key == restartKey })
+	if obj.GetKind() == "Deployment" || obj.GetKind() == "StatefulSet" || f.autoscaled {
+		delete(obj.Object, "status")
+	}
+	if f.autoscaled {
+		unstructured.RemoveNestedField(obj.Object, "spec", "replicas")
+	}
+}

@@ -1,0 +1,205 @@
+package soak
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+)
+
+// scenario hands the plot to the fault harness, which checks by itself that each
+// history becomes quiet, stays silent, and matches the one without faults.
+func (p *plot) scenario(ctx context.Context) reconciletest.Scenario {
+	var w *world // of the history being played
+	s := reconciletest.Scenario{
+		Setup: func() *reconciletest.Cluster {
+			w = newWorld(ctx, p, 0, nil)
+			return w.Cluster
+		},
+		Start:  func(env reconciletest.Env) reconciletest.ReconcileFunc { return p.specs[0].start(w, env) },
+		Faults: p.faults,
+		Edits:  []reconciletest.Action{{Name: "lose the status", Do: func(context.Context, *reconciletest.Cluster) error { return w.loseStatus() }}},
+		Invariant: func(_ context.Context, _ *reconciletest.Cluster, write reconciletest.Write) error {
+			w.guard(write)
+			return w.err
+		},
+		Check: func(context.Context, *reconciletest.Cluster) error {
+			w.verify()
+			w.compareWithCreating()
+			return w.err
+		},
+		Normalize: func(obj *unstructured.Unstructured) bool { return w.comparable(obj) },
+	}
+	for i, first := range p.steps {
+		if i > 0 && (first.when == atOnce || first.when == racing) {
+			continue
+		}
+		end := i + 1
+		for end < len(p.steps) && (p.steps[end].when == atOnce || p.steps[end].when == racing) {
+			end++
+		}
+		action := reconciletest.Action{Name: describe(p.steps[i:end]), Do: func(context.Context, *reconciletest.Cluster) error { return w.take(i, end) }}
+		if first.when != onceQuiet {
+			action.AfterPasses = first.wait
+		}
+		s.Steps = append(s.Steps, action)
+	}
+	return s
+}
+
+func describe(steps []step) string {
+	text := steps[0].name
+	for _, s := range steps[1:] {
+		if s.when == racing {
+			text += fmt.Sprintf("\n\t    and just before write %d from then: %s", s.wait, s.name)
+		} else {
+			text += "\n\t    and at once: " + s.name
+		}
+	}
+	return text
+}
+
+// take takes the first of the steps from start to end, and leaves the others due.
+func (w *world) take(start, end int) error {
+	first := w.plot.steps[start]
+	quiet := first.when == onceQuiet
+	if quiet {
+		if w.verify(); w.err != nil {
+			return w.err
+		}
+	}
+	w.before, w.edited = nil, false
+	if quiet && end == start+1 && end <= w.plot.exact && w.exists() && !w.intruded {
+		w.before, w.previous, w.edited = w.spec().running(w), w.spec(), !first.harmless
+	}
+	// Those whose write never came go first, so that the order is the plot's.
+	for len(w.due) > 0 {
+		w.takeDue()
+	}
+	w.due, w.taken = w.plot.steps[start:end], end
+	w.takeDue()
+	return w.err
+}
+
+// takeDue takes the next step, and those that go with it.
+func (w *world) takeDue() {
+	for more := true; more; more = len(w.due) > 0 && w.due[0].when == atOnce {
+		s := w.due[0]
+		w.due, w.writes = w.due[1:], 0
+		w.must(s.do(w))
+	}
+}
+
+// race takes a step that is due just before this write.
+func (w *world) race(call reconciletest.Call) {
+	if len(w.due) == 0 || call.Verb == reconciletest.UpdateStatus {
+		return
+	}
+	if w.writes++; w.writes >= w.due[0].wait || call.Verb == reconciletest.Delete {
+		w.target = call
+		w.takeDue()
+		w.target = reconciletest.Call{}
+	}
+}
+
+// verify judges a quiet cluster.
+func (w *world) verify() {
+	if !w.exists() {
+		return
+	}
+	s := w.spec()
+	s.verify(w)
+	if t := s.traits(); w.before != nil && !w.edited && !t.invalid && !t.frozen {
+		after := s.running(w)
+		w.check(remembersNothing, maps.Equal(w.before, after), "after a loss or an outside edit, %v became %v", w.before, after)
+	}
+}
+
+// comparable picks what must be the same with faults and without.
+func (w *world) comparable(obj *unstructured.Unstructured) bool {
+	if w.taken > w.plot.exact {
+		return false
+	}
+	w.plot.tally.checks[remembersNothing]++
+	if obj.GetName() == ownerName && (w.spec().traits().invalid || !w.plot.publishes && obj.GetKind() != definitionKind) {
+		// Beside an error the last status stands, or none if it was lost.
+		unstructured.RemoveNestedField(obj.Object, "status")
+	}
+	withoutUIDs(obj)
+	return true
+}
+
+// compareWithCreating checks that editing A into B has ended like creating B.
+func (w *world) compareWithCreating() {
+	if w.err != nil {
+		return
+	}
+	owner := w.spec().owner()
+	identity := w.spec().identity(w, owner)
+	if w.plot.created[identity] == nil {
+		fresh := newWorld(w.ctx, w.plot, w.version, owner)
+		env := reconciletest.Env{Client: &fresh.Client, Live: fresh.Cluster, Clock: fresh.Clock()}
+		if w.err = cmp.Or(fresh.Settle(w.ctx, w.spec().start(fresh, env)), fresh.err); w.err != nil {
+			return
+		}
+		w.plot.created[identity] = fresh.Cluster
+	}
+	differences := reconciletest.Diff(w.plot.created[identity], w.Cluster, w.withoutThePast)
+	w.check(converges, len(differences) == 0, "editing did not end like creating:\n\t%s", strings.Join(differences, "\n\t"))
+}
+
+// withoutThePast drops what rightly tells of earlier specs and of third parties.
+// The models check these themselves.
+func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
+	switch obj.GetKind() {
+	case "PersistentVolumeClaim", "GraphRevision":
+		return false
+	case "ControllerRevision":
+		unstructured.RemoveNestedField(obj.Object, "revision")
+		if isTemplateHistory(obj) {
+			return false
+		}
+	case "Deployment", "StatefulSet":
+		// An orphan whose pool is not wanted stays. Any other is then reported missing.
+		if len(obj.GetOwnerReferences()) == 0 {
+			return false
+		}
+	case definitionKind:
+		withoutRevisionNumbers(obj)
+	case "InstanceSet", "YurtAppSet", "YurtAppDaemon":
+		if !w.plot.publishes {
+			return false
+		}
+	}
+	if f, ok := w.spec().(fleet); ok {
+		f.withoutThePast(obj)
+	}
+	withoutUIDs(obj)
+	editKeys(obj.Object, func(key string) bool { return strings.HasPrefix(key, theirs) })
+	return true
+}
+
+func withoutUIDs(obj *unstructured.Unstructured) {
+	editKeys(obj.Object, func(key string) bool {
+		return key == "reconcilekit.io/delete-when-scaled" || key == "kro.run/resource-graph-definition-id"
+	})
+}
+
+// editKeys drops labels and annotations, of the object and of its pod template.
+func editKeys(obj map[string]any, drop func(key string) bool) {
+	for _, path := range [][]string{{"metadata"}, {"spec", "template", "metadata"}} {
+		value, _, _ := unstructured.NestedFieldNoCopy(obj, path...)
+		metadata, _ := value.(map[string]any)
+		for _, field := range []string{"labels", "annotations"} {
+			entries, _ := metadata[field].(map[string]any)
+			if maps.DeleteFunc(entries, func(key string, _ any) bool { return drop(key) }); len(entries) == 0 {
+				delete(metadata, field)
+			}
+		}
+	}
+}

@@ -1,0 +1,193 @@
+package soak
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	histories = flag.Int("histories", 350, "how many histories to play in all, at least")
+	firstSeed = flag.Uint64("seed", 1, "the seed of each subject's first plot")
+	only      = flag.String("subjects", "", "play only these subjects, separated by commas")
+	replay    = flag.String("replay", "", "play only the plot that a failure names, such as adapter/17")
+	maxFailed = flag.Int("failures", 1, "stop after this many plots have failed")
+)
+
+// historiesPerPlot spreads the cost of a plot's two runs without faults, which
+// are not counted.
+const historiesPerPlot = 8
+
+// A subject is a reconciler under test.
+type subject struct {
+	name  string
+	first func(*rand.Rand) spec
+	share int // of the plots
+}
+
+var subjects = []subject{
+	{"instanceset", firstDatabase, 4},
+	{"adapter", firstFleet(listedPools), 2},
+	{"workload", firstFleet(selectedPools), 1},
+	{"v1beta1", firstFleet(tweakedPools), 1},
+	{"rgd", firstDefinition, 3},
+}
+
+// A job is one plot.
+type job struct {
+	subject
+	seed uint64
+}
+
+func (j job) String() string { return fmt.Sprint(j.name, "/", j.seed) }
+
+func (j job) play(ctx context.Context) (tally, error) {
+	p := generate(j.first, j.seed)
+	report, err := p.scenario(ctx).Soak(ctx, j.seed, historiesPerPlot)
+	p.tally.histories, p.tally.faults = report.Histories, report.Faults
+	if err != nil {
+		err = fmt.Errorf("%v: %w\nthe first spec: %v\nreplay: go test ./internal/soak -run TestSoak -replay %v", j, err, p.specs[0], j)
+	}
+	return p.tally, err
+}
+
+// schedule takes the subjects in turn, so that a longer run extends a shorter one.
+func schedule() (jobs []job) {
+	for round := 0; len(jobs)*historiesPerPlot < *histories && (round == 0 || len(jobs) > 0); round++ {
+		for _, s := range subjects {
+			for i := range s.share {
+				if *only == "" || slices.Contains(strings.Split(*only, ","), s.name) {
+					jobs = append(jobs, job{s, *firstSeed + uint64(round*s.share+i)})
+				}
+			}
+		}
+	}
+	return jobs
+}
+
+func TestSoak(t *testing.T) {
+	if *replay != "" {
+		name, number, _ := strings.Cut(*replay, "/")
+		seed, err := strconv.ParseUint(number, 10, 64)
+		at := slices.IndexFunc(subjects, func(s subject) bool { return s.name == name })
+		require.True(t, err == nil && at >= 0, "-replay takes a subject and a seed, such as adapter/17")
+		if _, err := (job{subjects[at], seed}).play(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	// Little is live at a time, so by default the collector would run constantly.
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
+	jobs := schedule()
+	require.NotEmpty(t, jobs, "-subjects and -histories leave nothing to play")
+	r := run{t: t, jobs: jobs, began: time.Now(), shown: time.Now(), tallies: map[string]*tally{}}
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Add(1)
+		go func() {
+			defer workers.Done()
+			for j, ok := r.next(); ok; j, ok = r.next() {
+				played, err := j.play(t.Context())
+				r.record(j, played, err)
+			}
+		}()
+	}
+	workers.Wait()
+	r.summarize()
+}
+
+// A run hands out plots and adds up what they did.
+type run struct {
+	t *testing.T
+
+	mu           sync.Mutex
+	jobs         []job
+	taken        int
+	failed       int
+	began, shown time.Time
+	total        tally
+	tallies      map[string]*tally
+}
+
+func (r *run) next() (job, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.taken == len(r.jobs) || r.failed >= *maxFailed {
+		return job{}, false
+	}
+	r.taken++
+	return r.jobs[r.taken-1], true
+}
+
+func (r *run) record(j job, played tally, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil {
+		r.failed++
+		r.t.Error(err)
+	}
+	if r.tallies[j.name] == nil {
+		r.tallies[j.name] = &tally{}
+	}
+	r.tallies[j.name].add(played)
+	r.total.add(played)
+	if time.Since(r.shown) >= 15*time.Second {
+		r.shown = time.Now()
+		r.t.Logf("%d of %d histories in %v", r.total.histories, len(r.jobs)*historiesPerPlot, time.Since(r.began).Round(time.Second))
+	}
+}
+
+func (r *run) summarize() {
+	for _, s := range subjects {
+		played := r.tallies[s.name]
+		if played == nil {
+			continue
+		}
+		r.t.Logf("%-11s %v", s.name, played)
+		for p, n := range played.checks {
+			// A promise that nothing put to the test has not been kept.
+			if n == 0 && r.failed == 0 {
+				r.t.Errorf("%s: no history tested %v", s.name, promise(p))
+			}
+		}
+	}
+	r.t.Logf("%-11s %v, in %v", "in all", &r.total, time.Since(r.began).Round(time.Second))
+}
+
+// A tally says how much was tried.
+type tally struct {
+	histories, faults int
+	checks            [promises]int
+}
+
+func (t *tally) add(other tally) {
+	t.histories, t.faults = t.histories+other.histories, t.faults+other.faults
+	for p, n := range other.checks {
+		t.checks[p] += n
+	}
+}
+
+func (t *tally) String() string {
+	return fmt.Sprintf("%d histories, %d faults, checks by promise %v", t.histories, t.faults, t.checks)
+}
+
+func TestAPlotIsAFunctionOfItsSeed(t *testing.T) {
+	for _, s := range []subject{subjects[0], subjects[len(subjects)-1]} {
+		once, err := job{s, 3}.play(t.Context())
+		require.NoError(t, err)
+		again, err := job{s, 3}.play(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, once, again, s.name)
+	}
+}
