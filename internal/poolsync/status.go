@@ -57,8 +57,7 @@ func (p *planner) explain() {
 		case s.held:
 			s.mark(pool.Held, "Held", "it waits for its turn in the rollout")
 		case !c.health.RolledOut:
-			h := &c.health
-			s.mark(pool.Progressing, "RollingOut", fmt.Sprintf("%d of %d replicas are updated and %d available", h.UpdatedReplicas, h.Replicas, h.AvailableReplicas))
+			s.mark(pool.Progressing, "RollingOut", awaited(&c.health))
 		default:
 			s.mark(pool.RolledOut, "", "")
 		}
@@ -67,6 +66,13 @@ func (p *planner) explain() {
 			p.plan.Waitf(s.reason, "pool %s: %s", s.Name, s.message)
 		}
 	}
+}
+
+func awaited(h *pool.Health) string {
+	if h.UpdatedReplicas >= h.Replicas && h.AvailableReplicas >= h.Replicas {
+		return "the workload's controller has yet to see the spec, or to remove a pod"
+	}
+	return fmt.Sprintf("%d of %d replicas are updated and %d available", h.UpdatedReplicas, h.Replicas, h.AvailableReplicas)
 }
 
 func (p *planner) status(err error) pool.Status {

@@ -429,3 +429,16 @@ func TestAStuckStatefulSetIsFreed(t *testing.T) {
 		})
 	}
 }
+
+// JSON spells out a resource field's zero divisor, and a patch may go through JSON.
+func TestAPatchThatLeavesThePodAloneRestartsNothing(t *testing.T) {
+	w := newWorld(t, poolsync.Deployment, "lyon")
+	w.editPod(func(pod *corev1.PodTemplateSpec) {
+		pod.Spec.Containers[0].Env[0] = corev1.EnvVar{Name: "CPUS", ValueFrom: &corev1.EnvVarSource{ResourceFieldRef: &corev1.ResourceFieldSelector{Resource: "limits.cpu"}}}
+	})
+	w.settle()
+	pods := w.pods("lyon")
+	w.pool(0).Patch = rawPatch(`{"spec":{"$retainKeys":["replicas","selector","template","minReadySeconds"],"minReadySeconds":1}}`)
+	w.settle()
+	assert.Equal(t, pods, w.pods("lyon"))
+}
