@@ -47,6 +47,12 @@ bench:
 soak:
 	go test ./internal/soak -count=1 -timeout=0 -v -run='^TestSoak$$' -histories=$(HISTORIES) $(TESTFLAGS)
 
+mutants:
+	hack/mutants.sh $(MUTANTS)
+
+limits:
+	go test ./internal/soak -count=1 -v -run='^TestLimits$$'
+
 fuzz:
 	hack/fuzz.sh
 

@@ -55,6 +55,7 @@ type reader struct {
 }
 
 func (r reader) Get(ctx context.Context, key types.NamespacedName, into reconcilekit.Object) error {
+	r.w.pass.readOwnerLive = r.w.pass.readOwnerLive || r.live && key.Name == ownerName
 	return r.note(r.from.Get(ctx, key, into))
 }
 

@@ -50,7 +50,7 @@ type pass struct {
 	spec    spec
 	owner   types.UID
 
-	readFailed, readLive bool
+	readFailed, readLive, readOwnerLive bool
 	// raced says that someone else has written since it began.
 	raced bool
 
@@ -99,6 +99,10 @@ func (w *world) guard(write reconciletest.Write) {
 		w.check(neverOnDoubt, !w.pass.readFailed, "a read of this pass failed")
 		w.check(neverOnDoubt, !w.pass.spec.traits().invalid || write.Group != "" && write.Group != "apps", "the spec is invalid")
 	} else if after != nil {
+		if controller == nil && controlledBy(after, w.pass.owner) {
+			// The garbage collector would delete what is given to an owner that has gone.
+			w.check(survivesLag, w.pass.readOwnerLive, "it was adopted for an owner known only from the cache")
+		}
 		w.checkKept(before.GetLabels(), after.GetLabels())
 		w.checkKept(before.GetAnnotations(), after.GetAnnotations())
 		for _, f := range before.GetFinalizers() {
