@@ -137,9 +137,9 @@ func (m *members) see(pod *corev1.Pod, created bool) {
 	if !podIsReady(pod) || !strings.HasSuffix(pod.Status.ContainerStatuses[0].Image, image) {
 		image = ""
 	}
-	switch {
-	case image == m.serving[pod.Name]:
-	case image == "":
+	switch image {
+	case m.serving[pod.Name]:
+	case "":
 		m.story = append(m.story, pod.Name+" down")
 	default:
 		m.story = append(m.story, pod.Name+" serves "+image)
