@@ -73,7 +73,7 @@ func (p *pass) ensureCRD(ctx context.Context, entry Entry, labels map[string]str
 		return wanted, nil
 	}
 	if err := checkOwnership(crd, p.stored.GetName()); err != nil {
-		return nil, err
+		return nil, errors.Join(err, p.giveUp(ctx, crd, err))
 	}
 	// The stamp shows a new revision; covers, an edit by someone else or a new builder.
 	sameSpec := crd.GetAnnotations()[acceptedAnnotation] == entry.Hash && covers(crd.Object["spec"], wanted.Object["spec"])

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
 )
@@ -86,10 +89,13 @@ func (p *pass) findAccepted(ctx context.Context, entries []Entry, rejected *Entr
 		return nil, err
 	}
 	crd, err := p.getCRD(ctx, wanted.GetName())
-	if err != nil || crd != nil && checkOwnership(crd, p.stored.GetName()) != nil {
+	if err != nil {
 		return nil, err
 	}
 	if crd != nil {
+		if taken := checkOwnership(crd, p.stored.GetName()); taken != nil {
+			return nil, p.giveUp(ctx, crd, taken)
+		}
 		hash := crd.GetAnnotations()[acceptedAnnotation]
 		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.active() && e.Hash == hash }); i >= 0 {
 			return &entries[i], nil
@@ -144,6 +150,18 @@ func (p *pass) kindUnready(err error) error {
 	// Only a person can settle this, yet it is retried: no event of ours will tell when they have.
 	if errors.Is(err, errKindTaken) {
 		p.mark.marker.MarkStalled("KindConflict", err.Error())
+	}
+	return err
+}
+
+// giveUp stops reconciling the instances of a CRD that has come to be another's.
+func (p *pass) giveUp(ctx context.Context, crd *unstructured.Unstructured, why error) error {
+	name := p.stored.GetName()
+	err := p.served.release(ctx, name, func(r schema.GroupVersionResource, _ types.UID) bool {
+		return r.GroupResource().String() != crd.GetName()
+	})
+	if len(p.served.of(name)) == 0 && meta.IsStatusConditionTrue(p.draft.Status.Conditions, ControllerReady) {
+		p.mark.ControllerFailedToStart(why.Error())
 	}
 	return err
 }

@@ -164,6 +164,18 @@ func TestTwoDefinitionsOfOneKind(t *testing.T) {
 	assert.Equal(t, crd, r.get(crdKind, appsCRD))
 }
 
+func TestAKindThatPassesToAnotherIsNoLongerServed(t *testing.T) {
+	for name, edit := range map[string]string{"a good spec": `{}`, "a bad spec": withNodes("cycle")} {
+		t.Run(name, func(t *testing.T) {
+			r := servingRig(t, config{})
+			r.patch(crdKind, appsCRD, `{metadata: {labels: null}}`)
+			assert.Error(t, r.edit(edit))
+			assert.Empty(t, r.instances.registered)
+			assert.Regexp(t, "^False/.*the kind is taken", r.condition("ControllerReady"))
+		})
+	}
+}
+
 func TestAnotherKindEndsTheOldRegistration(t *testing.T) {
 	r := servingRig(t, config{})
 	require.NoError(t, r.edit(`{spec: {schema: {kind: Site}}}`))
