@@ -34,7 +34,7 @@ soak() {
 	"$work/mutant.test" -test.run='^TestSoak$' -subjects="$1" -histories="${HISTORIES:-5000}" >"$work/log" 2>&1 && return
 	plot=$(sed -n 's/^ *replay: .* -replay //p' "$work/log" | head -n 1)
 	[ -n "$plot" ] || die "$name: the soak failed without naming a plot: $(cat "$work/log")"
-	"$work/sound.test" -test.run='^TestSoak$' -replay="$plot" || die "$plot fails without any mutant"
+	"$work/sound.test" -test.run='^TestSoak$' -replay="$plot" >"$work/replay" || die "without any mutant: $(cat "$work/replay")"
 	promise=$(sed '/^ *replay: /q' "$work/log" | grep -om 1 'promise [1-7]' || echo harness)
 	by_soak="$plot, $promise"
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,6 +20,7 @@ import (
 
 const (
 	roleKey     = "kubeblocks.io/role"
+	revisionKey = appsv1.ControllerRevisionHashLabelKey
 	instanceKey = "apps.kubeblocks.io/pod-name"
 )
 
@@ -93,6 +95,9 @@ func (d database) guard(w *world, write reconciletest.Write) {
 	case write.Kind == "Pod" && (ours || w.pass.running):
 		before, _ := write.Before().(*corev1.Pod)
 		after, _ := write.After().(*corev1.Pod)
+		if ours && after != nil && (before == nil || before.Labels[revisionKey] != after.Labels[revisionKey]) {
+			d.guardRevision(w, after)
+		}
 		if !serves(before) || serves(after) {
 			return
 		}
@@ -109,6 +114,21 @@ func (d database) guard(w *world, write reconciletest.Write) {
 			}
 		}
 		w.takedowns = append(w.takedowns, t)
+	}
+}
+
+// guardRevision judges a pod that has just been given a revision.
+func (d database) guardRevision(w *world, pod *corev1.Pod) {
+	if w.pass.raced {
+		return
+	}
+	revision := pod.Labels[revisionKey]
+	w.check(remembersNothing, slices.ContainsFunc(list[appsv1.ControllerRevisionList](w).Items, func(r appsv1.ControllerRevision) bool {
+		return r.Labels[revisionKey] == revision
+	}), "%s is on revision %s, which is not stored", pod.Name, revision)
+	if d.gigs > 0 {
+		key := types.NamespacedName{Namespace: namespace, Name: "data-" + pod.Name}
+		w.check(converges, w.get(key, &corev1.PersistentVolumeClaim{}), "%s came before its claim", pod.Name)
 	}
 }
 

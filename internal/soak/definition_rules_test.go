@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -86,7 +87,7 @@ func (d definition) guardIssue(w *world, issued *unstructured.Unstructured) {
 			latest = &r
 		}
 	}
-	if latest != nil {
+	if latest != nil && !w.pass.raced {
 		w.check(survivesLag, numberOf(issued) > numberOf(latest), "%s is older than %s", issued.GetName(), latest.GetName())
 		w.check(restartsWhatChanged, snapshotOf(issued) != snapshotOf(latest), "%s repeats %s", issued.GetName(), latest.GetName())
 	}
@@ -127,6 +128,10 @@ func (d definition) verify(w *world) {
 	}
 	if w.before[ownerName] != "" && w.edited && !w.intruded && w.previous != w.spec() && w.subject.GetGeneration() > 1 {
 		w.check(neverOnDoubt, now[ownerName] != "", "an edit stopped the instances: %+v", owner.Status)
+	}
+	if !isCRDOf(w.crd(), ownerName) {
+		running := now[ownerName] != "" || meta.IsStatusConditionTrue(owner.Status.Conditions, rgdconditions.ControllerReady)
+		w.check(touchesItsOwn, w.crd() == nil || !running, "it serves another's kind: %v, %+v", now, owner.Status)
 	}
 	var kept int
 	for _, r := range w.all(revisionKind) {

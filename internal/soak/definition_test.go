@@ -71,7 +71,7 @@ func (d definition) release() spec {
 
 func (d definition) traits() traits {
 	// With no CRD left to break, a refused spec is accepted.
-	return traits{invalid: strings.HasSuffix(d.nodes, "!"), frozen: !d.allowBreaking, adopts: true}
+	return traits{invalid: strings.HasSuffix(d.nodes, "!"), frozen: !d.allowBreaking, adopts: true, inherits: true}
 }
 
 func (d definition) String() string {
@@ -87,13 +87,22 @@ func (d definition) meddle(r *rand.Rand) act {
 		onOne(r, "delete the CRD", all(crdKind), remove),
 		onOne(r, "mark the CRD", all(crdKind), mark),
 		onOne(r, "mark a definition", all(definitionKind), patching(types.MergePatchType, `{"metadata":{"labels":{"`+theirs+`team":"a"}}}`)),
-		onOne(r, "delete a revision", all(revisionKind), remove),
+		// Only the status and the revisions hold the last number, and a history may lose both.
+		contested(onOne(r, "delete a revision", all(revisionKind), remove)),
 		onOne(r, "drop a property of the CRD", all(crdKind), func(w *world, crd reconcilekit.Object) error {
 			maps.DeleteFunc(propertiesIn(crd.(*unstructured.Unstructured)), func(name string, _ any) bool { return name == "b" })
 			return w.Update(w.ctx, crd)
 		}),
-		act{name: "a rival declares the same kind", do: func(w *world) error {
-			if w.intruded {
+		act{name: "someone else's CRD takes the name", contested: true, do: func(w *world) error {
+			w.intruded = true
+			w.must(ignoreNotFound(w.Delete(w.ctx, reference(crdKind, crdName))))
+			w.must(w.Advance(w.ctx, time.Minute))
+			crd := graph{properties: "y"}.CRD()
+			crd.SetLabels(map[string]string{foreignKey: "intruder"})
+			return w.Create(w.ctx, crd)
+		}},
+		act{name: "a rival declares the same kind", contested: true, do: func(w *world) error {
+			if w.hadRival {
 				return nil
 			}
 			w.intruded, w.hadRival = true, true
@@ -104,13 +113,13 @@ func (d definition) meddle(r *rand.Rand) act {
 	)
 }
 
-// removeRival also removes the CRD, if the rival got to it first.
+// removeRival also removes the CRD, if that is not ours.
 func (w *world) removeRival() {
 	if _, ok := w.spec().(definition); !ok {
 		return
 	}
-	w.must(w.Delete(w.ctx, reference(definitionKind, rivalName)))
-	if crd := w.crd(); isCRDOf(crd, rivalName) {
+	w.must(ignoreNotFound(w.Delete(w.ctx, reference(definitionKind, rivalName))))
+	if crd := w.crd(); crd != nil && !isCRDOf(crd, ownerName) {
 		w.must(w.Delete(w.ctx, crd))
 	}
 }

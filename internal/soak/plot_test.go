@@ -55,6 +55,9 @@ type traits struct {
 	frozen bool
 	// adopts says that children outlive an owner that orphans them, and join the next.
 	adopts bool
+	// inherits says that the next owner takes whatever children it finds, in a
+	// race with the garbage collector.
+	inherits bool
 	// elsewhere describes the parts of the spec that are not in the owner.
 	elsewhere string
 }
@@ -65,6 +68,8 @@ type act struct {
 	do   func(w *world) error
 	// harmless says that the same must run afterwards as before.
 	harmless bool
+	// contested says that it starts a race, which a fault may decide.
+	contested bool
 }
 
 // timing says when a step is taken.
@@ -107,7 +112,7 @@ func generate(first func(*rand.Rand) spec, seed uint64) *plot {
 		if calm && s.when != atOnce {
 			s.when = onceQuiet
 		}
-		if p.exact == len(p.steps) && (s.when == onceQuiet || s.when == atOnce) && p.hasOneOutcome() {
+		if p.exact == len(p.steps) && (s.when == onceQuiet || s.when == atOnce) && !a.contested && p.hasOneOutcome() {
 			p.exact++
 		}
 		p.steps = append(p.steps, s)
@@ -122,7 +127,7 @@ func generate(first func(*rand.Rand) spec, seed uint64) *plot {
 		case n < 13:
 			add(p.editTo(p.specs[max(0, len(p.specs)-2-r.IntN(2))]), anyTime...)
 		case n < 14:
-			add(deleteOwner(r, p.last().traits().adopts), anyTime...)
+			add(deleteOwner(r, p.last().traits()), anyTime...)
 			add(p.editTo(oneOf(r, p.last(), p.last().edit(r))), atOnce, atOnce, midway, onceQuiet)
 		default:
 			add(p.last().meddle(r), onceQuiet, midway, racing)
@@ -148,12 +153,12 @@ func (p *plot) editTo(s spec) act {
 	return act{name: "ask for " + s.String(), do: func(w *world) error { return w.apply(version) }}
 }
 
-func deleteOwner(r *rand.Rand, mayOrphan bool) act {
+func deleteOwner(r *rand.Rand, t traits) act {
 	policy := oneOf(r, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground)
-	if mayOrphan && chance(r, 2) {
+	if t.adopts && chance(r, 2) {
 		policy = metav1.DeletePropagationOrphan
 	}
-	return act{name: "delete the owner, " + string(policy), do: func(w *world) error {
+	return act{name: "delete the owner, " + string(policy), contested: t.inherits, do: func(w *world) error {
 		return w.DeleteWith(w.ctx, w.spec().owner(), policy)
 	}}
 }

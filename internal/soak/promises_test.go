@@ -134,7 +134,8 @@ func (w *world) checkConditions(list []metav1.Condition, generation int64) bool 
 	w.check(saysWhy, isReady || ready.Reason != "" && ready.Message != "", "Ready is %+v", ready)
 	w.check(saysWhy, isReady != (stalled || meta.IsStatusConditionTrue(list, "Reconciling")), "the conditions disagree: %+v", list)
 	if w.spec().traits().invalid {
-		w.check(saysWhy, stalled && reconcilekit.IsTerminal(w.pass.err), "an invalid spec gave the error %v and %+v", w.pass.err, list)
+		// A taken name may come free, so beside one the error is worth retrying.
+		w.check(saysWhy, w.pass.err != nil && (w.intruded || stalled && reconcilekit.IsTerminal(w.pass.err)), "an invalid spec gave the error %v and %+v", w.pass.err, list)
 	}
 	return isReady
 }

@@ -34,7 +34,7 @@ func neighbours(name, role string, labels map[string]string) metav1.ObjectMeta {
 
 func isForeign(obj metav1.Object) bool { return obj.GetLabels()[foreignKey] != "" }
 
-// A victim lists the objects that an act might pick.
+// victims lists the objects that an act might pick.
 type victims func(w *world) []reconcilekit.Object
 
 // onOne acts on the object that the reconciler is about to write, if that is
@@ -56,6 +56,11 @@ func onOne(r *rand.Rand, name string, among victims, do func(w *world, obj recon
 
 func harmful(a act) act {
 	a.harmless = false
+	return a
+}
+
+func contested(a act) act {
+	a.contested = true
 	return a
 }
 
