@@ -22,7 +22,7 @@ import (
 type Options struct {
 	// Owner controls the children, and is what events are about. Nil means the
 	// set itself. With an Owner the set's name only names its children, so one
-	// owner can have several.
+	// owner can have several, each with a name of its own.
 	Owner reconcilekit.Object
 	// Scheme gives the kind of an owner that has no TypeMeta.
 	Scheme *runtime.Scheme

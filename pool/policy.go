@@ -49,8 +49,9 @@ type Weight struct {
 
 // Rollout has pools take a new pod template, or a new kind of workload, in
 // stages. A pool that waits is still scaled and repaired, and rebuilt if its
-// workload is deleted, all on the pod template that it has. A new pool has no
-// such template, and gets the latest at once.
+// workload is deleted, all on the pod template that it has. A pool that appears
+// midway waits its turn too, on the last workload template that reached every
+// pool, with the patch or tweaks that it has now.
 //
 // +kubebuilder:object:generate=true
 type Rollout struct {

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"context"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -22,13 +23,16 @@ import (
 type Options struct {
 	// Owner controls the children, and is what events are about. Nil means the
 	// daemon itself. With an Owner the daemon's name only names its children, so one
-	// owner can have several.
+	// owner can have several, each with a name of its own.
 	Owner reconcilekit.Object
 	// Scheme gives the kind of an owner that has no TypeMeta.
 	Scheme *runtime.Scheme
 	// Live reads past any cache. Sync plans again from it before it restarts a pod,
 	// deletes anything or advances a rollout. Nil means that the client is current.
 	Live reconcilekit.Reader
+	// LivePools is Live for the pools that Sync is given: it returns all that exist,
+	// read past any cache. Nil means that those given are current.
+	LivePools func(context.Context) ([]NodePool, error)
 	// Clock is nil for real time.
 	Clock clock.PassiveClock
 	// Recorder, if set, gets an event for each write.

@@ -50,7 +50,7 @@ func Plan(daemon *YurtAppDaemon, seen Observed, opts Options) (Result, error) {
 // fails stops only its own pool. It never writes the daemon or its owner.
 //
 // pools must be all that exist, selected or not: the workload of a NodePool that
-// is not among them is deleted.
+// is not among them is deleted. If they come from a cache, set [Options.LivePools].
 //
 // One call is one pass, which creates at most 500 objects. A settled daemon costs
 // a list of each of [ChildKinds], and no write.
@@ -58,14 +58,24 @@ func Sync(ctx context.Context, c reconcilekit.Client, daemon *YurtAppDaemon, poo
 	if daemon == nil {
 		return Result{}, poolsync.NilSet()
 	}
-	return result(request(daemon, pools, opts).Sync(ctx, c))
+	r := request(daemon, pools, opts)
+	if opts.LivePools != nil {
+		r.Refresh = func(ctx context.Context) (*poolsync.Request, error) {
+			pools, err := opts.LivePools(ctx)
+			return request(daemon, pools, opts), err
+		}
+	}
+	return result(r.Sync(ctx, c))
 }
 
 func request(daemon *YurtAppDaemon, pools []NodePool, opts Options) *poolsync.Request {
 	spec := &daemon.Spec
 	return &poolsync.Request{
-		Options: poolsync.Options(opts),
-		Object:  daemon, Source: &spec.WorkloadTemplate, SourcePath: poolsync.TemplatePath, Previous: &daemon.Status.Status,
+		Options: poolsync.Options{
+			Owner: opts.Owner, Scheme: opts.Scheme, Live: opts.Live, Clock: opts.Clock, Recorder: opts.Recorder, Keys: opts.Keys, Kinds: opts.Kinds,
+			PruneEmptyPools: opts.PruneEmptyPools,
+		},
+		Object: daemon, Source: &spec.WorkloadTemplate, SourcePath: poolsync.TemplatePath, Previous: &daemon.Status.Status,
 		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy,
 		Conditions: &poolsync.Conditions{Provisioned: WorkLoadProvisioned, Updated: WorkLoadUpdated, Available: WorkLoadAvailable, Failure: WorkLoadFailure},
 		Describe: func(set *poolsync.Set) ([]poolsync.Pool, error) {

@@ -64,10 +64,12 @@ func (p *planner) claimOne(kind *pool.Kind, obj reconcilekit.Object) {
 	if c.orphan = controller == nil; c.pool == "" || !c.orphan && !p.isOwner(controller) {
 		return
 	}
-	// An owner of the user's own may have other sets, and workloads of no set.
+	// Any owner may have other sets, and one of the user's own workloads of no set.
+	// A set that is its own owner may succeed one of another name, and so adopts
+	// that one's orphans. Where the annotation was edited, the name still tells.
 	set, named := obj.GetAnnotations()[setKey]
 	sole := p.Options.Owner == nil
-	if named && set != p.Name && !sole {
+	if named && set != p.Name && (!sole || !c.orphan) && obj.GetName() != p.workloadName(kind, c.pool, 0) {
 		return
 	}
 	c.stamp, c.health = parseStamp(obj), kind.Health(obj)

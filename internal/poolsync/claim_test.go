@@ -375,3 +375,32 @@ func TestCopiesInAnotherNamespaceAreIgnored(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"create ControllerRevision Record", "create Deployment Create"}, stepsOf(result.Plan))
 }
+
+func TestSetsOfOneOwnerNeverTouchEachOther(t *testing.T) {
+	for name, configure := range map[string]func(second *world, first *adapter.YurtAppSet){
+		"only the UID is shared": func(*world, *adapter.YurtAppSet) {},
+		"one owns the other":     func(second *world, first *adapter.YurtAppSet) { second.opts.Owner = first },
+		"under other keys":       func(second *world, _ *adapter.YurtAppSet) { second.opts.Keys.RevisionLabel = "example.com/revision" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			first := settledWorld(t, poolsync.Deployment, "lyon", "oslo")
+			second := &world{Cluster: first.Cluster, t: t, kind: first.kind, set: newSet(first.kind, "lyon", "rome")}
+			second.set.Name = "extra"
+			configure(second, first.set)
+			before := len(first.Writes())
+			second.sync()
+			for _, write := range first.Writes()[before:] {
+				assert.Equal(t, reconciletest.Create, write.Verb, "%s", write)
+			}
+			first.requireSilent()
+			assert.Len(t, list(t, first, first.kind), 4)
+		})
+	}
+}
+
+func TestAnEditedSetAnnotationIsRepaired(t *testing.T) {
+	w := settledWorld(t, poolsync.Deployment, "lyon")
+	w.edit("lyon", func(obj reconcilekit.Object, _ pool.Parts) { obj.GetAnnotations()["reconcilekit.io/set"] = "other" })
+	w.settle()
+	assert.Equal(t, "web", w.workload("lyon").GetAnnotations()["reconcilekit.io/set"])
+}

@@ -124,7 +124,7 @@ func (p *planner) firstCount(s *slot) *int32 {
 
 // stampOn records on obj that it was made from w. st has the rest of the stamp.
 func (s *spec) stampOn(obj reconcilekit.Object, at *slot, w *wanted, st stamp) {
-	st.revision, st.inputs = w.revision, w.inputs
+	st.revision, st.inputs, st.settings = w.revision, w.inputs, w.settings()
 	if w.label != w.revision {
 		st.label = w.label
 	}

@@ -76,14 +76,22 @@ func (p *planner) recordTemplate() {
 	}
 	name, number := p.templateName(), revision.Next(p.templates)
 	for _, r := range p.templates {
+		var stamp string
+		if r.Name == name && isStaged(r) && !p.holdsAny() {
+			stamp = releasedStamp
+		}
 		if r.Name == name && r.Revision != number-1 {
-			p.keep(nil, r, number, "", "the template is back to an earlier one")
+			p.keep(nil, r, number, stamp, "the template is back to an earlier one")
 		} else {
-			p.keep(nil, r, r.Revision, "", "")
+			p.keep(nil, r, r.Revision, stamp, "no pool is held back from the template")
 		}
 	}
 	if !slices.ContainsFunc(p.templates, func(r *appsv1.ControllerRevision) bool { return r.Name == name }) {
-		p.createRevision(nil, p.newRevision(name, "", number, p.template), "the template is new")
+		r := p.newRevision(name, "", number, p.template)
+		if p.holdsAny() {
+			setAnnotation(r, stampKey, stagedStamp)
+		}
+		p.createRevision(nil, r, "the template is new")
 	}
 }
 
@@ -152,9 +160,13 @@ func (p *planner) discard(s *slot, r *appsv1.ControllerRevision, message string)
 
 func (p *planner) pruneHistory() {
 	name := p.templateName()
+	var forNewPools *appsv1.ControllerRevision
+	if p.holdsAny() {
+		forNewPools = p.lastReleased()
+	}
 	// recordTemplate adopts the orphans, and the next pass can prune them.
 	inUse := func(r *appsv1.ControllerRevision) bool {
-		return r.Name == name || metav1.GetControllerOfNoCopy(r) == nil
+		return r.Name == name || r == forNewPools || metav1.GetControllerOfNoCopy(r) == nil
 	}
 	for _, r := range revision.Expired(p.templates, int(ptr.Deref(p.HistoryLimit, defaultHistoryLimit)), inUse) {
 		p.remove(nil, r, "Prune", "it is past the revision history limit")

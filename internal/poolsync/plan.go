@@ -39,6 +39,7 @@ type slot struct {
 
 	revision string  // the wanted one
 	want     *wanted // nil unless something called for a rendering
+	earlier  *wanted // for a new pool, on the template that a rollout is leaving
 	name     string  // for a workload to create, or "" if none can be yet
 	held     bool
 	invalid  bool
@@ -73,6 +74,7 @@ type planner struct {
 	history
 
 	rollout *rollout.Result
+	earlier func() *spec // see [planner.earlierSpec]
 	creates int
 	writes  map[int]write // by the index of the step
 

@@ -36,6 +36,12 @@ type progress struct {
 	proven bool
 }
 
+// unfinished reports whether it is on its way or has failed. Making the workload
+// anew changes neither, or deleting a failed one would lift a breach.
+func (p progress) unfinished() bool {
+	return p.state == rollout.Progressing || p.state == rollout.Failed
+}
+
 func parseRecord(obj *appsv1.ControllerRevision) record {
 	r := record{obj: obj}
 	for name, value := range entries(obj.Annotations[stampKey]) {
@@ -96,6 +102,8 @@ func (p *planner) recordPool(s *slot, c *child, w *wanted) {
 	}
 	if c != nil && c.revision() == next.revision {
 		next.progress = s.progressOf(c, p.seen.Now)
+	} else if r := s.recordOf(nil); c == nil && r != nil && r.kind == next.kind && r.revision == next.revision && r.unfinished() {
+		next.progress = r.progress
 	}
 	if len(s.records) == 1 && s.records[0].equals(&next) && len(s.records[0].obj.OwnerReferences) > 0 {
 		return
@@ -151,7 +159,7 @@ func (p *planner) createRecord(s *slot, w *wanted, name string, number int64, r 
 // recall returns what a held pool is to stay on, with the count that it wants now.
 func (p *planner) recall(s *slot) *wanted {
 	c := s.serving()
-	w := p.decode(s.recordOf(c))
+	w := cmp.Or(s.earlier, p.decode(s.recordOf(c)))
 	if w == nil {
 		w = snapshot(c)
 		setAnnotation(w.rest, setKey, p.Name)

@@ -2,6 +2,7 @@ package poolsync
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"reflect"
 	"slices"
@@ -22,7 +23,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
-// Options has the fields of workload.Options, which documents them.
+// Options has fields of workload.Options, which documents them.
 type Options struct {
 	Owner           reconcilekit.Object
 	Scheme          *runtime.Scheme
@@ -50,6 +51,8 @@ type Request struct {
 	// Describe gives set its selectors, and returns the pools that are wanted.
 	// The rest of set is filled in.
 	Describe func(set *Set) ([]Pool, error)
+	// Refresh, if set, returns the same request with its pools read past any cache.
+	Refresh func(context.Context) (*Request, error)
 }
 
 // NilSet is the error for a call without a set.

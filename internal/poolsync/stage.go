@@ -2,6 +2,7 @@ package poolsync
 
 import (
 	"fmt"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -39,10 +40,12 @@ func (p *planner) stage() error {
 		return nil
 	}
 	seen := rollout.Observed{Groups: p.group(), Statuses: make([]rollout.Status, len(p.slots)), Now: p.seen.Now}
+	p.earlier = sync.OnceValue(p.earlierSpec)
 	all := newDigest.text(p.Template.Kind.GroupVersionKind.Kind)
 	for i := range p.slots {
 		s := &p.slots[i]
 		all = all.text(s.revision)
+		s.earlier = p.renderEarlier(s)
 		seen.Statuses[i] = p.statusOf(s)
 		s.held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
 	}
@@ -120,6 +123,13 @@ func (p *planner) statusOf(s *slot) rollout.Status {
 		r := s.recordOf(nil)
 		if status.Revision, kind = r.revision, r.kind; r.revision != s.revision {
 			status.State = rollout.Succeeded // gone is not broken: it keeps its place in line
+		} else if r.unfinished() {
+			status.State, status.Since = r.state, r.since
+		}
+	case s.earlier != nil:
+		status.Revision, kind = s.earlier.revision, s.earlier.kind.GroupVersionKind.Kind
+		if status.Revision != s.revision {
+			status.State = rollout.Succeeded
 		}
 	}
 	if kind != p.Template.Kind.GroupVersionKind.Kind {
@@ -140,7 +150,9 @@ func (s *slot) progressOf(c *child, now time.Time) progress {
 	// from ever ending.
 	case c.health.RolledOut, last.state == rollout.Succeeded && c.health.Available:
 		next.state, next.proven = rollout.Succeeded, true
-	case c.health.FailureReason != "":
+	// A failure stands until a success. Scaling wipes it from a workload's status,
+	// and the rollout must not slip through that gap.
+	case c.health.FailureReason != "", last.state == rollout.Failed:
 		next.state = rollout.Failed
 	}
 	// One deadline covers both ways of not having succeeded.

@@ -252,3 +252,32 @@ func TestAHeldPoolOutlivesItsOwnerAndItsRecord(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, result.Steps, "the workloads stand in for records that cannot be read")
 }
+
+func TestABreachOutlastsWhatHidesTheFailure(t *testing.T) {
+	for name, disturb := range map[string]func(*world){
+		"the failed pool is scaled": func(w *world) { w.scale("a", 3) },
+		"its workload is made anew": func(w *world) { require.NoError(w.t, w.Delete(ctx, w.workload("a"))) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			window := &rollout.ProgressiveSettings{MaxConcurrency: ptr.To(intstr.FromInt32(2))}
+			window.MinSuccessTime = "1h"
+			w := stagedWorld(t, poolsync.Deployment, &pool.Rollout{Strategy: rollout.Strategy{Type: rollout.Progressive, Progressive: window}}, "a", "b", "c")
+			w.NeverReady(func(pod *corev1.Pod) bool {
+				return pod.Labels[pool.PoolLabel] == "a" && pod.Spec.Containers[0].Image == "web:2"
+			})
+			w.setImage("web:2")
+			w.settle()
+			require.NoError(t, w.Advance(ctx, 2*time.Hour))
+			w.settle()
+			require.Equal(t, "a=web:2 b=web:2 c=web:1", w.images())
+
+			disturb(w)
+			w.settle()
+			assert.Equal(t, "a=web:2 b=web:2 c=web:1", w.images())
+
+			w.NeverReady(func(*corev1.Pod) bool { return false })
+			w.settle()
+			assert.Equal(t, "a=web:2 b=web:2 c=web:2", w.images(), "recovery ends it")
+		})
+	}
+}

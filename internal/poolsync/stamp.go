@@ -36,6 +36,8 @@ type stamp struct {
 	replicas string
 	// fixed stands for the immutable fields, as they were rendered.
 	fixed digest
+	// settings stands for the other fields, but for the pod template and the count.
+	settings digest
 	// claim stands for the owner's selector, if the workload's labels matched it.
 	claim      digest
 	generation int64
@@ -59,6 +61,8 @@ func parseStamp(workload metav1.Object) (s stamp) {
 			s.replicas = value
 		case "fixed":
 			s.fixed = parseDigest(value)
+		case "settings":
+			s.settings = parseDigest(value)
 		case "claim":
 			s.claim = parseDigest(value)
 		case "generation":
@@ -74,7 +78,7 @@ func parseStamp(workload metav1.Object) (s stamp) {
 
 func (s stamp) String() string {
 	return joinEntries("revision", s.revision, "label", s.label, "inputs", s.inputs.String(), "replicas", s.replicas,
-		"fixed", s.fixed.String(), "claim", s.claim.String(), "generation", strconv.FormatInt(s.generation, 10),
+		"fixed", s.fixed.String(), "settings", s.settings.String(), "claim", s.claim.String(), "generation", strconv.FormatInt(s.generation, 10),
 		"values", s.values.String(), "accepted", string(s.accepted))
 }
 

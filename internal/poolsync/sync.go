@@ -23,10 +23,18 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (reconcilekit
 	}
 	var p *planner
 	run := pass.Pass{Client: c, Live: r.Options.Live, Recorder: r.Options.Recorder, Owner: r.owner(), Scheme: r.Options.Scheme}
-	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, reader reconcilekit.Reader) (reconcilekit.Plan, error) {
+	if r.Refresh != nil {
+		run.Live = s.live(c) // the pools may lag though the client does not
+	}
+	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, reader reconcilekit.Reader) (_ reconcilekit.Plan, err error) {
+		if again := p != nil; again && r.Refresh != nil {
+			s, err = r.refreshed(ctx)
+		}
 		p = nil
 		seen := Observed{Now: now}
-		err := s.observe(ctx, reader, &seen)
+		if err == nil {
+			err = s.observe(ctx, reader, &seen)
+		}
 		if err == nil {
 			p, err = s.decide(&seen)
 		}
@@ -49,6 +57,14 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (reconcilekit
 	}
 	err = errors.Join(errs...)
 	return plan, p.status(err), err
+}
+
+func (r *Request) refreshed(ctx context.Context) (*spec, error) {
+	fresh, err := r.Refresh(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("reading the pools again: %w", err)
+	}
+	return fresh.validate()
 }
 
 // acknowledge corrects the stamp of a workload that the server did not store as

@@ -104,13 +104,14 @@ func (w *wanted) writeSpec(target reconcilekit.Object, c *child) (restarts bool)
 	parts := w.kind.Parts(target)
 	pod, selector, replicas := *parts.Template, *parts.Selector, replicasOf(parts)
 
+	reconfigured := c.stamp.inputs != w.inputs && c.stamp.settings != w.settings()
 	for _, f := range w.fields(target, false) {
 		var replace bool
 		if f.want.IsZero() {
 			replace = before.fields.has(f.name)
 		} else {
 			// What it has beyond ours may be what the last template set.
-			replace = slices.ContainsFunc(f.changed(), unaccepted) || c.stamp.inputs != w.inputs && len(f.added()) > 0
+			replace = slices.ContainsFunc(f.changed(), unaccepted) || reconfigured && len(f.added()) > 0
 		}
 		if replace {
 			f.have.Set(f.want)

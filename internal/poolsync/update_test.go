@@ -200,7 +200,7 @@ func TestARestartOutlivesOneInTheTemplate(t *testing.T) {
 	w.requireSilent()
 }
 
-func TestSettingsThatOthersMadeSurviveScaling(t *testing.T) {
+func TestSettingsThatOthersMadeSurviveScalingAndUpdates(t *testing.T) {
 	w := newWorld(t, poolsync.StatefulSet, "lyon")
 	w.set.Spec.WorkloadTemplate.StatefulSetTemplate.Spec.UpdateStrategy.Type = "RollingUpdate"
 	w.settle()
@@ -208,6 +208,8 @@ func TestSettingsThatOthersMadeSurviveScaling(t *testing.T) {
 		obj.(*appsv1.StatefulSet).Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: ptr.To[int32](1)}
 	})
 	w.pool(0).Replicas = ptr.To[int32](3)
+	w.settle()
+	w.set.Spec.WorkloadTemplate.StatefulSetTemplate.Spec.Template = podTemplate("web:2")
 	w.settle()
 	assert.EqualValues(t, 1, *w.workload("lyon").(*appsv1.StatefulSet).Spec.UpdateStrategy.RollingUpdate.Partition)
 }
@@ -441,4 +443,13 @@ func TestAPatchThatLeavesThePodAloneRestartsNothing(t *testing.T) {
 	w.pool(0).Patch = rawPatch(`{"spec":{"$retainKeys":["replicas","selector","template","minReadySeconds"],"minReadySeconds":1}}`)
 	w.settle()
 	assert.Equal(t, pods, w.pods("lyon"))
+}
+
+func TestATemplateCopiedFromAClusterDoesNotFightTheDeploymentController(t *testing.T) {
+	const counter = "deployment.kubernetes.io/revision"
+	w := newWorld(t, poolsync.Deployment, "lyon")
+	w.set.Spec.WorkloadTemplate.DeploymentTemplate.Annotations[counter] = "7"
+	w.settle()
+	w.edit("lyon", func(obj reconcilekit.Object, _ pool.Parts) { obj.GetAnnotations()[counter] = "2" })
+	w.requireSilent()
 }

@@ -59,7 +59,7 @@ func (s *spec) render(p *Pool, inputs digest, known string) (*wanted, error) {
 	if err := s.Render(workload, p, "pending"); err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(workload.GetAnnotations(), isOurs)
+	maps.DeleteFunc(workload.GetAnnotations(), isBookkeeping)
 	setAnnotation(workload, setKey, s.Name)
 	if p.FromNodes {
 		setAnnotation(workload, fromNodesKey, p.NodeLabel)
@@ -77,9 +77,10 @@ func (s *spec) render(p *Pool, inputs digest, known string) (*wanted, error) {
 	return w, nil
 }
 
-// isOurs picks out bookkeeping that a template may have been copied with.
-func isOurs(key, _ string) bool {
-	return key == managedKey || key == stampKey || key == fromNodesKey || key == releasedKey
+// isBookkeeping picks out annotations that a template may have been copied from a
+// cluster with. Over the last, we would fight the Deployment controller for ever.
+func isBookkeeping(key, _ string) bool {
+	return key == managedKey || key == stampKey || key == fromNodesKey || key == releasedKey || key == "deployment.kubernetes.io/revision"
 }
 
 // noLabel is the label of a workload that was taken over with none on its pods.
@@ -144,9 +145,17 @@ func (w *wanted) managed() managed {
 }
 
 // fixed stands for the immutable fields.
-func (w *wanted) fixed() digest {
-	values := []any{w.selector}
-	for _, f := range w.fields(w.rest, true) {
+func (w *wanted) fixed() digest { return digestOf(w.fields(w.rest, true), w.selector) }
+
+// settings stands for the mutable fields, but for the pod template and the count.
+func (w *wanted) settings() digest {
+	uncounted := wanted{kind: w.kind, rest: clone(w.rest)}
+	uncounted.setReplicas(nil)
+	return digestOf(uncounted.fields(uncounted.rest, false))
+}
+
+func digestOf(fields []specField, values ...any) digest {
+	for _, f := range fields {
 		values = append(values, f.want.Interface())
 	}
 	data, _ := revision.Canonical(&values) // the whole template has been through it

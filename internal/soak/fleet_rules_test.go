@@ -205,7 +205,8 @@ func (f fleet) verify(w *world) {
 	for _, r := range list[appsv1.ControllerRevisionList](w).Items {
 		templates += count(controlledBy(&r, stored.GetUID()) && r.Labels[pool.PoolLabel] == "")
 	}
-	w.check(converges, templates >= 1 && templates <= int(f.history)+1, "%d templates are kept under a limit of %d", templates, f.history)
+	// Beside the present one, a rollout keeps the template that new pools start on.
+	w.check(converges, templates >= 1 && templates <= int(f.history)+1+count(f.strategy != "" && !done), "%d templates are kept under a limit of %d", templates, f.history)
 }
 
 func (fleet) identity(*world, reconcilekit.Object) string { return "" }

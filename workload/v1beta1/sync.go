@@ -59,12 +59,19 @@ func Plan(set *YurtAppSet, seen Observed, opts Options) (Result, error) {
 
 // Sync reads the set's children, makes a [Plan] and applies it, as [workload.Sync]
 // does. pools must be all that exist: the workload of a NodePool that is not among
-// them is deleted.
+// them is deleted. If they come from a cache, set [workload.Options.LivePools].
 func Sync(ctx context.Context, c reconcilekit.Client, set *YurtAppSet, pools []NodePool, opts Options) (Result, error) {
 	if set == nil {
 		return Result{}, poolsync.NilSet()
 	}
-	return result(request(set, pools, opts).Sync(ctx, c))
+	r := request(set, pools, opts)
+	if opts.LivePools != nil {
+		r.Refresh = func(ctx context.Context) (*poolsync.Request, error) {
+			pools, err := opts.LivePools(ctx)
+			return request(set, pools, opts), err
+		}
+	}
+	return result(r.Sync(ctx, c))
 }
 
 // ChildKinds is [workload.ChildKinds].
@@ -81,7 +88,11 @@ func OwnerOf(child metav1.Object, ownerKind schema.GroupKind) (types.NamespacedN
 func request(yas *YurtAppSet, pools []NodePool, opts Options) *poolsync.Request {
 	spec := &yas.Spec
 	return &poolsync.Request{
-		Options: poolsync.Options(opts), Object: yas, Previous: &yas.Status.Status,
+		Options: poolsync.Options{
+			Owner: opts.Owner, Scheme: opts.Scheme, Live: opts.Live, Clock: opts.Clock, Recorder: opts.Recorder, Keys: opts.Keys, Kinds: opts.Kinds,
+			PruneEmptyPools: opts.PruneEmptyPools,
+		},
+		Object: yas, Previous: &yas.Status.Status,
 		Source: &spec.Workload.WorkloadTemplate, SourcePath: field.NewPath("spec", "workload", "workloadTemplate"),
 		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy,
 		Conditions: &poolsync.Conditions{
