@@ -17,6 +17,9 @@ die() {
 	exit 2
 }
 
+# Debugging data would double the time of each build.
+build() { go test -c -vet=off -ldflags=-w -gcflags=-dwarf=false "$@"; }
+
 # plant FILE OLD NEW writes the overlay.
 plant() {
 	local text
@@ -29,7 +32,7 @@ plant() {
 # soak SUBJECTS sets by_soak to the plot that fails and how.
 soak() {
 	local plot promise
-	go test "$overlay" -vet=off -c -o "$work/mutant.test" ./internal/soak || die "$name does not compile"
+	build "$overlay" -o "$work/mutant.test" ./internal/soak || die "$name does not compile"
 	by_soak=SURVIVED
 	"$work/mutant.test" -test.run='^TestSoak$' -subjects="$1" -histories="${HISTORIES:-5000}" >"$work/log" 2>&1 && return
 	plot=$(sed -n 's/^ *replay: .* -replay //p' "$work/log" | head -n 1)
@@ -79,7 +82,7 @@ for wanted in "$@"; do
 	grep -q "^$wanted " hack/mutants.txt || die "there is no mutant $wanted"
 done
 each true # a stale entry should not wait its turn to be found
-go test -vet=off -c -o "$work/sound.test" ./internal/soak
+build -o "$work/sound.test" ./internal/soak
 row mutant 'the soak' "the packages' own tests"
 each try
 row "of $planted, in ${SECONDS}s" "$caught caught" "$caught_by_own caught"
