@@ -76,7 +76,13 @@ func ledBy(name string) func(*world) { return func(w *world) { w.leader = name }
 var plots = map[string]plot{
 	"an upgrade in place, with a bad image": {
 		set: []tweak{roles(serial), parallel}, setup: ledBy("db-2"),
-		steps: acts{to(image("db:bad")), to(image("db:1")), to(image("db:2"))}, edits: acts{tamper("db-0")},
+		steps: acts{to(image("db:bad")), to(image("db:1")), to(image("db:2"))}, edits: acts{loseStatus},
+		images: "db-0=db:2 db-1=db:2 db-2=db:2",
+	},
+	// This has no bad image, since tampering would decide which pod gets it.
+	"tampering during an upgrade": {
+		set: []tweak{roles(serial), parallel}, setup: ledBy("db-2"),
+		steps: acts{to(image("db:2"))}, edits: acts{tamper("db-0")},
 		images: "db-0=db:2 db-1=db:2 db-2=db:2",
 	},
 	"an upgrade that recreates, in waves": {
