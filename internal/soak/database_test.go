@@ -59,7 +59,10 @@ func firstDatabase(r *rand.Rand) spec {
 	for range r.IntN(4) {
 		d.editPolicy(r)
 	}
-	if chance(r, 4) {
+	if chance(r, 6) {
+		// Only the quorum stands between an update and most of these pods.
+		d.plain, d.maxUnavailable, d.members = 4, 3, instanceset.BestEffortParallelUpdateStrategy
+	} else if chance(r, 4) {
 		d.editVariant(r)
 	}
 	return d

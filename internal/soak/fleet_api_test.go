@@ -212,14 +212,21 @@ func (f fleet) start(w *world, env reconciletest.Env) reconciletest.ReconcileFun
 			return 0, ignoreNotFound(err)
 		}
 		w.begin(owner)
+		read := func(ctx context.Context, from reconcilekit.Reader) ([]workload.NodePool, error) {
+			pools, err := workload.ListNodePools(ctx, from, workload.GroupVersion.Version)
+			w.pass.spec = w.specOf(owner).(fleet).seeing(pools)
+			return pools, err
+		}
 		var pools []workload.NodePool
 		if f.flavour != listedPools {
-			if pools, err = workload.ListNodePools(ctx, c, workload.GroupVersion.Version); err != nil {
+			if pools, err = read(ctx, c); err != nil {
 				return 0, err
 			}
-			w.pass.spec = w.pass.spec.(fleet).seeing(pools)
 		}
 		opts := workload.Options{Live: live, Clock: env.Clock}
+		if f.livePools {
+			opts.LivePools = func(ctx context.Context) ([]workload.NodePool, error) { return read(ctx, live) }
+		}
 		if f.embedded {
 			opts.Owner = owner
 		}

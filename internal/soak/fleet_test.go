@@ -26,8 +26,8 @@ var poolNames = [...]string{"a", "b", "c"}
 // A fleet models the spec of any flavour, with its NodePools.
 type fleet struct {
 	// These stay the same throughout a plot.
-	flavour                       flavour
-	webhook, embedded, autoscaled bool
+	flavour                                  flavour
+	webhook, embedded, autoscaled, livePools bool
 
 	program
 	stateful bool
@@ -53,7 +53,7 @@ type site struct {
 func firstFleet(flavour flavour) func(*rand.Rand) spec {
 	return func(r *rand.Rand) spec {
 		f := fleet{
-			flavour: flavour, webhook: chance(r, 4), embedded: chance(r, 3), autoscaled: chance(r, 4),
+			flavour: flavour, webhook: chance(r, 4), embedded: chance(r, 3), autoscaled: chance(r, 4), livePools: chance(r, 2),
 			program: program{image: "1"}, stateful: chance(r, 2), replicas: 1, history: oneOf[int32](r, 0, 1, 10),
 		}
 		f.sites[0].present, f.sites[1].present, f.sites[2].present = true, true, chance(r, 3)
