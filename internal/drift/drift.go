@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -90,6 +91,12 @@ func (w walker) object(want, have reflect.Value) (found []Difference) {
 	// The server fills these in or drops them, depending on its version.
 	if want.Type() == reflect.TypeFor[metav1.TypeMeta]() {
 		return nil
+	}
+	// To list a variable is to set it, even to nothing.
+	if !w.added && want.Type() == reflect.TypeFor[corev1.EnvVar]() {
+		if v, _ := want.Interface().(corev1.EnvVar); v == (corev1.EnvVar{Name: v.Name}) && !equal(want, have) {
+			return differ(want, have)
+		}
 	}
 	for i := range want.NumField() {
 		if !w.added && want.Field(i).IsZero() {

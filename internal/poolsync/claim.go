@@ -24,6 +24,9 @@ type child struct {
 	stamp  stamp
 	health pool.Health
 	orphan bool
+	// inherited says that it is the orphan of a set of another name. A set that is
+	// its own owner may be that one's successor, and takes it for want of another.
+	inherited bool
 }
 
 func (c *child) String() string { return describe(c.kind, c.obj.GetName()) }
@@ -65,11 +68,11 @@ func (p *planner) claimOne(kind *pool.Kind, obj reconcilekit.Object) {
 		return
 	}
 	// Any owner may have other sets, and one of the user's own workloads of no set.
-	// A set that is its own owner may succeed one of another name, and so adopts
-	// that one's orphans. Where the annotation was edited, the name still tells.
+	// Where the annotation was edited, the name still tells.
 	set, named := obj.GetAnnotations()[setKey]
 	sole := p.Options.Owner == nil
-	if named && set != p.Name && (!sole || !c.orphan) && obj.GetName() != p.workloadName(kind, c.pool, 0) {
+	c.inherited = named && set != p.Name && obj.GetName() != p.workloadName(kind, c.pool, 0)
+	if c.inherited && (!sole || !c.orphan) {
 		return
 	}
 	c.stamp, c.health = parseStamp(obj), kind.Health(obj)
@@ -137,6 +140,9 @@ func (s *slot) choose(kind *pool.Kind) {
 		return
 	}
 	all := append(s.others, s.current)
+	if slices.ContainsFunc(all, func(c *child) bool { return !c.inherited }) {
+		all = slices.DeleteFunc(all, func(c *child) bool { return c.inherited })
+	}
 	slices.SortFunc(all, func(a, b *child) int {
 		order := cmp.Or(first(!a.terminating(), !b.terminating()), first(a.kind == kind, b.kind == kind))
 		if order != 0 || a.kind != b.kind {

@@ -398,6 +398,21 @@ func TestSetsOfOneOwnerNeverTouchEachOther(t *testing.T) {
 	}
 }
 
+func TestAnotherSetsOrphanIsAdoptedOnlyForWantOfAWorkload(t *testing.T) {
+	w := settledWorld(t, poolsync.Deployment, "lyon")
+	w.addPool("oslo")
+	for _, name := range []string{"lyon", "oslo"} {
+		w.openYurts("former-"+name, name, func(obj reconcilekit.Object, p pool.Parts) {
+			orphaned(obj, p)
+			obj.GetAnnotations()["reconcilekit.io/set"] = "former"
+		})
+	}
+	assert.Equal(t, []string{"patch Deployment Adopt"}, w.sync())
+	w.settle()
+	assert.Equal(t, "former-oslo", w.workload("oslo").GetName())
+	assert.Len(t, w.all("lyon"), 2)
+}
+
 func TestAnEditedSetAnnotationIsRepaired(t *testing.T) {
 	w := settledWorld(t, poolsync.Deployment, "lyon")
 	w.edit("lyon", func(obj reconcilekit.Object, _ pool.Parts) { obj.GetAnnotations()["reconcilekit.io/set"] = "other" })

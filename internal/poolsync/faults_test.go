@@ -223,3 +223,22 @@ func TestARolloutUnderFaults(t *testing.T) {
 		explore(t, scenario)
 	})
 }
+
+func TestANewPoolUnderFaults(t *testing.T) {
+	t.Parallel()
+	kind := poolsync.Deployment
+	explore(t, reconciletest.Scenario{
+		Setup: func() *reconciletest.Cluster {
+			set := smallSet(kind, "canary")
+			set.Spec.RolloutStrategy = canaryFirst("")
+			return newCluster(set)
+		},
+		Start: reconcileSet(kind),
+		Steps: []reconciletest.Action{editOwner("roll to a bad image and add a pool", func(set *adapter.YurtAppSet) {
+			set.Spec = smallSet(kind, "canary", "new").Spec
+			set.Spec.WorkloadTemplate, set.Spec.RolloutStrategy = templateOf(kind, podTemplate("web:bad")), canaryFirst("")
+		})},
+		Edits: []reconciletest.Action{deleteWorkload(kind, "canary")},
+		Check: wantImages(t, kind, "canary=web:bad new=web:1"),
+	})
+}

@@ -65,12 +65,13 @@ func (p *planner) earlierSpec() *spec {
 	return earlier
 }
 
-// renderEarlier returns what s starts on if it is new and its turn has not come.
-// With nil it gets the present template, for want of another.
+// renderEarlier renders s on the last released template, or returns nil. A new
+// pool then gets the present one, for want of another.
 func (p *planner) renderEarlier(s *slot) *wanted {
-	if s.serving() != nil || len(s.records) > 0 || s.invalid || p.earlier() == nil {
+	earlier := p.earlier()
+	if earlier == nil {
 		return nil
 	}
-	w, _ := p.earlier().render(s.Pool, s.digest(p.earlier().shared), "")
+	w, _ := earlier.render(s.Pool, s.digest(earlier.shared), "")
 	return w
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/utils/ptr"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -71,4 +72,14 @@ func TestWhichTemplateANewPoolGets(t *testing.T) {
 			assert.Equal(t, test.want, w.container("new").Image)
 		})
 	}
+}
+
+func TestAStrategyThatArrivesWithItsEditHoldsNoDrift(t *testing.T) {
+	w := settledWorld(t, poolsync.Deployment, "a")
+	w.edit("a", func(_ reconcilekit.Object, p pool.Parts) { p.Template.Spec.Containers[0].Image = "web:evil" })
+	w.setImage("web:2")
+	w.set.Spec.RolloutStrategy = canaryFirst("")
+	w.set.Spec.RolloutStrategy.Paused = true
+	w.settle()
+	assert.Equal(t, "a=web:1", w.images())
 }

@@ -161,10 +161,21 @@ func (p *planner) recall(s *slot) *wanted {
 	c := s.serving()
 	w := cmp.Or(s.earlier, p.decode(s.recordOf(c)))
 	if w == nil {
-		w = snapshot(c)
-		setAnnotation(w.rest, setKey, p.Name)
+		w = p.reconstruct(s, c)
 	}
 	w.setReplicas(s.want.replicas())
+	return w
+}
+
+// reconstruct stands in for a record that was never made, as after a crash, or
+// when a strategy arrives together with the edit that it is to hold back.
+func (p *planner) reconstruct(s *slot, c *child) *wanted {
+	if w := p.renderEarlier(s); w != nil && w.inputs == c.stamp.inputs && w.revision == c.revision() {
+		p.label(w, cmp.Or(c.stamp.label, w.revision))
+		return w
+	}
+	w := snapshot(c)
+	setAnnotation(w.rest, setKey, p.Name)
 	return w
 }
 
@@ -183,8 +194,7 @@ func (s *spec) decode(r *record) *wanted {
 	return w
 }
 
-// snapshot stands in for a record that was never made, as when a strategy
-// arrives together with the edit that it is to hold back.
+// snapshot takes c's word for what we set, and so keeps any drift that it has.
 func snapshot(c *child) *wanted {
 	w := split(c.kind, clone(c.obj))
 	w.revision, w.label, w.inputs = c.revision(), cmp.Or(c.stamp.label, c.revision()), c.stamp.inputs

@@ -45,7 +45,9 @@ func (p *planner) stage() error {
 	for i := range p.slots {
 		s := &p.slots[i]
 		all = all.text(s.revision)
-		s.earlier = p.renderEarlier(s)
+		if s.serving() == nil && len(s.records) == 0 && !s.invalid {
+			s.earlier = p.renderEarlier(s)
+		}
 		seen.Statuses[i] = p.statusOf(s)
 		s.held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
 	}

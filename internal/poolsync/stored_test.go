@@ -143,11 +143,12 @@ func storedSet(t *testing.T, kind *pool.Kind) stored {
 func storedRollout(t *testing.T) stored {
 	w := stagedWorld(t, poolsync.Deployment, canaryFirst("1h"), "canary", "held")
 	w.setImage("web:2")
+	w.addPool("new")
 	for range 3 {
 		w.sync()
 		require.NoError(t, w.Advance(ctx, time.Minute))
 	}
-	require.Equal(t, "held=Held canary=RolledOut", w.states())
+	require.Equal(t, "held=Held new=Held canary=RolledOut", w.states())
 	return stored{Name: "a soaking canary", Set: w.set, Seen: snapshot(t, w.Cluster, nil)}
 }
 

@@ -140,6 +140,16 @@ func TestDriftIsRepaired(t *testing.T) {
 	})
 }
 
+func TestAVariableThatWeSetToNothingIsKeptSo(t *testing.T) {
+	w := newWorld(t, poolsync.Deployment, "lyon")
+	w.editPod(func(pod *corev1.PodTemplateSpec) { pod.Spec.Containers[0].Env[0].Value = "" })
+	w.settle()
+	w.edit("lyon", func(_ reconcilekit.Object, p pool.Parts) { p.Template.Spec.Containers[0].Env[0].Value = "debug" })
+	assert.Equal(t, []string{"patch Deployment Repair"}, w.sync())
+	assert.Empty(t, w.container("lyon").Env[0].Value)
+	w.requireSilent()
+}
+
 func TestASettledPlanNoticesAnImageEditedUnderIntactStamps(t *testing.T) {
 	w := settledWorld(t, poolsync.Deployment, "lyon", "oslo")
 	seen := observe(t, w)
