@@ -10,14 +10,14 @@ import (
 
 // The conditions that Ready depends on.
 const (
-	// PoolProvisioned is True when each pool has a workload, and no other pool has.
-	PoolProvisioned = "PoolProvisioned"
-	// PoolUpdated is True when every pool has rolled out the spec.
-	PoolUpdated = "PoolUpdated"
-	// PoolAvailable is True when every pool serves, whatever its revision.
-	PoolAvailable = "PoolAvailable"
-	// PoolFailure is True when a pool has failed.
-	PoolFailure = "PoolFailure"
+	// ConditionPoolProvisioned is True when each pool has a workload, and no other pool has.
+	ConditionPoolProvisioned = "PoolProvisioned"
+	// ConditionPoolUpdated is True when every pool has rolled out the spec.
+	ConditionPoolUpdated = "PoolUpdated"
+	// ConditionPoolAvailable is True when every pool serves, whatever its revision.
+	ConditionPoolAvailable = "PoolAvailable"
+	// ConditionPoolFailure is True when a pool has failed.
+	ConditionPoolFailure = "PoolFailure"
 )
 
 // Result is what a pass decided.
@@ -60,7 +60,10 @@ func request(yas *YurtAppSet, opts Options) *poolsync.Request {
 		},
 		Object: yas, Source: &spec.WorkloadTemplate, SourcePath: poolsync.TemplatePath, Previous: &yas.Status.Status,
 		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy,
-		Conditions: &poolsync.Conditions{Provisioned: PoolProvisioned, Updated: PoolUpdated, Available: PoolAvailable, Failure: PoolFailure},
+		Conditions: &poolsync.Conditions{
+			Provisioned: ConditionPoolProvisioned, Updated: ConditionPoolUpdated,
+			Available: ConditionPoolAvailable, Failure: ConditionPoolFailure,
+		},
 		Describe: func(set *poolsync.Set) ([]poolsync.Pool, error) {
 			if err := poolsync.CheckCount(poolsPath, len(spec.Topology.Pools)); err != nil {
 				return nil, err

@@ -14,14 +14,14 @@ import (
 
 // The conditions that Ready depends on, in OpenYurt's spelling.
 const (
-	// WorkLoadProvisioned is True when each pool has a workload, and no other pool has.
-	WorkLoadProvisioned = "WorkLoadProvisioned"
-	// WorkLoadUpdated is True when every pool has rolled out the spec.
-	WorkLoadUpdated = "WorkLoadUpdated"
-	// WorkLoadAvailable is True when every pool serves, whatever its revision.
-	WorkLoadAvailable = "WorkLoadAvailable"
-	// WorkLoadFailure is True when a pool has failed.
-	WorkLoadFailure = "WorkLoadFailure"
+	// ConditionWorkLoadProvisioned is True when each pool has a workload, and no other pool has.
+	ConditionWorkLoadProvisioned = "WorkLoadProvisioned"
+	// ConditionWorkLoadUpdated is True when every pool has rolled out the spec.
+	ConditionWorkLoadUpdated = "WorkLoadUpdated"
+	// ConditionWorkLoadAvailable is True when every pool serves, whatever its revision.
+	ConditionWorkLoadAvailable = "WorkLoadAvailable"
+	// ConditionWorkLoadFailure is True when a pool has failed.
+	ConditionWorkLoadFailure = "WorkLoadFailure"
 )
 
 // Result is what a pass decided.
@@ -77,7 +77,10 @@ func request(daemon *YurtAppDaemon, pools []NodePool, opts Options) *poolsync.Re
 		},
 		Object: daemon, Source: &spec.WorkloadTemplate, SourcePath: poolsync.TemplatePath, Previous: &daemon.Status.Status,
 		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy,
-		Conditions: &poolsync.Conditions{Provisioned: WorkLoadProvisioned, Updated: WorkLoadUpdated, Available: WorkLoadAvailable, Failure: WorkLoadFailure},
+		Conditions: &poolsync.Conditions{
+			Provisioned: ConditionWorkLoadProvisioned, Updated: ConditionWorkLoadUpdated,
+			Available: ConditionWorkLoadAvailable, Failure: ConditionWorkLoadFailure,
+		},
 		Describe: func(set *poolsync.Set) ([]poolsync.Pool, error) {
 			spec.describe(set)
 			return spec.selectPools(set, pools)

@@ -250,7 +250,7 @@ func TestDuplicates(t *testing.T) {
 		assert.Equal(t, "lyon=web:1 lyon=web:2", w.images())
 		assert.Equal(t, name, w.last.Status.WorkloadSummary[0].WorkloadName)
 		assert.Contains(t, w.last.Status.WorkloadSummary[0].Message, "StatefulSet a-copy duplicates "+name)
-		assert.Equal(t, "True/Duplicate", w.condition(adapter.PoolFailure))
+		assert.Equal(t, "True/Duplicate", w.condition(adapter.ConditionPoolFailure))
 	})
 }
 

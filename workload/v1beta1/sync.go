@@ -21,14 +21,14 @@ import (
 
 // The conditions that Ready depends on.
 const (
-	// AppDispatched is True when each pool has a workload, and no other pool has.
-	AppDispatched = "AppDispatched"
-	// AppUpdated is True when every pool has rolled out the spec.
-	AppUpdated = "AppUpdated"
-	// AppReady is True when every pool serves, whatever its revision.
-	AppReady = "AppReady"
-	// AppFailure is True when a pool has failed.
-	AppFailure = "AppFailure"
+	// ConditionAppDispatched is True when each pool has a workload, and no other pool has.
+	ConditionAppDispatched = "AppDispatched"
+	// ConditionAppUpdated is True when every pool has rolled out the spec.
+	ConditionAppUpdated = "AppUpdated"
+	// ConditionAppReady is True when every pool serves, whatever its revision.
+	ConditionAppReady = "AppReady"
+	// ConditionAppFailure is True when a pool has failed.
+	ConditionAppFailure = "AppFailure"
 )
 
 type (
@@ -96,7 +96,9 @@ func request(yas *YurtAppSet, pools []NodePool, opts Options) *poolsync.Request 
 		Source: &spec.Workload.WorkloadTemplate, SourcePath: field.NewPath("spec", "workload", "workloadTemplate"),
 		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy,
 		Conditions: &poolsync.Conditions{
-			Provisioned: AppDispatched, Updated: AppUpdated, Available: AppReady, Failure: AppFailure, Retired: []string{"PoolFound", "AppDeleted"},
+			Provisioned: ConditionAppDispatched, Updated: ConditionAppUpdated,
+			Available: ConditionAppReady, Failure: ConditionAppFailure,
+			Retired: []string{"PoolFound", "AppDeleted"},
 		},
 		Describe: func(set *poolsync.Set) ([]poolsync.Pool, error) {
 			set.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{set.Keys.SetLabel: names.Fit(set.Name, validation.LabelValueMaxLength)}}
