@@ -20,11 +20,11 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	return nil
 }
 
-// YurtAppSet asks for one workload in each pool that it lists. It has only the
-// fields that this package uses, so never write one back to OpenYurt's CRD.
-//
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
+
+// YurtAppSet asks for one workload in each pool that it lists. It has only the
+// fields that this package uses, so never write one back to OpenYurt's CRD.
 type YurtAppSet struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -35,9 +35,9 @@ type YurtAppSet struct {
 	Status YurtAppSetStatus `json:"status,omitempty"`
 }
 
-// YurtAppSetList is a list of [YurtAppSet].
-//
 // +kubebuilder:object:root=true
+
+// YurtAppSetList is a list of [YurtAppSet].
 type YurtAppSetList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
@@ -45,9 +45,9 @@ type YurtAppSetList struct {
 	Items []YurtAppSet `json:"items"`
 }
 
-// YurtAppSetSpec is made to be embedded in a CRD of your own.
-//
 // +kubebuilder:object:generate=true
+
+// YurtAppSetSpec is made to be embedded in a CRD of your own.
 type YurtAppSetSpec struct {
 	// Selector claims workloads and, with the pool label, is the selector of each.
 	// It must match the pod template's labels, and cannot change.
@@ -75,9 +75,9 @@ type YurtAppSetSpec struct {
 	RolloutStrategy *pool.Rollout `json:"rolloutStrategy,omitempty"`
 }
 
-// Topology lists the pools of a set.
-//
 // +kubebuilder:object:generate=true
+
+// Topology lists the pools of a set.
 type Topology struct {
 	// Pools has at most 10,000 entries. Removing one deletes its workload.
 	// +optional
@@ -87,9 +87,9 @@ type Topology struct {
 	Pools []Pool `json:"pools,omitempty"`
 }
 
-// Pool is a group of nodes, and how its workload differs from the template.
-//
 // +kubebuilder:object:generate=true
+
+// Pool is a group of nodes, and how its workload differs from the template.
 type Pool struct {
 	// Name is unique in the set, and must be a valid label value.
 	Name string `json:"name"`
@@ -123,9 +123,9 @@ type Pool struct {
 	Patch *runtime.RawExtension `json:"patch,omitempty"`
 }
 
-// YurtAppSetStatus is made to be embedded in a CRD of your own.
-//
 // +kubebuilder:object:generate=true
+
+// YurtAppSetStatus is made to be embedded in a CRD of your own.
 type YurtAppSetStatus struct {
 	pool.Status `json:",inline"`
 

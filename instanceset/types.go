@@ -23,14 +23,14 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	return nil
 }
 
-// InstanceSet is a set of pods with stable names and storage, made from one or
-// more templates. It holds a subset of the fields of KubeBlocks' kind, so
-// never write one of those back through this type.
-//
 // +kubebuilder:object:root=true
 // +kubebuilder:object:generate=true
 // +kubebuilder:subresource:status
 // +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector
+
+// InstanceSet is a set of pods with stable names and storage, made from one or
+// more templates. It holds a subset of the fields of KubeBlocks' kind, so
+// never write one of those back through this type.
 type InstanceSet struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -39,10 +39,10 @@ type InstanceSet struct {
 	Status InstanceSetStatus `json:"status,omitempty"`
 }
 
-// InstanceSetList is a list of [InstanceSet].
-//
 // +kubebuilder:object:root=true
 // +kubebuilder:object:generate=true
+
+// InstanceSetList is a list of [InstanceSet].
 type InstanceSetList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
@@ -50,10 +50,10 @@ type InstanceSetList struct {
 	Items []InstanceSet `json:"items"`
 }
 
+// +kubebuilder:object:generate=true
+
 // InstanceSetSpec says which instances should exist and how they may be
 // changed. It can be embedded in the spec of another custom resource.
-//
-// +kubebuilder:object:generate=true
 type InstanceSetSpec struct {
 	// Replicas is the number of instances over all templates; 1 if absent.
 	// What Instances leaves over goes to the default template.
@@ -129,9 +129,9 @@ type InstanceSetSpec struct {
 	PodUpgradePolicy PodUpdatePolicyType `json:"podUpgradePolicy,omitempty"`
 }
 
-// InstanceTemplate is a named variant of a set's pod and claims.
-//
 // +kubebuilder:object:generate=true
+
+// InstanceTemplate is a named variant of a set's pod and claims.
 type InstanceTemplate struct {
 	// Name is unique in the set.
 	// +kubebuilder:validation:MaxLength=54
@@ -169,10 +169,10 @@ type InstanceTemplate struct {
 	VolumeClaimTemplates []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates,omitempty"`
 }
 
+// +kubebuilder:object:generate=true
+
 // SchedulingPolicy holds the fields of a [corev1.PodSpec] that decide where a
 // pod runs. Each means what it does there.
-//
-// +kubebuilder:object:generate=true
 type SchedulingPolicy struct {
 	SchedulerName             string                            `json:"schedulerName,omitempty"`
 	NodeSelector              map[string]string                 `json:"nodeSelector,omitempty"`
@@ -182,11 +182,11 @@ type SchedulingPolicy struct {
 	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
 }
 
+// +kubebuilder:object:generate=true
+
 // Ordinals is a set of instance numbers: the union of Ranges and Discrete.
 // Order and repeats do not matter, and a wide range costs no more than a
 // narrow one.
-//
-// +kubebuilder:object:generate=true
 type Ordinals struct {
 	Ranges   []Range `json:"ranges,omitempty"`
 	Discrete []int32 `json:"discrete,omitempty"`

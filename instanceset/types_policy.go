@@ -12,9 +12,9 @@ type PersistentVolumeClaimRetentionPolicy struct {
 	WhenScaled PersistentVolumeClaimRetentionPolicyType `json:"whenScaled,omitempty"`
 }
 
-// PersistentVolumeClaimRetentionPolicyType is the fate of a claim whose instance goes.
-//
 // +kubebuilder:validation:Enum=Retain;Delete
+
+// PersistentVolumeClaimRetentionPolicyType is the fate of a claim whose instance goes.
 type PersistentVolumeClaimRetentionPolicyType string
 
 const (
@@ -44,10 +44,10 @@ type ReplicaRole struct {
 	IsExclusive bool `json:"isExclusive,omitempty"`
 }
 
+// +kubebuilder:validation:Enum=Serial;Parallel;BestEffortParallel
+
 // MemberUpdateStrategy says how many members of a set with roles may be
 // updated together.
-//
-// +kubebuilder:validation:Enum=Serial;Parallel;BestEffortParallel
 type MemberUpdateStrategy string
 
 const (
@@ -60,9 +60,9 @@ const (
 	BestEffortParallelUpdateStrategy MemberUpdateStrategy = "BestEffortParallel"
 )
 
-// InstanceUpdateStrategy says whether and how pods follow a changed template.
-//
 // +kubebuilder:object:generate=true
+
+// InstanceUpdateStrategy says whether and how pods follow a changed template.
 type InstanceUpdateStrategy struct {
 	// Type is RollingUpdate unless set.
 	Type InstanceUpdateStrategyType `json:"type,omitempty"`
@@ -71,9 +71,9 @@ type InstanceUpdateStrategy struct {
 	RollingUpdate *RollingUpdate `json:"rollingUpdate,omitempty"`
 }
 
-// InstanceUpdateStrategyType says who starts the update of a pod.
-//
 // +kubebuilder:validation:Enum=RollingUpdate;OnDelete
+
+// InstanceUpdateStrategyType says who starts the update of a pod.
 type InstanceUpdateStrategyType string
 
 const (
@@ -83,9 +83,9 @@ const (
 	OnDeleteStrategyType InstanceUpdateStrategyType = "OnDelete"
 )
 
-// RollingUpdate limits how far and how fast an update goes.
-//
 // +kubebuilder:object:generate=true
+
+// RollingUpdate limits how far and how fast an update goes.
 type RollingUpdate struct {
 	// Replicas is the canary limit: how many instances may move to a new
 	// revision. Going back to one that is still running is not limited. A
@@ -98,11 +98,11 @@ type RollingUpdate struct {
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 }
 
+// +kubebuilder:validation:Enum=PreferInPlace;ReCreate;StrictInPlace
+
 // PodUpdatePolicyType chooses between editing a pod and recreating it. Images,
 // labels, annotations, added tolerations and a shortened
 // activeDeadlineSeconds can be edited in place.
-//
-// +kubebuilder:validation:Enum=PreferInPlace;ReCreate;StrictInPlace
 type PodUpdatePolicyType string
 
 const (

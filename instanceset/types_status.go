@@ -2,10 +2,10 @@ package instanceset
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+// +kubebuilder:object:generate=true
+
 // InstanceSetStatus is what a pass saw, before its own writes. It can be
 // embedded in the status of another custom resource.
-//
-// +kubebuilder:object:generate=true
 type InstanceSetStatus struct {
 	// ObservedGeneration is the generation of the owner that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`

@@ -6,10 +6,10 @@ import (
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
+// +kubebuilder:object:generate=true
+
 // ReplicaSpread divides one total among the pools, by [Spread]. A pool that is
 // given a count of its own keeps it, as its part of the total.
-//
-// +kubebuilder:object:generate=true
 type ReplicaSpread struct {
 	// Replicas is the total.
 	// +kubebuilder:validation:Minimum=0
@@ -23,9 +23,9 @@ type ReplicaSpread struct {
 	Pools []Weight `json:"pools,omitempty"`
 }
 
-// Weight is one pool's entry in a [ReplicaSpread].
-//
 // +kubebuilder:object:generate=true
+
+// Weight is one pool's entry in a [ReplicaSpread].
 type Weight struct {
 	// Name is the pool's name.
 	Name string `json:"name"`
@@ -47,13 +47,13 @@ type Weight struct {
 	Max *int32 `json:"max,omitempty"`
 }
 
+// +kubebuilder:object:generate=true
+
 // Rollout has pools take a new pod template, or a new kind of workload, in
 // stages. A pool that waits is still scaled and repaired, and rebuilt if its
 // workload is deleted, all on the pod template that it has. A pool that appears
 // midway waits its turn too, on the last workload template that reached every
 // pool, with the patch or tweaks that it has now.
-//
-// +kubebuilder:object:generate=true
 type Rollout struct {
 	rollout.Strategy `json:",inline"`
 
@@ -64,9 +64,9 @@ type Rollout struct {
 	Groups []Group `json:"groups,omitempty"`
 }
 
-// Group picks the pools that it names and those that its selector matches.
-//
 // +kubebuilder:object:generate=true
+
+// Group picks the pools that it names and those that its selector matches.
 type Group struct {
 	// Name is how gates and mandatory groups refer to the group.
 	// +optional

@@ -7,10 +7,10 @@ import (
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
+// +kubebuilder:object:generate=true
+
 // Status is what a Sync found, as it stood before that pass's writes. Nothing in
 // it is needed to decide a later pass, so it may be lost.
-//
-// +kubebuilder:object:generate=true
 type Status struct {
 	// ObservedGeneration is the owner's generation that this status is about.
 	// +optional

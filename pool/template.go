@@ -15,10 +15,10 @@ const (
 	StatefulSetTemplateType TemplateType = "StatefulSet"
 )
 
+// +kubebuilder:object:generate=true
+
 // WorkloadTemplate describes the workload of every pool. Set exactly one field.
 // Of a template's metadata only the labels and annotations count.
-//
-// +kubebuilder:object:generate=true
 type WorkloadTemplate struct {
 	// DeploymentTemplate gives each pool a Deployment.
 	// +optional
@@ -33,9 +33,9 @@ type WorkloadTemplate struct {
 	CustomTemplate *CustomTemplateSpec `json:"customTemplate,omitempty"`
 }
 
-// DeploymentTemplateSpec is a Deployment without a name or a pool.
-//
 // +kubebuilder:object:generate=true
+
+// DeploymentTemplateSpec is a Deployment without a name or a pool.
 type DeploymentTemplateSpec struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -45,9 +45,9 @@ type DeploymentTemplateSpec struct {
 	Spec appsv1.DeploymentSpec `json:"spec"`
 }
 
-// StatefulSetTemplateSpec is a StatefulSet without a name or a pool.
-//
 // +kubebuilder:object:generate=true
+
+// StatefulSetTemplateSpec is a StatefulSet without a name or a pool.
 type StatefulSetTemplateSpec struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -57,9 +57,9 @@ type StatefulSetTemplateSpec struct {
 	Spec appsv1.StatefulSetSpec `json:"spec"`
 }
 
-// CustomTemplateSpec is a workload of a [Kind] given in the options of a Sync.
-//
 // +kubebuilder:object:generate=true
+
+// CustomTemplateSpec is a workload of a [Kind] given in the options of a Sync.
 type CustomTemplateSpec struct {
 	// Kind is the name of that kind, such as "ReplicaSet".
 	Kind string `json:"kind"`

@@ -1,3 +1,6 @@
+// +groupName=kro.run
+// +versionName=v1alpha1
+
 // Package rgdconditions runs kro's ResourceGraphDefinitions, and marks their
 // conditions. A definition declares a new kind and the resources that each
 // instance stands for; the reconciler records each spec as a GraphRevision,
@@ -42,7 +45,4 @@
 //
 // Whatever happens to the latest spec, instances go on following the newest
 // revision that the CRD accepted, after a restart too, and pruning spares it.
-//
-// +groupName=kro.run
-// +versionName=v1alpha1
 package rgdconditions

@@ -5,9 +5,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// A ResourceGraphDefinition declares a new kind, and the resources that each of
-// its instances stands for.
-//
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:scope=Cluster,shortName=rgd
@@ -15,6 +12,9 @@ import (
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+
+// A ResourceGraphDefinition declares a new kind, and the resources that each of
+// its instances stands for.
 type ResourceGraphDefinition struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -30,9 +30,9 @@ func (o *ResourceGraphDefinition) GetConditions() []metav1.Condition { return o.
 // SetConditions replaces the status' conditions.
 func (o *ResourceGraphDefinition) SetConditions(list []metav1.Condition) { o.Status.Conditions = list }
 
-// ResourceGraphDefinitionList is what listing definitions returns.
-//
 // +kubebuilder:object:root=true
+
+// ResourceGraphDefinitionList is what listing definitions returns.
 type ResourceGraphDefinitionList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
@@ -40,9 +40,9 @@ type ResourceGraphDefinitionList struct {
 	Items []ResourceGraphDefinition `json:"items"`
 }
 
-// ResourceGraphDefinitionSpec is the input of a graph builder.
-//
 // +kubebuilder:object:generate=true
+
+// ResourceGraphDefinitionSpec is the input of a graph builder.
 type ResourceGraphDefinitionSpec struct {
 	// Schema describes the kind to generate.
 	Schema *Schema `json:"schema"`
@@ -50,9 +50,9 @@ type ResourceGraphDefinitionSpec struct {
 	Resources []Resource `json:"resources,omitempty"`
 }
 
-// Scope says whether the instances of a kind live in namespaces.
-//
 // +kubebuilder:validation:Enum=Namespaced;Cluster
+
+// Scope says whether the instances of a kind live in namespaces.
 type Scope string
 
 // The two scopes.
@@ -61,9 +61,9 @@ const (
 	ClusterScope    Scope = "Cluster"
 )
 
-// Schema describes the CRD that a definition generates.
-//
 // +kubebuilder:object:generate=true
+
+// Schema describes the CRD that a definition generates.
 type Schema struct {
 	// Kind is the name of the new kind, such as WebApp.
 	// +kubebuilder:validation:Pattern=`^[A-Z][a-zA-Z0-9]{0,62}$`
@@ -99,9 +99,9 @@ type Schema struct {
 	Metadata *CRDMetadata `json:"metadata,omitempty"`
 }
 
-// A PrinterColumn is one column of kubectl get, with the fields that a CRD gives it.
-//
 // +kubebuilder:object:generate=true
+
+// A PrinterColumn is one column of kubectl get, with the fields that a CRD gives it.
 type PrinterColumn struct {
 	Name        string `json:"name"`
 	Type        string `json:"type"`
@@ -111,18 +111,18 @@ type PrinterColumn struct {
 	Priority    int32  `json:"priority,omitempty"`
 }
 
-// CRDMetadata is the part of a generated CRD's metadata that a definition chooses.
-//
 // +kubebuilder:object:generate=true
+
+// CRDMetadata is the part of a generated CRD's metadata that a definition chooses.
 type CRDMetadata struct {
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
-// A Resource is one node of a graph: an object to create, or one to read.
-//
 // +kubebuilder:object:generate=true
 // +kubebuilder:validation:XValidation:rule="has(self.template) != has(self.externalRef)",message="give either template or externalRef"
+
+// A Resource is one node of a graph: an object to create, or one to read.
 type Resource struct {
 	// ID is the name by which expressions refer to the node.
 	ID string `json:"id"`
@@ -139,18 +139,18 @@ type Resource struct {
 	ForEach []map[string]string `json:"forEach,omitempty"`
 }
 
-// An ExternalRef names objects that a graph reads and does not manage.
-//
 // +kubebuilder:object:generate=true
+
+// An ExternalRef names objects that a graph reads and does not manage.
 type ExternalRef struct {
 	APIVersion string              `json:"apiVersion"`
 	Kind       string              `json:"kind"`
 	Metadata   ExternalRefMetadata `json:"metadata"`
 }
 
-// ExternalRefMetadata picks one object by name, or several by selector.
-//
 // +kubebuilder:object:generate=true
+
+// ExternalRefMetadata picks one object by name, or several by selector.
 type ExternalRefMetadata struct {
 	Name      string                `json:"name,omitempty"`
 	Namespace string                `json:"namespace,omitempty"`
@@ -169,9 +169,9 @@ const (
 	StateInactive State = "Inactive"
 )
 
-// ResourceGraphDefinitionStatus is what the reconciler reports.
-//
 // +kubebuilder:object:generate=true
+
+// ResourceGraphDefinitionStatus is what the reconciler reports.
 type ResourceGraphDefinitionStatus struct {
 	// ObservedGeneration is the generation that the last pass saw. kro's own CRD
 	// has no such field, so there it stays zero.
@@ -192,17 +192,17 @@ type ResourceGraphDefinitionStatus struct {
 	LastIssuedRevision int64 `json:"lastIssuedRevision,omitempty"`
 }
 
-// ResourceInformation is a node and the nodes that it refers to.
-//
 // +kubebuilder:object:generate=true
+
+// ResourceInformation is a node and the nodes that it refers to.
 type ResourceInformation struct {
 	ID           string       `json:"id,omitempty"`
 	Dependencies []Dependency `json:"dependencies,omitempty"`
 }
 
-// A Dependency names a node that must come first.
-//
 // +kubebuilder:object:generate=true
+
+// A Dependency names a node that must come first.
 type Dependency struct {
 	ID string `json:"id,omitempty"`
 }

@@ -20,11 +20,11 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	return nil
 }
 
-// YurtAppDaemon asks for one workload in each NodePool that it selects. It has
-// only the fields that this package uses, so never write one back to OpenYurt's CRD.
-//
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
+
+// YurtAppDaemon asks for one workload in each NodePool that it selects. It has
+// only the fields that this package uses, so never write one back to OpenYurt's CRD.
 type YurtAppDaemon struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -35,9 +35,9 @@ type YurtAppDaemon struct {
 	Status YurtAppDaemonStatus `json:"status,omitempty"`
 }
 
-// YurtAppDaemonList is a list of [YurtAppDaemon].
-//
 // +kubebuilder:object:root=true
+
+// YurtAppDaemonList is a list of [YurtAppDaemon].
 type YurtAppDaemonList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
@@ -45,9 +45,9 @@ type YurtAppDaemonList struct {
 	Items []YurtAppDaemon `json:"items"`
 }
 
-// YurtAppDaemonSpec is made to be embedded in a CRD of your own.
-//
 // +kubebuilder:object:generate=true
+
+// YurtAppDaemonSpec is made to be embedded in a CRD of your own.
 type YurtAppDaemonSpec struct {
 	// Selector claims workloads, and its matchLabels join their labels. It also
 	// selects their pods if the template's selector is absent or empty.
@@ -77,9 +77,9 @@ type YurtAppDaemonSpec struct {
 	RolloutStrategy *pool.Rollout `json:"rolloutStrategy,omitempty"`
 }
 
-// YurtAppDaemonStatus is made to be embedded in a CRD of your own.
-//
 // +kubebuilder:object:generate=true
+
+// YurtAppDaemonStatus is made to be embedded in a CRD of your own.
 type YurtAppDaemonStatus struct {
 	pool.Status `json:",inline"`
 
@@ -89,13 +89,13 @@ type YurtAppDaemonStatus struct {
 	NodePools []string `json:"nodepools,omitempty"`
 }
 
-// NodePool is a named group of nodes. Only its name, labels and taints affect a
-// workload, and every version of OpenYurt's NodePool has those in the same
-// place, so any of them converts to this type.
-//
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
 // +kubebuilder:subresource:status
+
+// NodePool is a named group of nodes. Only its name, labels and taints affect a
+// workload, and every version of OpenYurt's NodePool has those in the same
+// place, so any of them converts to this type.
 type NodePool struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -106,9 +106,9 @@ type NodePool struct {
 	Status NodePoolStatus `json:"status,omitempty"`
 }
 
-// NodePoolList is a list of [NodePool].
-//
 // +kubebuilder:object:root=true
+
+// NodePoolList is a list of [NodePool].
 type NodePoolList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
@@ -125,9 +125,9 @@ const (
 	Cloud NodePoolType = "Cloud"
 )
 
-// NodePoolSpec describes the nodes of a pool.
-//
 // +kubebuilder:object:generate=true
+
+// NodePoolSpec describes the nodes of a pool.
 type NodePoolSpec struct {
 	// Type is Edge or Cloud.
 	// +optional
@@ -156,9 +156,9 @@ type NodePoolSpec struct {
 	NodeLabel string `json:"nodeLabel,omitempty"`
 }
 
-// NodePoolStatus counts the nodes of a pool.
-//
 // +kubebuilder:object:generate=true
+
+// NodePoolStatus counts the nodes of a pool.
 type NodePoolStatus struct {
 	// ReadyNodeNum is the number of nodes that are ready.
 	// +optional

@@ -17,13 +17,13 @@ func AddToScheme(s *runtime.Scheme) error {
 	return nil
 }
 
-// A GraphRevision is one numbered spec of a definition, which controls it.
-//
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=gr
 // +kubebuilder:printcolumn:name="Definition",type=string,JSONPath=`.spec.snapshot.name`
 // +kubebuilder:printcolumn:name="Revision",type=integer,JSONPath=`.spec.revision`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+
+// A GraphRevision is one numbered spec of a definition, which controls it.
 type GraphRevision struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -32,9 +32,9 @@ type GraphRevision struct {
 	Spec Spec `json:"spec"`
 }
 
-// GraphRevisionList is what listing revisions returns.
-//
 // +kubebuilder:object:root=true
+
+// GraphRevisionList is what listing revisions returns.
 type GraphRevisionList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`

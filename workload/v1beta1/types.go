@@ -21,11 +21,11 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	return nil
 }
 
-// YurtAppSet asks for one workload in each NodePool that it picks. It has only
-// the fields that this package uses, so never write one back to OpenYurt's CRD.
-//
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
+
+// YurtAppSet asks for one workload in each NodePool that it picks. It has only
+// the fields that this package uses, so never write one back to OpenYurt's CRD.
 type YurtAppSet struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -36,9 +36,9 @@ type YurtAppSet struct {
 	Status YurtAppSetStatus `json:"status,omitempty"`
 }
 
-// YurtAppSetList is a list of [YurtAppSet].
-//
 // +kubebuilder:object:root=true
+
+// YurtAppSetList is a list of [YurtAppSet].
 type YurtAppSetList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
@@ -46,9 +46,9 @@ type YurtAppSetList struct {
 	Items []YurtAppSet `json:"items"`
 }
 
-// YurtAppSetSpec is made to be embedded in a CRD of your own.
-//
 // +kubebuilder:object:generate=true
+
+// YurtAppSetSpec is made to be embedded in a CRD of your own.
 type YurtAppSetSpec struct {
 	// Workload is the template and its tweaks.
 	Workload Workload `json:"workload"`
@@ -78,9 +78,9 @@ type YurtAppSetSpec struct {
 	RolloutStrategy *pool.Rollout `json:"rolloutStrategy,omitempty"`
 }
 
-// Workload is what each pool gets.
-//
 // +kubebuilder:object:generate=true
+
+// Workload is what each pool gets.
 type Workload struct {
 	// WorkloadTemplate is what the pools have in common. Its selector, if it has
 	// one, is joined by the pool label.
@@ -94,9 +94,9 @@ type Workload struct {
 	WorkloadTweaks []WorkloadTweak `json:"workloadTweaks,omitempty"`
 }
 
-// WorkloadTweak edits the pools that its selector matches or that it names.
-//
 // +kubebuilder:object:generate=true
+
+// WorkloadTweak edits the pools that its selector matches or that it names.
 type WorkloadTweak struct {
 	// NodePoolSelector picks pools by their labels. Nil picks none.
 	// +optional
@@ -111,9 +111,9 @@ type WorkloadTweak struct {
 	Tweaks Tweaks `json:"tweaks"`
 }
 
-// Tweaks is an edit to a workload.
-//
 // +kubebuilder:object:generate=true
+
+// Tweaks is an edit to a workload.
 type Tweaks struct {
 	// Replicas replaces the template's count.
 	// +optional
@@ -140,9 +140,9 @@ type ContainerImage struct {
 	TargetImage string `json:"targetImage"`
 }
 
-// Operation is what a [Patch] does.
-//
 // +kubebuilder:validation:Enum=add;remove;replace
+
+// Operation is what a [Patch] does.
 type Operation string
 
 // The operations of RFC 6902 that a tweak may use.
@@ -152,9 +152,9 @@ const (
 	Replace Operation = "replace"
 )
 
-// Patch is one RFC 6902 operation on the whole workload.
-//
 // +kubebuilder:object:generate=true
+
+// Patch is one RFC 6902 operation on the whole workload.
 type Patch struct {
 	// Operation is add, remove or replace.
 	Operation Operation `json:"operation"`
@@ -170,9 +170,9 @@ type Patch struct {
 	Value json.RawMessage `json:"value,omitempty"`
 }
 
-// YurtAppSetStatus is made to be embedded in a CRD of your own.
-//
 // +kubebuilder:object:generate=true
+
+// YurtAppSetStatus is made to be embedded in a CRD of your own.
 type YurtAppSetStatus struct {
 	pool.Status `json:",inline"`
 }
