@@ -15,7 +15,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
-// Client is [reconcilekit.Client].
+// Client is what an adapter embeds. Package bridge makes one of controller-runtime's.
 type Client = reconcilekit.Client
 
 // ReplicasInfo is a workload's wanted and ready pods.

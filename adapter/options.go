@@ -23,6 +23,7 @@ type Options struct {
 	// Owner controls the children, and is what events are about. Nil means the
 	// set itself. With an Owner the set's name only names its children, so one
 	// owner can have several, each with a name of its own.
+	// A set with no namespace takes the owner's.
 	Owner reconcilekit.Object
 	// Scheme gives the kind of an owner that has no TypeMeta.
 	Scheme *runtime.Scheme

@@ -29,8 +29,10 @@ type YurtAppSet struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Spec is what should run, and in which pools.
 	// +optional
 	Spec YurtAppSetSpec `json:"spec,omitempty"`
+	// Status is the last [Result.Status], which keeps transition times steady.
 	// +optional
 	Status YurtAppSetStatus `json:"status,omitempty"`
 }
@@ -136,10 +138,10 @@ type YurtAppSetStatus struct {
 
 // The parts of a template, under the names that OpenYurt gives them.
 type (
-	// WorkloadTemplate is [pool.WorkloadTemplate].
+	// WorkloadTemplate is the workload that each pool gets.
 	WorkloadTemplate = pool.WorkloadTemplate
-	// DeploymentTemplateSpec is [pool.DeploymentTemplateSpec].
+	// DeploymentTemplateSpec is a Deployment without a name or a pool.
 	DeploymentTemplateSpec = pool.DeploymentTemplateSpec
-	// StatefulSetTemplateSpec is [pool.StatefulSetTemplateSpec].
+	// StatefulSetTemplateSpec is a StatefulSet without a name or a pool.
 	StatefulSetTemplateSpec = pool.StatefulSetTemplateSpec
 )

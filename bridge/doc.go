@@ -10,6 +10,8 @@
 // The package does not import controller-runtime, so it forces no version of it
 // on you. Its constructors are generic over the framework's types instead. The
 // compiler infers every type argument; never write them out.
+// The unexported interfaces in their signatures are the shapes of client.Client,
+// client.Reader and events.EventRecorder, which you never need to name.
 //
 // # What the manager's client needs
 //

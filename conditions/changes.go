@@ -8,6 +8,7 @@ import (
 // A Transition is a change of one condition's status over a pass: the thing to
 // emit an event for, or to count in a metric.
 type Transition struct {
+	// Type names the condition.
 	Type string
 	// From is empty if the condition is new, and To if it was removed.
 	From, To metav1.ConditionStatus

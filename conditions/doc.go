@@ -16,6 +16,14 @@
 //  3. Call [Marker.Conclude] with the pass's error, nil included.
 //  4. Write the status if [Marker.Changed], and emit [Marker.Transitions] as events.
 //
+// # Beside a Sync
+//
+// The status that a Sync returns has a root of its own. To add conditions, or to
+// run several Syncs for one owner, keep each such status in a field of yours,
+// embed [Status] beside them, and [Mirror] each one's Ready into a dependent, as
+// Mirror's second example shows. Do not conclude on a Sync's own list
+// in every pass: [Marker.Conclude] would drop a Stalled that the Sync had set.
+//
 // # The root
 //
 // The root always carries the current generation, and follows the first rule

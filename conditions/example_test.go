@@ -80,6 +80,34 @@ func ExampleMirror() {
 	// Output: False db-tls: waiting for the issuer
 }
 
+// An owner with a condition of its own, beside the status that a Sync returned.
+func ExampleMirror_besideSync() {
+	shop := conditions.Set{Dependents: []string{"DatabaseReady", "Licensed"}}
+	var status conditions.Status // embedded in the owner's status
+	const generation = 1         // the owner's, which a Sync's conditions carry too
+
+	database := conditions.Child{Name: "database", Generation: generation, Conditions: []metav1.Condition{ // result.Status.Conditions
+		{Type: conditions.Ready, Status: metav1.ConditionFalse, Reason: "StrictInPlace", Message: "db-0 needs a new pod"},
+		{Type: conditions.Stalled, Status: metav1.ConditionTrue, Reason: "StrictInPlace", Message: "db-0 needs a new pod"},
+	}}
+
+	m := shop.ForStatus(&status, generation, time.Now())
+	m.Mark(conditions.Mirror("DatabaseReady", database, conditions.Ready))
+	if stalled := database.Condition(conditions.Stalled); stalled.Status == metav1.ConditionTrue {
+		m.MarkStalled(stalled.Reason, stalled.Message)
+	}
+	m.MarkTrue("Licensed", "Found", "the licence is valid")
+	m.Conclude(nil) // the errors of the Syncs, joined
+	for _, c := range status.Conditions {
+		fmt.Printf("%s=%s %s\n", c.Type, c.Status, c.Reason)
+	}
+	// Unordered output:
+	// Ready=False StrictInPlace
+	// DatabaseReady=False StrictInPlace
+	// Licensed=True Found
+	// Stalled=True StrictInPlace
+}
+
 func ExampleSummary() {
 	members := conditions.Summary{Noun: "members"}
 	members.Add("db-0", metav1.ConditionTrue, "", "")

@@ -68,8 +68,11 @@ type Set struct {
 // Object is a resource that exposes its conditions through methods.
 // GetConditions may return its own slice or a copy.
 type Object interface {
+	// GetGeneration returns metadata.generation.
 	GetGeneration() int64
+	// GetConditions returns the conditions of the status.
 	GetConditions() []metav1.Condition
+	// SetConditions replaces them all.
 	SetConditions([]metav1.Condition)
 }
 

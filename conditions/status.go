@@ -9,7 +9,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 //
 // kstatus takes a resource with no status at all for Current. To close that gap
 // between creation and the first pass, give the resource's status field the
-// marker +kubebuilder:default={observedGeneration:0}.
+// marker +kubebuilder:default={"observedGeneration":-1}.
 type Status struct {
 	// ObservedGeneration is the generation that the last concluded pass saw.
 	// +optional

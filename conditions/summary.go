@@ -25,6 +25,7 @@ type Child struct {
 	Name string
 	// Generation is its metadata.generation.
 	Generation int64
+	// Conditions are those of its status. They are only read.
 	Conditions []metav1.Condition
 }
 

@@ -12,9 +12,11 @@ import (
 // that is needed to make its instances.
 type InstanceTemplateExt struct {
 	// Name is the template's name. It hides the pod template's.
-	Name     string
+	Name string
+	// Replicas is the number of instances made from it.
 	Replicas int32
 	corev1.PodTemplateSpec
+	// VolumeClaimTemplates are the set's, with the template's laid over them.
 	VolumeClaimTemplates []corev1.PersistentVolumeClaim
 }
 

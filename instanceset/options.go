@@ -19,6 +19,7 @@ type Options struct {
 	// Owner controls the children, in place of the set. Set it to your own
 	// custom resource; the set then only names and describes them. One owner can
 	// have several sets of different names.
+	// A set with no namespace takes the owner's.
 	Owner reconcilekit.Object
 
 	// Scheme gives the owner's kind if its TypeMeta is empty.
@@ -98,8 +99,11 @@ type Disruption struct {
 // Observed is what [Plan] knows of the cluster. Objects that are not the set's
 // are left alone, but do include those that have a name the set wants.
 type Observed struct {
-	Pods      []corev1.Pod
-	Claims    []corev1.PersistentVolumeClaim
+	// Pods include those that are being deleted.
+	Pods []corev1.Pod
+	// Claims include the retained ones, which have no owner reference.
+	Claims []corev1.PersistentVolumeClaim
+	// Revisions hold the templates that are still in use.
 	Revisions []appsv1.ControllerRevision
 
 	// ConfigMaps holds the one with the set's compressed templates, if it has any.

@@ -15,6 +15,8 @@ const (
 )
 
 // The reasons of steps, and so of events. Some are given to conditions too.
+// A step that makes the owner the controller of an existing claim or revision
+// has the reason Adopt.
 const (
 	// ReasonCreate creates a pod or a claim.
 	ReasonCreate = "Create"
@@ -38,7 +40,8 @@ const (
 	ReasonRevision = "Revision"
 )
 
-// The reasons of waits and conditions.
+// The reasons of waits and conditions. [Sync] adds a wait with the reason
+// StaleRead when it finds that it planned from an old view.
 const (
 	// ReasonNotReady says that a pod is not yet available, or lacks its role.
 	ReasonNotReady = "NotReady"

@@ -17,6 +17,7 @@ const DefaultTemplateName = ""
 
 // InstanceSetExt is a set together with all of its templates.
 type InstanceSetExt struct {
+	// InstanceSet is the set itself, and not a copy.
 	InstanceSet *InstanceSet
 
 	// InstanceTemplates holds, by name, the inline and the compressed templates

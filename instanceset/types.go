@@ -35,7 +35,9 @@ type InstanceSet struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec   InstanceSetSpec   `json:"spec,omitempty"`
+	// Spec is what should run.
+	Spec InstanceSetSpec `json:"spec,omitempty"`
+	// Status is the last [Result.Status], which keeps transition times steady.
 	Status InstanceSetStatus `json:"status,omitempty"`
 }
 
@@ -174,11 +176,17 @@ type InstanceTemplate struct {
 // SchedulingPolicy holds the fields of a [corev1.PodSpec] that decide where a
 // pod runs. Each means what it does there.
 type SchedulingPolicy struct {
-	SchedulerName             string                            `json:"schedulerName,omitempty"`
-	NodeSelector              map[string]string                 `json:"nodeSelector,omitempty"`
-	NodeName                  string                            `json:"nodeName,omitempty"`
-	Affinity                  *corev1.Affinity                  `json:"affinity,omitempty"`
-	Tolerations               []corev1.Toleration               `json:"tolerations,omitempty"`
+	// SchedulerName picks a scheduler other than the default.
+	SchedulerName string `json:"schedulerName,omitempty"`
+	// NodeSelector holds labels that the node must have.
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// NodeName binds the pod to one node, past the scheduler.
+	NodeName string `json:"nodeName,omitempty"`
+	// Affinity draws the pod to nodes and other pods, or keeps it from them.
+	Affinity *corev1.Affinity `json:"affinity,omitempty"`
+	// Tolerations let the pod onto tainted nodes.
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+	// TopologySpreadConstraints spread pods over zones or other domains.
 	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
 }
 
@@ -188,14 +196,18 @@ type SchedulingPolicy struct {
 // Order and repeats do not matter, and a wide range costs no more than a
 // narrow one.
 type Ordinals struct {
-	Ranges   []Range `json:"ranges,omitempty"`
+	// Ranges are runs of numbers, and may overlap.
+	Ranges []Range `json:"ranges,omitempty"`
+	// Discrete are single numbers.
 	Discrete []int32 `json:"discrete,omitempty"`
 }
 
 // Range is the ordinals from Start to End, both included.
 type Range struct {
+	// Start is the lowest ordinal.
 	// +kubebuilder:validation:Minimum=0
 	Start int32 `json:"start"`
+	// End is the highest, and may not be below Start.
 	// +kubebuilder:validation:Minimum=0
 	End int32 `json:"end"`
 }

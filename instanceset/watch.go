@@ -27,6 +27,7 @@ func ChildSelector(opts Options) labels.Selector {
 
 // OwnerOf returns the owner to reconcile when a child changes, if that is of the
 // given kind. Unlike a watch on owner references, it also knows retained claims.
+// For a cluster-scoped owner, ignore the key's namespace.
 func OwnerOf(child metav1.Object, ownerKind schema.GroupKind) (types.NamespacedName, bool) {
 	if metav1.GetControllerOfNoCopy(child) != nil {
 		return owner.Key(child, ownerKind)

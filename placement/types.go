@@ -56,6 +56,7 @@ type PlacementDecision struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Status is written by the scheduler.
 	// +optional
 	Status PlacementDecisionStatus `json:"status,omitempty"`
 }

@@ -35,4 +35,23 @@
 // and its pool is wanted. It keeps its name, and its pods too while the template
 // matches; so does one that OpenYurt's controller made. A workload that someone
 // relabels out of the selector is released, and replaced unless it is stateful.
+//
+// # Reasons
+//
+// A step, and so its event, has one of the reasons Create, Update, Scale,
+// Configure, Repair, Adopt, TakeOver, Release, PoolRemoved, Duplicate, KindChanged
+// and StuckPod or, for a ControllerRevision, Record and Prune.
+//
+// A [WorkloadSummary] gives a reason for its [State], which waits and conditions
+// repeat:
+//
+//	Failed       this package's Reason constants, or the workload's own
+//	Missing      Missing, Creating, Queued, AwaitingDeletion
+//	Progressing  Updating, RollingOut, Adopting, ChangingKind, RemovingDuplicate
+//	Held         Held
+//	Vacant       NoNodes
+//
+// Conditions may also say Unavailable or Removing, and Terminating while the owner
+// is being deleted. A write that lost a race becomes a wait, StaleRead. Later
+// releases may add reasons.
 package pool

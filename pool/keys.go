@@ -20,10 +20,16 @@ const (
 // means the constant of the same name. Choose them before the first workload
 // exists: PoolLabel is part of a selector, which cannot change.
 type Keys struct {
-	PoolLabel       string
-	RevisionLabel   string
-	NodeLabel       string
-	SetLabel        string
+	// PoolLabel names the pool, on a workload, its selector and its pods.
+	PoolLabel string
+	// RevisionLabel holds the revision, on a workload and its pods.
+	RevisionLabel string
+	// NodeLabel names the NodePool, on a node. Pools made from Nodes do not use it.
+	NodeLabel string
+	// SetLabel names a v1beta1 YurtAppSet, on its workloads.
+	SetLabel string
+	// PatchAnnotation holds the pool's patch, on a workload of package adapter.
 	PatchAnnotation string
-	PoolAnnotation  string
+	// PoolAnnotation names the NodePool, on a workload of package workload.
+	PoolAnnotation string
 }

@@ -19,11 +19,11 @@ type Verb string
 const (
 	Get          Verb = "get"
 	List         Verb = "list"
-	Create       Verb = apiserver.Create
-	Update       Verb = apiserver.Update
-	UpdateStatus Verb = apiserver.UpdateStatus
-	Patch        Verb = apiserver.Patch
-	Delete       Verb = apiserver.Delete
+	Create       Verb = "create"
+	Update       Verb = "update"
+	UpdateStatus Verb = "update status"
+	Patch        Verb = "patch"
+	Delete       Verb = "delete"
 )
 
 // Values of [Write.By]. Any other is the name of a stand-in, such as "kubelet".
@@ -36,6 +36,7 @@ const (
 
 // Call describes a request.
 type Call struct {
+	// Verb is the method that was called.
 	Verb Verb
 	// Group and Kind are the object's, or for a List the items'.
 	Group, Kind string

@@ -39,8 +39,11 @@ var definitionConditions = conditions.Set{
 
 // Object is what a [ConditionsMarker] marks. *[ResourceGraphDefinition] is one.
 type Object interface {
+	// GetGeneration returns metadata.generation.
 	GetGeneration() int64
+	// GetConditions returns the conditions of the status, or a copy.
 	GetConditions() []metav1.Condition
+	// SetConditions replaces them all.
 	SetConditions([]metav1.Condition)
 }
 

@@ -28,7 +28,8 @@ type Entry struct {
 	// matches any.
 	UID types.UID
 	// Hash is the [SpecHash] of the snapshot.
-	Hash  string
+	Hash string
+	// State says which of Graph and Err is set, if either.
 	State RevisionState
 	// Graph is set if the state is Active, and Err if it is Failed.
 	Graph Graph

@@ -19,7 +19,9 @@ type ResourceGraphDefinition struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Spec is what the [Builder] compiles.
 	Spec ResourceGraphDefinitionSpec `json:"spec"`
+	// Status is written by the reconciler.
 	// +kubebuilder:default={observedGeneration:0}
 	Status ResourceGraphDefinitionStatus `json:"status,omitempty"`
 }
@@ -103,19 +105,27 @@ type Schema struct {
 
 // A PrinterColumn is one column of kubectl get, with the fields that a CRD gives it.
 type PrinterColumn struct {
-	Name        string `json:"name"`
-	Type        string `json:"type"`
-	JSONPath    string `json:"jsonPath"`
-	Format      string `json:"format,omitempty"`
+	// Name heads the column.
+	Name string `json:"name"`
+	// Type is an OpenAPI type, such as string or integer, or else date.
+	Type string `json:"type"`
+	// JSONPath finds the value in an instance, as in .status.state.
+	JSONPath string `json:"jsonPath"`
+	// Format refines Type, as int32 does integer.
+	Format string `json:"format,omitempty"`
+	// Description explains the column to people.
 	Description string `json:"description,omitempty"`
-	Priority    int32  `json:"priority,omitempty"`
+	// Priority above 0 shows the column only with -o wide.
+	Priority int32 `json:"priority,omitempty"`
 }
 
 // +kubebuilder:object:generate=true
 
 // CRDMetadata is the part of a generated CRD's metadata that a definition chooses.
 type CRDMetadata struct {
-	Labels      map[string]string `json:"labels,omitempty"`
+	// Labels go on the CRD, and not on its instances.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations go on the CRD too.
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
@@ -143,18 +153,24 @@ type Resource struct {
 
 // An ExternalRef names objects that a graph reads and does not manage.
 type ExternalRef struct {
-	APIVersion string              `json:"apiVersion"`
-	Kind       string              `json:"kind"`
-	Metadata   ExternalRefMetadata `json:"metadata"`
+	// APIVersion is that of the objects, such as apps/v1.
+	APIVersion string `json:"apiVersion"`
+	// Kind is that of the objects, such as Deployment.
+	Kind string `json:"kind"`
+	// Metadata says which objects of that kind are meant.
+	Metadata ExternalRefMetadata `json:"metadata"`
 }
 
 // +kubebuilder:object:generate=true
 
 // ExternalRefMetadata picks one object by name, or several by selector.
 type ExternalRefMetadata struct {
-	Name      string                `json:"name,omitempty"`
-	Namespace string                `json:"namespace,omitempty"`
-	Selector  *metav1.LabelSelector `json:"selector,omitempty"`
+	// Name picks one object.
+	Name string `json:"name,omitempty"`
+	// Namespace is where to look.
+	Namespace string `json:"namespace,omitempty"`
+	// Selector picks objects by their labels, in place of Name.
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 }
 
 // State sums up a definition in one word.
@@ -196,7 +212,9 @@ type ResourceGraphDefinitionStatus struct {
 
 // ResourceInformation is a node and the nodes that it refers to.
 type ResourceInformation struct {
-	ID           string       `json:"id,omitempty"`
+	// ID is the node's [Resource.ID].
+	ID string `json:"id,omitempty"`
+	// Dependencies are the nodes that it refers to.
 	Dependencies []Dependency `json:"dependencies,omitempty"`
 }
 
@@ -204,5 +222,6 @@ type ResourceInformation struct {
 
 // A Dependency names a node that must come first.
 type Dependency struct {
+	// ID is that node's [Resource.ID].
 	ID string `json:"id,omitempty"`
 }

@@ -56,6 +56,7 @@ func Matcher(queries ...GroupKey) func(group GroupKey) bool {
 
 // Group is a set of targets that a rollout treats as one stage.
 type Group struct {
+	// Key names the group, and gives its place in the order.
 	Key GroupKey
 	// Targets are the names of the clusters, pools or whatever else is updated.
 	Targets []string

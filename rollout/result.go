@@ -49,8 +49,11 @@ type Result struct {
 
 // Target is a cluster, pool or other thing that a [Result] has news of.
 type Target struct {
-	Name  string
+	// Name is as in [Group.Targets].
+	Name string
+	// Group is the key of the group in which it counts.
 	Group GroupKey
+	// State is the one that it is judged to be in; each list of [Result] says which.
 	State State
 	// RecheckAt is when an active target's soak ends or its deadline passes, and
 	// otherwise the zero time.

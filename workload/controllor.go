@@ -10,7 +10,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 )
 
-// Client is [reconcilekit.Client].
+// Client is what a controllor embeds. Package bridge makes one of controller-runtime's.
 type Client = reconcilekit.Client
 
 // WorkloadControllor makes single writes for a controller that decides for

@@ -29,8 +29,10 @@ type YurtAppDaemon struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Spec is what should run, and in which pools.
 	// +optional
 	Spec YurtAppDaemonSpec `json:"spec,omitempty"`
+	// Status is the last [Result.Status], which keeps transition times steady.
 	// +optional
 	Status YurtAppDaemonStatus `json:"status,omitempty"`
 }
@@ -100,8 +102,10 @@ type NodePool struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Spec says which nodes are in the pool, and how they are tainted.
 	// +optional
 	Spec NodePoolSpec `json:"spec,omitempty"`
+	// Status plays no part in planning.
 	// +optional
 	Status NodePoolStatus `json:"status,omitempty"`
 }
@@ -176,13 +180,13 @@ type NodePoolStatus struct {
 
 // The parts of a template, under the names that OpenYurt gives them.
 type (
-	// WorkloadTemplate is [pool.WorkloadTemplate].
+	// WorkloadTemplate is the workload that each pool gets.
 	WorkloadTemplate = pool.WorkloadTemplate
-	// DeploymentTemplateSpec is [pool.DeploymentTemplateSpec].
+	// DeploymentTemplateSpec is a Deployment without a name or a pool.
 	DeploymentTemplateSpec = pool.DeploymentTemplateSpec
-	// StatefulSetTemplateSpec is [pool.StatefulSetTemplateSpec].
+	// StatefulSetTemplateSpec is a StatefulSet without a name or a pool.
 	StatefulSetTemplateSpec = pool.StatefulSetTemplateSpec
-	// TemplateType is [pool.TemplateType].
+	// TemplateType is the kind of workload that a template makes.
 	TemplateType = pool.TemplateType
 )
 

@@ -12,9 +12,12 @@ import (
 // Workload is a Deployment or StatefulSet as a [WorkloadControllor] found it.
 // Its getters give zero values for a nil Workload or a nil Ref.
 type Workload struct {
+	// Name, Namespace and Kind identify the object in Spec.Ref.
 	Name, Namespace, Kind string
-	Spec                  WorkloadSpec
-	Status                WorkloadStatus
+	// Spec holds the object itself.
+	Spec WorkloadSpec
+	// Status is as of the time that the object was listed.
+	Status WorkloadStatus
 }
 
 // WorkloadSpec is the object, and where its pods may run.

@@ -28,6 +28,7 @@ type GraphRevision struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Spec never changes once the revision is issued.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
 	Spec Spec `json:"spec"`
 }

@@ -32,9 +32,9 @@ const (
 )
 
 type (
-	// Options is [workload.Options].
+	// Options tunes [Plan] and [Sync]. The zero value works.
 	Options = workload.Options
-	// Observed is [workload.Observed].
+	// Observed is what [Plan] knows of the cluster.
 	Observed = workload.Observed
 	// NodePool is [workload.NodePool], which every version of OpenYurt's converts to.
 	NodePool = workload.NodePool
@@ -74,13 +74,14 @@ func Sync(ctx context.Context, c reconcilekit.Client, set *YurtAppSet, pools []N
 	return result(r.Sync(ctx, c))
 }
 
-// ChildKinds is [workload.ChildKinds].
+// ChildKinds returns an empty object of each kind that [Sync] creates, to watch.
 func ChildKinds(opts Options) []reconcilekit.Object { return workload.ChildKinds(opts) }
 
-// ChildSelector is [workload.ChildSelector].
+// ChildSelector matches the children of every owner, and so can filter a cache.
 func ChildSelector(opts Options) labels.Selector { return workload.ChildSelector(opts) }
 
-// OwnerOf is [workload.OwnerOf].
+// OwnerOf returns the key of child's controller, if that is of the given kind.
+// For a cluster-scoped owner, ignore the key's namespace.
 func OwnerOf(child metav1.Object, ownerKind schema.GroupKind) (types.NamespacedName, bool) {
 	return workload.OwnerOf(child, ownerKind)
 }

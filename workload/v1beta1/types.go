@@ -30,8 +30,10 @@ type YurtAppSet struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Spec is what should run, and in which pools.
 	// +optional
 	Spec YurtAppSetSpec `json:"spec,omitempty"`
+	// Status is the last [Result.Status], which keeps transition times steady.
 	// +optional
 	Status YurtAppSetStatus `json:"status,omitempty"`
 }
