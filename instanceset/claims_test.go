@@ -107,7 +107,7 @@ func TestATerminatingOwnerOnlyReleasesClaims(t *testing.T) {
 	require.NoError(t, s.Delete(t.Context(), set))
 	s.settle(retention("", "Retain"), replicas(2), image("db:2"))
 	s.requireImages("db-0=db:1")
-	s.requireCondition("Ready", "False", "OwnerDeleted")
+	s.requireCondition("Ready", "False", "Terminating")
 	require.Empty(t, s.claim("data-db-0").OwnerReferences)
 }
 

@@ -72,7 +72,7 @@ func (p *planner) run() (err error) {
 	p.admit()
 	switch {
 	case p.owner.GetDeletionTimestamp() != nil:
-		p.wait(&p.report.ready, ReasonOwnerDeleted, "%s is being deleted", p.ref.Name)
+		p.wait(&p.report.ready, ReasonTerminating, "%s is being deleted", p.ref.Name)
 		return p.releaseClaims()
 	case p.set.Spec.Paused:
 		p.result.Waitf(ReasonPaused, "spec.paused is set")

@@ -67,6 +67,6 @@ const (
 	ReasonExpansionRefused = "ExpansionRefused"
 	// ReasonPaused says that spec.paused is set.
 	ReasonPaused = "Paused"
-	// ReasonOwnerDeleted says that the owner is being deleted.
-	ReasonOwnerDeleted = "OwnerDeleted"
+	// ReasonTerminating says that the owner is being deleted.
+	ReasonTerminating = "Terminating"
 )
