@@ -3,7 +3,6 @@ package reconcilekit_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -24,12 +23,10 @@ func Example() {
 
 	client := reconciletest.NewCluster(db) // in an operator: bridge.NewClient(mgr.GetClient())
 	result, err := instanceset.Sync(ctx, client, db, instanceset.Options{})
-	fmt.Println(result.Plan) // what it wrote and why, and what it waits for
-	if err != nil {
-		log.Fatal(err)
-	}
+	fmt.Printf("%v\nerror: %v\n", result.Plan, err) // what it wrote and why, and what it waits for
 	// Output:
 	// create ControllerRevision shop/orders-8631b857d30665ad: keeps a template that instances use
 	// create Pod shop/orders-0: the instance has no pod
 	// wait: orders-1 is created once orders-0 is available
+	// error: <nil>
 }
