@@ -158,6 +158,28 @@ func (p *planner) discard(s *slot, r *appsv1.ControllerRevision, message string)
 	p.remove(s, r, "Prune", message)
 }
 
+// pruneTemplates deletes old templates once the present one is stored. Sooner, a
+// failed write could leave no history, and the numbers would start again.
+func (p *planner) pruneTemplates(present string, expired []*appsv1.ControllerRevision) {
+	recording := slices.IndexFunc(p.plan.Steps, func(s reconcilekit.Step) bool {
+		r, ok := s.Object.(*appsv1.ControllerRevision)
+		return ok && r.Name == present
+	})
+	var needs []int
+	if recording >= 0 {
+		needs = []int{recording}
+	} else if !slices.ContainsFunc(p.templates, func(r *appsv1.ControllerRevision) bool { return r.Name == present }) {
+		return
+	}
+	first := len(p.plan.Steps)
+	for _, r := range expired {
+		p.remove(nil, r, "Prune", "it is past the revision history limit")
+	}
+	for i := first; i < len(p.plan.Steps); i++ {
+		p.plan.Steps[i].Needs = needs
+	}
+}
+
 func (p *planner) pruneHistory() {
 	name := p.templateName()
 	var forNewPools *appsv1.ControllerRevision
@@ -168,8 +190,8 @@ func (p *planner) pruneHistory() {
 	inUse := func(r *appsv1.ControllerRevision) bool {
 		return r.Name == name || r == forNewPools || metav1.GetControllerOfNoCopy(r) == nil
 	}
-	for _, r := range revision.Expired(p.templates, int(ptr.Deref(p.HistoryLimit, defaultHistoryLimit)), inUse) {
-		p.remove(nil, r, "Prune", "it is past the revision history limit")
+	if expired := revision.Expired(p.templates, int(ptr.Deref(p.HistoryLimit, defaultHistoryLimit)), inUse); len(expired) > 0 {
+		p.pruneTemplates(name, expired)
 	}
 	vacant := map[string]bool{}
 	for _, c := range p.surplus {
