@@ -34,7 +34,7 @@ soak() {
 	local plot promise
 	build "$overlay" -o "$work/mutant.test" ./internal/soak || die "$name does not compile"
 	by_soak=SURVIVED
-	"$work/mutant.test" -test.run='^TestSoak$' -subjects="$1" -histories="${HISTORIES:-5000}" >"$work/log" 2>&1 && return
+	"$work/mutant.test" -test.run='^TestSoak$' -subjects="$1" -histories="${HISTORIES:-20000}" >"$work/log" 2>&1 && return
 	plot=$(sed -n 's/^ *replay: .* -replay //p' "$work/log" | head -n 1)
 	[ -n "$plot" ] || die "$name: the soak failed without naming a plot: $(cat "$work/log")"
 	"$work/sound.test" -test.run='^TestSoak$' -replay="$plot" >"$work/replay" || die "without any mutant: $(cat "$work/replay")"

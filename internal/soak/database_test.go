@@ -150,7 +150,7 @@ func (d database) meddle(r *rand.Rand) act {
 			_, err := w.reportRoles(w.ctx, &w.Client)
 			return err
 		}),
-		harmful(onOne(r, "take a pod's name", pods, intrude)),
+		intrusion(r, "take a pod's name", pods),
 	)
 }
 

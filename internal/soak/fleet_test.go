@@ -132,15 +132,18 @@ func (f fleet) meddle(r *rand.Rand) act {
 	merging := func(name, patch string) act {
 		return onOne(r, name, workloads, patching(types.StrategicMergePatchType, patch))
 	}
-	return oneOf(r,
-		onOne(r, "delete a workload", workloads, remove),
-		onOne(r, "delete a workload", workloads, remove),
+	loss := onOne(r, "delete a workload", workloads, remove)
+	// Losing a pool that is held back is what tests the records of a rollout.
+	if f.strategy != "" && (f.gated || f.paused) && !chance(r, 4) {
+		return loss
+	}
+	return oneOf(r, loss, loss,
 		onOne(r, "mark a workload", workloads, mark),
 		onOne(r, "drain a pod", pods, remove),
 		merging("edit an image", `{"spec":{"template":{"spec":{"containers":[{"name":"main","image":"app:debug"}]}}}}`),
 		merging("restart a workload", `{"spec":{"template":{"metadata":{"annotations":{"`+restartKey+`":"noon","`+theirs+`why":"test"}}}}}`),
 		merging("scale a workload", `{"spec":{"replicas":2}}`),
-		harmful(onOne(r, "take a workload's name", workloads, intrude)),
+		intrusion(r, "take a workload's name", workloads),
 	)
 }
 

@@ -54,7 +54,10 @@ func onOne(r *rand.Rand, name string, among victims, do func(w *world, obj recon
 	}}
 }
 
-func harmful(a act) act {
+// intrusion is contested because the blocked child spends the budget, and timing
+// then decides which later changes get past.
+func intrusion(r *rand.Rand, name string, among victims) act {
+	a := contested(onOne(r, name, among, intrude))
 	a.harmless = false
 	return a
 }
