@@ -12,6 +12,7 @@ import (
 
 var (
 	snippet = regexp.MustCompile("(?s)(?:<!-- from: (\\S+) -->\\s*)?```go\n(.*?)```")
+	code    = regexp.MustCompile("(?s)```.*?```|`[^`]*`")
 	link    = regexp.MustCompile(`\]\(([^):#]+)(?:#[^)]*)?\)`)
 )
 
@@ -21,11 +22,11 @@ func TestSnippetsAreExcerpts(t *testing.T) {
 	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
 	for _, page := range filesEnding(t, ".md") {
 		for _, match := range snippet.FindAllStringSubmatch(read(t, page), -1) {
-			source, code := match[1], match[2]
+			source, excerpt := match[1], match[2]
 			if source == "" {
-				t.Errorf("%s: put <!-- from: FILE --> above:\n%s", page, code)
-			} else if !strings.Contains(squeeze(read(t, source)), squeeze(code)) {
-				t.Errorf("%s: %s does not hold:\n%s", page, source, code)
+				t.Errorf("%s: put <!-- from: FILE --> above:\n%s", page, excerpt)
+			} else if !strings.Contains(squeeze(read(t, source)), squeeze(excerpt)) {
+				t.Errorf("%s: %s does not hold:\n%s", page, source, excerpt)
 			}
 		}
 	}
@@ -33,7 +34,7 @@ func TestSnippetsAreExcerpts(t *testing.T) {
 
 func TestLinksResolve(t *testing.T) {
 	for _, page := range filesEnding(t, ".md") {
-		for _, match := range link.FindAllStringSubmatch(snippet.ReplaceAllString(read(t, page), ""), -1) {
+		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
 			_, err := fs.Stat(repo, path.Join(path.Dir(page), match[1]))
 			assert.NoError(t, err, page)
 		}
