@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
 // writer records its calls and events, and fails for the names in fail.
@@ -100,6 +101,14 @@ func TestApply(t *testing.T) {
 			assert.Equal(t, chain(), plan, "the plan is left as it was")
 		})
 	}
+}
+
+func TestADeleteSparesAnObjectThatTookTheName(t *testing.T) {
+	seen, successor := pod("db"), pod("db")
+	seen.UID, successor.UID = "old", "new"
+	plan := reconcilekit.Plan{Steps: []reconcilekit.Step{{Verb: reconcilekit.Delete, Object: seen}}}
+	_, err := plan.Apply(t.Context(), reconciletest.NewCluster(successor), reconcilekit.ApplyOptions{})
+	assert.True(t, apierrors.IsConflict(err), err)
 }
 
 func TestApplyStopsWithItsContext(t *testing.T) {
