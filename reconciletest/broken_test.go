@@ -103,7 +103,7 @@ func forgetsInACrash(mended bool) reconciletest.Scenario {
 // deletesItsSuccessor clears expired ConfigMaps by name, while a third party may
 // replace one with a fresh one.
 func deletesItsSuccessor(mended bool) reconciletest.Scenario {
-	expired := configMap("session")
+	expired := configMap("ticket")
 	expired.Labels = map[string]string{"expired": "true"}
 	return reconciletest.Scenario{
 		Setup: seeded(expired),
@@ -119,11 +119,11 @@ func deletesItsSuccessor(mended bool) reconciletest.Scenario {
 			}
 			return err
 		}),
-		Edits: []reconciletest.Action{{Name: "renew the session", Do: func(ctx context.Context, c *reconciletest.Cluster) error {
-			if err := c.Delete(ctx, configMap("session")); err != nil && !apierrors.IsNotFound(err) {
+		Edits: []reconciletest.Action{{Name: "renew the ticket", Do: func(ctx context.Context, c *reconciletest.Cluster) error {
+			if err := c.Delete(ctx, configMap("ticket")); err != nil && !apierrors.IsNotFound(err) {
 				return err
 			}
-			return c.Create(ctx, configMap("session"))
+			return c.Create(ctx, configMap("ticket"))
 		}}},
 		Invariant: func(_ context.Context, _ *reconciletest.Cluster, w reconciletest.Write) error {
 			if w.By == reconciletest.Reconciler && w.Before().GetLabels()["expired"] == "" {
@@ -160,7 +160,7 @@ func TestHarnessCatchesBrokenReconcilers(t *testing.T) {
 		"duplicate children under lag": {duplicatesUnderLag, "lag@3", "Pod shop/worker-#2 should not exist", `fault "lag" at call 3 (list Pod shop)`},
 		"a hot update loop":            {hotLoop, "undisturbed", "not quiet after 500 passes", "update Deployment shop/web (metadata.annotations.replaced)"},
 		"state lost in a crash":        {forgetsInACrash, "crash@2", "ConfigMap shop/new is missing", "reconciler: delete ConfigMap shop/old"},
-		"deleting a recreated object":  {deletesItsSuccessor, "edit1@2", "session had not expired", "a third party's edit: renew the session"},
+		"deleting a recreated object":  {deletesItsSuccessor, "edit1@2", "ticket had not expired", "a third party's edit: renew the ticket"},
 		"a lost update":                {overwritesAnEdit, "edit1@5", `metadata.labels.team is absent, want "a"`, "a third party's edit: label the copy"},
 	} {
 		t.Run(name, func(t *testing.T) {
