@@ -97,7 +97,7 @@ func (p *planner) unstick(s *slot, c *child) {
 			}
 		}
 	}
-	if pod := cmp.Or(StuckPod(set, p.pods[set.UID]), stuckAtBirth(set, p.pods[set.UID])); pod != nil {
+	if pod := cmp.Or(StuckPod(set, p.pods[set.UID]), stuckWhileGrowing(set, p.pods[set.UID])); pod != nil {
 		p.remove(s, pod, "StuckPod", fmt.Sprintf("it is unready on an old revision, and %s would wait for it for ever", c))
 	}
 }

@@ -52,15 +52,26 @@ func StuckPod(set *appsv1.StatefulSet, pods []*corev1.Pod) *corev1.Pod {
 	return nil
 }
 
-// stuckAtBirth returns the first pod of a set that never got past it. There are
-// no higher ordinals to look at, and no healthy pod to lose.
-func stuckAtBirth(set *appsv1.StatefulSet, pods []*corev1.Pod) *corev1.Pod {
-	start := ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start
-	if Rolling(set) && partition(set) == 0 && ptr.Deref(set.Spec.Replicas, 1) > 0 && len(pods) == 1 &&
-		pods[0].Name == set.Name+"-"+strconv.Itoa(int(start)) && isStuck(set, pods[0]) {
-		return pods[0]
+// stuckWhileGrowing returns the highest pod of a set that never got past it, so
+// that there are no higher ordinals to look at. Those are also missing for a moment
+// in a sound rollout, so a pod on the revision that is being left does not count,
+// unless it is the only one and there is no healthy pod to lose.
+func stuckWhileGrowing(set *appsv1.StatefulSet, pods []*corev1.Pod) *corev1.Pod {
+	var last *corev1.Pod
+	highest := int64(-1)
+	for _, pod := range pods {
+		if ordinal, err := strconv.ParseInt(strings.TrimPrefix(pod.Name, set.Name+"-"), 10, 64); err == nil && ordinal > highest {
+			last, highest = pod, ordinal
+		}
 	}
-	return nil
+	index := highest - int64(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+	if last == nil || !Rolling(set) || index < int64(partition(set)) || index >= int64(ptr.Deref(set.Spec.Replicas, 1)) || !isStuck(set, last) {
+		return nil
+	}
+	if alone := index == 0 && len(pods) == 1; !alone && last.Labels[appsv1.StatefulSetRevisionLabel] == set.Status.CurrentRevision {
+		return nil
+	}
+	return last
 }
 
 func partition(set *appsv1.StatefulSet) int32 {
