@@ -92,6 +92,15 @@ func (p *pass) ensureCRD(ctx context.Context, entry Entry, labels map[string]str
 	}))
 }
 
+// storedCRD returns the CRD of a graph's kind as it stands, or nil if there is none.
+func (p *pass) storedCRD(ctx context.Context, graph Graph) (*unstructured.Unstructured, error) {
+	wanted, err := crdOf(graph)
+	if err != nil {
+		return nil, err
+	}
+	return p.getCRD(ctx, wanted.GetName())
+}
+
 // getCRD returns nil if there is none.
 func (p *pass) getCRD(ctx context.Context, name string) (*unstructured.Unstructured, error) {
 	crd := newObject(crdKind)

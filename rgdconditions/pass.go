@@ -52,7 +52,7 @@ func (p *pass) run(ctx context.Context) error {
 		var accepted bool
 		if accepted, err = p.serveLatest(ctx, *latest); accepted {
 			if p.registered { // until then, instances may follow any older one
-				p.prune(ctx, latest)
+				p.prune(ctx)
 			}
 			return err
 		}
@@ -62,7 +62,7 @@ func (p *pass) run(ctx context.Context) error {
 	// After a failure that a retry may mend, such as a read's, nothing is deleted.
 	refused := reconcilekit.IsTerminal(err) || errors.Is(err, errKindTaken)
 	if latest != nil && refused && earlierErr == nil && (earlier == nil || p.registered) {
-		p.prune(ctx, earlier)
+		p.prune(ctx)
 	}
 	return errors.Join(err, earlierErr)
 }

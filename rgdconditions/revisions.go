@@ -117,13 +117,13 @@ func (p *pass) issue(ctx context.Context, spec []byte, hash string) error {
 
 // prune deletes all but the newest revisions and the one being served. While
 // none is, it spares those not yet compiled, since any of them may be the one.
-func (p *pass) prune(ctx context.Context, serving *Entry) {
+func (p *pass) prune(ctx context.Context) {
 	if p.cfg.MaxGraphRevisions < 0 {
 		return
 	}
 	for _, rev := range p.revisions[min(p.cfg.MaxGraphRevisions, len(p.revisions)):] {
 		entry, _ := rev.entryIn(p.registry)
-		if serving != nil && rev.revision == serving.Revision || serving == nil && !entry.final() {
+		if p.served.follows(rev.definition, rev.revision) || !p.registered && !entry.final() {
 			continue
 		}
 		if err := p.Delete(ctx, rev.Unstructured); err != nil && !apierrors.IsNotFound(err) {

@@ -48,7 +48,13 @@ func (p *pass) serveEarlier(ctx context.Context, rejected *Entry, hopeless bool)
 		p.mark.FailedLabelerSetup(err.Error())
 		return nil, err
 	}
-	crd, err := p.ensureCRD(ctx, *entry, labels, false)
+	var crd *unstructured.Unstructured
+	if rejected == nil || hopeless {
+		crd, err = p.ensureCRD(ctx, *entry, labels, false)
+	} else {
+		// The latest may succeed on a retry, but not once the CRD is put back to this one.
+		crd, err = p.storedCRD(ctx, entry.Graph)
+	}
 	switch {
 	case rejected == nil && err == nil:
 		err = p.markKind(crd)
@@ -84,11 +90,7 @@ func (p *pass) findAccepted(ctx context.Context, entries []Entry, rejected *Entr
 	if newest < 0 {
 		return nil, nil
 	}
-	wanted, err := crdOf(entries[newest].Graph)
-	if err != nil {
-		return nil, err
-	}
-	crd, err := p.getCRD(ctx, wanted.GetName())
+	crd, err := p.storedCRD(ctx, entries[newest].Graph)
 	if err != nil {
 		return nil, err
 	}
@@ -103,8 +105,12 @@ func (p *pass) findAccepted(ctx context.Context, entries []Entry, rejected *Entr
 	}
 	// The CRD is gone, or kro made it, or its revision is gone or does not
 	// compile. Unless nothing better is on its way, leave things as they are.
-	if !hopeless || crd != nil && len(p.served.of(p.stored.GetName())) > 0 {
+	if !hopeless {
 		return nil, nil
+	}
+	if name := p.stored.GetName(); crd != nil && len(p.served.of(name)) > 0 {
+		// An earlier pass may have chosen one, and failed to record that on the CRD.
+		entries = slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !p.served.follows(name, e.Revision) })
 	}
 	return newestFitting(entries, crd, rejected), nil
 }

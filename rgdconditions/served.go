@@ -22,6 +22,7 @@ type servedKinds struct {
 type holder struct {
 	definition string
 	uid        types.UID
+	revision   int64
 }
 
 // A spare chooses which of a definition's registrations stay.
@@ -40,7 +41,7 @@ func (s *servedKinds) register(ctx context.Context, uid types.UID, resource sche
 	if s.holders == nil {
 		s.holders = map[schema.GroupVersionResource]holder{}
 	}
-	s.holders[resource] = holder{with.Definition, uid}
+	s.holders[resource] = holder{with.Definition, uid, with.Serving.Revision}
 	s.mu.Unlock()
 
 	if err := s.controller.Register(ctx, resource, with); err != nil {
@@ -76,4 +77,14 @@ func (s *servedKinds) of(definition string) map[schema.GroupVersionResource]hold
 		}
 	}
 	return held
+}
+
+// follows reports whether the definition's instances were last given that revision.
+func (s *servedKinds) follows(definition string, revision int64) bool {
+	for _, h := range s.of(definition) {
+		if h.revision == revision {
+			return true
+		}
+	}
+	return false
 }

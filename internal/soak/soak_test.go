@@ -76,15 +76,30 @@ func schedule() (jobs []job) {
 	return jobs
 }
 
+func playOne(t *testing.T, plot string) {
+	name, number, _ := strings.Cut(plot, "/")
+	seed, err := strconv.ParseUint(number, 10, 64)
+	at := slices.IndexFunc(subjects, func(s subject) bool { return s.name == name })
+	require.True(t, err == nil && at >= 0, "a plot is a subject and a seed, such as adapter/17")
+	if _, err := (job{subjects[at], seed}).play(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// These lie beyond the quick slice, and each reaches a corner that no plot in it does.
+func TestRarePlots(t *testing.T) {
+	for corner, plot := range map[string]string{
+		"a StatefulSet grows on a bad image that is then fixed":           "adapter/480",
+		"the CRD does not record the revision that instances follow":      "rgd/453",
+		"a conflict delays the latest revision while the CRD has drifted": "rgd/798",
+	} {
+		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
+	}
+}
+
 func TestSoak(t *testing.T) {
 	if *replay != "" {
-		name, number, _ := strings.Cut(*replay, "/")
-		seed, err := strconv.ParseUint(number, 10, 64)
-		at := slices.IndexFunc(subjects, func(s subject) bool { return s.name == name })
-		require.True(t, err == nil && at >= 0, "-replay takes a subject and a seed, such as adapter/17")
-		if _, err := (job{subjects[at], seed}).play(t.Context()); err != nil {
-			t.Fatal(err)
-		}
+		playOne(t, *replay)
 		return
 	}
 	// Little is live at a time, so by default the collector would run constantly.
