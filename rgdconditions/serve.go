@@ -48,13 +48,11 @@ func (p *pass) serveEarlier(ctx context.Context, rejected *Entry, hopeless bool)
 		p.mark.FailedLabelerSetup(err.Error())
 		return nil, err
 	}
-	var crd *unstructured.Unstructured
-	if rejected == nil || hopeless {
-		crd, err = p.ensureCRD(ctx, *entry, labels, false)
-	} else {
-		// The latest may succeed on a retry, but not once the CRD is put back to this one.
-		crd, err = p.storedCRD(ctx, entry.Graph)
+	// The latest may succeed on a retry, but not once the CRD is put back to this one.
+	if rejected != nil && !hopeless && rejected.Revision != entry.Revision && p.served.follows(p.stored.GetName(), entry.Revision) {
+		return entry, nil
 	}
+	crd, err := p.ensureCRD(ctx, *entry, labels, false)
 	switch {
 	case rejected == nil && err == nil:
 		err = p.markKind(crd)

@@ -92,6 +92,7 @@ func TestRarePlots(t *testing.T) {
 		"a StatefulSet grows on a bad image that is then fixed":           "adapter/480",
 		"the CRD does not record the revision that instances follow":      "rgd/453",
 		"a conflict delays the latest revision while the CRD has drifted": "rgd/798",
+		"a read fails while the CRD of the latest revision has drifted":   "rgd/196",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
 	}
