@@ -54,7 +54,7 @@ limits:
 	go test ./internal/soak -count=1 -v -run='^TestLimits$$'
 
 fuzz:
-	hack/fuzz.sh
+	hack/fuzz.sh $(TARGETS)
 
 $(CONTROLLER_GEN):
 	GOBIN="$(@D)" go install sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
