@@ -129,8 +129,8 @@ func (p *planner) recallRevisions() {
 	if p.anyWanted(func(in *instance) bool { return !in.live() }) {
 		p.readRolls()
 	}
-	// A target that no pod has reached does not count, so that the revisions of
-	// one edit get one number even if a crash falls between them.
+	// A target that no pod has reached shares its number with those still to be
+	// stored, so that one edit gets one number even if a crash falls in its middle.
 	var newest int64
 	for in := range p.all() {
 		if r := p.history.stored(in.current); r != nil && (in.live() || in.outdated()) {
@@ -148,7 +148,12 @@ func (p *planner) recallRevisions() {
 			r = &record{hash: in.target}
 			p.history.add(r)
 		}
-		if r.blueprint = in.rendered.blueprint; r.object == nil {
+		if r.blueprint = in.rendered.blueprint; r.object != nil {
+			p.history.next = max(p.history.next, r.number)
+		}
+	}
+	for _, r := range p.history.revisions {
+		if r.object == nil && r.blueprint != nil {
 			r.number = p.history.next
 		}
 	}

@@ -88,7 +88,9 @@ func (c *client) Update(ctx context.Context, obj reconcilekit.Object) error {
 
 func (c *client) Patch(ctx context.Context, obj reconcilekit.Object, kind types.PatchType, patch []byte) error {
 	c.w.check(survivesLag, bytes.Contains(patch, []byte(`"resourceVersion"`)), "a patch of %s has no precondition", obj.GetName())
-	return c.to.Patch(ctx, obj, kind, patch)
+	err := c.to.Patch(ctx, obj, kind, patch)
+	c.w.pass.patchFailed = c.w.pass.patchFailed || err != nil
+	return err
 }
 
 func (c *client) Delete(ctx context.Context, obj reconcilekit.Object) error {

@@ -16,6 +16,8 @@ import (
 type definitionNotes struct {
 	instances *instances
 	hadRival  bool
+	// written is the properties that our last write gave the CRD.
+	written string
 	// subject is the definition of this pass, as it began.
 	subject *unstructured.Unstructured
 }
@@ -59,6 +61,9 @@ func (d definition) guard(w *world, write reconciletest.Write) {
 	before, _ := write.Before().(*unstructured.Unstructured)
 	after, _ := write.After().(*unstructured.Unstructured)
 	name := w.subject.GetName()
+	if write.Kind == crdKind && after != nil {
+		w.written = lettersOf(after)
+	}
 	switch {
 	case write.Kind == crdKind && before != nil:
 		w.check(touchesItsOwn, isCRDOf(before, name), "the CRD is not that of %s", name)
@@ -100,7 +105,9 @@ func (w *world) guardRegistration(with rgdconditions.Registration) {
 	crd, served := w.crd(), with.Serving.Graph.(graph)
 	w.check(touchesItsOwn, isCRDOf(crd, with.Definition), "%s serves a kind that is not its own", with.Definition)
 	if crd != nil {
-		w.check(survivesLag, lettersOf(crd) == served.properties, "instances follow %v, and the CRD has %s", served, lettersOf(crd))
+		// Instances go on being served beside someone's edit that we could not undo.
+		unrepaired := w.pass.patchFailed && w.written == served.properties
+		w.check(survivesLag, lettersOf(crd) == served.properties || unrepaired, "instances follow %v, and the CRD has %s", served, lettersOf(crd))
 	}
 }
 

@@ -50,7 +50,7 @@ type pass struct {
 	spec    spec
 	owner   types.UID
 
-	readFailed, readLive, readOwnerLive bool
+	readFailed, patchFailed, readLive, readOwnerLive bool
 	// raced says that someone else has written since it began.
 	raced bool
 

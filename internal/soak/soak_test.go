@@ -89,10 +89,12 @@ func playOne(t *testing.T, plot string) {
 // These lie beyond the quick slice, and each reaches a corner that no plot in it does.
 func TestRarePlots(t *testing.T) {
 	for corner, plot := range map[string]string{
-		"a StatefulSet grows on a bad image that is then fixed":           "adapter/480",
-		"the CRD does not record the revision that instances follow":      "rgd/453",
-		"a conflict delays the latest revision while the CRD has drifted": "rgd/798",
-		"a read fails while the CRD of the latest revision has drifted":   "rgd/196",
+		"a StatefulSet grows on a bad image that is then fixed":              "adapter/480",
+		"the CRD does not record the revision that instances follow":         "rgd/453",
+		"a conflict delays the latest revision while the CRD has drifted":    "rgd/798",
+		"a read fails while the CRD of the latest revision has drifted":      "rgd/196",
+		"the repair of a drifted CRD fails while an earlier revision serves": "rgd/1697",
+		"an edit that brings back a lost pod stores one revision of two":     "instanceset/2035",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
 	}
