@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 )
 
 // ApplyOptions tunes [Plan.Apply]. The zero value reports no events.
@@ -70,7 +72,7 @@ func (p Plan) validate(w Writer) (faults field.ErrorList) {
 		if !slices.Contains(verbs, step.Verb) {
 			faults = append(faults, field.NotSupported(path.Child("verb"), step.Verb, verbs))
 		}
-		if isNil(step.Object) {
+		if nilcheck.IsNil(step.Object) {
 			faults = append(faults, field.Required(path.Child("object"), ""))
 		}
 		if step.Verb == Patch && (step.PatchType == "" || len(step.Patch) == 0) {
@@ -115,7 +117,7 @@ func (o ApplyOptions) report(step Step, err error) {
 		return
 	}
 	about := o.Owner
-	if isNil(about) {
+	if nilcheck.IsNil(about) {
 		about = step.Object
 	}
 	// The events API refuses an event with no reason.

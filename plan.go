@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 )
 
 // Plan is what a planner decided: writes to make, what it is waiting for, and
@@ -122,7 +124,7 @@ func explained(what, reason, message string) string {
 }
 
 func (s Step) action() string {
-	if isNil(s.Object) {
+	if nilcheck.IsNil(s.Object) {
 		return string(s.Verb) + " <no object>"
 	}
 	// Typed objects come from a client with an empty TypeMeta.
@@ -138,9 +140,4 @@ func (s Step) action() string {
 		name = namespace + "/" + name
 	}
 	return fmt.Sprintf("%s %s %s", s.Verb, kind, name)
-}
-
-func isNil(obj Object) bool {
-	value := reflect.ValueOf(obj)
-	return obj == nil || value.Kind() == reflect.Pointer && value.IsNil()
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 	"github.com/reconcilekit/reconcilekit/internal/owner"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
@@ -105,5 +106,5 @@ func getDetails(kind *pool.Kind, obj metav1.Object) (ReplicasInfo, error) {
 }
 
 func isExpected(obj metav1.Object, revision string) bool {
-	return !poolsync.IsNil(obj) && obj.GetLabels()[pool.RevisionLabel] == revision
+	return !nilcheck.IsNil(obj) && obj.GetLabels()[pool.RevisionLabel] == revision
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit/internal/decode"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 	"github.com/reconcilekit/reconcilekit/internal/patching"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
@@ -28,7 +29,7 @@ func StrategicMergeByPatches(oldobj any, patch *runtime.RawExtension, newPatched
 	switch {
 	case patch == nil:
 		return poolsync.Invalid(field.Required(field.NewPath("patch"), "got nil"))
-	case poolsync.IsNil(oldobj):
+	case nilcheck.IsNil(oldobj):
 		return poolsync.Invalid(field.Required(field.NewPath("oldobj"), "got nil"))
 	case out.Kind() != reflect.Pointer || out.Elem().Kind() != reflect.Struct:
 		return poolsync.Invalid(field.TypeInvalid(field.NewPath("newPatched"), fmt.Sprintf("%T", newPatched), "must point to a struct"))
@@ -64,7 +65,7 @@ func PoolHasPatch(poolConfig *Pool, set metav1.Object) bool {
 	if poolConfig != nil && poolConfig.Patch != nil {
 		return true
 	}
-	if !poolsync.IsNil(set) && set.GetAnnotations() != nil {
+	if !nilcheck.IsNil(set) && set.GetAnnotations() != nil {
 		set.SetAnnotations(labels.Merge(set.GetAnnotations(), labels.Set{pool.PatchAnnotation: ""}))
 	}
 	return false

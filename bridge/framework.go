@@ -75,9 +75,4 @@ func as[T any](v any) (T, error) {
 	return converted, nil
 }
 
-func isNil(v any) bool {
-	p := reflect.ValueOf(v)
-	return !p.IsValid() || p.Kind() == reflect.Pointer && p.IsNil()
-}
-
 var errNoClient = errors.New("bridge: no client: pass a non-nil one to NewClient or NewReader")

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 )
 
 // Reader is a [reconcilekit.Reader] over a controller-runtime reader. Make one
@@ -42,7 +43,7 @@ type listFields struct {
 func NewReader[Obj, List, GetOpt any, ListOpt interface{ ApplyToList(*ListOpts) }, ListOpts any](
 	r frameworkReader[Obj, List, GetOpt, ListOpt],
 ) *Reader {
-	if isNil(r) {
+	if nilcheck.IsNil(r) {
 		return &Reader{}
 	}
 	option, err := optionMaker[ListOpt, ListOpts, listFields]()

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 )
 
 // The API server drops an events.k8s.io Event that passes one of these lengths.
@@ -36,7 +37,7 @@ func NewRecorder(r frameworkRecorder) reconcilekit.EventRecorder {
 type recorder struct{ events frameworkRecorder }
 
 func (r recorder) Eventf(obj runtime.Object, eventtype, reason, format string, args ...any) {
-	if isNil(r.events) {
+	if nilcheck.IsNil(r.events) {
 		return
 	}
 	note := cut(fmt.Sprintf(format, args...), maxNoteBytes)

@@ -8,13 +8,13 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/owner"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
 
@@ -50,17 +50,13 @@ func (s *scope) unlessOwnerChanged(ctx context.Context, result Result) (Result, 
 	}) {
 		return result, nil
 	}
-	current := &unstructured.Unstructured{}
-	current.SetAPIVersion(s.ref.APIVersion)
-	current.SetKind(s.ref.Kind)
-	err := s.opts.Live.Get(ctx, types.NamespacedName{Namespace: s.owner.GetNamespace(), Name: s.ref.Name}, current)
+	current, err := owner.Read(ctx, s.opts.Live, s.owner.GetNamespace(), s.ref)
 	if ignoreNotFound(err) != nil {
 		return Result{}, fmt.Errorf("reading %s %s before deleting a claim: %w", s.ref.Kind, s.ref.Name, err)
 	}
 	if err == nil && (current.GetUID() != s.ref.UID || current.GetGeneration() > s.owner.GetGeneration()) {
 		result.Steps = nil
-		result.Waitf("StaleRead", "%s changed since it was read", s.ref.Name)
-		result.RecheckAfter(pass.Soon)
+		pass.WaitStale(&result.Plan, s.ref.Name)
 	}
 	return result, nil
 }

@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -71,7 +72,7 @@ func (w *Workload) orEmpty() *Workload {
 }
 
 func (w *Workload) ref() metav1.Object {
-	if ref := w.orEmpty().Spec.Ref; !poolsync.IsNil(ref) {
+	if ref := w.orEmpty().Spec.Ref; !nilcheck.IsNil(ref) {
 		return ref
 	}
 	return &metav1.ObjectMeta{}

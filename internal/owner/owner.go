@@ -4,7 +4,6 @@ package owner
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,13 +15,14 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 )
 
 // Reference returns the controller reference to obj. The kind comes from obj's
 // TypeMeta, or else from scheme, which may be nil. It does not insist on a UID,
 // since a manifest that is only previewed has none.
 func Reference(obj reconcilekit.Object, scheme *runtime.Scheme) (metav1.OwnerReference, error) {
-	if value := reflect.ValueOf(obj); obj == nil || value.Kind() == reflect.Pointer && value.IsNil() {
+	if nilcheck.IsNil(obj) {
 		return metav1.OwnerReference{}, invalid(field.Required(field.NewPath("owner"), "got nil"))
 	}
 	apiVersion, kind, err := kindOf(obj, scheme)
@@ -102,14 +102,20 @@ func groupKind(ref metav1.OwnerReference) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
 }
 
+// Read gets the object that has ref's kind and name now, which may have another
+// UID. It reads unstructured data, so no scheme needs to know the kind.
+func Read(ctx context.Context, live reconcilekit.Reader, namespace string, ref metav1.OwnerReference) (metav1.Object, error) {
+	current := &unstructured.Unstructured{}
+	current.SetAPIVersion(ref.APIVersion)
+	current.SetKind(ref.Kind)
+	return current, live.Get(ctx, types.NamespacedName{Namespace: namespace, Name: ref.Name}, current)
+}
+
 // Confirm reads the owner again, and fails if it is gone, terminating or
 // replaced. Adopting for such an owner would have the garbage collector delete
 // the orphan. The namespace is the owner's own.
 func Confirm(ctx context.Context, live reconcilekit.Reader, namespace string, ref metav1.OwnerReference) error {
-	current := &unstructured.Unstructured{}
-	current.SetAPIVersion(ref.APIVersion)
-	current.SetKind(ref.Kind)
-	switch err := live.Get(ctx, types.NamespacedName{Namespace: namespace, Name: ref.Name}, current); {
+	switch current, err := Read(ctx, live, namespace, ref); {
 	case err != nil:
 		return fmt.Errorf("reading %s %s before adopting for it: %w", ref.Kind, ref.Name, err)
 	case current.GetUID() != ref.UID:

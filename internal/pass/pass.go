@@ -22,9 +22,14 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/owner"
 )
 
-// ReasonAdopt is the reason of every step that adds an owner reference to an
-// existing object. [Pass.Run] confirms the owner before it makes one.
-const ReasonAdopt = "Adopt"
+// The reasons that every Sync shares. Packages instanceset and pool export them.
+const (
+	// ReasonAdopt is the reason of every step that adds an owner reference to an
+	// existing object. [Pass.Run] confirms the owner before it makes one.
+	ReasonAdopt = "Adopt"
+	// ReasonStaleRead is the reason of the wait that [WaitStale] adds.
+	ReasonStaleRead = "StaleRead"
+)
 
 // Soon is when to look again after a pass that left work for the next.
 const Soon = time.Second
@@ -77,12 +82,17 @@ func (p Pass) Apply(ctx context.Context, plan *reconcilekit.Plan) ([]reconcileki
 			continue
 		}
 		if outcomes[i].Err = p.unlessRace(ctx, step, outcomes[i].Err); outcomes[i].Err == nil {
-			plan.Waitf("StaleRead", "%s changed since it was read", step.Object.GetName())
-			plan.RecheckAfter(Soon)
+			WaitStale(plan, step.Object.GetName())
 		}
 		errs = append(errs, outcomes[i].Err)
 	}
 	return outcomes, errors.Join(errs...)
+}
+
+// WaitStale has plan wait for a newer view of the named object.
+func WaitStale(plan *reconcilekit.Plan, name string) {
+	plan.Waitf(ReasonStaleRead, "%s changed since it was read", name)
+	plan.RecheckAfter(Soon)
 }
 
 // unlessRace returns nil if err only shows that the step was planned from an

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 	"github.com/reconcilekit/reconcilekit/internal/owner"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -40,7 +41,7 @@ func (c *child) rendered() bool { return c.stamp.inputs != 0 }
 func (p *planner) claimAll() error {
 	p.children = make([]child, 0, len(p.seen.Deployments)+len(p.seen.StatefulSets)+len(p.seen.Others)) // never grows
 	for kind, obj := range p.workloads(p.seen) {
-		if kind == nil || IsNil(obj) {
+		if kind == nil || nilcheck.IsNil(obj) {
 			return Invalid(field.TypeInvalid(field.NewPath("others"), fmt.Sprintf("%T", obj), "must be of a kind in the options, and not nil"))
 		}
 		p.claimOne(kind, obj)

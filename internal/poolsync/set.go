@@ -197,12 +197,6 @@ func clone(workload reconcilekit.Object) reconcilekit.Object {
 	return copied
 }
 
-// IsNil reports whether v is nil or a nil pointer.
-func IsNil(v any) bool {
-	value := reflect.ValueOf(v)
-	return v == nil || value.Kind() == reflect.Pointer && value.IsNil()
-}
-
 // StatusOf returns True or False.
 func StatusOf(holds bool) corev1.ConditionStatus {
 	if holds {

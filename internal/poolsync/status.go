@@ -13,6 +13,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
@@ -28,7 +29,7 @@ func (r *Request) marker(status *pool.Status, now time.Time) *conditions.Marker 
 	c := r.Conditions
 	set := conditions.Set{Dependents: []string{c.Provisioned, c.Updated, c.Available}, Negative: []string{c.Failure}, Retired: c.Retired}
 	status.ObservedGeneration = r.Object.GetGeneration()
-	if !IsNil(r.Options.Owner) {
+	if !nilcheck.IsNil(r.Options.Owner) {
 		status.ObservedGeneration = r.Options.Owner.GetGeneration()
 	}
 	return set.For(&status.Conditions, status.ObservedGeneration, now)
