@@ -15,8 +15,9 @@ import (
 
 // ApplyOptions tunes [Plan.Apply]. The zero value reports no events.
 type ApplyOptions struct {
-	// Recorder, if set, gets a Normal event for each step made and a Warning for
-	// each that failed. Losing a race (Conflict, AlreadyExists) is routine behind
+	// Recorder, if set, gets a Normal event for each step made, with the step's
+	// reason or else "Write", and a Warning for each that failed, with "Failed"
+	// after that reason. Losing a race (Conflict, AlreadyExists) is routine behind
 	// a cache, and gets none.
 	Recorder EventRecorder
 	// Owner is the object that events are about. If nil, each is about the

@@ -15,8 +15,7 @@ const (
 )
 
 // The reasons of steps, and so of events. Some are given to conditions too.
-// A step that makes the owner the controller of an existing claim or revision
-// has the reason Adopt.
+// The Warning for a step that failed has its reason followed by "Failed".
 const (
 	// ReasonCreate creates a pod or a claim.
 	ReasonCreate = "Create"
@@ -36,12 +35,14 @@ const (
 	ReasonExpand = "Expand"
 	// ReasonMetadata edits the labels, annotations or owner of a pod or a claim.
 	ReasonMetadata = "Metadata"
+	// ReasonAdopt makes the owner the controller of an existing claim or revision.
+	ReasonAdopt = "Adopt"
 	// ReasonRevision writes or deletes a ControllerRevision.
 	ReasonRevision = "Revision"
 )
 
-// The reasons of waits and conditions. [Sync] adds a wait with the reason
-// StaleRead when it finds that it planned from an old view.
+// The reasons of waits and conditions, beside those of package conditions.
+// Later releases may add reasons.
 const (
 	// ReasonNotReady says that a pod is not yet available, or lacks its role.
 	ReasonNotReady = "NotReady"
@@ -69,4 +70,6 @@ const (
 	ReasonPaused = "Paused"
 	// ReasonTerminating says that the owner is being deleted.
 	ReasonTerminating = "Terminating"
+	// ReasonStaleRead says that [Sync] planned from an old view, and will look again.
+	ReasonStaleRead = "StaleRead"
 )

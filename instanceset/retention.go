@@ -6,7 +6,6 @@ import (
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
 	"github.com/reconcilekit/reconcilekit/internal/owner"
-	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
 
 // retention is the two marks that let a claim be deleted. A claim gains them
@@ -52,7 +51,7 @@ func (p *planner) retentionStep(seen, claim *corev1.PersistentVolumeClaim, want 
 	if want.owned && !have.owned {
 		// Sync confirms the owner first. A reference to one that is gone would
 		// have the claim collected.
-		step.Reason = pass.ReasonAdopt
+		step.Reason = ReasonAdopt
 	}
 	return step, err
 }

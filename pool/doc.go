@@ -38,20 +38,9 @@
 //
 // # Reasons
 //
-// A step, and so its event, has one of the reasons Create, Update, Scale,
-// Configure, Repair, Adopt, TakeOver, Release, PoolRemoved, Duplicate, KindChanged
-// and StuckPod or, for a ControllerRevision, Record and Prune.
-//
-// A [WorkloadSummary] gives a reason for its [State], which waits and conditions
-// repeat:
-//
-//	Failed       this package's Reason constants, or the workload's own
-//	Missing      Missing, Creating, Queued, AwaitingDeletion
-//	Progressing  Updating, RollingOut, Adopting, ChangingKind, RemovingDuplicate
-//	Held         Held
-//	Vacant       NoNodes
-//
-// Conditions may also say Unavailable or Removing, and Terminating while the owner
-// is being deleted. A write that lost a race becomes a wait, StaleRead. Later
-// releases may add reasons.
+// Every step, and so its event, has a reason such as [ReasonScale]. A
+// [WorkloadSummary] gives one for its [State], such as [ReasonRollingOut], which
+// waits and conditions repeat. They are this package's constants, but for a
+// failure that a workload reports and those of the packages conditions and
+// rollout. Later releases may add reasons.
 package pool

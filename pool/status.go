@@ -122,21 +122,3 @@ const (
 	// RolledOut means that every pod is on the wanted revision and available.
 	RolledOut State = "RolledOut"
 )
-
-// The reasons of a pool that has [Failed], beside those of [Health], such as a
-// Deployment's FailedCreate and ProgressDeadlineExceeded.
-const (
-	// ReasonFailed stands in where a workload gives no reason.
-	ReasonFailed = "Failed"
-	// ReasonInvalidSpec says that the pool's part of the spec must be edited.
-	ReasonInvalidSpec = "InvalidSpec"
-	// ReasonNameTaken says that somebody else's object has the workload's name.
-	ReasonNameTaken = "NameTaken"
-	// ReasonDuplicate says that the pool has several stateful workloads. One is
-	// kept up to date, and a person must delete the others.
-	ReasonDuplicate = "Duplicate"
-	// ReasonWriteFailed says that the API server refused a write.
-	ReasonWriteFailed = "WriteFailed"
-	// ReasonTimedOut says that the pool passed the strategy's progress deadline.
-	ReasonTimedOut = "TimedOut"
-)

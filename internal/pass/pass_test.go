@@ -13,7 +13,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/instanceset"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
+	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
@@ -102,4 +104,12 @@ func TestAdoptingNeedsTheSameLiveOwner(t *testing.T) {
 			assert.Empty(t, cluster.Writes())
 		}
 	}
+}
+
+// Run knows an adoption by its reason, so a planner that spelt it otherwise
+// would adopt for an owner that is gone.
+func TestTheExportedReasonsAreTheSame(t *testing.T) {
+	want := []string{pass.ReasonAdopt, pass.ReasonStaleRead}
+	assert.Equal(t, want, []string{instanceset.ReasonAdopt, instanceset.ReasonStaleRead})
+	assert.Equal(t, want, []string{pool.ReasonAdopt, pool.ReasonStaleRead})
 }

@@ -187,7 +187,7 @@ func (p *planner) release() {
 		target := clone(c.obj)
 		target.SetOwnerReferences(owner.Without(c.obj.GetOwnerReferences(), p.Owner.UID))
 		setAnnotation(target, releasedKey, p.id)
-		at, ok := p.patch(nil, c.obj, target, reconcilekit.Step{Reason: "Release", Message: "its labels no longer match the owner's selector"})
+		at, ok := p.patch(nil, c.obj, target, reconcilekit.Step{Reason: pool.ReasonRelease, Message: "its labels no longer match the owner's selector"})
 		if s := p.byName[c.pool]; ok && s != nil {
 			s.after = append(s.after, at)
 		}

@@ -57,7 +57,7 @@ func (p *planner) findName(s *slot) bool {
 // awaitName waits for a workload that is terminating, or is left from an earlier
 // owner of the same name and so about to be collected.
 func (p *planner) awaitName(s *slot, holder *child) {
-	s.mark(pool.Missing, "AwaitingDeletion", holder.String()+" has yet to go")
+	s.mark(pool.Missing, pool.ReasonAwaitingDeletion, holder.String()+" has yet to go")
 	p.plan.RecheckAfter(recheckName)
 }
 
@@ -100,12 +100,12 @@ func (p *planner) create(s *slot, w *wanted) bool {
 		message += ", and is held on revision " + w.revision
 	}
 	at := p.add(s, reconcilekit.Step{
-		Verb: reconcilekit.Create, Object: obj, Reason: "Create", Message: message, Needs: s.after,
+		Verb: reconcilekit.Create, Object: obj, Reason: pool.ReasonCreate, Message: message, Needs: s.after,
 		// A cache that lags could hide a record, or a workload of another name.
 		Disruptive: p.Rollout != nil || w.kind.Stateful,
 	})
 	p.writes[at], s.after = write{s, w}, []int{at}
-	s.mark(pool.Missing, "Creating", "the workload is being created")
+	s.mark(pool.Missing, pool.ReasonCreating, "the workload is being created")
 	return true
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/names"
-	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -109,14 +108,14 @@ func (s *spec) newRevision(name, poolName string, number int64, data []byte) *ap
 // createRevision reports whether it could plan r. The pool's later steps need it.
 func (p *planner) createRevision(s *slot, r *appsv1.ControllerRevision, message string) bool {
 	if p.foreign[r.Name] {
-		p.plan.Waitf("AwaitingDeletion", "ControllerRevision %s has yet to go", r.Name)
+		p.plan.Waitf(pool.ReasonAwaitingDeletion, "ControllerRevision %s has yet to go", r.Name)
 		p.plan.RecheckAfter(recheckName)
 		return false
 	}
 	if !p.mayCreate() {
 		return false
 	}
-	step := reconcilekit.Step{Verb: reconcilekit.Create, Object: r, Reason: "Record", Message: message}
+	step := reconcilekit.Step{Verb: reconcilekit.Create, Object: r, Reason: pool.ReasonRecord, Message: message}
 	if s == nil {
 		p.add(nil, step)
 		return true
@@ -132,12 +131,12 @@ func (p *planner) keep(s *slot, r *appsv1.ControllerRevision, number int64, stam
 	if !orphan && r.Revision == number && (stamp == "" || r.Annotations[stampKey] == stamp) {
 		return
 	}
-	target, step := r.DeepCopy(), reconcilekit.Step{Reason: "Record", Message: message}
+	target, step := r.DeepCopy(), reconcilekit.Step{Reason: pool.ReasonRecord, Message: message}
 	if target.Revision = number; stamp != "" {
 		setAnnotation(target, stampKey, stamp)
 	}
 	if orphan {
-		step.Reason, step.Message = pass.ReasonAdopt, "it has no controller and is part of the set's history"
+		step.Reason, step.Message = pool.ReasonAdopt, "it has no controller and is part of the set's history"
 		if err := p.adopt(target); err != nil {
 			p.fail(s, pool.ReasonFailed, err)
 			return
@@ -155,7 +154,7 @@ func (p *planner) discard(s *slot, r *appsv1.ControllerRevision, message string)
 		p.keep(s, r, r.Revision, "", "")
 		return
 	}
-	p.remove(s, r, "Prune", message)
+	p.remove(s, r, pool.ReasonPrune, message)
 }
 
 // pruneTemplates deletes old templates once the present one is stored. Sooner, a
@@ -173,7 +172,7 @@ func (p *planner) pruneTemplates(present string, expired []*appsv1.ControllerRev
 	}
 	first := len(p.plan.Steps)
 	for _, r := range expired {
-		p.remove(nil, r, "Prune", "it is past the revision history limit")
+		p.remove(nil, r, pool.ReasonPrune, "it is past the revision history limit")
 	}
 	for i := first; i < len(p.plan.Steps); i++ {
 		p.plan.Steps[i].Needs = needs

@@ -137,7 +137,7 @@ func (s *spec) decide(seen *Observed) (*planner, error) {
 
 // standBy leaves the children of a terminating owner to the garbage collector.
 func (p *planner) standBy() {
-	const reason, message = "Terminating", "the owner is being deleted"
+	const reason, message = pool.ReasonTerminating, "the owner is being deleted"
 	p.plan.Waitf(reason, message)
 	for i := range p.slots {
 		s := &p.slots[i]
@@ -258,6 +258,6 @@ func (p *planner) mayCreate() bool {
 }
 
 func (p *planner) postpone(s *slot) {
-	s.mark(pool.Missing, "Queued", "waits its turn to be created")
+	s.mark(pool.Missing, pool.ReasonQueued, "waits its turn to be created")
 	p.plan.RecheckAfter(pass.Soon)
 }

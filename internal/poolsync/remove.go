@@ -31,7 +31,7 @@ func (p *planner) remove(s *slot, obj reconcilekit.Object, reason, message strin
 func (p *planner) removeSurplus() {
 	for _, c := range p.surplus {
 		if !p.isVacant(c) {
-			p.remove(nil, c.obj, "PoolRemoved", "pool "+c.pool+" is no longer wanted")
+			p.remove(nil, c.obj, pool.ReasonPoolRemoved, "pool "+c.pool+" is no longer wanted")
 		}
 	}
 }
@@ -53,13 +53,13 @@ func (p *planner) removeOthers(s *slot, kept *child, quiet bool) {
 		case kept != nil && c.kind == kept.kind && c.kind.Stateful:
 			s.mark(pool.Failed, pool.ReasonDuplicate, fmt.Sprintf("%s duplicates %s: delete the one whose data you do not need", c, kept.obj.GetName()))
 		case kept != nil && c.kind == kept.kind:
-			p.remove(s, c.obj, "Duplicate", fmt.Sprintf("pool %s has the healthier or older %s", s.Name, kept))
-			s.mark(pool.Progressing, "RemovingDuplicate", c.String()+" is a duplicate")
+			p.remove(s, c.obj, pool.ReasonDuplicate, fmt.Sprintf("pool %s has the healthier or older %s", s.Name, kept))
+			s.mark(pool.Progressing, pool.ReasonRemovingDuplicate, c.String()+" is a duplicate")
 		case kept != nil && quiet && kept.health.Available && !s.held:
-			p.remove(s, c.obj, "KindChanged", kept.String()+" has taken its place")
+			p.remove(s, c.obj, pool.ReasonKindChanged, kept.String()+" has taken its place")
 			fallthrough
 		default:
-			s.mark(pool.Progressing, "ChangingKind", c.String()+" goes once its successor is available")
+			s.mark(pool.Progressing, pool.ReasonChangingKind, c.String()+" goes once its successor is available")
 		}
 	}
 }
@@ -72,8 +72,8 @@ func (p *planner) adoptOther(s *slot, c *child) {
 		return
 	}
 	setAnnotation(target, setKey, p.Name)
-	p.patch(s, c.obj, target, reconcilekit.Step{Reason: pass.ReasonAdopt, Message: "it has no controller and matches the selector"})
-	s.mark(pool.Progressing, "Adopting", c.String()+" is being adopted")
+	p.patch(s, c.obj, target, reconcilekit.Step{Reason: pool.ReasonAdopt, Message: "it has no controller and matches the selector"})
+	s.mark(pool.Progressing, pool.ReasonAdopting, c.String()+" is being adopted")
 	p.plan.RecheckAfter(pass.Soon)
 }
 
@@ -98,6 +98,6 @@ func (p *planner) unstick(s *slot, c *child) {
 		}
 	}
 	if pod := cmp.Or(StuckPod(set, p.pods[set.UID]), stuckWhileGrowing(set, p.pods[set.UID])); pod != nil {
-		p.remove(s, pod, "StuckPod", fmt.Sprintf("it is unready on an old revision, and %s would wait for it for ever", c))
+		p.remove(s, pod, pool.ReasonStuckPod, fmt.Sprintf("it is unready on an old revision, and %s would wait for it for ever", c))
 	}
 }

@@ -52,13 +52,13 @@ func (p *planner) explain() {
 		s := &p.slots[i]
 		switch c := s.serving(); {
 		case c == nil:
-			s.mark(pool.Missing, "Missing", "it has no workload")
-		case c.health.FailureReason != "" && (s.held || s.reason != "Updating"):
+			s.mark(pool.Missing, pool.ReasonMissing, "it has no workload")
+		case c.health.FailureReason != "" && (s.held || s.reason != pool.ReasonUpdating):
 			s.mark(pool.Failed, c.health.FailureReason, c.health.FailureMessage)
 		case s.held:
-			s.mark(pool.Held, "Held", "it waits for its turn in the rollout")
+			s.mark(pool.Held, pool.ReasonHeld, "it waits for its turn in the rollout")
 		case !c.health.RolledOut:
-			s.mark(pool.Progressing, "RollingOut", awaited(&c.health))
+			s.mark(pool.Progressing, pool.ReasonRollingOut, awaited(&c.health))
 		default:
 			s.mark(pool.RolledOut, "", "")
 		}
@@ -100,7 +100,7 @@ func (p *planner) status(err error) pool.Status {
 
 	for _, c := range p.surplus {
 		if p.isVacant(c) {
-			summaries = append(summaries, summarise(c.pool, c, pool.Vacant, "NoNodes", "it has no node left, and its workload stays"))
+			summaries = append(summaries, summarise(c.pool, c, pool.Vacant, pool.ReasonNoNodes, "it has no node left, and its workload stays"))
 		}
 	}
 	status.WorkloadSummary = worst(summaries)
@@ -154,13 +154,13 @@ func (p *planner) markPools(marker *conditions.Marker, summaries []pool.Workload
 		s := &summaries[i]
 		provisioned.Add(s.Pool, holds(s.WorkloadName != ""), s.Reason, s.Message)
 		updated.Add(s.Pool, holds(s.State == pool.RolledOut), s.Reason, s.Message)
-		available.Add(s.Pool, metav1.ConditionStatus(s.AvailableCondition), "Unavailable", "too few pods serve")
+		available.Add(s.Pool, metav1.ConditionStatus(s.AvailableCondition), pool.ReasonUnavailable, "too few pods serve")
 		failure.Add(s.Pool, holds(s.State == pool.Failed), s.Reason, s.Message)
 		stalled = stalled || s.State == pool.Failed && slices.Contains(needsAPerson, s.Reason)
 	}
 	for _, c := range p.surplus {
 		if !p.isVacant(c) {
-			provisioned.Add(c.pool, metav1.ConditionFalse, "Removing", "it is no longer wanted, and its workload has yet to go")
+			provisioned.Add(c.pool, metav1.ConditionFalse, pool.ReasonRemoving, "it is no longer wanted, and its workload has yet to go")
 		}
 	}
 	marker.Mark(provisioned.Condition(p.Conditions.Provisioned))

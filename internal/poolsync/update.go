@@ -18,7 +18,6 @@ import (
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/drift"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
-	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
@@ -58,7 +57,7 @@ func (p *planner) update(s *slot, c *child, w *wanted) {
 	if at, ok := p.patch(s, c.obj, target, step); ok {
 		target.GetObjectKind().SetGroupVersionKind(c.kind.GroupVersionKind) // typed objects are read without it
 		p.writes[at], s.after = write{s, w}, []int{at}
-		s.mark(pool.Progressing, "Updating", step.Message)
+		s.mark(pool.Progressing, pool.ReasonUpdating, step.Message)
 	}
 }
 
@@ -156,18 +155,18 @@ func explainUpdate(c *child, w *wanted, sameOrders bool, pending []drift.Differe
 	from, to := replicasOf(c.kind.Parts(c.obj)), w.replicas()
 	switch {
 	case c.revision() != w.revision:
-		reason, message = "Update", "pool "+c.pool+" takes revision "+w.revision
+		reason, message = pool.ReasonUpdate, "pool "+c.pool+" takes revision "+w.revision
 	case !c.rendered() && c.stamp.inputs != w.inputs:
-		reason, message = "TakeOver", "it becomes the workload of pool "+c.pool+", and keeps its pods"
+		reason, message = pool.ReasonTakeOver, "it becomes the workload of pool "+c.pool+", and keeps its pods"
 	case sameOrders && len(pending) > 0:
-		reason, message = "Repair", "fields that we set were edited"
+		reason, message = pool.ReasonRepair, "fields that we set were edited"
 	case len(pending) == 1 && from != nil && to != nil && *from != *to:
-		reason, message, pending = "Scale", fmt.Sprintf("pool %s goes from %d to %d replicas", c.pool, *from, *to), nil
+		reason, message, pending = pool.ReasonScale, fmt.Sprintf("pool %s goes from %d to %d replicas", c.pool, *from, *to), nil
 	default:
-		reason, message = "Configure", "the settings of pool "+c.pool+" changed, and its pods stay"
+		reason, message = pool.ReasonConfigure, "the settings of pool "+c.pool+" changed, and its pods stay"
 	}
 	if c.orphan {
-		reason, message = pass.ReasonAdopt, "it has no controller and matches the selector; "+message
+		reason, message = pool.ReasonAdopt, "it has no controller and matches the selector; "+message
 	}
 	return reason, message + mention(pending)
 }
