@@ -10,35 +10,48 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
+// KubeBlocks' labels, which with [TemplateNameLabelKey] are the defaults of [Keys].
+const (
+	// ManagedByLabelKey has the value InstanceSet, on every child.
+	ManagedByLabelKey = "workloads.kubeblocks.io/managed-by"
+	// SetLabelKey holds the set's name, on every child.
+	SetLabelKey = "workloads.kubeblocks.io/instance"
+	// InstanceLabelKey holds the instance's name, on its pod and claims.
+	InstanceLabelKey = "apps.kubeblocks.io/pod-name"
+	// ClaimLabelKey holds the name of its claim template, on a claim.
+	ClaimLabelKey = "apps.kubeblocks.io/vct-name"
+	// RoleLabelKey holds the role that a pod reports.
+	RoleLabelKey = "kubeblocks.io/role"
+)
+
 // Keys are the keys of the labels on a set's children. An empty one means
 // KubeBlocks'. Move them to your own domain to run beside KubeBlocks.
 type Keys struct {
 	// ManagedBy has the value InstanceSet on every child. The default is
-	// workloads.kubeblocks.io/managed-by, and brings
+	// [ManagedByLabelKey], and brings
 	// app.kubernetes.io/managed-by=kubeblocks with it.
 	ManagedBy string
 
-	// Set names the set. The default is workloads.kubeblocks.io/instance.
+	// Set names the set. The default is [SetLabelKey].
 	Set string
 
 	// Instance names the instance of a pod or claim. The default is
-	// apps.kubeblocks.io/pod-name.
+	// [InstanceLabelKey].
 	Instance string
 
 	// Template names the template of a pod or claim. The default is both keys
 	// that [TemplateNameFromLabels] reads.
 	Template string
 
-	// Claim names the template of a claim. The default is apps.kubeblocks.io/vct-name.
+	// Claim names the template of a claim. The default is [ClaimLabelKey].
 	Claim string
 
 	// Role is where a pod reports its role. It is never edited. The default is
-	// kubeblocks.io/role.
+	// [RoleLabelKey].
 	Role string
 }
 
 const (
-	managedByLabelKey = "workloads.kubeblocks.io/managed-by"
 	managedByValue    = "InstanceSet"
 	appManagedByKey   = "app.kubernetes.io/managed-by"
 	appManagedByValue = "kubeblocks"
@@ -47,12 +60,12 @@ const (
 
 func (k Keys) withDefaults() Keys {
 	return Keys{
-		ManagedBy: cmp.Or(k.ManagedBy, managedByLabelKey),
-		Set:       cmp.Or(k.Set, "workloads.kubeblocks.io/instance"),
-		Instance:  cmp.Or(k.Instance, "apps.kubeblocks.io/pod-name"),
+		ManagedBy: cmp.Or(k.ManagedBy, ManagedByLabelKey),
+		Set:       cmp.Or(k.Set, SetLabelKey),
+		Instance:  cmp.Or(k.Instance, InstanceLabelKey),
 		Template:  cmp.Or(k.Template, TemplateNameLabelKey),
-		Claim:     cmp.Or(k.Claim, "apps.kubeblocks.io/vct-name"),
-		Role:      cmp.Or(k.Role, "kubeblocks.io/role"),
+		Claim:     cmp.Or(k.Claim, ClaimLabelKey),
+		Role:      cmp.Or(k.Role, RoleLabelKey),
 	}
 }
 
@@ -90,7 +103,7 @@ type label struct{ key, value string }
 func (k Keys) identity(set, template string) (pod, claim []label) {
 	shared := []label{{k.ManagedBy, managedByValue}, {k.Set, set}, {k.Template, template}}
 	pod, claim = shared[:3:3], shared[:3:3]
-	if k.ManagedBy == managedByLabelKey {
+	if k.ManagedBy == ManagedByLabelKey {
 		pod = append(pod, label{appManagedByKey, appManagedByValue})
 	}
 	if k.Template == TemplateNameLabelKey {

@@ -188,7 +188,7 @@ func (p *planner) renderClaim(claim *corev1.PersistentVolumeClaim, podLabels map
 		finalizers:  claim.Finalizers,
 		spec:        &claim.Spec,
 	}
-	if p.keys.ManagedBy == managedByLabelKey {
+	if p.keys.ManagedBy == ManagedByLabelKey {
 		t.labels[appManagedByKey] = appManagedByValue
 	}
 	maps.Copy(t.labels, podLabels)

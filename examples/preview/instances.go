@@ -36,7 +36,7 @@ func (p *previewer) instanceSet(m *manifest) (view, error) {
 	}
 	claims := map[string][]string{}
 	for _, claim := range made.claims {
-		pod := claim.Labels["apps.kubeblocks.io/pod-name"]
+		pod := claim.Labels[instanceset.InstanceLabelKey]
 		claims[pod] = append(claims[pod], claim.Name+" ("+claim.Spec.Resources.Requests.Storage().String()+")")
 	}
 	for _, pod := range made.pods {
