@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -77,6 +78,23 @@ func TestGoldenRevisions(t *testing.T) {
 	require.Equal(t, fmt.Sprintf("db-%x", sum[:8]), small.Name)
 	require.Equal(t, "db-09f65b4e9a87372b", revisionOf(t).Name)
 	require.Equal(t, "db-eec44712de109cf6", revisionOf(t, postgres).Name)
+}
+
+func TestGoldenRevisionWithAClaimPrefix(t *testing.T) {
+	prefixed := revisionOf(t, storage("1Gi"), func(s *spec) {
+		s.VolumeClaimTemplates[0].Annotations = map[string]string{"apps.kubeblocks.io/pvc-name-prefix": "disk"}
+	})
+	require.Contains(t, string(prefixed.Data.Raw), `{"claims":[{"name":"data","prefix":"disk"}],`)
+	require.Equal(t, "db-9dd6bd35bf51631b", prefixed.Name)
+}
+
+// The name is the pods' subdomain, and so a part of their revision.
+func TestGoldenNameOfALongSetsService(t *testing.T) {
+	set := newSet()
+	set.Name = strings.Repeat("a", 57)
+	service, err := instanceset.HeadlessService(set, instanceset.Options{})
+	require.NoError(t, err)
+	require.Equal(t, strings.Repeat("a", 54)+"-ndgdk9u8", service.Name)
 }
 
 func TestWhatDoesNotMakeARevision(t *testing.T) {

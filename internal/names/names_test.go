@@ -14,6 +14,7 @@ import (
 func TestGoldenNames(t *testing.T) {
 	assert.Equal(t, "a-b-c-aan1m5hc", names.Hashed("a-b-c", 52, "a-b", "c"))
 	assert.Equal(t, "a-b-c-atkekk6i", names.Hashed("a-b-c", 52, "a", "b-c"))
+	assert.Equal(t, "orders-btdvv6fh", names.Fit("orders.eu-west-headless", 16))
 }
 
 func TestFit(t *testing.T) {

@@ -199,3 +199,22 @@ func TestGoldenRevisions(t *testing.T) {
 	assert.Equal(t, []string{"web-b3iqabqc", "95922e6fa95451b4", "ee5a75003e0b010c"},
 		[]string{result.Status.CurrentRevision, result.Steps[1].Object.GetLabels()[pool.RevisionLabel], result.Steps[2].Object.GetLabels()[pool.RevisionLabel]})
 }
+
+// A settled cluster does not show these: its children are found by their labels,
+// and nothing in it has been released.
+func TestGoldenNamesOfRecordsAndReleasedWorkloads(t *testing.T) {
+	var revisions []string
+	for _, r := range storedRollout(t).Seen.Revisions {
+		revisions = append(revisions, r.Labels[pool.PoolLabel]+":"+r.Name)
+	}
+	assert.ElementsMatch(t, []string{":web-5qq09spo", ":web-b0880c14", "canary:web-83rr6ll0", "held:web-4vd47p0m", "new:web-h671msoq"}, revisions)
+
+	w := settledWorld(t, poolsync.Deployment, "lyon")
+	w.edit("lyon", func(obj reconcilekit.Object, _ pool.Parts) { obj.GetLabels()["app"] = "debug" })
+	w.settle()
+	releasedBy := map[string]string{}
+	for _, obj := range w.all("lyon") {
+		releasedBy[obj.GetName()] = obj.GetAnnotations()["reconcilekit.io/released-by"]
+	}
+	assert.Equal(t, map[string]string{"web-lyon-f289gq2h": "web-n2laev49", "web-lyon-cmp7ujns": ""}, releasedBy)
+}
