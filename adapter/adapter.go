@@ -20,7 +20,10 @@ import (
 type Client = reconcilekit.Client
 
 // ReplicasInfo is a workload's wanted and ready pods.
-type ReplicasInfo struct{ Replicas, ReadyReplicas int32 }
+type ReplicasInfo struct {
+	// Replicas is the number of pods wanted, and ReadyReplicas the number ready.
+	Replicas, ReadyReplicas int32
+}
 
 // Adapter renders and reads the workloads of one kind, for a controller that
 // makes its own writes. It will never gain a method; to add a kind of workload to

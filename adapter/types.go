@@ -44,6 +44,7 @@ type YurtAppSetList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 
+	// Items are the sets that were listed.
 	Items []YurtAppSet `json:"items"`
 }
 

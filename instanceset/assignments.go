@@ -7,7 +7,10 @@ import (
 )
 
 // Assignment says which template an instance is made from.
-type Assignment struct{ InstanceName, TemplateName string }
+type Assignment struct {
+	// InstanceName is also its pod's. TemplateName is empty for the default template.
+	InstanceName, TemplateName string
+}
 
 // BuildAssignments returns one assignment for each instance, in the byte order
 // of their names (db-10 before db-2), and the sorted names of the templates.

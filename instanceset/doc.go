@@ -45,7 +45,8 @@
 //
 // Images, labels and annotations are edited in place, and such a pod is
 // unavailable until its container has restarted. An init container does not run
-// again for a new image. Other changes recreate the pod.
+// again for a new image. Other changes recreate the pod, and so does a new value
+// for the annotation kubectl.kubernetes.io/restartedAt or kubeblocks.io/restart.
 //
 // What the server returned for the last write is the measure of drift. Defaults
 // and what webhooks inject or rewrite are therefore left alone, while an image

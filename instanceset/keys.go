@@ -28,8 +28,7 @@ const (
 // KubeBlocks'. Move them to your own domain to run beside KubeBlocks.
 type Keys struct {
 	// ManagedBy has the value InstanceSet on every child. The default is
-	// [ManagedByLabelKey], and brings
-	// app.kubernetes.io/managed-by=kubeblocks with it.
+	// [ManagedByLabelKey], and brings app.kubernetes.io/managed-by=kubeblocks with it.
 	ManagedBy string
 
 	// Set names the set. The default is [SetLabelKey].

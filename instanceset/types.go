@@ -49,6 +49,7 @@ type InstanceSetList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 
+	// Items are the sets that were listed.
 	Items []InstanceSet `json:"items"`
 }
 
@@ -71,7 +72,9 @@ type InstanceSetSpec struct {
 	Template corev1.PodTemplateSpec `json:"template"`
 
 	// VolumeClaimTemplates are the claims that each instance gets. Its pod has
-	// a volume named after each.
+	// a volume named after each. A claim is named <claim template>-<pod>. With the
+	// annotation apps.kubeblocks.io/pvc-name-prefix, it is named as its pod, with
+	// that prefix in place of the set's name.
 	VolumeClaimTemplates []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates,omitempty"`
 
 	// Instances are named variants of Template, each with its share of Replicas.

@@ -44,7 +44,9 @@ type Placement struct {
 type PlacementList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
-	Items           []Placement `json:"items"`
+
+	// Items are the placements that were listed.
+	Items []Placement `json:"items"`
 }
 
 // +kubebuilder:object:root=true
@@ -89,5 +91,7 @@ type ClusterDecision struct {
 type PlacementDecisionList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
-	Items           []PlacementDecision `json:"items"`
+
+	// Items are the decisions that were listed.
+	Items []PlacementDecision `json:"items"`
 }

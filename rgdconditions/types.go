@@ -39,6 +39,7 @@ type ResourceGraphDefinitionList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 
+	// Items are the definitions that were listed.
 	Items []ResourceGraphDefinition `json:"items"`
 }
 

@@ -44,6 +44,7 @@ type YurtAppDaemonList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 
+	// Items are the daemons that were listed.
 	Items []YurtAppDaemon `json:"items"`
 }
 
@@ -117,6 +118,7 @@ type NodePoolList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 
+	// Items are the pools that were listed.
 	Items []NodePool `json:"items"`
 }
 

@@ -40,6 +40,7 @@ type GraphRevisionList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 
+	// Items are the revisions that were listed.
 	Items []GraphRevision `json:"items"`
 }
 
