@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 	"github.com/reconcilekit/reconcilekit/internal/owner"
 )
 
@@ -29,7 +30,7 @@ func ChildSelector(opts Options) labels.Selector {
 // given kind. Unlike a watch on owner references, it also knows retained claims.
 // For a cluster-scoped owner, ignore the key's namespace.
 func OwnerOf(child metav1.Object, ownerKind schema.GroupKind) (types.NamespacedName, bool) {
-	if metav1.GetControllerOfNoCopy(child) != nil {
+	if nilcheck.IsNil(child) || metav1.GetControllerOfNoCopy(child) != nil {
 		return owner.Key(child, ownerKind)
 	}
 	name, ok := strings.CutPrefix(child.GetAnnotations()[ownerAnnotation], ownerText(ownerKind, ""))

@@ -91,6 +91,9 @@ func Without(refs []metav1.OwnerReference, uid types.UID) []metav1.OwnerReferenc
 // Key returns the key of child's controller, if that is of the given kind. An
 // owner shares its child's namespace, or has none: a reference does not say which.
 func Key(child metav1.Object, kind schema.GroupKind) (types.NamespacedName, bool) {
+	if nilcheck.IsNil(child) {
+		return types.NamespacedName{}, false
+	}
 	controller := metav1.GetControllerOfNoCopy(child)
 	if controller == nil || groupKind(*controller) != kind {
 		return types.NamespacedName{}, false
