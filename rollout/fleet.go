@@ -90,11 +90,11 @@ func (f *fleet) addStages() (*roster, error) {
 		if n == 0 || groups[i].Key != groups[order[n-1]].Key {
 			f.stages, from = append(f.stages, stage{key: groups[i].Key}), len(all.members)
 		}
-		for j, name := range groups[i].Targets {
-			if name == "" {
-				return nil, field.Required(field.NewPath("groups").Index(i).Child("targets").Index(j), "a target needs a name")
-			}
-			all.add(name)
+		if j := slices.Index(groups[i].Targets, ""); j >= 0 {
+			return nil, field.Required(field.NewPath("groups").Index(i).Child("targets").Index(j), "a target needs a name")
+		}
+		for batch := range slices.Chunk(groups[i].Targets, batchSize) {
+			all.add(batch)
 		}
 		f.stages[len(f.stages)-1].members = all.members[from:]
 		if n < mandatoryGroups {
@@ -107,9 +107,13 @@ func (f *fleet) addStages() (*roster, error) {
 
 func (f *fleet) addStatuses(all *roster) error {
 	path := field.NewPath("statuses")
-	for i := range f.seen.Statuses {
-		s := &f.seen.Statuses[i]
-		m := all.find(s.Name)
+	statuses := f.seen.Statuses
+	var found [batchSize]*member
+	for i := range statuses {
+		if i%batchSize == 0 {
+			found = all.find(statuses[i:min(i+batchSize, len(statuses))])
+		}
+		s, m := &statuses[i], found[i%batchSize]
 		switch {
 		case s.Name == "":
 			return field.Required(path.Index(i).Child("name"), "a status needs its target's name")

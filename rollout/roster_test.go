@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 
@@ -11,18 +12,30 @@ import (
 // the whole of it.
 func TestRosterFindsEachNameAndNoOther(t *testing.T) {
 	for _, n := range []int{0, 1, 2, 3, 4, 255, 256, 300_000} {
-		r := newRoster(n)
-		for i := range 2 * n {
-			r.add(strconv.Itoa(i % n))
+		r, twice, statuses := newRoster(n), make([]string, 2*n), make([]Status, 2*n+1)
+		for i := range twice {
+			twice[i] = strconv.Itoa(i % n)
+		}
+		for batch := range slices.Chunk(twice, batchSize) {
+			r.add(batch)
 		}
 		require.Equal(t, n, len(r.members))
-		for i := range 2*n + 1 {
+
+		for i := range statuses {
+			statuses[i].Name = strconv.Itoa(i)
+		}
+		var got []*member
+		for batch := range slices.Chunk(statuses, batchSize) {
+			found := r.find(batch)
+			got = append(got, found[:len(batch)]...)
+		}
+		for i := range statuses {
 			var want *member
 			if i < n {
 				want = &r.members[i]
 			}
-			if got := r.find(strconv.Itoa(i)); got != want {
-				t.Fatalf("among %d names, %d led to %v, want %v", n, i, got, want)
+			if got[i] != want {
+				t.Fatalf("among %d names, %d led to %v, want %v", n, i, got[i], want)
 			}
 		}
 	}
