@@ -176,13 +176,14 @@ func TestSpreadAgreesWithItsDefinitionInAnyOrder(t *testing.T) {
 
 // The yardstick puts the pools' names in a set.
 func BenchmarkSpread(b *testing.B) {
-	for _, total := range []int32{1_000, 1_000_000_000} {
+	for _, each := range []int{1, 100_000} {
 		for _, n := range []int{1_000, 10_000} {
-			shares := weightedShares(make([]int32, n)...)
+			// The same fraction of the pools ties for the last replicas at either size.
+			total, shares := int32(each*n+n/100), weightedShares(make([]int32, n)...)
 			for i := range shares {
-				shares[i].Weight = int32(1 + i%7)
+				shares[i].Weight = int32(1 + i%10)
 			}
-			name := fmt.Sprintf("total=%d/n=%d/", total, n)
+			name := fmt.Sprintf("each=%d/n=%d/", each, n)
 			b.Run(name+"ours", func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {

@@ -1,6 +1,6 @@
 // Benchratio reads the output of "go test -bench" and prints each benchmark
 // named X/ours as a ratio to X/yardstick, from the best run of each. Where the
-// name holds n=SIZE, it also prints the growth from a tenth of that size.
+// name holds n=SIZE, it also prints the growth of both from a tenth of that size.
 package main
 
 import (
@@ -36,19 +36,21 @@ func run(in io.Reader, out io.Writer) error {
 		return err
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "BENCHMARK\tTIME\tRATIO TO YARDSTICK\tTIME AND MEMORY OVER A TENTH THE SIZE")
+	fmt.Fprintln(table, "BENCHMARK\tTIME\tRATIO TO YARDSTICK\tGROWTH IN TIME\tTHE YARDSTICK'S\tIN MEMORY")
 	for _, name := range order {
 		stem, ok := strings.CutSuffix(name, "/ours")
 		if !ok {
 			continue
 		}
-		ours, growth := best[name], "-"
+		ours, growth := best[name], "-\t-\t-"
 		yardstick, ok := best[stem+"/yardstick"]
 		if !ok {
 			return fmt.Errorf("%s has no yardstick", stem)
 		}
-		if tenth := lastZero.ReplaceAllString(name, "$1/"); tenth != name && best[tenth] != (cost{}) {
-			growth = fmt.Sprintf("%.1f, %.1f", ours.nanoseconds/best[tenth].nanoseconds, max(ours.bytes, 1)/max(best[tenth].bytes, 1))
+		tenth := lastZero.ReplaceAllString(stem+"/", "$1/")
+		if small, ok := best[tenth+"ours"]; ok && tenth != stem+"/" {
+			growth = fmt.Sprintf("%.1f\t%.1f\t%.1f", ours.nanoseconds/small.nanoseconds,
+				yardstick.nanoseconds/best[tenth+"yardstick"].nanoseconds, max(ours.bytes, 1)/max(small.bytes, 1))
 		}
 		fmt.Fprintf(table, "%s\t%v\t%.2f\t%s\n", stem, time.Duration(ours.nanoseconds), ours.nanoseconds/yardstick.nanoseconds, growth)
 	}
