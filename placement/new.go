@@ -78,15 +78,13 @@ func NewPlacementDecisionClustersTrackerWithGroups(placement *Placement, pdl Pla
 // opts.Existing are fit to roll out over.
 func newTracker(opts Options, grouped bool) *PlacementDecisionClustersTracker {
 	t := &PlacementDecisionClustersTracker{
-		clock:  opts.Clock,
-		pages:  opts.Existing.pages(),
-		census: make(census, opts.Existing.size()),
-		hold:   hold{settleTime: opts.SettleTime, maxHold: opts.MaxHold, clusters: map[string]heldCluster{}},
+		clock: opts.Clock,
+		pages: opts.Existing.pages(),
+		hold:  hold{settleTime: opts.SettleTime, maxHold: opts.MaxHold, clusters: map[string]heldCluster{}},
 	}
 	if t.clock == nil {
 		t.clock = clock.RealClock{}
 	}
-	t.census.update(nil, t.pages)
 	t.view.Store(newView(t.pages, &t.hold, grouped))
 	return t
 }
