@@ -23,6 +23,7 @@ type child struct {
 	kind   *pool.Kind
 	pool   string
 	stamp  stamp
+	values digest // as they are now; the stamp has those of our last write
 	health pool.Health
 	orphan bool
 	// inherited says that it is the orphan of a set of another name. A set that is
@@ -76,7 +77,7 @@ func (p *planner) claimOne(kind *pool.Kind, obj reconcilekit.Object) {
 	if c.inherited && (!sole || !c.orphan) {
 		return
 	}
-	c.stamp, c.health = parseStamp(obj), kind.Health(obj)
+	c.stamp, c.values, c.health = parseStamp(obj), valuesOf(kind, obj), kind.Health(obj)
 	s := p.byName[c.pool]
 	switch matches := p.claim.Matches(labels.Set(obj.GetLabels())); {
 	case c.orphan && s != nil && !matches && obj.GetAnnotations()[releasedKey] == p.id:

@@ -194,7 +194,7 @@ func (p *planner) assess(s *slot) (err error) {
 func (s *slot) settled() bool {
 	c := s.current
 	return !c.orphan && c.stamp.generation == c.obj.GetGeneration() && c.stamp.generation > 0 &&
-		c.stamp.hasCount(s.Replicas) && c.stamp.values == valuesOf(c.kind, c.obj)
+		c.stamp.hasCount(s.Replicas) && c.stamp.values == c.values
 }
 
 // serve plans the steps of one pool.
