@@ -106,7 +106,7 @@ func TestSoak(t *testing.T) {
 		return
 	}
 	// Little is live at a time, so by default the collector would run constantly.
-	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	jobs := schedule()
 	require.NotEmpty(t, jobs, "-subjects and -histories leave nothing to play")
 	r := run{t: t, jobs: jobs, began: time.Now(), shown: time.Now(), tallies: map[string]*tally{}}
