@@ -40,7 +40,8 @@ func NewCompiler(reader reconcilekit.Reader, builder Builder, registry *Registry
 }
 
 // Reconcile compiles the GraphRevision of that name, unless that is done, or
-// evicts it if it is gone or going. Call it for every event of one.
+// evicts it if it is gone or going. Call it for every event of one. A copy that
+// someone saved under another name is refused, and the reconciler ignores it.
 //
 // It returns the revision's definition, if known, even beside an error: a pass
 // for it now saves waiting out [Config.ProgressRequeueDelay]. An error is worth
@@ -57,8 +58,9 @@ func (c *Compiler) Reconcile(ctx context.Context, name string) (definition strin
 		return "", fmt.Errorf("reading GraphRevision %s: %w", name, err)
 	}
 	rev := readRevision(obj)
-	if old, ok := c.keys.Load(name); ok && old != rev.registryKey {
-		c.evict(name)
+	if name != rev.properName() {
+		return c.evict(name), invalid(field.Invalid(field.NewPath("metadata", "name"), name,
+			"is ignored, since the revision that its spec describes is named "+rev.properName()))
 	}
 	c.keys.Store(name, rev.registryKey)
 	return rev.definition, c.compile(ctx, rev)

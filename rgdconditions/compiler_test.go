@@ -49,23 +49,52 @@ func TestCompilerStates(t *testing.T) {
 
 func TestEviction(t *testing.T) {
 	for name, tc := range map[string]struct {
-		do   func(*rig)
-		kept bool
+		do          func(*rig)
+		kept, fails bool
 	}{
-		"gone": {func(r *rig) { r.delete(revisionKind, "app-r00001") }, false},
+		"gone": {func(r *rig) { r.delete(revisionKind, "app-r00001") }, false, false},
 		"going": {func(r *rig) {
 			r.patch(revisionKind, "app-r00001", `{metadata: {finalizers: [example.com/hold]}}`)
 			r.delete(revisionKind, "app-r00001")
-		}, false},
-		"renumbered": {func(r *rig) { r.patch(revisionKind, "app-r00001", `{spec: {revision: 2}}`) }, false},
-		"unreadable": {func(r *rig) { r.failing(reconciletest.Get, revisionKind, errDown) }, true},
+		}, false, false},
+		"renumbered": {func(r *rig) { r.patch(revisionKind, "app-r00001", `{spec: {revision: 2}}`) }, false, true},
+		"unreadable": {func(r *rig) { r.failing(reconciletest.Get, revisionKind, errDown) }, true, true},
 	} {
 		r := servingRig(t, config{})
 		tc.do(r)
 		_, err := r.compiler.Reconcile(t.Context(), "app-r00001")
-		require.Equal(t, tc.kept, err != nil, name)
+		require.Equal(t, tc.fails, err != nil, name)
 		_, kept := r.registry.Get("app", 1)
 		assert.Equal(t, tc.kept, kept, name)
+	}
+}
+
+func TestACopyOfARevisionDoesNotTakeItsPlace(t *testing.T) {
+	for _, name := range []string{"a-backup", "app-r00001-backup"} { // sorted before the original, and after
+		r := servingRig(t, config{})
+		served, _ := r.registry.Get("app", 1)
+		backup := r.get(revisionKind, "app-r00001")
+		backup.SetName(name)
+		backup.SetResourceVersion("")
+		require.NoError(t, r.cluster.Create(t.Context(), backup))
+		unmoved := func() {
+			assert.Empty(t, r.writesDuring(func() {
+				_, err := r.pass(t.Context(), "app")
+				require.NoError(t, err)
+			}), name)
+			entry, _ := r.registry.Get("app", 1)
+			assert.Equal(t, served, entry, name)
+		}
+
+		_, err := r.compiler.Reconcile(t.Context(), name)
+		assert.ErrorContains(t, err, "metadata.name", name)
+		assert.True(t, reconcilekit.IsTerminal(err), name)
+		unmoved()
+
+		r.delete(revisionKind, name)
+		_, err = r.compiler.Reconcile(t.Context(), name)
+		require.NoError(t, err)
+		unmoved()
 	}
 }
 

@@ -29,6 +29,10 @@ func readRevision(obj *unstructured.Unstructured) storedRevision {
 	return storedRevision{obj, registryKey{stringAt(nested(obj.Object, "spec", "snapshot"), "name"), number}}
 }
 
+// properName is the only name under which an object counts as a revision, so that
+// no two can claim one number.
+func (k registryKey) properName() string { return graphrevision.Name(k.definition, k.revision) }
+
 func (s storedRevision) terminating() bool { return s.GetDeletionTimestamp() != nil }
 
 // entryIn does not mistake the entry of a deleted namesake for this revision's.
@@ -48,7 +52,7 @@ func (p *pass) loadRevisions(ctx context.Context) error {
 		return fmt.Errorf("listing GraphRevisions: %w", err)
 	}
 	for i := range items {
-		if rev := readRevision(&items[i]); rev.definition == name {
+		if rev := readRevision(&items[i]); rev.definition == name && rev.GetName() == rev.properName() {
 			p.revisions = append(p.revisions, rev)
 		}
 	}
@@ -56,9 +60,7 @@ func (p *pass) loadRevisions(ctx context.Context) error {
 		p.registry.DeleteAll(name)
 		return nil
 	}
-	slices.SortFunc(p.revisions, func(a, b storedRevision) int {
-		return cmp.Or(cmp.Compare(b.revision, a.revision), cmp.Compare(a.GetName(), b.GetName()))
-	})
+	slices.SortFunc(p.revisions, func(a, b storedRevision) int { return cmp.Compare(b.revision, a.revision) })
 	p.draft.Status.LastIssuedRevision = max(p.draft.Status.LastIssuedRevision, p.revisions[0].revision)
 	return nil
 }

@@ -116,13 +116,13 @@ func TestAdoption(t *testing.T) {
 }
 
 func TestARevisionThatOnlyHasOurLabelIsNotOurs(t *testing.T) {
-	stranger := ref(revisionKind, "stranger")
+	stranger := ref(revisionKind, "other-r00009")
 	stranger.SetLabels(map[string]string{rgdconditions.DefinitionNameLabel: "app"})
 	stranger.Object["spec"] = fromYAML(`{revision: 9, snapshot: {name: other, spec: {schema: {kind: Other, apiVersion: v1}}}}`)
 	r := newRig(t, config{}, definition("app"), stranger)
 	require.NoError(t, r.settle())
 	assert.EqualValues(t, 1, r.instances.serving())
-	assert.Empty(t, r.get(revisionKind, "stranger").GetOwnerReferences())
+	assert.Empty(t, r.get(revisionKind, "other-r00009").GetOwnerReferences())
 }
 
 func TestASnapshotThatLosesFieldsIsNotIssuedForEver(t *testing.T) {
