@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"testing"
@@ -205,7 +206,7 @@ func BenchmarkNaming(b *testing.B) {
 	}
 	for _, call := range slices.Sorted(maps.Keys(calls)) {
 		for _, c := range settledCases[:2] {
-			for _, n := range []int32{1000, 10_000} {
+			for _, n := range []int32{100, 1000, 10_000} {
 				set := newSet(postgres, zones(n), c.set)
 				result, err := instanceset.Plan(set, instanceset.Observed{}, c.opts)
 				require.NoError(b, err)
@@ -222,6 +223,23 @@ func BenchmarkNaming(b *testing.B) {
 				b.Run(name+"/yardstick", func(b *testing.B) { plainNames(b, set.Name, int(n)) })
 			}
 		}
+	}
+}
+
+// Three instances are drawn from every ordinal there is. The yardstick makes 100 names.
+func BenchmarkWideRange(b *testing.B) {
+	for _, c := range settledCases[:2] {
+		set := newSet(postgres, replicas(3), c.set)
+		set.Spec.Ordinals.Ranges = []instanceset.Range{{End: math.MaxInt32}}
+		b.Run(c.name+"/ours", func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if list, _, err := instanceset.BuildAssignments(nil, set); len(list) != 3 {
+					b.Fatal(list, err)
+				}
+			}
+		})
+		b.Run(c.name+"/yardstick", func(b *testing.B) { plainNames(b, "orders-postgresql", 100) })
 	}
 }
 
