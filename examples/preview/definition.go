@@ -11,7 +11,7 @@ import (
 )
 
 func (p *previewer) definition(m *manifest) (view, error) {
-	rgd, err := decode[rgdconditions.ResourceGraphDefinition](m)
+	rgd, err := decodeOwner[rgdconditions.ResourceGraphDefinition](p.input, m)
 	if err != nil {
 		return view{}, err
 	}

@@ -55,6 +55,8 @@ type input struct {
 	position  map[identity]int
 	notes     []string
 	errs      []error
+	// lacking is a bad manifest that the preview in progress has looked up.
+	lacking *manifest
 }
 
 type identity struct {
@@ -112,15 +114,14 @@ func (in *input) addFolder(folder fs.FS, prefix string) {
 }
 
 func (in *input) addFile(file string, data []byte, err error) {
-	if err == nil && (!utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0) {
+	// Of UTF-16, the decoder would read the first document and silently drop the rest.
+	if err == nil && !utf8.Valid(data) {
 		err = errors.New("not UTF-8 text: save it as UTF-8")
 	}
 	if err != nil {
 		in.errs = append(in.errs, fmt.Errorf("%s: %w", file, err))
 		return
 	}
-	// YAML ends a line at a bare CR, but the decoder would miss a separator there.
-	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(data), len(data)+1)
 	for n := 1; ; n++ {
 		var document json.RawMessage

@@ -15,7 +15,7 @@ import (
 )
 
 func (p *previewer) instanceSet(m *manifest) (view, error) {
-	set, err := decode[instanceset.InstanceSet](m)
+	set, err := decodeOwner[instanceset.InstanceSet](p.input, m)
 	if err != nil {
 		return view{}, err
 	}

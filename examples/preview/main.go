@@ -8,7 +8,8 @@
 // "kubectl get deploy,sts,pods,pvc,controllerrevisions -o yaml", and the plans
 // say what would change in that cluster, and why.
 //
-// The exit status is 1 if any manifest is bad; the good ones still print.
+// A field that the library does not know is ignored, with a note. The exit status
+// is 1 if any manifest is bad; the good ones that do not depend on it still print.
 package main
 
 import (
@@ -48,10 +49,10 @@ func run(args []string, now time.Time, stdin io.Reader, stdout, stderr io.Writer
 		}
 	}
 	for _, note := range p.notes {
-		fmt.Fprintln(stderr, "note:", note)
+		fmt.Fprintln(stderr, "note:", oneLine(note))
 	}
 	for _, err := range p.errs {
-		fmt.Fprintln(stderr, "error:", err)
+		fmt.Fprintln(stderr, "error:", oneLine(err.Error()))
 	}
 	return min(len(p.errs), 1)
 }

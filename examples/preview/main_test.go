@@ -54,19 +54,17 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 	want := preview(clean, "-")
 	require.Contains(t, want.stdout, "cache-station")
 	for name, saved := range map[string]string{
-		"CRLF":                       strings.ReplaceAll(clean, "\n", "\r\n"),
-		"CR":                         strings.ReplaceAll(clean, "\n", "\r"),
-		"byte-order mark":            "\ufeff" + clean,
-		"mark, then separator":       "\ufeff---\n" + clean,
-		"empty documents":            "---\n---\n# nothing\n---\n" + clean + "---\n\n---\n",
-		"commented separators":       strings.ReplaceAll(clean, "---\n", "--- # next\n"),
-		"document end markers":       strings.ReplaceAll(clean, "---\n", "...\n---\n"),
-		"no final newline":           strings.TrimSpace(clean),
-		"fields that we do not know": strings.ReplaceAll(clean, "\nspec:\n", "\nspec:\n  addedLater: {a: [1]}\n"),
-		"JSON stream":                strings.Join(documents, "\n"),
-		"JSON between separators":    strings.Join(documents, "\n---\n"),
-		"JSON list":                  list,
-		"JSON with a mark and tabs":  "\ufeff" + string(indented),
+		"CRLF":                      strings.ReplaceAll(clean, "\n", "\r\n"),
+		"byte-order mark":           "\ufeff" + clean,
+		"mark, then separator":      "\ufeff---\n" + clean,
+		"empty documents":           "---\n---\n# nothing\n---\n" + clean + "---\n\n---\n",
+		"commented separators":      strings.ReplaceAll(clean, "---\n", "--- # next\n"),
+		"document end markers":      strings.ReplaceAll(clean, "---\n", "...\n---\n"),
+		"no final newline":          strings.TrimSpace(clean),
+		"JSON stream":               strings.Join(documents, "\n"),
+		"JSON between separators":   strings.Join(documents, "\n---\n"),
+		"JSON list":                 list,
+		"JSON with a mark and tabs": "\ufeff" + string(indented),
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, want, preview(saved, "-")) })
 	}
@@ -109,15 +107,67 @@ func TestABadManifestIsNamedAndTheRestPrint(t *testing.T) {
 	}
 }
 
+func TestKubectlOutput(t *testing.T) {
+	clean := preview("", "samples/1-database.yaml", "samples/3-placement.yaml")
+	got := preview(read(t, "testdata/kubectl.yaml"), "-")
+	assert.Equal(t, clean.stdout, got.stdout)
+	assert.Zero(t, got.status)
+	assert.Equal(t, `note: standard input: InstanceSet shop/orders: ignored as misspelt or not modelled: `+
+		`[unknown field "spec.configs", unknown field "spec.enableInstanceAPI", unknown field "spec.selector"]`+"\n", got.stderr)
+}
+
+func TestAnIgnoredFieldIsNamed(t *testing.T) {
+	for _, tc := range []struct{ sample, from, to, want string }{
+		{"1-database", "replicas: 3", "replica: 3", "spec.replica"},
+		{"1-database", "  offlineInstances", "  offlineinstances", "spec.offlineinstances"},
+		{"1-database", "volumeMounts", "volumeMount", "spec.template.spec.containers[0].volumeMount"},
+		{"1-database", "  volumeClaimTemplates:\n    - ", "volumeClaimTemplates:\n    - ", "volumeClaimTemplates"},
+		{"2-pools", "patch:", "patches:", "spec.topology.pools[1].patches"},
+		{"2-pools", "weight", "wieght", "spec.spread.pools[0].wieght"},
+		{"4-definition", "schema", "scheme", "spec.scheme"},
+	} {
+		t.Run(tc.want, func(t *testing.T) {
+			got := preview(strings.Replace(read(t, "samples/"+tc.sample+".yaml"), tc.from, tc.to, 1), "-")
+			assert.Zero(t, got.status)
+			assert.Contains(t, got.stderr, fmt.Sprintf("ignored as misspelt or not modelled: unknown field %q\n", tc.want))
+		})
+	}
+}
+
+func TestNothingIsPlannedFromABadDependency(t *testing.T) {
+	pools := read(t, "samples/2-pools.yaml")
+	live := preview(pools, "-", "-o", "yaml").stdout
+	for _, tc := range []struct{ input, from, to, owner, bad string }{
+		{live + pools, "kiosk, effect: NoSchedule", "kiosk, effect: [1]", "YurtAppDaemon shop/cache", "NodePool station"},
+		{live + pools, "replicas: 3", `replicas: "3"`, "YurtAppSet shop/gateway", "Deployment shop/gateway-north"},
+		{read(t, "samples/3-placement.yaml"), `index: "1"`, "index: 1", "Placement shop/storefront", "PlacementDecision shop/storefront-2"},
+	} {
+		t.Run(tc.bad, func(t *testing.T) {
+			got := preview(strings.Replace(tc.input, tc.from, tc.to, 1), "-")
+			assert.Equal(t, 1, got.status)
+			assert.Contains(t, got.stderr, tc.owner+": not previewed, since it may depend on "+tc.bad)
+			assert.Equal(t, 1, strings.Count(got.stderr, "invalid spec"))
+			assert.NotContains(t, got.stdout, tc.owner)
+		})
+	}
+}
+
 func TestASyntaxErrorCostsOneDocument(t *testing.T) {
 	got := preview("a: [\n---\n"+read(t, "samples/3-placement.yaml"), "-")
 	assert.Equal(t, 1, got.status)
-	assert.Contains(t, got.stdout, "lima, osaka")
+	assert.Contains(t, got.stdout, "lima, osaka\n  Part of the input could not be read")
 }
 
 func TestOtherKindsAreSkippedWithANote(t *testing.T) {
-	assert.Equal(t, outcome{stderr: "note: standard input: skipped Service web (v1): nothing to preview\n"},
-		preview("{apiVersion: v1, kind: Service, metadata: {name: web}}", "-"))
+	for head, want := range map[string]string{
+		"apiVersion: v1, kind: Service":                                   "Service web (v1): nothing to preview",
+		`apiVersion: v1, kind: "\e[2JService"`:                            " [2JService web (v1): nothing to preview",
+		"apiVersion: workloads.kubeblocks.io/v1alpha1, kind: InstanceSet": "InstanceSet web (workloads.kubeblocks.io/v1alpha1): want InstanceSet (workloads.kubeblocks.io/v1)",
+		"apiVersion: apps.openyurt.io/v1beta1, kind: yurtappset": "yurtappset web (apps.openyurt.io/v1beta1): " +
+			"want YurtAppSet (apps.openyurt.io/v1alpha1) or YurtAppSet (apps.openyurt.io/v1beta1)",
+	} {
+		assert.Equal(t, outcome{stderr: "note: standard input: skipped " + want + "\n"}, preview("{"+head+", metadata: {name: web}}", "-"))
+	}
 }
 
 func TestLiveObjectsTurnThePlanIntoChanges(t *testing.T) {

@@ -24,6 +24,7 @@ func (in *input) List(selector labels.Selector, namespace string) (matching []*p
 }
 
 func (p *previewer) placement(m *manifest) (view, error) {
+	// The spec is for a scheduler. What that chose is in the PlacementDecisions.
 	chosen, err := decode[placement.Placement](m)
 	if err != nil {
 		return view{}, err
@@ -43,7 +44,7 @@ func (p *previewer) placement(m *manifest) (view, error) {
 		listed = append(listed, map[string]any{"decisionGroupIndex": key.GroupIndex, "decisionGroupName": key.GroupName, "clusters": clusters})
 	}
 	if len(groups) == 0 {
-		v.remarks = append(v.remarks, "No PlacementDecision in the input belongs to it.")
+		v.remarks = append(v.remarks, "No PlacementDecision in the input belongs to it, and the preview schedules nothing.")
 	}
 	v.objects = append(v.objects, statusOnly(m, "decisionGroups", listed))
 	return v, nil

@@ -15,7 +15,7 @@ import (
 )
 
 func (p *previewer) appSet(m *manifest) (view, error) {
-	set, err := decode[adapter.YurtAppSet](m)
+	set, err := decodeOwner[adapter.YurtAppSet](p.input, m)
 	if err != nil {
 		return view{}, err
 	}
@@ -27,7 +27,7 @@ func (p *previewer) appSet(m *manifest) (view, error) {
 }
 
 func (p *previewer) tweakedAppSet(m *manifest) (view, error) {
-	set, err := decode[v1beta1.YurtAppSet](m)
+	set, err := decodeOwner[v1beta1.YurtAppSet](p.input, m)
 	if err != nil {
 		return view{}, err
 	}
@@ -38,7 +38,7 @@ func (p *previewer) tweakedAppSet(m *manifest) (view, error) {
 }
 
 func (p *previewer) appDaemon(m *manifest) (view, error) {
-	daemon, err := decode[workload.YurtAppDaemon](m)
+	daemon, err := decodeOwner[workload.YurtAppDaemon](p.input, m)
 	if err != nil {
 		return view{}, err
 	}

@@ -2,10 +2,14 @@ package main
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -34,29 +38,50 @@ var previews = map[schema.GroupVersionKind]func(*previewer, *manifest) (view, er
 
 // views previews each manifest that it can, and accounts for the others.
 func (p *previewer) views() (views []view) {
+	partlyRead := len(p.errs) > 0
 	for _, m := range p.manifests {
 		preview, known := previews[m.GroupVersionKind()]
 		if !known {
 			continue
 		}
-		m.used = true
+		m.used, p.lacking = true, nil
 		v, err := preview(p, m)
+		if err == nil && p.lacking != nil {
+			// A pool that is left out would show as one to delete, and a child as one to create.
+			err = fmt.Errorf("not previewed, since it may depend on %s", p.lacking)
+		}
 		if err != nil {
 			p.errs = append(p.errs, m.wrap(err))
 			continue
 		}
-		v.title = m.String()
+		if v.title = m.String(); partlyRead {
+			v.remarks = append(v.remarks, "Part of the input could not be read, and counts as absent here.")
+		}
 		views = append(views, v)
 	}
 	for _, m := range p.manifests {
 		if !m.used {
-			p.notes = append(p.notes, fmt.Sprintf("%s: skipped %s (%s): nothing to preview", m.file, m, m.APIVersion))
+			p.notes = append(p.notes, fmt.Sprintf("%s: skipped %s (%s): %s", m.file, m, m.APIVersion, whySkipped(m)))
 		}
 	}
 	if len(p.manifests)+len(p.errs) == 0 {
 		p.notes = append(p.notes, "the input holds no manifest")
 	}
 	return views
+}
+
+func whySkipped(m *manifest) string {
+	var similar []string
+	for kind := range previews {
+		if strings.EqualFold(kind.Kind, m.Kind) {
+			similar = append(similar, kind.Kind+" ("+kind.GroupVersion().String()+")")
+		}
+	}
+	if len(similar) == 0 {
+		return "nothing to preview"
+	}
+	slices.Sort(similar)
+	return "want " + strings.Join(similar, " or ")
 }
 
 // object is a pointer to the API type T.
@@ -77,19 +102,42 @@ func decode[T any, P object[T]](m *manifest) (P, error) {
 	return obj, err
 }
 
+// decodeOwner is decode, with a note of the fields that T lacks. They are no error,
+// since T is a subset of upstream's type, but a misspelt one changes the result.
+func decodeOwner[T any, P object[T]](in *input, m *manifest) (P, error) {
+	owner, err := decode[T, P](m)
+	if err != nil {
+		return nil, err
+	}
+	content, err := reconcilekit.Convert[map[string]any](m.raw)
+	if err != nil {
+		return nil, err
+	}
+	delete(*content, "status") // a controller wrote it
+	err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(*content, new(T), true)
+	if unknown, ok := runtime.AsStrictDecodingError(err); ok {
+		in.notes = append(in.notes, fmt.Sprintf("%s: %s: ignored as misspelt or not modelled: %v", m.file, m, utilerrors.NewAggregate(unknown.Errors())))
+	}
+	return owner, nil
+}
+
 // lookUp returns the input's objects of one kind, in any version, from one
-// namespace or from all. It reports each bad one once, and leaves it out.
+// namespace or from all. It reports each bad one once, and sets in.lacking.
 func lookUp[T any, P object[T]](in *input, kind schema.GroupKind, namespace string) (found []T) {
 	for _, m := range in.manifests {
-		if m.kind() != kind || m.failed || namespace != metav1.NamespaceAll && namespace != m.namespace() {
+		if m.kind() != kind || namespace != metav1.NamespaceAll && namespace != m.namespace() {
 			continue
 		}
 		m.used = true
-		if obj, err := decode[T, P](m); err != nil {
-			m.failed, in.errs = true, append(in.errs, m.wrap(err))
-		} else {
+		obj, err := decode[T, P](m)
+		if err == nil {
 			found = append(found, *obj)
+			continue
 		}
+		if !m.failed {
+			in.errs = append(in.errs, m.wrap(err))
+		}
+		m.failed, in.lacking = true, m
 	}
 	return found
 }
