@@ -3,6 +3,7 @@ package rgd
 import (
 	"context"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -126,13 +127,22 @@ func (d *dynamicController) process(ctx context.Context, key instanceKey) {
 		d.queue.Forget(key)
 		return
 	}
-	if err := handler.reconcile(ctx, instance.DeepCopy()); err != nil {
+	err := handler.reconcile(ctx, instance.DeepCopy())
+	if err != nil {
 		d.mgr.GetLogger().Error(err, "reconciling an instance", "resource", key.resource.GroupResource(), "name", key.name)
-		d.queue.AddRateLimited(key)
-		return
 	}
-	d.queue.Forget(key)
-	d.queue.AddAfter(key, handler.RequeueInterval) // nothing watches the children
+	d.requeue(key, handler.RequeueInterval, err)
+}
+
+// requeue polls, since nothing watches the children. An error can only bring the
+// next pass forward: backing off further would leave the other children untended.
+func (d *dynamicController) requeue(key instanceKey, interval time.Duration, err error) {
+	if err != nil {
+		d.queue.AddRateLimited(key)
+	} else {
+		d.queue.Forget(key)
+	}
+	d.queue.AddAfter(key, interval)
 }
 
 func (d *dynamicController) lookUp(key instanceKey) (instanceHandler, *unstructured.Unstructured) {

@@ -22,14 +22,17 @@ import (
 	"github.com/reconcilekit/reconcilekit/rgdconditions/graphrevision"
 )
 
+// With AllowCRDDeletion, add delete to the rights on CRDs.
+//
 // +kubebuilder:rbac:groups=kro.run,resources=resourcegraphdefinitions,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=kro.run,resources=resourcegraphdefinitions/status;resourcegraphdefinitions/finalizers,verbs=update
 // +kubebuilder:rbac:groups=internal.kro.run,resources=graphrevisions,verbs=get;list;watch;create;patch;delete
-// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get;list;watch;create;patch
 
 // SetupWithManager adds three controllers to mgr: for definitions, for their
 // revisions, and for the instances of the kinds they generate. It adds the types
-// it needs to the manager's Scheme.
+// it needs to the manager's Scheme. Instances are served in all namespaces,
+// whatever the manager's cache is limited to.
 func SetupWithManager(mgr ctrl.Manager, cfg rgdconditions.Config) error {
 	instances, err := newDynamicController(mgr)
 	if err != nil {
@@ -70,7 +73,6 @@ func watchDefinitions(mgr ctrl.Manager, r *rgdconditions.ResourceGraphDefinition
 		WithOptions(controller.Options{MaxConcurrentReconciles: r.Config().MaxConcurrentReconciles}).
 		For(&rgdconditions.ResourceGraphDefinition{}, builder.WithPredicates(predicate.Funcs{
 			UpdateFunc: func(e event.UpdateEvent) bool { return rgdconditions.DefinitionChanged(e.ObjectOld, e.ObjectNew) },
-			DeleteFunc: func(event.DeleteEvent) bool { return false },
 		})).
 		Watches(&graphrevision.GraphRevision{}, handler.EnqueueRequestsFromMapFunc(ofRevision)).
 		WatchesMetadata(crd, handler.EnqueueRequestsFromMapFunc(ofCRD), builder.WithPredicates(predicate.Funcs{

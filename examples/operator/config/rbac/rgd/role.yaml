@@ -20,7 +20,6 @@ rules:
   - customresourcedefinitions
   verbs:
   - create
-  - delete
   - get
   - list
   - patch
