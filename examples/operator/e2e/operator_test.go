@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -104,6 +105,28 @@ func startOperatorWith(t *testing.T, config *rest.Config, args ...string) *proce
 		}
 	})
 	return operator
+}
+
+// startCountedOperator returns a function that asks the operator's metrics how
+// many passes one of its controllers has finished without an error or a timer.
+func startCountedOperator(t *testing.T, config *rest.Config, namespace string) func(t require.TestingT, controller string) int {
+	t.Helper()
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	_, err = installOperator() // first, so that the port is up for grabs only briefly
+	require.NoError(t, errors.Join(err, free.Close()))
+	startOperatorWith(t, config, "-namespace="+namespace, "-metrics-bind-address="+free.Addr().String())
+	return func(t require.TestingT, controller string) (passes int) {
+		answer, err := http.Get("http://" + free.Addr().String() + "/metrics")
+		require.NoError(t, err)
+		defer answer.Body.Close()
+		text, err := io.ReadAll(answer.Body)
+		require.NoError(t, err)
+		_, count, _ := strings.Cut(string(text), `controller_runtime_reconcile_total{controller="`+controller+`",result="success"}`)
+		_, err = fmt.Sscan(count, &passes)
+		require.NoError(t, err)
+		return passes
+	}
 }
 
 // proxyAsOperator returns a loopback URL whose requests reach the server as the

@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/pool"
@@ -27,7 +29,8 @@ func TestSettledOperatorSendsNoRequest(t *testing.T) {
 	}
 	app, db := newPooledApp(ns, pool.DeploymentTemplateType, pools...), newDatabase(ns, size)
 	app.Name, db.Spec.PodManagementPolicy = db.Name, appsv1.ParallelPodManagement
-	startOperator(t, ns)
+	config, calls := countCalls(adminConfig)
+	passes := startCountedOperator(t, config, ns)
 	require.NoError(t, errors.Join(admin.Create(t.Context(), app), admin.Create(t.Context(), db)))
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		assert.Equal(c, metav1.ConditionTrue, currentCondition(c, app, conditions.Ready).Status)
@@ -37,4 +40,21 @@ func TestSettledOperatorSendsNoRequest(t *testing.T) {
 	assert.EqualValues(t, size, db.Status.ReadyReplicas)
 	assert.Len(t, claimUIDs(t, ns), size)
 	assertSettled(t, ns, db.Name)
+
+	// An annotation that the operator does not read wakes it. Events of the creation
+	// may still be on their way to the server, hence the further tries.
+	eventually(t, func(c *assert.CollectT) {
+		calls.take()
+		for range settledPasses {
+			for controller, owner := range map[string]client.Object{"database": db, "pooledapp": app} {
+				before := passes(c, controller)
+				wake := fmt.Appendf(nil, `{"metadata":{"annotations":{"example.com/passes":"%d"}}}`, before)
+				require.NoError(c, admin.Patch(t.Context(), owner, client.RawPatch(types.MergePatchType, wake)))
+				require.EventuallyWithT(c, func(c *assert.CollectT) { assert.Greater(c, passes(c, controller), before) }, patience, pollInterval)
+			}
+		}
+		reads, writes := calls.take()
+		assert.Empty(c, reads)
+		assert.Empty(c, writes)
+	})
 }
