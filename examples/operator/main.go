@@ -32,6 +32,7 @@ import (
 var (
 	enabled        = flag.String("controllers", "database,pooledapp", "which to run, of database, pooledapp and rgd")
 	namespace      = flag.String("namespace", "", "the one namespace to serve (default all)")
+	lease          = flag.String("lease", "", "`namespace/name` of the Lease by which copies elect a leader (default no election)")
 	metricsAddress = flag.String("metrics-bind-address", "0", "where to serve metrics, such as 127.0.0.1:8080; 0 is nowhere")
 )
 
@@ -57,6 +58,9 @@ func run() error {
 			return fmt.Errorf("-controllers: %q is none of %q", name, slices.Sorted(maps.Keys(setups)))
 		}
 	}
+	if *namespace != "" && slices.Contains(names, "rgd") {
+		return errors.New("-namespace: rgd serves the whole cluster, so run it in an operator of its own")
+	}
 	mgr, err := newManager()
 	if err != nil {
 		return err
@@ -78,9 +82,22 @@ func newManager() (ctrl.Manager, error) {
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	cached := cache.Options{ByObject: controllers.CacheFilters()}
-	if *namespace != "" {
-		cached.DefaultNamespaces = map[string]cache.Config{*namespace: {}}
+	opts := ctrl.Options{
+		Scheme:  scheme,
+		Cache:   cache.Options{ByObject: controllers.CacheFilters()},
+		Metrics: metrics.Options{BindAddress: *metricsAddress},
+		// Safe because the process ends as soon as the manager does.
+		LeaderElectionReleaseOnCancel: true,
 	}
-	return ctrl.NewManager(config, ctrl.Options{Scheme: scheme, Cache: cached, Metrics: metrics.Options{BindAddress: *metricsAddress}})
+	if *namespace != "" {
+		opts.Cache.DefaultNamespaces = map[string]cache.Config{*namespace: {}}
+	}
+	if *lease != "" {
+		opts.LeaderElection = true
+		opts.LeaderElectionNamespace, opts.LeaderElectionID, _ = strings.Cut(*lease, "/")
+		if opts.LeaderElectionNamespace == "" || opts.LeaderElectionID == "" {
+			return nil, fmt.Errorf("-lease: %q is not namespace/name", *lease)
+		}
+	}
+	return ctrl.NewManager(config, opts)
 }

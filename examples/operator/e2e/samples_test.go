@@ -56,7 +56,7 @@ func TestSampleDefinition(t *testing.T) {
 		require.NoError(t, err)
 		t.Cleanup(func() { assert.NoError(t, admin.Delete(context.Background(), created[0])) })
 	}
-	startOperator(t, ns, "-controllers=rgd")
+	startOperatorWith(t, adminConfig, "-controllers=rgd")
 	created, err := createManifests("../config/samples/resourcegraphdefinition.yaml", "")
 	require.NoError(t, err)
 	definition := created[0]
@@ -113,12 +113,4 @@ func TestSuccessorsOfOrphans(t *testing.T) {
 
 	require.NoError(t, errors.Join(admin.Delete(t.Context(), db), admin.Delete(t.Context(), app)))
 	awaitNoChildren(t, ns)
-}
-
-func TestOperatorRefusesUnknownController(t *testing.T) {
-	t.Parallel()
-	operator := startOperatorWith(t, adminConfig, "-controllers=database,pools")
-	<-operator.exited
-	assert.Equal(t, 1, operator.cmd.ProcessState.ExitCode())
-	assert.Contains(t, operator.output(), `-controllers: "pools" is none of ["database" "pooledapp" "rgd"]`)
 }

@@ -16,3 +16,31 @@ subjects:
   - kind: ServiceAccount
     name: example-operator
     namespace: default
+---
+# For -lease=default/NAME.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: example-operator-election
+  namespace: default
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: example-operator-election
+  namespace: default
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: example-operator-election
+subjects:
+  - kind: ServiceAccount
+    name: example-operator
+    namespace: default
