@@ -3,13 +3,16 @@ package controllers
 import (
 	"context"
 	"errors"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -47,4 +50,11 @@ func requeue(plan reconcilekit.Plan, errs ...error) (ctrl.Result, error) {
 	}
 	// One invalid pool is in the status, and must not stop the others' timers.
 	return ctrl.Result{RequeueAfter: plan.RequeueAfter}, nil
+}
+
+// retryOptions caps the wait after an error. controller-runtime drops a RequeueAfter
+// beside one and backs off for up to 17 minutes, so one child that the server keeps
+// refusing would hold up the timers of all the others.
+func retryOptions() controller.Options {
+	return controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](5*time.Millisecond, 30*time.Second)}
 }

@@ -35,3 +35,12 @@ func TestRequeue(t *testing.T) {
 		})
 	}
 }
+
+func TestRetriesStayFrequent(t *testing.T) {
+	limiter := retryOptions().RateLimiter
+	assert.Less(t, limiter.When(reconcile.Request{}), time.Second)
+	for range 100 {
+		limiter.When(reconcile.Request{})
+	}
+	assert.Equal(t, 30*time.Second, limiter.When(reconcile.Request{}))
+}

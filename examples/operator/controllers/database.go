@@ -3,22 +3,17 @@ package controllers
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/bridge"
-	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/examples/operator/api/v1alpha1"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 )
@@ -33,6 +28,8 @@ import (
 // RoleLabel is where a member's pod reports its role. Whatever knows the roles,
 // such as a sidecar, sets it; the operator only reads it.
 const RoleLabel = "example.reconcilekit.io/role"
+
+var databaseKind = v1alpha1.GroupVersion.WithKind("Database")
 
 // databaseKeys keeps our children apart from those of a KubeBlocks in the same cluster.
 var databaseKeys = instanceset.Keys{
@@ -70,85 +67,77 @@ func NewDatabases(mgr ctrl.Manager) *Databases {
 	}
 }
 
-// SetupWithManager has mgr call Reconcile when a database, a child of it or its
-// templates change.
+// SetupWithManager has mgr call Reconcile when a database, a child of it, its
+// Service or its templates change.
 func (r *Databases) SetupWithManager(mgr ctrl.Manager) error {
-	kind := v1alpha1.GroupVersion.WithKind("Database").GroupKind()
-	builder := ctrl.NewControllerManagedBy(mgr).For(&v1alpha1.Database{}).
-		Owns(&corev1.Service{}).
-		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.usersOfTemplates))
-	for _, child := range instanceset.ChildKinds(r.options) {
-		builder = builder.Watches(child, enqueueOwner(kind, instanceset.OwnerOf))
+	if err := mgr.GetFieldIndexer().IndexField(context.Background(), undecoded(databaseKind), usesIndex, r.uses); err != nil {
+		return err
 	}
-	return builder.Complete(reconcile.AsReconciler(r.client, r))
+	builder := ctrl.NewControllerManagedBy(mgr).For(undecoded(databaseKind)).WithOptions(retryOptions()).
+		Watches(&corev1.Service{}, enqueueUsers(mgr.GetCache(), "Service")).
+		Watches(&corev1.ConfigMap{}, enqueueUsers(mgr.GetCache(), "ConfigMap"))
+	for _, child := range instanceset.ChildKinds(r.options) {
+		builder = builder.Watches(child, enqueueOwner(databaseKind.GroupKind(), instanceset.OwnerOf))
+	}
+	return builder.Complete(decoding(mgr, databaseKind, r.Reconcile))
 }
 
 // Reconcile makes one pass over a database's members.
 func (r *Databases) Reconcile(ctx context.Context, db *v1alpha1.Database) (ctrl.Result, error) {
-	set, opts := instanceSetOf(db), r.options
-	opts.Owner = db
+	set, opts := r.instanceSetOf(db)
 
 	result, err := instanceset.Sync(ctx, bridge.NewClient(r.client), set, opts)
-	if serviceErr := r.syncService(ctx, set, opts); serviceErr != nil && err == nil {
-		err = serviceErr
-		markUnreachable(&result.Status, db, err)
+	serviceErr := r.syncService(ctx, set, opts, !reconcilekit.IsTerminal(err))
+	if serviceErr != nil && err == nil {
+		markUnreachable(&result.Status, db, serviceErr)
 	}
 
 	if equality.Semantic.DeepEqual(db.Status, result.Status) {
-		return requeue(result.Plan, err)
+		return requeue(result.Plan, err, serviceErr)
 	}
 	db.Status = result.Status
-	return requeue(result.Plan, err, ignoreStale(r.client.Status().Update(ctx, db)))
+	return requeue(result.Plan, err, serviceErr, ignoreStale(r.client.Status().Update(ctx, db)))
 }
 
-func instanceSetOf(db *v1alpha1.Database) *instanceset.InstanceSet {
-	set := &instanceset.InstanceSet{Spec: db.Spec.InstanceSetSpec, Status: db.Status}
-	set.Namespace, set.Name = db.Namespace, db.Name
+func (r *Databases) instanceSetOf(db *v1alpha1.Database) (*instanceset.InstanceSet, instanceset.Options) {
+	set, opts := &instanceset.InstanceSet{Spec: db.Spec.InstanceSetSpec, Status: db.Status}, r.options
+	set.Namespace, set.Name, opts.Owner = db.Namespace, db.Name, db
 	if db.Spec.TemplatesFrom != "" {
 		ref, _ := json.Marshal(map[string]string{set.Name: db.Spec.TemplatesFrom}) // strings always encode
 		set.Annotations = map[string]string{instanceset.TemplateRefAnnotationKey: string(ref)}
 	}
-	return set
+	return set, opts
 }
 
-// syncService keeps the headless Service that gives each member its DNS name.
-func (r *Databases) syncService(ctx context.Context, set *instanceset.InstanceSet, opts instanceset.Options) error {
-	if set.Spec.Paused || opts.Owner.GetDeletionTimestamp() != nil {
-		return nil
-	}
-	want, err := instanceset.HeadlessService(set, opts)
+// usesIndex finds databases by the Kind/name of an object that they need. Unlike
+// an owner reference, it also knows a stranger's Service that has the name we want.
+const usesIndex = "uses"
+
+func (r *Databases) uses(obj client.Object) (keys []string) {
+	db, err := reconcilekit.Convert[v1alpha1.Database](obj)
 	if err != nil {
-		return err
+		return nil // only an edit of its own can help it
 	}
-	service := want.DeepCopy()
-	_, err = controllerutil.CreateOrPatch(ctx, r.client, service, func() error {
-		if !metav1.IsControlledBy(service, opts.Owner) {
-			return errors.New("it belongs to someone else")
+	if service, err := instanceset.HeadlessService(r.instanceSetOf(db)); err == nil {
+		keys = append(keys, "Service/"+service.Name)
+	}
+	if db.Spec.TemplatesFrom != "" {
+		keys = append(keys, "ConfigMap/"+db.Spec.TemplatesFrom)
+	}
+	return keys
+}
+
+func enqueueUsers(cached client.Reader, kind string) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, used client.Object) (users []ctrl.Request) {
+		databases := &unstructured.UnstructuredList{}
+		databases.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("DatabaseList"))
+		err := cached.List(ctx, databases, client.InNamespace(used.GetNamespace()), client.MatchingFields{usesIndex: kind + "/" + used.GetName()})
+		if err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "listing databases")
 		}
-		service.Spec.Selector, service.Spec.Ports = want.Spec.Selector, want.Spec.Ports
-		return nil
-	})
-	if ignoreStale(err) != nil {
-		return fmt.Errorf("writing service %s: %w", want.Name, err)
-	}
-	return nil
-}
-
-// markUnreachable keeps a database without its Service from being called Ready.
-func markUnreachable(status *instanceset.InstanceSetStatus, db *v1alpha1.Database, err error) {
-	parts := conditions.Set{Dependents: []string{instanceset.ConditionInstancesReady, instanceset.ConditionInstancesUpdated}}
-	parts.For(&status.Conditions, db.Generation, time.Now()).Since(db.Status.Conditions).Conclude(err)
-}
-
-func (r *Databases) usersOfTemplates(ctx context.Context, configMap client.Object) (users []ctrl.Request) {
-	var databases v1alpha1.DatabaseList
-	if err := r.client.List(ctx, &databases, client.InNamespace(configMap.GetNamespace())); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "listing databases")
-	}
-	for _, db := range databases.Items {
-		if db.Spec.TemplatesFrom == configMap.GetName() {
+		for _, db := range databases.Items {
 			users = append(users, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&db)})
 		}
-	}
-	return users
+		return users
+	})
 }

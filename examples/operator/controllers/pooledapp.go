@@ -5,7 +5,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/reconcilekit/reconcilekit/adapter"
 	"github.com/reconcilekit/reconcilekit/bridge"
@@ -37,12 +36,12 @@ func NewPooledApps(mgr ctrl.Manager) *PooledApps {
 
 // SetupWithManager has mgr call Reconcile when an app or a child of it changes.
 func (r *PooledApps) SetupWithManager(mgr ctrl.Manager) error {
-	kind := v1alpha1.GroupVersion.WithKind("PooledApp").GroupKind()
-	builder := ctrl.NewControllerManagedBy(mgr).For(&v1alpha1.PooledApp{})
+	kind := v1alpha1.GroupVersion.WithKind("PooledApp")
+	builder := ctrl.NewControllerManagedBy(mgr).For(undecoded(kind)).WithOptions(retryOptions())
 	for _, child := range adapter.ChildKinds(r.options) {
-		builder = builder.Watches(child, enqueueOwner(kind, adapter.OwnerOf))
+		builder = builder.Watches(child, enqueueOwner(kind.GroupKind(), adapter.OwnerOf))
 	}
-	return builder.Complete(reconcile.AsReconciler(mgr.GetClient(), r))
+	return builder.Complete(decoding(mgr, kind, r.Reconcile))
 }
 
 // Reconcile makes one pass over an app's pools.

@@ -222,7 +222,7 @@ func TestPooledAppSaysWhatIsWrong(t *testing.T) {
 	awaitPods(t, ns, "a web:2", "b web:2")
 	awaitReady(t, app)
 
-	t.Log("what the operator could not decode is refused, since one such object would stop its informer")
+	t.Log("the server checks the types inside a template")
 	mistyped := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"workloadTemplate":{"deploymentTemplate":{"spec":{"replicas":"three"}}}}}`))
 	assert.ErrorContains(t, admin.Patch(t.Context(), app, mistyped, client.DryRunAll), "must be of type integer")
 }

@@ -69,9 +69,12 @@ func watchRevisions(mgr ctrl.Manager, compiler *rgdconditions.Compiler, compiled
 
 func watchDefinitions(mgr ctrl.Manager, r *rgdconditions.ResourceGraphDefinitionReconciler, compiled <-chan event.GenericEvent) error {
 	crd := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
+	// The reconciler reads each definition itself, and one that does not decode would stop a typed informer.
+	definition := &metav1.PartialObjectMetadata{}
+	definition.SetGroupVersionKind(rgdconditions.GroupVersion.WithKind("ResourceGraphDefinition"))
 	return ctrl.NewControllerManagedBy(mgr).
 		WithOptions(controller.Options{MaxConcurrentReconciles: r.Config().MaxConcurrentReconciles}).
-		For(&rgdconditions.ResourceGraphDefinition{}, builder.WithPredicates(predicate.Funcs{
+		For(definition, builder.WithPredicates(predicate.Funcs{
 			UpdateFunc: func(e event.UpdateEvent) bool { return rgdconditions.DefinitionChanged(e.ObjectOld, e.ObjectNew) },
 		})).
 		Watches(&graphrevision.GraphRevision{}, handler.EnqueueRequestsFromMapFunc(ofRevision)).
