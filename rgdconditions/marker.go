@@ -23,16 +23,10 @@ const (
 	ControllerReady = "ControllerReady"
 )
 
-const (
-	reasonFailed      = "Failed"
-	reasonSettlement  = "WaitingForGraphRevisionSettlement"
-	reasonCompilation = "WaitingForGraphRevisionCompilation"
-)
-
 var definitionConditions = conditions.Set{
 	Dependents:     []string{GraphAccepted, GraphRevisionsResolved, KindReady, ControllerReady},
 	Retired:        []string{"ResourceGraphAccepted"},
-	FallbackReason: "Resolving",
+	FallbackReason: ReasonResolving,
 	NewestFirst:    true,
 	IgnoreProgress: true,
 }
@@ -82,83 +76,83 @@ func startMarker(o Object, options []MarkerOption) conditions.Marker {
 
 // ResourceGraphValid marks [GraphAccepted] True.
 func (m *ConditionsMarker) ResourceGraphValid() {
-	m.marker.MarkTrue(GraphAccepted, "Valid", "the schema and the resources form a valid graph")
+	m.marker.MarkTrue(GraphAccepted, ReasonValid, "the schema and the resources form a valid graph")
 }
 
 // ResourceGraphInvalid marks [GraphAccepted] False; msg says what is wrong with the spec.
 func (m *ConditionsMarker) ResourceGraphInvalid(msg string) {
-	m.marker.MarkFalse(GraphAccepted, "InvalidResourceGraph", msg)
+	m.marker.MarkFalse(GraphAccepted, ReasonInvalidResourceGraph, msg)
 }
 
 // GraphRevisionsResolved marks the condition of that name True: the revision has been compiled.
 func (m *ConditionsMarker) GraphRevisionsResolved(revision int64) {
-	m.marker.MarkTrue(GraphRevisionsResolved, "Resolved", aboutRevision(revision, " is compiled"))
+	m.marker.MarkTrue(GraphRevisionsResolved, ReasonResolved, aboutRevision(revision, " is compiled"))
 }
 
 // GraphRevisionsUnresolved marks [GraphRevisionsResolved] False: a revision could
 // not be created or compiled.
 func (m *ConditionsMarker) GraphRevisionsUnresolved(msg string) {
-	m.marker.MarkFalse(GraphRevisionsResolved, reasonFailed, msg)
+	m.marker.MarkFalse(GraphRevisionsResolved, ReasonFailed, msg)
 }
 
 // GraphRevisionsResolving marks [GraphRevisionsResolved] Unknown for a reason of
-// the caller's. An empty or malformed reason becomes "Resolving".
+// the caller's. An empty or malformed reason becomes [ReasonResolving].
 func (m *ConditionsMarker) GraphRevisionsResolving(reason, msg string) {
 	m.marker.MarkUnknown(GraphRevisionsResolved, reason, msg)
 }
 
 // GraphRevisionsSettling marks [GraphRevisionsResolved] Unknown while revisions are being deleted.
 func (m *ConditionsMarker) GraphRevisionsSettling() {
-	m.GraphRevisionsResolving(reasonSettlement, "revisions are still being deleted")
+	m.GraphRevisionsResolving(ReasonWaitingForGraphRevisionSettlement, "revisions are still being deleted")
 }
 
 // GraphRevisionsAwaitingSettlement marks [GraphRevisionsResolved] Unknown while
 // the revision is in a state that the reconciler does not know.
 func (m *ConditionsMarker) GraphRevisionsAwaitingSettlement(revision int64) {
-	m.GraphRevisionsResolving(reasonSettlement, aboutRevision(revision, " has not settled"))
+	m.GraphRevisionsResolving(ReasonWaitingForGraphRevisionSettlement, aboutRevision(revision, " has not settled"))
 }
 
 // GraphRevisionsWarmingUp marks [GraphRevisionsResolved] Unknown while the latest
 // revision is missing from the registry, as it is after a restart.
 func (m *ConditionsMarker) GraphRevisionsWarmingUp() {
-	m.GraphRevisionsResolving("WaitingForGraphRevisionWarmup", "the latest revision has not been loaded yet")
+	m.GraphRevisionsResolving(ReasonWaitingForGraphRevisionWarmup, "the latest revision has not been loaded yet")
 }
 
 // GraphRevisionsCompiling marks [GraphRevisionsResolved] Unknown for a revision just issued.
 func (m *ConditionsMarker) GraphRevisionsCompiling(revision int64) {
-	m.GraphRevisionsResolving(reasonCompilation, aboutRevision(revision, " was issued and will be compiled"))
+	m.GraphRevisionsResolving(ReasonWaitingForGraphRevisionCompilation, aboutRevision(revision, " was issued and will be compiled"))
 }
 
 // GraphRevisionsAwaitingCompilation marks [GraphRevisionsResolved] Unknown for a
 // revision that an earlier pass issued and that is still pending.
 func (m *ConditionsMarker) GraphRevisionsAwaitingCompilation(revision int64) {
-	m.GraphRevisionsResolving(reasonCompilation, aboutRevision(revision, " is being compiled"))
+	m.GraphRevisionsResolving(ReasonWaitingForGraphRevisionCompilation, aboutRevision(revision, " is being compiled"))
 }
 
 // KindReady marks the condition of that name True: the API server serves kind.
 func (m *ConditionsMarker) KindReady(kind string) {
-	m.marker.MarkTrue(KindReady, "Ready", "kind "+kind+" is served")
+	m.marker.MarkTrue(KindReady, ReasonReady, "kind "+kind+" is served")
 }
 
 // KindUnready marks [KindReady] False; msg says why the CRD was not accepted.
 func (m *ConditionsMarker) KindUnready(msg string) {
-	m.marker.MarkFalse(KindReady, reasonFailed, msg)
+	m.marker.MarkFalse(KindReady, ReasonFailed, msg)
 }
 
 // ControllerRunning marks [ControllerReady] True.
 func (m *ConditionsMarker) ControllerRunning() {
-	m.marker.MarkTrue(ControllerReady, "Running", "instances are being reconciled")
+	m.marker.MarkTrue(ControllerReady, ReasonRunning, "instances are being reconciled")
 }
 
 // ControllerFailedToStart marks [ControllerReady] False: the dynamic controller refused the kind.
 func (m *ConditionsMarker) ControllerFailedToStart(msg string) {
-	m.marker.MarkFalse(ControllerReady, "FailedToStart", msg)
+	m.marker.MarkFalse(ControllerReady, ReasonFailedToStart, msg)
 }
 
 // FailedLabelerSetup marks [ControllerReady] False: the labels for the CRD and
 // its instances could not be put together.
 func (m *ConditionsMarker) FailedLabelerSetup(msg string) {
-	m.marker.MarkFalse(ControllerReady, "FailedLabelerSetup", msg)
+	m.marker.MarkFalse(ControllerReady, ReasonFailedLabelerSetup, msg)
 }
 
 // aboutRevision runs in every settled pass, and appending is cheaper than concatenating.

@@ -144,7 +144,7 @@ func (p *pass) markKind(crd *unstructured.Unstructured) error {
 	if established(crd) {
 		p.mark.KindReady(stringAt(nested(crd.Object, "status", "acceptedNames"), "kind"))
 	} else {
-		p.mark.marker.MarkUnknown(KindReady, "WaitingForEstablishment", "CRD "+crd.GetName()+" is not being served yet")
+		p.mark.marker.MarkUnknown(KindReady, ReasonWaitingForEstablishment, "CRD "+crd.GetName()+" is not being served yet")
 	}
 	return nil
 }
@@ -153,7 +153,7 @@ func (p *pass) kindUnready(err error) error {
 	p.mark.KindUnready(err.Error())
 	// Only a person can settle this, yet it is retried: no event of ours will tell when they have.
 	if errors.Is(err, errKindTaken) {
-		p.mark.marker.MarkStalled("KindConflict", err.Error())
+		p.mark.marker.MarkStalled(ReasonKindConflict, err.Error())
 	}
 	return err
 }
