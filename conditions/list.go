@@ -1,19 +1,19 @@
 package conditions
 
 import (
+	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/clock"
-
-	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 )
 
 // start leaves a sound list alone, so that a root from an older generation
 // keeps saying which generation it speaks for.
 func (m *Marker) start() {
-	if nilcheck.IsNil(m.obj) {
+	// This is nilcheck.IsNil, which is too big to be inlined into every pass.
+	if v := reflect.ValueOf(m.obj); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		m.errs = append(m.errs, field.Required(field.NewPath("conditions"), "there is nothing to mark"))
 		m.obj = &plainList{list: new([]metav1.Condition)}
 	}
