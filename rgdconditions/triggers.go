@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 	"github.com/reconcilekit/reconcilekit/rgdconditions/graphrevision"
 )
 
@@ -13,6 +14,9 @@ import (
 // namesake, or breaking changes became or ceased to be allowed. Its creation
 // always does, and its final removal does not.
 func DefinitionChanged(before, after metav1.Object) bool {
+	if nilcheck.IsNil(before) || nilcheck.IsNil(after) {
+		return !nilcheck.IsNil(after)
+	}
 	return before.GetGeneration() != after.GetGeneration() ||
 		before.GetUID() != after.GetUID() ||
 		before.GetDeletionTimestamp() == nil && after.GetDeletionTimestamp() != nil ||
@@ -23,6 +27,9 @@ func DefinitionChanged(before, after metav1.Object) bool {
 // any event of the revision: the one in its snapshot, and its owner if that is
 // another.
 func DefinitionsOfRevision(revision *graphrevision.GraphRevision) []string {
+	if revision == nil {
+		return nil
+	}
 	var names []string
 	if name := revision.Spec.Snapshot.Name; name != "" {
 		names = append(names, name)
@@ -39,6 +46,9 @@ func DefinitionsOfRevision(revision *graphrevision.GraphRevision) []string {
 // from, if any. That definition needs a pass when the CRD is updated or deleted,
 // and not when it is created. Watching metadata is enough.
 func DefinitionOfCRD(crd metav1.Object) (string, bool) {
+	if nilcheck.IsNil(crd) {
+		return "", false
+	}
 	labels := crd.GetLabels()
 	owned, labelled := labels[OwnedLabel]
 	if owned != "true" && (labelled || labels["app.kubernetes.io/managed-by"] != "kro") {
