@@ -193,6 +193,11 @@ func TestPoolsFromNodesPastOnePass(t *testing.T) {
 	assert.Equal(t, 600, strings.Count(got.stdout, "web:1"))
 }
 
+func TestAnOwnerBeingDeletedSaysSo(t *testing.T) {
+	got := preview(strings.Replace(read(t, "samples/2-pools.yaml"), "name: gateway", "name: gateway\n  deletionTimestamp: 2025-01-01T00:00:00Z", 1), "-")
+	assert.Contains(t, got.stdout, "YurtAppSet shop/gateway\n  Next pass:\n    wait: the owner is being deleted\n")
+}
+
 func TestUsage(t *testing.T) {
 	assert.Equal(t, 2, preview("", "-o", "xml").status)
 	assert.Equal(t, 2, preview("", "-unknown").status)

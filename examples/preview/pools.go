@@ -76,7 +76,7 @@ func (p *previewer) workloads(owner reconcilekit.Object, planFor planner) (view,
 		}
 		v.rows = append(v.rows, []string{obj.GetLabels()[pool.PoolLabel], kind, obj.GetName(), replicas, images(&parts.Template.Spec)})
 	}
-	if len(v.rows) == 0 {
+	if len(v.rows) == 0 && owner.GetDeletionTimestamp() == nil {
 		v.remarks = append(v.remarks, "No pool in the input is selected.")
 	}
 	return v, nil

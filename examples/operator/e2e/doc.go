@@ -6,4 +6,7 @@
 // KUBEBUILDER_ASSETS names the folder of the four programs. UPSTREAM_CRDS, if
 // set, names a folder with the CRDs of KubeBlocks, OpenYurt, kro and Open Cluster
 // Management, without which the tests against those are skipped.
+//
+// No process outlives the tests, but a timeout leaves their logs and etcd's data
+// in a temporary folder named reconcilekit-e2e-*.
 package e2e
