@@ -122,6 +122,8 @@ func (in *input) addFile(file string, data []byte, err error) {
 		in.errs = append(in.errs, fmt.Errorf("%s: %w", file, err))
 		return
 	}
+	// YAML ends a line at a bare CR, but the decoder would miss a separator there.
+	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(data), len(data)+1)
 	for n := 1; ; n++ {
 		var document json.RawMessage

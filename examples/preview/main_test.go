@@ -55,6 +55,7 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 	require.Contains(t, want.stdout, "cache-station")
 	for name, saved := range map[string]string{
 		"CRLF":                      strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":                        strings.ReplaceAll(clean, "\n", "\r"),
 		"byte-order mark":           "\ufeff" + clean,
 		"mark, then separator":      "\ufeff---\n" + clean,
 		"empty documents":           "---\n---\n# nothing\n---\n" + clean + "---\n\n---\n",
