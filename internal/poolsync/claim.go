@@ -45,7 +45,9 @@ func (p *planner) claimAll() error {
 		if kind == nil || nilcheck.IsNil(obj) {
 			return Invalid(field.TypeInvalid(field.NewPath("others"), fmt.Sprintf("%T", obj), "must be of a kind in the options, and not nil"))
 		}
-		p.claimOne(kind, obj)
+		if err := p.claimOne(kind, obj); err != nil {
+			return err
+		}
 	}
 	slices.SortFunc(p.surplus, byName)
 	slices.SortFunc(p.strays, byName)
@@ -59,15 +61,15 @@ func byName(a, b *child) int {
 	return cmp.Or(strings.Compare(a.obj.GetName(), b.obj.GetName()), strings.Compare(a.kind.GroupVersionKind.Kind, b.kind.GroupVersionKind.Kind))
 }
 
-func (p *planner) claimOne(kind *pool.Kind, obj reconcilekit.Object) {
+func (p *planner) claimOne(kind *pool.Kind, obj reconcilekit.Object) error {
 	if obj.GetNamespace() != p.Namespace {
-		return
+		return nil
 	}
 	p.children = append(p.children, child{obj: obj, kind: kind, pool: p.poolOf(kind, obj)})
 	c := &p.children[len(p.children)-1]
 	controller := metav1.GetControllerOfNoCopy(obj)
 	if c.orphan = controller == nil; c.pool == "" || !c.orphan && !p.isOwner(controller) {
-		return
+		return nil
 	}
 	// Any owner may have other sets, and one of the user's own workloads of no set.
 	// Where the annotation was edited, the name still tells.
@@ -75,7 +77,14 @@ func (p *planner) claimOne(kind *pool.Kind, obj reconcilekit.Object) {
 	sole := p.Options.Owner == nil
 	c.inherited = named && set != p.Name && obj.GetName() != p.workloadName(kind, c.pool, 0)
 	if c.inherited && (!sole || !c.orphan) {
-		return
+		return nil
+	}
+	// A custom kind may hold its pod template by a pointer.
+	if kind.Parts(obj).Template == nil {
+		if c.orphan {
+			return nil
+		}
+		return fmt.Errorf("%s has no pod template", c)
 	}
 	c.stamp, c.values, c.health = parseStamp(obj), valuesOf(kind, obj), kind.Health(obj)
 	s := p.byName[c.pool]
@@ -94,6 +103,7 @@ func (p *planner) claimOne(kind *pool.Kind, obj reconcilekit.Object) {
 	default:
 		s.add(c)
 	}
+	return nil
 }
 
 func (s *spec) isOwner(ref *metav1.OwnerReference) bool {

@@ -419,3 +419,28 @@ func TestAnEditedSetAnnotationIsRepaired(t *testing.T) {
 	w.settle()
 	assert.Equal(t, "web", w.workload("lyon").GetAnnotations()["reconcilekit.io/set"])
 }
+
+func TestACustomWorkloadWithoutAPodTemplate(t *testing.T) {
+	kind := fleetKind
+	kind.Parts = func(workload reconcilekit.Object) pool.Parts {
+		parts := fleetKind.Parts(workload)
+		if workload.GetName() == "hollow" {
+			parts.Template = nil
+		}
+		return parts
+	}
+	set, opts := newSet(allKinds[len(allKinds)-1], "a"), adapter.Options{Kinds: []pool.Kind{kind}}
+	alone, err := adapter.Plan(set, adapter.Observed{}, opts)
+	require.NoError(t, err)
+	made := alone.Steps[len(alone.Steps)-1].Object.(*fleet)
+
+	hollow := &fleet{ObjectMeta: metav1.ObjectMeta{Namespace: made.Namespace, Name: "hollow", Labels: made.Labels}}
+	result, err := adapter.Plan(set, adapter.Observed{Others: []reconcilekit.Object{hollow}}, opts)
+	require.NoError(t, err)
+	assert.Equal(t, alone.Plan, result.Plan, "an orphan is left alone")
+
+	hollow.OwnerReferences = made.OwnerReferences
+	result, err = adapter.Plan(set, adapter.Observed{Others: []reconcilekit.Object{hollow}}, opts)
+	require.ErrorContains(t, err, "hollow has no pod template")
+	assert.Empty(t, result.Steps)
+}
