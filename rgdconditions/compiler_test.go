@@ -98,6 +98,16 @@ func TestACopyOfARevisionDoesNotTakeItsPlace(t *testing.T) {
 	}
 }
 
+func TestACopyUnderTheNextNameIsSteppedOver(t *testing.T) {
+	r := servingRig(t, config{})
+	backup := r.get(revisionKind, "app-r00001")
+	backup.SetName("app-r00002")
+	backup.SetResourceVersion("")
+	require.NoError(t, r.cluster.Create(t.Context(), backup))
+	require.ErrorContains(t, r.edit(withNodes("web", "db")), "metadata.name") // of the copy
+	assert.EqualValues(t, 3, r.instances.serving())
+}
+
 func TestRegistryUnderConcurrentUse(t *testing.T) {
 	var (
 		registry rgdconditions.Registry

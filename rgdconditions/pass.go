@@ -21,6 +21,7 @@ type pass struct {
 	draft     *ResourceGraphDefinition // the generation, and the status being made
 	mark      *ConditionsMarker
 	revisions []storedRevision // newest first
+	ignored   []string         // names of objects that have our label and are no revisions
 	result    Result
 	// registered says that this pass has handed a revision to the dynamic controller.
 	registered bool

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit/internal/owner"
@@ -54,6 +55,8 @@ func (p *pass) loadRevisions(ctx context.Context) error {
 	for i := range items {
 		if rev := readRevision(&items[i]); rev.definition == name && rev.GetName() == rev.properName() {
 			p.revisions = append(p.revisions, rev)
+		} else {
+			p.ignored = append(p.ignored, rev.GetName())
 		}
 	}
 	if len(p.revisions) == 0 {
@@ -94,10 +97,10 @@ func (p *pass) issue(ctx context.Context, spec []byte, hash string) error {
 		return p.refuse(err)
 	}
 	p.mark.ResourceGraphValid()
-	if status.LastIssuedRevision == math.MaxInt64 {
+	number, ok := p.nextNumber()
+	if !ok {
 		return p.unresolved(invalid(field.Invalid(field.NewPath("status", "lastIssuedRevision"), status.LastIssuedRevision, "has no successor")))
 	}
-	number := max(status.LastIssuedRevision, 0) + 1
 
 	rev := newObject(revisionKind)
 	rev.SetName(graphrevision.Name(name, number))
@@ -115,6 +118,17 @@ func (p *pass) issue(ctx context.Context, spec []byte, hash string) error {
 	status.LastIssuedRevision = number
 	p.mark.GraphRevisionsCompiling(number)
 	return p.wait()
+}
+
+// nextNumber steps past the names that ignored objects have taken.
+func (p *pass) nextNumber() (number int64, ok bool) {
+	taken := sets.New(p.ignored...)
+	for number = max(p.draft.Status.LastIssuedRevision, 0); number < math.MaxInt64; number++ {
+		if !taken.Has(graphrevision.Name(p.stored.GetName(), number+1)) {
+			return number + 1, true
+		}
+	}
+	return 0, false
 }
 
 // prune deletes all but the newest revisions and the one being served. While
