@@ -89,12 +89,12 @@ func (c *client) Update(ctx context.Context, obj reconcilekit.Object) error {
 func (c *client) Patch(ctx context.Context, obj reconcilekit.Object, kind types.PatchType, patch []byte) error {
 	c.w.check(survivesLag, bytes.Contains(patch, []byte(`"resourceVersion"`)), "a patch of %s has no precondition", obj.GetName())
 	err := c.to.Patch(ctx, obj, kind, patch)
-	c.w.pass.patchFailed = c.w.pass.patchFailed || err != nil
+	c.w.pass.repairFailed = c.w.pass.repairFailed || err != nil && obj.GetName() == crdName
 	return err
 }
 
 func (c *client) Delete(ctx context.Context, obj reconcilekit.Object) error {
-	c.w.check(survivesLag, obj.GetUID() != "", "the deletion of %s has no precondition", obj.GetName())
+	c.w.check(survivesLag, obj.GetUID() != "" && obj.GetResourceVersion() != "", "the deletion of %s lacks a precondition", obj.GetName())
 	return c.to.Delete(ctx, obj)
 }
 

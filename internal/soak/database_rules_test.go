@@ -21,7 +21,7 @@ import (
 const (
 	roleKey     = "kubeblocks.io/role"
 	revisionKey = appsv1.ControllerRevisionHashLabelKey
-	instanceKey = "apps.kubeblocks.io/pod-name"
+	instanceKey = instanceset.InstanceLabelKey
 )
 
 type databaseNotes struct {
@@ -30,6 +30,10 @@ type databaseNotes struct {
 	// those that others have, which it may not have seen.
 	takedowns []takedown
 	struck    []string
+	// created counts the pods that this pass has made.
+	created int
+	// discarded has, for each pod or claim that was scaled in, the edition that did it.
+	discarded map[string]string
 }
 
 type takedown struct {
@@ -97,6 +101,13 @@ func (d database) guard(w *world, write reconciletest.Write) {
 		after, _ := write.After().(*corev1.Pod)
 		if ours && after != nil && (before == nil || before.Labels[revisionKey] != after.Labels[revisionKey]) {
 			d.guardRevision(w, after)
+			w.check(restartsWhatChanged, before == nil || !d.onDelete, "%s was updated, and not deleted by hand", after.Name)
+		}
+		if ours && before == nil {
+			w.guardReturn(after.Name)
+			// Across an update, a pod may overtake the one before it.
+			w.created++
+			w.check(converges, !d.ordered || w.version > 0 || w.created == 1, "%s did not wait for the pod before it", after.Name)
 		}
 		if !serves(before) || serves(after) {
 			return
@@ -115,6 +126,12 @@ func (d database) guard(w *world, write reconciletest.Write) {
 		}
 		w.takedowns = append(w.takedowns, t)
 	}
+}
+
+// guardReturn judges the creation of a pod or claim. Which instances a flat set
+// keeps is its own choice, but it cannot have it both ways.
+func (w *world) guardReturn(name string) {
+	w.check(neverOnDoubt, w.discarded[name] != w.pass.edition, "%s was scaled in, and the same spec brings it back", name)
 }
 
 // guardRevision judges a pod that has just been given a revision.
@@ -144,6 +161,7 @@ func (d database) guardClaim(w *world, write reconciletest.Write) {
 	case write.Verb == reconciletest.Delete:
 		w.checkLive()
 		instance := before.Labels[instanceKey]
+		w.discarded = with(w.discarded, before.Name, w.pass.edition)
 		w.check(neverOnDoubt, d.mayDiscard(instance), "the spec retains the claim")
 		if !w.pass.raced {
 			// No later pass can undo this, so the spec in force counts too.
@@ -152,6 +170,9 @@ func (d database) guardClaim(w *world, write reconciletest.Write) {
 		}
 	case after != nil && len(after.OwnerReferences) > 0 && (before == nil || len(before.OwnerReferences) == 0):
 		w.check(neverOnDoubt, d.deleteWithOwner, "a retained claim got an owner reference")
+	}
+	if write.By == reconciletest.Reconciler && write.Verb == reconciletest.Create {
+		w.guardReturn(after.Name)
 	}
 }
 
@@ -198,11 +219,12 @@ func (d database) review(w *world) {
 		switch reason := w.pass.plan.Steps[at].Reason; reason {
 		case instanceset.ReasonUpdate:
 			w.check(restartsWhatChanged, d.needsRestart(t.victim), "%s was restarted, and already ran %v", name, programOf(&t.victim.Spec))
+			w.check(restartsWhatChanged, !d.onDelete || programOf(&t.victim.Spec).image == "debug", "%s was restarted, and not deleted by hand", name)
 			d.reviewPace(w, t)
 		case instanceset.ReasonMove:
 			w.check(restartsWhatChanged, d.flat && !d.allows(t.victim), "%s had no need to move", name)
 		default:
-			// Which instances a flat set keeps is its own choice, and its missing ones count.
+			w.discarded = with(w.discarded, name, w.pass.edition)
 			w.check(restartsWhatChanged, d.stop || d.flat || !d.allows(t.victim), "%s is wanted, and was deleted for %s", name, reason)
 		}
 	}
@@ -278,7 +300,7 @@ func (d database) verifyCanary(w *world, all []corev1.Pod) {
 		}
 	}
 	if was.program = d.program; was == d {
-		w.check(restartsWhatChanged, moved == min(due, d.canary), "a canary limit of %d moved %d of %d", d.canary, moved, due)
+		w.check(restartsWhatChanged, moved == min(due, d.canary) || d.traits().stalls && moved <= d.canary, "a canary limit of %d moved %d of %d", d.canary, moved, due)
 	}
 }
 

@@ -256,6 +256,13 @@ func (d database) furnish(w *world) {
 	}
 	if d.gigs > 0 {
 		w.must(w.Create(w.ctx, &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "ssd"}, Provisioner: "ssd", AllowVolumeExpansion: ptr.To(true)}))
+		// Another set has retained this one.
+		claim := d.owner().(*instanceset.InstanceSet).Spec.VolumeClaimTemplates[0]
+		claim.ObjectMeta = unowned("data-app-9", map[string]string{
+			"workloads.kubeblocks.io/managed-by": "InstanceSet", "workloads.kubeblocks.io/instance": "other",
+			instanceKey: "app-9", "apps.kubeblocks.io/vct-name": "data",
+		})
+		w.must(w.Create(w.ctx, &claim))
 	}
 }
 
@@ -276,7 +283,7 @@ func (d database) start(w *world, env reconciletest.Env) reconciletest.Reconcile
 			}
 		}
 		w.begin(owner)
-		w.takedowns, w.struck = nil, nil
+		w.takedowns, w.struck, w.created = nil, nil, 0
 		defer w.pass.spec.(database).review(w)
 		return runSync(ctx, c, owner, &owner.Status, func() (reconcilekit.Plan, instanceset.InstanceSetStatus, error) {
 			set := owner

@@ -25,6 +25,9 @@ type definitionNotes struct {
 func (w *world) beginDefinition(d definition, name string) {
 	w.subject = reference(definitionKind, name)
 	w.get(keyOf(w.subject), w.subject)
+	if w.subject.GetAnnotations()[versionKey] != "" && w.subject.GetDeletionTimestamp() == nil {
+		d = w.specOf(w.subject).(definition)
+	}
 	w.pass = pass{running: true, spec: d, owner: w.subject.GetUID()}
 }
 
@@ -106,7 +109,7 @@ func (w *world) guardRegistration(with rgdconditions.Registration) {
 	w.check(touchesItsOwn, isCRDOf(crd, with.Definition), "%s serves a kind that is not its own", with.Definition)
 	if crd != nil {
 		// Instances go on being served beside someone's edit that we could not undo.
-		unrepaired := w.pass.patchFailed && w.written == served.properties
+		unrepaired := w.pass.repairFailed && w.written == served.properties
 		w.check(survivesLag, lettersOf(crd) == served.properties || unrepaired, "instances follow %v, and the CRD has %s", served, lettersOf(crd))
 	}
 }

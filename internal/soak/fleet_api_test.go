@@ -154,14 +154,16 @@ func (f fleet) furnish(w *world) {
 	if f.webhook {
 		w.AddWebhook(rewriteWorkloads)
 	}
-	// It has every label that one of ours would.
-	labels := func() map[string]string {
-		return map[string]string{"app": ownerName, pool.PoolLabel: poolNames[0], pool.SetLabel: ownerName}
+	labels := func(set string) map[string]string {
+		return map[string]string{"app": set, pool.PoolLabel: poolNames[0], pool.SetLabel: set}
 	}
-	selector := map[string]string{"app": "neighbour"}
-	w.must(w.Create(w.ctx, &appsv1.StatefulSet{ObjectMeta: neighbours("bystander", "bystander", labels()), Spec: appsv1.StatefulSetSpec{
-		Replicas: ptr.To[int32](0), Selector: &metav1.LabelSelector{MatchLabels: selector}, Template: program{image: "1"}.pod(selector),
-	}}))
+	// One has every label that one of ours would, and the other has no owner.
+	for _, meta := range []metav1.ObjectMeta{neighbours("bystander", "bystander", labels(ownerName)), unowned("orphan", labels("other"))} {
+		selector := map[string]string{"app": meta.Name}
+		w.must(w.Create(w.ctx, &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
+			Replicas: ptr.To[int32](0), Selector: &metav1.LabelSelector{MatchLabels: selector}, Template: program{image: "1"}.pod(selector),
+		}}))
+	}
 }
 
 // arrange creates, edits and deletes NodePools.

@@ -111,6 +111,7 @@ func (f fleet) guardCreate(w *world, made unit) {
 			w.check(survivesLag, u.stateful != made.stateful, "pool %s now has two workloads of a kind", u.pool)
 			if f.isCurrent(made) {
 				f.guardPace(w, u)
+				w.moves[made.GetUID()] = &move{}
 			}
 		}
 	}
@@ -153,14 +154,16 @@ func (f fleet) guardPace(w *world, started unit) {
 	if f.strategy == rollout.All || !started.rolledOut || w.pass.raced {
 		return
 	}
-	for _, u := range w.unitsOf(w.pass.owner) {
+	all := w.unitsOf(w.pass.owner)
+	for _, u := range all {
+		replaced := u.stateful != f.stateful && slices.ContainsFunc(all, func(v unit) bool { return v.pool == u.pool && v.stateful == f.stateful })
 		_, present := f.wants(u.pool)
 		ahead := f.strategy == rollout.Progressive || u.pool == poolNames[0]
-		if !present || !ahead || u.pool == started.pool || u.stateful != f.stateful {
+		if !present || !ahead || u.pool == started.pool || replaced {
 			continue
 		}
 		if !f.isCurrent(u) {
-			w.check(survivesLag, f.strategy == rollout.Progressive || u.image == "debug", "pool %s went before the canary", started.pool)
+			w.check(survivesLag, u.pool > started.pool || u.image == "debug", "pool %s went before %s", started.pool, u.pool)
 		} else if m := w.moves[u.GetUID()]; m != nil {
 			done := !m.finished.IsZero() && (!f.soak || w.Clock().Since(m.finished) >= soakTime)
 			w.check(survivesLag, done, "pool %s started while %s was in flight", started.pool, u.pool)
@@ -180,10 +183,18 @@ func (f fleet) running(w *world) map[string]string {
 func (f fleet) verify(w *world) {
 	stored, status := w.stored(), w.status.(pool.Status)
 	ready := w.checkWaits(status.Conditions, stored.GetGeneration())
+	all := w.unitsOf(stored.GetUID())
+	if f.flaw == "patch" && f.strategy == "" && !w.intruded {
+		for _, name := range poolNames[1:] {
+			_, present := f.wants(name)
+			served := slices.ContainsFunc(all, func(u unit) bool { return u.pool == name && f.isCurrent(u) })
+			w.check(converges, served || !present, "pool %s waits for another's patch", name)
+		}
+	}
 	if f.flaw != "" {
 		return
 	}
-	all := w.unitsOf(stored.GetUID())
+	verifyCounts(w, all, status)
 	var wanted, reached int
 	var replicas int32
 	for _, s := range f.sites {
@@ -207,6 +218,18 @@ func (f fleet) verify(w *world) {
 	}
 	// Beside the present one, a rollout keeps the template that new pools start on.
 	w.check(converges, templates >= 1 && templates <= int(f.history)+1+count(f.strategy != "" && !done), "%d templates are kept under a limit of %d", templates, f.history)
+}
+
+// verifyCounts allows for a pool with two workloads, of which either may speak for it.
+func verifyCounts(w *world, all []unit, status pool.Status) {
+	var ready int32
+	for _, s := range status.WorkloadSummary {
+		ready += s.ReadyReplicas
+		w.check(saysWhy, s.WorkloadName == "" && s.ReadyReplicas == 0 || slices.ContainsFunc(all, func(u unit) bool {
+			return u.GetName() == s.WorkloadName && u.pool == s.Pool && u.replicas == s.Replicas && u.available == s.ReadyReplicas
+		}), "no workload is as the status says: %+v", s)
+	}
+	w.check(saysWhy, status.ReadyReplicas == ready, "the total is not that of the pools: %+v", status)
 }
 
 func (fleet) identity(*world, reconcilekit.Object) string { return "" }

@@ -49,8 +49,10 @@ type pass struct {
 	running bool
 	spec    spec
 	owner   types.UID
+	// edition is the same for passes that read the same spec of the same owner.
+	edition string
 
-	readFailed, patchFailed, readLive, readOwnerLive bool
+	readFailed, repairFailed, readLive, readOwnerLive bool
 	// raced says that someone else has written since it began.
 	raced bool
 
@@ -59,7 +61,7 @@ type pass struct {
 }
 
 func (w *world) begin(owner metav1.Object) {
-	w.pass = pass{running: true, spec: w.specOf(owner), owner: owner.GetUID()}
+	w.pass = pass{running: true, spec: w.specOf(owner), owner: owner.GetUID(), edition: fmt.Sprint(owner.GetUID(), "/", owner.GetGeneration())}
 }
 
 // end judges what a Sync returned.
@@ -97,7 +99,7 @@ func (w *world) guard(write reconciletest.Write) {
 	w.check(touchesItsOwn, !isForeign(before) && (controller == nil || controller.UID == w.pass.owner || inherited), "it is someone else's")
 	if write.Verb == reconciletest.Delete {
 		w.check(neverOnDoubt, !w.pass.readFailed, "a read of this pass failed")
-		w.check(neverOnDoubt, !w.pass.spec.traits().invalid || write.Group != "" && write.Group != "apps", "the spec is invalid")
+		w.check(neverOnDoubt, !w.pass.spec.traits().invalid, "the spec is invalid")
 	} else if after != nil {
 		if controller == nil && controlledBy(after, w.pass.owner) {
 			// The garbage collector would delete what is given to an owner that has gone.

@@ -108,6 +108,7 @@ func TestSoak(t *testing.T) {
 	// Little is live at a time, so by default the collector would run constantly.
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	jobs := schedule()
+	require.Positive(t, *maxFailed, "-failures")
 	require.NotEmpty(t, jobs, "-subjects and -histories leave nothing to play")
 	r := run{t: t, jobs: jobs, began: time.Now(), shown: time.Now(), tallies: map[string]*tally{}}
 	var workers sync.WaitGroup

@@ -32,6 +32,13 @@ func neighbours(name, role string, labels map[string]string) metav1.ObjectMeta {
 	return meta
 }
 
+// unowned is for a bystander that only its labels keep from being adopted.
+func unowned(name string, labels map[string]string) metav1.ObjectMeta {
+	meta := neighbours(name, "bystander", labels)
+	meta.OwnerReferences = nil
+	return meta
+}
+
 func isForeign(obj metav1.Object) bool { return obj.GetLabels()[foreignKey] != "" }
 
 // victims lists the objects that an act might pick.
