@@ -38,8 +38,8 @@ soak() {
 	plot=$(sed -n 's/^ *replay: .* -replay //p' "$work/log" | head -n 1)
 	[ -n "$plot" ] || die "$name: the soak failed without naming a plot: $(cat "$work/log")"
 	"$work/sound.test" -test.run='^TestSoak$' -replay="$plot" >"$work/replay" || die "without any mutant: $(cat "$work/replay")"
-	promise=$(sed '/^ *replay: /q' "$work/log" | grep -om 1 'promise [1-7]' || echo harness)
-	by_soak="$plot, $promise"
+	promise=$(sed -n '/^ *replay: /q; /promise [1-7]/{s/.*\(promise [1-7]\).*/\1/p;q;}' "$work/log")
+	by_soak="$plot, ${promise:-harness}"
 }
 
 # own_tests PACKAGE... sets by_own.

@@ -137,6 +137,10 @@ func (d database) String() string {
 }
 
 func (d database) meddle(r *rand.Rand) act {
+	// Beside a bad image, a lost pod must come back on the one that worked.
+	if d.traits().stalls && !chance(r, 4) {
+		return onOne(r, "drain a serving pod", servingPods, remove)
+	}
 	return oneOf(r,
 		onOne(r, "drain a pod", pods, remove),
 		onOne(r, "drain a pod", pods, remove),

@@ -86,6 +86,10 @@ func objects[T any, P interface {
 
 func pods(w *world) []reconcilekit.Object { return objects(list[corev1.PodList](w).Items) }
 
+func servingPods(w *world) []reconcilekit.Object {
+	return slices.DeleteFunc(pods(w), func(pod reconcilekit.Object) bool { return !serves(pod.(*corev1.Pod)) })
+}
+
 func claims(w *world) []reconcilekit.Object {
 	return objects(list[corev1.PersistentVolumeClaimList](w).Items)
 }
