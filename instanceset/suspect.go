@@ -1,5 +1,7 @@
 package instanceset
 
+import "github.com/reconcilekit/reconcilekit/internal/limits"
+
 // trial is how the instances that have reached their target are doing.
 type trial struct{ up, down int }
 
@@ -16,6 +18,7 @@ type evidence struct {
 	// midUpdate says that the set was running when the update began, and is not
 	// being brought up.
 	midUpdate bool
+	podless   int // instances without a live pod
 }
 
 func (p *planner) weighEvidence() {
@@ -25,6 +28,7 @@ func (p *planner) weighEvidence() {
 		in := &p.wanted[i]
 		number := p.history.number(in.current)
 		up := in.available && (in.role != "" || !needRole)
+		e.podless += count(!in.live())
 		if in.current == in.target {
 			e.trials[number], in.template.updated = e.trials[number].with(up), in.template.updated.with(up)
 		}
@@ -53,7 +57,20 @@ func (p *planner) stumbled(in *instance) bool {
 // that it is on. If such an instance goes down, it stays on that revision, or
 // each eviction would cost the set another member.
 func (p *planner) suspect(in *instance) bool {
-	if !in.outdated() || p.policy.onDelete || !p.evidence.works[p.history.number(in.current)] {
+	return p.evidence.works[p.history.number(in.current)] && p.targetFails(in)
+}
+
+// returnsAsItWas reports whether an instance that lost its pod is kept from its
+// target. The last pod of a revision takes the evidence with it, but had it been
+// down, it would have been updated with the others.
+func (p *planner) returnsAsItWas(in *instance) bool {
+	// In a set that was edited while stopped, the old revision must not run again.
+	mayBeStarting := p.evidence.podless > 1 || len(p.wanted) > limits.CreatesPerPass
+	return p.suspect(in) || !mayBeStarting && !p.rollsBack(in) && p.targetFails(in)
+}
+
+func (p *planner) targetFails(in *instance) bool {
+	if !in.outdated() || p.policy.onDelete {
 		return false
 	}
 	if own := in.template.updated; own != (trial{}) {

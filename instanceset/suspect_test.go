@@ -64,6 +64,40 @@ func TestAPodLostBesideABadRevisionComesBackAsItWas(t *testing.T) {
 	}
 }
 
+func TestTheLastPodThatWorksComesBackAsItWas(t *testing.T) {
+	for name, set := range map[string][]tweak{"ordered": nil, "parallel": {parallel}, "under a canary": {canary("1")}} {
+		t.Run(name, func(t *testing.T) {
+			bothWays(t, func(t *testing.T, way tweak) {
+				s := running(t, slices.Concat(set, []tweak{way, replicas(2)})...)
+				s.settle(image("db:bad"))
+				s.drain("db-0")
+				s.settle()
+				s.requireImages("db-0=db:1 db-1=db:bad!")
+				s.settle(image("db:2"), canary("2"))
+				s.requireImages("db-0=db:2 db-1=db:2")
+			})
+		})
+	}
+}
+
+func TestASetThatWasEditedWhileStoppedNeverRunsItsOldRevision(t *testing.T) {
+	for name, c := range map[string]struct {
+		set    []tweak
+		images string
+	}{
+		"ordered":       {nil, "db-0=db:bad!"},
+		"one at a time": {[]tweak{parallel, concurrency("1")}, "db-0=db:bad!"},
+		"parallel":      {[]tweak{parallel}, "db-0=db:bad! db-1=db:bad!"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, append(c.set, replicas(2))...)
+			s.settle(stopped(true))
+			s.settle(image("db:bad"), stopped(false))
+			s.requireImages(c.images)
+		})
+	}
+}
+
 func TestOnDeleteGivesADeletedPodEvenASuspectRevision(t *testing.T) {
 	s := running(t, parallel, func(s *spec) {
 		s.InstanceUpdateStrategy = &instanceset.InstanceUpdateStrategy{Type: instanceset.OnDeleteStrategyType}

@@ -136,7 +136,8 @@ func (d definition) verify(w *world) {
 	if !d.traits().invalid && !w.intruded && (d.allowBreaking || covers(d.properties, now["CRD"])) {
 		w.check(converges, done, "it stopped at %v: %+v", now, owner.Status)
 	}
-	if w.before[ownerName] != "" && w.edited && !w.intruded && w.previous != w.spec() && w.subject.GetGeneration() > 1 {
+	// Once its revision is deleted by hand, a crash is enough to stop them.
+	if w.before[ownerName] != "" && w.taken <= w.plot.exact && w.edited && !w.intruded && w.previous != w.spec() && w.subject.GetGeneration() > 1 {
 		w.check(neverOnDoubt, now[ownerName] != "", "an edit stopped the instances: %+v", owner.Status)
 	}
 	if !isCRDOf(w.crd(), ownerName) {

@@ -74,7 +74,7 @@ func (w *world) take(start, end int) error {
 		}
 	}
 	w.before, w.edited = nil, false
-	if quiet && end == start+1 && w.exists() && !w.intruded {
+	if quiet && end == start+1 && len(w.due) == 0 && w.exists() && !w.intruded {
 		w.before, w.previous, w.edited = w.spec().running(w), w.spec(), !first.harmless
 	}
 	// Those whose write never came go first, so that the order is the plot's.

@@ -95,6 +95,7 @@ func TestRarePlots(t *testing.T) {
 		"a read fails while the CRD of the latest revision has drifted":      "rgd/196",
 		"the repair of a drifted CRD fails while an earlier revision serves": "rgd/1697",
 		"an edit that brings back a lost pod stores one revision of two":     "instanceset/2035",
+		"the last pod that works is drained beside a bad image":              "instanceset/222",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
 	}
