@@ -117,7 +117,7 @@ func (p *planner) goesFirst(in *instance) bool {
 
 // blueprintFor returns the revision to create an instance's pod on.
 func (p *planner) blueprintFor(in *instance) *blueprint {
-	if in.admitted && !p.returnsAsItWas(in) {
+	if in.admitted && !p.suspect(in) {
 		return in.rendered.blueprint
 	}
 	old := p.history.load(in.current)

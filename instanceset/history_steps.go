@@ -78,6 +78,8 @@ func (p *planner) fillRolls() {
 		target, home := use(in.target), in.current
 		if in.next != nil {
 			home = in.next.hash
+		} else if p.joinsTarget(in) {
+			home = in.target
 		}
 		if r := use(home); r != nil {
 			r.instances = r.instances.with(in.template.name, in.ordinal)

@@ -1,11 +1,11 @@
 package instanceset
 
-import "github.com/reconcilekit/reconcilekit/internal/limits"
-
 // trial is how the instances that have reached their target are doing.
-type trial struct{ up, down int }
+type trial struct{ up, down, pods int }
 
-func (t trial) with(up bool) trial { return trial{t.up + count(up), t.down + count(!up)} }
+func (t trial) with(in *instance, up bool) trial {
+	return trial{t.up + count(up), t.down + count(!up), t.pods + count(in.live())}
+}
 
 func (t trial) failing() bool { return t.down > 0 && t.up == 0 }
 
@@ -18,7 +18,6 @@ type evidence struct {
 	// midUpdate says that the set was running when the update began, and is not
 	// being brought up.
 	midUpdate bool
-	podless   int // instances without a live pod
 }
 
 func (p *planner) weighEvidence() {
@@ -28,9 +27,8 @@ func (p *planner) weighEvidence() {
 		in := &p.wanted[i]
 		number := p.history.number(in.current)
 		up := in.available && (in.role != "" || !needRole)
-		e.podless += count(!in.live())
 		if in.current == in.target {
-			e.trials[number], in.template.updated = e.trials[number].with(up), in.template.updated.with(up)
+			e.trials[number], in.template.updated = e.trials[number].with(in, up), in.template.updated.with(in, up)
 		}
 		if up || p.stumbled(in) {
 			e.works[number] = true
@@ -57,26 +55,33 @@ func (p *planner) stumbled(in *instance) bool {
 // that it is on. If such an instance goes down, it stays on that revision, or
 // each eviction would cost the set another member.
 func (p *planner) suspect(in *instance) bool {
-	return p.evidence.works[p.history.number(in.current)] && p.targetFails(in)
-}
-
-// returnsAsItWas reports whether an instance that lost its pod is kept from its
-// target. The last pod of a revision takes the evidence with it, but had it been
-// down, it would have been updated with the others.
-func (p *planner) returnsAsItWas(in *instance) bool {
-	// In a set that was edited while stopped, the old revision must not run again.
-	mayBeStarting := p.evidence.podless > 1 || len(p.wanted) > limits.CreatesPerPass
-	return p.suspect(in) || !mayBeStarting && !p.rollsBack(in) && p.targetFails(in)
-}
-
-func (p *planner) targetFails(in *instance) bool {
 	if !in.outdated() || p.policy.onDelete {
 		return false
 	}
+	t := p.trialOf(in)
+	return t.failing() && (p.evidence.works[p.history.number(in.current)] || p.wasHeldBack(in, t))
+}
+
+// wasHeldBack stands in for the evidence that a revision's last pods take with
+// them. An instance that was down when the target's first pod was made would have
+// been updated then, or have joined it: see [planner.joinsTarget].
+func (p *planner) wasHeldBack(in *instance, target trial) bool {
+	return !in.live() && target.pods > 0 && !p.rollsBack(in)
+}
+
+// joinsTarget reports whether an instance whose pod is yet to be made leaves its
+// revision at once, since nothing speaks for that. So a set that was edited while
+// stopped starts on the new revision alone, however long the first pod takes.
+func (p *planner) joinsTarget(in *instance) bool {
+	return in.outdated() && !in.live() && p.policy.canary == unlimited && !p.policy.stop && !p.history.incomplete &&
+		!p.evidence.works[p.history.number(in.current)] && !p.suspect(in)
+}
+
+func (p *planner) trialOf(in *instance) trial {
 	if own := in.template.updated; own != (trial{}) {
-		return own.failing()
+		return own
 	}
-	return p.evidence.trials[p.history.number(in.target)].failing()
+	return p.evidence.trials[p.history.number(in.target)]
 }
 
 // overtakes reports whether an instance that lost its pod comes back without

@@ -80,6 +80,16 @@ func TestTheLastPodThatWorksComesBackAsItWas(t *testing.T) {
 	}
 }
 
+func TestTheLastPodsThatWorkOvertakeABadOne(t *testing.T) {
+	s := running(t, roles(serial))
+	require.NoError(t, elect("db-2")(t.Context(), s.world))
+	s.settle(image("db:bad"))
+	s.drain("db-0")
+	s.drain("db-2")
+	s.settle()
+	s.requireImages("db-0=db:1 db-1=db:bad! db-2=db:1")
+}
+
 func TestASetThatWasEditedWhileStoppedNeverRunsItsOldRevision(t *testing.T) {
 	for name, c := range map[string]struct {
 		set    []tweak
@@ -90,10 +100,12 @@ func TestASetThatWasEditedWhileStoppedNeverRunsItsOldRevision(t *testing.T) {
 		"parallel":      {[]tweak{parallel}, "db-0=db:bad! db-1=db:bad!"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := running(t, append(c.set, replicas(2))...)
-			s.settle(stopped(true))
-			s.settle(image("db:bad"), stopped(false))
-			s.requireImages(c.images)
+			bothWays(t, func(t *testing.T, way tweak) {
+				s := running(t, slices.Concat(c.set, []tweak{way, replicas(2)})...)
+				s.settle(stopped(true))
+				s.settle(image("db:bad"), stopped(false))
+				s.requireImages(c.images)
+			})
 		})
 	}
 }
