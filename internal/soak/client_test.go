@@ -41,6 +41,7 @@ func (w *world) connect(env reconciletest.Env) (*client, reconcilekit.Reader) {
 	c := env.Client.Intercept(func(call reconciletest.Call, do func() error) error {
 		if call.Verb != reconciletest.Get && call.Verb != reconciletest.List {
 			w.race(call)
+			defer w.loseStatusIfDoomed()
 		}
 		return do()
 	})
@@ -65,6 +66,7 @@ func (r reader) List(ctx context.Context, namespace string, selector labels.Sele
 }
 
 func (r reader) note(err error) error {
+	r.w.loseStatusIfDoomed()
 	r.w.pass.readFailed = r.w.pass.readFailed || ignoreNotFound(err) != nil
 	return err
 }

@@ -23,7 +23,12 @@ func (p *plot) scenario(ctx context.Context) reconciletest.Scenario {
 		},
 		Start:  func(env reconciletest.Env) reconciletest.ReconcileFunc { return p.specs[0].start(w, env) },
 		Faults: p.faults,
-		Edits:  []reconciletest.Action{{Name: "lose the status", Do: func(context.Context, *reconciletest.Cluster) error { return w.loseStatus() }}},
+		// The loss waits for the end of the call. Were it made here, the harness would play
+		// the history once more, to learn whether we were right to overwrite it.
+		Edits: []reconciletest.Action{{Name: "lose the status", Do: func(context.Context, *reconciletest.Cluster) error {
+			w.statusDoomed = true
+			return nil
+		}}},
 		Invariant: func(_ context.Context, _ *reconciletest.Cluster, write reconciletest.Write) error {
 			w.guard(write)
 			return w.err

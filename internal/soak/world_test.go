@@ -51,8 +51,9 @@ type world struct {
 	intruded bool
 
 	// status is what the last Sync returned, for the owner statusOwner.
-	status      any
-	statusOwner types.UID
+	status       any
+	statusOwner  types.UID
+	statusDoomed bool
 
 	pass pass
 	databaseNotes
@@ -122,14 +123,15 @@ func (w *world) apply(version int) error {
 	return w.Update(w.ctx, owner)
 }
 
-func (w *world) loseStatus() error {
-	w.status = nil
-	stored := w.stored()
-	if stored == nil {
-		return nil
+func (w *world) loseStatusIfDoomed() {
+	if !w.statusDoomed {
+		return
 	}
-	delete(stored.Object, "status")
-	return w.UpdateStatus(w.ctx, stored)
+	w.status, w.statusDoomed = nil, false
+	if stored := w.stored(); stored != nil {
+		delete(stored.Object, "status")
+		w.must(w.UpdateStatus(w.ctx, stored))
+	}
 }
 
 // must fails the history for an error of the test's own.
