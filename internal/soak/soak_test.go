@@ -96,6 +96,8 @@ func TestRarePlots(t *testing.T) {
 		"the repair of a drifted CRD fails while an earlier revision serves": "rgd/1697",
 		"an edit that brings back a lost pod stores one revision of two":     "instanceset/2035",
 		"the last pod that works is drained beside a bad image":              "instanceset/222",
+		"an instance of a flat set waits for its pod, and has a claim":       "instanceset/269",
+		"a pool is updated after someone restarted it":                       "adapter/17",
 		"a drained pod must overtake one that has a bad image":               "instanceset/1872",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
