@@ -45,3 +45,12 @@ func TestDefinitionsOfRevision(t *testing.T) {
 	}
 	assert.Equal(t, []string{"app", "other"}, rgdconditions.DefinitionsOfRevision(revision))
 }
+
+func TestTriggersTakeNilForAbsent(t *testing.T) {
+	present := &rgdconditions.ResourceGraphDefinition{}
+	assert.True(t, rgdconditions.DefinitionChanged(nil, present), "created")
+	assert.False(t, rgdconditions.DefinitionChanged(present, nil), "removed")
+	assert.Empty(t, rgdconditions.DefinitionsOfRevision(nil))
+	_, ok := rgdconditions.DefinitionOfCRD(nil)
+	assert.False(t, ok)
+}
