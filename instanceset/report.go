@@ -117,10 +117,12 @@ func (p *planner) markConditions(status *InstanceSetStatus) {
 	}
 	if p.report.stalled {
 		m.MarkStalled(ReasonStrictInPlace, p.report.updated.message())
-	} else if p.set.Spec.Paused && m.Root().Status != metav1.ConditionTrue {
-		m.MarkReconciling(ReasonPaused, "spec.paused is set, and "+m.Root().Message)
 	}
+	// Until this, the root may still quote the Reconciling of an earlier pass.
 	m.Conclude(nil)
+	if root := m.Root(); p.set.Spec.Paused && !p.report.stalled && root.Status != metav1.ConditionTrue {
+		m.MarkReconciling(ReasonPaused, "spec.paused is set, and "+root.Message)
+	}
 }
 
 func (p *planner) updatedCondition() metav1.Condition {

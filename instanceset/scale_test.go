@@ -130,6 +130,16 @@ func TestPausedWritesNothingAndStillReports(t *testing.T) {
 	s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
 }
 
+func TestAPausedSetBecomesReadyWithItsPods(t *testing.T) {
+	s := running(t)
+	s.stumble(called("db-2"))
+	s.settle(func(s *spec) { s.Paused = true })
+	s.requireCondition("Reconciling", "True", "Paused")
+	s.stumble(called())
+	s.settle()
+	s.requireCondition("Ready", "True", "")
+}
+
 func TestAPassCreatesAtMost500Objects(t *testing.T) {
 	result, err := instanceset.Plan(newSet(replicas(150_000), parallel, storage("1Gi")), instanceset.Observed{}, instanceset.Options{})
 	require.NoError(t, err)
