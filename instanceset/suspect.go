@@ -88,6 +88,8 @@ func (p *planner) trialOf(in *instance) trial {
 // waiting for another that is down. Across an update, either may be down until
 // the other is back, so the management policy does not order the two.
 func (p *planner) overtakes(in, other *instance) bool {
-	across := in.current != "" && other.current != "" && in.outdated() != other.outdated()
+	// An instance whose template the update leaves alone is on its near side too.
+	across := in.current != "" && other.current != "" &&
+		(in.outdated() != other.outdated() || !in.outdated() && p.history.number(in.current) < p.history.number(other.current))
 	return p.evidence.midUpdate && across || p.suspect(in)
 }
