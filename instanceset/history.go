@@ -157,6 +157,14 @@ func (p *planner) recallRevisions() {
 			r.number = p.history.next
 		}
 	}
+	// One that pods already run is being stored late, and is no new edit.
+	if !p.anyWanted((*instance).outdated) {
+		for i := range p.wanted {
+			if in := &p.wanted[i]; in.rendered != nil && in.live() && p.history.stored(in.target) == nil {
+				p.history.byHash[in.target].number = max(newest, 1)
+			}
+		}
+	}
 }
 
 // readRolls lets a roll speak for a terminating pod too, since it is written
