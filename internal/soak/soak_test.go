@@ -96,6 +96,7 @@ func TestRarePlots(t *testing.T) {
 		"the repair of a drifted CRD fails while an earlier revision serves": "rgd/1697",
 		"an edit that brings back a lost pod stores one revision of two":     "instanceset/2035",
 		"the last pod that works is drained beside a bad image":              "instanceset/222",
+		"someone edits the image of the last pod that serves":                "instanceset/300371",
 		"the last pod becomes ready while its set is paused":                 "instanceset/200393",
 		"a revision is stored late, as a deleted owner's had its name":       "instanceset/200066",
 		"a pod that the update leaves alone is lost behind a bad one":        "instanceset/200295",
