@@ -152,17 +152,25 @@ func (p *planner) recallRevisions() {
 			p.history.next = max(p.history.next, r.number)
 		}
 	}
+	p.numberUnstored(newest)
+}
+
+// numberUnstored numbers the targets that are yet to be stored, given the newest
+// revision that an instance has reached.
+func (p *planner) numberUnstored(newest int64) {
+	unstored := false
 	for _, r := range p.history.revisions {
 		if r.object == nil && r.blueprint != nil {
-			r.number = p.history.next
+			r.number, unstored = p.history.next, true
 		}
 	}
+	if !unstored || p.anyWanted((*instance).outdated) {
+		return
+	}
 	// One that pods already run is being stored late, and is no new edit.
-	if !p.anyWanted((*instance).outdated) {
-		for i := range p.wanted {
-			if in := &p.wanted[i]; in.rendered != nil && in.live() && p.history.stored(in.target) == nil {
-				p.history.byHash[in.target].number = max(newest, 1)
-			}
+	for i := range p.wanted {
+		if in := &p.wanted[i]; in.rendered != nil && in.live() && p.history.stored(in.target) == nil {
+			p.history.byHash[in.target].number = max(newest, 1)
 		}
 	}
 }
