@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	roleKey     = "kubeblocks.io/role"
+	roleKey     = instanceset.RoleLabelKey
 	revisionKey = appsv1.ControllerRevisionHashLabelKey
 	instanceKey = instanceset.InstanceLabelKey
 )

@@ -263,8 +263,8 @@ func (d database) furnish(w *world) {
 		// Another set has retained this one.
 		claim := d.owner().(*instanceset.InstanceSet).Spec.VolumeClaimTemplates[0]
 		claim.ObjectMeta = unowned("data-app-9", map[string]string{
-			"workloads.kubeblocks.io/managed-by": "InstanceSet", "workloads.kubeblocks.io/instance": "other",
-			instanceKey: "app-9", "apps.kubeblocks.io/vct-name": "data",
+			instanceset.ManagedByLabelKey: "InstanceSet", instanceset.SetLabelKey: "other",
+			instanceKey: "app-9", instanceset.ClaimLabelKey: "data",
 		})
 		w.must(w.Create(w.ctx, &claim))
 	}
