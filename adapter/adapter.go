@@ -10,8 +10,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
-	"github.com/reconcilekit/reconcilekit/internal/owner"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -66,7 +66,7 @@ func applyPoolTemplate(kind *pool.Kind, scheme *runtime.Scheme, yas *YurtAppSet,
 	if err != nil {
 		return err
 	}
-	ref, err := owner.Reference(yas, scheme)
+	ref, err := child.OwnerRef(yas, scheme)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/internal/owner"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -66,6 +66,6 @@ func ChildSelector(opts Options) labels.Selector { return poolsync.ChildSelector
 
 // OwnerOf returns the key of child's controller, if that is of the given kind.
 // For a cluster-scoped owner, ignore the key's namespace.
-func OwnerOf(child metav1.Object, ownerKind schema.GroupKind) (types.NamespacedName, bool) {
-	return owner.Key(child, ownerKind)
+func OwnerOf(obj metav1.Object, ownerKind schema.GroupKind) (types.NamespacedName, bool) {
+	return child.OwnerKey(obj, ownerKind)
 }

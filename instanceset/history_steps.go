@@ -10,7 +10,6 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
-	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
 )
 
@@ -136,7 +135,7 @@ func (p *planner) revisionStep(r *record) (reconcilekit.Step, error) {
 	r.writeRolls(object)
 	reason := ReasonRevision
 	if metav1.GetControllerOfNoCopy(object) == nil {
-		reason, object.OwnerReferences = pass.ReasonAdopt, append(object.OwnerReferences, p.ref)
+		reason, object.OwnerReferences = ReasonAdopt, append(object.OwnerReferences, p.ref)
 	}
 	step, err := edit.Merge(r.object, object)
 	step.Reason, step.Message = reason, "records which instances are on it"

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/internal/owner"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
 
@@ -50,7 +50,7 @@ func (s *scope) unlessOwnerChanged(ctx context.Context, result Result) (Result, 
 	}) {
 		return result, nil
 	}
-	current, err := owner.Read(ctx, s.opts.Live, s.owner.GetNamespace(), s.ref)
+	current, err := child.ReadOwner(ctx, s.opts.Live, s.owner.GetNamespace(), s.ref)
 	if ignoreNotFound(err) != nil {
 		return Result{}, fmt.Errorf("reading %s %s before deleting a claim: %w", s.ref.Kind, s.ref.Name, err)
 	}

@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
-	"github.com/reconcilekit/reconcilekit/internal/owner"
 )
 
 var setConditions = conditions.Set{Dependents: []string{ConditionInstancesReady, ConditionInstancesUpdated}}
@@ -161,7 +161,7 @@ func failed(set *InstanceSet, opts Options, now time.Time, err error) (result Re
 		result.Status = *set.Status.DeepCopy()
 		result.Status.ObservedGeneration = set.Generation
 	}
-	if _, refErr := owner.Reference(opts.Owner, opts.Scheme); refErr == nil {
+	if _, refErr := child.OwnerRef(opts.Owner, opts.Scheme); refErr == nil {
 		result.Status.ObservedGeneration = opts.Owner.GetGeneration()
 	}
 	setConditions.For(&result.Status.Conditions, result.Status.ObservedGeneration, now).Conclude(err)

@@ -4,8 +4,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
-	"github.com/reconcilekit/reconcilekit/internal/owner"
 )
 
 // retention is the two marks that let a claim be deleted. A claim gains them
@@ -18,7 +18,7 @@ type retention struct {
 
 func (p *planner) retentionOf(claim *corev1.PersistentVolumeClaim) retention {
 	uid, marked := claim.Annotations[disposableAnnotation]
-	return retention{owned: owner.Controls(p.ref.UID, claim), disposable: marked && uid == string(p.ref.UID)}
+	return retention{owned: child.ControlledBy(p.ref.UID, claim), disposable: marked && uid == string(p.ref.UID)}
 }
 
 func (p *planner) wantedRetention(in *instance, have retention, inService bool) retention {
@@ -32,7 +32,7 @@ func (p *planner) wantedRetention(in *instance, have retention, inService bool) 
 }
 
 func (p *planner) setRetention(claim *corev1.PersistentVolumeClaim, want retention) {
-	claim.OwnerReferences = owner.Without(claim.OwnerReferences, p.ref.UID)
+	claim.OwnerReferences = child.WithoutOwner(claim.OwnerReferences, p.ref.UID)
 	if want.owned {
 		claim.OwnerReferences = append(claim.OwnerReferences, *p.ref.DeepCopy())
 	}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/names"
-	"github.com/reconcilekit/reconcilekit/internal/owner"
 )
 
 // scope is whose children a pass deals with, and how it knows them.
@@ -33,7 +33,7 @@ func newScope(set *InstanceSet, opts Options) (*scope, error) {
 		s.owner = opts.Owner
 	}
 	var err error
-	if s.ref, err = owner.Reference(s.owner, opts.Scheme); err != nil {
+	if s.ref, err = child.OwnerRef(s.owner, opts.Scheme); err != nil {
 		return nil, err
 	}
 	s.ownerText = ownerText(schema.FromAPIVersionAndKind(s.ref.APIVersion, s.ref.Kind).GroupKind(), s.ref.Name)
@@ -77,26 +77,26 @@ func (s *scope) childMeta(name string) metav1.ObjectMeta {
 
 // controls reports whether a child is this set's. The label tells the sets of
 // one owner apart; a child that has lost it is still ours to mend.
-func (s *scope) controls(child *metav1.ObjectMeta) bool {
-	if !owner.Controls(s.ref.UID, child) {
+func (s *scope) controls(obj *metav1.ObjectMeta) bool {
+	if !child.ControlledBy(s.ref.UID, obj) {
 		return false
 	}
-	name, labelled := child.Labels[s.keys.Set]
+	name, labelled := obj.Labels[s.keys.Set]
 	return !labelled || name == s.set.Name
 }
 
 // inherits reports whether a child is labelled for this set and has no
 // controller, as a retained claim is.
-func (s *scope) inherits(child *metav1.ObjectMeta) bool {
-	return metav1.GetControllerOfNoCopy(child) == nil && child.Labels[s.keys.Set] == s.set.Name
+func (s *scope) inherits(obj *metav1.ObjectMeta) bool {
+	return metav1.GetControllerOfNoCopy(obj) == nil && obj.Labels[s.keys.Set] == s.set.Name
 }
 
 // describeForeign says whose a child is, given that it is not this set's.
-func (s *scope) describeForeign(child *metav1.ObjectMeta) string {
-	if name, ok := child.Labels[s.keys.Set]; ok && name != s.set.Name {
+func (s *scope) describeForeign(obj *metav1.ObjectMeta) string {
+	if name, ok := obj.Labels[s.keys.Set]; ok && name != s.set.Name {
 		return "belongs to the set " + name
 	}
-	if controller := metav1.GetControllerOfNoCopy(child); controller != nil && controller.UID != s.ref.UID {
+	if controller := metav1.GetControllerOfNoCopy(obj); controller != nil && controller.UID != s.ref.UID {
 		return "is controlled by " + controller.Kind + " " + controller.Name + " with uid " + string(controller.UID)
 	}
 	return "exists and was not made for this instance"

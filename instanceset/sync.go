@@ -3,6 +3,7 @@ package instanceset
 import (
 	"context"
 	"errors"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -24,9 +25,9 @@ func Sync(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts Opt
 	}
 	var result Result
 	run := pass.Pass{Client: c, Live: opts.Live, Recorder: opts.Recorder, Owner: s.owner, Scheme: opts.Scheme}
-	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, r reconcilekit.Reader) (_ reconcilekit.Plan, err error) {
+	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, r reconcilekit.Reader) (_ pass.Decision, err error) {
 		result, err = s.observeAndPlan(ctx, r, now)
-		return result.Plan, err
+		return pass.Decision{Plan: result.Plan, Adopts: slices.ContainsFunc(result.Steps, func(s reconcilekit.Step) bool { return s.Reason == ReasonAdopt })}, err
 	})
 	if err != nil && len(plan.Steps) == 0 {
 		return failed(set, opts, now, err), err

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
-	"github.com/reconcilekit/reconcilekit/internal/owner"
 )
 
 // ChildKinds returns an empty object of each kind that [Sync] writes, for a
@@ -29,15 +29,15 @@ func ChildSelector(opts Options) labels.Selector {
 // OwnerOf returns the owner to reconcile when a child changes, if that is of the
 // given kind. Unlike a watch on owner references, it also knows retained claims.
 // For a cluster-scoped owner, ignore the key's namespace.
-func OwnerOf(child metav1.Object, ownerKind schema.GroupKind) (types.NamespacedName, bool) {
-	if nilcheck.IsNil(child) || metav1.GetControllerOfNoCopy(child) != nil {
-		return owner.Key(child, ownerKind)
+func OwnerOf(obj metav1.Object, ownerKind schema.GroupKind) (types.NamespacedName, bool) {
+	if nilcheck.IsNil(obj) || metav1.GetControllerOfNoCopy(obj) != nil {
+		return child.OwnerKey(obj, ownerKind)
 	}
-	name, ok := strings.CutPrefix(child.GetAnnotations()[ownerAnnotation], ownerText(ownerKind, ""))
+	name, ok := strings.CutPrefix(obj.GetAnnotations()[ownerAnnotation], ownerText(ownerKind, ""))
 	if !ok {
 		return types.NamespacedName{}, false
 	}
-	return types.NamespacedName{Namespace: child.GetNamespace(), Name: name}, true
+	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: name}, true
 }
 
 func ownerText(kind schema.GroupKind, name string) string { return kind.String() + "/" + name }

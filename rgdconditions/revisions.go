@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/reconcilekit/reconcilekit/internal/owner"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/rgdconditions/graphrevision"
 )
 
@@ -70,10 +70,10 @@ func (p *pass) loadRevisions(ctx context.Context) error {
 
 // adopt takes over a revision that an earlier definition of the same name left behind.
 func (p *pass) adopt(ctx context.Context, rev storedRevision) error {
-	if rev.terminating() || owner.Controls(p.stored.GetUID(), rev) {
+	if rev.terminating() || child.ControlledBy(p.stored.GetUID(), rev) {
 		return nil
 	}
-	refs, err := owner.With(slices.DeleteFunc(rev.GetOwnerReferences(), isDefinition), p.reference())
+	refs, err := child.WithOwner(slices.DeleteFunc(rev.GetOwnerReferences(), isDefinition), p.reference())
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/internal/owner"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -49,7 +49,7 @@ func (w writer) failed(verb, name string, err error) error {
 }
 
 func (w writer) render(into reconcilekit.Object, daemon *YurtAppDaemon, nodepool *NodePool, revision string) error {
-	ref, err := owner.Reference(daemon, w.scheme)
+	ref, err := child.OwnerRef(daemon, w.scheme)
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (w writer) claim(daemon *YurtAppDaemon) ([]*Workload, error) {
 	for _, obj := range listed {
 		switch {
 		case obj.GetNamespace() != daemon.Namespace:
-		case owner.Controls(daemon.UID, obj):
+		case child.ControlledBy(daemon.UID, obj):
 			loads = append(loads, newWorkload(w.kind, obj))
 		case metav1.GetControllerOfNoCopy(obj) == nil && obj.GetDeletionTimestamp() == nil && daemon.DeletionTimestamp == nil:
 			orphans = append(orphans, obj)
@@ -159,15 +159,15 @@ func (w writer) claim(daemon *YurtAppDaemon) ([]*Workload, error) {
 
 // adopt appends to loads the orphans that it takes over.
 func (w writer) adopt(daemon *YurtAppDaemon, orphans []reconcilekit.Object, loads []*Workload) ([]*Workload, error) {
-	ref, err := owner.Reference(daemon, w.scheme)
+	ref, err := child.OwnerRef(daemon, w.scheme)
 	if err != nil {
 		return nil, err
 	}
-	if err := owner.Confirm(w.ctx, w.client, daemon.Namespace, ref); err != nil {
+	if err := child.ConfirmOwner(w.ctx, w.client, daemon.Namespace, ref); err != nil {
 		return nil, err
 	}
 	for _, obj := range orphans {
-		refs, err := owner.With(obj.GetOwnerReferences(), ref)
+		refs, err := child.WithOwner(obj.GetOwnerReferences(), ref)
 		if err == nil {
 			obj.SetOwnerReferences(refs)
 			err = w.client.Update(w.ctx, obj)

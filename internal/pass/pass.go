@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
@@ -14,22 +13,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/clock"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/internal/owner"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
-// The reasons that every Sync shares. Packages instanceset and pool export them.
-const (
-	// ReasonAdopt is the reason of every step that adds an owner reference to an
-	// existing object. [Pass.Run] confirms the owner before it makes one.
-	ReasonAdopt = "Adopt"
-	// ReasonStaleRead is the reason of the wait that [WaitStale] adds.
-	ReasonStaleRead = "StaleRead"
-)
+// ReasonStaleRead is the reason of the wait that [WaitStale] adds. Packages
+// instanceset and pool export it.
+const ReasonStaleRead = "StaleRead"
 
 // Soon is when to look again after a pass that left work for the next.
 const Soon = time.Second
@@ -43,10 +36,18 @@ type Pass struct {
 	Scheme   *runtime.Scheme
 }
 
+// Decision is a plan, and what [Pass.Run] must know about it.
+type Decision struct {
+	reconcilekit.Plan
+	// Adopts says that a step adds an owner reference to an existing object, so
+	// the owner has to be confirmed first.
+	Adopts bool
+}
+
 // Decide reads the children through r and plans. It may return a plan beside an
 // error, as for one bad pool among good ones, and that plan is applied. After a
 // failed read it must return an empty plan.
-type Decide func(ctx context.Context, r reconcilekit.Reader) (reconcilekit.Plan, error)
+type Decide func(ctx context.Context, r reconcilekit.Reader) (Decision, error)
 
 // Run calls decide once or twice, and applies the last plan. It returns that
 // plan, the outcome of each of its steps, and the errors of both.
@@ -57,11 +58,12 @@ func (p Pass) Run(ctx context.Context, decide Decide) (reconcilekit.Plan, []reco
 	if p.Client == nil {
 		return reconcilekit.Plan{}, nil, &reconcilekit.InvalidSpecError{Errs: field.ErrorList{field.Required(field.NewPath("client"), "got nil")}}
 	}
-	plan, planErr := decide(ctx, p.Client)
-	if p.Live != nil && slices.ContainsFunc(plan.Steps, func(s reconcilekit.Step) bool { return s.Disruptive }) {
-		plan, planErr = decide(ctx, p.Live)
+	decision, planErr := decide(ctx, p.Client)
+	if p.Live != nil && slices.ContainsFunc(decision.Steps, func(s reconcilekit.Step) bool { return s.Disruptive }) {
+		decision, planErr = decide(ctx, p.Live)
 	}
-	if slices.ContainsFunc(plan.Steps, func(s reconcilekit.Step) bool { return s.Reason == ReasonAdopt }) {
+	plan := decision.Plan
+	if decision.Adopts {
 		if err := p.confirmOwner(ctx); err != nil {
 			return plan, make([]reconcilekit.Outcome, len(plan.Steps)), errors.Join(planErr, err)
 		}
@@ -107,8 +109,8 @@ func (p Pass) unlessRace(ctx context.Context, step reconcilekit.Step, err error)
 	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	existing := emptyLike(step.Object)
-	switch getErr := p.live().Get(ctx, types.NamespacedName{Namespace: step.Object.GetNamespace(), Name: step.Object.GetName()}, existing); {
+	existing := child.EmptyLike(step.Object)
+	switch getErr := p.live().Get(ctx, child.KeyOf(step.Object), existing); {
 	case apierrors.IsNotFound(getErr), getErr == nil && sameOrigin(step.Object, existing):
 		return nil
 	case getErr != nil:
@@ -129,18 +131,12 @@ func sameOrigin(wanted, existing reconcilekit.Object) bool {
 	return want == have && labels.SelectorFromValidatedSet(wanted.GetLabels()).Matches(labels.Set(existing.GetLabels()))
 }
 
-func emptyLike(obj reconcilekit.Object) reconcilekit.Object {
-	empty := reflect.New(reflect.TypeOf(obj).Elem()).Interface().(reconcilekit.Object) // obj's own type
-	empty.GetObjectKind().SetGroupVersionKind(obj.GetObjectKind().GroupVersionKind())
-	return empty
-}
-
 func (p Pass) confirmOwner(ctx context.Context) error {
-	ref, err := owner.Reference(p.Owner, p.Scheme)
+	ref, err := child.OwnerRef(p.Owner, p.Scheme)
 	if err != nil {
 		return err
 	}
-	return owner.Confirm(ctx, p.live(), p.Owner.GetNamespace(), ref)
+	return child.ConfirmOwner(ctx, p.live(), p.Owner.GetNamespace(), ref)
 }
 
 func (p Pass) live() reconcilekit.Reader {

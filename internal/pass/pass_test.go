@@ -31,8 +31,8 @@ func object(name string, uid, controller types.UID) *corev1.ConfigMap {
 }
 
 func always(step reconcilekit.Step) pass.Decide {
-	return func(context.Context, reconcilekit.Reader) (reconcilekit.Plan, error) {
-		return reconcilekit.Plan{Steps: []reconcilekit.Step{step}}, nil
+	return func(context.Context, reconcilekit.Reader) (pass.Decision, error) {
+		return pass.Decision{Plan: reconcilekit.Plan{Steps: []reconcilekit.Step{step}}}, nil
 	}
 }
 
@@ -40,9 +40,9 @@ func TestOnlyDisruptivePlansAreDecidedAgain(t *testing.T) {
 	for _, disruptive := range []bool{false, true} {
 		cluster, failed := reconciletest.NewCluster(object("child", "c", "")), errors.New("live read failed")
 		live := cluster.Lagging()
-		_, _, err := pass.Pass{Client: cluster, Live: live}.Run(t.Context(), func(ctx context.Context, r reconcilekit.Reader) (reconcilekit.Plan, error) {
+		_, _, err := pass.Pass{Client: cluster, Live: live}.Run(t.Context(), func(ctx context.Context, r reconcilekit.Reader) (pass.Decision, error) {
 			if r == live {
-				return reconcilekit.Plan{}, failed
+				return pass.Decision{Plan: reconcilekit.Plan{}}, failed
 			}
 			return always(reconcilekit.Step{Verb: reconcilekit.Delete, Object: object("child", "c", ""), Disruptive: disruptive})(ctx, r)
 		})
@@ -95,7 +95,10 @@ func TestAdoptingNeedsTheSameLiveOwner(t *testing.T) {
 	} {
 		cluster := reconciletest.NewCluster(stored, object("child", "c", ""))
 		_, _, err := pass.Pass{Client: cluster, Owner: object("owner", "me", "")}.Run(t.Context(),
-			always(reconcilekit.Step{Verb: reconcilekit.Update, Object: object("child", "c", "me"), Reason: pass.ReasonAdopt}))
+			func(context.Context, reconcilekit.Reader) (pass.Decision, error) {
+				step := reconcilekit.Step{Verb: reconcilekit.Update, Object: object("child", "c", "me")}
+				return pass.Decision{Plan: reconcilekit.Plan{Steps: []reconcilekit.Step{step}}, Adopts: true}, nil
+			})
 		if want == "" {
 			assert.NoError(t, err)
 			assert.Len(t, cluster.Writes(), 1)
@@ -109,7 +112,7 @@ func TestAdoptingNeedsTheSameLiveOwner(t *testing.T) {
 // Run knows an adoption by its reason, so a planner that spelt it otherwise
 // would adopt for an owner that is gone.
 func TestTheExportedReasonsAreTheSame(t *testing.T) {
-	want := []string{pass.ReasonAdopt, pass.ReasonStaleRead}
+	want := []string{"Adopt", pass.ReasonStaleRead}
 	assert.Equal(t, want, []string{instanceset.ReasonAdopt, instanceset.ReasonStaleRead})
 	assert.Equal(t, want, []string{pool.ReasonAdopt, pool.ReasonStaleRead})
 }

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
+	owner "github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
-	"github.com/reconcilekit/reconcilekit/internal/owner"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
@@ -196,7 +196,7 @@ func (s *slot) serving() *child {
 func (p *planner) release() {
 	for _, c := range p.strays {
 		target := clone(c.obj)
-		target.SetOwnerReferences(owner.Without(c.obj.GetOwnerReferences(), p.Owner.UID))
+		target.SetOwnerReferences(owner.WithoutOwner(c.obj.GetOwnerReferences(), p.Owner.UID))
 		setAnnotation(target, releasedKey, p.id)
 		at, ok := p.patch(nil, c.obj, target, reconcilekit.Step{Reason: pool.ReasonRelease, Message: "its labels no longer match the owner's selector"})
 		if s := p.byName[c.pool]; ok && s != nil {
@@ -207,7 +207,7 @@ func (p *planner) release() {
 
 // adopt makes obj, a copy, the owner's.
 func (s *spec) adopt(obj metav1.Object) error {
-	refs, err := owner.With(obj.GetOwnerReferences(), s.Owner)
+	refs, err := owner.WithOwner(obj.GetOwnerReferences(), s.Owner)
 	if err != nil {
 		return fmt.Errorf("adopting %s: %w", obj.GetName(), err)
 	}

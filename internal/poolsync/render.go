@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/internal/owner"
+	owner "github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/patching"
 )
 
@@ -32,7 +32,7 @@ func (s *Set) Render(workload reconcilekit.Object, p *Pool, revision string) err
 			return Invalid(s.badName())
 		}
 	}
-	refs, err := owner.With(workload.GetOwnerReferences(), s.Owner)
+	refs, err := owner.WithOwner(workload.GetOwnerReferences(), s.Owner)
 	if err != nil {
 		return err
 	}

@@ -17,8 +17,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
+	owner "github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
-	"github.com/reconcilekit/reconcilekit/internal/owner"
 	"github.com/reconcilekit/reconcilekit/internal/patching"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -121,7 +121,7 @@ func (r *Request) validate() (*spec, error) {
 }
 
 func (s *spec) identify() (err error) {
-	if s.Owner, err = owner.Reference(s.owner(), s.Options.Scheme); err != nil {
+	if s.Owner, err = owner.OwnerRef(s.owner(), s.Options.Scheme); err != nil {
 		return err
 	}
 	ownerNamespace := s.owner().GetNamespace()

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/reconcilekit/reconcilekit/internal/owner"
+	owner "github.com/reconcilekit/reconcilekit/internal/child"
 )
 
 // Rolling reports whether set replaces its pods itself, one at a time, and its
@@ -33,7 +33,7 @@ func StuckPod(set *appsv1.StatefulSet, pods []*corev1.Pod) *corev1.Pod {
 	}
 	byOrdinal := make(map[string]*corev1.Pod, len(pods))
 	for _, pod := range pods {
-		if ordinal, found := strings.CutPrefix(pod.Name, set.Name+"-"); found && owner.Controls(set.UID, pod) {
+		if ordinal, found := strings.CutPrefix(pod.Name, set.Name+"-"); found && owner.ControlledBy(set.UID, pod) {
 			byOrdinal[ordinal] = pod
 		}
 	}

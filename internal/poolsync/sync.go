@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,7 +27,7 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (reconcilekit
 	if r.Refresh != nil {
 		run.Live = s.live(c) // the pools may lag though the client does not
 	}
-	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, reader reconcilekit.Reader) (_ reconcilekit.Plan, err error) {
+	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, reader reconcilekit.Reader) (_ pass.Decision, err error) {
 		if again := p != nil; again && r.Refresh != nil {
 			s, err = r.refreshed(ctx)
 		}
@@ -39,9 +40,9 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (reconcilekit
 			p, err = s.decide(&seen)
 		}
 		if p == nil {
-			return reconcilekit.Plan{}, err
+			return pass.Decision{}, err
 		}
-		return p.plan, err
+		return pass.Decision{Plan: p.plan, Adopts: slices.ContainsFunc(p.plan.Steps, func(s reconcilekit.Step) bool { return s.Reason == pool.ReasonAdopt })}, err
 	})
 	if p == nil {
 		return plan, r.blindStatus(now, err), err

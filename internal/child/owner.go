@@ -1,7 +1,7 @@
-// Package owner ties children to the object that controls them.
-package owner
+package child
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,10 +18,45 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 )
 
-// Reference returns the controller reference to obj. The kind comes from obj's
+// Owner is the object that controls a set's children.
+type Owner struct {
+	Object reconcilekit.Object
+	Ref    metav1.OwnerReference
+	// Namespace is that of the children: the set's, or else the owner's.
+	Namespace string
+}
+
+// OwnerOf returns the owner of set's children: given or, if that is nil, set itself.
+func OwnerOf(set, given reconcilekit.Object, scheme *runtime.Scheme) (Owner, error) {
+	if given == nil {
+		given = set
+	}
+	ref, err := OwnerRef(given, scheme)
+	if err != nil {
+		return Owner{}, err
+	}
+	own := given.GetNamespace()
+	namespace := cmp.Or(set.GetNamespace(), own)
+	if own != "" && own != namespace {
+		return Owner{}, invalid(field.Invalid(field.NewPath("metadata", "namespace"), namespace,
+			"must be the owner's namespace, "+own+": an owner reference cannot cross namespaces"))
+	}
+	return Owner{Object: given, Ref: ref, Namespace: namespace}, nil
+}
+
+// Is reports whether ref, which may be nil, refers to the owner. A manifest that
+// is only previewed has no UID, and goes by its kind and name.
+func (o *Owner) Is(ref *metav1.OwnerReference) bool {
+	return ref != nil && ref.UID == o.Ref.UID && (ref.UID != "" || ref.Kind == o.Ref.Kind && ref.Name == o.Ref.Name)
+}
+
+// Controls reports whether the owner is the controller of obj.
+func (o *Owner) Controls(obj metav1.Object) bool { return o.Is(metav1.GetControllerOfNoCopy(obj)) }
+
+// OwnerRef returns the controller reference to obj. The kind comes from obj's
 // TypeMeta, or else from scheme, which may be nil. It does not insist on a UID,
 // since a manifest that is only previewed has none.
-func Reference(obj reconcilekit.Object, scheme *runtime.Scheme) (metav1.OwnerReference, error) {
+func OwnerRef(obj reconcilekit.Object, scheme *runtime.Scheme) (metav1.OwnerReference, error) {
 	if nilcheck.IsNil(obj) {
 		return metav1.OwnerReference{}, invalid(field.Required(field.NewPath("owner"), "got nil"))
 	}
@@ -59,16 +94,16 @@ func invalid(fault *field.Error) error {
 	return &reconcilekit.InvalidSpecError{Errs: field.ErrorList{fault}}
 }
 
-// Controls reports whether the controller of child has the given UID.
-func Controls(uid types.UID, child metav1.Object) bool {
+// ControlledBy reports whether the controller of child has the given UID.
+func ControlledBy(uid types.UID, child metav1.Object) bool {
 	controller := metav1.GetControllerOfNoCopy(child)
 	return controller != nil && controller.UID == uid
 }
 
-// With returns a copy of refs in which ref replaces the reference to the same
+// WithOwner returns a copy of refs in which ref replaces the reference to the same
 // owner, or is appended. Another controller is an error, even one of the same
 // kind and name. That error is not terminal: the other controller may let go.
-func With(refs []metav1.OwnerReference, ref metav1.OwnerReference) ([]metav1.OwnerReference, error) {
+func WithOwner(refs []metav1.OwnerReference, ref metav1.OwnerReference) ([]metav1.OwnerReference, error) {
 	same := func(r metav1.OwnerReference) bool { return r.Name == ref.Name && groupKind(r) == groupKind(ref) }
 	for _, r := range refs {
 		if ptr.Deref(r.Controller, false) && (r.UID != ref.UID || r.UID == "" && !same(r)) {
@@ -83,14 +118,14 @@ func With(refs []metav1.OwnerReference, ref metav1.OwnerReference) ([]metav1.Own
 	return append(out, ref), nil
 }
 
-// Without returns a copy of refs that has no reference to the given UID.
-func Without(refs []metav1.OwnerReference, uid types.UID) []metav1.OwnerReference {
+// WithoutOwner returns a copy of refs that has no reference to the given UID.
+func WithoutOwner(refs []metav1.OwnerReference, uid types.UID) []metav1.OwnerReference {
 	return slices.DeleteFunc(slices.Clone(refs), func(r metav1.OwnerReference) bool { return r.UID == uid })
 }
 
-// Key returns the key of child's controller, if that is of the given kind. An
+// OwnerKey returns the key of child's controller, if that is of the given kind. An
 // owner shares its child's namespace, or has none: a reference does not say which.
-func Key(child metav1.Object, kind schema.GroupKind) (types.NamespacedName, bool) {
+func OwnerKey(child metav1.Object, kind schema.GroupKind) (types.NamespacedName, bool) {
 	if nilcheck.IsNil(child) {
 		return types.NamespacedName{}, false
 	}
@@ -105,20 +140,20 @@ func groupKind(ref metav1.OwnerReference) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
 }
 
-// Read gets the object that has ref's kind and name now, which may have another
+// ReadOwner gets the object that has ref's kind and name now, which may have another
 // UID. It reads unstructured data, so no scheme needs to know the kind.
-func Read(ctx context.Context, live reconcilekit.Reader, namespace string, ref metav1.OwnerReference) (metav1.Object, error) {
+func ReadOwner(ctx context.Context, live reconcilekit.Reader, namespace string, ref metav1.OwnerReference) (metav1.Object, error) {
 	current := &unstructured.Unstructured{}
 	current.SetAPIVersion(ref.APIVersion)
 	current.SetKind(ref.Kind)
 	return current, live.Get(ctx, types.NamespacedName{Namespace: namespace, Name: ref.Name}, current)
 }
 
-// Confirm reads the owner again, and fails if it is gone, terminating or
+// ConfirmOwner reads the owner again, and fails if it is gone, terminating or
 // replaced. Adopting for such an owner would have the garbage collector delete
 // the orphan. The namespace is the owner's own.
-func Confirm(ctx context.Context, live reconcilekit.Reader, namespace string, ref metav1.OwnerReference) error {
-	switch current, err := Read(ctx, live, namespace, ref); {
+func ConfirmOwner(ctx context.Context, live reconcilekit.Reader, namespace string, ref metav1.OwnerReference) error {
+	switch current, err := ReadOwner(ctx, live, namespace, ref); {
 	case err != nil:
 		return fmt.Errorf("reading %s %s before adopting for it: %w", ref.Kind, ref.Name, err)
 	case current.GetUID() != ref.UID:
