@@ -143,12 +143,3 @@ type events func(eventtype, reason, action, note string)
 func (e events) Eventf(_, _ runtime.Object, eventtype, reason, action, note string, args ...any) {
 	e(eventtype, reason, action, fmt.Sprintf(note, args...))
 }
-
-// manager stands for controller-runtime's manager in the examples.
-type manager struct{ server }
-
-func (m *manager) GetClient() client    { return &m.server }
-func (m *manager) GetAPIReader() reader { return &m.server }
-func (m *manager) GetEventRecorder(string) events {
-	return func(eventtype, reason, _, note string) { fmt.Println(eventtype, reason, note) }
-}

@@ -18,7 +18,7 @@ func Example() {
 
 	reconcile := func(membersUp bool) {
 		m := database.ForStatus(&status, generation, time.Now())
-		m.MarkTrue("StorageReady", "Bound", "all claims are bound")
+		m.MarkTrue("StorageReady", "Bound", "all PVCs are bound")
 		m.MarkFalse("Degraded", "InSync", "no replica lags")
 		if membersUp {
 			m.MarkTrue("MembersReady", "Up", "all members are ready")
