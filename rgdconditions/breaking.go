@@ -33,13 +33,13 @@ func breakingChanges(from, to *unstructured.Unstructured) field.ErrorList {
 		}
 		c.schemas(field.NewPath(name), nested(old, "schema", "openAPIV3Schema"), nested(versions[i], "schema", "openAPIV3Schema"))
 	}
-	return c.faults
+	return c.errs
 }
 
-type comparison struct{ faults field.ErrorList }
+type comparison struct{ errs field.ErrorList }
 
 func (c *comparison) add(path *field.Path, format string, args ...any) {
-	c.faults = append(c.faults, field.Forbidden(path, fmt.Sprintf(format, args...)))
+	c.errs = append(c.errs, field.Forbidden(path, fmt.Sprintf(format, args...)))
 }
 
 func (c *comparison) schemas(path *field.Path, old, next object) {

@@ -40,7 +40,7 @@ func NewCompiler(reader reconcilekit.Reader, builder Builder, registry *Registry
 }
 
 // Reconcile compiles the GraphRevision of that name, unless that is done, or
-// evicts it if it is gone or going. Call it for every event of one. A copy that
+// forgets it if it is gone or being deleted. Call it for every event of one. A copy that
 // someone saved under another name is refused, and the reconciler ignores it.
 //
 // It returns the revision's definition, if known, even beside an error: a pass
@@ -53,20 +53,20 @@ func (c *Compiler) Reconcile(ctx context.Context, name string) (definition strin
 	obj := newObject(revisionKind)
 	switch err := c.reader.Get(ctx, types.NamespacedName{Name: name}, obj); {
 	case apierrors.IsNotFound(err), err == nil && obj.GetDeletionTimestamp() != nil:
-		return c.evict(name), nil
+		return c.forget(name), nil
 	case err != nil:
 		return "", fmt.Errorf("reading GraphRevision %s: %w", name, err)
 	}
 	rev := readRevision(obj)
-	if name != rev.properName() {
-		return c.evict(name), invalid(field.Invalid(field.NewPath("metadata", "name"), name,
-			"is ignored, since the revision that its spec describes is named "+rev.properName()))
+	if name != rev.expectedName() {
+		return c.forget(name), invalid(field.Invalid(field.NewPath("metadata", "name"), name,
+			"is ignored, since the revision that its spec describes is named "+rev.expectedName()))
 	}
 	c.keys.Store(name, rev.registryKey)
 	return rev.definition, c.compile(ctx, rev)
 }
 
-func (c *Compiler) evict(name string) (definition string) {
+func (c *Compiler) forget(name string) (definition string) {
 	stored, _ := c.keys.LoadAndDelete(name)
 	key, ok := stored.(registryKey)
 	if ok {
@@ -82,7 +82,7 @@ func (c *Compiler) compile(ctx context.Context, rev storedRevision) error {
 	}
 	generation, _, _ := unstructured.NestedInt64(rev.Object, "spec", "snapshot", "generation")
 	spec, hash, err := readSpec(nested(rev.Object, "spec", "snapshot", "spec"))
-	// A retry leaves Failed standing, or the definition's status would flicker.
+	// A retry keeps the state Failed, or the definition's status would flicker.
 	if !known {
 		entry = Entry{Definition: rev.definition, Revision: rev.revision, UID: rev.GetUID(), Hash: hash, State: RevisionPending}
 		c.registry.Put(entry)

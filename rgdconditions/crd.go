@@ -25,7 +25,7 @@ func crdOf(graph Graph) (*unstructured.Unstructured, error) {
 	if built == nil {
 		return nil, errors.New("the builder's graph has no CRD")
 	}
-	// By way of JSON, since DeepCopy panics on the []string or int of a hand-made map.
+	// Through JSON, since DeepCopy panics on the []string or int of a hand-made map.
 	content, err := reconcilekit.Convert[object](built.Object)
 	if err != nil {
 		return nil, fmt.Errorf("copying the builder's CRD: %w", err)
@@ -61,7 +61,7 @@ func (p *pass) ensureCRD(ctx context.Context, entry Entry, labels map[string]str
 	if err != nil {
 		return nil, err
 	}
-	stampCRD(wanted, labels, entry.Hash)
+	addOurMetadata(wanted, labels, entry.Hash)
 	crd, err := p.getCRD(ctx, wanted.GetName())
 	if err != nil {
 		return nil, err
@@ -72,17 +72,17 @@ func (p *pass) ensureCRD(ctx context.Context, entry Entry, labels map[string]str
 		}
 		return wanted, nil
 	}
-	if err := checkOwnership(crd, p.stored.GetName()); err != nil {
-		return nil, errors.Join(err, p.giveUp(ctx, crd, err))
+	if err := checkOwnership(crd, p.definition.GetName()); err != nil {
+		return nil, errors.Join(err, p.stopServing(ctx, crd, err))
 	}
-	// The stamp shows a new revision; covers, an edit by someone else or a new builder.
-	sameSpec := crd.GetAnnotations()[acceptedAnnotation] == entry.Hash && covers(crd.Object["spec"], wanted.Object["spec"])
+	// The annotation differs for a new revision; the fields, after someone's edit or with a new builder.
+	sameSpec := crd.GetAnnotations()[acceptedAnnotation] == entry.Hash && containsFields(crd.Object["spec"], wanted.Object["spec"])
 	if crd.GetDeletionTimestamp() != nil || sameSpec && hasMetadata(crd, wanted) {
 		return crd, nil
 	}
-	if faults := breakingChanges(crd, wanted); !sameSpec && !allowBreaking && len(faults) > 0 {
+	if errs := breakingChanges(crd, wanted); !sameSpec && !allowBreaking && len(errs) > 0 {
 		return crd, fmt.Errorf("CRD %s would break its instances (to allow that, set the annotation %s to \"true\"): %w",
-			crd.GetName(), AllowBreakingChangesAnnotation, invalid(faults...))
+			crd.GetName(), AllowBreakingChangesAnnotation, invalid(errs...))
 	}
 	return crd, crdWriteError("patching", crd.GetName(), patch(ctx, p.Client, crd, func(u *unstructured.Unstructured) {
 		setMetadata(u, wanted)
@@ -115,7 +115,7 @@ func (p *pass) getCRD(ctx context.Context, name string) (*unstructured.Unstructu
 	return crd, nil
 }
 
-// crdWriteError blames the spec for a CRD that the API server calls invalid.
+// crdWriteError makes the API server's Invalid a terminal error in spec.schema.
 func crdWriteError(verb, name string, err error) error {
 	if apierrors.IsInvalid(err) {
 		err = invalid(field.Invalid(field.NewPath("spec", "schema"), field.OmitValueType{}, err.Error()))
@@ -127,19 +127,19 @@ func crdWriteError(verb, name string, err error) error {
 }
 
 func checkOwnership(crd metav1.Object, definition string) error {
-	switch holder, ok := DefinitionOfCRD(crd); {
+	switch owner, ok := DefinitionOfCRD(crd); {
 	case !ok:
 		return fmt.Errorf("%w: CRD %s was not generated from a ResourceGraphDefinition", errKindTaken, crd.GetName())
-	case holder != definition:
-		return fmt.Errorf("%w: CRD %s belongs to ResourceGraphDefinition %s", errKindTaken, crd.GetName(), holder)
+	case owner != definition:
+		return fmt.Errorf("%w: CRD %s belongs to ResourceGraphDefinition %s", errKindTaken, crd.GetName(), owner)
 	}
 	return nil
 }
 
-// fits reports whether the CRD already is what the graph asks for.
-func fits(crd *unstructured.Unstructured, graph Graph) bool {
+// crdMatches reports whether the CRD already is what the graph asks for.
+func crdMatches(crd *unstructured.Unstructured, graph Graph) bool {
 	wanted, err := crdOf(graph)
-	return err == nil && covers(crd.Object["spec"], wanted.Object["spec"]) && len(breakingChanges(crd, wanted)) == 0
+	return err == nil && containsFields(crd.Object["spec"], wanted.Object["spec"]) && len(breakingChanges(crd, wanted)) == 0
 }
 
 func established(crd *unstructured.Unstructured) bool {
@@ -156,13 +156,13 @@ func crdCondition(crd *unstructured.Unstructured, conditionType string) object {
 }
 
 // deleteCRD finds the CRD by label and kind, and not by name: the plural is the
-// builder's choice, and a definition on its way out need not build.
+// builder's choice, and a definition that is being deleted need not build.
 func (r *ResourceGraphDefinitionReconciler) deleteCRD(ctx context.Context, definition *unstructured.Unstructured) error {
 	name, declared := definition.GetName(), nested(definition.Object, "spec", "schema")
 	if declared == nil || checkName(name) != nil {
 		return nil
 	}
-	crds, err := listNamed(ctx, r.reader(), crdKind, name)
+	crds, err := listByDefinition(ctx, r.reader(), crdKind, name)
 	if err != nil {
 		return fmt.Errorf("listing CRDs: %w", err)
 	}

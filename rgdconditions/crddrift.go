@@ -7,23 +7,25 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
 // managedMetadata is the content of metadataAnnotation.
 type managedMetadata struct {
-	Labels      []string `json:"labels,omitempty"`
-	Annotations []string `json:"annotations,omitempty"`
+	Labels      child.Keys `json:"labels,omitempty"`
+	Annotations child.Keys `json:"annotations,omitempty"`
 }
 
-// stampCRD adds our labels and annotations, which override the graph's.
-func stampCRD(crd metav1.Object, ours map[string]string, hash string) {
+// addOurMetadata adds our labels and annotations, which override the graph's.
+func addOurMetadata(crd metav1.Object, ours map[string]string, hash string) {
 	crd.SetLabels(labels.Merge(crd.GetLabels(), ours))
 	annotations := labels.Merge(crd.GetAnnotations(), nil)
 	delete(annotations, metadataAnnotation)
 	delete(annotations, acceptedAnnotation)
 	managed, _ := json.Marshal(managedMetadata{ // lists of strings always encode
-		Labels:      slices.Sorted(maps.Keys(crd.GetLabels())),
-		Annotations: slices.Sorted(maps.Keys(annotations)),
+		Labels:      child.KeysOf(crd.GetLabels()),
+		Annotations: child.KeysOf(annotations),
 	})
 	annotations[metadataAnnotation], annotations[acceptedAnnotation] = string(managed), hash
 	crd.SetAnnotations(annotations)
@@ -37,33 +39,27 @@ func hasMetadata(crd, wanted metav1.Object) bool {
 // setMetadata replaces the keys that we set last time, and keeps other people's.
 func setMetadata(crd, wanted metav1.Object) {
 	var last managedMetadata
-	// If the record is missing or spoilt, nothing is known to be ours to remove.
+	// If the record is missing or corrupt, nothing is known to be ours to remove.
 	_ = json.Unmarshal([]byte(crd.GetAnnotations()[metadataAnnotation]), &last)
-	replace := func(all map[string]string, old []string, with map[string]string) map[string]string {
-		for _, key := range old {
-			delete(all, key)
-		}
-		return labels.Merge(all, with)
-	}
-	crd.SetLabels(replace(crd.GetLabels(), last.Labels, wanted.GetLabels()))
-	crd.SetAnnotations(replace(crd.GetAnnotations(), last.Annotations, wanted.GetAnnotations()))
+	crd.SetLabels(labels.Merge(last.Labels.Strip(crd.GetLabels()), wanted.GetLabels()))
+	crd.SetAnnotations(labels.Merge(last.Annotations.Strip(crd.GetAnnotations()), wanted.GetAnnotations()))
 }
 
-// covers reports whether stored has all that wanted has, given that the API
+// containsFields reports whether stored has every field of wanted, given that the API
 // server adds defaults and leaves out empty values.
-func covers(stored, wanted any) bool {
+func containsFields(stored, wanted any) bool {
 	switch wanted := wanted.(type) {
 	case object:
 		have, _ := stored.(object)
 		for key, value := range wanted {
-			if !covers(have[key], value) {
+			if !containsFields(have[key], value) {
 				return false
 			}
 		}
 		return true
 	case []any:
 		have, _ := stored.([]any)
-		return slices.EqualFunc(have, wanted, covers)
+		return slices.EqualFunc(have, wanted, containsFields)
 	case nil:
 		return true
 	}

@@ -44,5 +44,5 @@
 // pattern, format or bound tightened. Validation rules in CEL are not compared.
 //
 // Whatever happens to the latest spec, instances go on following the newest
-// revision that the CRD accepted, after a restart too, and pruning spares it.
+// revision that the CRD accepted, after a restart too, and pruning keeps it.
 package rgdconditions

@@ -26,9 +26,9 @@ const defaultGroup = "kro.run"
 // wrong type, is a [reconcilekit.InvalidSpecError].
 func SpecHash(spec []byte) (string, error) {
 	path := field.NewPath("spec")
-	typed, fault := decode.JSON[ResourceGraphDefinitionSpec](spec, path)
-	if fault != nil {
-		return "", invalid(fault)
+	typed, fieldErr := decode.JSON[ResourceGraphDefinitionSpec](spec, path)
+	if fieldErr != nil {
+		return "", invalid(fieldErr)
 	}
 	if typed.Schema == nil {
 		return "", invalid(field.Required(path.Child("schema"), ""))

@@ -13,7 +13,7 @@ import (
 
 // The keys that kro uses, so that either controller can take over from the other.
 const (
-	// Finalizer holds a definition until its kind is no longer served.
+	// Finalizer keeps a deleted definition until its kind is no longer served.
 	Finalizer = "kro.run/finalizer"
 	// AllowBreakingChangesAnnotation, when "true" on a definition, lets an edit
 	// change its CRD in ways that existing instances may not fit.
@@ -57,15 +57,15 @@ func (c Config) instanceLabels(definition metav1.Object) (map[string]string, err
 		if _, taken := all[key]; taken {
 			return nil, invalid(field.Duplicate(path, key))
 		}
-		if faults := metavalidation.ValidateLabels(map[string]string{key: c.Labels[key]}, path); len(faults) > 0 {
-			return nil, invalid(faults...)
+		if errs := metavalidation.ValidateLabels(map[string]string{key: c.Labels[key]}, path); len(errs) > 0 {
+			return nil, invalid(errs...)
 		}
 		all[key] = c.Labels[key]
 	}
 	return all, nil
 }
 
-func named(definition string) labels.Selector {
+func selectorFor(definition string) labels.Selector {
 	return labels.SelectorFromValidatedSet(labels.Set{DefinitionNameLabel: definition})
 }
 

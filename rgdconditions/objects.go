@@ -30,11 +30,11 @@ func newObject(kind schema.GroupVersionKind) *unstructured.Unstructured {
 	return obj
 }
 
-// listNamed lists the objects of a kind that carry a definition's name label.
-func listNamed(ctx context.Context, r reconcilekit.Reader, kind schema.GroupVersionKind, definition string) ([]unstructured.Unstructured, error) {
+// listByDefinition lists the objects of a kind that carry a definition's name label.
+func listByDefinition(ctx context.Context, r reconcilekit.Reader, kind schema.GroupVersionKind, definition string) ([]unstructured.Unstructured, error) {
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	err := r.List(ctx, "", named(definition), list)
+	err := r.List(ctx, "", selectorFor(definition), list)
 	return list.Items, err
 }
 
@@ -51,9 +51,9 @@ func patch(ctx context.Context, w reconcilekit.Writer, obj *unstructured.Unstruc
 }
 
 func decodeObject(data []byte) (object, error) {
-	content, fault := decode.JSON[object](data, nil)
-	if fault != nil {
-		return nil, invalid(fault)
+	content, fieldErr := decode.JSON[object](data, nil)
+	if fieldErr != nil {
+		return nil, invalid(fieldErr)
 	}
 	return *content, nil
 }
@@ -86,4 +86,4 @@ func stringAt(obj object, key string) string {
 	return s
 }
 
-func invalid(faults ...*field.Error) error { return &reconcilekit.InvalidSpecError{Errs: faults} }
+func invalid(errs ...*field.Error) error { return &reconcilekit.InvalidSpecError{Errs: errs} }

@@ -17,12 +17,12 @@ import (
 type pass struct {
 	*ResourceGraphDefinitionReconciler
 
-	stored    *unstructured.Unstructured
-	draft     *ResourceGraphDefinition // the generation, and the status being made
-	mark      *ConditionsMarker
-	revisions []storedRevision // newest first
-	ignored   []string         // names of objects that have our label and are no revisions
-	result    Result
+	definition *unstructured.Unstructured // as it was read
+	updated    *ResourceGraphDefinition   // the generation, and the status being made
+	mark       *ConditionsMarker
+	revisions  []storedRevision // newest first
+	ignored    []string         // names of objects that have our label but are not revisions
+	result     Result
 	// registered says that this pass has handed a revision to the dynamic controller.
 	registered bool
 }
@@ -32,9 +32,9 @@ func (r *ResourceGraphDefinitionReconciler) runPass(ctx context.Context, stored 
 	if err != nil {
 		return Result{}, err
 	}
-	p := &pass{ResourceGraphDefinitionReconciler: r, stored: stored, draft: &ResourceGraphDefinition{Status: status}}
-	p.draft.Generation = stored.GetGeneration()
-	p.mark = NewConditionsMarkerFor(p.draft, WithClock(r.cfg.Clock))
+	p := &pass{ResourceGraphDefinitionReconciler: r, definition: stored, updated: &ResourceGraphDefinition{Status: status}}
+	p.updated.Generation = stored.GetGeneration()
+	p.mark = NewConditionsMarkerFor(p.updated, WithClock(r.cfg.Clock))
 
 	err = p.run(ctx)
 	p.conclude(err)
@@ -42,8 +42,8 @@ func (r *ResourceGraphDefinitionReconciler) runPass(ctx context.Context, stored 
 }
 
 func (p *pass) run(ctx context.Context) error {
-	if err := checkName(p.stored.GetName()); err != nil {
-		return p.refuse(err)
+	if err := checkName(p.definition.GetName()); err != nil {
+		return p.rejectSpec(err)
 	}
 	if err := p.loadRevisions(ctx); err != nil {
 		return err
@@ -58,9 +58,9 @@ func (p *pass) run(ctx context.Context) error {
 			return err
 		}
 	}
-	// Whatever became of the latest revision, the instances need one to follow.
+	// Whatever happened to the latest revision, the instances need one to follow.
 	earlier, earlierErr := p.serveEarlier(ctx, latest, reconcilekit.IsTerminal(err))
-	// After a failure that a retry may mend, such as a read's, nothing is deleted.
+	// After a failure that a retry may fix, such as a failed read, nothing is deleted.
 	refused := reconcilekit.IsTerminal(err) || errors.Is(err, errKindTaken)
 	if latest != nil && refused && earlierErr == nil && (earlier == nil || p.registered) {
 		p.prune(ctx)
@@ -71,8 +71,8 @@ func (p *pass) run(ctx context.Context) error {
 // checkName refuses a name that could not be the value of the label by which
 // revisions and CRDs are found.
 func checkName(name string) error {
-	if faults := validation.IsValidLabelValue(name); len(faults) > 0 {
-		return invalid(field.Invalid(field.NewPath("metadata", "name"), name, "is used as a label value, so it "+strings.Join(faults, "; ")))
+	if errs := validation.IsValidLabelValue(name); len(errs) > 0 {
+		return invalid(field.Invalid(field.NewPath("metadata", "name"), name, "is used as a label value, so it "+strings.Join(errs, "; ")))
 	}
 	return nil
 }
@@ -85,13 +85,13 @@ func (p *pass) resolve(ctx context.Context) (*Entry, error) {
 			return nil, fmt.Errorf("adopting GraphRevision %s: %w", rev.GetName(), err)
 		}
 	}
-	spec, hash, err := readSpec(nested(p.stored.Object, "spec"))
+	spec, hash, err := readSpec(nested(p.definition.Object, "spec"))
 	if err != nil {
-		return nil, p.refuse(err)
+		return nil, p.rejectSpec(err)
 	}
-	if p.settling() {
+	if p.anyTerminating() {
 		p.mark.GraphRevisionsSettling()
-		return nil, p.wait()
+		return nil, p.requeue()
 	}
 	if len(p.revisions) == 0 {
 		return nil, p.issue(ctx, spec, hash)
@@ -101,12 +101,12 @@ func (p *pass) resolve(ctx context.Context) (*Entry, error) {
 	switch {
 	case !known:
 		p.mark.GraphRevisionsWarmingUp()
-		return nil, p.wait()
+		return nil, p.requeue()
 	case entry.Hash == hash:
-		return p.await(entry)
+		return p.checkState(entry)
 	case latest.GetLabels()[RevisionHashLabel] == hash:
 		// Another revision would come out the same, and so would the one after it.
-		return nil, p.unresolved(fmt.Errorf("GraphRevision %s was stored with a spec other than the one given: "+
+		return nil, p.failRevision(fmt.Errorf("GraphRevision %s was stored with a spec other than the one given: "+
 			"bring its CRD up to date with the definition's, then delete it", latest.GetName()))
 	case entry.State == RevisionActive:
 		p.mark.GraphRevisionsResolved(entry.Revision)
@@ -114,21 +114,21 @@ func (p *pass) resolve(ctx context.Context) (*Entry, error) {
 	return nil, p.issue(ctx, spec, hash)
 }
 
-// await acts on the state of the revision that holds the current spec.
-func (p *pass) await(entry Entry) (*Entry, error) {
+// checkState acts on the state of the revision that holds the current spec.
+func (p *pass) checkState(entry Entry) (*Entry, error) {
 	switch {
 	case entry.State == RevisionPending:
 		p.mark.GraphRevisionsAwaitingCompilation(entry.Revision)
-		return nil, p.wait()
+		return nil, p.requeue()
 	case entry.State == RevisionFailed:
 		err := fmt.Errorf("revision %d did not compile", entry.Revision)
 		if entry.Err != nil {
 			err = fmt.Errorf("%v: %w", err, entry.Err)
 		}
-		return nil, p.refuse(p.unresolved(err))
+		return nil, p.rejectSpec(p.failRevision(err))
 	case !entry.active():
 		p.mark.GraphRevisionsAwaitingSettlement(entry.Revision)
-		return nil, p.wait()
+		return nil, p.requeue()
 	}
 	p.mark.GraphRevisionsResolved(entry.Revision)
 	p.mark.ResourceGraphValid()
@@ -137,18 +137,18 @@ func (p *pass) await(entry Entry) (*Entry, error) {
 
 func (e Entry) active() bool { return e.State == RevisionActive && e.Graph != nil }
 
-// wait, refuse and unresolved are the ways to stop short. Each returns the pass's error.
-func (p *pass) wait() error {
+// requeue, rejectSpec and failRevision end a pass early. Each returns the pass's error.
+func (p *pass) requeue() error {
 	p.result.RequeueAfter = p.cfg.ProgressRequeueDelay
 	return nil
 }
 
-func (p *pass) refuse(err error) error {
+func (p *pass) rejectSpec(err error) error {
 	p.mark.ResourceGraphInvalid(err.Error())
 	return err
 }
 
-func (p *pass) unresolved(err error) error {
+func (p *pass) failRevision(err error) error {
 	p.mark.GraphRevisionsUnresolved(err.Error())
 	return err
 }

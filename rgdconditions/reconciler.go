@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
 // A ResourceGraphDefinitionReconciler turns definitions into served kinds. It is
@@ -20,21 +21,21 @@ import (
 type ResourceGraphDefinitionReconciler struct {
 	reconcilekit.Client
 
-	status   reconcilekit.StatusWriter
-	live     reconcilekit.Reader
-	served   servedKinds
-	builder  Builder
-	registry RevisionRegistry
-	cfg      Config
-	turns    chan struct{} // holds a token for each running pass
+	status        reconcilekit.StatusWriter
+	live          reconcilekit.Reader
+	registrations registrations
+	builder       Builder
+	registry      RevisionRegistry
+	cfg           Config
+	semaphore     chan struct{} // limits how many passes run at once
 }
 
-// Result is the outcome of a pass, and holds beside an error too.
+// Result is the outcome of a pass, and is valid even with an error.
 type Result struct {
 	// RequeueAfter is when to run another pass, if no event comes. Zero is never.
 	RequeueAfter time.Duration
 	// Status is what the pass found, and has already written. It is empty if the
-	// definition is gone or going.
+	// definition is gone or being deleted.
 	Status ResourceGraphDefinitionStatus
 	// PruneErr says why an old revision could not be deleted. That fails no pass
 	// and is tried again after RequeueAfter, so it only needs logging.
@@ -48,14 +49,14 @@ func NewResourceGraphDefinitionReconciler(client APIClient, dynamicController Dy
 ) *ResourceGraphDefinitionReconciler {
 	cfg = cfg.withDefaults()
 	return &ResourceGraphDefinitionReconciler{
-		Client:   client.Client,
-		status:   client.Client,
-		live:     client.Live,
-		served:   servedKinds{controller: dynamicController},
-		builder:  builder,
-		registry: revisionsRegistry,
-		cfg:      cfg,
-		turns:    make(chan struct{}, cfg.MaxConcurrentReconciles),
+		Client:        client.Client,
+		status:        client.Client,
+		live:          client.Live,
+		registrations: registrations{controller: dynamicController},
+		builder:       builder,
+		registry:      revisionsRegistry,
+		cfg:           cfg,
+		semaphore:     make(chan struct{}, cfg.MaxConcurrentReconciles),
 	}
 }
 
@@ -79,22 +80,22 @@ func (r *ResourceGraphDefinitionReconciler) Reconcile(ctx context.Context, o *Re
 		return Result{}, err
 	}
 	select {
-	case r.turns <- struct{}{}:
-		defer func() { <-r.turns }()
+	case r.semaphore <- struct{}{}:
+		defer func() { <-r.semaphore }()
 	case <-ctx.Done():
 		return Result{}, ctx.Err()
 	}
 
 	definition, err := r.read(ctx, o.Name)
 	switch {
-	case apierrors.IsNotFound(err): // someone removed the finalizer for us
-		return Result{}, r.served.release(ctx, o.Name, nothing)
+	case apierrors.IsNotFound(err): // someone else removed our finalizer
+		return Result{}, r.registrations.deregister(ctx, o.Name, keepNone)
 	case err != nil:
 		return Result{}, err
 	case definition.GetDeletionTimestamp() != nil:
 		return Result{}, r.finalize(ctx, definition)
 	}
-	if err := r.served.release(ctx, o.Name, heldBy(definition.GetUID())); err != nil {
+	if err := r.registrations.deregister(ctx, o.Name, keepUID(definition.GetUID())); err != nil {
 		return Result{}, err
 	}
 	if err := r.setFinalizer(ctx, definition, true); err != nil {
@@ -105,7 +106,7 @@ func (r *ResourceGraphDefinitionReconciler) Reconcile(ctx context.Context, o *Re
 
 func (r *ResourceGraphDefinitionReconciler) check(o *ResourceGraphDefinition) error {
 	switch {
-	case r.Client == nil || r.status == nil || r.served.controller == nil || r.builder == nil || r.registry == nil:
+	case r.Client == nil || r.status == nil || r.registrations.controller == nil || r.builder == nil || r.registry == nil:
 		return invalid(field.Required(field.NewPath("NewResourceGraphDefinitionReconciler"),
 			"needs a client, a dynamic controller, a builder and a registry"))
 	case o == nil || o.Name == "":
@@ -132,7 +133,7 @@ func (r *ResourceGraphDefinitionReconciler) read(ctx context.Context, name strin
 // finalize leaves the revisions to the garbage collector, and their entries to
 // the Compiler.
 func (r *ResourceGraphDefinitionReconciler) finalize(ctx context.Context, definition *unstructured.Unstructured) error {
-	if err := r.served.release(ctx, definition.GetName(), nothing); err != nil {
+	if err := r.registrations.deregister(ctx, definition.GetName(), keepNone); err != nil {
 		return err
 	}
 	if r.cfg.AllowCRDDeletion {
@@ -140,10 +141,7 @@ func (r *ResourceGraphDefinitionReconciler) finalize(ctx context.Context, defini
 			return err
 		}
 	}
-	if err := r.setFinalizer(ctx, definition, false); !apierrors.IsNotFound(err) {
-		return err
-	}
-	return nil
+	return child.IgnoreNotFound(r.setFinalizer(ctx, definition, false))
 }
 
 func (r *ResourceGraphDefinitionReconciler) setFinalizer(ctx context.Context, definition *unstructured.Unstructured, want bool) error {

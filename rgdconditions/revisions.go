@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -30,13 +29,13 @@ func readRevision(obj *unstructured.Unstructured) storedRevision {
 	return storedRevision{obj, registryKey{stringAt(nested(obj.Object, "spec", "snapshot"), "name"), number}}
 }
 
-// properName is the only name under which an object counts as a revision, so that
-// no two can claim one number.
-func (k registryKey) properName() string { return graphrevision.Name(k.definition, k.revision) }
+// expectedName is the only name under which an object counts as a revision, so that
+// no two can have the same number.
+func (k registryKey) expectedName() string { return graphrevision.Name(k.definition, k.revision) }
 
 func (s storedRevision) terminating() bool { return s.GetDeletionTimestamp() != nil }
 
-// entryIn does not mistake the entry of a deleted namesake for this revision's.
+// entryIn does not mistake the entry of a deleted revision with the same name for this one's.
 func (s storedRevision) entryIn(registry RevisionRegistry) (Entry, bool) {
 	entry, ok := registry.Get(s.definition, s.revision)
 	if !ok || entry.UID != "" && entry.UID != s.GetUID() {
@@ -47,13 +46,13 @@ func (s storedRevision) entryIn(registry RevisionRegistry) (Entry, bool) {
 }
 
 func (p *pass) loadRevisions(ctx context.Context) error {
-	name := p.stored.GetName()
-	items, err := listNamed(ctx, p.reader(), revisionKind, name)
+	name := p.definition.GetName()
+	items, err := listByDefinition(ctx, p.reader(), revisionKind, name)
 	if err != nil {
 		return fmt.Errorf("listing GraphRevisions: %w", err)
 	}
 	for i := range items {
-		if rev := readRevision(&items[i]); rev.definition == name && rev.GetName() == rev.properName() {
+		if rev := readRevision(&items[i]); rev.definition == name && rev.GetName() == rev.expectedName() {
 			p.revisions = append(p.revisions, rev)
 		} else {
 			p.ignored = append(p.ignored, rev.GetName())
@@ -64,13 +63,13 @@ func (p *pass) loadRevisions(ctx context.Context) error {
 		return nil
 	}
 	slices.SortFunc(p.revisions, func(a, b storedRevision) int { return cmp.Compare(b.revision, a.revision) })
-	p.draft.Status.LastIssuedRevision = max(p.draft.Status.LastIssuedRevision, p.revisions[0].revision)
+	p.updated.Status.LastIssuedRevision = max(p.updated.Status.LastIssuedRevision, p.revisions[0].revision)
 	return nil
 }
 
 // adopt takes over a revision that an earlier definition of the same name left behind.
 func (p *pass) adopt(ctx context.Context, rev storedRevision) error {
-	if rev.terminating() || child.ControlledBy(p.stored.GetUID(), rev) {
+	if rev.terminating() || child.ControlledBy(p.definition.GetUID(), rev) {
 		return nil
 	}
 	refs, err := child.WithOwner(slices.DeleteFunc(rev.GetOwnerReferences(), isDefinition), p.reference())
@@ -85,21 +84,23 @@ func isDefinition(ref metav1.OwnerReference) bool {
 }
 
 func (p *pass) reference() metav1.OwnerReference {
-	return *metav1.NewControllerRef(p.stored, definitionKind)
+	return *metav1.NewControllerRef(p.definition, definitionKind)
 }
 
-func (p *pass) settling() bool { return slices.ContainsFunc(p.revisions, storedRevision.terminating) }
+func (p *pass) anyTerminating() bool {
+	return slices.ContainsFunc(p.revisions, storedRevision.terminating)
+}
 
 // issue makes the next revision, if the spec builds.
 func (p *pass) issue(ctx context.Context, spec []byte, hash string) error {
-	name, status := p.stored.GetName(), &p.draft.Status
-	if _, err := build(ctx, p.builder, name, p.stored.GetGeneration(), spec, p.cfg.RGDConfig); err != nil {
-		return p.refuse(err)
+	name, status := p.definition.GetName(), &p.updated.Status
+	if _, err := build(ctx, p.builder, name, p.definition.GetGeneration(), spec, p.cfg.RGDConfig); err != nil {
+		return p.rejectSpec(err)
 	}
 	p.mark.ResourceGraphValid()
 	number, ok := p.nextNumber()
 	if !ok {
-		return p.unresolved(invalid(field.Invalid(field.NewPath("status", "lastIssuedRevision"), status.LastIssuedRevision, "has no successor")))
+		return p.failRevision(invalid(field.Invalid(field.NewPath("status", "lastIssuedRevision"), status.LastIssuedRevision, "cannot be increased")))
 	}
 
 	rev := newObject(revisionKind)
@@ -110,21 +111,21 @@ func (p *pass) issue(ctx context.Context, spec []byte, hash string) error {
 	rev.SetOwnerReferences([]metav1.OwnerReference{p.reference()})
 	rev.Object["spec"] = object{
 		"revision": number,
-		"snapshot": object{"name": name, "generation": p.stored.GetGeneration(), "spec": p.stored.DeepCopy().Object["spec"]},
+		"snapshot": object{"name": name, "generation": p.definition.GetGeneration(), "spec": p.definition.DeepCopy().Object["spec"]},
 	}
 	if err := p.Create(ctx, rev); err != nil {
-		return p.unresolved(fmt.Errorf("creating revision %d: %w", number, err))
+		return p.failRevision(fmt.Errorf("creating revision %d: %w", number, err))
 	}
 	status.LastIssuedRevision = number
 	p.mark.GraphRevisionsCompiling(number)
-	return p.wait()
+	return p.requeue()
 }
 
-// nextNumber steps past the names that ignored objects have taken.
+// nextNumber skips the numbers whose names an ignored object has.
 func (p *pass) nextNumber() (number int64, ok bool) {
 	taken := sets.New(p.ignored...)
-	for number = max(p.draft.Status.LastIssuedRevision, 0); number < math.MaxInt64; number++ {
-		if !taken.Has(graphrevision.Name(p.stored.GetName(), number+1)) {
+	for number = max(p.updated.Status.LastIssuedRevision, 0); number < math.MaxInt64; number++ {
+		if !taken.Has(graphrevision.Name(p.definition.GetName(), number+1)) {
 			return number + 1, true
 		}
 	}
@@ -132,17 +133,17 @@ func (p *pass) nextNumber() (number int64, ok bool) {
 }
 
 // prune deletes all but the newest revisions and the one being served. While
-// none is, it spares those not yet compiled, since any of them may be the one.
+// none is, it keeps those not yet compiled, since any of them may be the one.
 func (p *pass) prune(ctx context.Context) {
 	if p.cfg.MaxGraphRevisions < 0 {
 		return
 	}
 	for _, rev := range p.revisions[min(p.cfg.MaxGraphRevisions, len(p.revisions)):] {
 		entry, _ := rev.entryIn(p.registry)
-		if p.served.follows(rev.definition, rev.revision) || !p.registered && !entry.final() {
+		if p.registrations.isServing(rev.definition, rev.revision) || !p.registered && !entry.compileFinished() {
 			continue
 		}
-		if err := p.Delete(ctx, rev.Unstructured); err != nil && !apierrors.IsNotFound(err) {
+		if err := child.IgnoreNotFound(p.Delete(ctx, rev.Unstructured)); err != nil {
 			p.result.PruneErr = errors.Join(p.result.PruneErr, fmt.Errorf("deleting GraphRevision %s: %w", rev.GetName(), err))
 			p.result.RequeueAfter = p.cfg.ProgressRequeueDelay
 		}

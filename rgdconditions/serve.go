@@ -17,39 +17,39 @@ import (
 // serveLatest serves the revision that holds the current spec, and reports
 // whether the CRD accepted it.
 func (p *pass) serveLatest(ctx context.Context, entry Entry) (accepted bool, err error) {
-	labels, err := p.cfg.instanceLabels(p.stored)
+	labels, err := p.cfg.instanceLabels(p.definition)
 	if err != nil {
 		p.mark.FailedLabelerSetup(err.Error())
 		return false, err
 	}
-	crd, err := p.ensureCRD(ctx, entry, labels, allowsBreakingChanges(p.stored))
+	crd, err := p.ensureCRD(ctx, entry, labels, allowsBreakingChanges(p.definition))
 	if err != nil {
 		return false, p.kindUnready(err)
 	}
-	return true, p.start(ctx, entry, crd, labels, p.markKind(crd))
+	return true, p.registerInstances(ctx, entry, crd, labels, p.markKind(crd))
 }
 
 // serveEarlier goes on serving the revision that the CRD last accepted, and
 // returns it. rejected is the latest revision if it was tried, in which case
-// KindReady already says why it failed. hopeless is whether only an edit can
-// mend the current spec.
-func (p *pass) serveEarlier(ctx context.Context, rejected *Entry, hopeless bool) (*Entry, error) {
-	entries := p.liveEntries()
-	entry, err := p.findAccepted(ctx, entries, rejected, hopeless)
+// KindReady already says why it failed. needsEdit is whether only an edit can
+// fix the current spec.
+func (p *pass) serveEarlier(ctx context.Context, rejected *Entry, needsEdit bool) (*Entry, error) {
+	entries := p.currentEntries()
+	entry, err := p.findAccepted(ctx, entries, rejected, needsEdit)
 	if entry == nil {
 		// It may be one that is yet to be compiled, and no event will tell when it is.
-		if slices.ContainsFunc(entries, func(e Entry) bool { return !e.final() }) {
-			err = errors.Join(err, p.wait())
+		if slices.ContainsFunc(entries, func(e Entry) bool { return !e.compileFinished() }) {
+			err = errors.Join(err, p.requeue())
 		}
 		return nil, err
 	}
-	labels, err := p.cfg.instanceLabels(p.stored)
+	labels, err := p.cfg.instanceLabels(p.definition)
 	if err != nil {
 		p.mark.FailedLabelerSetup(err.Error())
 		return nil, err
 	}
 	// The latest may succeed on a retry, but not once the CRD is put back to this one.
-	if rejected != nil && !hopeless && rejected.Revision != entry.Revision && p.served.follows(p.stored.GetName(), entry.Revision) {
+	if rejected != nil && !needsEdit && rejected.Revision != entry.Revision && p.registrations.isServing(p.definition.GetName(), entry.Revision) {
 		return entry, nil
 	}
 	crd, err := p.ensureCRD(ctx, *entry, labels, false)
@@ -66,13 +66,13 @@ func (p *pass) serveEarlier(ctx context.Context, rejected *Entry, hopeless bool)
 	if crd == nil {
 		return nil, err
 	}
-	// A CRD that has drifted and cannot be put right still has instances to serve.
-	return entry, p.start(ctx, *entry, crd, labels, err)
+	// A CRD that has drifted and cannot be repaired still has instances to serve.
+	return entry, p.registerInstances(ctx, *entry, crd, labels, err)
 }
 
-// liveEntries has an entry for each revision that is not being deleted, newest
+// currentEntries has an entry for each revision that is not being deleted, newest
 // first. That of one which the registry lacks is empty.
-func (p *pass) liveEntries() (entries []Entry) {
+func (p *pass) currentEntries() (entries []Entry) {
 	for _, rev := range p.revisions {
 		if entry, _ := rev.entryIn(p.registry); !rev.terminating() {
 			entries = append(entries, entry)
@@ -81,9 +81,9 @@ func (p *pass) liveEntries() (entries []Entry) {
 	return entries
 }
 
-// findAccepted returns nil sooner than a guess: serving too old a revision, even
+// findAccepted returns nil rather than guess: serving too old a revision, even
 // for a moment, would roll every instance back.
-func (p *pass) findAccepted(ctx context.Context, entries []Entry, rejected *Entry, hopeless bool) (*Entry, error) {
+func (p *pass) findAccepted(ctx context.Context, entries []Entry, rejected *Entry, needsEdit bool) (*Entry, error) {
 	newest := slices.IndexFunc(entries, Entry.active)
 	if newest < 0 {
 		return nil, nil
@@ -93,8 +93,8 @@ func (p *pass) findAccepted(ctx context.Context, entries []Entry, rejected *Entr
 		return nil, err
 	}
 	if crd != nil {
-		if taken := checkOwnership(crd, p.stored.GetName()); taken != nil {
-			return nil, p.giveUp(ctx, crd, taken)
+		if taken := checkOwnership(crd, p.definition.GetName()); taken != nil {
+			return nil, p.stopServing(ctx, crd, taken)
 		}
 		hash := crd.GetAnnotations()[acceptedAnnotation]
 		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.active() && e.Hash == hash }); i >= 0 {
@@ -102,36 +102,36 @@ func (p *pass) findAccepted(ctx context.Context, entries []Entry, rejected *Entr
 		}
 	}
 	// The CRD is gone, or kro made it, or its revision is gone or does not
-	// compile. Unless nothing better is on its way, leave things as they are.
-	if !hopeless {
+	// compile. Choose another only if the current spec cannot be served.
+	if !needsEdit {
 		return nil, nil
 	}
-	if name := p.stored.GetName(); crd != nil && len(p.served.of(name)) > 0 {
+	if name := p.definition.GetName(); crd != nil && len(p.registrations.ofDefinition(name)) > 0 {
 		// An earlier pass may have chosen one, and failed to record that on the CRD.
-		entries = slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !p.served.follows(name, e.Revision) })
+		entries = slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !p.registrations.isServing(name, e.Revision) })
 	}
-	return newestFitting(entries, crd, rejected), nil
+	return newestMatching(entries, crd, rejected), nil
 }
 
-// newestFitting returns the newest revision that needs no change to the CRD's
+// newestMatching returns the newest revision that needs no change to the CRD's
 // spec, unless a newer one may yet turn out to.
-func newestFitting(entries []Entry, crd *unstructured.Unstructured, rejected *Entry) *Entry {
+func newestMatching(entries []Entry, crd *unstructured.Unstructured, rejected *Entry) *Entry {
 	for i, entry := range entries {
 		switch {
 		case rejected != nil && entry.Revision == rejected.Revision:
 		case entry.active():
-			if crd == nil || fits(crd, entry.Graph) {
+			if crd == nil || crdMatches(crd, entry.Graph) {
 				return &entries[i]
 			}
-		case !entry.final():
+		case !entry.compileFinished():
 			return nil
 		}
 	}
 	return nil
 }
 
-// final reports whether compiling the revision again would change nothing.
-func (e Entry) final() bool {
+// compileFinished reports whether compiling the revision again would change nothing.
+func (e Entry) compileFinished() bool {
 	return e.active() || e.State == RevisionFailed && (e.Err == nil || reconcilekit.IsTerminal(e.Err))
 }
 
@@ -151,34 +151,34 @@ func (p *pass) markKind(crd *unstructured.Unstructured) error {
 
 func (p *pass) kindUnready(err error) error {
 	p.mark.KindUnready(err.Error())
-	// Only a person can settle this, yet it is retried: no event of ours will tell when they have.
+	// Only a person can fix this, yet it is retried: we watch nothing that shows when they have.
 	if errors.Is(err, errKindTaken) {
 		p.mark.marker.MarkStalled(ReasonKindConflict, err.Error())
 	}
 	return err
 }
 
-// giveUp stops reconciling the instances of a CRD that has come to be another's.
-func (p *pass) giveUp(ctx context.Context, crd *unstructured.Unstructured, why error) error {
-	name := p.stored.GetName()
-	err := p.served.release(ctx, name, func(r schema.GroupVersionResource, _ types.UID) bool {
+// stopServing stops reconciling the instances of a CRD that now belongs to someone else.
+func (p *pass) stopServing(ctx context.Context, crd *unstructured.Unstructured, why error) error {
+	name := p.definition.GetName()
+	err := p.registrations.deregister(ctx, name, func(r schema.GroupVersionResource, _ types.UID) bool {
 		return r.GroupResource().String() != crd.GetName()
 	})
-	if len(p.served.of(name)) == 0 && meta.IsStatusConditionTrue(p.draft.Status.Conditions, ControllerReady) {
+	if len(p.registrations.ofDefinition(name)) == 0 && meta.IsStatusConditionTrue(p.updated.Status.Conditions, ControllerReady) {
 		p.mark.ControllerFailedToStart(why.Error())
 	}
 	return err
 }
 
-// start registers the instances once their CRD is established, and returns
+// registerInstances registers the instances once their CRD is established, and returns
 // kindErr joined with any failure of its own.
-func (p *pass) start(ctx context.Context, entry Entry, crd *unstructured.Unstructured, labels map[string]string, kindErr error) error {
-	p.describe(entry.Graph)
+func (p *pass) registerInstances(ctx context.Context, entry Entry, crd *unstructured.Unstructured, labels map[string]string, kindErr error) error {
+	p.setGraphStatus(entry.Graph)
 	if !established(crd) {
-		return errors.Join(kindErr, p.wait())
+		return errors.Join(kindErr, p.requeue())
 	}
-	name, registry, spec := p.stored.GetName(), p.registry, nested(crd.Object, "spec")
-	err := p.served.register(ctx, p.stored.GetUID(), resourceOf(crd), Registration{
+	name, registry, spec := p.definition.GetName(), p.registry, nested(crd.Object, "spec")
+	err := p.registrations.register(ctx, p.definition.GetUID(), resourceOf(crd), Registration{
 		Definition:      name,
 		Kind:            stringAt(nested(spec, "names"), "kind"),
 		Scope:           Scope(stringAt(spec, "scope")),

@@ -30,9 +30,9 @@ func statusOf(definition *unstructured.Unstructured) (ResourceGraphDefinitionSta
 	return typed.Status, nil
 }
 
-// describe has the status show the graph being served.
-func (p *pass) describe(graph Graph) {
-	status := &p.draft.Status
+// setGraphStatus copies the order and the dependencies of the graph being served.
+func (p *pass) setGraphStatus(graph Graph) {
+	status := &p.updated.Status
 	status.TopologicalOrder, status.Resources = slices.Clone(graph.TopologicalOrder()), nil
 	for _, id := range status.TopologicalOrder {
 		node := ResourceInformation{ID: id}
@@ -47,8 +47,8 @@ func (p *pass) describe(graph Graph) {
 
 func (p *pass) conclude(err error) {
 	p.mark.marker.Conclude(err)
-	status := p.draft.Status
-	status.ObservedGeneration = p.draft.Generation
+	status := p.updated.Status
+	status.ObservedGeneration = p.updated.Generation
 	status.State = StateActive
 	for _, needed := range []string{GraphAccepted, KindReady, ControllerReady} {
 		if !meta.IsStatusConditionTrue(status.Conditions, needed) {

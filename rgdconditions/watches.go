@@ -10,9 +10,9 @@ import (
 )
 
 // DefinitionChanged reports whether an update of a definition calls for a pass:
-// it has a new generation, its deletion has started, it was replaced by a
-// namesake, or breaking changes became or ceased to be allowed. Its creation
-// always does, and its final removal does not.
+// it has a new generation, its deletion has started, it was deleted and
+// created again, or breaking changes became or ceased to be allowed. Its
+// creation always does, and its final removal does not.
 func DefinitionChanged(before, after metav1.Object) bool {
 	if nilcheck.IsNil(before) || nilcheck.IsNil(after) {
 		return !nilcheck.IsNil(after)
