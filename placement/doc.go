@@ -34,5 +34,5 @@
 //
 // The types here have the same JSON, but only the fields that a tracker reads.
 // No scheme needs them: [GetterFromReader] lists unstructured data, and
-// [GetterFromLister] converts from whatever type a lister holds.
+// [GetterFromLister] converts from whatever type a lister returns.
 package placement

@@ -17,10 +17,15 @@ import (
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
-// Learn which clusters came and went since the last run. In these examples,
-// decision(index, group, clusters...) stands for the scheduler's output.
+// Learn which clusters came and went since the last run.
 func ExampleNewPlacementDecisionClustersTracker() {
-	cluster := reconciletest.NewCluster(decision(0, "canary", "dev-1"), decision(1, "prod", "eu-1", "us-1"))
+	cluster := reconciletest.NewCluster(&placement.PlacementDecision{
+		TypeMeta: metav1.TypeMeta{APIVersion: placement.GroupVersion.String(), Kind: "PlacementDecision"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "web-1", Labels: map[string]string{
+			placement.PlacementLabel: "web", placement.DecisionGroupNameLabel: "prod",
+		}},
+		Status: placement.PlacementDecisionStatus{Decisions: []placement.ClusterDecision{{ClusterName: "eu-1"}, {ClusterName: "us-1"}}},
+	})
 	getter := placement.GetterFromReader(cluster).WithContext(context.Background())
 	web := &placement.Placement{ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "web"}}
 
@@ -32,15 +37,15 @@ func ExampleNewPlacementDecisionClustersTracker() {
 	fmt.Println("added", sets.List(added), "deleted", sets.List(deleted))
 	fmt.Println("prod is", sets.List(tracker.ExistingClusterGroups(placement.GroupKey{GroupName: "prod"}).GetClusters()))
 	// Output:
-	// added [dev-1 us-1] deleted [ap-1]
+	// added [us-1] deleted [ap-1]
 	// prod is [eu-1 us-1]
 }
 
 // Keep a cluster while the scheduler moves it from one decision to another.
 func ExampleNewTracker() {
-	var decisions []*placement.PlacementDecision
+	var first, second placement.PlacementDecision
 	getter := placement.GetterFromFunc(func(labels.Selector, string) ([]*placement.PlacementDecision, error) {
-		return decisions, nil
+		return []*placement.PlacementDecision{&first, &second}, nil
 	})
 	clock := clocktesting.NewFakeClock(time.Now())
 	tracker, err := placement.NewTracker(types.NamespacedName{Namespace: "fleet", Name: "web"}, getter,
@@ -48,35 +53,33 @@ func ExampleNewTracker() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	pass := func(now ...*placement.PlacementDecision) {
-		decisions = now
+	reconcile := func() {
 		added, deleted, err := tracker.GetClusterChanges()
 		fmt.Println(sets.List(added), sets.List(deleted), err, tracker.RequeueAfter())
 	}
 
-	pass(decision(0, "", "eu-1", "eu-2"), decision(1, "", "us-1"))
-	pass(decision(0, ""), decision(1, "", "us-1"))         // eu-1 and eu-2 are in neither
-	pass(decision(0, ""), decision(1, "", "eu-1", "us-1")) // eu-1 was only moving
+	first.Status.Decisions = []placement.ClusterDecision{{ClusterName: "eu-1"}, {ClusterName: "eu-2"}}
+	reconcile()
+	first.Status.Decisions = []placement.ClusterDecision{} // both are in neither decision
+	reconcile()
+	second.Status.Decisions = []placement.ClusterDecision{{ClusterName: "eu-1"}} // eu-1 was only moving
+	reconcile()
 	clock.Step(tracker.RequeueAfter())
-	pass(decisions...)
+	reconcile()
 	// Output:
-	// [eu-1 eu-2 us-1] [] <nil> 30s
+	// [eu-1 eu-2] [] <nil> 30s
 	// [] [] <nil> 30s
 	// [] [] <nil> 30s
 	// [] [eu-2] <nil> 0s
 }
 
-// Roll a revision out over a placement, one decision group at a time.
+// Roll a revision out one decision group at a time. A controller's tracker has
+// a getter, and is refreshed first.
 func ExamplePlacementDecisionClustersTracker_Rollout() {
-	cluster := reconciletest.NewCluster(decision(0, "canary", "dev-1"), decision(1, "prod", "eu-1", "us-1"))
-	tracker, err := placement.NewTracker(types.NamespacedName{Namespace: "fleet", Name: "web"},
-		placement.GetterFromReader(cluster), placement.Options{})
-	if err != nil {
-		log.Fatal(err)
-	}
-	if err := tracker.Refresh(); err != nil {
-		log.Fatal(err)
-	}
+	tracker := placement.NewPlacementDecisionClustersTrackerWithGroups(nil, nil, placement.ClusterGroupsMap{
+		{GroupName: "canary"}:              sets.New("dev-1"),
+		{GroupName: "prod", GroupIndex: 1}: sets.New("eu-1", "us-1"),
+	})
 	result, err := tracker.Rollout(rollout.Strategy{Type: rollout.ProgressivePerGroup}, "v2", []rollout.Status{
 		{Name: "dev-1", Revision: "v2", State: rollout.Succeeded},
 		{Name: "eu-1", Revision: "v1", State: rollout.Succeeded},
@@ -95,15 +98,12 @@ func ExamplePlacementDecisionClustersTracker_Rollout() {
 	// clean up [ap-1]
 }
 
-// Follow a placement through a lister. With Open Cluster Management's, pass
-// lister.PlacementDecisions.
-func ExampleGetterFromLister() {
-	inNamespace := func(string) namespaceLister[*foreignDecision] {
-		return listFunc[*foreignDecision](func(labels.Selector) ([]*foreignDecision, error) {
-			return []*foreignDecision{{PlacementDecision: decision(0, "", "eu-1")}}, nil
-		})
-	}
-	decisions, err := placement.GetterFromLister(inNamespace).List(labels.Everything(), "fleet")
+// Read decisions of any Go type that has a PlacementDecision's JSON.
+func ExampleGetterFromFunc() {
+	getter := placement.GetterFromFunc(func(labels.Selector, string) ([]map[string]any, error) {
+		return []map[string]any{{"status": map[string]any{"decisions": []any{map[string]any{"clusterName": "eu-1"}}}}}, nil
+	})
+	decisions, err := getter.List(labels.Everything(), "fleet")
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -12,7 +12,7 @@ import (
 // GroupKey identifies a decision group by its GroupName and GroupIndex.
 type GroupKey = rollout.GroupKey
 
-// ClusterGroupsMap holds the names of the clusters in each group. A group may be
+// ClusterGroupsMap has the names of the clusters in each group. A group may be
 // empty, and a cluster may be in several.
 type ClusterGroupsMap map[GroupKey]sets.Set[string]
 

@@ -33,13 +33,13 @@ type Options struct {
 	// even though the decisions keep changing. It must be at least SettleTime.
 	MaxHold time.Duration
 
-	// Clock times holds and rollouts. Nil is real time.
+	// Clock measures SettleTime, soaks and deadlines. Nil is real time.
 	Clock clock.PassiveClock
 }
 
 // NewTracker returns a tracker of the placement with the given namespace and
-// name. It does not call the getter. A missing argument, a name that no label
-// can hold, or a bad option is a [*reconcilekit.InvalidSpecError].
+// name. It does not call the getter. A missing argument, a name that is no valid
+// label value, or a bad option is a [*reconcilekit.InvalidSpecError].
 func NewTracker(placement types.NamespacedName, getter PlacementDecisionGetter, opts Options) (*PlacementDecisionClustersTracker, error) {
 	errs := append(checkName(placement.Name), opts.check()...)
 	if placement.Name == "" {
@@ -78,14 +78,16 @@ func NewPlacementDecisionClustersTrackerWithGroups(placement *Placement, pdl Pla
 // opts.Existing are fit to roll out over.
 func newTracker(opts Options, grouped bool) *PlacementDecisionClustersTracker {
 	t := &PlacementDecisionClustersTracker{
-		clock: opts.Clock,
-		pages: opts.Existing.pages(),
-		hold:  hold{settleTime: opts.SettleTime, maxHold: opts.MaxHold, clusters: map[string]heldCluster{}},
+		clock:    opts.Clock,
+		pages:    opts.Existing.pages(),
+		index:    clusterIndex{byName: map[string]*listing{}},
+		settling: settling{settleTime: opts.SettleTime, maxHold: opts.MaxHold, clusters: map[string]heldCluster{}},
 	}
 	if t.clock == nil {
 		t.clock = clock.RealClock{}
 	}
-	t.view.Store(newView(t.pages, &t.hold, grouped))
+	t.index.update(t.pages)
+	t.view.Store(newView(t.pages, &t.settling, grouped))
 	return t
 }
 

@@ -36,16 +36,16 @@ func readPages(decisions []*PlacementDecision, old []page) (pages []page, change
 		return cmp.Compare(a.Name, b.Name)
 	})
 	same := func(i int) bool { return i < len(old) && keyed[i].equals(old[i]) }
-	settled := 0
-	for settled < len(keyed) && same(settled) {
-		settled++
+	unchanged := 0
+	for unchanged < len(keyed) && same(unchanged) {
+		unchanged++
 	}
-	if settled == len(keyed) && settled == len(old) {
+	if unchanged == len(keyed) && unchanged == len(old) {
 		return old, false, nil
 	}
 	pages = make([]page, len(keyed))
 	for i, d := range keyed {
-		if i < settled || same(i) {
+		if i < unchanged || same(i) {
 			pages[i] = old[i]
 		} else {
 			pages[i] = d.page()

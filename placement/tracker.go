@@ -24,10 +24,10 @@ type PlacementDecisionClustersTracker struct {
 	clock     clock.PassiveClock
 
 	// mu makes listing, comparing and replacing one step.
-	mu     sync.Mutex
-	pages  []page
-	census census
-	hold   hold
+	mu       sync.Mutex
+	pages    []page
+	index    clusterIndex
+	settling settling
 
 	// Readers take the view without mu, so a slow getter never blocks them.
 	view atomic.Pointer[view]
@@ -76,20 +76,20 @@ func (t *PlacementDecisionClustersTracker) list() ([]*PlacementDecision, error) 
 	return t.getter.List(labels.SelectorFromSet(labels.Set{PlacementLabel: t.placement.Name}), t.placement.Namespace)
 }
 
-// replace makes pages the current decisions and publishes them. t.mu is held.
+// replace makes pages the current decisions and publishes them. The caller has locked t.mu.
 func (t *PlacementDecisionClustersTracker) replace(pages []page, changed bool) (added, deleted sets.Set[string]) {
 	var left map[string]GroupKey
 	if added = sets.New[string](); changed {
-		added, left = t.census.update(t.pages, pages)
+		added, left = t.index.update(pages)
 		t.pages = pages
 	}
 	now := t.clock.Now()
-	t.hold.observe(changed, now)
-	deleted = t.hold.exchange(added, left, now)
+	t.settling.observe(changed, now)
+	deleted = t.settling.holdRemovals(added, left, now)
 
 	// Keeping a view that is still true keeps the sets that it has built.
-	if v := t.current(); changed || !v.grouped || v.holding || t.hold.unsure {
-		t.view.Store(newView(pages, &t.hold, true))
+	if v := t.current(); changed || !v.grouped || v.holding || t.settling.unsure {
+		t.view.Store(newView(pages, &t.settling, true))
 	}
 	return added, deleted
 }
@@ -123,5 +123,5 @@ func (t *PlacementDecisionClustersTracker) current() *view {
 	if v := t.view.Load(); v != nil {
 		return v
 	}
-	return newView(nil, &hold{}, false) // The zero tracker follows nothing.
+	return newView(nil, &settling{}, false) // The zero tracker follows nothing.
 }

@@ -8,12 +8,12 @@ import (
 
 // The labels by which a [PlacementDecision] names its placement and its group.
 const (
-	// PlacementLabel holds the name of the Placement, in the same namespace.
+	// PlacementLabel gives the name of the Placement, in the same namespace.
 	PlacementLabel = "cluster.open-cluster-management.io/placement"
-	// DecisionGroupIndexLabel holds the group's index, a decimal 32-bit number.
+	// DecisionGroupIndexLabel gives the group's index, a decimal 32-bit number.
 	// Either all decisions of a placement have it, or none, which means index 0.
 	DecisionGroupIndexLabel = "cluster.open-cluster-management.io/decision-group-index"
-	// DecisionGroupNameLabel holds the group's name, if it has one.
+	// DecisionGroupNameLabel gives the group's name, if it has one.
 	DecisionGroupNameLabel = "cluster.open-cluster-management.io/decision-group-name"
 )
 
@@ -65,7 +65,7 @@ type PlacementDecision struct {
 
 // +kubebuilder:object:generate=true
 
-// PlacementDecisionStatus holds the chosen clusters.
+// PlacementDecisionStatus lists the chosen clusters.
 type PlacementDecisionStatus struct {
 	// Decisions has an entry for each cluster.
 	// +listType=atomic

@@ -20,10 +20,10 @@ type view struct {
 	releaseAt time.Time
 }
 
-func newView(pages []page, h *hold, grouped bool) *view {
-	v := &view{pages: pages, grouped: grouped, unsure: h.unsure}
-	if v.releaseAt, v.holding = h.nextRelease(); v.holding {
-		v.pages, v.held = slices.Concat(pages, h.pages()), sets.KeySet(h.clusters)
+func newView(pages []page, s *settling, grouped bool) *view {
+	v := &view{pages: pages, grouped: grouped, unsure: s.unsure}
+	if v.releaseAt, v.holding = s.nextRelease(); v.holding {
+		v.pages, v.held = slices.Concat(pages, s.pages()), sets.KeySet(s.clusters)
 	}
 	v.groups = sync.OnceValue(func() ClusterGroupsMap { return groupsOf(v.pages) })
 	return v

@@ -7,20 +7,20 @@ type class uint8
 
 const (
 	// The pending classes: those that have yet to start.
-	untouched  class = iota // nothing is known that matters
-	queued                  // ToApply
-	superseded              // in flight to another revision
-	broken                  // failed on another revision
+	untouched     class = iota // nothing is known that matters
+	queued                     // ToApply
+	superseded                 // in flight to another revision
+	failedEarlier              // failed on another revision
 
 	started // by this decision
 
-	// The active classes, which hold a slot of the window.
+	// The active classes, which take a slot of the window.
 	progressing
 	soaking
 	failing // Failed, and before its deadline
 
-	timedOut // past its deadline
-	givenUp  // reported as TimeOut
+	timedOut        // past its deadline
+	reportedTimeOut // reported as TimeOut
 	succeeded
 	skipped
 
@@ -28,16 +28,16 @@ const (
 )
 
 func (c class) isPending() bool { return c < started }
-func (c class) isFailure() bool { return c == failing || c == timedOut || c == givenUp }
+func (c class) isFailure() bool { return c == failing || c == timedOut || c == reportedTimeOut }
 
-// tally counts targets by class.
-type tally [classCount]int
+// counts has the number of targets in each class.
+type counts [classCount]int
 
-func (t *tally) pending() int  { return t[untouched] + t[queued] + t[superseded] + t[broken] }
-func (t *tally) failures() int { return t[failing] + t[timedOut] + t[givenUp] }
-func (t *tally) moving() int   { return t[started] + t[progressing] + t[soaking] }
+func (t *counts) pending() int  { return t[untouched] + t[queued] + t[superseded] + t[failedEarlier] }
+func (t *counts) failures() int { return t[failing] + t[timedOut] + t[reportedTimeOut] }
+func (t *counts) moving() int   { return t[started] + t[progressing] + t[soaking] }
 
-func (t *tally) add(other *tally) {
+func (t *counts) add(other *counts) {
 	for c, n := range other {
 		t[c] += n
 	}
@@ -51,7 +51,7 @@ func (r *rules) classify(s *Status, seen *Observed) (class, bool) {
 	case seen.isCurrent(s):
 		return c, ok
 	case c.isFailure():
-		return broken, ok
+		return failedEarlier, ok
 	case c == progressing:
 		return superseded, ok
 	default:
@@ -77,7 +77,7 @@ func (r *rules) classOnItsRevision(s *Status, seen *Observed) (class, bool) {
 	case ToApply:
 		return queued, true
 	case TimeOut:
-		return givenUp, true
+		return reportedTimeOut, true
 	case Skip:
 		return skipped, true
 	default:

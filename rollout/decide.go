@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -10,7 +11,7 @@ import (
 
 // Decide says which targets take the wanted revision now, by the rules in the
 // package comment. It is pure: it changes neither argument and keeps nothing.
-// Its cost is linear in the number of targets.
+// Its cost is linear in the number of targets, apart from sorting.
 //
 // An invalid strategy is a [*reconcilekit.InvalidSpecError]. A target without a
 // name, a second status for one target and an unknown state are the caller's
@@ -24,7 +25,7 @@ func Decide(strategy Strategy, seen Observed) (Result, error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("deciding a rollout: %w", err)
 	}
-	switch r.pace {
+	switch r.strategyType {
 	case All:
 		for i := range f.stages {
 			f.startStage(i, class.isPending)
@@ -49,7 +50,7 @@ func (f *fleet) stageBreach(i int) *breach {
 	if i >= f.mandatoryStages {
 		tolerated = f.maxFailures.of(len(s.members))
 	}
-	if s.tally.failures() <= tolerated {
+	if s.counts.failures() <= tolerated {
 		return nil
 	}
 	return &breach{stages: f.stages[i : i+1], tolerated: tolerated}
@@ -72,24 +73,24 @@ func (f *fleet) walk(n int) (passed bool) {
 	for i := range n {
 		f.startStage(i, class.isPending)
 		f.breach = f.stageBreach(i)
-		if t := &f.stages[i].tally; f.breach != nil || t.pending()+t.moving() > 0 {
+		if t := &f.stages[i].counts; f.breach != nil || t.pending()+t.moving() > 0 {
 			return false
 		}
 	}
 	return true
 }
 
-// mend starts the broken targets of the first n stages out of turn: waiting
-// cannot protect what is already down.
-func (f *fleet) mend(n int) {
+// startFailed starts, out of turn, the targets of the first n stages that
+// failed on another revision: waiting cannot protect what is already down.
+func (f *fleet) startFailed(n int) {
 	for i := range n {
-		f.startStage(i, func(c class) bool { return c == broken })
+		f.startStage(i, func(c class) bool { return c == failedEarlier })
 	}
 }
 
 func (f *fleet) advanceGroups() {
 	if all := len(f.stages); !f.walk(all) && !f.anyBreach(all) {
-		f.mend(all)
+		f.startFailed(all)
 	}
 }
 
@@ -105,8 +106,8 @@ func (f *fleet) advanceWindow() {
 	if f.anyBreach(f.mandatoryStages) {
 		return
 	}
-	f.mend(f.mandatoryStages)
-	f.startByName(broken, f.freeSlots())
+	f.startFailed(f.mandatoryStages)
+	f.startByName(failedEarlier, f.freeSlots())
 	if !passed {
 		return
 	}
@@ -146,13 +147,13 @@ func (f *fleet) startStage(i int, chosen func(class) bool) {
 // pause or the gates.
 func (f *fleet) start(i int, chosen func(*member) bool) {
 	s := &f.stages[i]
-	if !f.mayStart(i) || s.tally.pending() == 0 {
+	if !f.mayStart(i) || s.counts.pending() == 0 {
 		return
 	}
 	for j := range s.members {
 		if m := &s.members[j]; chosen(m) {
-			s.tally[m.class]--
-			s.tally[started]++
+			s.counts[m.class]--
+			s.counts[started]++
 			m.class = started
 		}
 	}
@@ -171,8 +172,9 @@ func (f *fleet) startByName(c class, n int) {
 	}
 	chosen := func(m *member) bool { return m.class == c }
 	if n < candidates {
-		last := nthName(namesOf(open, func(other class) bool { return other == c }, candidates), n-1)
-		chosen = func(m *member) bool { return m.class == c && m.name <= last }
+		names := namesOf(open, func(other class) bool { return other == c }, candidates)
+		slices.Sort(names)
+		chosen = func(m *member) bool { return m.class == c && m.name <= names[n-1] }
 	}
 	for i := f.mandatoryStages; i < f.openStages; i++ {
 		f.start(i, chosen)

@@ -6,8 +6,8 @@
 // Embed a [Strategy] in your spec and a [Progress] in your status. Then, on
 // every pass:
 //
-//  1. Describe each target in a [Status]: the revision it was last given, how it
-//     fares on it, and since when.
+//  1. Describe each target in a [Status]: the revision it was last given, its
+//     state on it, and since when.
 //  2. Call [Decide].
 //  3. Give the revision to the targets in [Result.Start]. Keep every other target
 //     on the revision that it has.
@@ -51,7 +51,7 @@
 //
 // A status belongs to its revision. On any other the target is pending again, so
 // old successes do not shorten the new rollout, old failures do not breach it,
-// and old approvals open no gate. Two kinds of target jump the queue:
+// and old approvals open no gate. Two kinds of target start out of turn:
 //
 //   - One that failed or timed out on another revision starts at once, without
 //     waiting for earlier or mandatory groups, so a fix or a revert reaches it

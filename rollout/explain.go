@@ -47,12 +47,12 @@ func (r Result) Conditions(generation int64) []metav1.Condition {
 	if r.Reason == "" {
 		return nil // The zero Result that comes with an error knows nothing.
 	}
-	condition := func(conditionType string, holds bool) metav1.Condition {
+	condition := func(conditionType string, isTrue bool) metav1.Condition {
 		c := metav1.Condition{
 			Type: conditionType, Status: metav1.ConditionFalse, Reason: r.Reason, Message: r.Message,
 			ObservedGeneration: generation, LastTransitionTime: metav1.NewTime(r.now).Rfc3339Copy(),
 		}
-		if holds {
+		if isTrue {
 			c.Status = metav1.ConditionTrue
 		}
 		return c
@@ -64,8 +64,8 @@ func (r Result) Conditions(generation int64) []metav1.Condition {
 	}
 }
 
-// explain fills in the reason, message and waits of r; t tallies the whole fleet.
-func (f *fleet) explain(t *tally, r *Result) {
+// explain fills in the reason, message and waits of r; t counts the whole fleet.
+func (f *fleet) explain(t *counts, r *Result) {
 	if !r.Done {
 		r.Waits = f.waits(t)
 		r.Reason, r.Message = r.Waits[0].Reason, r.Waits[0].Message
@@ -74,11 +74,11 @@ func (f *fleet) explain(t *tally, r *Result) {
 	r.Reason, r.Message = ReasonRolledOut, fmt.Sprintf("%d of %d targets succeeded", t[succeeded], f.size)
 	if n := t.failures(); n > 0 {
 		r.Reason = ReasonTargetsFailed
-		r.Message += "; failed: " + mention(f.stages, class.isFailure, n)
+		r.Message += "; failed: " + listNames(f.stages, class.isFailure, n)
 	}
 }
 
-func (f *fleet) waits(t *tally) (waits []reconcilekit.Wait) {
+func (f *fleet) waits(t *counts) (waits []reconcilekit.Wait) {
 	waitf := func(reason, format string, args ...any) {
 		waits = append(waits, reconcilekit.Wait{Reason: reason, Message: fmt.Sprintf(format, args...)})
 	}
@@ -90,31 +90,31 @@ func (f *fleet) waits(t *tally) (waits []reconcilekit.Wait) {
 	}
 	if n := t[started] + t[progressing]; n > 0 {
 		waitf(ReasonProgressing, "%d of %d targets succeeded; updating %s", t[succeeded], f.size,
-			mention(f.stages, func(c class) bool { return c == started || c == progressing }, n))
+			listNames(f.stages, func(c class) bool { return c == started || c == progressing }, n))
 	}
 	if n := t[soaking]; n > 0 {
 		waitf(ReasonSoaking, "%d of %d targets succeeded; soaking %s for %s", t[succeeded], f.size,
-			mention(f.stages, func(c class) bool { return c == soaking }, n), f.soak)
+			listNames(f.stages, func(c class) bool { return c == soaking }, n), f.soak)
 	}
 	gated := sum(f.stages[f.openStages:]).pending()
-	if len(waits) == 0 && t.pending() > gated && f.pace == Progressive {
+	if len(waits) == 0 && t.pending() > gated && f.strategyType == Progressive {
 		waitf(ReasonWindowHeld, "the window of %d is held by %s", f.window(),
-			mention(f.stages, func(c class) bool { return c == failing || c == superseded }, t[failing]+t[superseded]))
+			listNames(f.stages, func(c class) bool { return c == failing || c == superseded }, t[failing]+t[superseded]))
 	}
 	if gated > 0 {
-		waitf(ReasonAwaitingApproval, "%d of %d targets wait at the gate before %q%s", gated, f.size, clip(f.gate.GroupName), f.gateRemedy())
+		waitf(ReasonAwaitingApproval, "%d of %d targets wait at the gate before %q%s", gated, f.size, truncate(f.gate.GroupName), f.gateRemedy())
 	}
 	return waits
 }
 
 func (f *fleet) gateRemedy() string {
 	switch {
-	case f.strayGate:
+	case f.unknownGate:
 		return ", but no group has that name: correct or remove the gate"
 	case f.seen.Revision == "":
 		return ": remove the gate to go on"
 	default:
-		return fmt.Sprintf(": set its approvedRevision to %q to go on", clip(f.seen.Revision))
+		return fmt.Sprintf(": set its approvedRevision to %q to go on", truncate(f.seen.Revision))
 	}
 }
 
@@ -123,5 +123,5 @@ func (b *breach) describe() string {
 	if len(b.stages) == 1 {
 		where = " in " + b.stages[0].key.describe()
 	}
-	return fmt.Sprintf("%d failed%s, %d tolerated: %s", n, where, b.tolerated, mention(b.stages, class.isFailure, n))
+	return fmt.Sprintf("%d failed%s, %d tolerated: %s", n, where, b.tolerated, listNames(b.stages, class.isFailure, n))
 }

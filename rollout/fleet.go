@@ -17,10 +17,10 @@ type member struct {
 type stage struct {
 	key     GroupKey
 	members []member
-	tally   tally
+	counts  counts
 }
 
-// fleet is the working state of one decision: every target, classed.
+// fleet is the working state of one decision: every target, with its class.
 type fleet struct {
 	rules
 	seen *Observed
@@ -30,9 +30,9 @@ type fleet struct {
 	size            int
 	removed         []string
 
-	gate       *Gate // the first closed one
-	openStages int   // how many stages come before it
-	strayGate  bool  // it names no group
+	gate        *Gate // the first closed one
+	openStages  int   // how many stages come before it
+	unknownGate bool  // it names no group
 
 	breach *breach
 }
@@ -40,17 +40,17 @@ type fleet struct {
 // newFleet joins the statuses to the targets in linear time.
 func newFleet(r rules, seen *Observed) (*fleet, error) {
 	f := &fleet{rules: r, seen: seen}
-	all, err := f.addStages()
+	byName, err := f.addStages()
 	if err != nil {
 		return nil, err
 	}
-	if err := f.addStatuses(all); err != nil {
+	if err := f.addStatuses(byName); err != nil {
 		return nil, err
 	}
 	for i := range f.stages {
 		s := &f.stages[i]
 		for j := range s.members {
-			s.tally[s.members[j].class]++
+			s.counts[s.members[j].class]++
 		}
 	}
 	f.findGate()
@@ -75,45 +75,45 @@ func walkOrder(groups []Group, mandatory []GroupKey) (order []int, mandatoryGrou
 	return append(first, rest...), len(first)
 }
 
-// addStages makes the stages, whose members are slices of the roster it returns.
-func (f *fleet) addStages() (*roster, error) {
+// addStages makes the stages, and returns their members by name.
+func (f *fleet) addStages() (map[string]*member, error) {
 	groups, listed := f.seen.Groups, 0
 	for _, g := range groups {
 		listed += len(g.Targets)
 	}
-	all := newRoster(listed)
+	// all never grows past its capacity, so pointers into it stay valid.
+	all, byName := make([]member, 0, listed), make(map[string]*member, listed)
 	f.stages = make([]stage, 0, len(groups))
 
 	order, mandatoryGroups := walkOrder(groups, f.mandatory)
 	from := 0
 	for n, i := range order {
 		if n == 0 || groups[i].Key != groups[order[n-1]].Key {
-			f.stages, from = append(f.stages, stage{key: groups[i].Key}), len(all.members)
+			f.stages, from = append(f.stages, stage{key: groups[i].Key}), len(all)
 		}
-		if j := slices.Index(groups[i].Targets, ""); j >= 0 {
-			return nil, field.Required(field.NewPath("groups").Index(i).Child("targets").Index(j), "a target needs a name")
+		for j, name := range groups[i].Targets {
+			if name == "" {
+				return nil, field.Required(field.NewPath("groups").Index(i).Child("targets").Index(j), "a target needs a name")
+			}
+			if byName[name] == nil {
+				all = append(all, member{name: name})
+				byName[name] = &all[len(all)-1]
+			}
 		}
-		for batch := range slices.Chunk(groups[i].Targets, batchSize) {
-			all.add(batch)
-		}
-		f.stages[len(f.stages)-1].members = all.members[from:]
+		f.stages[len(f.stages)-1].members = all[from:]
 		if n < mandatoryGroups {
 			f.mandatoryStages = len(f.stages)
 		}
 	}
-	f.size = len(all.members)
-	return all, nil
+	f.size = len(all)
+	return byName, nil
 }
 
-func (f *fleet) addStatuses(all *roster) error {
+func (f *fleet) addStatuses(byName map[string]*member) error {
 	path := field.NewPath("statuses")
-	statuses := f.seen.Statuses
-	var found [batchSize]*member
-	for i := range statuses {
-		if i%batchSize == 0 {
-			found = all.find(statuses[i:min(i+batchSize, len(statuses))])
-		}
-		s, m := &statuses[i], found[i%batchSize]
+	for i := range f.seen.Statuses {
+		s := &f.seen.Statuses[i]
+		m := byName[s.Name]
 		switch {
 		case s.Name == "":
 			return field.Required(path.Index(i).Child("name"), "a status needs its target's name")
@@ -151,7 +151,7 @@ func (f *fleet) findGate() {
 		}
 		at, found := firstStage[gate.GroupName]
 		if !found {
-			f.gate, f.openStages, f.strayGate = &f.gates[i], 0, true
+			f.gate, f.openStages, f.unknownGate = &f.gates[i], 0, true
 			return
 		}
 		if at < f.openStages {
@@ -160,11 +160,11 @@ func (f *fleet) findGate() {
 	}
 }
 
-// sum tallies the stages together.
-func sum(stages []stage) *tally {
-	var t tally
+// sum adds up the counts of the stages.
+func sum(stages []stage) *counts {
+	var t counts
 	for i := range stages {
-		t.add(&stages[i].tally)
+		t.add(&stages[i].counts)
 	}
 	return &t
 }

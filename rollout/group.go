@@ -35,7 +35,7 @@ func (k GroupKey) describe() string {
 	if k.GroupName == "" {
 		return fmt.Sprintf("group %d", k.GroupIndex)
 	}
-	return fmt.Sprintf("group %d (%s)", k.GroupIndex, clip(k.GroupName))
+	return fmt.Sprintf("group %d (%s)", k.GroupIndex, truncate(k.GroupName))
 }
 
 // Matcher returns a function that reports whether a group matches any of the

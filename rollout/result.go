@@ -34,7 +34,7 @@ type Result struct {
 	// Reason is that of the first of Waits, or when Done the outcome:
 	// [ReasonRolledOut] or [ReasonTargetsFailed].
 	Reason string
-	// Message explains Reason in a line of bounded length. It holds no times,
+	// Message explains Reason in a line of bounded length. It has no times,
 	// so a status that quotes it changes only when the rollout does.
 	Message string
 	// Waits are all that the rollout waits for, most pressing first. There is at
@@ -47,7 +47,7 @@ type Result struct {
 	now time.Time
 }
 
-// Target is a cluster, pool or other thing that a [Result] has news of.
+// Target is a cluster, pool or other thing that a [Result] lists.
 type Target struct {
 	// Name is as in [Group.Targets].
 	Name string
@@ -94,9 +94,9 @@ type Progress struct {
 func (f *fleet) result() Result {
 	t := sum(f.stages)
 	r := Result{
-		Start:    room(t[started]),
-		Active:   room(t[progressing] + t[soaking] + t[failing]),
-		TimedOut: room(t[timedOut]),
+		Start:    newList(t[started]),
+		Active:   newList(t[progressing] + t[soaking] + t[failing]),
+		TimedOut: newList(t[timedOut]),
 		Removed:  f.removed,
 		Breached: f.breach != nil,
 		Done:     f.breach == nil && t.pending()+t.moving() == 0,
@@ -119,8 +119,8 @@ func (f *fleet) result() Result {
 	return r
 }
 
-// room returns a list with space for n targets, or nil for none.
-func room(n int) []Target {
+// newList returns a list with space for n targets, or nil for none.
+func newList(n int) []Target {
 	if n == 0 {
 		return nil
 	}
@@ -140,7 +140,7 @@ func (f *fleet) report(s *stage, r *Result) {
 			r.Active = append(r.Active, Target{Name: m.name, Group: s.key, State: m.status.State, RecheckAt: at})
 			r.requeueBy(at)
 		case superseded:
-			// At its deadline it becomes broken, and may start out of turn.
+			// At its deadline it counts as failed, and may start out of turn.
 			r.requeueBy(f.recheckAt(m.class, f.seen.since(m.status)))
 		}
 	}

@@ -22,7 +22,7 @@ func (s Strategy) Validate(path *field.Path) field.ErrorList {
 
 // rules is a Strategy parsed, with its defaults filled in.
 type rules struct {
-	pace           Type
+	strategyType   Type
 	deadline       *time.Duration
 	soak           time.Duration
 	maxFailures    amount
@@ -33,7 +33,7 @@ type rules struct {
 }
 
 func (s Strategy) parse(path *field.Path) (rules, field.ErrorList) {
-	p := parser{rules: rules{pace: s.Type, paused: s.Paused, gates: s.Gates}}
+	p := parser{rules: rules{strategyType: s.Type, paused: s.Paused, gates: s.Gates}}
 	switch s.Type {
 	case All:
 		p.parseDeadline(ptr.Deref(s.All, AllSettings{}).ProgressDeadline, path.Child("all"))

@@ -29,15 +29,15 @@ type Strategy struct {
 	// once.
 	Type Type `json:"type"`
 
-	// All holds the settings of the type All.
+	// All has the settings of the type All.
 	// +optional
 	All *AllSettings `json:"all,omitempty"`
 
-	// Progressive holds the settings of the type Progressive.
+	// Progressive has the settings of the type Progressive.
 	// +optional
 	Progressive *ProgressiveSettings `json:"progressive,omitempty"`
 
-	// ProgressivePerGroup holds the settings of the type ProgressivePerGroup.
+	// ProgressivePerGroup has the settings of the type ProgressivePerGroup.
 	// +optional
 	ProgressivePerGroup *PerGroupSettings `json:"progressivePerGroup,omitempty"`
 

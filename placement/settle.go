@@ -6,9 +6,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// hold keeps the clusters that have left the decisions, until those settle.
+// settling holds back the removal of clusters until the decisions settle.
 // With no settle time, each is released by the refresh that misses it.
-type hold struct {
+type settling struct {
 	settleTime, maxHold time.Duration
 
 	clusters   map[string]heldCluster
@@ -28,63 +28,63 @@ type heldCluster struct {
 }
 
 // observe notes a successful refresh, and whether it found anything new.
-func (h *hold) observe(changed bool, now time.Time) {
-	if !h.refreshed {
-		h.refreshed, h.unsure, h.firstRefresh, changed = true, true, now, true
+func (s *settling) observe(changed bool, now time.Time) {
+	if !s.refreshed {
+		s.refreshed, s.unsure, s.firstRefresh, changed = true, true, now, true
 	}
 	if changed {
-		h.lastChange = now
+		s.lastChange = now
 	}
-	h.unsure = h.unsure && now.Before(h.releaseAt(h.firstRefresh))
+	s.unsure = s.unsure && now.Before(s.releaseAt(s.firstRefresh))
 }
 
-// exchange takes in the clusters that left the decisions, strikes from entered
-// those that were only away, and returns those whose hold is over.
-func (h *hold) exchange(entered sets.Set[string], left map[string]GroupKey, now time.Time) (released sets.Set[string]) {
-	if h.settleTime == 0 {
+// holdRemovals takes in the clusters that left the decisions, deletes from entered
+// those that came back, and returns those whose hold is over.
+func (s *settling) holdRemovals(entered sets.Set[string], left map[string]GroupKey, now time.Time) (released sets.Set[string]) {
+	if s.settleTime == 0 {
 		return sets.KeySet(left)
 	}
 	released = sets.New[string]()
-	for cluster, held := range h.clusters {
+	for cluster, held := range s.clusters {
 		switch {
 		case entered.Has(cluster):
 			entered.Delete(cluster)
-			delete(h.clusters, cluster)
-		case !now.Before(h.releaseAt(held.since)):
+			delete(s.clusters, cluster)
+		case !now.Before(s.releaseAt(held.since)):
 			released.Insert(cluster)
-			delete(h.clusters, cluster)
+			delete(s.clusters, cluster)
 		}
 	}
 	for cluster, group := range left {
-		h.clusters[cluster] = heldCluster{group, now}
+		s.clusters[cluster] = heldCluster{group, now}
 	}
 	return released
 }
 
 // releaseAt is when a hold that began at since ends, if nothing else changes.
-func (h *hold) releaseAt(since time.Time) time.Time {
-	settled := h.lastChange.Add(h.settleTime)
-	if limit := since.Add(h.maxHold); h.maxHold > 0 && limit.Before(settled) {
+func (s *settling) releaseAt(since time.Time) time.Time {
+	settled := s.lastChange.Add(s.settleTime)
+	if limit := since.Add(s.maxHold); s.maxHold > 0 && limit.Before(settled) {
 		return limit
 	}
 	return settled
 }
 
 // nextRelease is the earliest time at which a refresh could end a hold.
-func (h *hold) nextRelease() (at time.Time, holding bool) {
-	oldest, holding := h.firstRefresh, h.unsure
-	for _, held := range h.clusters {
+func (s *settling) nextRelease() (at time.Time, holding bool) {
+	oldest, holding := s.firstRefresh, s.unsure
+	for _, held := range s.clusters {
 		if !holding || held.since.Before(oldest) {
 			oldest, holding = held.since, true
 		}
 	}
-	return h.releaseAt(oldest), holding
+	return s.releaseAt(oldest), holding
 }
 
 // pages returns the held clusters, in the groups where they were last seen.
-func (h *hold) pages() []page {
+func (s *settling) pages() []page {
 	groups := ClusterGroupsMap{}
-	for cluster, held := range h.clusters {
+	for cluster, held := range s.clusters {
 		if groups[held.group] == nil {
 			groups[held.group] = sets.New[string]()
 		}
