@@ -99,7 +99,7 @@ func (a *StatefulSetAdapter) PostUpdate(_ *YurtAppSet, pool runtime.Object, _ st
 	case a.Client == nil:
 		return poolsync.Invalid(field.Required(field.NewPath("client"), "got nil"))
 	}
-	selector, err := poolsync.ClaimSelector(set.Spec.Selector)
+	selector, err := poolsync.OwnerSelector(set.Spec.Selector)
 	if err != nil {
 		return err
 	}

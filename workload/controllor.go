@@ -64,7 +64,7 @@ func (*DeploymentControllor) ObjectKey(load *Workload) types.NamespacedName { re
 
 // GetAllWorkloads adopts and lists the daemon's Deployments; see [WorkloadControllor].
 func (c *DeploymentControllor) GetAllWorkloads(set *YurtAppDaemon) ([]*Workload, error) {
-	return c.writer().claim(set)
+	return c.writer().list(set)
 }
 
 // CreateWorkload creates the pool's Deployment; see [WorkloadControllor].
@@ -111,7 +111,7 @@ func (*StatefulSetControllor) ObjectKey(load *Workload) types.NamespacedName { r
 
 // GetAllWorkloads adopts and lists the daemon's StatefulSets; see [WorkloadControllor].
 func (c *StatefulSetControllor) GetAllWorkloads(set *YurtAppDaemon) ([]*Workload, error) {
-	return c.writer().claim(set)
+	return c.writer().list(set)
 }
 
 // CreateWorkload creates the pool's StatefulSet; see [WorkloadControllor].

@@ -128,11 +128,11 @@ func (w writer) delete(daemon *YurtAppDaemon, load *Workload) error {
 	return w.failed("deleting", ref.GetName(), w.client.Delete(w.ctx, obj))
 }
 
-func (w writer) claim(daemon *YurtAppDaemon) ([]*Workload, error) {
+func (w writer) list(daemon *YurtAppDaemon) ([]*Workload, error) {
 	if err := w.check(daemon); err != nil {
 		return nil, err
 	}
-	selector, err := poolsync.ClaimSelector(daemon.Spec.Selector)
+	selector, err := poolsync.OwnerSelector(daemon.Spec.Selector)
 	if err != nil {
 		return nil, err
 	}

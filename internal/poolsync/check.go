@@ -1,7 +1,6 @@
 package poolsync
 
 import (
-	"maps"
 	"strconv"
 	"strings"
 
@@ -25,13 +24,10 @@ func (s *Set) check(p *Pool, revision string) *field.Error {
 	if s.Selector == nil {
 		return field.Required(selectorPath, "")
 	}
-	if revision != "" && !isLabelValue(revision) {
-		return field.Invalid(field.NewPath("revision"), revision, labelValueRule)
-	}
 	if fault := p.check(); fault != nil {
 		return fault
 	}
-	return s.checkPodLabels(p.Name, revision)
+	return s.checkPodLabels(s.Template.Parts.Template.Labels, p.Name, revision)
 }
 
 func (p *Pool) check() *field.Error {
@@ -47,19 +43,16 @@ func (p *Pool) check() *field.Error {
 }
 
 // checkPodLabels refuses a workload that would not select its own pods.
-func (s *Set) checkPodLabels(poolName, revision string) *field.Error {
-	given := s.Template.Parts.Template.Labels
-	if len(s.PodSelector.MatchExpressions) == 0 && contains(given, s.PodSelector.MatchLabels) {
+func (s *Set) checkPodLabels(given map[string]string, poolName, revision string) *field.Error {
+	// Parsing a selector costs several renderings.
+	if len(s.PodSelector.MatchExpressions) == 0 && labels.ValidatedSetSelector(s.PodSelector.MatchLabels).Matches(labels.Set(given)) {
 		return nil
 	}
-	selector, podLabels := s.PodSelector.DeepCopy(), maps.Clone(given)
-	put(&selector.MatchLabels, s.Keys.PoolLabel, poolName)
-	put(&podLabels, s.Keys.PoolLabel, poolName)
-	put(&podLabels, s.Keys.RevisionLabel, revision)
-	if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
+	selector, err := metav1.LabelSelectorAsSelector(s.selectorOf(poolName))
+	if err != nil {
 		return field.Invalid(s.podSelectorPath(), field.OmitValueType{}, err.Error())
 	}
-	if !selects(selector, podLabels) {
+	if !selector.Matches(labels.Merge(given, labels.Set{s.Keys.PoolLabel: poolName, s.Keys.RevisionLabel: revision})) {
 		return field.Invalid(s.Template.path().Child("spec", "template", "metadata", "labels"), given, "must match "+s.podSelectorPath().String())
 	}
 	return nil
@@ -72,27 +65,9 @@ func (s *Set) podSelectorPath() *field.Path {
 	return s.Template.path().Child("spec", "selector")
 }
 
-// selects avoids parsing a selector where it can, which costs several renderings.
-func selects(selector *metav1.LabelSelector, set map[string]string) bool {
-	if len(selector.MatchExpressions) == 0 {
-		return contains(set, selector.MatchLabels)
-	}
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && parsed.Matches(labels.Set(set))
-}
-
-func contains(set, subset map[string]string) bool {
-	for key, want := range subset {
-		if have, found := set[key]; !found || have != want {
-			return false
-		}
-	}
-	return true
-}
-
-// ClaimSelector parses the selector by which an owner claims workloads. An
-// empty one would claim every orphan.
-func ClaimSelector(selector *metav1.LabelSelector) (labels.Selector, error) {
+// OwnerSelector parses the selector by which an owner finds its workloads. An
+// empty one would adopt every orphan.
+func OwnerSelector(selector *metav1.LabelSelector) (labels.Selector, error) {
 	if selector == nil || len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
 		return nil, Invalid(field.Required(selectorPath, "must select by at least one label"))
 	}
@@ -118,7 +93,7 @@ const (
 
 // workloadName returns the name of a new workload, or "" if the set's name can
 // begin none. Attempts after the first step around workloads that were released.
-// The owner's UID is no part of it, so that a successor finds the same claims.
+// The owner's UID is no part of it, so that a successor finds the same PVCs.
 func (s *Set) workloadName(kind *pool.Kind, poolName string, attempt int) string {
 	if !isSubdomain(s.Name) {
 		return ""

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,43 +25,42 @@ type history struct {
 	templates []*appsv1.ControllerRevision
 	// unused are the records of pools that are not wanted.
 	unused []*appsv1.ControllerRevision
-	// foreign are the names that an earlier owner's revisions still hold.
-	foreign map[string]bool
+	// taken are the names of revisions that are an earlier owner's, or terminating.
+	taken map[string]bool
+	// earlier is [spec.earlierSpec], made when it is first needed.
+	earlier func() *spec
 }
 
-func (p *planner) claimHistory() {
-	records := make([]record, 0, len(p.seen.Revisions)) // never grows
-	for i := range p.seen.Revisions {
-		r := &p.seen.Revisions[i]
-		if r.Namespace != p.Namespace || r.Labels[historyKey] != p.id {
+func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevision) {
+	records := make([]record, 0, len(revisions)) // never grows
+	inv.taken = map[string]bool{}
+	for i := range revisions {
+		r := &revisions[i]
+		if r.Namespace != s.Namespace || r.Labels[historyKey] != s.id {
 			continue
 		}
-		poolName := r.Labels[p.Keys.PoolLabel]
-		switch controller, s := metav1.GetControllerOfNoCopy(r), p.byName[poolName]; {
-		case controller != nil && !p.isOwner(controller), r.DeletionTimestamp != nil:
-			if p.foreign == nil {
-				p.foreign = map[string]bool{}
-			}
-			p.foreign[r.Name] = true
+		poolName := r.Labels[s.Keys.PoolLabel]
+		at, wanted := s.index[poolName]
+		switch controller := metav1.GetControllerOfNoCopy(r); {
+		case controller != nil && !s.owner.Is(controller), r.DeletionTimestamp != nil:
+			inv.taken[r.Name] = true
 		case poolName == "":
-			p.templates = append(p.templates, r)
-		case s == nil || p.Rollout == nil:
-			p.unused = append(p.unused, r)
+			inv.templates = append(inv.templates, r)
+		case !wanted || s.Rollout == nil:
+			inv.unused = append(inv.unused, r)
 		default:
 			records = append(records, parseRecord(r))
-			s.addRecord(&records[len(records)-1])
+			p := &inv.pools[at]
+			p.records = append(p.records, &records[len(records)-1])
+			slices.SortFunc(p.records, func(a, b *record) int {
+				return cmp.Or(cmp.Compare(b.obj.Revision, a.obj.Revision), strings.Compare(a.obj.Name, b.obj.Name))
+			})
 		}
 	}
 	byName := func(a, b *appsv1.ControllerRevision) int { return strings.Compare(a.Name, b.Name) }
-	slices.SortFunc(p.templates, byName)
-	slices.SortFunc(p.unused, byName)
-}
-
-func (s *slot) addRecord(r *record) {
-	s.records = append(s.records, r)
-	slices.SortFunc(s.records, func(a, b *record) int {
-		return cmp.Or(cmp.Compare(b.obj.Revision, a.obj.Revision), strings.Compare(a.obj.Name, b.obj.Name))
-	})
+	slices.SortFunc(inv.templates, byName)
+	slices.SortFunc(inv.unused, byName)
+	inv.earlier = sync.OnceValue(func() *spec { return s.earlierSpec(&inv.history) })
 }
 
 // templateName names the ControllerRevision of the present template.
@@ -68,30 +68,34 @@ func (s *spec) templateName() string {
 	return names.Hashed(s.Name, nameLimit, s.id, string(s.template))
 }
 
-// recordTemplate makes the present template the newest in the history.
-func (p *planner) recordTemplate() {
-	if len(p.faults) > 0 {
-		return
-	}
-	name, number := p.templateName(), revision.Next(p.templates)
-	for _, r := range p.templates {
-		var stamp string
-		if r.Name == name && isStaged(r) && !p.holdsAny() {
-			stamp = releasedStamp
+func (h *history) hasTemplate(name string) bool {
+	return slices.ContainsFunc(h.templates, func(r *appsv1.ControllerRevision) bool { return r.Name == name })
+}
+
+// recordTemplate makes the present template the newest in the history. partial
+// says that a rollout holds some pool back from it.
+func (s *spec) recordTemplate(h *history, partial bool) (intents []intent) {
+	name, next := s.templateName(), revision.Next(h.templates)
+	for _, r := range h.templates {
+		number, stamp, message := r.Revision, "", "no pool is held back from the template"
+		if r.Name == name && isPartial(r) && !partial {
+			stamp = completeStamp
 		}
-		if r.Name == name && r.Revision != number-1 {
-			p.keep(nil, r, number, stamp, "the template is back to an earlier one")
-		} else {
-			p.keep(nil, r, r.Revision, stamp, "no pool is held back from the template")
+		if r.Name == name && r.Revision != next-1 {
+			number, message = next, "the template is back to an earlier one"
 		}
+		in := s.keepRevision(r, number, stamp, message)
+		in.leads, in.follows = r.Name == name, false
+		intents = append(intents, in)
 	}
-	if !slices.ContainsFunc(p.templates, func(r *appsv1.ControllerRevision) bool { return r.Name == name }) {
-		r := p.newRevision(name, "", number, p.template)
-		if p.holdsAny() {
-			setAnnotation(r, stampKey, stagedStamp)
-		}
-		p.createRevision(nil, r, "the template is new")
+	if h.hasTemplate(name) {
+		return intents
 	}
+	r := s.newRevision(name, "", next, s.template)
+	if partial {
+		setAnnotation(r, stampKey, partialStamp)
+	}
+	return append(intents, h.createRevision(r, "the template is new"))
 }
 
 func (s *spec) newRevision(name, poolName string, number int64, data []byte) *appsv1.ControllerRevision {
@@ -105,100 +109,68 @@ func (s *spec) newRevision(name, poolName string, number int64, data []byte) *ap
 	}
 }
 
-// createRevision reports whether it could plan r. The pool's later steps need it.
-func (p *planner) createRevision(s *slot, r *appsv1.ControllerRevision, message string) bool {
-	if p.foreign[r.Name] {
-		p.plan.Waitf(pool.ReasonAwaitingDeletion, "ControllerRevision %s has yet to go", r.Name)
-		p.plan.RecheckAfter(recheckName)
-		return false
+// createRevision proposes r, or a wait for its name.
+func (h *history) createRevision(r *appsv1.ControllerRevision, message string) intent {
+	if h.taken[r.Name] {
+		wait := reconcilekit.Wait{Reason: pool.ReasonAwaitingDeletion, Message: "ControllerRevision " + r.Name + " has yet to go"}
+		return intent{wait: &wait, finding: finding{recheck: recheckName}}
 	}
-	if !p.mayCreate() {
-		return false
-	}
-	step := reconcilekit.Step{Verb: reconcilekit.Create, Object: r, Reason: pool.ReasonRecord, Message: message}
-	if s == nil {
-		p.add(nil, step)
-		return true
-	}
-	step.Needs = s.after
-	s.after = []int{p.add(s, step)}
-	return true
+	return intent{leads: true, follows: true, Step: reconcilekit.Step{Verb: reconcilekit.Create, Object: r, Reason: pool.ReasonRecord, Message: message}}
 }
 
-// keep gives r an owner, the number and the stamp, if it lacks any of them.
-func (p *planner) keep(s *slot, r *appsv1.ControllerRevision, number int64, stamp, message string) {
+// keepRevision gives r an owner, the number and the stamp, if it lacks any of them.
+func (s *spec) keepRevision(r *appsv1.ControllerRevision, number int64, stamp, message string) intent {
 	orphan := metav1.GetControllerOfNoCopy(r) == nil
 	if !orphan && r.Revision == number && (stamp == "" || r.Annotations[stampKey] == stamp) {
-		return
+		return intent{}
 	}
-	target, step := r.DeepCopy(), reconcilekit.Step{Reason: pool.ReasonRecord, Message: message}
-	if target.Revision = number; stamp != "" {
-		setAnnotation(target, stampKey, stamp)
+	changed, step := r.DeepCopy(), reconcilekit.Step{Reason: pool.ReasonRecord, Message: message}
+	if changed.Revision = number; stamp != "" {
+		setAnnotation(changed, stampKey, stamp)
 	}
 	if orphan {
 		step.Reason, step.Message = pool.ReasonAdopt, "it has no controller and is part of the set's history"
-		if err := p.adopt(target); err != nil {
-			p.fail(s, pool.ReasonFailed, err)
-			return
-		}
 	}
-	if s != nil {
-		step.Needs = s.after
-	}
-	p.patch(s, r, target, step)
+	return s.patch(r, changed, intent{Step: step, follows: true})
 }
 
-// discard deletes r, or adopts it if it is not yet ours to delete.
-func (p *planner) discard(s *slot, r *appsv1.ControllerRevision, message string) {
+// discardRevision deletes r, or adopts it if it is not yet ours to delete.
+func (s *spec) discardRevision(g gate, r *appsv1.ControllerRevision, message string) intent {
 	if metav1.GetControllerOfNoCopy(r) == nil {
-		p.keep(s, r, r.Revision, "", "")
-		return
+		return s.keepRevision(r, r.Revision, "", "")
 	}
-	p.remove(s, r, pool.ReasonPrune, message)
+	return g.delete(oldRevision, r, nil, message)
 }
 
-// pruneTemplates deletes old templates once the present one is stored. Sooner, a
-// failed write could leave no history, and the numbers would start again.
-func (p *planner) pruneTemplates(present string, expired []*appsv1.ControllerRevision) {
-	recording := slices.IndexFunc(p.plan.Steps, func(s reconcilekit.Step) bool {
-		r, ok := s.Object.(*appsv1.ControllerRevision)
-		return ok && r.Name == present
-	})
-	var needs []int
-	if recording >= 0 {
-		needs = []int{recording}
-	} else if !slices.ContainsFunc(p.templates, func(r *appsv1.ControllerRevision) bool { return r.Name == present }) {
-		return
-	}
-	first := len(p.plan.Steps)
-	for _, r := range expired {
-		p.remove(nil, r, pool.ReasonPrune, "it is past the revision history limit")
-	}
-	for i := first; i < len(p.plan.Steps); i++ {
-		p.plan.Steps[i].Needs = needs
-	}
-}
-
-func (p *planner) pruneHistory() {
-	name := p.templateName()
+// pruneTemplates deletes the templates past the limit. They must follow the write
+// of the present one, or a failure could leave no history, and the numbers would
+// start again.
+func (s *spec) pruneTemplates(h *history, g gate, partial bool) (intents []intent) {
+	name := s.templateName()
 	var forNewPools *appsv1.ControllerRevision
-	if p.holdsAny() {
-		forNewPools = p.lastReleased()
+	if partial {
+		forNewPools = h.lastComplete(name)
 	}
 	// recordTemplate adopts the orphans, and the next pass can prune them.
 	inUse := func(r *appsv1.ControllerRevision) bool {
 		return r.Name == name || r == forNewPools || metav1.GetControllerOfNoCopy(r) == nil
 	}
-	if expired := revision.Expired(p.templates, int(ptr.Deref(p.HistoryLimit, defaultHistoryLimit)), inUse); len(expired) > 0 {
-		p.pruneTemplates(name, expired)
+	for _, r := range revision.Expired(h.templates, int(ptr.Deref(s.HistoryLimit, defaultHistoryLimit)), inUse) {
+		intents = append(intents, g.delete(oldRevision, r, nil, "it is past the revision history limit"))
 	}
+	return intents
+}
+
+// pruneRecords deletes the records that no pool can be held on.
+func (s *spec) pruneRecords(inv *inventory, g gate) (intents []intent) {
 	vacant := map[string]bool{}
-	for _, c := range p.surplus {
-		vacant[c.pool] = p.Rollout != nil && p.isVacant(c)
+	for _, m := range inv.unwanted {
+		vacant[m.pool] = s.Rollout != nil && m.vacant
 	}
-	for _, r := range p.unused {
-		if !vacant[r.Labels[p.Keys.PoolLabel]] {
-			p.discard(nil, r, "no pool can be held on it")
+	for _, r := range inv.unused {
+		if !vacant[r.Labels[s.Keys.PoolLabel]] {
+			intents = append(intents, s.discardRevision(g, r, "no pool can be held on it"))
 		}
 	}
+	return intents
 }

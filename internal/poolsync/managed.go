@@ -2,26 +2,27 @@ package poolsync
 
 import (
 	"iter"
-	"maps"
 	"slices"
 	"strings"
+
+	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
 // What we store on children. Later releases must go on reading all of these.
 const (
 	ownPrefix = "reconcilekit.io/"
-	// managedKey is the annotation that holds a [managed].
+	// managedKey is the annotation with a [managed].
 	managedKey = ownPrefix + "managed"
-	// stampKey is the annotation that holds a [stamp].
+	// stampKey is the annotation with a [stamp].
 	stampKey = ownPrefix + "stamp"
 	// setKey is the annotation that names the set, of which an owner may have several.
 	setKey = ownPrefix + "set"
 	// fromNodesKey is the annotation of a workload whose pool was made from Nodes.
-	// It holds the label that they share.
+	// Its value is the label that they share.
 	fromNodesKey = ownPrefix + "node-label"
-	// releasedKey is the annotation of a workload that was let go. It holds [spec.id].
+	// releasedKey is the annotation of a workload that was let go. Its value is [spec.id].
 	releasedKey = ownPrefix + "released-by"
-	// historyKey is the label of a ControllerRevision. It holds [spec.id].
+	// historyKey is the label of a ControllerRevision. Its value is [spec.id].
 	historyKey = ownPrefix + "history-of"
 )
 
@@ -29,24 +30,24 @@ const (
 // longer sets and leave alone what others added. It is stored as
 // "labels=a,b annotations=c", with the empty lists left out.
 type managed struct {
-	labels, annotations       keyList
-	podLabels, podAnnotations keyList
-	fields                    keyList // of the spec, by JSON name
+	labels, annotations       child.Keys
+	podLabels, podAnnotations child.Keys
+	fields                    child.Keys // of the spec, by JSON name
 }
 
 func parseManaged(text string) (m managed) {
 	for name, value := range entries(text) {
 		switch name {
 		case "labels":
-			m.labels = keyList(value)
+			m.labels = child.Keys(value)
 		case "annotations":
-			m.annotations = keyList(value)
+			m.annotations = child.Keys(value)
 		case "podLabels":
-			m.podLabels = keyList(value)
+			m.podLabels = child.Keys(value)
 		case "podAnnotations":
-			m.podAnnotations = keyList(value)
+			m.podAnnotations = child.Keys(value)
 		case "fields":
-			m.fields = keyList(value)
+			m.fields = child.Keys(value)
 		}
 	}
 	return m
@@ -82,66 +83,13 @@ func joinEntries(pairs ...string) string {
 	return string(text[min(1, len(text)):])
 }
 
-// keyList is sorted keys, joined by commas.
-type keyList string
-
-func listOf(keys []string) keyList {
-	slices.Sort(keys)
-	return keyList(strings.Join(slices.Compact(keys), ","))
-}
-
-func keysOf(sets ...map[string]string) keyList {
-	keys := make([]string, 0, 8)
-	for _, set := range sets {
-		for key := range set {
-			keys = append(keys, key)
-		}
-	}
-	return listOf(keys)
-}
-
-func (l keyList) all(yield func(key string) bool) {
-	for rest := string(l); rest != ""; {
-		var key string
-		if key, rest, _ = strings.Cut(rest, ","); !yield(key) {
-			return
-		}
-	}
-}
-
-// strip returns a copy of set without the listed keys. It is never nil.
-func (l keyList) strip(set map[string]string) map[string]string {
-	out := make(map[string]string, len(set))
-	maps.Copy(out, set)
-	for key := range l.all {
-		delete(out, key)
-	}
-	return out
-}
-
-// withChanges adds the keys that were set between before and after.
-func (l keyList) withChanges(before, after map[string]string) keyList {
-	keys := slices.Collect(l.all)
+// withChanges adds to keys those that were set between before and after.
+func withChanges(keys child.Keys, before, after map[string]string) child.Keys {
+	list := slices.Collect(keys.All)
 	for key, value := range after {
 		if old, found := before[key]; !found || old != value {
-			keys = append(keys, key)
+			list = append(list, key)
 		}
 	}
-	return listOf(keys)
-}
-
-// only returns a copy of set with no keys but the listed ones.
-func (l keyList) only(set map[string]string) map[string]string {
-	out := maps.Clone(set)
-	maps.DeleteFunc(out, func(key, _ string) bool { return !l.has(key) })
-	return out
-}
-
-func (l keyList) has(key string) bool {
-	for listed := range l.all {
-		if listed == key {
-			return true
-		}
-	}
-	return false
+	return child.KeyList(list)
 }

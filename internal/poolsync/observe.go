@@ -9,7 +9,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/selection"
@@ -23,7 +22,7 @@ func (s *spec) observe(ctx context.Context, r reconcilekit.Reader, seen *Observe
 	if err := s.listWorkloads(ctx, r, s.kinds, ChildSelector(s.Options.Keys), seen); err != nil {
 		return err
 	}
-	// A workload without the pool label may be ours, or hold the name that we need.
+	// A workload without the pool label may be ours, or have the name that we need.
 	if s.lacksWorkload(seen) {
 		if err := s.listWorkloads(ctx, r, []*pool.Kind{s.Template.Kind}, having(s.Keys.PoolLabel, selection.DoesNotExist), seen); err != nil {
 			return err
@@ -71,12 +70,11 @@ func extend[T any](list, more []T) []T {
 func (s *spec) lacksWorkload(seen *Observed) bool {
 	served := make(map[string]bool, len(s.pools))
 	for kind, obj := range s.workloads(seen) {
-		if controller := metav1.GetControllerOfNoCopy(obj); kind == s.Template.Kind && controller != nil && s.isOwner(controller) &&
-			obj.GetAnnotations()[setKey] == s.Name {
+		if kind == s.Template.Kind && s.owner.Controls(obj) && obj.GetAnnotations()[setKey] == s.Name {
 			served[s.poolOf(kind, obj)] = true
 		}
 	}
-	return slices.ContainsFunc(s.pools, func(p *Pool) bool { return !served[p.Name] })
+	return slices.ContainsFunc(s.pools, func(p Pool) bool { return !served[p.Name] })
 }
 
 // listPods reads pods only while a StatefulSet may be stuck, and past any cache:
@@ -85,7 +83,7 @@ func (s *spec) listPods(ctx context.Context, r reconcilekit.Reader, seen *Observ
 	var pools []string
 	for i := range seen.StatefulSets {
 		set := &seen.StatefulSets[i]
-		if controller := metav1.GetControllerOfNoCopy(set); controller != nil && s.isOwner(controller) && mayBeStuck(set) {
+		if s.owner.Controls(set) && mayBeStuck(set) {
 			pools = append(pools, s.poolOf(StatefulSet, set))
 		}
 	}

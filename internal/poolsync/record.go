@@ -74,58 +74,57 @@ func (r *record) String() string {
 		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", proven)
 }
 
-// recordOf returns the newest record of c's revision or, if c is nil, of any.
-func (s *slot) recordOf(c *child) *record {
-	for _, r := range s.records {
-		if c == nil || r.revision == c.revision() && r.kind == c.kind.GroupVersionKind.Kind {
+// recordOf returns the newest record of m's revision or, if m is nil, of any.
+func (p *poolMembers) recordOf(m *member) *record {
+	for _, r := range p.records {
+		if m == nil || r.revision == m.revision() && r.kind == m.kind.GroupVersionKind.Kind {
 			return r
 		}
 	}
 	return nil
 }
 
-// revision names the pod template that c has, even if we did not render it.
-func (c *child) revision() string { return cmp.Or(c.stamp.revision, "unknown") }
-
-// recordPool keeps one record for s: that of c, which w is written over. Either
+// recordPool keeps one record for t: that of m, which w is written over. Either
 // may be nil, but not both.
-func (p *planner) recordPool(s *slot, c *child, w *wanted) {
-	if p.Rollout == nil {
-		return
+func (s *spec) recordPool(inv *inventory, g gate, t *target, m *member, w *wanted, now time.Time) []intent {
+	if s.Rollout == nil {
+		return nil
 	}
-	next := record{progress: progress{state: rollout.Progressing, since: p.seen.Now}}
+	next := record{progress: progress{state: rollout.Progressing, since: now}}
 	if w != nil {
 		next.kind, next.revision, next.label, next.inputs = w.kind.GroupVersionKind.Kind, w.revision, w.label, w.inputs
 	} else {
-		next.kind, next.revision, next.inputs = c.kind.GroupVersionKind.Kind, c.stamp.revision, c.stamp.inputs
-		next.label = cmp.Or(c.stamp.label, c.stamp.revision)
+		next.kind, next.revision, next.inputs = m.kind.GroupVersionKind.Kind, m.stamp.revision, m.stamp.inputs
+		next.label = cmp.Or(m.stamp.label, m.stamp.revision)
 	}
-	if c != nil && c.revision() == next.revision {
-		next.progress = s.progressOf(c, p.seen.Now)
-	} else if r := s.recordOf(nil); c == nil && r != nil && r.kind == next.kind && r.revision == next.revision && r.unfinished() {
+	if m != nil && m.revision() == next.revision {
+		next.progress = t.progressOf(m, now)
+	} else if r := t.recordOf(nil); m == nil && r != nil && r.kind == next.kind && r.revision == next.revision && r.unfinished() {
 		next.progress = r.progress
 	}
-	if len(s.records) == 1 && s.records[0].equals(&next) && len(s.records[0].obj.OwnerReferences) > 0 {
-		return
+	if len(t.records) == 1 && t.records[0].equals(&next) && len(t.records[0].obj.OwnerReferences) > 0 {
+		return nil
 	}
 
-	name := names.Hashed(p.Name, nameLimit, p.id, s.Name, next.kind, next.revision, next.label, next.inputs.String())
+	name := names.Hashed(s.Name, nameLimit, s.id, t.Name, next.kind, next.revision, next.label, next.inputs.String())
 	var number int64 = 1
-	if len(s.records) > 0 {
-		if number = s.records[0].obj.Revision; s.records[0].obj.Name != name {
+	if len(t.records) > 0 {
+		if number = t.records[0].obj.Revision; t.records[0].obj.Name != name {
 			number++
 		}
 	}
-	if i := slices.IndexFunc(s.records, func(r *record) bool { return r.obj.Name == name }); i >= 0 {
-		p.keep(s, s.records[i].obj, number, next.String(), "pool "+s.Name+" is "+string(next.state)+" on revision "+next.revision)
-	} else if !p.createRecord(s, w, name, number, &next) {
-		return
+	intents := make([]intent, 1)
+	if i := slices.IndexFunc(t.records, func(r *record) bool { return r.obj.Name == name }); i >= 0 {
+		intents[0] = s.keepRevision(t.records[i].obj, number, next.String(), "pool "+t.Name+" is "+string(next.state)+" on revision "+next.revision)
+	} else if intents[0] = s.createRecord(&inv.history, t, w, name, number, &next); intents[0].Verb == "" {
+		return intents
 	}
-	for _, r := range s.records {
+	for _, r := range t.records {
 		if r.obj.Name != name {
-			p.discard(s, r.obj, "pool "+s.Name+" has moved on")
+			intents = append(intents, s.discardRevision(g, r.obj, "pool "+t.Name+" has moved on"))
 		}
 	}
+	return intents
 }
 
 func (r *record) equals(other *record) bool {
@@ -133,53 +132,40 @@ func (r *record) equals(other *record) bool {
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven
 }
 
-func (p *planner) createRecord(s *slot, w *wanted, name string, number int64, r *record) bool {
-	var err error
+func (s *spec) createRecord(h *history, t *target, w *wanted, name string, number int64, r *record) intent {
 	if w == nil {
-		if w, err = p.render(s.Pool, s.inputs, s.revision); err != nil {
-			p.fail(s, pool.ReasonInvalidSpec, err)
-			return false
+		rendered, err := s.renderPool(t.Pool, t.revision)
+		if err != nil {
+			return intent{finding: failure(pool.ReasonInvalidSpec, err)}
 		}
-		p.label(w, r.label)
+		w = s.label(rendered, r.label)
 	}
-	workload := w.object()
-	if at := w.kind.Parts(workload).Replicas; at != nil {
-		*at = nil
-	}
+	workload := w.withReplicas(nil).object()
 	data, err := revision.Canonical(&workload)
 	if err != nil {
-		p.fail(s, pool.ReasonFailed, err)
-		return false
+		return intent{finding: failure(pool.ReasonFailed, err)}
 	}
-	obj := p.newRevision(name, s.Name, number, data)
+	obj := s.newRevision(name, t.Name, number, data)
 	setAnnotation(obj, stampKey, r.String())
-	return p.createRevision(s, obj, "pool "+s.Name+" may come to be held on revision "+r.revision)
+	return h.createRevision(obj, "pool "+t.Name+" may come to be held on revision "+r.revision)
 }
 
-// recall returns what a held pool is to stay on, with the count that it wants now.
-func (p *planner) recall(s *slot) *wanted {
-	c := s.serving()
-	w := cmp.Or(s.earlier, p.decode(s.recordOf(c)))
+// heldOn returns what a held pool is to stay on, with the count that it wants now.
+func (s *spec) heldOn(inv *inventory, t *target, turn turn) *wanted {
+	m := t.serving()
+	w := cmp.Or(turn.earlier, s.decode(t.recordOf(m)))
+	// No record was made after a crash, or when a strategy arrives together with
+	// the edit that it is to hold back.
 	if w == nil {
-		w = p.reconstruct(s, c)
+		if w = inv.renderEarlier(t.Pool, m.stamp.label); w == nil || w.inputs != m.stamp.inputs || w.revision != m.revision() {
+			w = snapshot(m)
+			setAnnotation(w.rest, setKey, s.Name)
+		}
 	}
-	w.setReplicas(s.want.replicas())
-	return w
+	return w.withReplicas(t.want.replicas())
 }
 
-// reconstruct stands in for a record that was never made, as after a crash, or
-// when a strategy arrives together with the edit that it is to hold back.
-func (p *planner) reconstruct(s *slot, c *child) *wanted {
-	if w := p.renderEarlier(s); w != nil && w.inputs == c.stamp.inputs && w.revision == c.revision() {
-		p.label(w, cmp.Or(c.stamp.label, w.revision))
-		return w
-	}
-	w := snapshot(c)
-	setAnnotation(w.rest, setKey, p.Name)
-	return w
-}
-
-// decode returns what r holds, or nil if there is no reading it.
+// decode returns the workload in r, or nil if there is no reading it.
 func (s *spec) decode(r *record) *wanted {
 	if r == nil || s.kindNamed(r.kind) == nil {
 		return nil
@@ -189,26 +175,23 @@ func (s *spec) decode(r *record) *wanted {
 	if err := decode.Unmarshal(r.obj.Data.Raw, workload); err != nil || *kind.Parts(workload).Selector == nil {
 		return nil
 	}
-	w := split(kind, workload)
-	w.revision, w.label, w.inputs = r.revision, r.label, r.inputs
-	return w
+	return newWanted(kind, workload, r.revision, r.label, r.inputs)
 }
 
-// snapshot takes c's word for what we set, and so keeps any drift that it has.
-func snapshot(c *child) *wanted {
-	w := split(c.kind, clone(c.obj))
-	w.revision, w.label, w.inputs = c.revision(), cmp.Or(c.stamp.label, c.revision()), c.stamp.inputs
-	ours := parseManaged(c.obj.GetAnnotations()[managedKey])
+// snapshot takes m's word for what we set, and so keeps any drift that it has.
+func snapshot(m *member) *wanted {
+	w := newWanted(m.kind, clone(m.obj), m.revision(), cmp.Or(m.stamp.label, m.revision()), m.stamp.inputs)
+	ours := parseManaged(m.obj.GetAnnotations()[managedKey])
 	w.rest.SetFinalizers(nil)
-	w.rest.SetAnnotations(ours.annotations.only(c.obj.GetAnnotations()))
-	if !c.rendered() {
+	w.rest.SetAnnotations(ours.annotations.Only(m.obj.GetAnnotations()))
+	if !m.rendered() {
 		delete(w.pod.Annotations, restartedAt)
 		return w
 	}
-	w.rest.SetLabels(ours.labels.only(c.obj.GetLabels()))
-	w.pod.Labels, w.pod.Annotations = ours.podLabels.only(w.pod.Labels), ours.podAnnotations.only(w.pod.Annotations)
+	w.rest.SetLabels(ours.labels.Only(m.obj.GetLabels()))
+	w.pod.Labels, w.pod.Annotations = ours.podLabels.Only(w.pod.Labels), ours.podAnnotations.Only(w.pod.Annotations)
 	for _, f := range w.fields(w.rest, false) {
-		if !ours.fields.has(f.name) {
+		if !ours.fields.Has(f.name) {
 			f.want.SetZero()
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
-	owner "github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 	"github.com/reconcilekit/reconcilekit/internal/patching"
 	"github.com/reconcilekit/reconcilekit/pool"
@@ -84,23 +84,17 @@ func Select[N any](set *Set, nodePools []N, pick func(*N) (Pool, bool)) ([]Pool,
 	return pools, nil
 }
 
-// owner is the object that controls the children.
-func (r *Request) owner() reconcilekit.Object {
-	if r.Options.Owner != nil {
-		return r.Options.Owner
-	}
-	return r.Object
-}
-
 // spec is a request that was found valid as a whole. Single pools may not be.
 type spec struct {
 	Set
 	*Request
-	pools []*Pool // by name
+	owner child.Owner
+	pools []Pool         // by name, and without their shares of a spread
+	index map[string]int // into pools
 	kinds []*pool.Kind
 
-	claim       labels.Selector
-	claimDigest digest
+	selector       labels.Selector
+	selectorDigest digest
 	// id names the set among those of all owners, and outlives the owner's UID.
 	id string
 	// template is the canonical JSON of the template, and shared stands for all
@@ -112,7 +106,7 @@ type spec struct {
 
 func (r *Request) validate() (*spec, error) {
 	s := &spec{Request: r}
-	for _, step := range []func() error{s.identify, s.findKinds, s.findTemplate, s.findPools, s.checkRollout, s.spread, s.fingerprint} {
+	for _, step := range []func() error{s.identify, s.findKinds, s.findTemplate, s.findPools, s.checkRollout, s.fingerprint} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -121,18 +115,15 @@ func (r *Request) validate() (*spec, error) {
 }
 
 func (s *spec) identify() (err error) {
-	if s.Owner, err = owner.OwnerRef(s.owner(), s.Options.Scheme); err != nil {
+	if s.owner, err = child.OwnerOf(s.Object, s.Options.Owner, s.Options.Scheme); err != nil {
 		return err
 	}
-	ownerNamespace := s.owner().GetNamespace()
-	s.Name, s.Namespace, s.Keys = s.Object.GetName(), cmp.Or(s.Object.GetNamespace(), ownerNamespace), WithDefaults(s.Options.Keys)
-	switch path := field.NewPath("metadata", "namespace"); {
+	s.Name, s.Namespace, s.Owner, s.Keys = s.Object.GetName(), s.owner.Namespace, s.owner.Ref, WithDefaults(s.Options.Keys)
+	switch {
 	case !isSubdomain(s.Name):
 		return Invalid(s.badName())
 	case s.Namespace == "":
-		return Invalid(field.Required(path, ""))
-	case ownerNamespace != "" && ownerNamespace != s.Namespace:
-		return Invalid(field.Invalid(path, s.Namespace, "must be the owner's: an owner reference cannot cross namespaces"))
+		return Invalid(field.Required(field.NewPath("metadata", "namespace"), ""))
 	case ptr.Deref(s.HistoryLimit, 0) < 0:
 		return Invalid(field.Invalid(field.NewPath("spec", "revisionHistoryLimit"), *s.HistoryLimit, "must not be negative"))
 	}
@@ -229,7 +220,7 @@ func (s *spec) findPools() error {
 	if err != nil {
 		return err
 	}
-	if s.claim, err = ClaimSelector(s.Selector); err != nil {
+	if s.selector, err = OwnerSelector(s.Selector); err != nil {
 		return err
 	}
 	if _, err := ParseSelector(s.PodSelector, s.podSelectorPath()); err != nil {
@@ -237,17 +228,15 @@ func (s *spec) findPools() error {
 	}
 	// A selector that speaks of the pool's own labels is left to each pool.
 	if !s.selectsByPool(s.PodSelector) {
-		if fault := s.checkPodLabels("any", "any"); fault != nil {
+		if fault := s.checkPodLabels(s.Template.Parts.Template.Labels, "any", "any"); fault != nil {
 			return Invalid(fault)
 		}
 	}
-	s.pools = make([]*Pool, len(pools))
-	for i := range pools {
-		s.pools[i] = &pools[i]
-	}
-	slices.SortFunc(s.pools, func(a, b *Pool) int { return cmp.Or(strings.Compare(a.Name, b.Name), a.Index-b.Index) })
-	for i, p := range s.pools {
-		switch {
+	s.pools, s.index = pools, make(map[string]int, len(pools))
+	slices.SortFunc(s.pools, func(a, b Pool) int { return cmp.Or(strings.Compare(a.Name, b.Name), a.Index-b.Index) })
+	for i := range s.pools {
+		p := &s.pools[i]
+		switch s.index[p.Name] = i; {
 		case p.Name == "":
 			return Invalid(field.Required(p.path().Child("name"), ""))
 		case i > 0 && p.Name == s.pools[i-1].Name:

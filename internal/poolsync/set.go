@@ -1,6 +1,3 @@
-// Package poolsync renders and plans one workload for each pool, for the
-// packages adapter, workload and workload/v1beta1. Each of those describes its
-// owner as a [Set] and its pools as [Pool]s, and the rest is here.
 package poolsync
 
 import (
@@ -32,7 +29,8 @@ type Set struct {
 	Keys            pool.Keys // with the defaults filled in
 	Template        Template
 
-	// Selector claims workloads, and its matchLabels join their labels.
+	// Selector picks the workloads that are, or may become, the owner's, and its
+	// matchLabels join their labels.
 	Selector *metav1.LabelSelector
 	// PodSelector becomes the selector of a workload, with the pool label.
 	PodSelector *metav1.LabelSelector
@@ -198,8 +196,8 @@ func clone(workload reconcilekit.Object) reconcilekit.Object {
 }
 
 // StatusOf returns True or False.
-func StatusOf(holds bool) corev1.ConditionStatus {
-	if holds {
+func StatusOf(is bool) corev1.ConditionStatus {
+	if is {
 		return corev1.ConditionTrue
 	}
 	return corev1.ConditionFalse

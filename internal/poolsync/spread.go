@@ -3,6 +3,7 @@ package poolsync
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -13,17 +14,17 @@ import (
 
 var spreadPath = field.NewPath("spec", "spread")
 
-// spread gives each pool its share of the total, if there is one.
-func (s *spec) spread() error {
+// spread returns the pools, each with its share of the total if there is one.
+func (s *spec) spread() ([]Pool, error) {
 	if s.Spread == nil {
-		return nil
+		return s.pools, nil
 	}
 	if s.Template.Parts.Replicas == nil {
-		return Invalid(field.Forbidden(spreadPath, "a "+s.Template.Kind.GroupVersionKind.Kind+" has no replicas"))
+		return nil, Invalid(field.Forbidden(spreadPath, "a "+s.Template.Kind.GroupVersionKind.Kind+" has no replicas"))
 	}
 	listed, err := listedShares(s.Spread.Pools)
 	if err != nil || len(s.pools) == 0 {
-		return err
+		return nil, err
 	}
 	shares := make([]pool.Share, len(s.pools))
 	for i, p := range s.pools {
@@ -31,7 +32,7 @@ func (s *spec) spread() error {
 		switch {
 		case p.check() != nil:
 			// Its share would go to the others, and come back when it is mended.
-			return Invalid(p.check())
+			return nil, Invalid(p.check())
 		case p.OwnReplicas:
 			share = pool.Share{Name: p.Name, Min: *p.Replicas, Max: p.Replicas}
 		case !found:
@@ -44,10 +45,11 @@ func (s *spec) spread() error {
 		// The shares were checked, so the total is at fault.
 		invalid.Errs[0].Field = spreadPath.Child("replicas").String()
 	}
+	pools := slices.Clone(s.pools)
 	for i := range counts {
-		s.pools[i].Replicas = &counts[i]
+		pools[i].Replicas = &counts[i]
 	}
-	return err
+	return pools, err
 }
 
 func listedShares(weights []pool.Weight) (map[string]pool.Share, error) {

@@ -2,7 +2,7 @@ package poolsync
 
 import (
 	"fmt"
-	"sync"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -34,45 +34,57 @@ func (s *spec) checkRollout() error {
 	return nil
 }
 
+// staging is what a rollout lets each pool do.
+type staging struct {
+	turns  []turn          // one for each target
+	result *rollout.Result // nil without a strategy
+}
+
+type turn struct {
+	// held says that the pool stays on the revision that it has.
+	held bool
+	// earlier is what a new pool counts as having: see [partialStamp].
+	earlier *wanted
+	finding finding
+}
+
+func (s staging) holdsAny() bool {
+	return slices.ContainsFunc(s.turns, func(t turn) bool { return t.held })
+}
+
 // stage holds back the pools whose turn has not come.
-func (p *planner) stage() error {
-	if p.Rollout == nil {
-		return nil
+func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, error) {
+	turns := make([]turn, len(targets))
+	if s.Rollout == nil {
+		return staging{turns: turns}, nil
 	}
-	seen := rollout.Observed{Groups: p.group(), Statuses: make([]rollout.Status, len(p.slots)), Now: p.seen.Now}
-	p.earlier = sync.OnceValue(p.earlierSpec)
-	all := newDigest.text(p.Template.Kind.GroupVersionKind.Kind)
-	for i := range p.slots {
-		s := &p.slots[i]
-		all = all.text(s.revision)
-		if s.serving() == nil && len(s.records) == 0 && !s.invalid {
-			s.earlier = p.renderEarlier(s)
+	seen := rollout.Observed{Groups: s.group(), Statuses: make([]rollout.Status, len(targets)), Now: now}
+	all := newDigest.text(s.Template.Kind.GroupVersionKind.Kind)
+	for i := range targets {
+		t := &targets[i]
+		all = all.text(t.revision)
+		if t.serving() == nil && len(t.records) == 0 && !t.invalid {
+			turns[i].earlier = inv.renderEarlier(t.Pool, "")
 		}
-		seen.Statuses[i] = p.statusOf(s)
-		s.held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
+		seen.Statuses[i] = s.rolloutStatus(t, turns[i].earlier, now)
+		turns[i].held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
 	}
 	seen.Revision = fmt.Sprintf("%016x", uint64(all))
-	result, err := rollout.Decide(p.Rollout.Strategy, seen)
-	if err != nil {
-		return err
+	result, err := rollout.Decide(s.Rollout.Strategy, seen)
+	for _, started := range result.Start {
+		turns[s.index[started.Name]].held = false
 	}
-	for _, target := range result.Start {
-		p.byName[target.Name].held = false
-	}
-	for _, target := range result.TimedOut {
-		if s := p.byName[target.Name]; s.current == nil || s.current.health.FailureReason == "" {
-			s.mark(pool.Failed, pool.ReasonTimedOut, "it passed the progress deadline of the rollout")
+	for _, late := range result.TimedOut {
+		if i := s.index[late.Name]; targets[i].current == nil || targets[i].current.health.FailureReason == "" {
+			turns[i].finding = stalled(pool.ReasonTimedOut, "it passed the progress deadline of the rollout")
 		}
 	}
-	p.rollout = &result
-	p.plan.Waits = append(p.plan.Waits, result.Waits...)
-	p.plan.RecheckAfter(result.RequeueAfter)
-	return nil
+	return staging{turns, &result}, err
 }
 
 // group puts each pool into the first group that picks it.
-func (p *planner) group() []rollout.Group {
-	given := p.Rollout.Groups
+func (s *spec) group() []rollout.Group {
+	given := s.Rollout.Groups
 	groups, named := make([]rollout.Group, len(given)+1), map[string]int{}
 	var selecting []int
 	for i := range groups {
@@ -89,72 +101,72 @@ func (p *planner) group() []rollout.Group {
 			selecting = append(selecting, i)
 		}
 	}
-	for _, member := range p.pools {
-		at, found := named[member.Name]
+	for _, p := range s.pools {
+		at, found := named[p.Name]
 		if !found {
 			at = len(given)
 		}
 		for _, i := range selecting {
-			if i < at && p.groups[i].Matches(labels.Set(member.Labels)) {
+			if i < at && s.groups[i].Matches(labels.Set(p.Labels)) {
 				at = i
 			}
 		}
-		groups[at].Targets = append(groups[at].Targets, member.Name)
+		groups[at].Targets = append(groups[at].Targets, p.Name)
 	}
 	return groups
 }
 
-// statusOf describes a pool to the rollout.
-func (p *planner) statusOf(s *slot) rollout.Status {
-	status := rollout.Status{Name: s.Name, State: rollout.Progressing, Revision: s.revision, WantRevision: s.revision}
-	c, kind := s.serving(), p.Template.Kind.GroupVersionKind.Kind
+// rolloutStatus describes a pool to the rollout.
+func (s *spec) rolloutStatus(t *target, earlier *wanted, now time.Time) rollout.Status {
+	status := rollout.Status{Name: t.Name, State: rollout.Progressing, Revision: t.revision, WantRevision: t.revision}
+	m, kind := t.serving(), s.Template.Kind.GroupVersionKind.Kind
 	switch {
-	case s.state == pool.Failed:
+	case t.finding.state == pool.Failed:
 		// A canary that cannot take the revision has not passed it.
 		status.State, status.Revision, status.WantRevision = rollout.Failed, "failed", "failed"
 		return status
-	case c != nil:
-		progress := s.progressOf(c, p.seen.Now)
-		status.State, status.Since, status.Revision, kind = progress.state, progress.since, c.revision(), c.kind.GroupVersionKind.Kind
+	case m != nil:
+		progress := t.progressOf(m, now)
+		status.State, status.Since, status.Revision, kind = progress.state, progress.since, m.revision(), m.kind.GroupVersionKind.Kind
 		// A broken pool gets the next revision ahead of the canaries. One that has
 		// been well on this one and still serves may only be scaling.
-		if status.Revision != s.revision && progress.proven && c.health.AvailableReplicas > 0 {
+		if status.Revision != t.revision && progress.proven && m.health.AvailableReplicas > 0 {
 			status.State = rollout.Succeeded
 		}
-	case p.decode(s.recordOf(nil)) != nil:
-		r := s.recordOf(nil)
-		if status.Revision, kind = r.revision, r.kind; r.revision != s.revision {
+	case s.decode(t.recordOf(nil)) != nil:
+		r := t.recordOf(nil)
+		if status.Revision, kind = r.revision, r.kind; r.revision != t.revision {
 			status.State = rollout.Succeeded // gone is not broken: it keeps its place in line
 		} else if r.unfinished() {
 			status.State, status.Since = r.state, r.since
 		}
-	case s.earlier != nil:
-		status.Revision, kind = s.earlier.revision, s.earlier.kind.GroupVersionKind.Kind
-		if status.Revision != s.revision {
+	case earlier != nil:
+		status.Revision, kind = earlier.revision, earlier.kind.GroupVersionKind.Kind
+		if status.Revision != t.revision {
 			status.State = rollout.Succeeded
 		}
 	}
-	if kind != p.Template.Kind.GroupVersionKind.Kind {
+	if kind != s.Template.Kind.GroupVersionKind.Kind {
 		status.Revision = kind
 	}
 	return status
 }
 
-// progressOf returns how the pool fares on c's revision, and since when.
-func (s *slot) progressOf(c *child, now time.Time) progress {
+// progressOf returns how the pool fares on m's revision, and since when.
+func (p *poolMembers) progressOf(m *member, now time.Time) progress {
 	var last progress
-	if r := s.recordOf(c); r != nil {
+	if r := p.recordOf(m); r != nil {
 		last = r.progress
 	}
 	next := progress{state: rollout.Progressing, since: now, proven: last.proven}
 	switch {
 	// A success stands while the pool serves, or an autoscaler could keep a soak
 	// from ever ending.
-	case c.health.RolledOut, last.state == rollout.Succeeded && c.health.Available:
+	case m.health.RolledOut, last.state == rollout.Succeeded && m.health.Available:
 		next.state, next.proven = rollout.Succeeded, true
 	// A failure stands until a success. Scaling wipes it from a workload's status,
 	// and the rollout must not slip through that gap.
-	case c.health.FailureReason != "", last.state == rollout.Failed:
+	case m.health.FailureReason != "", last.state == rollout.Failed:
 		next.state = rollout.Failed
 	}
 	// One deadline covers both ways of not having succeeded.

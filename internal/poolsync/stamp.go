@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/drift"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 	"github.com/reconcilekit/reconcilekit/internal/names"
@@ -38,14 +39,15 @@ type stamp struct {
 	fixed digest
 	// settings stands for the other fields, but for the pod template and the count.
 	settings digest
-	// claim stands for the owner's selector, if the workload's labels matched it.
-	claim      digest
+	// selector stands for the owner's, if the workload's labels matched it. It is
+	// stored as "claim".
+	selector   digest
 	generation int64
 	// values stands for what can change with no new generation: see [valuesOf].
 	values digest
 	// accepted stands for each difference from the rendering that the server
 	// itself made of our write, as by a webhook that rewrites images.
-	accepted keyList
+	accepted child.Keys
 }
 
 func parseStamp(workload metav1.Object) (s stamp) {
@@ -64,13 +66,13 @@ func parseStamp(workload metav1.Object) (s stamp) {
 		case "settings":
 			s.settings = parseDigest(value)
 		case "claim":
-			s.claim = parseDigest(value)
+			s.selector = parseDigest(value)
 		case "generation":
 			s.generation, _ = strconv.ParseInt(value, 10, 64) // malformed, it matches nothing
 		case "values":
 			s.values = parseDigest(value)
 		case "accepted":
-			s.accepted = keyList(value)
+			s.accepted = child.Keys(value)
 		}
 	}
 	return s
@@ -78,7 +80,7 @@ func parseStamp(workload metav1.Object) (s stamp) {
 
 func (s stamp) String() string {
 	return joinEntries("revision", s.revision, "label", s.label, "inputs", s.inputs.String(), "replicas", s.replicas,
-		"fixed", s.fixed.String(), "settings", s.settings.String(), "claim", s.claim.String(), "generation", strconv.FormatInt(s.generation, 10),
+		"fixed", s.fixed.String(), "settings", s.settings.String(), "claim", s.selector.String(), "generation", strconv.FormatInt(s.generation, 10),
 		"values", s.values.String(), "accepted", string(s.accepted))
 }
 
@@ -91,11 +93,11 @@ func (s *stamp) hasCount(replicas *int32) bool {
 	return err == nil && int32(n) == *replicas
 }
 
-// seal completes st with what it records of the workload itself.
-func (s *spec) seal(st stamp, kind *pool.Kind, workload reconcilekit.Object) stamp {
-	st.values, st.claim = valuesOf(kind, workload), 0
-	if s.claim.Matches(labels.Set(workload.GetLabels())) {
-		st.claim = s.claimDigest
+// withState adds to st what it records of the workload itself.
+func (s *spec) withState(st stamp, kind *pool.Kind, workload reconcilekit.Object) stamp {
+	st.values, st.selector = valuesOf(kind, workload), 0
+	if s.selector.Matches(labels.Set(workload.GetLabels())) {
+		st.selector = s.selectorDigest
 	}
 	return st
 }
@@ -123,8 +125,8 @@ func valuesOf(kind *pool.Kind, workload reconcilekit.Object) digest {
 	return d
 }
 
-func (d digest) lookup(set map[string]string, keys keyList) digest {
-	for key := range keys.all {
+func (d digest) lookup(set map[string]string, keys child.Keys) digest {
+	for key := range keys.All {
 		if value, found := set[key]; found {
 			d = d.text(value)
 		}
@@ -133,21 +135,21 @@ func (d digest) lookup(set map[string]string, keys keyList) digest {
 	return d
 }
 
-// markOf stands for a difference in [stamp.accepted].
-func markOf(d drift.Difference) string {
+// differenceDigest stands for a difference in [stamp.accepted].
+func differenceDigest(d drift.Difference) string {
 	return newDigest.text(d.Path).text(d.Want).text(d.Have).String()
 }
 
-func marksOf(differences []drift.Difference) keyList {
-	marks := make([]string, len(differences))
+func digestsOf(differences []drift.Difference) child.Keys {
+	digests := make([]string, len(differences))
 	for i, d := range differences {
-		marks[i] = markOf(d)
+		digests[i] = differenceDigest(d)
 	}
-	return listOf(marks)
+	return child.KeyList(digests)
 }
 
 func (s *stamp) accepts(d drift.Difference) bool {
-	return s.accepted != "" && s.accepted.has(markOf(d))
+	return s.accepted != "" && s.accepted.Has(differenceDigest(d))
 }
 
 // fingerprint digests what all pools share.
@@ -158,7 +160,7 @@ func (s *spec) fingerprint() (err error) {
 	rest, err := revision.Canonical(&[]any{s.Name, s.Selector, s.PodSelector, s.RevisionHistoryLimit,
 		s.Keys.PoolLabel, s.Keys.RevisionLabel, s.Keys.PatchAnnotation, s.Keys.PoolAnnotation})
 	s.shared = newDigest.bytes(s.template).bytes(rest)
-	s.claimDigest = newDigest.text(s.claim.String())
+	s.selectorDigest = newDigest.text(s.selector.String())
 	s.id = names.Hashed(s.Name, nameLimit, s.Owner.Kind, s.Owner.Name, s.Name)
 	return err
 }

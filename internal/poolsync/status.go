@@ -35,152 +35,116 @@ func (r *Request) marker(status *pool.Status, now time.Time) *conditions.Marker 
 	return set.For(&status.Conditions, status.ObservedGeneration, now)
 }
 
-// blindStatus is the last status with the error of a pass that saw nothing.
-func (r *Request) blindStatus(now time.Time, err error) pool.Status {
+// lastStatus is the previous status, with the error of a pass that saw nothing.
+func (r *Request) lastStatus(now time.Time, err error) pool.Status {
 	status := *r.Previous.DeepCopy()
 	r.marker(&status, now).Conclude(err)
 	return status
 }
 
-var worstFirst = []pool.State{pool.Failed, pool.Missing, pool.Progressing, pool.Held, pool.Vacant, pool.RolledOut}
-
-func rank(state pool.State) int { return slices.Index(worstFirst, state) }
-
-// explain settles each pool's state, and adds a wait for each that needs time.
-func (p *planner) explain() {
-	for i := range p.slots {
-		s := &p.slots[i]
-		switch c := s.serving(); {
-		case c == nil:
-			s.mark(pool.Missing, pool.ReasonMissing, "it has no workload")
-		case c.health.FailureReason != "" && (s.held || s.reason != pool.ReasonUpdating):
-			s.mark(pool.Failed, c.health.FailureReason, c.health.FailureMessage)
-		case s.held:
-			s.mark(pool.Held, pool.ReasonHeld, "it waits for its turn in the rollout")
-		case !c.health.RolledOut:
-			s.mark(pool.Progressing, pool.ReasonRollingOut, awaited(&c.health))
-		default:
-			s.mark(pool.RolledOut, "", "")
-		}
-		// A step speaks for itself, and the rollout for the pools that it holds.
-		if s.state != pool.RolledOut && s.state != pool.Held && s.after == nil && !s.invalid {
-			p.plan.Waitf(s.reason, "pool %s: %s", s.Name, s.message)
-		}
-	}
-}
-
-func awaited(h *pool.Health) string {
-	if h.UpdatedReplicas >= h.Replicas && h.AvailableReplicas >= h.Replicas {
-		return "the workload's controller has yet to see the spec, or to remove a pod"
-	}
-	return fmt.Sprintf("%d of %d replicas are updated and %d available", h.UpdatedReplicas, h.Replicas, h.AvailableReplicas)
-}
-
-func (p *planner) status(err error) pool.Status {
+// status sums a decision up.
+func (s *spec) status(d *decision, now time.Time, err error) pool.Status {
 	status := pool.Status{
-		Conditions: slices.Clone(p.Previous.Conditions), CurrentRevision: p.templateName(),
-		TemplateType: pool.TemplateType(p.Template.Kind.GroupVersionKind.Kind),
+		Conditions: slices.Clone(s.Previous.Conditions), CurrentRevision: s.templateName(),
+		TemplateType: pool.TemplateType(s.Template.Kind.GroupVersionKind.Kind),
 	}
-	summaries := make([]pool.WorkloadSummary, len(p.slots), len(p.slots)+len(p.surplus))
-	for i := range p.slots {
-		s := &p.slots[i]
-		summaries[i] = summarise(s.Name, s.serving(), s.state, s.reason, s.message)
-		p.count(&status, s, &summaries[i])
+	summaries := make([]pool.WorkloadSummary, len(d.targets), len(d.targets)+len(d.inventory.unwanted))
+	for i := range d.targets {
+		t := &d.targets[i]
+		summaries[i] = summarise(t.Name, t.serving(), d.findings[i])
+		count(&status, t, &summaries[i])
 	}
-	marker := p.marker(&status, p.seen.Now)
-	p.markPools(marker, summaries)
-	if p.rollout == nil {
+	marker := s.marker(&status, now)
+	s.markPools(marker, d, summaries)
+	if d.rollout == nil {
 		marker.Remove(rollout.ConditionRolledOut)
 		marker.Remove(rollout.ConditionHalted)
 	} else {
-		status.Rollout = p.rollout.Progress.DeepCopy()
-		p.markRollout(marker, status.ObservedGeneration)
+		status.Rollout = d.rollout.Progress.DeepCopy()
+		markRollout(marker, d.rollout, status.ObservedGeneration)
 	}
 	marker.Conclude(err)
 
-	for _, c := range p.surplus {
-		if p.isVacant(c) {
-			summaries = append(summaries, summarise(c.pool, c, pool.Vacant, pool.ReasonNoNodes, "it has no node left, and its workload stays"))
+	for _, m := range d.inventory.unwanted {
+		if m.vacant {
+			summaries = append(summaries, summarise(m.pool, m, finding{state: pool.Vacant, reason: pool.ReasonNoNodes, message: "it has no node left, and its workload stays"}))
 		}
 	}
 	status.WorkloadSummary = worst(summaries)
 	return status
 }
 
-func summarise(name string, c *child, state pool.State, reason, message string) pool.WorkloadSummary {
-	summary := pool.WorkloadSummary{Pool: name, AvailableCondition: corev1.ConditionFalse, State: state, Reason: reason}
-	if message != "" {
-		summary.Message = fmt.Sprintf("%.512s", strings.ToValidUTF8(message, "?"))
+func summarise(name string, m *member, f finding) pool.WorkloadSummary {
+	summary := pool.WorkloadSummary{Pool: name, AvailableCondition: corev1.ConditionFalse, State: f.state, Reason: f.reason}
+	if f.message != "" {
+		summary.Message = fmt.Sprintf("%.512s", strings.ToValidUTF8(f.message, "?"))
 	}
 	if len(name) > nameLimit {
 		summary.Pool = fmt.Sprintf("%.253s", name)
 	}
-	if c != nil {
-		summary.WorkloadName, summary.Revision = c.obj.GetName(), c.stamp.revision
-		summary.Replicas, summary.ReadyReplicas = c.health.Replicas, c.health.ReadyReplicas
-		summary.AvailableCondition = StatusOf(c.health.Available)
+	if m != nil {
+		summary.WorkloadName, summary.Revision = m.obj.GetName(), m.stamp.revision
+		summary.Replicas, summary.ReadyReplicas = m.health.Replicas, m.health.ReadyReplicas
+		summary.AvailableCondition = StatusOf(m.health.Available)
 	}
 	return summary
 }
 
 // count adds a pool to the totals.
-func (p *planner) count(status *pool.Status, s *slot, summary *pool.WorkloadSummary) {
-	c := s.serving()
-	if c == nil {
+func count(status *pool.Status, t *target, summary *pool.WorkloadSummary) {
+	m := t.serving()
+	if m == nil {
 		return
 	}
 	status.TotalWorkloads++
-	if c.health.Replicas > 0 && c.health.ReadyReplicas >= c.health.Replicas {
+	if m.health.Replicas > 0 && m.health.ReadyReplicas >= m.health.Replicas {
 		status.ReadyWorkloads++
 	}
-	if c == s.current && c.revision() == s.revision {
+	if m == t.current && m.revision() == t.revision {
 		status.UpdatedWorkloads++
-		summary.UpdatedReplicas = c.health.UpdatedReplicas
+		summary.UpdatedReplicas = m.health.UpdatedReplicas
 	}
 	add := func(total *int32, n int32) { *total = int32(min(int64(*total)+int64(n), math.MaxInt32)) }
-	add(&status.Replicas, c.health.Replicas)
-	add(&status.ReadyReplicas, c.health.ReadyReplicas)
-	add(&status.AvailableReplicas, c.health.AvailableReplicas)
+	add(&status.Replicas, m.health.Replicas)
+	add(&status.ReadyReplicas, m.health.ReadyReplicas)
+	add(&status.AvailableReplicas, m.health.AvailableReplicas)
 	add(&status.UpdatedReplicas, summary.UpdatedReplicas)
 }
 
-func (p *planner) markPools(marker *conditions.Marker, summaries []pool.WorkloadSummary) {
+func (r *Request) markPools(marker *conditions.Marker, d *decision, summaries []pool.WorkloadSummary) {
 	const noun = "pools"
 	provisioned, updated, available := conditions.Summary{Noun: noun}, conditions.Summary{Noun: noun}, conditions.Summary{Noun: noun}
-	failure := conditions.Summary{Noun: noun, Negative: true}
-	holds := func(b bool) metav1.ConditionStatus { return metav1.ConditionStatus(StatusOf(b)) }
-	stalled := false
+	failures := conditions.Summary{Noun: noun, Negative: true}
+	is := func(b bool) metav1.ConditionStatus { return metav1.ConditionStatus(StatusOf(b)) }
+	stalls := false
 	for i := range summaries {
 		s := &summaries[i]
-		provisioned.Add(s.Pool, holds(s.WorkloadName != ""), s.Reason, s.Message)
-		updated.Add(s.Pool, holds(s.State == pool.RolledOut), s.Reason, s.Message)
+		provisioned.Add(s.Pool, is(s.WorkloadName != ""), s.Reason, s.Message)
+		updated.Add(s.Pool, is(s.State == pool.RolledOut), s.Reason, s.Message)
 		available.Add(s.Pool, metav1.ConditionStatus(s.AvailableCondition), pool.ReasonUnavailable, "too few pods serve")
-		failure.Add(s.Pool, holds(s.State == pool.Failed), s.Reason, s.Message)
-		stalled = stalled || s.State == pool.Failed && slices.Contains(needsAPerson, s.Reason)
+		failures.Add(s.Pool, is(s.State == pool.Failed), s.Reason, s.Message)
+		stalls = stalls || d.findings[i].stalls
 	}
-	for _, c := range p.surplus {
-		if !p.isVacant(c) {
-			provisioned.Add(c.pool, metav1.ConditionFalse, pool.ReasonRemoving, "it is no longer wanted, and its workload has yet to go")
+	for _, m := range d.inventory.unwanted {
+		if !m.vacant {
+			provisioned.Add(m.pool, metav1.ConditionFalse, pool.ReasonRemoving, "it is no longer wanted, and its workload has yet to go")
 		}
 	}
-	marker.Mark(provisioned.Condition(p.Conditions.Provisioned))
-	marker.Mark(updated.Condition(p.Conditions.Updated))
-	marker.Mark(available.Condition(p.Conditions.Available))
-	failed := failure.Condition(p.Conditions.Failure)
+	marker.Mark(provisioned.Condition(r.Conditions.Provisioned))
+	marker.Mark(updated.Condition(r.Conditions.Updated))
+	marker.Mark(available.Condition(r.Conditions.Available))
+	failed := failures.Condition(r.Conditions.Failure)
 	// A strategy says for itself how many failures it tolerates.
-	if marker.Mark(failed); stalled && (p.rollout == nil || p.rollout.Done) {
+	if marker.Mark(failed); stalls && (d.rollout == nil || d.rollout.Done) {
 		marker.MarkStalled(failed.Reason, failed.Message)
 	}
 }
 
-// needsAPerson are the failures that no retry mends.
-var needsAPerson = []string{"ProgressDeadlineExceeded", pool.ReasonTimedOut, pool.ReasonDuplicate, pool.ReasonNameTaken}
-
-func (p *planner) markRollout(marker *conditions.Marker, generation int64) {
-	for _, c := range p.rollout.Conditions(generation) {
+func markRollout(marker *conditions.Marker, r *rollout.Result, generation int64) {
+	for _, c := range r.Conditions(generation) {
 		marker.Mark(c)
 	}
-	switch r := p.rollout; {
+	switch {
 	case r.Breached:
 		marker.MarkStalled(r.Reason, r.Message)
 	case r.Progress.Pending > 0:

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	owner "github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
 // Rolling reports whether set replaces its pods itself, one at a time, and its
@@ -19,6 +19,12 @@ func Rolling(set *appsv1.StatefulSet) bool {
 		set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement &&
 		set.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType &&
 		set.Status.ObservedGeneration == set.Generation && set.Status.UpdateRevision != ""
+}
+
+// mayBeStuck reports whether the pods of set are worth reading.
+func mayBeStuck(set *appsv1.StatefulSet) bool {
+	status := &set.Status
+	return Rolling(set) && status.UpdatedReplicas < status.Replicas && status.ReadyReplicas < max(status.Replicas, ptr.Deref(set.Spec.Replicas, 1))
 }
 
 // StuckPod returns the pod that keeps the rollout of set from going on, or nil.
@@ -33,7 +39,7 @@ func StuckPod(set *appsv1.StatefulSet, pods []*corev1.Pod) *corev1.Pod {
 	}
 	byOrdinal := make(map[string]*corev1.Pod, len(pods))
 	for _, pod := range pods {
-		if ordinal, found := strings.CutPrefix(pod.Name, set.Name+"-"); found && owner.ControlledBy(set.UID, pod) {
+		if ordinal, found := strings.CutPrefix(pod.Name, set.Name+"-"); found && child.ControlledBy(set.UID, pod) {
 			byOrdinal[ordinal] = pod
 		}
 	}

@@ -4,13 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/internal/edit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -20,44 +16,44 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (reconcilekit
 	now := pass.Now(r.Options.Clock)
 	s, err := r.validate()
 	if err != nil {
-		return reconcilekit.Plan{}, r.blindStatus(now, err), err
+		return reconcilekit.Plan{}, r.lastStatus(now, err), err
 	}
-	var p *planner
-	run := pass.Pass{Client: c, Live: r.Options.Live, Recorder: r.Options.Recorder, Owner: r.owner(), Scheme: r.Options.Scheme}
+	var d *decision
+	run := pass.Pass{Client: c, Live: r.Options.Live, Recorder: r.Options.Recorder, Owner: s.owner.Object, Scheme: r.Options.Scheme}
 	if r.Refresh != nil {
 		run.Live = s.live(c) // the pools may lag though the client does not
 	}
 	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, reader reconcilekit.Reader) (_ pass.Decision, err error) {
-		if again := p != nil; again && r.Refresh != nil {
+		if again := d != nil; again && r.Refresh != nil {
 			s, err = r.refreshed(ctx)
 		}
-		p = nil
+		d = nil
 		seen := Observed{Now: now}
 		if err == nil {
 			err = s.observe(ctx, reader, &seen)
 		}
 		if err == nil {
-			p, err = s.decide(&seen)
+			d, err = s.decide(&seen)
 		}
-		if p == nil {
+		if d == nil {
 			return pass.Decision{}, err
 		}
-		return pass.Decision{Plan: p.plan, Adopts: slices.ContainsFunc(p.plan.Steps, func(s reconcilekit.Step) bool { return s.Reason == pool.ReasonAdopt })}, err
+		return d.Decision, err
 	})
-	if p == nil {
-		return plan, r.blindStatus(now, err), err
+	if d == nil {
+		return plan, r.lastStatus(now, err), err
 	}
 	errs := []error{err}
 	for i, outcome := range outcomes {
-		switch w := p.writes[i]; {
-		case outcome.Err != nil && w.slot != nil:
-			w.slot.mark(pool.Failed, pool.ReasonWriteFailed, outcome.Err.Error())
+		switch w := d.writes[i]; {
+		case outcome.Err != nil && w.pool != noPool:
+			d.findings[w.pool] = d.findings[w.pool].or(failure(pool.ReasonWriteFailed, outcome.Err))
 		case outcome.Object != nil && w.want != nil:
-			errs = append(errs, s.acknowledge(ctx, c, w.want, outcome.Object))
+			errs = append(errs, s.recordAnswer(ctx, c, w.want, outcome.Object))
 		}
 	}
 	err = errors.Join(errs...)
-	return plan, p.status(err), err
+	return plan, s.status(d, now, err), err
 }
 
 func (r *Request) refreshed(ctx context.Context) (*spec, error) {
@@ -68,44 +64,22 @@ func (r *Request) refreshed(ctx context.Context) (*spec, error) {
 	return fresh.validate()
 }
 
-// acknowledge corrects the stamp of a workload that the server did not store as
+// recordAnswer corrects the stamp of a workload that the server did not store as
 // it was sent. Only the answer to our own write can tell a webhook's edit from
 // drift, so this cannot be left to a plan. Without such a webhook it does nothing.
-func (s *spec) acknowledge(ctx context.Context, c reconcilekit.Client, w *wanted, stored reconcilekit.Object) error {
+func (s *spec) recordAnswer(ctx context.Context, c reconcilekit.Client, w *wanted, stored reconcilekit.Object) error {
 	sent := parseStamp(stored)
-	st := s.seal(sent, w.kind, stored)
-	st.accepted = marksOf(append(w.specChanges(stored), w.metadataChanges(stored)...))
+	st := s.withState(sent, w.kind, stored)
+	st.accepted = digestsOf(append(w.specChanges(stored), w.metadataChanges(stored)...))
 	if st == sent && (w.kind == Deployment || stored.GetGeneration() == 0 || stored.GetGeneration() == sent.generation) {
 		return nil
 	}
 	st.generation = nextGeneration(w.kind, stored, false)
-
-	// The workload's controller is writing its status at this very moment.
-	const attempts = 3
-	var err error
-	for range attempts {
-		if err = restamp(ctx, c, stored, st); !apierrors.IsConflict(err) {
-			break
-		}
-		again := w.kind.New()
-		err = s.live(c).Get(ctx, types.NamespacedName{Namespace: s.Namespace, Name: stored.GetName()}, again)
-		if err != nil || again.GetUID() != stored.GetUID() || again.GetGeneration() != stored.GetGeneration() || parseStamp(again) != sent {
-			break
-		}
-		stored = again
-	}
-	if err != nil && !apierrors.IsNotFound(err) {
+	err := child.RecordAnswer(ctx, c, s.live(c), stored, map[string]string{stampKey: st.String()}, func(again reconcilekit.Object) bool {
+		return again.GetGeneration() == stored.GetGeneration() && parseStamp(again) == sent
+	})
+	if err != nil {
 		return fmt.Errorf("recording what the server made of %s: %w", describe(w.kind, stored.GetName()), err)
 	}
 	return nil
-}
-
-func restamp(ctx context.Context, c reconcilekit.Writer, stored reconcilekit.Object, st stamp) error {
-	target := clone(stored)
-	setAnnotation(target, stampKey, st.String())
-	step, err := edit.Merge(stored, target)
-	if err != nil {
-		return err
-	}
-	return c.Patch(ctx, target, step.PatchType, step.Patch)
 }

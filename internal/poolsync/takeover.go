@@ -13,35 +13,38 @@ import (
 )
 
 // takeOver decides whether the pods of a workload that we never rendered can stay.
+// It returns the revision label to set, and m with the revision that it is on.
 //
 // If it has all that we set, it keeps its revision label. If it has more than the
 // server's defaults too, that may be left from an older template, or come from a
 // webhook. So it is updated, and the server settles the question: what a webhook
 // puts back leaves the pod template as it was, and restarts nothing.
-func (s *spec) takeOver(c *child, w *wanted) {
-	pod := c.kind.Parts(c.obj).Template
-	s.label(w, cmp.Or(pod.Labels[s.Keys.RevisionLabel], noLabel))
-	if len(w.podChanges(c.obj)) > 0 {
-		s.label(w, w.revision)
-	} else if !slices.ContainsFunc(drift.Added("", &w.pod.Spec, &pod.Spec), isNoDefault) {
-		c.stamp.revision = w.revision
+func (s *spec) takeOver(m *member, r *rendering) (label string, _ *member) {
+	want, have := r.kind.Parts(r.obj).Template, m.kind.Parts(m.obj).Template
+	if len(podChanges(*want, *have)) > 0 {
+		return r.revision, m
 	}
+	taken := *m
+	if !slices.ContainsFunc(drift.Added("", &want.Spec, &have.Spec), isNoDefault) {
+		taken.stamp.revision = r.revision
+	}
+	return cmp.Or(have.Labels[s.Keys.RevisionLabel], noLabel), &taken
 }
 
 // checkImmutable refuses an edit that the API server would refuse for ever.
-func (s *spec) checkImmutable(c *child, w *wanted) error {
+func (s *spec) checkImmutable(m *member, w *wanted) error {
 	// The workload may differ from an unchanged rendering, if a webhook edited it.
-	if c.stamp.fixed == w.fixed() {
+	if m.stamp.fixed == w.fixed() {
 		return nil
 	}
 	refuse := func(path *field.Path) error {
 		return Invalid(field.Forbidden(path, fmt.Sprintf("is immutable in %s: undo the edit, or delete that workload to have it made anew",
-			describe(c.kind, c.obj.GetName()))))
+			describe(m.kind, m.obj.GetName()))))
 	}
-	if !equality.Semantic.DeepEqual(w.selector, *c.kind.Parts(c.obj).Selector) {
+	if !equality.Semantic.DeepEqual(w.selector, *m.kind.Parts(m.obj).Selector) {
 		return refuse(s.podSelectorPath())
 	}
-	for _, f := range w.fields(c.obj, true) {
+	for _, f := range w.fields(m.obj, true) {
 		if len(f.changed()) > 0 || slices.ContainsFunc(f.added(), isNoDefault) {
 			return refuse(s.Template.path().Child("spec", f.name))
 		}
@@ -56,7 +59,7 @@ func isNoDefault(d drift.Difference) bool {
 	return !found || value != "" && value != d.Have
 }
 
-// serverDefaults holds JSON by the name of the field, or "" where it varies.
+// serverDefaults has JSON by the name of the field, or "" where it varies.
 var serverDefaults = map[string]string{
 	"apiVersion":                    `"v1"`,
 	"defaultMode":                   "420",

@@ -16,49 +16,42 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/drift"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
-// update plans the write that brings c to w, if it needs one. Others' edits to
+// update proposes the write that brings m to w, if it needs one. Others' edits to
 // what we do not set call for none, not even to renew the stamp.
-func (p *planner) update(s *slot, c *child, w *wanted) {
-	inSpec, inMetadata := w.specChanges(c.obj), w.metadataChanges(c.obj)
+func (s *spec) update(t *target, m *member, w *wanted) []intent {
+	inSpec, inMetadata := w.specChanges(m.obj), w.metadataChanges(m.obj)
 	all := slices.Concat(inSpec, inMetadata)
-	pending := slices.DeleteFunc(slices.Clone(all), c.stamp.accepts)
-	sameOrders := c.stamp.revision == w.revision && c.stamp.inputs == w.inputs && c.stamp.hasCount(s.Replicas)
-	if sameOrders && len(pending) == 0 && !c.orphan && !c.stampIsAhead() && c.obj.GetAnnotations()[managedKey] == w.managed().String() {
-		return
+	pending := slices.DeleteFunc(slices.Clone(all), m.stamp.accepts)
+	sameInputs := m.stamp.revision == w.revision && m.stamp.inputs == w.inputs && m.stamp.hasCount(t.Replicas)
+	if sameInputs && len(pending) == 0 && !m.orphan && !m.stampIsAhead() && m.obj.GetAnnotations()[managedKey] == w.managed().String() {
+		return nil
 	}
-
-	target := clone(c.obj)
-	if c.orphan {
-		if err := p.adopt(target); err != nil {
-			p.fail(s, pool.ReasonFailed, err)
-			return
-		}
-	}
-	w.writeMetadata(target)
-	restarts := w.writeSpec(target, c)
+	changed := clone(m.obj)
+	w.writeMetadata(changed)
+	restarts := w.writeSpec(changed, m)
 
 	// If nobody has written since we did, these are a webhook's. We try once more,
 	// and must not then try for ever.
-	unwritten := sameOrders && c.stamp.generation >= c.obj.GetGeneration() && c.obj.GetGeneration() > 0
+	unwritten := sameInputs && m.stamp.generation >= m.obj.GetGeneration() && m.obj.GetGeneration() > 0
 	accepted := slices.DeleteFunc(all, func(d drift.Difference) bool {
-		return !c.stamp.accepts(d) && (!unwritten || !slices.Contains(inSpec, d))
+		return !m.stamp.accepts(d) && (!unwritten || !slices.Contains(inSpec, d))
 	})
-	specChanged := !equality.Semantic.DeepEqual(specOf(target).Interface(), specOf(c.obj).Interface())
-	p.stampOn(target, s, w, stamp{fixed: w.fixed(), generation: nextGeneration(c.kind, c.obj, specChanged), accepted: marksOf(accepted)})
+	specChanged := !equality.Semantic.DeepEqual(specOf(changed).Interface(), specOf(m.obj).Interface())
+	s.stampOn(changed, t.Replicas, w, stamp{generation: nextGeneration(m.kind, m.obj, specChanged), accepted: digestsOf(accepted)})
 
-	from, to := replicasOf(c.kind.Parts(c.obj)), replicasOf(c.kind.Parts(target))
-	step := reconcilekit.Step{Disruptive: restarts || ptr.Deref(to, 0) < ptr.Deref(from, 0), Needs: s.after}
-	step.Reason, step.Message = explainUpdate(c, w, sameOrders, pending)
-	if at, ok := p.patch(s, c.obj, target, step); ok {
-		target.GetObjectKind().SetGroupVersionKind(c.kind.GroupVersionKind) // typed objects are read without it
-		p.writes[at], s.after = write{s, w}, []int{at}
-		s.mark(pool.Progressing, pool.ReasonUpdating, step.Message)
-	}
+	from, to := replicasOf(m.kind.Parts(m.obj)), replicasOf(m.kind.Parts(changed))
+	in := intent{Step: reconcilekit.Step{Disruptive: restarts || ptr.Deref(to, 0) < ptr.Deref(from, 0)}, leads: true, follows: true, want: w}
+	in.Reason, in.Message = explainUpdate(m, w, sameInputs, pending)
+	in.finding = finding{state: pool.Progressing, reason: pool.ReasonUpdating, message: in.Message, updating: true}
+	in = s.patch(m.obj, changed, in)
+	changed.GetObjectKind().SetGroupVersionKind(m.kind.GroupVersionKind) // typed objects are read without it
+	return []intent{in}
 }
 
 // nextGeneration is what a write that changes the stamp leaves obj with. Only a
@@ -72,42 +65,42 @@ func nextGeneration(kind *pool.Kind, obj reconcilekit.Object, specChanged bool) 
 
 // stampIsAhead reports whether the stamp names a generation that is yet to come,
 // and would vouch for whatever edit brings it.
-func (c *child) stampIsAhead() bool {
-	return c.obj.GetGeneration() > 0 && c.stamp.generation > nextGeneration(c.kind, c.obj, false)
+func (m *member) stampIsAhead() bool {
+	return m.obj.GetGeneration() > 0 && m.stamp.generation > nextGeneration(m.kind, m.obj, false)
 }
 
-func (w *wanted) writeMetadata(target reconcilekit.Object) {
-	before := parseManaged(target.GetAnnotations()[managedKey])
-	target.SetLabels(overlay(target.GetLabels(), before.labels, w.rest.GetLabels()))
-	target.SetAnnotations(overlay(target.GetAnnotations(), before.annotations, w.rest.GetAnnotations()))
+func (w *wanted) writeMetadata(changed reconcilekit.Object) {
+	before := parseManaged(changed.GetAnnotations()[managedKey])
+	changed.SetLabels(overlay(changed.GetLabels(), before.labels, w.rest.GetLabels()))
+	changed.SetAnnotations(overlay(changed.GetAnnotations(), before.annotations, w.rest.GetAnnotations()))
 	for _, finalizer := range w.rest.GetFinalizers() {
-		if !slices.Contains(target.GetFinalizers(), finalizer) {
-			target.SetFinalizers(append(target.GetFinalizers(), finalizer))
+		if !slices.Contains(changed.GetFinalizers(), finalizer) {
+			changed.SetFinalizers(append(changed.GetFinalizers(), finalizer))
 		}
 	}
 }
 
 // overlay returns have without the keys that we set before, and with want.
-func overlay(have map[string]string, before keyList, want map[string]string) map[string]string {
-	out := before.strip(have)
+func overlay(have map[string]string, before child.Keys, want map[string]string) map[string]string {
+	out := before.Strip(have)
 	maps.Copy(out, want)
 	return out
 }
 
-// writeSpec edits target, a copy of c, and reports whether its pods may restart.
+// writeSpec edits changed, a copy of m, and reports whether its pods may restart.
 // A field is replaced whole or not at all: mending a part could leave two
 // members of a union set, such as a volume's old source and ours.
-func (w *wanted) writeSpec(target reconcilekit.Object, c *child) (restarts bool) {
-	before := parseManaged(c.obj.GetAnnotations()[managedKey])
-	unaccepted := func(d drift.Difference) bool { return !c.stamp.accepts(d) }
-	parts := w.kind.Parts(target)
+func (w *wanted) writeSpec(changed reconcilekit.Object, m *member) (restarts bool) {
+	before := parseManaged(m.obj.GetAnnotations()[managedKey])
+	unaccepted := func(d drift.Difference) bool { return !m.stamp.accepts(d) }
+	parts := w.kind.Parts(changed)
 	pod, selector, replicas := *parts.Template, *parts.Selector, replicasOf(parts)
 
-	reconfigured := c.stamp.inputs != w.inputs && c.stamp.settings != w.settings()
-	for _, f := range w.fields(target, false) {
+	reconfigured := m.stamp.inputs != w.inputs && m.stamp.settings != w.settings()
+	for _, f := range w.fields(changed, false) {
 		var replace bool
 		if f.want.IsZero() {
-			replace = before.fields.has(f.name)
+			replace = before.fields.Has(f.name)
 		} else {
 			// What it has beyond ours may be what the last template set.
 			replace = slices.ContainsFunc(f.changed(), unaccepted) || reconfigured && len(f.added()) > 0
@@ -117,11 +110,11 @@ func (w *wanted) writeSpec(target reconcilekit.Object, c *child) (restarts bool)
 		}
 	}
 
-	restarts = c.revision() != w.revision || slices.ContainsFunc(w.podChanges(c.obj), unaccepted)
+	restarts = m.revision() != w.revision || slices.ContainsFunc(podChanges(w.pod, *m.kind.Parts(m.obj).Template), unaccepted)
 	if restarts {
-		pod = w.podOver(&pod, before, c.rendered())
+		pod = w.podOver(&pod, before, m.rendered())
 	}
-	parts = w.kind.Parts(target)
+	parts = w.kind.Parts(changed)
 	*parts.Template, *parts.Selector = pod, selector
 	if parts.Replicas != nil && w.replicas() == nil {
 		*parts.Replicas = replicas
@@ -141,31 +134,31 @@ func (w *wanted) podOver(old *corev1.PodTemplateSpec, before managed, rendered b
 	if restarted := old.Annotations[restartedAt]; restarted > pod.Annotations[restartedAt] {
 		put(&pod.Annotations, restartedAt, restarted)
 	}
-	// The server's empty default may hold fields that our types do not know.
+	// The server's empty default may have fields that our types do not know.
 	if context := old.Spec.SecurityContext; context != nil && equality.Semantic.DeepEqual(context, &corev1.PodSecurityContext{}) {
 		pod.Spec.SecurityContext = cmp.Or(pod.Spec.SecurityContext, context)
 	}
 	return pod
 }
 
-func explainUpdate(c *child, w *wanted, sameOrders bool, pending []drift.Difference) (reason, message string) {
+func explainUpdate(m *member, w *wanted, sameInputs bool, pending []drift.Difference) (reason, message string) {
 	pending = slices.DeleteFunc(pending, func(d drift.Difference) bool {
 		return d.Have != "" && d.Want == `"`+w.label+`"` || strings.Contains(d.Path, ownPrefix)
 	})
-	from, to := replicasOf(c.kind.Parts(c.obj)), w.replicas()
+	from, to := replicasOf(m.kind.Parts(m.obj)), w.replicas()
 	switch {
-	case c.revision() != w.revision:
-		reason, message = pool.ReasonUpdate, "pool "+c.pool+" takes revision "+w.revision
-	case !c.rendered() && c.stamp.inputs != w.inputs:
-		reason, message = pool.ReasonTakeOver, "it becomes the workload of pool "+c.pool+", and keeps its pods"
-	case sameOrders && len(pending) > 0:
+	case m.revision() != w.revision:
+		reason, message = pool.ReasonUpdate, "pool "+m.pool+" takes revision "+w.revision
+	case !m.rendered() && m.stamp.inputs != w.inputs:
+		reason, message = pool.ReasonTakeOver, "it becomes the workload of pool "+m.pool+", and keeps its pods"
+	case sameInputs && len(pending) > 0:
 		reason, message = pool.ReasonRepair, "fields that we set were edited"
 	case len(pending) == 1 && from != nil && to != nil && *from != *to:
-		reason, message, pending = pool.ReasonScale, fmt.Sprintf("pool %s goes from %d to %d replicas", c.pool, *from, *to), nil
+		reason, message, pending = pool.ReasonScale, fmt.Sprintf("pool %s goes from %d to %d replicas", m.pool, *from, *to), nil
 	default:
-		reason, message = pool.ReasonConfigure, "the settings of pool "+c.pool+" changed, and its pods stay"
+		reason, message = pool.ReasonConfigure, "the settings of pool "+m.pool+" changed, and its pods stay"
 	}
-	if c.orphan {
+	if m.orphan {
 		reason, message = pool.ReasonAdopt, "it has no controller and matches the selector; "+message
 	}
 	return reason, message + mention(pending)
@@ -187,35 +180,24 @@ func mention(differences []drift.Difference) string {
 	return " (" + strings.Join(paths, ", ") + ")"
 }
 
-// patch plans the edit from seen to target, with the reason and needs of step.
-func (p *planner) patch(s *slot, seen, target reconcilekit.Object, step reconcilekit.Step) (at int, ok bool) {
-	made, err := diff(seen, target)
-	if err != nil {
-		p.fail(s, pool.ReasonFailed, err)
-		return 0, false
-	}
-	step.Verb, step.Object, step.PatchType, step.Patch = made.Verb, made.Object, made.PatchType, made.Patch
-	return p.add(s, step), true
-}
-
 // diff prefers a strategic patch, which spares unknown fields inside lists. But
 // custom resources take none, and one cannot tell apart two elements with the
 // same key, such as a port for TCP and for UDP. So it is tried out first.
-func diff(seen, target reconcilekit.Object) (reconcilekit.Step, error) {
+func diff(seen, changed reconcilekit.Object) (reconcilekit.Step, error) {
 	switch seen.(type) {
 	case *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.DaemonSet, *appsv1.ReplicaSet:
-		if step, err := edit.Strategic(seen, target); err == nil && yields(seen, step.Patch, target) {
+		if step, err := edit.Strategic(seen, changed); err == nil && yields(seen, step.Patch, changed) {
 			return step, nil
 		}
 	}
-	return edit.Merge(seen, target)
+	return edit.Merge(seen, changed)
 }
 
-func yields(seen reconcilekit.Object, patch []byte, target reconcilekit.Object) bool {
+func yields(seen reconcilekit.Object, patch []byte, changed reconcilekit.Object) bool {
 	data, err := json.Marshal(seen)
 	if err == nil {
 		data, err = strategicpatch.StrategicMergePatch(data, patch, seen)
 	}
 	result := reflect.New(reflect.TypeOf(seen).Elem()).Interface()
-	return err == nil && json.Unmarshal(data, result) == nil && equality.Semantic.DeepEqual(result, target)
+	return err == nil && json.Unmarshal(data, result) == nil && equality.Semantic.DeepEqual(result, changed)
 }

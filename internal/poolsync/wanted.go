@@ -2,16 +2,15 @@ package poolsync
 
 import (
 	"cmp"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/drift"
 	"github.com/reconcilekit/reconcilekit/internal/jsonfield"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
@@ -31,10 +30,10 @@ type wanted struct {
 	inputs          digest
 }
 
-// split takes workload apart, and keeps it.
-func split(kind *pool.Kind, workload reconcilekit.Object) *wanted {
+// newWanted uses workload up.
+func newWanted(kind *pool.Kind, workload reconcilekit.Object, revision, label string, inputs digest) *wanted {
 	parts := kind.Parts(workload)
-	w := &wanted{kind: kind, rest: workload, pod: *parts.Template, selector: *parts.Selector}
+	w := &wanted{kind, workload, *parts.Template, *parts.Selector, revision, label, inputs}
 	*parts.Template, *parts.Selector = corev1.PodTemplateSpec{}, nil
 	return w
 }
@@ -51,58 +50,15 @@ func (w *wanted) object() reconcilekit.Object {
 	return workload
 }
 
-// render returns what the spec asks of a pool. known is its revision, if a
-// stamp has saved us the hashing.
-func (s *spec) render(p *Pool, inputs digest, known string) (*wanted, error) {
-	kind := s.Template.Kind
-	workload := kind.New()
-	if err := s.Render(workload, p, "pending"); err != nil {
-		return nil, err
-	}
-	maps.DeleteFunc(workload.GetAnnotations(), isBookkeeping)
-	setAnnotation(workload, setKey, s.Name)
-	if p.FromNodes {
-		setAnnotation(workload, fromNodesKey, p.NodeLabel)
-	}
-	w := split(kind, workload)
-	if w.inputs, w.revision = inputs, known; known == "" {
-		delete(w.pod.Labels, s.Keys.RevisionLabel)
-		data, err := revision.Canonical(&w.pod)
-		if err != nil {
-			return nil, Invalid(field.Invalid(s.Template.path(), field.OmitValueType{}, err.Error()))
-		}
-		w.revision = revision.Hash(data)
-	}
-	s.label(w, w.revision)
-	return w, nil
-}
-
-// isBookkeeping picks out annotations that a template may have been copied from a
-// cluster with. Over the last, we would fight the Deployment controller for ever.
-func isBookkeeping(key, _ string) bool {
-	return key == managedKey || key == stampKey || key == fromNodesKey || key == releasedKey || key == "deployment.kubernetes.io/revision"
-}
-
-// noLabel is the label of a workload that was taken over with none on its pods.
-// Adding one would restart them. It is no valid label value.
-const noLabel = "-"
-
-// label sets the revision label.
-func (s *spec) label(w *wanted, value string) {
-	key := s.Keys.RevisionLabel
-	w.label, w.rest.GetLabels()[key], w.pod.Labels[key] = value, value, value
-	if value == noLabel {
-		w.rest.GetLabels()[key] = w.revision
-		delete(w.pod.Labels, key)
-	}
-}
-
 func (w *wanted) replicas() *int32 { return replicasOf(w.kind.Parts(w.rest)) }
 
-func (w *wanted) setReplicas(n *int32) {
+// withReplicas returns a copy of w that has another count, or none.
+func (w wanted) withReplicas(n *int32) *wanted {
+	w.rest = clone(w.rest)
 	if at := w.kind.Parts(w.rest).Replicas; at != nil {
 		*at = n
 	}
+	return &w
 }
 
 // specField is one field of the spec, as we want it and as a workload has it.
@@ -139,8 +95,8 @@ func (w *wanted) managed() managed {
 		}
 	}
 	return managed{
-		labels: keysOf(w.rest.GetLabels()), annotations: keysOf(w.rest.GetAnnotations()),
-		podLabels: keysOf(w.pod.Labels), podAnnotations: keysOf(w.pod.Annotations), fields: listOf(fields),
+		labels: child.KeysOf(w.rest.GetLabels()), annotations: child.KeysOf(w.rest.GetAnnotations()),
+		podLabels: child.KeysOf(w.pod.Labels), podAnnotations: child.KeysOf(w.pod.Annotations), fields: child.KeyList(fields),
 	}
 }
 
@@ -149,8 +105,7 @@ func (w *wanted) fixed() digest { return digestOf(w.fields(w.rest, true), w.sele
 
 // settings stands for the mutable fields, but for the pod template and the count.
 func (w *wanted) settings() digest {
-	uncounted := wanted{kind: w.kind, rest: clone(w.rest)}
-	uncounted.setReplicas(nil)
+	uncounted := w.withReplicas(nil)
 	return digestOf(uncounted.fields(uncounted.rest, false))
 }
 
@@ -162,12 +117,10 @@ func digestOf(fields []specField, values ...any) digest {
 	return newDigest.bytes(data)
 }
 
-// podChanges lists what we set in the pod template and the workload lacks.
-func (w *wanted) podChanges(workload reconcilekit.Object) []drift.Difference {
-	have := *w.kind.Parts(workload).Template
+// podChanges lists what want sets and have lacks.
+func podChanges(want, have corev1.PodTemplateSpec) []drift.Difference {
 	// OpenYurt lists a toleration twice if both the template and the pool have it.
 	have.Spec.Tolerations = distinct(slices.Clone(have.Spec.Tolerations))
-	want := w.pod
 	want.Spec.Tolerations = distinct(slices.Clone(want.Spec.Tolerations))
 	return slices.DeleteFunc(drift.Changed("spec.template", &want, &have), func(d drift.Difference) bool {
 		return strings.HasSuffix(d.Path, "["+restartedAt+"]") && d.Have > d.Want
@@ -181,7 +134,7 @@ func (w *wanted) metadataChanges(workload reconcilekit.Object) []drift.Differenc
 
 // specChanges lists what we set in the mutable part of the spec and the workload lacks.
 func (w *wanted) specChanges(workload reconcilekit.Object) []drift.Difference {
-	changes := w.podChanges(workload)
+	changes := podChanges(w.pod, *w.kind.Parts(workload).Template)
 	for _, f := range w.fields(workload, false) {
 		changes = append(changes, f.changed()...)
 	}

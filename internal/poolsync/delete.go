@@ -1,0 +1,113 @@
+package poolsync
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// cause is why an object is to be deleted.
+type cause struct {
+	reason string
+	rules  []rule // all must allow it
+}
+
+// A rule reports whether it allows a deletion. m is nil unless that is of a workload.
+type rule func(g gate, m *member) bool
+
+// Every deletion has one of these causes, and waits for its rules.
+var (
+	poolRemoved = cause{pool.ReasonPoolRemoved, []rule{specIsValid, isNotVacant}}
+	duplicate   = cause{pool.ReasonDuplicate, []rule{specIsValid, isStateless}}
+	kindChanged = cause{pool.ReasonKindChanged, []rule{specIsValid, keptIsUnwritten, successorServes}}
+	stuckPod    = cause{pool.ReasonStuckPod, []rule{specIsValid, keptIsUnwritten}}
+	oldRevision = cause{pool.ReasonPrune, []rule{specIsValid}}
+)
+
+// A pool that seems to be gone may be the one that is misspelt.
+func specIsValid(g gate, _ *member) bool { return g.specIsValid }
+
+// Nodes come and go with outages and autoscalers, which is no reason to delete a database.
+func isNotVacant(_ gate, m *member) bool { return !m.vacant }
+
+// Only a person can tell which of two has the data.
+func isStateless(_ gate, m *member) bool { return !m.kind.Stateful }
+
+// The status of a workload says nothing about a write that is yet to be made.
+func keptIsUnwritten(g gate, _ *member) bool { return !g.writesKept }
+
+func successorServes(g gate, _ *member) bool {
+	return g.kept != nil && g.kept.health.Available && !g.held
+}
+
+// gate has the facts that the rules go by.
+type gate struct {
+	specIsValid bool
+
+	// These are about the pool that the object belongs to, if it is wanted.
+	kept       *member // the workload that stays; nil if it is only now created
+	writesKept bool
+	held       bool
+}
+
+// delete is the only place that proposes a deletion. obj is m's, unless m is nil.
+func (g gate) delete(why cause, obj reconcilekit.Object, m *member, message string) intent {
+	if obj.GetDeletionTimestamp() != nil || slices.ContainsFunc(why.rules, func(allows rule) bool { return !allows(g, m) }) {
+		return intent{}
+	}
+	return intent{follows: true, Step: reconcilekit.Step{Verb: reconcilekit.Delete, Object: obj, Reason: why.reason, Message: message, Disruptive: true}}
+}
+
+func deleteUnwanted(inv *inventory, g gate) (intents []intent) {
+	for _, m := range inv.unwanted {
+		intents = append(intents, g.delete(poolRemoved, m.obj, m, "pool "+m.pool+" is no longer wanted"))
+	}
+	return intents
+}
+
+// retireOthers deals with a pool's workloads beside the one that is kept.
+func (s *spec) retireOthers(g gate, t *target) (intents []intent) {
+	for _, m := range t.others {
+		var in intent
+		switch {
+		case m == g.kept || m.terminating():
+		case m.orphan: // what is not yet ours is not ours to delete
+			changed := clone(m.obj)
+			setAnnotation(changed, setKey, s.Name)
+			in.Reason, in.Message = pool.ReasonAdopt, "it has no controller and matches the selector"
+			in.finding = progressing(pool.ReasonAdopting, m.String()+" is being adopted").recheckedAfter(pass.Soon)
+			in = s.patch(m.obj, changed, in)
+		case g.kept != nil && m.kind == g.kept.kind:
+			in = g.delete(duplicate, m.obj, m, fmt.Sprintf("pool %s has the healthier or older %s", t.Name, g.kept))
+			if in.finding = progressing(pool.ReasonRemovingDuplicate, m.String()+" is a duplicate"); m.kind.Stateful {
+				in.finding = stalled(pool.ReasonDuplicate, fmt.Sprintf("%s duplicates %s: delete the one whose data you do not need", m, g.kept.obj.GetName()))
+			}
+		default:
+			in = g.delete(kindChanged, m.obj, m, "a "+s.Template.Kind.GroupVersionKind.Kind+" has taken its place")
+			in.finding = progressing(pool.ReasonChangingKind, m.String()+" goes once its successor is available")
+		}
+		intents = append(intents, in)
+	}
+	return intents
+}
+
+// freeStuck deletes the pod that a StatefulSet would otherwise wait on for ever.
+func freeStuck(g gate, pods map[types.UID][]*corev1.Pod) []intent {
+	if g.kept == nil {
+		return nil
+	}
+	if set, ok := g.kept.obj.(*appsv1.StatefulSet); ok && mayBeStuck(set) {
+		if pod := cmp.Or(StuckPod(set, pods[set.UID]), stuckWhileGrowing(set, pods[set.UID])); pod != nil {
+			return []intent{g.delete(stuckPod, pod, nil, fmt.Sprintf("it is unready on an old revision, and %s would wait for it for ever", g.kept))}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package poolsync
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/reconcilekit/reconcilekit/internal/pass"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// finding is what a pool's status says. The zero value says nothing.
+type finding struct {
+	state           pool.State
+	reason, message string
+	err             error         // for the pass to return
+	recheck         time.Duration // if no event will tell of a change
+	stalls          bool          // no retry mends it
+	updating        bool          // this pass edits the workload
+}
+
+var queued = finding{state: pool.Missing, reason: pool.ReasonQueued, message: "waits its turn to be created", recheck: pass.Soon}
+
+func progressing(reason, message string) finding {
+	return finding{state: pool.Progressing, reason: reason, message: message}
+}
+
+func stalled(reason, message string) finding {
+	return finding{state: pool.Failed, reason: reason, message: message, stalls: true}
+}
+
+func failure(reason string, err error) finding {
+	return finding{state: pool.Failed, reason: reason, message: err.Error(), err: err}
+}
+
+func (f finding) recheckedAfter(d time.Duration) finding {
+	f.recheck = d
+	return f
+}
+
+// or returns f, unless other is worse.
+func (f finding) or(other finding) finding {
+	if f.state == "" || other.state != "" && rank(other.state) < rank(f.state) {
+		return other
+	}
+	return f
+}
+
+var worstFirst = []pool.State{pool.Failed, pool.Missing, pool.Progressing, pool.Held, pool.Vacant, pool.RolledOut}
+
+func rank(state pool.State) int { return slices.Index(worstFirst, state) }
+
+// healthOf is what a pool's workload says about it.
+func healthOf(t *target, held, updating bool) finding {
+	switch m := t.serving(); {
+	case m == nil:
+		return finding{state: pool.Missing, reason: pool.ReasonMissing, message: "it has no workload"}
+	case m.health.FailureReason != "" && (held || !updating):
+		h := &m.health
+		return finding{state: pool.Failed, reason: h.FailureReason, message: h.FailureMessage, stalls: h.FailureReason == "ProgressDeadlineExceeded"}
+	case held:
+		return finding{state: pool.Held, reason: pool.ReasonHeld, message: "it waits for its turn in the rollout"}
+	case m.health.RolledOut:
+		return finding{state: pool.RolledOut}
+	case m.health.UpdatedReplicas >= m.health.Replicas && m.health.AvailableReplicas >= m.health.Replicas:
+		return progressing(pool.ReasonRollingOut, "the workload's controller has yet to see the spec, or to remove a pod")
+	default:
+		h := &m.health
+		return progressing(pool.ReasonRollingOut, fmt.Sprintf("%d of %d replicas are updated and %d available", h.UpdatedReplicas, h.Replicas, h.AvailableReplicas))
+	}
+}

@@ -1,0 +1,226 @@
+package poolsync
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// inventory is what exists of a set's children.
+type inventory struct {
+	pools      []poolMembers // in the order of [spec.pools]
+	unwanted   []*member     // ours, in no wanted pool
+	relabelled []*member     // ours, and to be released
+	// named has the namespace's workloads of the template's kind, whoever owns them.
+	named func() map[string]*member
+	pods  map[types.UID][]*corev1.Pod // by controller
+	history
+}
+
+// poolMembers is what exists for one wanted pool.
+type poolMembers struct {
+	current  *member   // of the template's kind, and not terminating
+	others   []*member // duplicates, other kinds and terminating ones, best first
+	released []*member // earlier, or by this pass
+	records  []*record // newest first
+}
+
+// member is a workload that the set has, or may adopt.
+type member struct {
+	obj    reconcilekit.Object
+	kind   *pool.Kind
+	pool   string
+	stamp  stamp
+	values digest // as they are now; the stamp has those of our last write
+	health pool.Health
+	orphan bool
+	// inherited says that it is the orphan of a set of another name. A set that is
+	// its own owner may be that one's successor, and takes it for want of another.
+	inherited bool
+	// vacant says that its pool was made from Nodes, and has lost them all.
+	vacant bool
+}
+
+func (m *member) String() string { return describe(m.kind, m.obj.GetName()) }
+
+func (m *member) terminating() bool { return m.obj.GetDeletionTimestamp() != nil }
+
+// rendered reports whether the stamp's revision is one that we hashed.
+func (m *member) rendered() bool { return m.stamp.inputs != 0 }
+
+// revision names the pod template that m has, even if we did not render it.
+func (m *member) revision() string { return cmp.Or(m.stamp.revision, "unknown") }
+
+// inventory sorts what was seen into the set's pools.
+func (s *spec) inventory(seen *Observed) (*inventory, error) {
+	inv := &inventory{pools: make([]poolMembers, len(s.pools)), pods: map[types.UID][]*corev1.Pod{}}
+	all := make([]member, 0, len(seen.Deployments)+len(seen.StatefulSets)+len(seen.Others)) // never grows
+	for kind, obj := range s.workloads(seen) {
+		if kind == nil || nilcheck.IsNil(obj) {
+			return nil, Invalid(field.TypeInvalid(field.NewPath("others"), fmt.Sprintf("%T", obj), "must be of a kind in the options, and not nil"))
+		}
+		if obj.GetNamespace() != s.Namespace {
+			continue
+		}
+		m, candidate, err := s.inspect(kind, obj)
+		if err != nil {
+			return nil, err
+		}
+		if all = append(all, m); candidate {
+			inv.place(s, &all[len(all)-1])
+		}
+	}
+	slices.SortFunc(inv.unwanted, byName)
+	slices.SortFunc(inv.relabelled, byName)
+	for i := range inv.pools {
+		inv.pools[i].chooseCurrent(s.Template.Kind)
+	}
+	inv.named = sync.OnceValue(func() map[string]*member {
+		named := map[string]*member{}
+		for i := range all {
+			if all[i].kind == s.Template.Kind {
+				named[all[i].obj.GetName()] = &all[i]
+			}
+		}
+		return named
+	})
+	for i := range seen.Pods {
+		if controller := metav1.GetControllerOfNoCopy(&seen.Pods[i]); controller != nil {
+			inv.pods[controller.UID] = append(inv.pods[controller.UID], &seen.Pods[i])
+		}
+	}
+	inv.addRevisions(s, seen.Revisions)
+	return inv, nil
+}
+
+func byName(a, b *member) int {
+	return cmp.Or(strings.Compare(a.obj.GetName(), b.obj.GetName()), strings.Compare(a.kind.GroupVersionKind.Kind, b.kind.GroupVersionKind.Kind))
+}
+
+// inspect reads a workload, and reports whether it may be this set's.
+func (s *spec) inspect(kind *pool.Kind, obj reconcilekit.Object) (m member, candidate bool, err error) {
+	controller := metav1.GetControllerOfNoCopy(obj)
+	m = member{obj: obj, kind: kind, pool: s.poolOf(kind, obj), orphan: controller == nil}
+	if m.pool == "" || !m.orphan && !s.owner.Is(controller) {
+		return m, false, nil
+	}
+	// Any owner may have other sets, and one of the user's own workloads of no set.
+	// Where the annotation was edited, the name still tells.
+	set, named := obj.GetAnnotations()[setKey]
+	m.inherited = named && set != s.Name && obj.GetName() != s.workloadName(kind, m.pool, 0)
+	if m.inherited && (s.Options.Owner != nil || !m.orphan) {
+		return m, false, nil
+	}
+	// A custom kind may have a pointer for its pod template.
+	if kind.Parts(obj).Template == nil {
+		if !m.orphan {
+			err = fmt.Errorf("%s has no pod template", describe(kind, obj.GetName()))
+		}
+		return m, false, err
+	}
+	m.stamp, m.values, m.health = parseStamp(obj), valuesOf(kind, obj), kind.Health(obj)
+	return m, true, nil
+}
+
+// place adds m where it belongs, and so decides which orphans are adopted.
+func (inv *inventory) place(s *spec, m *member) {
+	i, wanted := s.index[m.pool]
+	_, named := m.obj.GetAnnotations()[setKey]
+	switch matches := s.selector.Matches(labels.Set(m.obj.GetLabels())); {
+	case m.orphan && wanted && !matches && m.obj.GetAnnotations()[releasedKey] == s.id:
+		inv.pools[i].released = append(inv.pools[i].released, m)
+	case m.orphan && (!wanted || !matches || m.terminating()):
+	case !matches && s.wasRelabelled(m) && !m.terminating():
+		inv.relabelled = append(inv.relabelled, m)
+		if wanted {
+			inv.pools[i].released = append(inv.pools[i].released, m)
+		}
+	case !matches && !named && s.Options.Owner != nil:
+	case !wanted:
+		m.vacant = !s.Options.PruneEmptyPools && m.obj.GetAnnotations()[fromNodesKey] != "" && !m.terminating() && !s.unselected[m.pool]
+		inv.unwanted = append(inv.unwanted, m)
+	case inv.pools[i].current == nil:
+		inv.pools[i].current = m // a pool's only workload needs no list
+	default:
+		inv.pools[i].others = append(inv.pools[i].others, m)
+	}
+}
+
+// poolOf trusts the selector first, since nobody can edit that.
+func (s *spec) poolOf(kind *pool.Kind, obj reconcilekit.Object) string {
+	if selector := *kind.Parts(obj).Selector; selector != nil {
+		if name := selector.MatchLabels[s.Keys.PoolLabel]; name != "" {
+			return name
+		}
+	}
+	return cmp.Or(obj.GetLabels()[s.Keys.PoolLabel], obj.GetAnnotations()[s.Keys.PoolAnnotation])
+}
+
+// wasRelabelled tells a workload that left the owner's selector from one that
+// the selector left. Releasing those would turn a typo into a second fleet.
+func (s *spec) wasRelabelled(m *member) bool {
+	if m.stamp.revision != "" {
+		return m.stamp.selector == s.selectorDigest
+	}
+	return equality.Semantic.DeepEqual(s.selectorOf(m.pool), *m.kind.Parts(m.obj).Selector)
+}
+
+// chooseCurrent makes the best workload of the given kind the current one.
+func (p *poolMembers) chooseCurrent(kind *pool.Kind) {
+	slices.SortFunc(p.released, byName)
+	if p.current == nil || len(p.others) == 0 && p.current.kind == kind && !p.current.terminating() {
+		return
+	}
+	all := append(p.others, p.current)
+	if slices.ContainsFunc(all, func(m *member) bool { return !m.inherited }) {
+		all = slices.DeleteFunc(all, func(m *member) bool { return m.inherited })
+	}
+	slices.SortFunc(all, func(a, b *member) int {
+		order := cmp.Or(first(!a.terminating(), !b.terminating()), first(a.kind == kind, b.kind == kind))
+		if order != 0 || a.kind != b.kind {
+			return cmp.Or(order, strings.Compare(a.kind.GroupVersionKind.Kind, b.kind.GroupVersionKind.Kind))
+		}
+		// The choice among stateful ones must not move with their health.
+		if !a.kind.Stateful {
+			order = cmp.Or(first(a.health.Available, b.health.Available), cmp.Compare(b.health.ReadyReplicas, a.health.ReadyReplicas))
+		}
+		return cmp.Or(order, first(!a.orphan, !b.orphan), first(a.rendered(), b.rendered()),
+			a.obj.GetCreationTimestamp().Compare(b.obj.GetCreationTimestamp().Time), byName(a, b))
+	})
+	if p.current, p.others = nil, all; all[0].kind == kind && !all[0].terminating() {
+		p.current, p.others = all[0], all[1:]
+	}
+}
+
+// first orders true before false.
+func first(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+// serving returns the current workload, or else the one of another kind that it
+// is to replace, or nil.
+func (p *poolMembers) serving() *member {
+	if p.current == nil && len(p.others) > 0 && !p.others[0].terminating() {
+		return p.others[0]
+	}
+	return p.current
+}

@@ -1,0 +1,183 @@
+package poolsync
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// intent is a step that is proposed. With no verb, it only reports a finding.
+type intent struct {
+	reconcilekit.Step
+	// leads says that the later intents which follow need this one to succeed.
+	leads, follows bool
+	adopts         bool
+	want           *wanted // what it writes to a workload, if it does
+	finding        finding // about its pool
+	wait           *reconcilekit.Wait
+}
+
+// schedule is a plan, and what it means for each pool.
+type schedule struct {
+	pass.Decision
+	writes   []write   // one for each step
+	findings []finding // one for each target
+	creates  child.Allowance
+	faults   field.ErrorList
+	errs     []error
+}
+
+// write is what a step is for.
+type write struct {
+	pool int     // the index of its target, or noPool
+	want *wanted // as in an [intent]
+}
+
+const noPool = -1
+
+// steps turns the targets into writes: the template's revision, releases, each
+// pool in turn, and last what is no longer wanted.
+func (s *spec) steps(inv *inventory, targets []target, staged staging, now time.Time) *schedule {
+	out := &schedule{findings: make([]finding, len(targets))}
+	if staged.result != nil {
+		out.Waits = slices.Clone(staged.result.Waits)
+		out.RecheckAfter(staged.result.RequeueAfter)
+	}
+	for i := range targets {
+		out.add(i, targets[i].Name, nil, intent{finding: targets[i].finding}, intent{finding: staged.turns[i].finding})
+	}
+	g := gate{specIsValid: len(out.faults) == 0}
+
+	var recorded []int
+	if g.specIsValid {
+		recorded = out.add(noPool, "", nil, s.recordTemplate(&inv.history, staged.holdsAny())...)
+	}
+	released := map[string][]int{}
+	for _, m := range inv.relabelled {
+		released[m.pool] = append(released[m.pool], out.add(noPool, "", nil, s.release(m))...)
+	}
+	idle := make([]bool, len(targets))
+	for i := range targets {
+		if t := &targets[i]; !t.invalid {
+			idle[i] = out.add(i, t.Name, released[t.Name], s.poolIntents(inv, g, t, staged.turns[i], out.creates.Exceeded, now)...) == nil
+		}
+	}
+	out.add(noPool, "", nil, deleteUnwanted(inv, g)...)
+	if recorded != nil || inv.hasTemplate(s.templateName()) {
+		out.add(noPool, "", recorded, s.pruneTemplates(&inv.history, g, staged.holdsAny())...)
+	}
+	out.add(noPool, "", nil, s.pruneRecords(inv, g)...)
+
+	for i := range targets {
+		f := out.findings[i].or(healthOf(&targets[i], staged.turns[i].held, out.findings[i].updating))
+		// A step speaks for itself, and the rollout for the pools that it holds.
+		if out.findings[i] = f; idle[i] && f.state != pool.RolledOut && f.state != pool.Held {
+			out.Waitf(f.reason, "pool %s: %s", targets[i].Name, f.message)
+		}
+	}
+	return out
+}
+
+// poolIntents proposes the steps of one pool. full says that the pass can create no more.
+func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, full bool, now time.Time) (intents []intent) {
+	m, w := t.current, t.want
+	if turn.held {
+		m, w = t.serving(), s.heldOn(inv, t, turn)
+	}
+	switch {
+	case m != nil && w != nil:
+		intents = s.update(t, m, w)
+	case m != nil:
+	case w == nil || w.kind == s.Template.Kind && t.name == "":
+		return nil
+	case full:
+		return []intent{{finding: queued}}
+	default:
+		intents = []intent{s.create(t, w, turn.held)}
+	}
+	g.kept, g.held, g.writesKept = m, turn.held, len(intents) > 0 && intents[0].want != nil
+	return slices.Concat(intents, s.recordPool(inv, g, t, m, w, now), s.retireOthers(g, t), freeStuck(g, inv.pods))
+}
+
+// add appends the intents of one pool, or of none, as far as the cap on a pass
+// allows. after are the steps that they follow, and it returns those that lead next.
+func (out *schedule) add(at int, poolName string, after []int, intents ...intent) []int {
+	capped := false
+	for _, in := range intents {
+		if in.Verb == reconcilekit.Create && !out.creates.Take(1) {
+			capped = true
+			if out.RecheckAfter(pass.Soon); in.want != nil {
+				in.finding = queued
+			}
+		}
+		out.report(at, poolName, in.finding)
+		if in.wait != nil {
+			out.Waits = append(out.Waits, *in.wait)
+		}
+		if in.Verb == "" || capped {
+			continue
+		}
+		if in.follows {
+			in.Needs = after
+		}
+		if index := out.Add(in.Step); in.leads {
+			after = []int{index}
+		}
+		out.writes, out.Adopts = append(out.writes, write{at, in.want}), out.Adopts || in.adopts
+	}
+	return after
+}
+
+func (out *schedule) report(at int, poolName string, f finding) {
+	if out.RecheckAfter(f.recheck); at != noPool {
+		out.findings[at] = out.findings[at].or(f)
+	}
+	if f.err == nil {
+		return
+	}
+	switch invalid := new(reconcilekit.InvalidSpecError); {
+	case errors.As(f.err, &invalid):
+		out.faults = append(out.faults, invalid.Errs...)
+	case at != noPool:
+		out.errs = append(out.errs, fmt.Errorf("pool %s: %w", poolName, f.err))
+	default:
+		out.errs = append(out.errs, f.err)
+	}
+}
+
+func (out *schedule) err() error { return errors.Join(append(out.errs, Invalid(out.faults...))...) }
+
+// patch completes in with the edit from seen to changed, a copy. It adopts an orphan.
+func (s *spec) patch(seen, changed reconcilekit.Object, in intent) intent {
+	var err error
+	if in.adopts = metav1.GetControllerOfNoCopy(seen) == nil; in.adopts {
+		var refs []metav1.OwnerReference
+		refs, err = child.WithOwner(seen.GetOwnerReferences(), s.Owner)
+		changed.SetOwnerReferences(refs)
+		delete(changed.GetAnnotations(), releasedKey)
+	}
+	made, diffErr := diff(seen, changed)
+	if err = cmp.Or(err, diffErr); err != nil {
+		return intent{finding: failure(pool.ReasonFailed, err)}
+	}
+	in.Verb, in.Object, in.PatchType, in.Patch = made.Verb, made.Object, made.PatchType, made.Patch
+	return in
+}
+
+// release lets go of a workload that was relabelled.
+func (s *spec) release(m *member) intent {
+	changed := clone(m.obj)
+	changed.SetOwnerReferences(child.WithoutOwner(m.obj.GetOwnerReferences(), s.Owner.UID))
+	setAnnotation(changed, releasedKey, s.id)
+	return s.patch(m.obj, changed, intent{leads: true, Step: reconcilekit.Step{Reason: pool.ReasonRelease, Message: "its labels no longer match the owner's selector"}})
+}
