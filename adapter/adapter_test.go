@@ -253,3 +253,26 @@ func BenchmarkApplyPoolTemplate(b *testing.B) {
 		})
 	}
 }
+
+// checkoutSet runs a shop's checkout at two sites.
+func checkoutSet() *adapter.YurtAppSet {
+	site := func(name string, replicas int32) adapter.Pool {
+		return adapter.Pool{Name: name, Replicas: &replicas, NodeSelectorTerm: corev1.NodeSelectorTerm{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "example.com/site", Operator: "In", Values: []string{name}}},
+		}}
+	}
+	return &adapter.YurtAppSet{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "apps.openyurt.io/v1alpha1", Kind: "YurtAppSet"},
+		ObjectMeta: metav1.ObjectMeta{Name: "checkout", Namespace: "shop", UID: "5d1c7a2e"},
+		Spec: adapter.YurtAppSetSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "checkout"}},
+			WorkloadTemplate: adapter.WorkloadTemplate{DeploymentTemplate: &adapter.DeploymentTemplateSpec{
+				Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{
+					ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": "checkout"}},
+					Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "checkout:1"}}},
+				}},
+			}},
+			Topology: adapter.Topology{Pools: []adapter.Pool{site("lyon", 2), site("oslo", 1)}},
+		},
+	}
+}

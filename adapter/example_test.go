@@ -12,42 +12,43 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/adapter"
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
-	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
-// checkoutSet runs a shop's checkout at two sites.
-func checkoutSet() *adapter.YurtAppSet {
-	site := func(name string, replicas int32) adapter.Pool {
-		return adapter.Pool{Name: name, Replicas: &replicas, NodeSelectorTerm: corev1.NodeSelectorTerm{
-			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "example.com/site", Operator: "In", Values: []string{name}}},
-		}}
-	}
-	return &adapter.YurtAppSet{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "apps.openyurt.io/v1alpha1", Kind: "YurtAppSet"},
-		ObjectMeta: metav1.ObjectMeta{Name: "checkout", Namespace: "shop", UID: "5d1c7a2e"},
-		Spec: adapter.YurtAppSetSpec{
-			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "checkout"}},
-			WorkloadTemplate: adapter.WorkloadTemplate{DeploymentTemplate: &adapter.DeploymentTemplateSpec{
-				Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{
-					ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": "checkout"}},
-					Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "checkout:1"}}},
-				}},
-			}},
-			Topology: adapter.Topology{Pools: []adapter.Pool{site("lyon", 2), site("oslo", 1)}},
-		},
-	}
-}
-
+// A shop's checkout runs at two sites.
 func ExampleSync() {
-	ctx, set := context.Background(), checkoutSet()
-	cluster := reconciletest.NewCluster(set)
+	var set adapter.YurtAppSet
+	if err := yaml.Unmarshal([]byte(`
+apiVersion: apps.openyurt.io/v1alpha1
+kind: YurtAppSet
+metadata: {name: checkout, namespace: shop, uid: 5d1c7a2e}
+spec:
+  selector: {matchLabels: {app: checkout}}
+  workloadTemplate:
+    deploymentTemplate:
+      spec:
+        template:
+          metadata: {labels: {app: checkout}}
+          spec: {containers: [{name: main, image: "checkout:1"}]}
+  topology:
+    pools:
+    - name: lyon
+      replicas: 2
+      nodeSelectorTerm: {matchExpressions: [{key: example.com/site, operator: In, values: [lyon]}]}
+    - name: oslo
+      replicas: 1
+      nodeSelectorTerm: {matchExpressions: [{key: example.com/site, operator: In, values: [oslo]}]}
+`), &set); err != nil {
+		log.Fatal(err)
+	}
+	ctx, cluster := context.Background(), reconciletest.NewCluster(&set)
 	pass := func() {
-		result, err := adapter.Sync(ctx, cluster, set, adapter.Options{})
+		result, err := adapter.Sync(ctx, cluster, &set, adapter.Options{})
 		set.Status = result.Status // an operator publishes it, even beside an error
 		if err != nil {
 			log.Fatal(err)
@@ -76,15 +77,33 @@ func ExampleSync() {
 
 // The canary takes a new image first, and the other pools wait for it.
 func ExampleSync_rollout() {
-	ctx, set := context.Background(), checkoutSet()
-	set.Spec.RolloutStrategy = &pool.Rollout{
-		Strategy: rollout.Strategy{Type: rollout.ProgressivePerGroup},
-		Groups:   []pool.Group{{Name: "canary", Pools: []string{"oslo"}}},
+	var set adapter.YurtAppSet
+	if err := yaml.Unmarshal([]byte(`
+apiVersion: apps.openyurt.io/v1alpha1
+kind: YurtAppSet
+metadata: {name: checkout, namespace: shop, uid: 5d1c7a2e}
+spec:
+  selector: {matchLabels: {app: checkout}}
+  workloadTemplate:
+    deploymentTemplate:
+      spec:
+        template:
+          metadata: {labels: {app: checkout}}
+          spec: {containers: [{name: main, image: "checkout:1"}]}
+  topology:
+    pools:
+    - {name: lyon, replicas: 2}
+    - {name: oslo, replicas: 1}
+  rolloutStrategy:
+    type: ProgressivePerGroup
+    groups: [{name: canary, pools: [oslo]}]
+`), &set); err != nil {
+		log.Fatal(err)
 	}
-	cluster := reconciletest.NewCluster(set)
+	ctx, cluster := context.Background(), reconciletest.NewCluster(&set)
 	for _, image := range []string{"checkout:1", "checkout:2", "checkout:2", "checkout:2"} {
 		set.Spec.WorkloadTemplate.DeploymentTemplate.Spec.Template.Spec.Containers[0].Image = image
-		result, err := adapter.Sync(ctx, cluster, set, adapter.Options{})
+		result, err := adapter.Sync(ctx, cluster, &set, adapter.Options{})
 		if err != nil {
 			log.Fatal(err)
 		}
@@ -103,11 +122,29 @@ func ExampleSync_rollout() {
 
 // Seven replicas are spread two to one, and no cluster is needed to see it.
 func ExamplePlan() {
-	set := checkoutSet()
-	set.Spec.Topology.Pools[0].Replicas, set.Spec.Topology.Pools[1].Replicas = nil, nil
-	set.Spec.Spread = &pool.ReplicaSpread{Replicas: 7, Pools: []pool.Weight{{Name: "lyon", Weight: ptr.To[int32](2)}}}
+	var set adapter.YurtAppSet
+	if err := yaml.Unmarshal([]byte(`
+apiVersion: apps.openyurt.io/v1alpha1
+kind: YurtAppSet
+metadata: {name: checkout, namespace: shop, uid: 5d1c7a2e}
+spec:
+  selector: {matchLabels: {app: checkout}}
+  workloadTemplate:
+    deploymentTemplate:
+      spec:
+        template:
+          metadata: {labels: {app: checkout}}
+          spec: {containers: [{name: main, image: "checkout:1"}]}
+  topology:
+    pools:
+    - name: lyon
+    - name: oslo
+  spread: {replicas: 7, pools: [{name: lyon, weight: 2}]}
+`), &set); err != nil {
+		log.Fatal(err)
+	}
 
-	result, err := adapter.Plan(set, adapter.Observed{}, adapter.Options{})
+	result, err := adapter.Plan(&set, adapter.Observed{}, adapter.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -126,11 +163,10 @@ func ExampleOwnerOf() {
 	for _, kind := range adapter.ChildKinds(adapter.Options{}) {
 		fmt.Printf("%T\n", kind)
 	}
-	result, err := adapter.Plan(checkoutSet(), adapter.Observed{}, adapter.Options{})
-	if err != nil {
-		log.Fatal(err)
-	}
-	child := result.Steps[0].Object
+	child := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "shop", Name: "checkout-lyon-ntn306ie", Labels: map[string]string{pool.PoolLabel: "lyon"},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps.openyurt.io/v1alpha1", Kind: "YurtAppSet", Name: "checkout", Controller: ptr.To(true)}},
+	}}
 	fmt.Println(adapter.ChildSelector(adapter.Options{}).Matches(labels.Set(child.GetLabels())))
 	fmt.Println(adapter.OwnerOf(child, schema.GroupKind{Group: "apps.openyurt.io", Kind: "YurtAppSet"}))
 	// Output:
@@ -142,14 +178,30 @@ func ExampleOwnerOf() {
 }
 
 func ExampleDeploymentAdapter_ApplyPoolTemplate() {
-	set := checkoutSet()
-	set.Spec.Topology.Pools[1].Patch = &runtime.RawExtension{
-		Raw: []byte(`{"spec":{"template":{"spec":{"containers":[{"name":"main","image":"checkout:1-arm"}]}}}}`),
+	var set adapter.YurtAppSet
+	if err := yaml.Unmarshal([]byte(`
+apiVersion: apps.openyurt.io/v1alpha1
+kind: YurtAppSet
+metadata: {name: checkout, namespace: shop, uid: 5d1c7a2e}
+spec:
+  selector: {matchLabels: {app: checkout}}
+  workloadTemplate:
+    deploymentTemplate:
+      spec:
+        template:
+          metadata: {labels: {app: checkout}}
+          spec: {containers: [{name: main, image: "checkout:1"}]}
+  topology:
+    pools:
+    - name: oslo
+      patch: {spec: {template: {spec: {containers: [{name: main, image: "checkout:1-arm"}]}}}}
+`), &set); err != nil {
+		log.Fatal(err)
 	}
 
 	var a adapter.DeploymentAdapter
 	var deployment appsv1.Deployment
-	if err := a.ApplyPoolTemplate(set, "oslo", "r1", 3, &deployment); err != nil {
+	if err := a.ApplyPoolTemplate(&set, "oslo", "r1", 3, &deployment); err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(*deployment.Spec.Replicas, deployment.Spec.Template.Spec.Containers[0].Image)

@@ -52,7 +52,7 @@ type YurtAppSetList struct {
 
 // YurtAppSetSpec is made to be embedded in a CRD of your own.
 type YurtAppSetSpec struct {
-	// Selector claims workloads and, with the pool label, is the selector of each.
+	// Selector finds workloads and, with the pool label, is the selector of each.
 	// It must match the pod template's labels, and cannot change.
 	Selector *metav1.LabelSelector `json:"selector"`
 

@@ -1,4 +1,4 @@
-// Package pool holds what the packages adapter and workload share. Both keep
+// Package pool has what the packages adapter and workload share. Both keep
 // one workload for each pool of nodes, and you call them; you come here for the
 // types to embed in your CRD, and for two things that can be used on their own.
 //

@@ -30,7 +30,7 @@ type Kind struct {
 	// ImmutableFields are the JSON names of the fields of the spec that the API
 	// server refuses to change. The selector is always taken to be one.
 	ImmutableFields []string
-	// Stateful says that a workload's name matters, as when its claims are named
+	// Stateful says that a workload's name matters, as when its PVCs are named
 	// after it. A duplicate is then reported and not deleted, a released one is
 	// not replaced, and names have no dots and at most 52 characters.
 	Stateful bool

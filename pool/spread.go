@@ -17,7 +17,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 )
 
-// Share is one pool's claim on the replicas that [Spread] divides.
+// Share is one pool's weight and bounds, for the replicas that [Spread] divides.
 type Share struct {
 	// Name is the pool's name, which is required and unique.
 	Name string
@@ -46,7 +46,7 @@ type Share struct {
 // same pool.
 //
 // A negative number, a missing or repeated name, or a total that the bounds
-// cannot hold is a [*reconcilekit.InvalidSpecError], with paths such as "total"
+// do not allow is a [*reconcilekit.InvalidSpecError], with paths such as "total"
 // and "shares[2].max".
 func Spread(total int32, shares []Share, seed string) ([]int32, error) {
 	if errs := checkSpread(total, shares); len(errs) > 0 {

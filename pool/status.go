@@ -23,7 +23,7 @@ type Status struct {
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// CurrentRevision names the ControllerRevision that holds the present template.
+	// CurrentRevision names the ControllerRevision that stores the present template.
 	// +optional
 	CurrentRevision string `json:"currentRevision"`
 

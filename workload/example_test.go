@@ -8,42 +8,39 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 	"github.com/reconcilekit/reconcilekit/workload"
 )
 
-// cacheDaemon runs a DNS cache in every pool.
-func cacheDaemon() *workload.YurtAppDaemon {
-	app := map[string]string{"app": "dns"}
-	return &workload.YurtAppDaemon{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "apps.openyurt.io/v1alpha1", Kind: "YurtAppDaemon"},
-		ObjectMeta: metav1.ObjectMeta{Name: "dns", Namespace: "net", UID: "0b0e7d0c"},
-		Spec: workload.YurtAppDaemonSpec{
-			Selector:         &metav1.LabelSelector{MatchLabels: app},
-			NodePoolSelector: &metav1.LabelSelector{},
-			WorkloadTemplate: workload.WorkloadTemplate{DeploymentTemplate: &workload.DeploymentTemplateSpec{
-				Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{
-					ObjectMeta: metav1.ObjectMeta{Labels: app},
-					Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "cache", Image: "dns-cache:1"}}},
-				}},
-			}},
-		},
-	}
-}
-
-func nodeIn(name, zone string) corev1.Node {
-	return corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelTopologyZone: zone}}}
-}
-
 // One Deployment in each zone of a plain cluster.
 func ExampleSync() {
-	ctx, daemon := context.Background(), cacheDaemon()
-	cluster := reconciletest.NewCluster(daemon)
+	var daemon workload.YurtAppDaemon
+	if err := yaml.Unmarshal([]byte(`
+apiVersion: apps.openyurt.io/v1alpha1
+kind: YurtAppDaemon
+metadata: {name: dns, namespace: net, uid: 0b0e7d0c}
+spec:
+  selector: {matchLabels: {app: dns}}
+  nodepoolSelector: {}
+  workloadTemplate:
+    deploymentTemplate:
+      spec:
+        template:
+          metadata: {labels: {app: dns}}
+          spec: {containers: [{name: cache, image: "dns-cache:1"}]}
+`), &daemon); err != nil {
+		log.Fatal(err)
+	}
+	ctx, cluster := context.Background(), reconciletest.NewCluster(&daemon)
+	nodeIn := func(name, zone string) corev1.Node {
+		return corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelTopologyZone: zone}}}
+	}
 	nodes := []corev1.Node{nodeIn("n1", "north"), nodeIn("n2", "south"), nodeIn("n3", "north")}
 
 	pools := workload.PoolsFromNodes(nodes, corev1.LabelTopologyZone)
-	if _, err := workload.Sync(ctx, cluster, daemon, pools, workload.Options{}); err != nil {
+	if _, err := workload.Sync(ctx, cluster, &daemon, pools, workload.Options{}); err != nil {
 		log.Fatal(err)
 	}
 
@@ -60,9 +57,24 @@ func ExampleSync() {
 }
 
 func ExamplePlan() {
-	daemon := cacheDaemon()
-	daemon.Spec.NodePoolSelector.MatchLabels = map[string]string{"tier": "edge"}
-	result, err := workload.Plan(daemon, workload.Observed{Pools: []workload.NodePool{
+	var daemon workload.YurtAppDaemon
+	if err := yaml.Unmarshal([]byte(`
+apiVersion: apps.openyurt.io/v1alpha1
+kind: YurtAppDaemon
+metadata: {name: dns, namespace: net, uid: 0b0e7d0c}
+spec:
+  selector: {matchLabels: {app: dns}}
+  nodepoolSelector: {matchLabels: {tier: edge}}
+  workloadTemplate:
+    deploymentTemplate:
+      spec:
+        template:
+          metadata: {labels: {app: dns}}
+          spec: {containers: [{name: cache, image: "dns-cache:1"}]}
+`), &daemon); err != nil {
+		log.Fatal(err)
+	}
+	result, err := workload.Plan(&daemon, workload.Observed{Pools: []workload.NodePool{
 		{ObjectMeta: metav1.ObjectMeta{Name: "cloud"}},
 		{ObjectMeta: metav1.ObjectMeta{Name: "lyon", Labels: map[string]string{"tier": "edge"}}},
 	}}, workload.Options{})
@@ -76,6 +88,9 @@ func ExamplePlan() {
 }
 
 func ExamplePoolsFromNodes() {
+	nodeIn := func(name, zone string) corev1.Node {
+		return corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelTopologyZone: zone}}}
+	}
 	nodes := []corev1.Node{nodeIn("n3", "north"), nodeIn("n2", "south"), nodeIn("n1", "north"), nodeIn("n4", "")}
 	nodes[0].Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 	for _, p := range workload.PoolsFromNodes(nodes, corev1.LabelTopologyZone) {
@@ -87,17 +102,33 @@ func ExamplePoolsFromNodes() {
 }
 
 func ExampleDeploymentControllor() {
-	daemon := cacheDaemon()
-	controllor := (&workload.DeploymentControllor{Client: reconciletest.NewCluster(daemon)}).WithContext(context.Background())
+	var daemon workload.YurtAppDaemon
+	if err := yaml.Unmarshal([]byte(`
+apiVersion: apps.openyurt.io/v1alpha1
+kind: YurtAppDaemon
+metadata: {name: dns, namespace: net, uid: 0b0e7d0c}
+spec:
+  selector: {matchLabels: {app: dns}}
+  nodepoolSelector: {}
+  workloadTemplate:
+    deploymentTemplate:
+      spec:
+        template:
+          metadata: {labels: {app: dns}}
+          spec: {containers: [{name: cache, image: "dns-cache:1"}]}
+`), &daemon); err != nil {
+		log.Fatal(err)
+	}
+	controllor := (&workload.DeploymentControllor{Client: reconciletest.NewCluster(&daemon)}).WithContext(context.Background())
 	lyon := workload.NodePool{
 		ObjectMeta: metav1.ObjectMeta{Name: "lyon"},
 		Spec:       workload.NodePoolSpec{Taints: []corev1.Taint{{Key: "example.com/edge", Effect: corev1.TaintEffectNoSchedule}}},
 	}
-	if err := controllor.CreateWorkload(daemon, lyon, "r1"); err != nil {
+	if err := controllor.CreateWorkload(&daemon, lyon, "r1"); err != nil {
 		log.Fatal(err)
 	}
 
-	loads, err := controllor.GetAllWorkloads(daemon)
+	loads, err := controllor.GetAllWorkloads(&daemon)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -52,7 +52,7 @@ type YurtAppDaemonList struct {
 
 // YurtAppDaemonSpec is made to be embedded in a CRD of your own.
 type YurtAppDaemonSpec struct {
-	// Selector claims workloads, and its matchLabels join their labels. It also
+	// Selector finds workloads, and its matchLabels join their labels. It also
 	// selects their pods if the template's selector is absent or empty.
 	Selector *metav1.LabelSelector `json:"selector"`
 

@@ -15,7 +15,7 @@ import (
 type Workload struct {
 	// Name, Namespace and Kind identify the object in Spec.Ref.
 	Name, Namespace, Kind string
-	// Spec holds the object itself.
+	// Spec has the object itself.
 	Spec WorkloadSpec
 	// Status is as of the time that the object was listed.
 	Status WorkloadStatus

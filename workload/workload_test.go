@@ -207,3 +207,26 @@ func TestTheControllorsRefuseNil(t *testing.T) {
 	_, err := c.WithContext(cancelled).GetAllWorkloads(daemon)
 	assert.ErrorIs(t, err, context.Canceled)
 }
+
+// cacheDaemon runs a DNS cache in every pool.
+func cacheDaemon() *workload.YurtAppDaemon {
+	app := map[string]string{"app": "dns"}
+	return &workload.YurtAppDaemon{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "apps.openyurt.io/v1alpha1", Kind: "YurtAppDaemon"},
+		ObjectMeta: metav1.ObjectMeta{Name: "dns", Namespace: "net", UID: "0b0e7d0c"},
+		Spec: workload.YurtAppDaemonSpec{
+			Selector:         &metav1.LabelSelector{MatchLabels: app},
+			NodePoolSelector: &metav1.LabelSelector{},
+			WorkloadTemplate: workload.WorkloadTemplate{DeploymentTemplate: &workload.DeploymentTemplateSpec{
+				Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{
+					ObjectMeta: metav1.ObjectMeta{Labels: app},
+					Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "cache", Image: "dns-cache:1"}}},
+				}},
+			}},
+		},
+	}
+}
+
+func nodeIn(name, zone string) corev1.Node {
+	return corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelTopologyZone: zone}}}
+}

@@ -95,12 +95,11 @@ const (
 // begin none. Attempts after the first step around workloads that were released.
 // The owner's UID is no part of it, so that a successor finds the same PVCs.
 func (s *Set) workloadName(kind *pool.Kind, poolName string, attempt int) string {
-	if !isSubdomain(s.Name) {
-		return ""
-	}
 	prefix, limit := s.Name+"-"+poolName, nameLimit
 	if !isSubdomain(prefix) {
-		prefix = s.Name
+		if prefix = s.Name; !isSubdomain(prefix) {
+			return ""
+		}
 	}
 	if kind.Stateful {
 		prefix, limit = strings.ReplaceAll(prefix, ".", "-"), statefulNameLimit
@@ -112,29 +111,8 @@ func (s *Set) badName() *field.Error {
 	return field.Invalid(field.NewPath("metadata", "name"), s.Name, "must be a DNS subdomain")
 }
 
-// The two that follow agree with package validation, whose regular expressions
-// would double the cost of a rendering. Both refuse the empty string.
-
 func isLabelValue(text string) bool {
-	for i := range len(text) {
-		c := text[i]
-		inside := 0 < i && i < len(text)-1
-		if ok := isLowerOrDigit(c) || 'A' <= c && c <= 'Z' || inside && (c == '-' || c == '_' || c == '.'); !ok {
-			return false
-		}
-	}
-	return text != "" && len(text) <= validation.LabelValueMaxLength
+	return text != "" && len(validation.IsValidLabelValue(text)) == 0
 }
 
-func isSubdomain(text string) bool {
-	for i := range len(text) {
-		c := text[i]
-		inside := 0 < i && i < len(text)-1
-		if ok := isLowerOrDigit(c) || inside && (c == '-' || c == '.' && isLowerOrDigit(text[i-1]) && isLowerOrDigit(text[i+1])); !ok {
-			return false
-		}
-	}
-	return text != "" && len(text) <= validation.DNS1123SubdomainMaxLength
-}
-
-func isLowerOrDigit(c byte) bool { return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' }
+func isSubdomain(text string) bool { return len(validation.IsDNS1123Subdomain(text)) == 0 }

@@ -67,11 +67,11 @@ func templateOf(kind *pool.Kind, pod corev1.PodTemplateSpec) pool.WorkloadTempla
 	case poolsync.Deployment:
 		return pool.WorkloadTemplate{DeploymentTemplate: &pool.DeploymentTemplateSpec{ObjectMeta: metadata, Spec: appsv1.DeploymentSpec{Template: pod}}}
 	case poolsync.StatefulSet:
-		claim := corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: "data"}}
-		claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
-		claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+		pvc := corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: "data"}}
+		pvc.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+		pvc.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
 		return pool.WorkloadTemplate{StatefulSetTemplate: &pool.StatefulSetTemplateSpec{ObjectMeta: metadata,
-			Spec: appsv1.StatefulSetSpec{Template: pod, ServiceName: "web", VolumeClaimTemplates: []corev1.PersistentVolumeClaim{claim}}}}
+			Spec: appsv1.StatefulSetSpec{Template: pod, ServiceName: "web", VolumeClaimTemplates: []corev1.PersistentVolumeClaim{pvc}}}}
 	}
 	spec, _ := json.Marshal(fleetSpec{Pods: pod})
 	return pool.WorkloadTemplate{CustomTemplate: &pool.CustomTemplateSpec{Kind: kind.GroupVersionKind.Kind, ObjectMeta: metadata, Spec: runtime.RawExtension{Raw: spec}}}

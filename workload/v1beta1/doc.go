@@ -5,8 +5,8 @@
 // It is package workload with another spec. The options, the NodePools of any
 // version or from Nodes, and the way to call [Sync] are the same.
 //
-// Unlike a YurtAppDaemon, a set has no selector of its own: it claims workloads
-// by a label that holds its name. And a pool's taints add no tolerations.
+// Unlike a YurtAppDaemon, a set has no selector of its own: it finds its workloads
+// by a label that has its name. And a pool's taints add no tolerations.
 //
 // Unlike OpenYurt, editing a tweak restarts only the pools whose pods it changes,
 // and relabelling a NodePool applies the tweaks that now pick it.

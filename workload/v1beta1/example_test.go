@@ -13,7 +13,10 @@ import (
 	"github.com/reconcilekit/reconcilekit/workload/v1beta1"
 )
 
-const manifest = `
+// Tweaks give the edge pools another image and the cloud more replicas.
+func ExamplePlan() {
+	var set v1beta1.YurtAppSet
+	if err := yaml.Unmarshal([]byte(`
 apiVersion: apps.openyurt.io/v1beta1
 kind: YurtAppSet
 metadata: {name: till, namespace: shop, uid: 9d3a5d1c}
@@ -39,26 +42,15 @@ spec:
         - {operation: replace, path: /spec/template/spec/containers/0/args/0, value: "--site={{nodepool-name}}"}
     - pools: [cloud]
       tweaks: {replicas: 3}
-`
-
-func tillSet() *v1beta1.YurtAppSet {
-	var set v1beta1.YurtAppSet
-	if err := yaml.Unmarshal([]byte(manifest), &set); err != nil {
+`), &set); err != nil {
 		log.Fatal(err)
 	}
-	return &set
-}
-
-func nodePools() []v1beta1.NodePool {
-	return []v1beta1.NodePool{
+	pools := []v1beta1.NodePool{
 		{ObjectMeta: metav1.ObjectMeta{Name: "cloud"}},
 		{ObjectMeta: metav1.ObjectMeta{Name: "lab"}},
 		{ObjectMeta: metav1.ObjectMeta{Name: "lyon", Labels: map[string]string{"tier": "edge"}}},
 	}
-}
-
-func ExamplePlan() {
-	result, err := v1beta1.Plan(tillSet(), v1beta1.Observed{Pools: nodePools()}, v1beta1.Options{})
+	result, err := v1beta1.Plan(&set, v1beta1.Observed{Pools: pools}, v1beta1.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -74,10 +66,28 @@ func ExamplePlan() {
 }
 
 func ExampleSync() {
-	ctx, set := context.Background(), tillSet()
-	cluster := reconciletest.NewCluster(set)
+	var set v1beta1.YurtAppSet
+	if err := yaml.Unmarshal([]byte(`
+apiVersion: apps.openyurt.io/v1beta1
+kind: YurtAppSet
+metadata: {name: till, namespace: shop, uid: 9d3a5d1c}
+spec:
+  pools: [cloud, lyon]
+  workload:
+    workloadTemplate:
+      deploymentTemplate:
+        spec:
+          selector: {matchLabels: {app: till}}
+          template:
+            metadata: {labels: {app: till}}
+            spec: {containers: [{name: main, image: "till:1"}]}
+`), &set); err != nil {
+		log.Fatal(err)
+	}
+	pools := []v1beta1.NodePool{{ObjectMeta: metav1.ObjectMeta{Name: "cloud"}}, {ObjectMeta: metav1.ObjectMeta{Name: "lyon"}}}
+	ctx, cluster := context.Background(), reconciletest.NewCluster(&set)
 	for range 2 {
-		result, err := v1beta1.Sync(ctx, cluster, set, nodePools(), v1beta1.Options{})
+		result, err := v1beta1.Sync(ctx, cluster, &set, pools, v1beta1.Options{})
 		if err != nil {
 			log.Fatal(err)
 		}

@@ -2,6 +2,7 @@ package v1beta1_test
 
 import (
 	"encoding/json"
+	"log"
 	"strings"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -180,4 +182,48 @@ func FuzzTweaks(f *testing.F) {
 		require.True(t, metav1.IsControlledBy(d, set))
 		require.Equal(t, "shop lyon lyon", d.Namespace+" "+d.Spec.Selector.MatchLabels[pool.PoolLabel]+" "+d.Spec.Template.Labels[pool.PoolLabel])
 	})
+}
+
+const manifest = `
+apiVersion: apps.openyurt.io/v1beta1
+kind: YurtAppSet
+metadata: {name: till, namespace: shop, uid: 9d3a5d1c}
+spec:
+  nodepoolSelector: {matchLabels: {tier: edge}}
+  pools: [cloud]
+  workload:
+    workloadTemplate:
+      deploymentTemplate:
+        spec:
+          replicas: 1
+          selector: {matchLabels: {app: till}}
+          template:
+            metadata: {labels: {app: till}}
+            spec:
+              initContainers: [{name: migrate, image: "migrate:1"}]
+              containers: [{name: main, image: "till:1", args: [--site=none]}]
+    workloadTweaks:
+    - nodepoolSelector: {matchLabels: {tier: edge}}
+      tweaks:
+        containerImages: [{name: main, targetImage: "till:1-arm"}]
+        patches:
+        - {operation: replace, path: /spec/template/spec/containers/0/args/0, value: "--site={{nodepool-name}}"}
+    - pools: [cloud]
+      tweaks: {replicas: 3}
+`
+
+func tillSet() *v1beta1.YurtAppSet {
+	var set v1beta1.YurtAppSet
+	if err := yaml.Unmarshal([]byte(manifest), &set); err != nil {
+		log.Fatal(err)
+	}
+	return &set
+}
+
+func nodePools() []v1beta1.NodePool {
+	return []v1beta1.NodePool{
+		{ObjectMeta: metav1.ObjectMeta{Name: "cloud"}},
+		{ObjectMeta: metav1.ObjectMeta{Name: "lab"}},
+		{ObjectMeta: metav1.ObjectMeta{Name: "lyon", Labels: map[string]string{"tier": "edge"}}},
+	}
 }
