@@ -159,7 +159,7 @@ func TestAnOwnerRecreatedUnderItsName(t *testing.T) {
 		assert.Equal(t, "False/AwaitingDeletion", w.condition("Ready"))
 		assert.Positive(t, w.last.RequeueAfter)
 		w.settle()
-		assert.Equal(t, first.GetName(), w.workload("lyon").GetName(), "so that it finds the same claims")
+		assert.Equal(t, first.GetName(), w.workload("lyon").GetName(), "so that it finds the same PVCs")
 		assert.NotEqual(t, first.GetUID(), w.workload("lyon").GetUID())
 	})
 }
