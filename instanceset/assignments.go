@@ -29,7 +29,7 @@ func BuildAssignments(tree *ObjectTree, its *InstanceSet) ([]Assignment, []strin
 		return nil, nil, fmt.Errorf("%v: %w; %w", a.short[0], ErrOrdinalsNotEnough, ErrAssignmentIncomplete)
 	}
 	list := make([]Assignment, 0, a.count)
-	a.eachName(func(name string, m member) {
+	a.eachName(func(name string, m numbered) {
 		list = append(list, Assignment{name, a.templates[m.template].Name})
 	})
 	names := append(make([]string, 0, len(a.templates)+1), DefaultTemplateName)

@@ -1,4 +1,4 @@
-// Package instanceset runs the pods and claims of a stateful service, such as a
+// Package instanceset runs the pods and PVCs of a stateful service, such as a
 // database. It does what a StatefulSet does, and also lets instances differ,
 // takes a chosen one offline, updates the leader last, changes images in place,
 // and recovers by itself from a bad template. It reads the InstanceSet of
@@ -55,9 +55,9 @@
 // # Claims
 //
 // Claims grow and never shrink. They are retained unless the retention policy
-// says otherwise, and an offline instance's always are. A retained claim has no
+// says otherwise, and an offline instance's always are. A retained PVC has no
 // owner reference, and goes to the next set of the same name. To hand a set a
-// claim of your own, such as one restored from a snapshot, give it the name that
+// PVC of your own, such as one restored from a snapshot, give it the name that
 // the instance wants and the label [Keys.Set].
 //
 // # Naming alone

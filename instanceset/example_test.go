@@ -7,41 +7,27 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/instanceset"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
-// orders returns a set of two ordinary instances and one for reports.
-func orders() *instanceset.InstanceSet {
-	return &instanceset.InstanceSet{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "workloads.kubeblocks.io/v1", Kind: "InstanceSet"},
-		ObjectMeta: metav1.ObjectMeta{Name: "orders", Namespace: "shop", UID: "7c9e6679"},
-		Spec: instanceset.InstanceSetSpec{
-			Replicas: ptr.To[int32](3),
-			Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{
-				{Name: "postgres", Image: "postgres:16", Ports: []corev1.ContainerPort{{Name: "sql", ContainerPort: 5432}}},
-			}}},
-			Instances: []instanceset.InstanceTemplate{{Name: "report", Images: map[string]string{"postgres": "postgis:16"}}},
-		},
-	}
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
 func ExampleSync() {
-	ctx, set := context.Background(), orders()
+	set := &instanceset.InstanceSet{}
+	set.APIVersion, set.Kind = "workloads.kubeblocks.io/v1", "InstanceSet"
+	set.Namespace, set.Name, set.UID = "shop", "orders", "7c9e6679"
+	set.Spec.Replicas = ptr.To[int32](3)
+	set.Spec.Template.Spec.Containers = []corev1.Container{{Name: "postgres", Image: "postgres:16"}}
+	set.Spec.Instances = []instanceset.InstanceTemplate{{Name: "report", Images: map[string]string{"postgres": "postgis:16"}}}
+
+	ctx := context.Background()
 	cluster := reconciletest.NewCluster(set)
 
-	check(cluster.Settle(ctx, func(ctx context.Context) (time.Duration, error) {
+	err := cluster.Settle(ctx, func(ctx context.Context) (time.Duration, error) {
 		result, err := instanceset.Sync(ctx, cluster, set, instanceset.Options{Clock: cluster.Clock()})
 		set.Status = result.Status // a controller writes this to the cluster
 		for _, step := range result.Steps {
@@ -50,7 +36,10 @@ func ExampleSync() {
 			}
 		}
 		return result.RequeueAfter, err
-	}))
+	})
+	if err != nil {
+		panic(err)
+	}
 	fmt.Println("ready:", meta.IsStatusConditionTrue(set.Status.Conditions, "Ready"))
 	// Output:
 	// create orders-0 postgres:16
@@ -61,8 +50,12 @@ func ExampleSync() {
 
 // Hold keeps the leader running until the operator has moved the role away.
 func ExampleSync_switchover() {
-	ctx, set := context.Background(), orders()
-	set.Spec.Instances = nil
+	set := &instanceset.InstanceSet{}
+	set.APIVersion, set.Kind = "workloads.kubeblocks.io/v1", "InstanceSet"
+	set.Namespace, set.Name, set.UID = "shop", "orders", "7c9e6679"
+	set.Spec.Replicas = ptr.To[int32](3)
+	set.Spec.Template.Spec.Containers = []corev1.Container{{Name: "postgres", Image: "postgres:16"}}
+	ctx := context.Background()
 	set.Spec.Roles = []instanceset.ReplicaRole{
 		{Name: "follower", UpdatePriority: 1, ParticipatesInQuorum: true},
 		{Name: "leader", UpdatePriority: 2, ParticipatesInQuorum: true},
@@ -96,10 +89,14 @@ func ExampleSync_switchover() {
 		}
 		return result.RequeueAfter, err
 	}
-	check(cluster.Settle(ctx, reconcile))
+	if err := cluster.Settle(ctx, reconcile); err != nil {
+		panic(err)
+	}
 
 	set.Spec.Template.Spec.Containers[0].Image = "postgres:17"
-	check(cluster.Settle(ctx, reconcile))
+	if err := cluster.Settle(ctx, reconcile); err != nil {
+		panic(err)
+	}
 	// Output:
 	// update orders-1
 	// update orders-0
@@ -108,8 +105,17 @@ func ExampleSync_switchover() {
 }
 
 func ExamplePlan() {
-	result, err := instanceset.Plan(orders(), instanceset.Observed{}, instanceset.Options{})
-	check(err)
+	set := &instanceset.InstanceSet{}
+	set.APIVersion, set.Kind = "workloads.kubeblocks.io/v1", "InstanceSet"
+	set.Namespace, set.Name, set.UID = "shop", "orders", "7c9e6679"
+	set.Spec.Replicas = ptr.To[int32](3)
+	set.Spec.Template.Spec.Containers = []corev1.Container{{Name: "postgres", Image: "postgres:16"}}
+	set.Spec.Instances = []instanceset.InstanceTemplate{{Name: "report", Images: map[string]string{"postgres": "postgis:16"}}}
+
+	result, err := instanceset.Plan(set, instanceset.Observed{}, instanceset.Options{})
+	if err != nil {
+		panic(err)
+	}
 	fmt.Println(result.Steps[len(result.Steps)-1])
 	fmt.Println(meta.FindStatusCondition(result.Status.Conditions, "Ready").Message)
 	// Output:
@@ -119,7 +125,13 @@ func ExamplePlan() {
 
 // Customize gives each instance a secret of its own.
 func ExamplePlan_customize() {
-	result, err := instanceset.Plan(orders(), instanceset.Observed{}, instanceset.Options{
+	set := &instanceset.InstanceSet{}
+	set.APIVersion, set.Kind = "workloads.kubeblocks.io/v1", "InstanceSet"
+	set.Namespace, set.Name, set.UID = "shop", "orders", "7c9e6679"
+	set.Spec.Replicas = ptr.To[int32](3)
+	set.Spec.Template.Spec.Containers = []corev1.Container{{Name: "postgres", Image: "postgres:16"}}
+
+	result, err := instanceset.Plan(set, instanceset.Observed{}, instanceset.Options{
 		Customize: func(in *instanceset.Instance) error {
 			in.Pod.Spec.Volumes = append(in.Pod.Spec.Volumes, corev1.Volume{Name: "tls", VolumeSource: corev1.VolumeSource{
 				Secret: &corev1.SecretVolumeSource{SecretName: in.Name + "-tls"},
@@ -127,7 +139,9 @@ func ExamplePlan_customize() {
 			return nil
 		},
 	})
-	check(err)
+	if err != nil {
+		panic(err)
+	}
 	for _, step := range result.Steps {
 		if pod, ok := step.Object.(*corev1.Pod); ok {
 			fmt.Println(pod.Name, "mounts", pod.Spec.Volumes[0].Secret.SecretName)
@@ -137,15 +151,32 @@ func ExamplePlan_customize() {
 }
 
 func ExampleHeadlessService() {
-	service, err := instanceset.HeadlessService(orders(), instanceset.Options{})
-	check(err)
+	set := &instanceset.InstanceSet{}
+	set.APIVersion, set.Kind = "workloads.kubeblocks.io/v1", "InstanceSet"
+	set.Namespace, set.Name, set.UID = "shop", "orders", "7c9e6679"
+	set.Spec.Template.Spec.Containers = []corev1.Container{
+		{Name: "postgres", Image: "postgres:16", Ports: []corev1.ContainerPort{{Name: "sql", ContainerPort: 5432}}},
+	}
+
+	service, err := instanceset.HeadlessService(set, instanceset.Options{})
+	if err != nil {
+		panic(err)
+	}
 	fmt.Println(service.Name, service.Spec.ClusterIP, service.Spec.Ports[0].Name, service.Spec.Ports[0].Port)
 	// Output: orders-headless None sql 5432
 }
 
 func ExampleOwnerOf() {
-	result, err := instanceset.Plan(orders(), instanceset.Observed{}, instanceset.Options{})
-	check(err)
+	set := &instanceset.InstanceSet{}
+	set.APIVersion, set.Kind = "workloads.kubeblocks.io/v1", "InstanceSet"
+	set.Namespace, set.Name, set.UID = "shop", "orders", "7c9e6679"
+	set.Spec.Replicas = ptr.To[int32](3)
+	set.Spec.Template.Spec.Containers = []corev1.Container{{Name: "postgres", Image: "postgres:16"}}
+
+	result, err := instanceset.Plan(set, instanceset.Observed{}, instanceset.Options{})
+	if err != nil {
+		panic(err)
+	}
 	child := result.Steps[0].Object
 
 	fmt.Println(instanceset.ChildSelector(instanceset.Options{}).Matches(labels.Set(child.GetLabels())))
@@ -156,10 +187,16 @@ func ExampleOwnerOf() {
 }
 
 func ExampleBuildAssignments() {
-	set := orders()
+	set := &instanceset.InstanceSet{}
+	set.Name = "orders"
+	set.Spec.Replicas = ptr.To[int32](3)
+	set.Spec.Template.Spec.Containers = []corev1.Container{{Name: "postgres", Image: "postgres:16"}}
+	set.Spec.Instances = []instanceset.InstanceTemplate{{Name: "report", Images: map[string]string{"postgres": "postgis:16"}}}
 	set.Spec.OfflineInstances = []string{"orders-0"}
 	assignments, templates, err := instanceset.BuildAssignments(nil, set)
-	check(err)
+	if err != nil {
+		panic(err)
+	}
 	fmt.Printf("%q\n%q\n", assignments, templates)
 	// Output:
 	// [{"orders-1" ""} {"orders-2" ""} {"orders-report-0" "report"}]
@@ -167,18 +204,30 @@ func ExampleBuildAssignments() {
 }
 
 func ExampleNewPodNameBuilder() {
-	set := orders()
+	set := &instanceset.InstanceSet{}
+	set.Name = "orders"
+	set.Spec.Replicas = ptr.To[int32](3)
+	set.Spec.Template.Spec.Containers = []corev1.Container{{Name: "postgres", Image: "postgres:16"}}
+	set.Spec.Instances = []instanceset.InstanceTemplate{{Name: "report", Images: map[string]string{"postgres": "postgis:16"}}}
 	set.Spec.FlatInstanceOrdinal = true
 	set.Status.AssignedOrdinals = map[string]instanceset.Ordinals{"report": {Discrete: []int32{1}}}
 
 	ext, err := instanceset.BuildInstanceSetExt(set, nil)
-	check(err)
+	if err != nil {
+		panic(err)
+	}
 	builder, err := instanceset.NewPodNameBuilder(ext, nil)
-	check(err)
+	if err != nil {
+		panic(err)
+	}
 	names, err := builder.GenerateAllInstanceNames()
-	check(err)
+	if err != nil {
+		panic(err)
+	}
 	templates, err := builder.BuildInstanceName2TemplateMap()
-	check(err)
+	if err != nil {
+		panic(err)
+	}
 	for _, name := range names {
 		fmt.Println(name, templates[name].Spec.Containers[0].Image)
 	}
@@ -189,8 +238,16 @@ func ExampleNewPodNameBuilder() {
 }
 
 func ExampleBuildInstanceTemplateExt() {
-	ext, err := instanceset.BuildInstanceSetExt(orders(), nil)
-	check(err)
+	set := &instanceset.InstanceSet{}
+	set.Name = "orders"
+	set.Spec.Replicas = ptr.To[int32](3)
+	set.Spec.Template.Spec.Containers = []corev1.Container{{Name: "postgres", Image: "postgres:16"}}
+	set.Spec.Instances = []instanceset.InstanceTemplate{{Name: "report", Images: map[string]string{"postgres": "postgis:16"}}}
+
+	ext, err := instanceset.BuildInstanceSetExt(set, nil)
+	if err != nil {
+		panic(err)
+	}
 	for _, t := range instanceset.BuildInstanceTemplateExt(ext) {
 		fmt.Printf("%q: %d of %s\n", t.Name, t.Replicas, t.Spec.Containers[0].Image)
 	}
@@ -200,15 +257,22 @@ func ExampleBuildInstanceTemplateExt() {
 }
 
 func ExampleValidateInstanceTemplates() {
-	set := orders()
+	set := &instanceset.InstanceSet{}
+	set.Name = "orders"
+	set.Spec.Replicas = ptr.To[int32](3)
+	set.Spec.Template.Spec.Containers = []corev1.Container{{Name: "postgres", Image: "postgres:16"}}
+	set.Spec.Instances = []instanceset.InstanceTemplate{{Name: "report", Images: map[string]string{"postgres": "postgis:16"}}}
 	set.Spec.Instances[0].Replicas = ptr.To[int32](4)
 	fmt.Println(instanceset.ValidateInstanceTemplates(set, nil))
 	// Output: invalid spec: spec.replicas: Invalid value: 3: must be at least 4, the sum of the templates' replicas
 }
 
 func ExampleResolveHistoricalTemplate() {
-	// The template archive has left the spec, and one of its claims is still there.
-	fmt.Println(instanceset.ResolveHistoricalTemplate(orders(), "orders-archive-3", []string{"", "archive", "report"}))
+	set := &instanceset.InstanceSet{}
+	set.Name = "orders"
+
+	// The template archive has left the spec, and one of its PVCs is still there.
+	fmt.Println(instanceset.ResolveHistoricalTemplate(set, "orders-archive-3", []string{"", "archive", "report"}))
 	// Output: archive true <nil>
 }
 

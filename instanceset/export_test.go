@@ -12,10 +12,8 @@ func PlanAtOnce(set *InstanceSet, seen Observed, opts Options) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	p := s.newPlanner(&seen)
-	p.creates = math.MaxInt
-	err = p.run()
-	return p.result, err
+	d, err := s.plan(&seen, math.MaxInt32)
+	return d.Result, err
 }
 
 // Confirm stamps a pod as Sync does once it has the server's answer.

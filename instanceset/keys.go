@@ -2,6 +2,7 @@ package instanceset
 
 import (
 	"cmp"
+	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -16,9 +17,9 @@ const (
 	ManagedByLabelKey = "workloads.kubeblocks.io/managed-by"
 	// SetLabelKey holds the set's name, on every child.
 	SetLabelKey = "workloads.kubeblocks.io/instance"
-	// InstanceLabelKey holds the instance's name, on its pod and claims.
+	// InstanceLabelKey holds the instance's name, on its pod and PVCs.
 	InstanceLabelKey = "apps.kubeblocks.io/pod-name"
-	// ClaimLabelKey holds the name of its claim template, on a claim.
+	// ClaimLabelKey holds the name of its PVC template, on a PVC.
 	ClaimLabelKey = "apps.kubeblocks.io/vct-name"
 	// RoleLabelKey holds the role that a pod reports.
 	RoleLabelKey = "kubeblocks.io/role"
@@ -34,15 +35,15 @@ type Keys struct {
 	// Set names the set. The default is [SetLabelKey].
 	Set string
 
-	// Instance names the instance of a pod or claim. The default is
+	// Instance names the instance of a pod or PVC. The default is
 	// [InstanceLabelKey].
 	Instance string
 
-	// Template names the template of a pod or claim. The default is both keys
+	// Template names the template of a pod or PVC. The default is both keys
 	// that [TemplateNameFromLabels] reads.
 	Template string
 
-	// Claim names the template of a claim. The default is [ClaimLabelKey].
+	// Claim names the template of a PVC. The default is [ClaimLabelKey].
 	Claim string
 
 	// Role is where a pod reports its role. It is never edited. The default is
@@ -95,40 +96,17 @@ func (k Keys) templateOf(childLabels map[string]string) (string, bool) {
 	return name, ok
 }
 
-// label is a key with its value. A slice of them is cheaper to walk than a map.
-type label struct{ key, value string }
-
-// identity returns the labels that all pods, and all claims, of a template have.
-func (k Keys) identity(set, template string) (pod, claim []label) {
-	shared := []label{{k.ManagedBy, managedByValue}, {k.Set, set}, {k.Template, template}}
-	pod, claim = shared[:3:3], shared[:3:3]
+// identity returns the labels that all pods, and all PVCs, of a template have.
+func (k Keys) identity(set, template string) (pod, pvc labels.Set) {
+	pvc = labels.Merge(k.ofSet(set), labels.Set{k.Template: template})
+	pod = maps.Clone(pvc)
 	if k.ManagedBy == ManagedByLabelKey {
-		pod = append(pod, label{appManagedByKey, appManagedByValue})
+		pod[appManagedByKey] = appManagedByValue
 	}
 	if k.Template == TemplateNameLabelKey {
-		pod = append(pod, label{instanceTemplateLabelKey, template})
-		if template != DefaultTemplateName {
-			claim = append(claim, label{instanceTemplateLabelKey, template})
+		if pod[instanceTemplateLabelKey] = template; template != DefaultTemplateName {
+			pvc[instanceTemplateLabelKey] = template
 		}
 	}
-	return pod, claim
-}
-
-func hasLabels(have map[string]string, want []label) bool {
-	for _, l := range want {
-		if value, ok := have[l.key]; !ok || value != l.value {
-			return false
-		}
-	}
-	return true
-}
-
-func withLabels(have map[string]string, want ...label) map[string]string {
-	if have == nil {
-		have = map[string]string{}
-	}
-	for _, l := range want {
-		have[l.key] = l.value
-	}
-	return have
+	return pod, pvc
 }

@@ -11,10 +11,10 @@ import (
 // for the default template.
 const TemplateNameLabelKey = "workloads.kubeblocks.io/template-name"
 
-// instanceTemplateLabelKey says the same, and is on claims too.
+// instanceTemplateLabelKey says the same, and is on PVCs too.
 const instanceTemplateLabelKey = "apps.kubeblocks.io/instance-template"
 
-// TemplateNameFromLabels returns the template that a pod's or claim's labels
+// TemplateNameFromLabels returns the template that a pod's or PVC's labels
 // name, and whether they name one. apps.kubeblocks.io/instance-template wins,
 // even if empty, over [TemplateNameLabelKey]. If you have moved the label with
 // [Keys], read your own key instead.
@@ -56,7 +56,7 @@ func ResolveHistoricalTemplate(its *InstanceSet, instanceName string, knownTempl
 	case 1:
 		return owners[0], true, nil
 	default:
-		return "", false, fmt.Errorf("instance %s is claimed by several templates, in the spec or in status.assignedOrdinals: %q", instanceName, owners)
+		return "", false, fmt.Errorf("instance %s belongs to several templates, in the spec or in status.assignedOrdinals: %q", instanceName, owners)
 	}
 }
 

@@ -1,14 +1,15 @@
 package instanceset
 
 import (
-	"iter"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
-// InstanceTemplateExt is a template merged with the set's pod and claims: all
+// InstanceTemplateExt is a template merged with the set's pod and PVCs: all
 // that is needed to make its instances.
 type InstanceTemplateExt struct {
 	// Name is the template's name. It hides the pod template's.
@@ -20,7 +21,7 @@ type InstanceTemplateExt struct {
 	VolumeClaimTemplates []corev1.PersistentVolumeClaim
 }
 
-// BuildInstanceTemplateExt merges each template over the set's pod and claims,
+// BuildInstanceTemplateExt merges each template over the set's pod and PVCs,
 // by the rules on the fields of [InstanceTemplate]. The results are sorted by
 // name and share no memory with the input. It returns nil for an itsExt that
 // [NewPodNameBuilder] would refuse, such as nil.
@@ -46,7 +47,7 @@ func (t template) merge(spec *InstanceSetSpec) *InstanceTemplateExt {
 	if len(pod.Containers) > 0 {
 		t.mergeFirstContainer(&pod.Containers[0])
 	}
-	for c := range containers(pod) {
+	for c := range podupdate.Containers(pod) {
 		if image, ok := t.Images[c.Name]; ok {
 			c.Image = image
 		}
@@ -56,12 +57,12 @@ func (t template) merge(spec *InstanceSetSpec) *InstanceTemplateExt {
 		pod.Affinity, pod.Tolerations, pod.TopologySpreadConstraints = p.Affinity, p.Tolerations, p.TopologySpreadConstraints
 	}
 
-	claims := upsert(slices.Clone(spec.VolumeClaimTemplates), t.VolumeClaimTemplates,
+	pvcs := upsert(slices.Clone(spec.VolumeClaimTemplates), t.VolumeClaimTemplates,
 		func(c *corev1.PersistentVolumeClaim) string { return c.Name })
-	for i := range claims {
-		claims[i] = *claims[i].DeepCopy()
+	for i := range pvcs {
+		pvcs[i] = *pvcs[i].DeepCopy()
 	}
-	out.VolumeClaimTemplates = claims
+	out.VolumeClaimTemplates = pvcs
 	return out
 }
 
@@ -74,19 +75,6 @@ func (t template) mergeFirstContainer(c *corev1.Container) {
 	if t.Resources != nil {
 		c.Resources.Limits = overlay(c.Resources.Limits, t.Resources.Limits.DeepCopy())
 		c.Resources.Requests = overlay(c.Resources.Requests, t.Resources.Requests.DeepCopy())
-	}
-}
-
-// containers yields a pod's init containers and then its containers.
-func containers(pod *corev1.PodSpec) iter.Seq[*corev1.Container] {
-	return func(yield func(*corev1.Container) bool) {
-		for _, list := range [...][]corev1.Container{pod.InitContainers, pod.Containers} {
-			for i := range list {
-				if !yield(&list[i]) {
-					return
-				}
-			}
-		}
 	}
 }
 

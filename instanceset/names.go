@@ -74,7 +74,7 @@ func (b *nameBuilder) GenerateAllInstanceNames() ([]string, error) {
 		return nil, err
 	}
 	names := make([]string, 0, a.count)
-	a.eachName(func(name string, _ member) { names = append(names, name) })
+	a.eachName(func(name string, _ numbered) { names = append(names, name) })
 	return names, nil
 }
 
@@ -85,7 +85,7 @@ func (b *nameBuilder) BuildInstanceName2TemplateMap() (map[string]*InstanceTempl
 	}
 	merged := make([]*InstanceTemplateExt, len(b.templates))
 	byName := make(map[string]*InstanceTemplateExt, a.count)
-	a.eachName(func(name string, m member) {
+	a.eachName(func(name string, m numbered) {
 		if merged[m.template] == nil {
 			merged[m.template] = b.templates[m.template].merge(&b.set.Spec)
 		}
@@ -95,7 +95,7 @@ func (b *nameBuilder) BuildInstanceName2TemplateMap() (map[string]*InstanceTempl
 }
 
 func (b *nameBuilder) allocate() (*allocation, error) {
-	a, err := allocate(b.set, b.templates, holdingsInStatus(b.set))
+	a, err := allocate(b.set, b.templates, pastInStatus(b.set))
 	if err != nil {
 		return nil, err
 	}
@@ -105,8 +105,8 @@ func (b *nameBuilder) allocate() (*allocation, error) {
 	return a, nil
 }
 
-// member is an instance without its name.
-type member struct {
+// numbered is an instance without its name.
+type numbered struct {
 	ordinal  int32
 	template int32 // an index into the template list
 }
@@ -138,15 +138,15 @@ func (a *allocation) prefixLen(template int) int {
 // eachName visits the instances in the order of GenerateAllInstanceNames. The
 // names are cut from one string, because allocating each would cost more than
 // everything else together.
-func (a *allocation) eachName(visit func(name string, m member)) {
+func (a *allocation) eachName(visit func(name string, m numbered)) {
 	rest := a.joinedNames()
 	for _, r := range a.runs {
-		prefix, size := a.prefixLen(r.template), 0
+		prefix, size := a.prefixLen(r.Template), 0
 		for n := range r.All() {
 			if n == r.Lo || n%10 == 0 {
 				size = prefix + digits(n)
 			}
-			visit(rest[:size], member{n, int32(r.template)})
+			visit(rest[:size], numbered{n, int32(r.Template)})
 			rest = rest[size:]
 		}
 	}
@@ -155,13 +155,13 @@ func (a *allocation) eachName(visit func(name string, m member)) {
 func (a *allocation) joinedNames() string {
 	size := 0
 	for _, r := range a.runs {
-		size += int(r.Len()) * (a.prefixLen(r.template) + digits(r.Hi))
+		size += int(r.Len()) * (a.prefixLen(r.Template) + digits(r.Hi))
 	}
 	var all strings.Builder
 	all.Grow(size)
 	var scratch [64]byte
 	for _, r := range a.runs {
-		prefix := a.appendPrefix(scratch[:0], r.template)
+		prefix := a.appendPrefix(scratch[:0], r.Template)
 		var name []byte
 		for n := range r.All() {
 			// Ten names in a row differ only in their last byte.

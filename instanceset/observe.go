@@ -15,48 +15,49 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/limits"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
 
 // observeAndPlan plans from what r shows. Listing by label misses an object that
 // has a name we want and not our labels, so it then asks for the names that the
 // plan takes to be free, and plans again if one is not.
-func (s *scope) observeAndPlan(ctx context.Context, r reconcilekit.Reader, now time.Time) (Result, error) {
+func (s *scope) observeAndPlan(ctx context.Context, r reconcilekit.Reader, now time.Time) (decision, error) {
 	o := observer{scope: s, reader: r, seen: Observed{Now: now}, asked: sets.New[childKey]()}
 	if err := o.list(ctx); err != nil {
-		return Result{}, err
+		return decision{}, err
 	}
 	for {
-		result, err := s.plan(&o.seen)
+		result, err := s.plan(&o.seen, limits.CreatesPerPass)
 		if err != nil {
 			return result, err
 		}
 		// Each round asks only for names that are new to it, so this ends.
 		if found, err := o.checkNames(ctx, result.Steps); err != nil {
-			return Result{}, err
+			return decision{}, err
 		} else if !found {
 			return s.unlessOwnerChanged(ctx, result)
 		}
 	}
 }
 
-// unlessOwnerChanged drops a plan that deletes a claim if the owner has been
+// unlessOwnerChanged drops a plan that deletes a PVC if the owner has been
 // edited since the caller read it. The edit may be the one that retains the
-// claim, and this is the only write that no later pass can undo.
-func (s *scope) unlessOwnerChanged(ctx context.Context, result Result) (Result, error) {
+// PVC, and this is the only write that no later pass can undo.
+func (s *scope) unlessOwnerChanged(ctx context.Context, result decision) (decision, error) {
 	if s.opts.Live == nil || !slices.ContainsFunc(result.Steps, func(step reconcilekit.Step) bool {
-		_, isClaim := step.Object.(*corev1.PersistentVolumeClaim)
-		return isClaim && step.Verb == reconcilekit.Delete
+		_, isPVC := step.Object.(*corev1.PersistentVolumeClaim)
+		return isPVC && step.Verb == reconcilekit.Delete
 	}) {
 		return result, nil
 	}
-	current, err := child.ReadOwner(ctx, s.opts.Live, s.owner.GetNamespace(), s.ref)
-	if ignoreNotFound(err) != nil {
-		return Result{}, fmt.Errorf("reading %s %s before deleting a claim: %w", s.ref.Kind, s.ref.Name, err)
+	current, err := child.ReadOwner(ctx, s.opts.Live, s.owner.Object.GetNamespace(), s.owner.Ref)
+	if child.IgnoreNotFound(err) != nil {
+		return decision{}, fmt.Errorf("reading %s %s before deleting a PVC: %w", s.owner.Ref.Kind, s.owner.Ref.Name, err)
 	}
-	if err == nil && (current.GetUID() != s.ref.UID || current.GetGeneration() > s.owner.GetGeneration()) {
-		result.Steps = nil
-		pass.WaitStale(&result.Plan, s.ref.Name)
+	if err == nil && (current.GetUID() != s.owner.Ref.UID || current.GetGeneration() > s.owner.Object.GetGeneration()) {
+		result.Steps, result.flags = nil, flags{}
+		pass.WaitStale(&result.Plan, s.owner.Ref.Name)
 	}
 	return result, nil
 }
@@ -73,16 +74,16 @@ type childKey struct{ kind, name string }
 func (o *observer) list(ctx context.Context) error {
 	var (
 		pods      corev1.PodList
-		claims    corev1.PersistentVolumeClaimList
+		pvcs      corev1.PersistentVolumeClaimList
 		revisions appsv1.ControllerRevisionList
 	)
 	selector := labels.SelectorFromValidatedSet(o.keys.ofSet(o.set.Name))
-	for _, list := range []runtime.Object{&pods, &claims, &revisions} {
+	for _, list := range []runtime.Object{&pods, &pvcs, &revisions} {
 		if err := o.reader.List(ctx, o.set.Namespace, selector, list); err != nil {
 			return fmt.Errorf("reading the %T of set %s: %w", list, o.set.Name, err)
 		}
 	}
-	o.seen.Pods, o.seen.Claims, o.seen.Revisions = slices.Clip(pods.Items), slices.Clip(claims.Items), slices.Clip(revisions.Items)
+	o.seen.Pods, o.seen.Claims, o.seen.Revisions = slices.Clip(pods.Items), slices.Clip(pvcs.Items), slices.Clip(revisions.Items)
 	name, found, err := templateRef(o.set)
 	if found {
 		_, err = fetch(ctx, o, "ConfigMap", name, &o.seen.ConfigMaps)
@@ -131,7 +132,7 @@ func fetch[T any, P interface {
 	o.asked.Insert(key)
 	var object T
 	if err := o.reader.Get(ctx, types.NamespacedName{Namespace: o.set.Namespace, Name: name}, P(&object)); err != nil {
-		if ignoreNotFound(err) == nil {
+		if child.IgnoreNotFound(err) == nil {
 			return false, nil
 		}
 		return false, fmt.Errorf("reading %s %s: %w", kind, name, err)

@@ -51,7 +51,7 @@ type Options struct {
 	// label Keys.Role.
 	Role func(pod *corev1.Pod) string
 
-	// Customize edits one instance's pod and claims, say to mount its own TLS
+	// Customize edits one instance's pod and PVCs, say to mount its own TLS
 	// secret. The revision is hashed afterwards, so a changed result rolls out
 	// like a changed template. An error fails the pass before any write.
 	Customize func(instance *Instance) error
@@ -77,10 +77,10 @@ type Instance struct {
 	Ordinal            int32
 
 	// Pod is the merged template. The name, hostname, subdomain, the labels of
-	// [Keys] and a volume for each claim are added afterwards.
+	// [Keys] and a volume for each PVC are added afterwards.
 	Pod corev1.PodTemplateSpec
 
-	// Claims are the claim templates, each still named after its volume.
+	// Claims are the PVC templates, each still named after its volume.
 	Claims []corev1.PersistentVolumeClaim
 }
 

@@ -1,16 +1,12 @@
 package instanceset
 
 import (
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/reconcilekit/reconcilekit/internal/interval"
 )
-
-// anyOrdinal is what is open to a template without ordinals of its own.
-var anyOrdinal = interval.Set{{Lo: 0, Hi: math.MaxInt32}}
 
 func (o Ordinals) empty() bool { return len(o.Ranges) == 0 && len(o.Discrete) == 0 }
 

@@ -11,6 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
 const unlimited = math.MaxInt
@@ -20,19 +23,20 @@ type policy struct {
 	stop, parallel, onDelete            bool
 	deleteWhenScaled, deleteWhenDeleted bool
 	concurrency, canary, maxUnavailable int
+	podUpdate, podUpgrade               podupdate.Policy
 	minReady                            time.Duration
-	members                             MemberUpdateStrategy   // Parallel for a set without roles
-	roles                               map[string]ReplicaRole // by lower-case name
+	members                             MemberUpdateStrategy // Parallel for a set without roles
+	roles                               map[string]gate.Role // by lower-case name
 }
 
-func newPolicy(spec *InstanceSetSpec) (policy, error) {
+func newPolicy(spec *InstanceSetSpec) (*policy, error) {
 	retention := ptr.Deref(spec.PersistentVolumeClaimRetentionPolicy, PersistentVolumeClaimRetentionPolicy{})
 	strategy := ptr.Deref(spec.InstanceUpdateStrategy, InstanceUpdateStrategy{})
 	rolling := ptr.Deref(strategy.RollingUpdate, RollingUpdate{})
 	rollingPath := specPath.Child("instanceUpdateStrategy", "rollingUpdate")
 
 	c := checker{replicas: int(spec.replicas())}
-	p := policy{
+	p := &policy{
 		stop:              ptr.Deref(spec.Stop, false),
 		parallel:          spec.PodManagementPolicy == appsv1.ParallelPodManagement,
 		onDelete:          strategy.Type == OnDeleteStrategyType,
@@ -41,6 +45,8 @@ func newPolicy(spec *InstanceSetSpec) (policy, error) {
 		concurrency:       c.concurrency(spec.ParallelPodManagementConcurrency),
 		canary:            c.amount(rollingPath.Child("replicas"), rolling.Replicas, true, unlimited),
 		maxUnavailable:    max(1, c.amount(rollingPath.Child("maxUnavailable"), rolling.MaxUnavailable, false, 1)),
+		podUpdate:         podupdate.Policy(spec.PodUpdatePolicy),
+		podUpgrade:        podupdate.Policy(spec.PodUpgradePolicy),
 		minReady:          time.Duration(spec.MinReadySeconds) * time.Second,
 		members:           cmp.Or(ptr.Deref(spec.MemberUpdateStrategy, ""), SerialUpdateStrategy),
 		roles:             c.roles(spec.Roles),
@@ -59,7 +65,7 @@ func newPolicy(spec *InstanceSetSpec) (policy, error) {
 		oneOf(specPath.Child("persistentVolumeClaimRetentionPolicy", "whenDeleted"), retention.WhenDeleted, fates...),
 		oneOf(specPath.Child("persistentVolumeClaimRetentionPolicy", "whenScaled"), retention.WhenScaled, fates...))
 	if len(errs) > 0 {
-		return policy{}, invalid(errs...)
+		return nil, invalid(errs...)
 	}
 	if len(p.roles) == 0 {
 		p.members = ParallelUpdateStrategy
@@ -70,10 +76,9 @@ func newPolicy(spec *InstanceSetSpec) (policy, error) {
 	return p, nil
 }
 
-// role returns the declared role of that name, if there is one.
-func (p *policy) role(name string) (ReplicaRole, bool) {
-	role, ok := p.roles[strings.ToLower(name)]
-	return role, ok
+// role describes the role that a pod reports, which may be none.
+func (p *policy) role(name string) gate.Role {
+	return cmp.Or(p.roles[strings.ToLower(name)], gate.Role{Reported: name != ""})
 }
 
 func oneOf[T ~string](path *field.Path, value T, allowed ...T) field.ErrorList {
@@ -93,18 +98,11 @@ func (c *checker) amount(path *field.Path, value *intstr.IntOrString, roundUp bo
 	if value == nil {
 		return absent
 	}
-	// Scaled to a hundred, a percentage shows its sign whatever the replicas are.
-	n, err := intstr.GetScaledValueFromIntOrPercent(value, 100, roundUp)
-	switch {
-	case err != nil || n < 0:
+	n, err := intstr.GetScaledValueFromIntOrPercent(value, c.replicas, roundUp)
+	if err != nil || strings.HasPrefix(value.String(), "-") {
 		c.errs = append(c.errs, field.Invalid(path, value.String(), "must be a number or a percentage, and not negative"))
-		return 0
-	case value.Type == intstr.Int:
-		return n
-	case roundUp:
-		return (min(n, 100)*c.replicas + 99) / 100
 	}
-	return min(n, 100) * c.replicas / 100
+	return n
 }
 
 func (c *checker) concurrency(value *intstr.IntOrString) int {
@@ -122,8 +120,8 @@ func (c *checker) concurrency(value *intstr.IntOrString) int {
 	return max(1, min(c.amount(path, value, true, 0), most))
 }
 
-func (c *checker) roles(list []ReplicaRole) map[string]ReplicaRole {
-	roles := make(map[string]ReplicaRole, len(list))
+func (c *checker) roles(list []ReplicaRole) map[string]gate.Role {
+	roles := make(map[string]gate.Role, len(list))
 	for i, role := range list {
 		name, path := strings.ToLower(role.Name), specPath.Child("roles").Index(i).Child("name")
 		if _, repeated := roles[name]; repeated {
@@ -131,7 +129,7 @@ func (c *checker) roles(list []ReplicaRole) map[string]ReplicaRole {
 		} else if name == "" {
 			c.errs = append(c.errs, field.Required(path, ""))
 		}
-		roles[name] = role
+		roles[name] = gate.Role{Reported: true, Declared: true, Votes: role.ParticipatesInQuorum, Priority: role.UpdatePriority}
 	}
 	return roles
 }

@@ -9,7 +9,7 @@ const (
 	// ConditionInstancesUpdated is True when no update is left that the strategy
 	// allows. Its reason tells if a canary limit or OnDelete holds pods back.
 	ConditionInstancesUpdated = "InstancesUpdated"
-	// ConditionClaimsResized is False while a claim is smaller than its template,
+	// ConditionClaimsResized is False while a PVC is smaller than its template,
 	// and absent otherwise. It holds nothing else up.
 	ConditionClaimsResized = "ClaimsResized"
 )
@@ -17,7 +17,7 @@ const (
 // The reasons of steps, and so of events. Some are given to conditions too.
 // The Warning for a step that failed has its reason followed by "Failed".
 const (
-	// ReasonCreate creates a pod or a claim.
+	// ReasonCreate creates a pod or a PVC.
 	ReasonCreate = "Create"
 	// ReasonUpdate moves a pod to another revision, or restores an edited image.
 	ReasonUpdate = "Update"
@@ -25,17 +25,17 @@ const (
 	ReasonReplace = "Replace"
 	// ReasonMove deletes a pod of a flat set, so that another template can have its ordinal.
 	ReasonMove = "Move"
-	// ReasonScaleIn deletes a pod or a claim of an instance that has left the set.
+	// ReasonScaleIn deletes a pod or a PVC of an instance that has left the set.
 	ReasonScaleIn = "ScaleIn"
 	// ReasonOffline deletes a pod that spec.offlineInstances names.
 	ReasonOffline = "Offline"
 	// ReasonStop deletes a pod because of spec.stop.
 	ReasonStop = "Stop"
-	// ReasonExpand grows a claim.
+	// ReasonExpand grows a PVC.
 	ReasonExpand = "Expand"
-	// ReasonMetadata edits the labels, annotations or owner of a pod or a claim.
+	// ReasonMetadata edits the labels, annotations or owner of a pod or a PVC.
 	ReasonMetadata = "Metadata"
-	// ReasonAdopt makes the owner the controller of an existing claim or revision.
+	// ReasonAdopt makes the owner the controller of an existing PVC or revision.
 	ReasonAdopt = "Adopt"
 	// ReasonRevision writes or deletes a ControllerRevision.
 	ReasonRevision = "Revision"
@@ -48,7 +48,7 @@ const (
 	ReasonNotReady = "NotReady"
 	// ReasonScaling says that pods have yet to be created or to go.
 	ReasonScaling = "Scaling"
-	// ReasonNameTaken says that an instance's pod or claim belongs to someone else.
+	// ReasonNameTaken says that an instance's pod or PVC belongs to someone else.
 	ReasonNameTaken = "NameTaken"
 	// ReasonOrdinalsNotEnough says that a template of a flat set is waiting for ordinals.
 	ReasonOrdinalsNotEnough = "OrdinalsNotEnough"
@@ -64,7 +64,7 @@ const (
 	ReasonOnDelete = "OnDelete"
 	// ReasonStrictInPlace says that an update needs a new pod, which the policy forbids.
 	ReasonStrictInPlace = "StrictInPlace"
-	// ReasonExpansionRefused says that the API server or the storage refused to grow a claim.
+	// ReasonExpansionRefused says that the API server or the storage refused to grow a PVC.
 	ReasonExpansionRefused = "ExpansionRefused"
 	// ReasonPaused says that spec.paused is set.
 	ReasonPaused = "Paused"

@@ -167,9 +167,9 @@ func TestANameThatIsTakenBlocksItsInstanceAlone(t *testing.T) {
 	for want, object := range map[string]reconcilekit.Object{
 		"pod db-1 exists and was not made":        &corev1.Pod{ObjectMeta: foreignMeta("db-1", nil), Spec: podSpec},
 		"pod db-1 exists and was not made for":    &corev1.Pod{ObjectMeta: foreignMeta("db-1", ourLabels), Spec: podSpec},
-		"claim data-db-1 exists and was not made": &corev1.PersistentVolumeClaim{ObjectMeta: foreignMeta("data-db-1", nil), Spec: claimSpec},
-		"claim data-db-1 belongs to the set old":  &corev1.PersistentVolumeClaim{ObjectMeta: foreignMeta("data-db-1", map[string]string{setKey: "old"}), Spec: claimSpec},
-		"claim data-db-1 is controlled by Other":  &corev1.PersistentVolumeClaim{ObjectMeta: controlled, Spec: claimSpec},
+		"PVC data-db-1 exists and was not made": &corev1.PersistentVolumeClaim{ObjectMeta: foreignMeta("data-db-1", nil), Spec: claimSpec},
+		"PVC data-db-1 belongs to the set old":  &corev1.PersistentVolumeClaim{ObjectMeta: foreignMeta("data-db-1", map[string]string{setKey: "old"}), Spec: claimSpec},
+		"PVC data-db-1 is controlled by Other":  &corev1.PersistentVolumeClaim{ObjectMeta: controlled, Spec: claimSpec},
 	} {
 		t.Run(want, func(t *testing.T) {
 			s := begin(t, newSet(parallel, concurrency("1"), storage("1Gi")), object)

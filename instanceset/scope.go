@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
-	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/names"
 )
@@ -18,8 +18,7 @@ type scope struct {
 	set         *InstanceSet // a shallow copy, with its namespace filled in
 	opts        Options
 	keys        Keys
-	owner       reconcilekit.Object
-	ref         metav1.OwnerReference
+	owner       child.Owner
 	ownerText   string
 	serviceName string
 }
@@ -28,35 +27,23 @@ func newScope(set *InstanceSet, opts Options) (*scope, error) {
 	if set == nil {
 		return nil, errNoSet()
 	}
-	s := &scope{opts: opts, keys: opts.Keys.withDefaults(), owner: set}
-	if opts.Owner != nil {
-		s.owner = opts.Owner
-	}
-	var err error
-	if s.ref, err = child.OwnerRef(s.owner, opts.Scheme); err != nil {
+	owner, err := child.OwnerOf(set, opts.Owner, opts.Scheme)
+	if err != nil {
 		return nil, err
 	}
-	s.ownerText = ownerText(schema.FromAPIVersionAndKind(s.ref.APIVersion, s.ref.Kind).GroupKind(), s.ref.Name)
+	s := &scope{set: ptr.To(*set), opts: opts, keys: opts.Keys.withDefaults(), owner: owner}
+	s.set.Namespace = owner.Namespace
+	s.ownerText = ownerText(schema.FromAPIVersionAndKind(owner.Ref.APIVersion, owner.Ref.Kind).GroupKind(), owner.Ref.Name)
 	s.serviceName = cmp.Or(opts.ServiceName, names.Fit(set.Name+"-headless", validation.DNS1123LabelMaxLength))
-	copied := *set
-	copied.Namespace = cmp.Or(set.Namespace, s.owner.GetNamespace())
-	s.set = &copied
-	if errs := s.validate(); len(errs) > 0 {
+
+	errs := append(s.keys.validate(), validateLabelName(field.NewPath("metadata", "name"), set.Name)...)
+	if opts.ServiceName != "" {
+		errs = append(errs, validateLabelName(field.NewPath("options", "ServiceName"), opts.ServiceName)...)
+	}
+	if len(errs) > 0 {
 		return nil, invalid(errs...)
 	}
 	return s, nil
-}
-
-func (s *scope) validate() field.ErrorList {
-	errs := s.keys.validate()
-	errs = append(errs, validateLabelName(field.NewPath("metadata", "name"), s.set.Name)...)
-	if s.opts.ServiceName != "" {
-		errs = append(errs, validateLabelName(field.NewPath("options", "ServiceName"), s.opts.ServiceName)...)
-	}
-	if namespace := s.owner.GetNamespace(); namespace != "" && namespace != s.set.Namespace {
-		errs = append(errs, field.Invalid(field.NewPath("metadata", "namespace"), s.set.Namespace, "must be the owner's namespace, "+namespace))
-	}
-	return errs
 }
 
 // validateLabelName checks a name that must be a DNS label.
@@ -71,33 +58,6 @@ func validateLabelName(path *field.Path, name string) field.ErrorList {
 func (s *scope) childMeta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: name, Namespace: s.set.Namespace, Labels: s.keys.ofSet(s.set.Name),
-		OwnerReferences: []metav1.OwnerReference{*s.ref.DeepCopy()},
+		OwnerReferences: []metav1.OwnerReference{*s.owner.Ref.DeepCopy()},
 	}
-}
-
-// controls reports whether a child is this set's. The label tells the sets of
-// one owner apart; a child that has lost it is still ours to mend.
-func (s *scope) controls(obj *metav1.ObjectMeta) bool {
-	if !child.ControlledBy(s.ref.UID, obj) {
-		return false
-	}
-	name, labelled := obj.Labels[s.keys.Set]
-	return !labelled || name == s.set.Name
-}
-
-// inherits reports whether a child is labelled for this set and has no
-// controller, as a retained claim is.
-func (s *scope) inherits(obj *metav1.ObjectMeta) bool {
-	return metav1.GetControllerOfNoCopy(obj) == nil && obj.Labels[s.keys.Set] == s.set.Name
-}
-
-// describeForeign says whose a child is, given that it is not this set's.
-func (s *scope) describeForeign(obj *metav1.ObjectMeta) string {
-	if name, ok := obj.Labels[s.keys.Set]; ok && name != s.set.Name {
-		return "belongs to the set " + name
-	}
-	if controller := metav1.GetControllerOfNoCopy(obj); controller != nil && controller.UID != s.ref.UID {
-		return "is controlled by " + controller.Kind + " " + controller.Name + " with uid " + string(controller.UID)
-	}
-	return "exists and was not made for this instance"
 }

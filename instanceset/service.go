@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
 // HeadlessService returns the Service that gives each instance the DNS name
@@ -33,13 +35,13 @@ func HeadlessService(set *InstanceSet, opts Options) (*corev1.Service, error) {
 // servicePorts skips a port whose name or number repeats. Containers may do
 // that, and a Service may not.
 func servicePorts(pod *corev1.PodSpec) (ports []corev1.ServicePort) {
-	for c := range containers(pod) {
+	for c := range podupdate.Containers(pod) {
 		for _, port := range c.Ports {
 			protocol := cmp.Or(port.Protocol, corev1.ProtocolTCP)
 			repeats := func(p corev1.ServicePort) bool {
 				return p.Name == port.Name || p.Port == port.ContainerPort && p.Protocol == protocol
 			}
-			if port.Name != "" && keepsRunning(pod, c) && !slices.ContainsFunc(ports, repeats) {
+			if port.Name != "" && podupdate.KeepsRunning(pod, c) && !slices.ContainsFunc(ports, repeats) {
 				ports = append(ports, corev1.ServicePort{
 					Name: port.Name, Protocol: protocol, Port: port.ContainerPort, TargetPort: intstr.FromInt32(port.ContainerPort),
 				})

@@ -11,41 +11,33 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
 // What a set stores in its children's annotations. Every later release must
 // read these as they are.
 const (
-	// On pods and claims: the JSON of applied.
+	// On pods and PVCs: the JSON of applied.
 	appliedAnnotation = "reconcilekit.io/applied"
 	// On pods: "<revision>/<checksum>", of the values of the applied keys.
 	stampAnnotation = "reconcilekit.io/stamp"
-	// On pods, until they are available after an update in place: the JSON of restarts.
-	restartingAnnotation = "reconcilekit.io/restarting"
-	// On pods, with a CustomizeVersion: "<hash of the inputs>/<number of claims>".
+	// On pods, with a CustomizeVersion: "<hash of the inputs>/<number of PVCs>".
 	inputsAnnotation = "reconcilekit.io/inputs"
 
-	// On claims: "<kind>.<group>/<name>" of the owner, which a retained claim
+	// On PVCs: "<kind>.<group>/<name>" of the owner, which a retained PVC
 	// has no reference to.
 	ownerAnnotation = "reconcilekit.io/owner"
-	// On claims: the UID of the owner that had the claim in service under
+	// On PVCs: the UID of the owner that had the PVC in service under
 	// whenScaled: Delete. No other deletes it.
 	disposableAnnotation = "reconcilekit.io/delete-when-scaled"
-
-	// On revisions: the roll of the instances that are on it, or were when
-	// their pod went.
-	instancesAnnotation = "reconcilekit.io/instances"
-	// On revisions of flat sets: the roll of the instances that have their
-	// ordinal, but have never had a pod.
-	plannedAnnotation = "reconcilekit.io/planned"
-	// On revisions: "true" if it was customized, and so fits no other instance.
-	customizedAnnotation = "reconcilekit.io/customized"
 )
 
 // withoutStamps drops our annotations from a template that was copied from a live child.
 func withoutStamps(annotations map[string]string) map[string]string {
 	annotations = maps.Clone(annotations)
-	for _, key := range []string{appliedAnnotation, stampAnnotation, restartingAnnotation, inputsAnnotation, ownerAnnotation, disposableAnnotation} {
+	for _, key := range []string{appliedAnnotation, stampAnnotation, podupdate.RestartsKey, inputsAnnotation, ownerAnnotation, disposableAnnotation} {
 		delete(annotations, key)
 	}
 	return annotations
@@ -54,10 +46,10 @@ func withoutStamps(annotations map[string]string) map[string]string {
 // applied records which parts of a child came from its template. All else was
 // added by others, and is left alone.
 type applied struct {
-	Labels      []string `json:"labels,omitempty"`
-	Annotations []string `json:"annotations,omitempty"`
+	Labels      child.Keys `json:"labels,omitempty"`
+	Annotations child.Keys `json:"annotations,omitempty"`
 
-	// Hash stands for the values that a claim was given.
+	// Hash stands for the values that a PVC was given.
 	Hash string `json:"hash,omitempty"`
 
 	// Images holds, by container, what the server made of the image we sent. A
@@ -70,12 +62,8 @@ type applied struct {
 	Generation  int64    `json:"generation,omitempty"`
 }
 
-func (a *applied) text() string { return jsonText(a) }
-
-// jsonText is for the types of this package that hold only strings and integers,
-// and so always encode.
-func jsonText[T *applied | restarts](v T) string {
-	data, _ := json.Marshal(v)
+func (a *applied) text() string {
+	data, _ := json.Marshal(a) // strings and integers always encode
 	return string(data)
 }
 
@@ -88,29 +76,14 @@ func parseApplied(text string) *applied {
 	return a
 }
 
-func sortedKeys(m map[string]string) []string { return slices.Sorted(maps.Keys(m)) }
-
-// dropKeys removes what an earlier template gave a child.
-func (a *applied) dropKeys(meta *metav1.ObjectMeta) {
-	if a == nil {
-		return
-	}
-	for _, key := range a.Labels {
-		delete(meta.Labels, key)
-	}
-	for _, key := range a.Annotations {
-		delete(meta.Annotations, key)
-	}
-}
-
 // checksum covers the values of the applied keys. It returns scratch for reuse.
 func (a *applied) checksum(scratch []byte, meta *metav1.ObjectMeta) (uint32, []byte) {
 	scratch = appendValues(appendValues(scratch[:0], a.Labels, meta.Labels), a.Annotations, meta.Annotations)
 	return crc32.ChecksumIEEE(scratch), scratch
 }
 
-func appendValues(buf []byte, keys []string, from map[string]string) []byte {
-	for _, key := range keys {
+func appendValues(buf []byte, keys child.Keys, from map[string]string) []byte {
+	for key := range keys.All {
 		if value, ok := from[key]; ok {
 			buf = append(append(buf, '='), value...)
 		}
@@ -132,7 +105,7 @@ func (a *applied) stamp(pod *corev1.Pod, revision string) {
 // have no generation, an edit in that moment cannot be told from a webhook's.
 func (a *applied) confirmed(pod *corev1.Pod) *applied {
 	out := &applied{Labels: a.Labels, Annotations: a.Annotations, Images: maps.Clone(a.Images)}
-	for c := range containers(&pod.Spec) {
+	for c := range podupdate.Containers(&pod.Spec) {
 		if _, ours := out.Images[c.Name]; ours && pod.Generation <= a.Generation && slices.Contains(a.Unconfirmed, c.Name) {
 			out.Images[c.Name] = c.Image
 		}
@@ -150,29 +123,35 @@ func confirm(answer *corev1.Pod) {
 
 // stamps is what a pod's annotations say, held against the pod.
 type stamps struct {
-	podRevision      string
-	applied          *applied // confirmed, and shared between pods; nil if the annotation is gone
-	unconfirmed      bool
-	intact           bool   // the applied labels and annotations are as the server returned them
-	drifted          bool   // an image is not
-	restarts, inputs string // the annotations, unparsed
+	podRevision string
+	applied     *applied // confirmed, and shared between pods; nil if the annotation is gone
+	unconfirmed bool
+	intact      bool   // the applied labels and annotations are as the server returned them
+	drifted     bool   // an image is not
+	inputs      string // the annotation
 }
 
 // unknownRevision is that of a pod that names none. It is outdated.
 const unknownRevision = "unknown"
 
-func (p *planner) readStamps(pod *corev1.Pod) stamps {
+// stampReader decodes an annotation once, since most pods share it.
+type stampReader struct {
+	decoded map[string]*applied
+	scratch []byte
+}
+
+func (r *stampReader) read(pod *corev1.Pod) stamps {
 	revision, checksum, _ := strings.Cut(pod.Annotations[stampAnnotation], "/")
 	if revision == "" {
 		revision = cmp.Or(pod.Labels[revisionLabelKey], unknownRevision)
 	}
 	text := pod.Annotations[appliedAnnotation]
-	a, known := p.applied[text]
+	a, known := r.decoded[text]
 	if !known {
 		a = parseApplied(text)
-		p.applied[text] = a
+		r.decoded[text] = a
 	}
-	s := stamps{podRevision: revision, applied: a, restarts: pod.Annotations[restartingAnnotation], inputs: pod.Annotations[inputsAnnotation]}
+	s := stamps{podRevision: revision, applied: a, inputs: pod.Annotations[inputsAnnotation]}
 	if a == nil {
 		return s
 	}
@@ -180,10 +159,10 @@ func (p *planner) readStamps(pod *corev1.Pod) stamps {
 		s.applied = a.confirmed(pod)
 	}
 	var have uint32
-	have, p.scratch = a.checksum(p.scratch, &pod.ObjectMeta)
+	have, r.scratch = a.checksum(r.scratch, &pod.ObjectMeta)
 	want, err := strconv.ParseUint(checksum, 16, 32)
 	s.intact = err == nil && uint32(want) == have
-	for c := range containers(&pod.Spec) {
+	for c := range podupdate.Containers(&pod.Spec) {
 		if image, ours := s.applied.Images[c.Name]; ours && image != c.Image {
 			s.drifted = true
 		}

@@ -3,71 +3,74 @@ package instanceset
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 )
 
-func (p *planner) status() InstanceSetStatus {
+// status only reads what the stages returned.
+func (s *scope) status(p *policy, inv *inventory, blocked sets.Set[*member], n notes) InstanceSetStatus {
 	status := InstanceSetStatus{
-		ObservedGeneration: p.owner.GetGeneration(),
-		Selector:           p.keys.ofSet(p.set.Name).String(),
-		AssignedOrdinals:   p.assignedOrdinals(),
-		Conditions:         slices.Clone(p.set.Status.Conditions),
+		ObservedGeneration: s.owner.Object.GetGeneration(),
+		Selector:           s.keys.ofSet(s.set.Name).String(),
+		AssignedOrdinals:   s.assignedOrdinals(inv),
+		Conditions:         slices.Clone(s.set.Status.Conditions),
 	}
-	var byRank [ranks][]*instance
+	var byRank [ranks][]*member
 	listed := 0
-	for in := range p.all() {
-		if in.pod == nil && in.template == nil {
+	for _, m := range inv.members {
+		if m.pod == nil && !m.wanted() {
 			continue
 		}
-		status.Replicas += int32(count(in.pod != nil))
-		status.ReadyReplicas += int32(count(in.ready))
-		status.AvailableReplicas += int32(count(in.available))
-		status.UpdatedReplicas += int32(count(in.upToDate()))
-		if rank := in.rank(); len(byRank[rank]) < limits.StatusEntries {
-			byRank[rank] = append(byRank[rank], in)
+		status.Replicas += int32(count(m.pod != nil))
+		status.ReadyReplicas += int32(count(m.Ready))
+		status.AvailableReplicas += int32(count(m.Available))
+		status.UpdatedReplicas += int32(count(m.upToDate()))
+		if rank := m.rank(blocked.Has(m)); len(byRank[rank]) < limits.StatusEntries {
+			byRank[rank] = append(byRank[rank], m)
 			listed++
 		}
 	}
 	status.InstanceStatus = slices.Grow(status.InstanceStatus, min(listed, limits.StatusEntries))
 	for _, list := range byRank {
-		for _, in := range list[:min(len(list), limits.StatusEntries-len(status.InstanceStatus))] {
-			status.InstanceStatus = append(status.InstanceStatus, p.instanceStatus(in))
+		for _, m := range list[:min(len(list), limits.StatusEntries-len(status.InstanceStatus))] {
+			status.InstanceStatus = append(status.InstanceStatus, s.instanceStatus(m))
 		}
 	}
-	p.markConditions(&status)
+	s.markConditions(&status, p, n, inv.now)
 	return status
 }
 
-func (in *instance) upToDate() bool {
-	return in.template != nil && in.live() && !in.outdated() && !in.drifted
+func (m *member) upToDate() bool {
+	return m.wanted() && m.live() && !m.outdated() && !m.drifted
 }
 
 const ranks = 5
 
 // rank orders instances in the status, worst first.
-func (in *instance) rank() int {
+func (m *member) rank(blocked bool) int {
 	switch {
-	case in.blocked || in.pod != nil && !in.ready:
+	case blocked || m.pod != nil && !m.Ready:
 		return 0
-	case in.pod == nil:
+	case m.pod == nil:
 		return 1
-	case !in.available:
+	case !m.Available:
 		return 2
-	case !in.upToDate():
+	case !m.upToDate():
 		return 3
 	}
 	return 4
 }
 
-func (p *planner) instanceStatus(in *instance) InstanceStatus {
+func (s *scope) instanceStatus(m *member) InstanceStatus {
 	status := InstanceStatus{
-		PodName: in.name, CurrentRevision: in.podRevision, UpdateRevision: in.target, Role: in.role,
-		Ready: in.ready, Available: in.available, UpToDate: in.upToDate(),
+		PodName: m.name, CurrentRevision: m.podRevision, UpdateRevision: m.target, Role: m.role,
+		Ready: m.Ready, Available: m.Available, UpToDate: m.upToDate(),
 	}
-	if in.template != nil {
-		status.TemplateName = in.template.name
+	if m.wanted() {
+		status.TemplateName = m.template.name
 	} else {
-		status.TemplateName, _ = p.keys.templateOf(in.pod.Labels)
+		status.TemplateName, _ = s.keys.templateOf(m.pod.Labels)
 	}
 	return status
 }

@@ -1,13 +1,18 @@
 package instanceset
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
 
@@ -23,22 +28,25 @@ func Sync(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts Opt
 	if err != nil {
 		return failed(set, opts, now, err), err
 	}
-	var result Result
-	run := pass.Pass{Client: c, Live: opts.Live, Recorder: opts.Recorder, Owner: s.owner, Scheme: opts.Scheme}
+	var d decision
+	run := pass.Pass{Client: c, Live: opts.Live, Recorder: opts.Recorder, Owner: s.owner.Object, Scheme: opts.Scheme}
 	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, r reconcilekit.Reader) (_ pass.Decision, err error) {
-		result, err = s.observeAndPlan(ctx, r, now)
-		return pass.Decision{Plan: result.Plan, Adopts: slices.ContainsFunc(result.Steps, func(s reconcilekit.Step) bool { return s.Reason == ReasonAdopt })}, err
+		d, err = s.observeAndPlan(ctx, r, now)
+		return pass.Decision{Plan: d.Plan, Adopts: d.adopts}, err
 	})
 	if err != nil && len(plan.Steps) == 0 {
 		return failed(set, opts, now, err), err
 	}
+	result := d.Result
 	result.Plan = plan
-	refused, err := result.takeRefusals(ctx, outcomes, err)
-	err = errors.Join(err, s.confirmPods(ctx, c, plan.Steps, outcomes))
-	if err != nil || refused.reason != "" {
+	refused, err := takeRefusals(ctx, d.expansions, outcomes, err)
+	err = errors.Join(err, confirmPods(ctx, c, cmp.Or[reconcilekit.Reader](opts.Live, c), plan.Steps, outcomes))
+	if reason, message := refused.summary(aboutSize); err != nil || reason != "" {
 		m := setConditions.For(&result.Status.Conditions, result.Status.ObservedGeneration, now).Since(set.Status.Conditions)
-		if refused.reason != "" {
-			m.MarkFalse(ConditionClaimsResized, refused.reason, refused.message())
+		if reason != "" {
+			m.MarkFalse(ConditionClaimsResized, reason, message)
+			result.Waitf(reason, "%s", message)
+			result.RecheckAfter(recheckRefused)
 		}
 		if err != nil {
 			m.Conclude(err)
@@ -49,26 +57,42 @@ func Sync(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts Opt
 
 // takeRefusals turns the expansions that the server refused from errors into
 // waits. They are tried again, since a storage class or a quota can change.
-func (r *Result) takeRefusals(ctx context.Context, outcomes []reconcilekit.Outcome, err error) (refused findings, _ error) {
+func takeRefusals(ctx context.Context, expansions []int, outcomes []reconcilekit.Outcome, err error) (refused notes, _ error) {
 	others := []error{ctx.Err()}
 	for i, outcome := range outcomes {
-		if r.Steps[i].Reason == ReasonExpand && (apierrors.IsForbidden(outcome.Err) || apierrors.IsInvalid(outcome.Err)) {
-			refused.add(ReasonExpansionRefused, "%v", outcome.Err)
+		if _, expands := slices.BinarySearch(expansions, i); expands && (apierrors.IsForbidden(outcome.Err) || apierrors.IsInvalid(outcome.Err)) {
+			refused.add(aboutSize, ReasonExpansionRefused, "%v", outcome.Err)
 		} else {
 			others = append(others, outcome.Err)
 		}
 	}
-	if refused.reason == "" {
-		return refused, err
+	if refused == nil {
+		return nil, err
 	}
-	r.Waitf(refused.reason, "%s", refused.message())
-	r.RecheckAfter(recheckRefused)
 	return refused, errors.Join(others...)
 }
 
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
+// confirmPods records on each pod that was written what the server made of it.
+// From then on, any other image is someone's edit. Where other writers win every
+// try, the next pass does it from what the pod then shows.
+func confirmPods(ctx context.Context, c reconcilekit.Writer, live reconcilekit.Reader, steps []reconcilekit.Step, outcomes []reconcilekit.Outcome) error {
+	var errs []error
+	for i, outcome := range outcomes {
+		answer, ok := outcome.Object.(*corev1.Pod)
+		if !ok || steps[i].Verb == reconcilekit.Delete || ctx.Err() != nil {
+			continue
+		}
+		stamped := answer.DeepCopy()
+		if confirm(stamped); maps.Equal(answer.Annotations, stamped.Annotations) {
+			continue
+		}
+		record := child.Keys(appliedAnnotation + "," + stampAnnotation).Only(stamped.Annotations)
+		err := child.RecordAnswer(ctx, c, live, answer, record, func(pod *corev1.Pod) bool {
+			return pod.Annotations[appliedAnnotation] == answer.Annotations[appliedAnnotation]
+		})
+		if err != nil && !apierrors.IsConflict(err) {
+			errs = append(errs, fmt.Errorf("recording the images of pod %s: %w", answer.Name, err))
+		}
 	}
-	return err
+	return errors.Join(errs...)
 }

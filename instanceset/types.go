@@ -71,8 +71,8 @@ type InstanceSetSpec struct {
 	// Template is the pod of the default template, and the base of all others.
 	Template corev1.PodTemplateSpec `json:"template"`
 
-	// VolumeClaimTemplates are the claims that each instance gets. Its pod has
-	// a volume named after each. A claim is named <claim template>-<pod>. With the
+	// VolumeClaimTemplates are the PVCs that each instance gets. Its pod has
+	// a volume named after each. A PVC is named <PVC template>-<pod>. With the
 	// annotation apps.kubeblocks.io/pvc-name-prefix, it is named as its pod, with
 	// that prefix in place of the set's name.
 	VolumeClaimTemplates []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates,omitempty"`
@@ -86,15 +86,15 @@ type InstanceSetSpec struct {
 	// instead of <set>-<template>-<n>, so that one can move between templates.
 	FlatInstanceOrdinal bool `json:"flatInstanceOrdinal,omitempty"`
 
-	// OfflineInstances are exact names that no pod may have. Their claims are
+	// OfflineInstances are exact names that no pod may have. Their PVCs are
 	// kept. Another ordinal takes the place of each unless Replicas is lowered.
 	OfflineInstances []string `json:"offlineInstances,omitempty"`
 
-	// PersistentVolumeClaimRetentionPolicy says when claims are deleted. By
+	// PersistentVolumeClaimRetentionPolicy says when PVCs are deleted. By
 	// default they never are.
 	PersistentVolumeClaimRetentionPolicy *PersistentVolumeClaimRetentionPolicy `json:"persistentVolumeClaimRetentionPolicy,omitempty"`
 
-	// Stop deletes every pod and keeps the claims.
+	// Stop deletes every pod and keeps the PVCs.
 	Stop *bool `json:"stop,omitempty"`
 
 	// Paused suspends every write. The status is still brought up to date.
@@ -136,7 +136,7 @@ type InstanceSetSpec struct {
 
 // +kubebuilder:object:generate=true
 
-// InstanceTemplate is a named variant of a set's pod and claims.
+// InstanceTemplate is a named variant of a set's pod and PVCs.
 type InstanceTemplate struct {
 	// Name is unique in the set.
 	// +kubebuilder:validation:MaxLength=54

@@ -3,7 +3,7 @@ package instanceset
 import "k8s.io/apimachinery/pkg/util/intstr"
 
 // PersistentVolumeClaimRetentionPolicy says which events delete an instance's
-// claims. The claims of an offline instance are always retained.
+// PVCs. The PVCs of an offline instance are always retained.
 type PersistentVolumeClaimRetentionPolicy struct {
 	// WhenDeleted applies when the owner is deleted. The default is Retain.
 	WhenDeleted PersistentVolumeClaimRetentionPolicyType `json:"whenDeleted,omitempty"`
@@ -14,14 +14,14 @@ type PersistentVolumeClaimRetentionPolicy struct {
 
 // +kubebuilder:validation:Enum=Retain;Delete
 
-// PersistentVolumeClaimRetentionPolicyType is the fate of a claim whose instance goes.
+// PersistentVolumeClaimRetentionPolicyType is the fate of a PVC whose instance goes.
 type PersistentVolumeClaimRetentionPolicyType string
 
 const (
-	// RetainPersistentVolumeClaimRetentionPolicyType keeps the claim, for the
+	// RetainPersistentVolumeClaimRetentionPolicyType keeps the PVC, for the
 	// next instance of the same name in a set of the same name.
 	RetainPersistentVolumeClaimRetentionPolicyType PersistentVolumeClaimRetentionPolicyType = "Retain"
-	// DeletePersistentVolumeClaimRetentionPolicyType deletes the claim.
+	// DeletePersistentVolumeClaimRetentionPolicyType deletes the PVC.
 	DeletePersistentVolumeClaimRetentionPolicyType PersistentVolumeClaimRetentionPolicyType = "Delete"
 )
 

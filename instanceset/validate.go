@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
 	"github.com/reconcilekit/reconcilekit/internal/interval"
 )
 
@@ -29,11 +30,11 @@ func allocateFromStatus(set *InstanceSet, tree *ObjectTree) (*allocation, error)
 	if err != nil {
 		return nil, err
 	}
-	return allocateValid(set, list, holdingsInStatus(set))
+	return allocateValid(set, list, pastInStatus(set))
 }
 
 // allocateValid is allocate with every check of ValidateInstanceTemplates.
-func allocateValid(set *InstanceSet, list []template, held holdings) (*allocation, error) {
+func allocateValid(set *InstanceSet, list []template, past ordinals.Past) (*allocation, error) {
 	var sum int64
 	for _, t := range list {
 		sum += int64(t.replicas)
@@ -46,7 +47,7 @@ func allocateValid(set *InstanceSet, list []template, held holdings) (*allocatio
 		return nil, invalid(field.Invalid(specPath.Child("replicas"), total,
 			fmt.Sprintf("must be at least %d, the sum of the templates' replicas", sum)))
 	}
-	a, err := allocate(set, list, held)
+	a, err := allocate(set, list, past)
 	if err != nil {
 		return nil, err
 	}
@@ -61,16 +62,16 @@ func (a *allocation) validateNames() error {
 	// A dash follows the set's name, so that may end in one.
 	setIsValid := isDNSText(a.set.Name+"-0", false)
 	for _, r := range a.runs {
-		infix := a.infix(r.template)
+		infix := a.infix(r.Template)
 		if setIsValid && (infix == "" || isDNSText(infix, false)) &&
-			a.prefixLen(r.template)+digits(r.Hi) <= validation.DNS1123LabelMaxLength {
+			a.prefixLen(r.Template)+digits(r.Hi) <= validation.DNS1123LabelMaxLength {
 			continue
 		}
 		path, value := field.NewPath("metadata", "name"), a.set.Name
 		if setIsValid && infix != "" {
 			path, value = templatePath(a.set, infix).Child("name"), infix
 		}
-		name := string(a.appendPrefix(nil, r.template)) + strconv.Itoa(int(r.Hi))
+		name := string(a.appendPrefix(nil, r.Template)) + strconv.Itoa(int(r.Hi))
 		return invalid(field.Invalid(path, value, fmt.Sprintf(
 			"gives the instance name %q, which cannot be a hostname: %s", name, validation.IsDNS1123Label(name)[0])))
 	}
@@ -119,7 +120,7 @@ func validateFlatOrdinals(set *InstanceSet, list []template) error {
 		}
 	}
 	offline := offlineOrdinals(set)[DefaultTemplateName]
-	var runs []run
+	var runs []ordinals.Run
 	for i, t := range list {
 		if t.Ordinals.empty() {
 			continue
@@ -128,11 +129,11 @@ func validateFlatOrdinals(set *InstanceSet, list []template) error {
 		if err := checkPool(set, t, own.Without(offline)); err != nil {
 			return err
 		}
-		runs = appendRuns(runs, i, own)
+		runs = ordinals.AppendRuns(runs, i, own)
 	}
-	if first, second, found := sortRuns(runs); found {
-		return invalid(field.Invalid(templatePath(set, list[second.template].Name).Child("ordinals"), second.Lo,
-			fmt.Sprintf("is also an ordinal of template %q", list[first.template].Name)))
+	if first, second, found := ordinals.Sort(runs); found {
+		return invalid(field.Invalid(templatePath(set, list[second.Template].Name).Child("ordinals"), second.Lo,
+			fmt.Sprintf("is also an ordinal of template %q", list[first.Template].Name)))
 	}
 	return nil
 }

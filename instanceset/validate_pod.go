@@ -17,16 +17,16 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 )
 
-// maxClaims lets one pass create an instance's revision, claims and pod.
-const maxClaims = limits.CreatesPerPass - 2
+// maxPVCs lets one pass create an instance's revision, PVCs and pod.
+const maxPVCs = limits.CreatesPerPass - 2
 
 // validateRendering checks what planning relies on, and what is cheap to check
 // before a pod is deleted to make room for one that the server would refuse.
-func validateRendering(set *InstanceSet, template string, pod *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim) field.ErrorList {
+func validateRendering(set *InstanceSet, template string, pod *corev1.PodTemplateSpec, pvcs []corev1.PersistentVolumeClaim) field.ErrorList {
 	errs := slices.Concat(
 		validateMeta(specPath.Child("template", "metadata"), &pod.ObjectMeta),
 		validateContainers(specPath.Child("template", "spec"), &pod.Spec),
-		validateClaims(specPath.Child("volumeClaimTemplates"), set.Name, claims))
+		validatePVCs(specPath.Child("volumeClaimTemplates"), set.Name, pvcs))
 	if len(errs) > 0 && template != DefaultTemplateName {
 		merged := "(as merged with " + templatePath(set, template).String() + ")"
 		for _, err := range errs {
@@ -86,26 +86,26 @@ func validateContainers(path *field.Path, pod *corev1.PodSpec) (errs field.Error
 	return errs
 }
 
-func validateClaims(path *field.Path, set string, claims []corev1.PersistentVolumeClaim) (errs field.ErrorList) {
-	if len(claims) > maxClaims {
-		return field.ErrorList{field.TooMany(path, len(claims), maxClaims)}
+func validatePVCs(path *field.Path, set string, pvcs []corev1.PersistentVolumeClaim) (errs field.ErrorList) {
+	if len(pvcs) > maxPVCs {
+		return field.ErrorList{field.TooMany(path, len(pvcs), maxPVCs)}
 	}
 	volumes, prefixes := sets.New[string](), sets.New[string]()
-	for i := range claims {
-		claim, meta := &claims[i], path.Index(i).Child("metadata")
-		errs = slices.Concat(errs, validateLabelName(meta.Child("name"), claim.Name), validateMeta(meta, &claim.ObjectMeta))
-		given, prefixPath := claim.Annotations[claimPrefixAnnotation], meta.Child("annotations").Key(claimPrefixAnnotation)
-		prefix := cmp.Or(given, claim.Name+"-"+set)
+	for i := range pvcs {
+		pvc, meta := &pvcs[i], path.Index(i).Child("metadata")
+		errs = slices.Concat(errs, validateLabelName(meta.Child("name"), pvc.Name), validateMeta(meta, &pvc.ObjectMeta))
+		given, prefixPath := pvc.Annotations[pvcPrefixAnnotation], meta.Child("annotations").Key(pvcPrefixAnnotation)
+		prefix := cmp.Or(given, pvc.Name+"-"+set)
 		switch {
-		case volumes.Has(claim.Name):
-			errs = append(errs, field.Duplicate(meta.Child("name"), claim.Name))
+		case volumes.Has(pvc.Name):
+			errs = append(errs, field.Duplicate(meta.Child("name"), pvc.Name))
 		case prefixes.Has(prefix):
 			errs = append(errs, field.Duplicate(prefixPath, prefix))
 		case given != "" && len(validation.IsDNS1123Subdomain(given+"-"+strings.Repeat("0", validation.DNS1123LabelMaxLength))) > 0:
 			errs = append(errs, field.Invalid(prefixPath, given, "must begin a DNS subdomain, and leave 64 bytes of it for the instance"))
 		}
-		errs = append(errs, validateAmounts(path.Index(i).Child("spec"), claim.Spec.Resources.Limits, claim.Spec.Resources.Requests)...)
-		volumes.Insert(claim.Name)
+		errs = append(errs, validateAmounts(path.Index(i).Child("spec"), pvc.Spec.Resources.Limits, pvc.Spec.Resources.Requests)...)
+		volumes.Insert(pvc.Name)
 		prefixes.Insert(prefix)
 	}
 	return errs

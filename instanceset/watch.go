@@ -27,7 +27,7 @@ func ChildSelector(opts Options) labels.Selector {
 }
 
 // OwnerOf returns the owner to reconcile when a child changes, if that is of the
-// given kind. Unlike a watch on owner references, it also knows retained claims.
+// given kind. Unlike a watch on owner references, it also knows retained PVCs.
 // For a cluster-scoped owner, ignore the key's namespace.
 func OwnerOf(obj metav1.Object, ownerKind schema.GroupKind) (types.NamespacedName, bool) {
 	if nilcheck.IsNil(obj) || metav1.GetControllerOfNoCopy(obj) != nil {

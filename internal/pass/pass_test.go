@@ -109,10 +109,7 @@ func TestAdoptingNeedsTheSameLiveOwner(t *testing.T) {
 	}
 }
 
-// Run knows an adoption by its reason, so a planner that spelt it otherwise
-// would adopt for an owner that is gone.
 func TestTheExportedReasonsAreTheSame(t *testing.T) {
-	want := []string{"Adopt", pass.ReasonStaleRead}
-	assert.Equal(t, want, []string{instanceset.ReasonAdopt, instanceset.ReasonStaleRead})
-	assert.Equal(t, want, []string{pool.ReasonAdopt, pool.ReasonStaleRead})
+	assert.Equal(t, pass.ReasonStaleRead, instanceset.ReasonStaleRead)
+	assert.Equal(t, pass.ReasonStaleRead, pool.ReasonStaleRead)
 }

@@ -202,6 +202,6 @@ func TestADeletedClaimIsMadeAgain(t *testing.T) {
 		seen.Pods = nil
 		result, err := instanceset.Plan(s.set(), seen, instanceset.Options{})
 		require.NoError(t, err)
-		require.Equal(t, "wait: db-0 waits for its old claim data-db-0 to be gone", result.String())
+		require.Equal(t, "wait: db-0 waits for its old PVC data-db-0 to be gone", result.String())
 	})
 }

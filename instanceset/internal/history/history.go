@@ -1,0 +1,177 @@
+// Package history reads and writes a set's ControllerRevisions. Each holds a
+// [Blueprint], and lists the instances that are on it. That list is what outlives
+// a pod: an instance comes back on the revision it had, with no help from the status.
+package history
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
+	"github.com/reconcilekit/reconcilekit/internal/decode"
+)
+
+// The annotations of a revision. Every later release must read them as they are.
+const (
+	// The instances that are on it, or were when their pod went.
+	instancesKey = "reconcilekit.io/instances"
+	// In flat sets, the instances that have their ordinal but never had a pod.
+	plannedKey = "reconcilekit.io/planned"
+	// "true" if it was customized, and so fits no other instance.
+	customizedKey = "reconcilekit.io/customized"
+)
+
+// History is the revisions that are stored, and those that are to be.
+type History struct {
+	revisions []*Revision
+	byHash    map[string]*Revision
+	next      int64 // the number of the revisions that are not stored yet
+}
+
+// Revision is one revision.
+type Revision struct {
+	Hash string
+	// Number orders revisions by age. Those that one edit brings share it.
+	Number int64
+	// Object is nil until it is stored.
+	Object *appsv1.ControllerRevision
+	// Taken says that another object has its name, such as a deleted owner's
+	// revision that awaits collection. The set then does without.
+	Taken bool
+
+	index     int
+	blueprint *Blueprint
+	decoded   bool
+}
+
+// New returns the history of the given revisions, which it takes over.
+func New(revisions []Revision) *History {
+	h := &History{byHash: make(map[string]*Revision, len(revisions))}
+	for i := range revisions {
+		h.add(&revisions[i])
+	}
+	return h
+}
+
+func (h *History) add(r *Revision) {
+	r.index, h.byHash[r.Hash], h.revisions = len(h.revisions), r, append(h.revisions, r)
+}
+
+func (r *Revision) annotation(key string) string {
+	if r.Object == nil {
+		return ""
+	}
+	return r.Object.Annotations[key]
+}
+
+// Customized reports whether the revision fits only the instance that it was made for.
+func (r *Revision) Customized() bool { return r.annotation(customizedKey) != "" }
+
+// Instances lists the instances that are on the revision.
+func (r *Revision) Instances() ordinals.List { return ordinals.Parse(r.annotation(instancesKey)) }
+
+// Planned lists the instances of a flat set that have yet to get their first pod.
+func (r *Revision) Planned() ordinals.List { return ordinals.Parse(r.annotation(plannedKey)) }
+
+// OldestFirst returns all revisions.
+func (h *History) OldestFirst() []*Revision {
+	return slices.SortedFunc(slices.Values(h.revisions), func(a, b *Revision) int {
+		return cmp.Or(cmp.Compare(a.Number, b.Number), strings.Compare(a.Hash, b.Hash))
+	})
+}
+
+// Stored returns the revision, or nil if the cluster does not have it.
+func (h *History) Stored(hash string) *Revision {
+	if r := h.byHash[hash]; r != nil && r.Object != nil {
+		return r
+	}
+	return nil
+}
+
+// Number is 0, and so older than any, for a revision that was lost.
+func (h *History) Number(hash string) int64 {
+	if r := h.byHash[hash]; r != nil {
+		return r.Number
+	}
+	return 0
+}
+
+// Load returns nil for a revision that is gone, or is not what its name says.
+func (h *History) Load(hash string) *Blueprint {
+	r := h.byHash[hash]
+	if r == nil {
+		return nil
+	}
+	if r.blueprint == nil && r.Object != nil && !r.decoded {
+		r.decoded = true
+		if b, fault := decode.JSON[Blueprint](r.Object.Data.Raw, nil); fault == nil {
+			if actual, err := HashOf(b); err == nil && actual == hash {
+				b.Hash, b.Customized = hash, r.Customized()
+				r.blueprint = b
+			}
+		}
+	}
+	return r.blueprint
+}
+
+// Instance is where one instance stands.
+type Instance struct {
+	// Current is the revision of its pod or, without one, of its last.
+	Current string
+	// Target is what the spec asks for, and nil if that is not at hand.
+	Target *Blueprint
+	// Live says that it has a pod that is not terminating.
+	Live bool
+	// Outdated is also true of an instance that is not Wanted and has a pod.
+	Wanted, Outdated bool
+}
+
+// AddTargets adds the targets that are not stored yet, numbers them, and returns
+// how many of them can be stored.
+//
+// A target that no pod has reached shares its number with those still to be
+// stored, so that one edit gets one number even if a crash falls in its middle.
+func (h *History) AddTargets(instances iter.Seq[Instance]) (unstored int) {
+	var reached int64
+	var added []*Revision
+	running, anyOutdated := sets.New[*Revision](), false
+	for in := range instances {
+		anyOutdated = anyOutdated || in.Wanted && in.Outdated
+		if r := h.Stored(in.Current); r != nil && (in.Live || in.Outdated) {
+			reached = max(reached, r.Number)
+		}
+		if in.Target == nil {
+			continue
+		}
+		r := h.byHash[in.Target.Hash]
+		if r == nil {
+			r, unstored = &Revision{Hash: in.Target.Hash}, unstored+1
+			h.add(r)
+		}
+		switch {
+		case r.Object != nil:
+			h.next = max(h.next, r.Number)
+		case r.blueprint == nil:
+			added = append(added, r)
+		}
+		if r.blueprint = in.Target; r.Object == nil && in.Live {
+			running.Insert(r)
+		}
+	}
+	h.next = max(h.next, reached+1)
+	for _, r := range added {
+		// One that pods already run is being stored late, and is no new edit.
+		if r.Number = h.next; !anyOutdated && running.Has(r) {
+			r.Number = max(reached, 1)
+		}
+	}
+	return unstored
+}
+
+// IsNew reports whether the revision belongs to an edit that no pod has reached.
+func (h *History) IsNew(hash string) bool { return h.Number(hash) == h.next }

@@ -1,0 +1,142 @@
+package instanceset
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+)
+
+// inventory matches the children that exist to the instances that are wanted.
+// Later stages only read it.
+type inventory struct {
+	scope      *scope
+	now        time.Time
+	allocation *allocation
+	// members are the wanted instances, in the order of GenerateAllInstanceNames,
+	// and then whatever still has a pod or a PVC, by name.
+	members, wanted []*member
+	history         *history.History
+	unstored        int // targets
+	// pvcsByName has every PVC that was seen, whoever it belongs to.
+	pvcsByName func() map[string]*corev1.PersistentVolumeClaim
+}
+
+func (s *scope) takeInventory(p *policy, seen *Observed) (*inventory, error) {
+	list, err := listTemplates(s.set, &ObjectTree{ConfigMaps: seen.ConfigMaps, Decompress: s.opts.Decompress})
+	if err != nil {
+		return nil, err
+	}
+	own := s.ownChildren(seen)
+	inv := &inventory{scope: s, now: seen.Now, history: history.New(own.revisions), pvcsByName: indexPVCs(seen.Claims, s.set.Namespace)}
+	if inv.allocation, err = allocateValid(s.set, list, s.pastOrdinals(own)); err != nil {
+		return nil, err
+	}
+	if inv.wanted, err = s.wantedMembers(inv.allocation, len(own.pvcs)); err != nil {
+		return nil, err
+	}
+	inv.members = s.match(inv.wanted, own)
+	inv.markMoves(p)
+
+	reader := &stampReader{decoded: map[string]*applied{}}
+	for _, m := range inv.members {
+		if m.pod != nil {
+			s.examine(m, reader, p.minReady, seen.Now)
+		}
+		if m.wanted() {
+			if m.target, m.rendered, err = s.targetOf(m, inv.history); err != nil {
+				return nil, err
+			}
+			inv.addHandedOverPVCs(m)
+		}
+	}
+	inv.recallRevisions()
+	inv.unstored = inv.history.AddTargets(inv.revisionsInUse)
+	return inv, nil
+}
+
+func (s *scope) wantedMembers(a *allocation, pvcs int) ([]*member, error) {
+	groups := make([]*group, len(a.templates))
+	for _, r := range a.runs {
+		if groups[r.Template] == nil {
+			g, err := s.newGroup(a.templates[r.Template])
+			if err != nil {
+				return nil, err
+			}
+			groups[r.Template] = g
+		}
+	}
+	all, wanted := make([]member, a.count), make([]*member, 0, a.count)
+	// One array holds the lists of PVCs, unless one outgrows its share.
+	shared := make([]*corev1.PersistentVolumeClaim, pvcs)
+	a.eachName(func(name string, n numbered) {
+		m := &all[len(wanted)]
+		m.name, m.ordinal, m.template, wanted = name, n.ordinal, groups[n.template], append(wanted, m)
+		share := min(len(m.template.plain.Volumes), len(shared))
+		m.pvcs, shared = shared[:0:share], shared[share:]
+	})
+	return wanted, nil
+}
+
+// match gives each child to its member, and returns all members.
+func (s *scope) match(wanted []*member, own children) []*member {
+	members, byName := slices.Clip(wanted), make(map[string]*member, len(wanted))
+	for _, m := range wanted {
+		byName[m.name] = m
+	}
+	named := func(name string) *member {
+		m := byName[name]
+		if m == nil {
+			m = &member{name: name}
+			_, m.ordinal, _ = splitName(name)
+			byName[name], members = m, append(members, m)
+		}
+		return m
+	}
+	for _, pod := range own.pods {
+		named(pod.Name).pod = pod
+	}
+	for _, pvc := range own.pvcs {
+		m := named(pvc.instance)
+		m.pvcs = append(m.pvcs, pvc.PersistentVolumeClaim)
+	}
+	for _, pod := range own.foreign {
+		if m := byName[pod.Name]; m != nil {
+			m.foreignPod = pod
+		}
+	}
+	for _, name := range s.set.Spec.OfflineInstances {
+		if m := byName[name]; m != nil {
+			m.offline = true
+		}
+	}
+	slices.SortFunc(members[len(wanted):], compareNames)
+	for i, m := range members {
+		m.index = i
+		slices.SortFunc(m.pvcs, func(a, b *corev1.PersistentVolumeClaim) int { return strings.Compare(a.Name, b.Name) })
+	}
+	return members
+}
+
+func (inv *inventory) unwanted() []*member { return inv.members[len(inv.wanted):] }
+
+// updateOrder sorts members by ascending priority, and then from the last name to the first.
+func updateOrder(p *policy, members []*member) []*member {
+	priorities := make(map[*member]int, len(members))
+	for _, m := range members {
+		priorities[m] = p.role(m.role).Priority
+	}
+	order := slices.Clone(members)
+	slices.Reverse(order)
+	slices.SortFunc(order, func(a, b *member) int {
+		if byPriority := cmp.Compare(priorities[a], priorities[b]); byPriority != 0 {
+			return byPriority
+		}
+		return compareNames(b, a)
+	})
+	return order
+}

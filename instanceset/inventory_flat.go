@@ -1,0 +1,85 @@
+package instanceset
+
+import (
+	"slices"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
+	"github.com/reconcilekit/reconcilekit/internal/interval"
+)
+
+// pastOrdinals works out which template has which ordinal in a flat set.
+func (s *scope) pastOrdinals(own children) ordinals.Past {
+	if !s.set.Spec.FlatInstanceOrdinal {
+		return ordinals.Past{}
+	}
+	var from ordinals.Sources
+	for _, pod := range own.pods {
+		from.Pods = s.listChild(from.Pods, pod.Name, pod.Labels)
+	}
+	for _, r := range own.revisions {
+		if r.Object != nil && s.controls(r.Object) {
+			from.Revisions = append(append(from.Revisions, r.Instances()...), r.Planned()...)
+		}
+	}
+	for _, pvc := range own.pvcs {
+		if pvc.DeletionTimestamp == nil {
+			from.PVCs = s.listChild(from.PVCs, pvc.instance, pvc.Labels)
+		}
+	}
+	for name, set := range pastInStatus(s.set).InUse {
+		for _, span := range set {
+			from.Status = append(from.Status, ordinals.Entry{Template: name, Span: span})
+		}
+	}
+	return from.Past()
+}
+
+// listChild appends a child that has a flat name. One whose labels name no template
+// is skipped, unless it is a default template's PVC, which KubeBlocks does not label.
+func (s *scope) listChild(list ordinals.List, instance string, childLabels map[string]string) ordinals.List {
+	stem, ordinal, ok := splitExactName(instance)
+	template, labelled := s.keys.templateOf(childLabels)
+	if !ok || stem != s.set.Name || !labelled && childLabels[s.keys.Claim] == "" {
+		return list
+	}
+	return list.With(template, ordinal)
+}
+
+// markMoves finds the pods of a flat set whose ordinal passes from one named
+// template to another. Such an instance loses its pod, but keeps its name and its
+// PVCs. To the database that is a restart, so it is paced like an update.
+func (inv *inventory) markMoves(p *policy) {
+	var spans []interval.Span
+	for _, s := range inv.allocation.short {
+		spans = append(spans, s.Own...)
+	}
+	awaited := interval.Union(spans)
+	for _, m := range inv.unwanted() {
+		m.moving = !p.stop && m.pod != nil && m.stem() == inv.scope.set.Name && awaited.Has(m.ordinal) && !m.offline
+	}
+}
+
+// assignedOrdinals is the allocation, plus the ordinals of pods that have yet to go.
+func (s *scope) assignedOrdinals(inv *inventory) map[string]Ordinals {
+	if !s.set.Spec.FlatInstanceOrdinal {
+		return nil
+	}
+	var all ordinals.List
+	for _, r := range inv.allocation.runs {
+		all = append(all, ordinals.Entry{Template: inv.allocation.templates[r.Template].Name, Span: r.Span})
+	}
+	for _, m := range inv.unwanted() {
+		if m.pod != nil {
+			all = s.listChild(all, m.name, m.pod.Labels)
+		}
+	}
+	var assigned map[string]Ordinals
+	for name, set := range all.Disjoint(nil) {
+		discrete := make([]int32, 0, set.Len())
+		for _, span := range set {
+			discrete = slices.AppendSeq(discrete, span.All())
+		}
+		assigned = overlay(assigned, map[string]Ordinals{name: {Discrete: discrete}})
+	}
+	return assigned
+}

@@ -1,0 +1,86 @@
+package instanceset
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+)
+
+// member is what exists of one instance, and what the spec asks of it.
+type member struct {
+	index    int // in the inventory
+	name     string
+	ordinal  int32
+	template *group // nil if the spec does not want the instance
+	offline  bool
+	moving   bool // its ordinal passes to another template once its pod has gone
+
+	pod        *corev1.Pod
+	foreignPod *corev1.Pod // has its name, and is not ours
+	pvcs       []*corev1.PersistentVolumeClaim
+
+	stamps
+	podupdate.Health
+	labelled bool // its pod has the labels of Keys, and its revision's
+	role     string
+
+	current  string     // the revision of its pod or, without one, of its last
+	target   string     // the revision that the spec asks for
+	rendered *rendering // nil if unwanted, or if CustomizeVersion says that the pod is up to date
+}
+
+func (m *member) wanted() bool { return m.template != nil }
+
+// live reports whether the instance has a pod that is not terminating.
+func (m *member) live() bool { return m.pod != nil && m.pod.DeletionTimestamp == nil }
+
+func (m *member) ended() bool { return m.pod != nil && podupdate.Ended(m.pod) }
+
+func (m *member) outdated() bool { return m.current != "" && m.current != m.target }
+
+func (m *member) stem() string { return m.name[:max(0, strings.LastIndexByte(m.name, '-'))] }
+
+func compareNames(a, b *member) int {
+	return cmp.Or(strings.Compare(a.stem(), b.stem()), cmp.Compare(a.ordinal, b.ordinal), strings.Compare(a.name, b.name))
+}
+
+// trouble completes "<name> ..." for an instance that is not serving.
+func (m *member) trouble() string {
+	switch {
+	case m.pod == nil:
+		return "has no pod"
+	case !m.live():
+		return "is terminating"
+	case m.ended():
+		return "has ended"
+	case m.Restarting:
+		return "has yet to restart on its new image"
+	case !m.Ready:
+		return "is not ready"
+	case !m.Available:
+		return "has not been ready for long enough"
+	}
+	return "has no role"
+}
+
+// examine fills in what the member's pod says.
+func (s *scope) examine(m *member, reader *stampReader, minReady time.Duration, now time.Time) {
+	m.stamps = reader.read(m.pod)
+	m.current = m.podRevision
+	m.Health = podupdate.HealthOf(m.pod, minReady, now)
+	if m.drifted && podupdate.StillRuns(m.pod, m.applied.Images) {
+		m.Available, m.Restarting = false, true
+	}
+	m.labelled = m.wanted() && m.template.hasPodLabels.Matches(labels.Set(m.pod.Labels)) &&
+		m.pod.Labels[s.keys.Instance] == m.name && m.pod.Labels[revisionLabelKey] == m.current
+	if s.opts.Role != nil {
+		m.role = s.opts.Role(m.pod)
+	} else {
+		m.role = m.pod.Labels[s.keys.Role]
+	}
+}

@@ -1,0 +1,76 @@
+package instanceset
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/limits"
+)
+
+// When to look again at what sends no event once it has cleared.
+const (
+	recheckHeld    = 10 * time.Second
+	recheckTaken   = time.Minute
+	recheckRefused = 5 * time.Minute
+)
+
+// note is something that a stage has to say. Notes become the plan's waits and
+// the messages of conditions.
+type note struct {
+	about           topic
+	reason, message string
+	// progress says that a step deals with it, so the plan is not waiting.
+	progress bool
+	// stalls says that only an edit can end it.
+	stalls  bool
+	recheck time.Duration
+}
+
+// topic is the condition that a note keeps from being True.
+type topic int
+
+const (
+	aboutPlan topic = iota // none
+	aboutReady
+	aboutUpdates
+	aboutKept // why pods keep their revision, although InstancesUpdated is True
+	aboutSize
+)
+
+type notes []note
+
+// add returns the new note, for setting its other fields at once.
+func (n *notes) add(about topic, reason, format string, args ...any) *note {
+	*n = append(*n, note{about: about, reason: reason, message: fmt.Sprintf(format, args...)})
+	return &(*n)[len(*n)-1]
+}
+
+func (n *notes) recheckAfter(d time.Duration) { *n = append(*n, note{progress: true, recheck: d}) }
+
+func (n notes) plan(steps []reconcilekit.Step) reconcilekit.Plan {
+	plan := reconcilekit.Plan{Steps: steps}
+	for _, note := range n {
+		if plan.RecheckAfter(note.recheck); !note.progress && len(plan.Waits) < limits.StatusEntries {
+			plan.Waits = append(plan.Waits, reconcilekit.Wait{Reason: note.reason, Message: note.message})
+		}
+	}
+	return plan
+}
+
+// summary gives the first reason on a topic, names three notes and counts the rest.
+func (n notes) summary(about topic) (reason, message string) {
+	const named = 3
+	var messages []string
+	for _, note := range n {
+		if note.about == about {
+			reason, messages = cmp.Or(reason, note.reason), append(messages, note.message)
+		}
+	}
+	if more := len(messages) - named; more > 0 {
+		messages = append(messages[:named], fmt.Sprintf("and %d more", more))
+	}
+	return reason, strings.Join(messages, "; ")
+}

@@ -1,0 +1,80 @@
+package instanceset
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+)
+
+func (s *scope) newPod(m *member, b *history.Blueprint) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: s.childMeta(m.name), Spec: *b.Template.Spec.DeepCopy()}
+	pod.Finalizers = slices.Clone(b.Template.Finalizers)
+	pod.Spec.Hostname = m.name
+	volumes := make([]corev1.Volume, len(b.Volumes))
+	for i, v := range b.Volumes {
+		volumes[i].Name = v.Name
+		volumes[i].PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: v.PVCName(s.set.Name, m.name)}
+	}
+	pod.Spec.Volumes = upsert(pod.Spec.Volumes, volumes, func(v *corev1.Volume) string { return v.Name })
+	if role, ok := b.Template.Labels[s.keys.Role]; ok {
+		pod.Labels[s.keys.Role] = role
+	}
+	s.restamp(pod, m, b, freshlyApplied(b))
+	return pod
+}
+
+func freshlyApplied(b *history.Blueprint) *applied {
+	images := podupdate.Images(&b.Template.Spec)
+	return &applied{Images: images, Unconfirmed: slices.Sorted(maps.Keys(images)), Generation: 1}
+}
+
+// appliedTo returns the pod's record for editing. A pod that has lost its
+// annotations is taken as just created from its revision.
+func appliedTo(m *member, b *history.Blueprint) *applied {
+	if m.applied == nil {
+		return freshlyApplied(b).confirmed(m.pod)
+	}
+	return m.applied.confirmed(m.pod)
+}
+
+// editedPod is the pod with edited images restored and, unless to is nil, on that revision.
+func (s *scope) editedPod(m *member, from, to *history.Blueprint) *corev1.Pod {
+	pod, a := m.pod.DeepCopy(), appliedTo(m, from)
+	for c := range podupdate.Containers(&pod.Spec) {
+		c.Image = cmp.Or(a.Images[c.Name], c.Image)
+	}
+	if to != nil {
+		podupdate.Edit(&pod.Spec, &from.Template.Spec, &to.Template.Spec)
+		a.Images = overlay(a.Images, podupdate.ChangedImages(&from.Template.Spec, &to.Template.Spec))
+	}
+	if a.Unconfirmed = podupdate.NoteRestarts(m.pod, pod); len(a.Unconfirmed) > 0 {
+		a.Generation = pod.Generation + 1
+	}
+	delete(pod.Annotations, inputsAnnotation)
+	s.restamp(pod, m, cmp.Or(to, from), a)
+	return pod
+}
+
+// restamp gives a pod the labels and annotations of b in place of those that a
+// lists, then its identity, and records that in a. If the revision was lost, b is
+// nil: it mends the identity and takes the rest as it is.
+func (s *scope) restamp(pod *corev1.Pod, m *member, b *history.Blueprint, a *applied) {
+	identity := labels.Merge(m.template.podLabels, labels.Set{s.keys.Instance: m.name, revisionLabelKey: m.current})
+	if b != nil {
+		identity[revisionLabelKey] = b.Hash
+		own := child.KeysOf(identity, labels.Set{s.keys.Role: ""}).Strip(b.Template.Labels)
+		pod.Labels = overlay(a.Labels.Strip(pod.Labels), own)
+		pod.Annotations = overlay(a.Annotations.Strip(pod.Annotations), b.Template.Annotations)
+		a.Labels, a.Annotations = child.KeysOf(own), child.KeysOf(b.Template.Annotations)
+	}
+	if pod.Labels = labels.Merge(pod.Labels, identity); a != nil {
+		a.stamp(pod, identity[revisionLabelKey])
+	}
+}

@@ -1,0 +1,117 @@
+package instanceset
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/edit"
+)
+
+// pvcWork is what a pass does about one instance's PVCs.
+type pvcWork struct {
+	steps   []int // what its pod's step must come after
+	settled bool  // they are as their templates ask
+}
+
+func (w *stepWriter) writePVCs(in intent, blocked bool) (pvcWork, error) {
+	work := pvcWork{settled: true}
+	if in.action == 0 && in.live() && in.rendered != nil {
+		in.newPVCs, work.settled = w.lostPVCs(in.member)
+	}
+	for _, t := range in.newPVCs {
+		step := reconcilekit.Step{Verb: reconcilekit.Create, Object: w.newPVC(w.policy, in.member, t), Disruptive: true}
+		work.steps = append(work.steps, w.add(step, ReasonCreate, fmt.Sprintf("%s needs it for the volume %s", in.name, t.Name)))
+	}
+	for _, pvc := range in.pvcs {
+		if pvc.DeletionTimestamp != nil {
+			continue
+		}
+		if in.action == deletePVCs && w.disposable(w.policy, in.member, pvc) {
+			w.add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: pvc, Disruptive: true}, in.reason, in.name+" has left the set, and whenScaled is Delete")
+			continue
+		}
+		// An instance without a pod does not take a PVC from another owner before it creates one.
+		inUse := !in.offline && (in.pod != nil || in.action == createPod || in.wanted() && !blocked && pvc.Annotations[ownerAnnotation] == w.ownerText)
+		var t *pvcTemplate // nil if it was removed, or is not at hand
+		if inUse && in.rendered != nil {
+			t = w.templateOfPVC(in.member, pvc)
+		}
+		before := len(w.steps)
+		if err := w.mendPVC(in.member, pvc, t, inUse); err != nil {
+			return work, err
+		}
+		mended := len(w.steps) > before
+		if mended {
+			work.steps = append(work.steps, before)
+		}
+		sized, err := w.resize(pvc, t, mended)
+		if err != nil {
+			return work, err
+		}
+		work.settled = work.settled && sized && (t == nil || pvc.Annotations[appliedAnnotation] == t.applied)
+	}
+	return work, nil
+}
+
+// lostPVCs returns the PVCs that an existing pod mounts and that are gone, without
+// which it would be pending for ever, and whether the instance lacks none.
+func (w *stepWriter) lostPVCs(m *member) (lost []*pvcTemplate, complete bool) {
+	complete = true
+	for i, v := range m.rendered.Volumes {
+		own, foreign := w.inv.pvcOf(m, v)
+		if own != nil {
+			continue
+		}
+		complete = false
+		mounted := slices.ContainsFunc(m.pod.Spec.Volumes, func(mount corev1.Volume) bool {
+			return mount.PersistentVolumeClaim != nil && mount.PersistentVolumeClaim.ClaimName == w.inv.pvcName(m, v)
+		})
+		if mounted && foreign == nil && w.allowance.Take(1) {
+			lost = append(lost, &m.rendered.pvcs[i])
+		}
+	}
+	return lost, complete
+}
+
+// mendPVC brings a PVC's metadata in line. The template's labels and annotations
+// are applied once for each change, since storage controllers edit them too.
+func (w *stepWriter) mendPVC(m *member, seen *corev1.PersistentVolumeClaim, t *pvcTemplate, inUse bool) error {
+	have := w.retentionOf(seen)
+	want := wantedRetention(w.policy, m, have, inUse)
+	relabel := inUse && m.wanted() && !w.pvcLabelled(seen, m, t)
+	if !relabel && have == want {
+		return nil
+	}
+	pvc := seen.DeepCopy()
+	if relabel {
+		w.labelPVC(pvc, m, t)
+	}
+	w.setRetention(pvc, want)
+	step, err := edit.Merge(seen, pvc)
+	step.Disruptive = true
+	// Sync confirms the owner first. A reference to one that is gone would have the PVC collected.
+	adopts := want.owned && !have.owned
+	w.adopts = w.adopts || adopts
+	w.add(step, pick(adopts, ReasonAdopt, ReasonMetadata), pick(have == want, "follows its instance's template", "follows the retention policy"))
+	return err
+}
+
+// releasePVCs is all that is done for an owner that is being deleted: it saves the
+// PVCs that a last edit retains, if the garbage collector has not been faster.
+func (s *scope) releasePVCs(p *policy, inv *inventory) (writes, error) {
+	w := &stepWriter{scope: s, policy: p, inv: inv}
+	w.notes.add(aboutReady, ReasonTerminating, "%s is being deleted", s.owner.Ref.Name)
+	for _, m := range inv.members {
+		for _, pvc := range m.pvcs {
+			if have := s.retentionOf(pvc); pvc.DeletionTimestamp == nil && have.owned && !wantedRetention(p, m, have, false).owned {
+				if err := w.mendPVC(m, pvc, nil, false); err != nil {
+					return writes{}, err
+				}
+			}
+		}
+	}
+	return w.writes, nil
+}
