@@ -48,8 +48,6 @@ func (n *notes) add(about topic, reason, format string, args ...any) *note {
 	return &(*n)[len(*n)-1]
 }
 
-func (n *notes) recheckAfter(d time.Duration) { *n = append(*n, note{progress: true, recheck: d}) }
-
 func (n notes) plan(steps []reconcilekit.Step) reconcilekit.Plan {
 	plan := reconcilekit.Plan{Steps: steps}
 	for _, note := range n {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -83,7 +84,7 @@ func (s *scope) targetOf(m *member, h *history.History) (string, *rendering, err
 	switch {
 	case s.opts.Customize == nil:
 		return m.template.plain.Hash, m.template.plain, nil
-	case m.template.inputs != "" && m.live() && !m.ended() && m.intact && !m.drifted && m.inputs == m.inputsText() && h.Stored(m.current) != nil:
+	case m.template.inputs != "" && m.live() && !m.ended() && m.intact && !m.drifted && m.hasInputs() && h.Stored(m.current) != nil:
 		return m.current, nil, nil
 	}
 	r, err := s.customize(m)
@@ -95,6 +96,11 @@ func (s *scope) targetOf(m *member, h *history.History) (string, *rendering, err
 
 // The inputs annotation also counts the PVCs, so that the loss of one shows.
 func (m *member) inputsText() string { return m.template.inputs + "/" + strconv.Itoa(len(m.pvcs)) }
+
+func (m *member) hasInputs() bool {
+	hash, pvcs, _ := strings.Cut(m.inputs, "/")
+	return hash == m.template.inputs && pvcs == strconv.Itoa(len(m.pvcs))
+}
 
 func (s *scope) customize(m *member) (*rendering, error) {
 	g := m.template

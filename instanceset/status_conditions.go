@@ -28,7 +28,7 @@ func describePods(p *policy, inv *inventory, made []intent, blocked sets.Set[*me
 	}
 	for _, m := range inv.members {
 		if m.AvailableIn > 0 {
-			n.recheckAfter(m.AvailableIn)
+			n = append(n, note{progress: true, recheck: m.AvailableIn})
 		}
 		switch wanted := m.wanted() && !p.stop; {
 		case m.pod == nil, wanted && m.Available:

@@ -48,11 +48,8 @@ func (w *stepWriter) editPod(in intent, needs []int) error {
 func (w *stepWriter) mendPod(m *member, pvcsSettled bool) error {
 	complete := m.labelled && (m.intact || m.applied == nil && w.inv.history.Load(m.current) == nil)
 	restarted := m.Available && m.pod.Annotations[podupdate.RestartsKey] != ""
-	var inputs string
-	if m.template.inputs != "" && !m.outdated() && pvcsSettled {
-		inputs = m.inputsText()
-	}
-	if complete && !m.unconfirmed && !restarted && m.inputs == inputs {
+	upToDate := m.template.inputs != "" && !m.outdated() && pvcsSettled
+	if complete && !m.unconfirmed && !restarted && (upToDate && m.hasInputs() || !upToDate && m.inputs == "") {
 		return nil
 	}
 
@@ -69,7 +66,7 @@ func (w *stepWriter) mendPod(m *member, pvcsSettled bool) error {
 	if restarted {
 		delete(pod.Annotations, podupdate.RestartsKey)
 	}
-	child.Annotate(pod, inputsAnnotation, inputs)
+	child.Annotate(pod, inputsAnnotation, pick(upToDate, m.inputsText(), ""))
 	step, err := edit.Strategic(m.pod, pod)
 	step.Disruptive = !m.intact // a cache may lack the revision to restore from
 	w.add(step, ReasonMetadata, pick(complete, "records the state of the pod", "restores its labels and annotations"))

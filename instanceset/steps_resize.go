@@ -27,7 +27,7 @@ func (w *stepWriter) resize(pvc *corev1.PersistentVolumeClaim, t *pvcTemplate, b
 		w.notes.add(aboutSize, ReasonExpand, "%s can grow to %s once it is bound", pvc.Name, quantityText(want))
 		return false, nil
 	case busy:
-		w.notes.recheckAfter(pass.Soon)
+		w.notes = append(w.notes, note{progress: true, recheck: pass.Soon})
 		return false, nil
 	}
 	grown := pvc.DeepCopy()

@@ -125,9 +125,8 @@ type gate struct {
 	allowed sets.Set[int] // members
 	asked   map[Cause]int // requests before this one
 
-	// The next two are worked out once, on first use.
-	unscaled, inFlight func() int
-	leaving            []int // members whose pods are on their way out
+	unscaled, inFlight func() int // worked out on first use
+	leaving            []int      // members whose pods are on their way out
 }
 
 // Decide answers each request in turn, as if those before it had been carried out.
