@@ -3,6 +3,7 @@ package instanceset
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -38,7 +39,7 @@ func allocateValid(set *InstanceSet, list []template, past ordinals.Past) (*allo
 	var sum int64
 	for _, t := range list {
 		sum += int64(t.replicas)
-		if t.Name != DefaultTemplateName && (len(t.Name) > maxTemplateName || !isDNSText(t.Name, true)) {
+		if t.Name != DefaultTemplateName && (len(t.Name) > maxTemplateName || len(validation.IsDNS1123Subdomain(t.Name)) > 0) {
 			return nil, invalid(field.Invalid(templatePath(set, t.Name).Child("name"), t.Name, fmt.Sprintf(
 				"must be at most %d lower-case letters, digits, dashes and dots, and begin and end with a letter or digit", maxTemplateName)))
 		}
@@ -60,10 +61,10 @@ func (a *allocation) validateNames() error {
 		return nil
 	}
 	// A dash follows the set's name, so that may end in one.
-	setIsValid := isDNSText(a.set.Name+"-0", false)
+	setIsValid := len(validation.IsDNS1123Label(a.set.Name+"-0")) == 0
 	for _, r := range a.runs {
 		infix := a.infix(r.Template)
-		if setIsValid && (infix == "" || isDNSText(infix, false)) &&
+		if setIsValid && (infix == "" || !strings.Contains(infix, ".")) &&
 			a.prefixLen(r.Template)+digits(r.Hi) <= validation.DNS1123LabelMaxLength {
 			continue
 		}
@@ -76,19 +77,6 @@ func (a *allocation) validateNames() error {
 			"gives the instance name %q, which cannot be a hostname: %s", name, validation.IsDNS1123Label(name)[0])))
 	}
 	return nil
-}
-
-// isDNSText checks the characters of a DNS name. The regular expressions of
-// package validation would cost more than naming a hundred instances.
-func isDNSText(s string, dots bool) bool {
-	for i := range len(s) {
-		c := s[i]
-		inner := i > 0 && i < len(s)-1 && (c == '-' || dots && c == '.')
-		if !inner && (c < 'a' || c > 'z') && (c < '0' || c > '9') {
-			return false
-		}
-	}
-	return s != ""
 }
 
 // validateOrdinals is PodNameBuilder.Validate.
