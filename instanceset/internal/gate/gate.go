@@ -153,7 +153,7 @@ func Decide(set Set, requests []Request) []Wait {
 		switch {
 		case answers[i].Allowed():
 			g.allow(r)
-		case row.inOrder && !(answers[i].Held && r.Cause == Remove && !set.Ordered):
+		case row.inOrder && (!answers[i].Held || r.Cause != Remove || set.Ordered):
 			halted.Insert(r.Cause)
 		}
 	}
