@@ -23,6 +23,8 @@ type ApplyOptions struct {
 	// Owner is the object that events are about. If nil, each is about the
 	// object of its step.
 	Owner Object
+	// Status makes the [UpdateStatus] steps. If nil, the Writer must be able to.
+	Status StatusWriter
 }
 
 // Outcome is what became of one [Step]. If both fields are nil, the step was
@@ -43,7 +45,10 @@ type Outcome struct {
 // A malformed plan is an [InvalidSpecError], and none of it is applied.
 func (p Plan) Apply(ctx context.Context, w Writer, opts ApplyOptions) ([]Outcome, error) {
 	outcomes := make([]Outcome, len(p.Steps))
-	if faults := p.validate(w); len(faults) > 0 {
+	if opts.Status == nil {
+		opts.Status, _ = w.(StatusWriter)
+	}
+	if faults := p.validate(w, opts.Status); len(faults) > 0 {
 		return outcomes, &InvalidSpecError{Errs: faults}
 	}
 	var errs []error
@@ -56,22 +61,25 @@ func (p Plan) Apply(ctx context.Context, w Writer, opts ApplyOptions) ([]Outcome
 		if slices.ContainsFunc(step.Needs, notMade) {
 			continue
 		}
-		outcomes[i] = step.apply(ctx, w)
+		outcomes[i] = step.apply(ctx, w, opts.Status)
 		opts.report(step, outcomes[i].Err)
 		errs = append(errs, outcomes[i].Err)
 	}
 	return outcomes, errors.Join(errs...)
 }
 
-func (p Plan) validate(w Writer) (faults field.ErrorList) {
+func (p Plan) validate(w Writer, status StatusWriter) (faults field.ErrorList) {
 	if w == nil && len(p.Steps) > 0 {
 		faults = append(faults, field.Required(field.NewPath("writer"), ""))
 	}
-	verbs := []Verb{Create, Update, Patch, Delete}
+	verbs := []Verb{Create, Update, Patch, Delete, UpdateStatus}
 	for i, step := range p.Steps {
 		path := field.NewPath("steps").Index(i)
 		if !slices.Contains(verbs, step.Verb) {
 			faults = append(faults, field.NotSupported(path.Child("verb"), step.Verb, verbs))
+		}
+		if step.Verb == UpdateStatus && status == nil {
+			faults = append(faults, field.Invalid(path.Child("verb"), step.Verb, "needs a StatusWriter"))
 		}
 		if nilcheck.IsNil(step.Object) {
 			faults = append(faults, field.Required(path.Child("object"), ""))
@@ -88,7 +96,7 @@ func (p Plan) validate(w Writer) (faults field.ErrorList) {
 	return faults
 }
 
-func (s Step) apply(ctx context.Context, w Writer) Outcome {
+func (s Step) apply(ctx context.Context, w Writer, status StatusWriter) Outcome {
 	// A Writer overwrites its argument, which may belong to a cache.
 	obj, ok := s.Object.DeepCopyObject().(Object)
 	if !ok {
@@ -100,6 +108,8 @@ func (s Step) apply(ctx context.Context, w Writer) Outcome {
 		err = w.Create(ctx, obj)
 	case Update:
 		err = w.Update(ctx, obj)
+	case UpdateStatus:
+		err = status.UpdateStatus(ctx, obj)
 	case Patch:
 		err = w.Patch(ctx, obj, s.PatchType, s.Patch)
 	case Delete:

@@ -177,3 +177,18 @@ func TestStringGivesOneLineForEachEntry(t *testing.T) {
 	plan.Waitf("Failing", "%s", errors.Join(errors.New("a is down"), errors.New("b is down")))
 	assert.Equal(t, "create Pod prod/backup-*: 100%s; delete Pod prod/db-0\nwait: a is down; b is down", plan.String())
 }
+
+func TestAStatusStepNeedsAStatusWriter(t *testing.T) {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db-0"}}
+	cluster := reconciletest.NewCluster(pod)
+	pod.Status.Message = "written"
+	plan := reconcilekit.Plan{Steps: []reconcilekit.Step{{Verb: reconcilekit.UpdateStatus, Object: pod}}}
+
+	_, err := plan.Apply(t.Context(), &writer{}, reconcilekit.ApplyOptions{})
+	assert.ErrorContains(t, err, "steps[0].verb")
+	for w, opts := range map[reconcilekit.Writer]reconcilekit.ApplyOptions{cluster: {}, &writer{}: {Status: cluster}} {
+		outcomes, err := plan.Apply(t.Context(), w, opts)
+		require.NoError(t, err)
+		assert.Equal(t, "written", outcomes[0].Object.(*corev1.Pod).Status.Message)
+	}
+}

@@ -26,17 +26,19 @@ type Plan struct {
 // Verb is the kind of write that a [Step] makes.
 type Verb string
 
-// The verbs, one for each method of [Writer].
+// The verbs, one for each method of [Writer] and [StatusWriter].
 const (
 	Create Verb = "create"
 	Update Verb = "update"
 	Patch  Verb = "patch"
 	Delete Verb = "delete"
+
+	UpdateStatus Verb = "update status"
 )
 
 // Step is one write, with its reason.
 type Step struct {
-	// Verb is the method of [Writer] to call.
+	// Verb is the method to call.
 	Verb Verb
 	// Object is the object as it should be after the step or, for a delete, as
 	// it was seen. It may share memory with the planner's input: do not edit it.

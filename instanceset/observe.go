@@ -16,7 +16,6 @@ import (
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
-	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
 
 // observeAndPlan plans from what r shows. Listing by label misses an object that
@@ -36,30 +35,9 @@ func (s *scope) observeAndPlan(ctx context.Context, r reconcilekit.Reader, now t
 		if found, err := o.checkNames(ctx, result.Steps); err != nil {
 			return decision{}, err
 		} else if !found {
-			return s.unlessOwnerChanged(ctx, result)
+			return result, nil
 		}
 	}
-}
-
-// unlessOwnerChanged drops a plan that deletes a PVC if the owner has been
-// edited since the caller read it. The edit may be the one that retains the
-// PVC, and this is the only write that no later pass can undo.
-func (s *scope) unlessOwnerChanged(ctx context.Context, result decision) (decision, error) {
-	if s.opts.Live == nil || !slices.ContainsFunc(result.Steps, func(step reconcilekit.Step) bool {
-		_, isPVC := step.Object.(*corev1.PersistentVolumeClaim)
-		return isPVC && step.Verb == reconcilekit.Delete
-	}) {
-		return result, nil
-	}
-	current, err := child.ReadOwner(ctx, s.opts.Live, s.owner.Object.GetNamespace(), s.owner.Ref)
-	if child.IgnoreNotFound(err) != nil {
-		return decision{}, fmt.Errorf("reading %s %s before deleting a PVC: %w", s.owner.Ref.Kind, s.owner.Ref.Name, err)
-	}
-	if err == nil && (current.GetUID() != s.owner.Ref.UID || current.GetGeneration() > s.owner.Object.GetGeneration()) {
-		result.Steps, result.flags = nil, flags{}
-		pass.WaitStale(&result.Plan, s.owner.Ref.Name)
-	}
-	return result, nil
 }
 
 type observer struct {

@@ -1,7 +1,6 @@
 package instanceset
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +39,7 @@ func Sync(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts Opt
 	result := d.Result
 	result.Plan = plan
 	refused, err := takeRefusals(ctx, d.expansions, outcomes, err)
-	err = errors.Join(err, confirmPods(ctx, c, cmp.Or[reconcilekit.Reader](opts.Live, c), plan.Steps, outcomes))
+	err = errors.Join(err, confirmPods(ctx, c, pass.Live(c, opts.Live), plan.Steps, outcomes))
 	if reason, message := refused.summary(aboutSize); err != nil || reason != "" {
 		m := setConditions.For(&result.Status.Conditions, result.Status.ObservedGeneration, now).Since(set.Status.Conditions)
 		if reason != "" {

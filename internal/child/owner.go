@@ -153,9 +153,16 @@ func ReadOwner(ctx context.Context, live reconcilekit.Reader, namespace string, 
 // replaced. Adopting for such an owner would have the garbage collector delete
 // the orphan. The namespace is the owner's own.
 func ConfirmOwner(ctx context.Context, live reconcilekit.Reader, namespace string, ref metav1.OwnerReference) error {
-	switch current, err := ReadOwner(ctx, live, namespace, ref); {
-	case err != nil:
+	current, err := ReadOwner(ctx, live, namespace, ref)
+	if err != nil {
 		return fmt.Errorf("reading %s %s before adopting for it: %w", ref.Kind, ref.Name, err)
+	}
+	return CanAdopt(current, ref)
+}
+
+// CanAdopt is ConfirmOwner for an owner that has just been read.
+func CanAdopt(current metav1.Object, ref metav1.OwnerReference) error {
+	switch {
 	case current.GetUID() != ref.UID:
 		return fmt.Errorf("%s %s was replaced: its uid is %q, not %q", ref.Kind, ref.Name, current.GetUID(), ref.UID)
 	case current.GetDeletionTimestamp() != nil:

@@ -30,7 +30,8 @@ const Soon = time.Second
 // Pass holds what one call of a Sync works with.
 type Pass struct {
 	Client   reconcilekit.Client
-	Live     reconcilekit.Reader // nil if Client is current
+	Live     reconcilekit.Reader       // nil for the client's own: see [Live]
+	Status   reconcilekit.StatusWriter // for steps that need one
 	Recorder reconcilekit.EventRecorder
 	Owner    reconcilekit.Object
 	Scheme   *runtime.Scheme
@@ -44,6 +45,10 @@ type Decision struct {
 	Adopts bool
 }
 
+func (d Decision) disrupts() bool {
+	return slices.ContainsFunc(d.Steps, func(s reconcilekit.Step) bool { return s.Disruptive })
+}
+
 // Decide reads the children through r and plans. It may return a plan beside an
 // error, as for one bad pool among good ones, and that plan is applied. After a
 // failed read it must return an empty plan.
@@ -52,6 +57,9 @@ type Decide func(ctx context.Context, r reconcilekit.Reader) (Decision, error)
 // Run calls decide once or twice, and applies the last plan. It returns that
 // plan, the outcome of each of its steps, and the errors of both.
 //
+// A disruptive plan is dropped if the owner has changed since the caller read it.
+// The owner is read last, so that it is at least as new as any child that was seen.
+//
 // A step that lost a race is no error. It becomes a wait, with a requeue time,
 // and its outcome is that of a step not tried.
 func (p Pass) Run(ctx context.Context, decide Decide) (reconcilekit.Plan, []reconcilekit.Outcome, error) {
@@ -59,13 +67,18 @@ func (p Pass) Run(ctx context.Context, decide Decide) (reconcilekit.Plan, []reco
 		return reconcilekit.Plan{}, nil, &reconcilekit.InvalidSpecError{Errs: field.ErrorList{field.Required(field.NewPath("client"), "got nil")}}
 	}
 	decision, planErr := decide(ctx, p.Client)
-	if p.Live != nil && slices.ContainsFunc(decision.Steps, func(s reconcilekit.Step) bool { return s.Disruptive }) {
-		decision, planErr = decide(ctx, p.Live)
+	if live := uncached(p.Client, p.Live); live != nil && decision.disrupts() {
+		decision, planErr = decide(ctx, live)
 	}
 	plan := decision.Plan
-	if decision.Adopts {
-		if err := p.confirmOwner(ctx); err != nil {
+	if decision.Adopts || decision.disrupts() {
+		switch stale, err := p.ownerIsStale(ctx, decision.Adopts); {
+		case err != nil:
 			return plan, make([]reconcilekit.Outcome, len(plan.Steps)), errors.Join(planErr, err)
+		case stale:
+			plan.Steps = nil
+			WaitStale(&plan, p.Owner.GetName())
+			return plan, nil, planErr
 		}
 	}
 	outcomes, err := p.Apply(ctx, &plan)
@@ -74,7 +87,7 @@ func (p Pass) Run(ctx context.Context, decide Decide) (reconcilekit.Plan, []reco
 
 // Apply makes the steps of plan, and adds to it a wait for each lost race.
 func (p Pass) Apply(ctx context.Context, plan *reconcilekit.Plan) ([]reconcilekit.Outcome, error) {
-	outcomes, err := plan.Apply(ctx, p.Client, reconcilekit.ApplyOptions{Recorder: p.Recorder, Owner: p.Owner})
+	outcomes, err := plan.Apply(ctx, p.Client, reconcilekit.ApplyOptions{Recorder: p.Recorder, Owner: p.Owner, Status: p.Status})
 	if err == nil || ctx.Err() != nil || reconcilekit.IsTerminal(err) {
 		return outcomes, err
 	}
@@ -110,7 +123,7 @@ func (p Pass) unlessRace(ctx context.Context, step reconcilekit.Step, err error)
 		return err
 	}
 	existing := child.EmptyLike(step.Object)
-	switch getErr := p.live().Get(ctx, child.KeyOf(step.Object), existing); {
+	switch getErr := Live(p.Client, p.Live).Get(ctx, child.KeyOf(step.Object), existing); {
 	case apierrors.IsNotFound(getErr), getErr == nil && sameOrigin(step.Object, existing):
 		return nil
 	case getErr != nil:
@@ -129,21 +142,6 @@ func sameOrigin(wanted, existing reconcilekit.Object) bool {
 		return want.UID == have.UID
 	}
 	return want == have && labels.SelectorFromValidatedSet(wanted.GetLabels()).Matches(labels.Set(existing.GetLabels()))
-}
-
-func (p Pass) confirmOwner(ctx context.Context) error {
-	ref, err := child.OwnerRef(p.Owner, p.Scheme)
-	if err != nil {
-		return err
-	}
-	return child.ConfirmOwner(ctx, p.live(), p.Owner.GetNamespace(), ref)
-}
-
-func (p Pass) live() reconcilekit.Reader {
-	if p.Live != nil {
-		return p.Live
-	}
-	return p.Client
 }
 
 // Now reads c, or the real time if c is nil.

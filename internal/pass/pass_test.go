@@ -1,6 +1,7 @@
 package pass_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"testing"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
@@ -40,7 +42,7 @@ func TestOnlyDisruptivePlansAreDecidedAgain(t *testing.T) {
 	for _, disruptive := range []bool{false, true} {
 		cluster, failed := reconciletest.NewCluster(object("child", "c", "")), errors.New("live read failed")
 		live := cluster.Lagging()
-		_, _, err := pass.Pass{Client: cluster, Live: live}.Run(t.Context(), func(ctx context.Context, r reconcilekit.Reader) (pass.Decision, error) {
+		_, _, err := pass.Pass{Client: cluster, Live: live, Owner: object("owner", "me", "")}.Run(t.Context(), func(ctx context.Context, r reconcilekit.Reader) (pass.Decision, error) {
 			if r == live {
 				return pass.Decision{Plan: reconcilekit.Plan{}}, failed
 			}
@@ -112,4 +114,50 @@ func TestAdoptingNeedsTheSameLiveOwner(t *testing.T) {
 func TestTheExportedReasonsAreTheSame(t *testing.T) {
 	assert.Equal(t, pass.ReasonStaleRead, instanceset.ReasonStaleRead)
 	assert.Equal(t, pass.ReasonStaleRead, pool.ReasonStaleRead)
+}
+
+func TestAClientsOwnUncachedReadsAreUsed(t *testing.T) {
+	cluster := reconciletest.NewCluster()
+	cache := cluster.Lagging()
+	require.NoError(t, cluster.Create(t.Context(), object("child", "c", "")))
+	var found []bool
+	_, _, err := pass.Pass{Client: cache, Owner: object("owner", "me", "")}.Run(t.Context(), func(ctx context.Context, r reconcilekit.Reader) (pass.Decision, error) {
+		seen := object("child", "", "")
+		found = append(found, r.Get(ctx, child.KeyOf(seen), seen) == nil)
+		return always(reconcilekit.Step{Verb: reconcilekit.Delete, Object: seen, Disruptive: true})(ctx, r)
+	})
+	require.NoError(t, err)
+	assert.Equal(t, []bool{false, true}, found)
+}
+
+func TestAStaleOwnerDisruptsNothing(t *testing.T) {
+	type meta = metav1.ObjectMeta
+	deleted := ptr.To(metav1.Unix(1, 0))
+	for name, c := range map[string]struct {
+		given, stored meta
+		stale         bool
+	}{
+		"current":                 {meta{UID: "u", Generation: 2}, meta{UID: "u", Generation: 2}, false},
+		"edited":                  {meta{UID: "u", Generation: 1}, meta{UID: "u", Generation: 2}, true},
+		"replaced":                {meta{UID: "u", Generation: 2}, meta{UID: "v", Generation: 1}, true},
+		"being deleted":           {meta{UID: "u"}, meta{UID: "u", DeletionTimestamp: deleted, Finalizers: []string{"a/b"}}, true},
+		"gone":                    {meta{UID: "u", ResourceVersion: "7"}, meta{Name: "other"}, true},
+		"gone, as was expected":   {meta{UID: "u", ResourceVersion: "7", DeletionTimestamp: deleted}, meta{Name: "other"}, false},
+		"a test's, never stored":  {meta{UID: "u", Generation: 1}, meta{Name: "other"}, false},
+		"a test's, no generation": {meta{UID: "u"}, meta{UID: "u", Generation: 2}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			victim := object("child", "c", "")
+			owner := func(m meta) *corev1.ConfigMap {
+				m.Name, m.Namespace = cmp.Or(m.Name, "owner"), victim.Namespace
+				return &corev1.ConfigMap{TypeMeta: victim.TypeMeta, ObjectMeta: m}
+			}
+			cluster := reconciletest.NewCluster(owner(c.stored), victim)
+			plan, _, err := pass.Pass{Client: cluster, Owner: owner(c.given)}.Run(t.Context(),
+				always(reconcilekit.Step{Verb: reconcilekit.Delete, Object: victim, Disruptive: true}))
+			require.NoError(t, err)
+			assert.Equal(t, c.stale, len(cluster.Writes()) == 0)
+			assert.Equal(t, c.stale, plan.RequeueAfter > 0)
+		})
+	}
 }
