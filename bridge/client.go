@@ -18,6 +18,7 @@ import (
 // concurrent use as what it wraps, and returns that client's errors unchanged.
 type Client struct {
 	Reader
+	kinds                                kindFinder // nil if the client has no such method
 	create, update, updateStatus, remove write
 	patch                                func(kind types.PatchType, data []byte) write
 }
@@ -56,8 +57,10 @@ func NewClient[
 	if reader.reads == nil || err != nil {
 		return &Client{Reader: Reader{err: cmp.Or(reader.err, err)}}
 	}
+	kinds, _ := c.(kindFinder)
 	return &Client{
 		Reader:       *reader,
+		kinds:        kinds,
 		create:       erase(func(ctx context.Context, obj Obj) error { return c.Create(ctx, obj) }),
 		update:       erase(func(ctx context.Context, obj Obj) error { return c.Update(ctx, obj) }),
 		updateStatus: erase(func(ctx context.Context, obj Obj) error { return c.Status().Update(ctx, obj) }),

@@ -7,6 +7,9 @@
 //		Recorder: bridge.NewRecorder(mgr.GetEventRecorder("database")),
 //	}
 //
+// Live may be left out: a Sync then reads through [Client.Live], which costs more
+// decoding than the manager's API reader does.
+//
 // The package does not import controller-runtime, so it forces no version of it
 // on you. Its constructors are generic over the framework's types instead. The
 // compiler infers every type argument; never write them out.
