@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit/reconciletest/internal/standin"
 )
@@ -35,29 +33,10 @@ func (c *Cluster) AddStandIn(name string, step func(ctx context.Context, c *Clie
 	c.standIns = append(c.standIns, standIn{client: &Client{cluster: c, by: name}, step: step})
 }
 
-// NeverReady has the kubelet keep pods unready for as long as match holds for
-// them, as with a bad image; a ready pod that comes to match turns unready. It
-// replaces the previous rule, and nil removes it.
-func (c *Cluster) NeverReady(match func(*corev1.Pod) bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.neverReady = match
-}
-
-// Evict fails a pod as a kubelet that is short of memory does: the object stays,
-// with phase Failed and reason Evicted. To drain a pod instead, delete it.
-func (c *Cluster) Evict(ctx context.Context, key types.NamespacedName) error {
-	for {
-		var pod corev1.Pod
-		if err := c.Get(ctx, key, &pod); err != nil || standin.Evict(c.server, &pod) {
-			return err
-		}
-	}
-}
-
 // Step gives each stand-in one turn, and reports whether anything changed. Each
 // object moves one stage on: a new pod runs after one step and is ready after two.
-// The clock stays where it is.
+// An edited image takes four: the edit is seen, the old container stops (which
+// writes nothing), the new one starts, and it is ready. The clock stays where it is.
 func (c *Cluster) Step(ctx context.Context) (moved bool, err error) {
 	t, err := c.step(ctx)
 	return t.moved, err
@@ -77,19 +56,20 @@ func (c *Cluster) step(ctx context.Context) (turn, error) {
 		return turn{}, err
 	}
 	c.mu.Lock()
-	standIns, neverReady := c.standIns, c.neverReady
+	standIns, rules := c.standIns, c.rules
 	c.mu.Unlock()
 
 	before := c.server.Revision()
-	t := turn{deadline: standin.Step(c.server, neverReady)}
+	var t turn
+	t.deadline, t.moved = standin.Step(c.server, c.runtime, rules)
 	for _, s := range standIns {
 		after, err := s.step(ctx, s.client)
 		if err != nil && !apierrors.IsConflict(err) {
-			return turn{moved: c.server.Revision() != before}, fmt.Errorf("stand-in %s: %w", s.client.by, err)
+			return turn{moved: t.moved || c.server.Revision() != before}, fmt.Errorf("stand-in %s: %w", s.client.by, err)
 		}
 		t.recheck = soonest(t.recheck, after)
 	}
-	t.moved = c.server.Revision() != before
+	t.moved = t.moved || c.server.Revision() != before
 	return t, nil
 }
 

@@ -24,34 +24,6 @@ func step(t *testing.T, c *reconciletest.Cluster) bool {
 	return moved
 }
 
-func TestKubeletMovesOneStageAStep(t *testing.T) {
-	p := pod("db", "db:1")
-	c := reconciletest.NewCluster(p)
-	expect := func(ready bool, image string, restarts int32) {
-		t.Helper()
-		require.True(t, step(t, c))
-		status := reread(t, c, p).Status.ContainerStatuses[0]
-		assert.Equal(t, []any{ready, ready, image, restarts}, []any{isReady(p), status.Ready, status.Image, status.RestartCount})
-	}
-	expect(false, "docker.io/library/db:1", 0)
-	expect(true, "docker.io/library/db:1", 0)
-	assert.False(t, step(t, c))
-
-	first := p.Status.ContainerStatuses[0]
-	p.Spec.Containers[0].Image = "db:2"
-	require.NoError(t, c.Update(t.Context(), p))
-	expect(false, "docker.io/library/db:2", 1)
-	expect(true, "docker.io/library/db:2", 1)
-	assert.NotEqual(t, first.ContainerID, p.Status.ContainerStatuses[0].ContainerID)
-	assert.NotEqual(t, first.ImageID, p.Status.ContainerStatuses[0].ImageID)
-
-	require.NoError(t, c.Delete(t.Context(), p))
-	assert.Equal(t, 30*time.Second, reread(t, c, p).DeletionTimestamp.Sub(c.Clock().Now()))
-	assert.True(t, isReady(p), "a terminating pod is still ready")
-	assert.True(t, step(t, c))
-	assert.Empty(t, pods(t, c))
-}
-
 func TestKubeletSpellsImagesInFull(t *testing.T) {
 	for image, want := range map[string]string{
 		"db": "docker.io/library/db:latest", "acme/db:1": "docker.io/acme/db:1", "localhost/db:1": "localhost/db:1",

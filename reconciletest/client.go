@@ -23,7 +23,7 @@ type Client struct {
 	cluster   *Cluster
 	by        string
 	revision  func(schema.GroupKind) int64 // nil if reads are current
-	intercept func(Call, func() error) error
+	intercept func(call Call, cached bool, do func() error) error
 	err       error
 }
 
@@ -107,7 +107,7 @@ func (c *Client) DeleteWith(ctx context.Context, obj reconcilekit.Object, policy
 
 // Lagging returns a client like c, with a cache that stops now: its reads of the
 // given kinds, or of all if none is given, never see a later write. Its writes
-// reach the cluster as usual.
+// reach the cluster as usual, and [Client.Live] reads past the cache.
 //
 //	stale := cluster.Lagging(&corev1.Pod{})
 func (c *Client) Lagging(kinds ...reconcilekit.Object) *Client {
@@ -137,16 +137,29 @@ func (c *Client) Lagging(kinds ...reconcilekit.Object) *Client {
 	return &lagging
 }
 
+// Live returns a reader that goes past the cache of c, or nil if c has none. It is
+// what a Sync reads from when its Live option is nil. Its calls are intercepted
+// like those of c.
+func (c *Client) Live() reconcilekit.Reader {
+	if c.revision == nil {
+		return nil
+	}
+	live := *c
+	live.revision = nil
+	return &live
+}
+
 // Intercept returns a client like c that hands each call to handle, where do
 // carries it out. To fail a call, return an error instead of calling do; to lose
 // the reply, return one afterwards; to race with it, edit the cluster first.
 func (c *Client) Intercept(handle func(call Call, do func() error) error) *Client {
 	intercepted := *c
-	if inner := c.intercept; inner == nil {
-		intercepted.intercept = handle
-	} else if handle != nil {
-		intercepted.intercept = func(call Call, do func() error) error {
-			return handle(call, func() error { return inner(call, do) })
+	if inner := c.intercept; handle != nil {
+		intercepted.intercept = func(call Call, cached bool, do func() error) error {
+			if inner == nil {
+				return handle(call, do)
+			}
+			return handle(call, func() error { return inner(call, cached, do) })
 		}
 	}
 	return &intercepted
@@ -175,7 +188,7 @@ func (c *Client) send(verb Verb, req apiserver.Request, do func() error) error {
 	if c.intercept == nil {
 		return do()
 	}
-	return c.intercept(callOf(verb, req), do)
+	return c.intercept(callOf(verb, req), c.revision != nil, do)
 }
 
 // write hands the reply to obj only once the call is known to have succeeded, so

@@ -29,6 +29,20 @@ func TestLaggingFreezesEachKindOnItsOwn(t *testing.T) {
 	assert.True(t, apierrors.IsNotFound(staleAll.Get(ctx, key("second"), configMap(""))))
 }
 
+func TestLiveReadsPastTheCache(t *testing.T) {
+	c, calls := reconciletest.NewCluster(), 0
+	stale := c.Lagging(&corev1.Pod{}).Intercept(func(_ reconciletest.Call, do func() error) error {
+		calls++
+		return do()
+	}).Lagging()
+	require.NoError(t, c.Create(t.Context(), pod("new", "db:2")))
+
+	assert.Empty(t, images(t, stale))
+	assert.Equal(t, []string{"db:2"}, images(t, stale.Live()))
+	assert.Equal(t, 2, calls)
+	assert.True(t, c.Live() == nil, "a client without a cache has none")
+}
+
 func TestIntercept(t *testing.T) {
 	ctx, c, lost := t.Context(), reconciletest.NewCluster(), errors.New("lost")
 	var calls []string

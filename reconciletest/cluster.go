@@ -7,13 +7,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/reconciletest/internal/apiserver"
+	"github.com/reconcilekit/reconcilekit/reconciletest/internal/standin"
 )
 
 // Cluster is an in-memory Kubernetes cluster, made by [NewCluster]. It has all
@@ -22,15 +22,16 @@ type Cluster struct {
 	Client
 
 	server  *apiserver.Server
+	runtime *standin.Runtime
 	clock   *clocktesting.FakeClock
 	seedErr error
 	played  atomic.Bool // by a Scenario
 
-	mu         sync.Mutex
-	writes     []Write
-	watchers   []func(Write)
-	standIns   []standIn
-	neverReady func(*corev1.Pod) bool
+	mu       sync.Mutex
+	writes   []Write
+	watchers []func(Write)
+	standIns []standIn
+	rules    standin.Rules
 }
 
 // NewCluster returns a cluster that holds copies of objects, as if they had
@@ -52,6 +53,7 @@ func NewCluster(objects ...reconcilekit.Object) *Cluster {
 			break
 		}
 	}
+	c.runtime = standin.NewRuntime(c.server)
 	return c
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -22,5 +23,29 @@ func TestContract(t *testing.T) {
 			require.NoError(t, c.Advance(t.Context(), time.Second))
 			return c.Clock().Since(start) < time.Minute
 		}}
+	})
+}
+
+func TestKubeletContract(t *testing.T) {
+	contract.RunOnNode(t, func(t *testing.T) contract.Node {
+		c := reconciletest.NewCluster()
+		c.NeverReady(runsBadImage)
+		c.NeverSchedule(func(pod *corev1.Pod) bool { return len(pod.Spec.NodeSelector) > 0 })
+		c.FailAtOnce(func(pod *corev1.Pod) bool { return !pod.Spec.Containers[0].Resources.Requests.Cpu().IsZero() })
+		c.TagImage("db:3", "db:3.0")
+		start := c.Clock().Now()
+		return contract.Node{
+			Backend: contract.Backend{Client: c, Namespace: namespace, Wait: func() bool {
+				if !step(t, c) {
+					require.NoError(t, c.Advance(t.Context(), time.Second))
+				}
+				return c.Clock().Since(start) < time.Minute
+			}},
+			NodeName: "node", Prepare: func(*corev1.PodSpec) {}, Serves: c.Serves,
+			Lose: func() func() {
+				c.LoseNode(func(*corev1.Pod) bool { return true })
+				return func() { c.LoseNode(nil) }
+			},
+		}
 	})
 }

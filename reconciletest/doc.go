@@ -20,17 +20,16 @@
 // subresource; preconditions; the three kinds of patch; finalizers; graceful
 // deletion of pods; the validation of metadata; the defaults of pods, claims,
 // Services, Secrets and workloads; and the fields of those that cannot change. One
-// suite of tests holds it and a real API server to the same behaviour.
+// suite of tests holds it, a real API server and a real kubelet to the same behaviour.
 //
 // # Stand-ins
 //
 // Nothing moves until the test calls [Cluster.Step], [Cluster.Advance] or
 // [Cluster.Settle]. Then, on a fake clock:
 //
-//   - a kubelet runs pods once their claims are bound, restarts a container whose
-//     image was edited, and removes deleted pods (see [Cluster.NeverReady] and
-//     [Cluster.Evict]);
-//   - claims are bound, grown, and kept while a pod uses them;
+//   - a kubelet runs pods once their claims are bound, honours readiness gates,
+//     restarts a container whose image was edited, and removes deleted pods;
+//   - claims are bound, grown, given their attributes class, and kept while a pod uses them;
 //   - Deployments and StatefulSets roll their pods and report status, with
 //     minReadySeconds, the progress deadline, and the ordered rollout that stays stuck
 //     after its template is fixed;
@@ -39,6 +38,18 @@
 //
 // They take over seeded objects too, and rewrite a status that the pods do not bear
 // out. [Cluster.AddStandIn] adds one for another kind.
+//
+// # Pods
+//
+// A pod's status lags behind its containers, as it does for real. After any edit of
+// an image's string, the kubelet first reports the new observedGeneration, with the
+// old container still ready. It then stops that container without a word, and starts
+// the image that it saw. An edit that comes in between, a revert too, costs a second
+// restart. [Cluster.Serves] and [Cluster.Containers] tell what really runs.
+//
+// Things go wrong through [Cluster.NeverReady], [Cluster.NeverSchedule],
+// [Cluster.FailAtOnce], [Cluster.Evict] and [Cluster.LoseNode], and
+// [Cluster.TagImage] has an image reported under another name.
 //
 // # Faults
 //
@@ -59,9 +70,10 @@
 //     differ in name only. A custom kind needs no CRD; without one it has a status
 //     subresource, and each object's namespace decides its scope.
 //   - The life of namespaces: they need not exist, and deleting one deletes nothing else.
-//   - Scheduling, volumes and networking. Every pod runs, on a node named "node",
+//   - Scheduling, volumes and networking. A pod runs on a node named "node",
 //     whatever its affinity and the Nodes. There are no PersistentVolumes or pod IPs.
-//   - Probes, crash loops and containers that exit.
+//   - Probes, crash loops, containers that exit, environment variables, and the
+//     passing of activeDeadlineSeconds.
 //   - The controllers of other kinds, such as DaemonSets and Jobs, and Events.
 //   - In the workload controllers: proportional scaling, the pruning of history, a
 //     StatefulSet's maxUnavailable, edits to its claim retention policy, and the adoption

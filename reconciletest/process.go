@@ -25,14 +25,10 @@ type process struct {
 func (h *history) start(ctx context.Context) *process {
 	p := &process{cache: newCache(h.cluster.server)}
 	p.ctx, p.kill = context.WithCancel(ctx)
-	connect := func(cached bool) *Client {
-		return &Client{cluster: h.cluster, by: Reconciler, intercept: func(call Call, do func() error) error {
-			return h.call(ctx, p, call, cached, do)
-		}}
-	}
-	env := Env{Client: connect(true), Live: connect(false), Clock: h.cluster.clock}
-	env.Client.revision = p.cache.read
-	p.reconcile = h.scenario.Start(env)
+	client := &Client{cluster: h.cluster, by: Reconciler, revision: p.cache.read, intercept: func(call Call, cached bool, do func() error) error {
+		return h.call(ctx, p, call, cached, do)
+	}}
+	p.reconcile = h.scenario.Start(Env{Client: client, Live: client.Live(), Clock: h.cluster.clock})
 	return p
 }
 

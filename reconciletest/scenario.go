@@ -70,7 +70,7 @@ type Scenario struct {
 type Env struct {
 	// Client reads from a cache, which a [Lag] holds back.
 	Client *Client
-	// Live reads from the API server.
+	// Live reads from the API server, as Client.Live() does.
 	Live reconcilekit.Reader
 	// Clock is the cluster's.
 	Clock clock.PassiveClock

@@ -1,6 +1,7 @@
 // Package contract is one suite of tests for every Client: the in-memory cluster,
-// and a real control plane through each adapter. Where they disagree, the
-// in-memory cluster is wrong. Only tests import it.
+// and a real control plane through each adapter. A second suite does the same for
+// the kubelet. Where they disagree, the in-memory cluster is wrong.
+// Only tests import it.
 package contract
 
 import (
@@ -127,6 +128,19 @@ func (s *suite) edit(obj reconcilekit.Object, change func()) error {
 		change()
 		if err := s.update(obj); !apierrors.IsConflict(err) {
 			return err
+		}
+	}
+}
+
+// editStatus is edit for the status.
+func (s *suite) editStatus(obj reconcilekit.Object, change func()) {
+	s.Helper()
+	for {
+		s.ok(s.get(obj))
+		change()
+		if err := s.UpdateStatus(s.Context(), obj); !apierrors.IsConflict(err) {
+			s.ok(err)
+			return
 		}
 	}
 }

@@ -54,6 +54,10 @@ func (s *suite) claim(name, class string) *corev1.PersistentVolumeClaim {
 	}}
 }
 
+func volumesOf(claim string) []corev1.Volume {
+	return []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}}}
+}
+
 func storage(size string) corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceStorage: resource.MustParse(size)}
 }
@@ -85,12 +89,16 @@ func reason(d *appsv1.Deployment, kind appsv1.DeploymentConditionType) string {
 }
 
 func isReady(pod *corev1.Pod) bool {
+	return podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+}
+
+func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
 	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady {
-			return condition.Status == corev1.ConditionTrue
+		if condition.Type == kind {
+			return condition
 		}
 	}
-	return false
+	return corev1.PodCondition{}
 }
 
 func definition(kind, scope string, subresources map[string]any) *unstructured.Unstructured {

@@ -15,13 +15,8 @@ func podCases() map[string]func(*suite) {
 		"what may change in a pod":  podUpdates,
 		"a pod's life":              podLife,
 		"an unscheduled pod's life": unscheduledPod,
-	}
-}
-
-func claimCases() map[string]func(*suite) {
-	return map[string]func(*suite){
-		"when a claim may grow":  claimGrowth,
-		"a claim in use is kept": claimProtection,
+		"AppArmor annotations":      appArmor,
+		"the pull policy stays":     pullPolicyStays,
 	}
 }
 
@@ -58,7 +53,14 @@ func podUpdates(s *suite) {
 		{"add", "tolerations/-", `{"key":"a","operator":"Exists"}`, true},
 		{"add", "activeDeadlineSeconds", `1000`, true},
 		{"add", "activeDeadlineSeconds", `2000`, false},
+		{"add", "activeDeadlineSeconds", `0`, false},
+		{"add", "activeDeadlineSeconds", `null`, false},
 		{"replace", "tolerations", `[]`, false},
+		{"replace", "tolerations/0/tolerationSeconds", `10`, true},
+		{"replace", "tolerations/2/key", `"b"`, false},
+		{"add", "tolerations/2/tolerationSeconds", `10`, false},
+		{"add", "readinessGates", `[{"conditionType":"example.com/open"}]`, false},
+		{"add", "terminationGracePeriodSeconds", `60`, false},
 		{"add", "containers/0/resources", `{"requests":{"cpu":"1"}}`, false},
 		{"add", "containers/0/env", `[{"name":"A"}]`, false},
 		{"add", "containers/-", `{"name":"sidecar","image":"proxy:1"}`, false},
@@ -71,7 +73,7 @@ func podUpdates(s *suite) {
 			s.refused(metav1.StatusReasonInvalid, err, patch)
 		}
 	}
-	assert.EqualValues(s, 4, pod.Generation)
+	assert.EqualValues(s, 5, pod.Generation)
 }
 
 func podLife(s *suite) {
@@ -99,40 +101,23 @@ func unscheduledPod(s *suite) {
 	s.refused(metav1.StatusReasonNotFound, s.get(pod), "it gets no grace period")
 }
 
-func claimGrowth(s *suite) {
-	resize := func(claim *corev1.PersistentVolumeClaim, size string) error {
-		return s.merge(claim, `{"spec":{"resources":{"requests":{"storage":%q}}}}`, size)
-	}
-	unbound, fixed, expandable := s.claim("unbound", "unprovisioned"), s.claim("fixed", ""), s.claim("expandable", ExpandableClass)
-	s.ok(s.create(unbound))
-	s.refused(metav1.StatusReasonInvalid, resize(unbound, "3Gi"), "unbound")
-
-	for _, claim := range []*corev1.PersistentVolumeClaim{fixed, expandable} {
-		s.ok(s.create(claim))
-		s.await(claim, "is bound", func() bool { return claim.Status.Phase == corev1.ClaimBound })
-	}
-	s.refused(metav1.StatusReasonForbidden, resize(fixed, "3Gi"), "no class")
-	s.refused(metav1.StatusReasonInvalid, resize(expandable, "1Gi"), "shrinking")
-	s.refused(metav1.StatusReasonInvalid, s.merge(expandable, `{"spec":{"accessModes":["ReadWriteMany"]}}`))
-	s.refused(metav1.StatusReasonInvalid, s.merge(expandable, `{"spec":{"storageClassName":"other"}}`))
-	s.ok(resize(expandable, "3Gi"))
-	s.await(expandable, "has grown", func() bool { return expandable.Status.Capacity.Storage().String() == "3Gi" })
-	s.refused(metav1.StatusReasonInvalid, resize(expandable, "2Gi"), "going back")
+func appArmor(s *suite) {
+	const key = corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix + "main"
+	confined, plain, stray := s.pod("confined"), s.pod("plain"), s.pod("stray")
+	confined.Annotations, stray.Annotations = map[string]string{key: "runtime/default"}, map[string]string{key + "2": "runtime/default"}
+	s.ok(s.create(confined))
+	s.ok(s.create(plain))
+	s.refused(metav1.StatusReasonInvalid, s.create(stray), "no such container")
+	s.refused(metav1.StatusReasonInvalid, s.merge(plain, `{"metadata":{"annotations":{%q:"unconfined"}}}`, key), "adding")
+	s.refused(metav1.StatusReasonInvalid, s.merge(confined, `{"metadata":{"annotations":{%q:"unconfined"}}}`, key), "changing")
+	s.refused(metav1.StatusReasonInvalid, s.merge(confined, `{"metadata":{"annotations":{%q:null}}}`, key), "removing")
+	s.ok(s.merge(confined, `{"metadata":{"annotations":{"other":"free"}}}`))
 }
 
-func claimProtection(s *suite) {
-	claim, pod := s.claim("data", ""), s.pod("db")
-	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
-	s.ok(s.create(claim))
-	assert.Equal(s, []string{"kubernetes.io/pvc-protection"}, claim.Finalizers)
-	assert.Equal(s, corev1.ClaimPending, claim.Status.Phase)
-	s.await(claim, "is bound", func() bool { return claim.Status.Phase == corev1.ClaimBound })
+func pullPolicyStays(s *suite) {
+	pod := s.pod("db")
 	s.ok(s.create(pod))
-	s.await(pod, "is ready", func() bool { return isReady(pod) })
-
-	s.ok(s.deleteByName(claim))
-	s.linger()
-	s.ok(s.get(claim))
-	s.ok(s.deleteByName(pod))
-	s.awaitGone(claim)
+	s.ok(s.edit(pod, func() { pod.Spec.Containers[0].Image = "db:latest" }))
+	assert.Equal(s, corev1.PullIfNotPresent, pod.Spec.Containers[0].ImagePullPolicy)
+	s.refused(metav1.StatusReasonInvalid, s.edit(pod, func() { pod.Spec.Containers[0].ImagePullPolicy = corev1.PullAlways }))
 }

@@ -24,6 +24,9 @@ func initializeClaim(claim *corev1.PersistentVolumeClaim, classes []*storagev1.S
 	if !slices.Contains(claim.Finalizers, ClaimProtection) {
 		claim.Finalizers = append(claim.Finalizers, ClaimProtection)
 	}
+	if _, named := claim.Annotations[corev1.BetaStorageClassAnnotation]; named {
+		return
+	}
 	for _, class := range classes {
 		if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
 			fillPointer(&claim.Spec.StorageClassName, class.Name)
@@ -31,16 +34,36 @@ func initializeClaim(claim *corev1.PersistentVolumeClaim, classes []*storagev1.S
 	}
 }
 
+// storageClassOf prefers the beta annotation to the field, as Kubernetes does.
+func storageClassOf(claim *corev1.PersistentVolumeClaim) string {
+	if class, named := claim.Annotations[corev1.BetaStorageClassAnnotation]; named {
+		return class
+	}
+	return ptr.Deref(claim.Spec.StorageClassName, "")
+}
+
 func validateClaimUpdate(claim, old *corev1.PersistentVolumeClaim) field.ErrorList {
 	allowed := old.Spec.DeepCopy()
 	fill(&allowed.VolumeName, claim.Spec.VolumeName)
-	fill(&allowed.StorageClassName, claim.Spec.StorageClassName)
+	// An absent class may be filled in. One that the annotation names may only move to the field.
+	was, named := old.Annotations[corev1.BetaStorageClassAnnotation]
+	moved := named && old.Spec.StorageClassName == nil && ptr.Equal(claim.Spec.StorageClassName, &was) && storageClassOf(claim) == was
+	if !moved && claim.Annotations[corev1.BetaStorageClassAnnotation] != was {
+		return field.ErrorList{immutable(annotationsPath.Key(corev1.BetaStorageClassAnnotation))}
+	}
+	if moved || !named {
+		fill(&allowed.StorageClassName, claim.Spec.StorageClassName)
+	}
 	if old.Status.Phase == corev1.ClaimBound {
 		allowed.Resources.Requests = claim.Spec.Resources.Requests
 		allowed.VolumeAttributesClassName = claim.Spec.VolumeAttributesClassName
 	}
 	if !equivalent(allowed, &claim.Spec) {
 		return field.ErrorList{field.Forbidden(specPath, "is immutable, but for the size and attributes class of a bound claim")}
+	}
+	if class := claim.Spec.VolumeAttributesClassName; ptr.Deref(class, "") == "" && !ptr.Equal(class, old.Spec.VolumeAttributesClassName) &&
+		old.Status.CurrentVolumeAttributesClassName != nil {
+		return field.ErrorList{field.Forbidden(specPath.Child("volumeAttributesClassName"), "cannot be removed once a class has been applied")}
 	}
 	// An expansion that has not happened yet may be scaled back, though not undone.
 	size := claim.Spec.Resources.Requests.Storage()
@@ -58,7 +81,7 @@ func CheckExpansion(obj, old metav1.Object, classes func() []*storagev1.StorageC
 		return nil
 	}
 	for _, class := range classes() {
-		if class.Name == ptr.Deref(claim.Spec.StorageClassName, "") && ptr.Deref(class.AllowVolumeExpansion, false) {
+		if class.Name == storageClassOf(claim) && ptr.Deref(class.AllowVolumeExpansion, false) {
 			return nil
 		}
 	}

@@ -33,19 +33,25 @@ func defaultPod(pod *corev1.Pod) {
 	})
 }
 
+// DefaultTolerationSeconds is for how long a pod tolerates the loss of its node, unless it says otherwise.
+const DefaultTolerationSeconds = 300
+
 // tolerateBriefOutages is the DefaultTolerationSeconds admission plugin. On an
 // update it restores only what the old pod had, so that a seeded pod does not change.
 func tolerateBriefOutages(spec, old *corev1.PodSpec) {
 	for _, key := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
-		tolerates := func(t corev1.Toleration) bool {
-			return (t.Key == key || t.Key == "") && (t.Effect == corev1.TaintEffectNoExecute || t.Effect == "")
-		}
+		tolerates := func(t corev1.Toleration) bool { return Tolerates(t, key) }
 		if !slices.ContainsFunc(spec.Tolerations, tolerates) && (old == nil || slices.ContainsFunc(old.Tolerations, tolerates)) {
 			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
-				Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: ptr.To[int64](300),
+				Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: ptr.To[int64](DefaultTolerationSeconds),
 			})
 		}
 	}
+}
+
+// Tolerates reports whether t is about the NoExecute taint with the given key.
+func Tolerates(t corev1.Toleration, key string) bool {
+	return (t.Key == key || t.Key == "") && (t.Effect == corev1.TaintEffectNoExecute || t.Effect == "")
 }
 
 func eachContainer(spec *corev1.PodSpec, visit func(*corev1.Container)) {

@@ -1,7 +1,10 @@
 package builtin
 
 import (
+	"maps"
+	"math"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -50,12 +53,32 @@ func validatePodSpec(spec *corev1.PodSpec, path *field.Path) (errs field.ErrorLi
 	for i, volume := range spec.Volumes {
 		errs = append(errs, validateUniqueName(volume.Name, volumes, path.Child("volumes").Index(i).Child("name"))...)
 	}
+	for i, t := range spec.Tolerations {
+		if t.TolerationSeconds != nil && t.Effect != corev1.TaintEffectNoExecute {
+			errs = append(errs, field.Invalid(path.Child("tolerations").Index(i).Child("effect"), t.Effect, "must be NoExecute when tolerationSeconds is set"))
+		}
+	}
+	if seconds := spec.ActiveDeadlineSeconds; seconds != nil && (*seconds < 1 || *seconds > math.MaxInt32) {
+		errs = append(errs, field.Invalid(path.Child("activeDeadlineSeconds"), *seconds, validation.InclusiveRangeError(1, math.MaxInt32)))
+	}
 	return errs
 }
 
+// appArmorProfiles returns the profiles that annotations name, by container.
+func appArmorProfiles(pod *corev1.Pod) map[string]string {
+	profiles := map[string]string{}
+	for key, profile := range pod.Annotations {
+		if container, ok := strings.CutPrefix(key, corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix); ok {
+			profiles[container] = profile
+		}
+	}
+	return profiles
+}
+
 func validatePod(pod *corev1.Pod) field.ErrorList {
-	errs := validatePodSpec(&pod.Spec, specPath)
+	errs, strays := validatePodSpec(&pod.Spec, specPath), appArmorProfiles(pod)
 	eachContainerAt(&pod.Spec, specPath, func(c *corev1.Container, path *field.Path) {
+		delete(strays, c.Name)
 		if c.Image == "" {
 			errs = append(errs, field.Required(path.Child("image"), ""))
 		}
@@ -65,10 +88,16 @@ func validatePod(pod *corev1.Pod) field.ErrorList {
 			}
 		}
 	})
+	for _, container := range slices.Sorted(maps.Keys(strays)) {
+		errs = append(errs, field.Invalid(annotationsPath.Key(corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix+container), container, "container not found"))
+	}
 	return errs
 }
 
 func validatePodUpdate(pod, old *corev1.Pod) (errs field.ErrorList) {
+	if !maps.Equal(appArmorProfiles(pod), appArmorProfiles(old)) {
+		errs = append(errs, field.Forbidden(annotationsPath, "may not add, remove or update AppArmor annotations"))
+	}
 	spec := &pod.Spec
 	for _, was := range old.Spec.Tolerations {
 		if !slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&was) }) {

@@ -16,7 +16,10 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-var specPath = field.NewPath("spec")
+var (
+	specPath        = field.NewPath("spec")
+	annotationsPath = field.NewPath("metadata", "annotations")
+)
 
 // NameRule returns the check for the name of obj.
 func NameRule(obj metav1.Object) validation.ValidateNameFunc {

@@ -4,21 +4,24 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/reconciletest/internal/apiserver"
 	"github.com/reconcilekit/reconcilekit/reconciletest/internal/builtin"
 )
 
-// syncClaims binds each claim to an imaginary volume of the size it asks for.
+// syncClaims binds each claim to an imaginary volume of the size and attributes class it asks for.
 func (s *step) syncClaims() {
 	for _, claim := range apiserver.AllOf[*corev1.PersistentVolumeClaim](s.server, claimKind) {
-		switch size := claim.Spec.Resources.Requests.Storage(); {
+		switch size, class := claim.Spec.Resources.Requests.Storage(), claim.Spec.VolumeAttributesClassName; {
 		case terminating(claim):
 			if slices.Contains(claim.Finalizers, builtin.ClaimProtection) && !s.inUse(claim) {
 				s.removeFinalizer(claim, builtin.ClaimProtection)
 			}
 		case claim.Status.Phase == corev1.ClaimPending || size.Cmp(*claim.Status.Capacity.Storage()) > 0:
 			edit(s, apiserver.UpdateStatus, claim, bind)
+		case ptr.Deref(class, "") != "" && !ptr.Equal(class, claim.Status.CurrentVolumeAttributesClassName):
+			edit(s, apiserver.UpdateStatus, claim, func(claim *corev1.PersistentVolumeClaim) { claim.Status.CurrentVolumeAttributesClassName = class })
 		}
 	}
 }

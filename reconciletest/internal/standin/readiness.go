@@ -15,9 +15,12 @@ func podCondition(status *corev1.PodStatus, kind corev1.PodConditionType) corev1
 }
 
 func setPodCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds bool, now metav1.Time) {
-	next := corev1.PodCondition{Type: kind, Status: conditionStatus(holds), LastTransitionTime: now}
+	putPodCondition(status, corev1.PodCondition{Type: kind, Status: conditionStatus(holds), LastTransitionTime: now})
+}
+
+func putPodCondition(status *corev1.PodStatus, next corev1.PodCondition) {
 	for i, condition := range status.Conditions {
-		if condition.Type == kind {
+		if condition.Type == next.Type {
 			if condition.Status != next.Status {
 				status.Conditions[i] = next
 			}

@@ -1,9 +1,10 @@
 // Package standin plays the parts of Kubernetes that act on objects: the
-// kubelet, the garbage collector and the controllers of claims, CRDs,
-// Deployments and StatefulSets.
+// scheduler, the kubelet, the garbage collector and the controllers of nodes,
+// claims, CRDs, Deployments and StatefulSets.
 //
-// Each is a function of what is stored and of the time. They read stored objects
-// in place and write shallow copies, so they must never modify what they read.
+// Each is a function of what is stored, of the time and, for pods, of a [Runtime].
+// They read stored objects in place and write shallow copies, so they must never
+// modify what they read.
 // A write that loses a race is dropped; the next step sees the winner.
 package standin
 
@@ -34,25 +35,28 @@ var (
 
 // A step is one turn of every stand-in.
 type step struct {
-	server     *apiserver.Server
-	neverReady func(*corev1.Pod) bool
-	now        metav1.Time
-	actor      string
-	timer      time.Duration
+	server      *apiserver.Server
+	runtime     *Runtime
+	rules       Rules
+	now         metav1.Time
+	actor       string
+	timer       time.Duration
+	unpublished bool
 }
 
 // Step moves every object one stage on. It returns how long it is until time
-// alone gives a stand-in something to do, or 0 if it never will.
-func Step(server *apiserver.Server, neverReady func(*corev1.Pod) bool) time.Duration {
-	s := &step{server: server, neverReady: neverReady, now: server.Now()}
+// alone gives a stand-in something to do, or 0 if it never will, and whether
+// something happened on a node that no write need show.
+func Step(server *apiserver.Server, runtime *Runtime, rules Rules) (timer time.Duration, unpublished bool) {
+	s := &step{server: server, runtime: runtime, rules: rules, now: server.Now()}
 	s.play("garbage collector", s.collectGarbage)
 	s.play("CRD controller", s.syncCRDs)
 	s.play("volume controller", s.syncClaims)
-	s.play(kubelet, s.runPods)
+	s.play(kubelet, s.syncPods)
 	s.play("ReplicaSet controller", s.syncReplicaSets)
 	s.play("Deployment controller", s.syncDeployments)
 	s.play("StatefulSet controller", s.syncStatefulSets)
-	return s.timer
+	return s.timer, s.unpublished
 }
 
 func (s *step) play(actor string, turn func()) {
