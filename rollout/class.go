@@ -45,10 +45,10 @@ func (t *counts) add(other *counts) {
 
 // classify returns the class of a target that has a status, or false if its
 // state is not one of ours.
-func (r *rules) classify(s *Status, seen *Observed) (class, bool) {
-	c, ok := r.classOnItsRevision(s, seen)
+func (f *fleet) classify(s *Status) (class, bool) {
+	c, ok := f.classOnItsRevision(s)
 	switch {
-	case seen.isCurrent(s):
+	case f.seen.isCurrent(s):
 		return c, ok
 	case c.isFailure():
 		return failedEarlier, ok
@@ -59,15 +59,15 @@ func (r *rules) classify(s *Status, seen *Observed) (class, bool) {
 	}
 }
 
-func (r *rules) classOnItsRevision(s *Status, seen *Observed) (class, bool) {
+func (f *fleet) classOnItsRevision(s *Status) (class, bool) {
 	switch s.State {
 	case Succeeded:
-		if r.soak > 0 && seen.Now.Before(seen.since(s).Add(r.soak)) {
+		if f.soak > 0 && !f.timing.isOver(s.Since, f.soak) {
 			return soaking, true
 		}
 		return succeeded, true
 	case Progressing, Failed:
-		if r.deadline != nil && !seen.Now.Before(seen.since(s).Add(*r.deadline)) {
+		if f.deadline != nil && f.timing.isOver(s.Since, *f.deadline) {
 			return timedOut, true
 		}
 		if s.State == Failed {
@@ -87,12 +87,12 @@ func (r *rules) classOnItsRevision(s *Status, seen *Observed) (class, bool) {
 
 // recheckAt is when time alone moves an active or superseded target to another
 // class, or the zero time.
-func (r *rules) recheckAt(c class, since time.Time) time.Time {
+func (f *fleet) recheckAt(m *member) time.Time {
 	switch {
-	case c == soaking:
-		return since.Add(r.soak)
-	case r.deadline != nil:
-		return since.Add(*r.deadline)
+	case m.class == soaking:
+		return f.timing.end(m.status.Since, f.soak)
+	case f.deadline != nil:
+		return f.timing.end(m.status.Since, *f.deadline)
 	default:
 		return time.Time{}
 	}

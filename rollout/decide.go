@@ -25,6 +25,7 @@ func Decide(strategy Strategy, seen Observed) (Result, error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("deciding a rollout: %w", err)
 	}
+	f.revertUnhealthy()
 	switch r.strategyType {
 	case All:
 		for i := range f.stages {
@@ -56,10 +57,10 @@ func (f *fleet) stageBreach(i int) *breach {
 	return &breach{stages: f.stages[i : i+1], tolerated: tolerated}
 }
 
-// anyBreach reports whether one of the first n stages is breached, even one
-// that the walk has not reached.
-func (f *fleet) anyBreach(n int) bool {
-	for i := range n {
+// anyBreach reports whether a stage is breached, even one that the walk has not
+// reached.
+func (f *fleet) anyBreach() bool {
+	for i := range f.stages {
 		if f.stageBreach(i) != nil {
 			return true
 		}
@@ -80,37 +81,33 @@ func (f *fleet) walk(n int) (passed bool) {
 	return true
 }
 
-// startFailed starts, out of turn, the targets of the first n stages that
-// failed on another revision: waiting cannot protect what is already down.
-func (f *fleet) startFailed(n int) {
-	for i := range n {
-		f.startStage(i, func(c class) bool { return c == failedEarlier })
+// revertUnhealthy gives the last good revision at once to the targets that failed
+// on another or have yet to succeed on it. Pacing them would protect nothing.
+func (f *fleet) revertUnhealthy() {
+	for i := range f.stages {
+		f.start(i, func(m *member) bool { return (m.class == failedEarlier || m.class == superseded) && f.reverts(m) })
 	}
 }
 
 func (f *fleet) advanceGroups() {
-	if all := len(f.stages); !f.walk(all) && !f.anyBreach(all) {
-		f.startFailed(all)
+	if !f.walk(f.mandatoryStages) || f.walk(len(f.stages)) || f.anyBreach() {
+		return
+	}
+	// What is already down need not wait for the groups before it.
+	for i := range f.stages {
+		f.startStage(i, func(c class) bool { return c == failedEarlier })
 	}
 }
 
 func (f *fleet) advanceWindow() {
-	passed := f.walk(f.mandatoryStages)
-	tolerated := f.maxFailures.of(f.size)
-	if sum(f.stages).failures() > tolerated {
-		if passed {
-			f.breach = &breach{stages: f.stages, tolerated: tolerated}
-		}
+	if !f.walk(f.mandatoryStages) {
 		return
 	}
-	if f.anyBreach(f.mandatoryStages) {
+	if tolerated := f.maxFailures.of(f.size); sum(f.stages).failures() > tolerated {
+		f.breach = &breach{stages: f.stages, tolerated: tolerated}
 		return
 	}
-	f.startFailed(f.mandatoryStages)
 	f.startByName(failedEarlier, f.freeSlots())
-	if !passed {
-		return
-	}
 	f.startByName(superseded, f.freeSlots())
 	for _, c := range []class{queued, untouched} {
 		// A superseded target that a gate holds back is still in flight.
@@ -135,8 +132,22 @@ func (f *fleet) freeSlots() int {
 	return f.window() - t.moving() - t[failing]
 }
 
-// mayStart reports whether neither a pause nor a gate holds stage i back.
-func (f *fleet) mayStart(i int) bool { return !f.paused && i < f.openStages }
+// reverts reports whether m is going back to the last good revision. A target
+// with no status is new, and has nothing to go back from.
+func (f *fleet) reverts(m *member) bool { return m.status != nil && f.seen.wantsLastGood(m.status) }
+
+// isGated reports whether a closed gate holds back m, a member of stage i.
+func (f *fleet) isGated(i int, m *member) bool { return i >= f.openStages && !f.reverts(m) }
+
+// lacksCanary reports whether m, a member of stage i, waits for a mandatory group
+// that can prove nothing.
+func (f *fleet) lacksCanary(i int, m *member) bool {
+	return f.noCanary != nil && i >= f.noCanary.stages && !f.seen.wantsLastGood(m.status)
+}
+
+func (f *fleet) mayStart(i int, m *member) bool {
+	return !f.paused && !f.isGated(i, m) && !f.lacksCanary(i, m)
+}
 
 // startStage starts the members of stage i whose class is chosen.
 func (f *fleet) startStage(i int, chosen func(class) bool) {
@@ -144,14 +155,14 @@ func (f *fleet) startStage(i int, chosen func(class) bool) {
 }
 
 // start is the only place where a target starts, so that no path can forget the
-// pause or the gates.
+// pause, a gate or a missing canary.
 func (f *fleet) start(i int, chosen func(*member) bool) {
 	s := &f.stages[i]
-	if !f.mayStart(i) || s.counts.pending() == 0 {
+	if s.counts.pending() == 0 {
 		return
 	}
 	for j := range s.members {
-		if m := &s.members[j]; chosen(m) {
+		if m := &s.members[j]; chosen(m) && f.mayStart(i, m) {
 			s.counts[m.class]--
 			s.counts[started]++
 			m.class = started
@@ -162,21 +173,20 @@ func (f *fleet) start(i int, chosen func(*member) bool) {
 // startByName starts the first n by name of the targets of class c outside
 // mandatory groups.
 func (f *fleet) startByName(c class, n int) {
-	if n <= 0 || f.openStages <= f.mandatoryStages {
+	candidates := sum(f.stages[f.mandatoryStages:])[c]
+	if n <= 0 || candidates == 0 {
 		return
 	}
-	open := f.stages[f.mandatoryStages:f.openStages]
-	candidates := sum(open)[c]
-	if candidates == 0 {
-		return
+	names := make([]string, 0, candidates)
+	for i := f.mandatoryStages; i < len(f.stages); i++ {
+		for j := range f.stages[i].members {
+			if m := &f.stages[i].members[j]; m.class == c && f.mayStart(i, m) {
+				names = append(names, m.name)
+			}
+		}
 	}
-	chosen := func(m *member) bool { return m.class == c }
-	if n < candidates {
-		names := namesOf(open, func(other class) bool { return other == c }, candidates)
-		slices.Sort(names)
-		chosen = func(m *member) bool { return m.class == c && m.name <= names[n-1] }
-	}
-	for i := f.mandatoryStages; i < f.openStages; i++ {
-		f.start(i, chosen)
+	slices.Sort(names)
+	for i := f.mandatoryStages; i < len(f.stages); i++ {
+		f.start(i, func(m *member) bool { return m.class == c && (n >= len(names) || m.name < names[n]) })
 	}
 }

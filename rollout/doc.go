@@ -11,8 +11,8 @@
 //  2. Call [Decide].
 //  3. Give the revision to the targets in [Result.Start]. Keep every other target
 //     on the revision that it has.
-//  4. Publish [Result.Progress] and [Result.Conditions], and come back after
-//     [Result.RequeueAfter] or when a target changes.
+//  4. Publish [Result.Progress] and [Result.Conditions], store [Result.LastGood],
+//     and come back after [Result.RequeueAfter] or when a target changes.
 //
 // The statuses must show what earlier passes started. Read them past any cache
 // before you act on a Start, or a lagging one may widen the window.
@@ -42,7 +42,10 @@
 // failures of all groups exceed maxFailures it is breached, and starts nothing.
 //
 // Both progressive types first walk the mandatory groups, which tolerate no
-// failure and ignore maxConcurrency.
+// failure and ignore maxConcurrency. A mandatory group must prove something. If
+// it does not exist, nothing starts. If it is empty, or all its targets are
+// [Status.Vacant] or skipped, nothing after it starts. The reason is then
+// [ReasonNoCanary], and the message names the group.
 //
 // With any type, [Strategy.Paused] starts nothing at all, and a closed [Gate]
 // nothing in or after its group.
@@ -50,16 +53,31 @@
 // # When the revision changes
 //
 // A status belongs to its revision. On any other the target is pending again, so
-// old successes do not shorten the new rollout, old failures do not breach it,
-// and old approvals open no gate. Two kinds of target start out of turn:
+// old successes do not shorten the new rollout, old failures and deadlines do not
+// breach it, and old approvals open no gate. Once the mandatory groups have
+// passed, two kinds of target start out of turn:
 //
-//   - One that failed or timed out on another revision starts at once, without
-//     waiting for earlier or mandatory groups, so a fix or a revert reaches it
-//     first. It does wait for a slot, a pause or a gate, and stays in line once
-//     the new revision has too many failures of its own.
+//   - One that failed or timed out on another revision does not wait for earlier
+//     groups, so a fix reaches it first. It does wait for a slot, a pause or a
+//     gate, and stays in line once the fix has too many failures of its own.
 //   - Under Progressive, one that is still Progressing to another revision goes
 //     next, before any healthy target is disturbed.
 //
-// So report Failed only for a target that is really broken: one that is merely
-// scaling would get the next revision ahead of the canaries.
+// # Reverts
+//
+// Rolling out [Observed.LastGood] again is a revert. It passes every gate, and
+// does not wait for a canary that is missing. Targets that failed on another
+// revision, or are still Progressing to one, start at once: only a pause holds
+// them back. Healthy targets go back at the strategy's pace, and stop at a breach.
+// A target with no status is new, and still waits at a gate.
+//
+// # Wrong clocks
+//
+// A [Status.Since] may be ahead of [Observed.Now] by five minutes, or by the
+// length of the soak or deadline if that is more. One that is further ahead cannot
+// be measured from, so its soak or deadline counts as over. If you store the time,
+// replace such a one with the present, and the target gets its whole period.
+//
+// If statuses of different ages are all in the future, it is Now that is wrong.
+// Then no soak ends, no deadline passes, and RequeueAfter stays as short as ever.
 package rollout

@@ -15,6 +15,9 @@ const (
 	ReasonBreached = "MaxFailuresBreached"
 	// ReasonPaused: targets are pending and the strategy is paused.
 	ReasonPaused = "Paused"
+	// ReasonNoCanary: targets are pending, and a mandatory group does not exist
+	// or has no target that could prove the revision.
+	ReasonNoCanary = "NoCanary"
 	// ReasonProgressing: targets are taking the revision.
 	ReasonProgressing = "Progressing"
 	// ReasonSoaking: targets have succeeded, for less than minSuccessTime.
@@ -35,7 +38,8 @@ const (
 	// ConditionRolledOut is True when the rollout is done and no target failed.
 	ConditionRolledOut = "RolledOut"
 	// ConditionHalted is True when an unfinished rollout needs a person: it is
-	// breached or paused, or nothing moves and it waits at a gate or on failures.
+	// breached, paused or without a canary, or nothing moves and it waits at a
+	// gate or on failures.
 	ConditionHalted = "RolloutHalted"
 )
 
@@ -57,7 +61,7 @@ func (r Result) Conditions(generation int64) []metav1.Condition {
 		}
 		return c
 	}
-	halts := []string{ReasonBreached, ReasonPaused, ReasonWindowHeld, ReasonAwaitingApproval}
+	halts := []string{ReasonBreached, ReasonPaused, ReasonNoCanary, ReasonWindowHeld, ReasonAwaitingApproval}
 	return []metav1.Condition{
 		condition(ConditionRolledOut, r.Reason == ReasonRolledOut),
 		condition(ConditionHalted, slices.Contains(halts, r.Reason)),
@@ -88,6 +92,10 @@ func (f *fleet) waits(t *counts) (waits []reconcilekit.Wait) {
 	if f.paused && t.pending() > 0 {
 		waitf(ReasonPaused, "paused with %d of %d targets pending", t.pending(), f.size)
 	}
+	if n := f.countPending(f.lacksCanary); n > 0 {
+		waitf(ReasonNoCanary, "%d of %d targets wait because %s: give it a target with pods, or correct mandatoryDecisionGroups",
+			n, f.size, f.noCanary.describe())
+	}
 	if n := t[started] + t[progressing]; n > 0 {
 		waitf(ReasonProgressing, "%d of %d targets succeeded; updating %s", t[succeeded], f.size,
 			listNames(f.stages, func(c class) bool { return c == started || c == progressing }, n))
@@ -96,8 +104,8 @@ func (f *fleet) waits(t *counts) (waits []reconcilekit.Wait) {
 		waitf(ReasonSoaking, "%d of %d targets succeeded; soaking %s for %s", t[succeeded], f.size,
 			listNames(f.stages, func(c class) bool { return c == soaking }, n), f.soak)
 	}
-	gated := sum(f.stages[f.openStages:]).pending()
-	if len(waits) == 0 && t.pending() > gated && f.strategyType == Progressive {
+	gated := f.countPending(f.isGated)
+	if len(waits) == 0 && t.pending() > gated && t[failing]+t[superseded] > 0 && f.strategyType == Progressive {
 		waitf(ReasonWindowHeld, "the window of %d is held by %s", f.window(),
 			listNames(f.stages, func(c class) bool { return c == failing || c == superseded }, t[failing]+t[superseded]))
 	}
@@ -105,6 +113,18 @@ func (f *fleet) waits(t *counts) (waits []reconcilekit.Wait) {
 		waitf(ReasonAwaitingApproval, "%d of %d targets wait at the gate before %q%s", gated, f.size, truncate(f.gate.GroupName), f.gateRemedy())
 	}
 	return waits
+}
+
+// countPending counts the pending members that are chosen.
+func (f *fleet) countPending(chosen func(stage int, m *member) bool) (n int) {
+	for i := range f.stages {
+		for j := range f.stages[i].members {
+			if m := &f.stages[i].members[j]; m.class.isPending() && chosen(i, m) {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 func (f *fleet) gateRemedy() string {

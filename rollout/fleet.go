@@ -23,7 +23,8 @@ type stage struct {
 // fleet is the working state of one decision: every target, with its class.
 type fleet struct {
 	rules
-	seen *Observed
+	seen   *Observed
+	timing timing
 
 	stages          []stage // in the order that a rollout reaches them
 	mandatoryStages int     // how many of them, at the front, are mandatory
@@ -34,12 +35,13 @@ type fleet struct {
 	openStages  int   // how many stages come before it
 	unknownGate bool  // it names no group
 
-	breach *breach
+	noCanary *noCanary
+	breach   *breach
 }
 
 // newFleet joins the statuses to the targets in linear time.
 func newFleet(r rules, seen *Observed) (*fleet, error) {
-	f := &fleet{rules: r, seen: seen}
+	f := &fleet{rules: r, seen: seen, timing: newTiming(seen)}
 	byName, err := f.addStages()
 	if err != nil {
 		return nil, err
@@ -54,6 +56,7 @@ func newFleet(r rules, seen *Observed) (*fleet, error) {
 		}
 	}
 	f.findGate()
+	f.noCanary = f.findNoCanary(byName)
 	return f, nil
 }
 
@@ -123,7 +126,7 @@ func (f *fleet) addStatuses(byName map[string]*member) error {
 		case m.status != nil:
 			return field.Duplicate(path.Index(i).Child("name"), s.Name)
 		}
-		c, ok := f.classify(s, f.seen)
+		c, ok := f.classify(s)
 		if !ok {
 			return field.NotSupported(path.Index(i).Child("state"), string(s.State),
 				[]State{ToApply, Progressing, Succeeded, Failed, TimeOut, Skip})

@@ -31,7 +31,7 @@ type Status struct {
 	State State
 	// Since is when the target entered State on Revision. The zero time counts
 	// as now, so such a target never finishes soaking and never reaches a
-	// positive deadline.
+	// positive deadline. For a time in the future, see the package comment.
 	Since time.Time
 	// Revision is what State is about. If it is not the wanted revision, the
 	// target has yet to start, whatever its State.
@@ -39,6 +39,12 @@ type Status struct {
 	// WantRevision, if set, is this target's wanted revision in place of
 	// [Observed.Revision], for targets that each render a revision of their own.
 	WantRevision string
+	// LastGood goes with WantRevision: it is what this target ran when a rollout
+	// last succeeded on every target. See [Observed.LastGood].
+	LastGood string
+	// Vacant says that the target runs no pods. It takes a revision in its turn,
+	// but its success proves nothing, so it cannot serve as a canary.
+	Vacant bool
 }
 
 // Observed is everything that [Decide] knows about the world.
@@ -46,6 +52,10 @@ type Observed struct {
 	// Revision names what is being rolled out, in any form. It is what gates are
 	// approved for. It may be empty, if the revisions of the statuses are too.
 	Revision string
+	// LastGood is the last revision that succeeded on every target: store
+	// [Result.LastGood] and pass it back. Rolling it out again is a revert. If it
+	// is empty, a revert is paced and gated like any other update.
+	LastGood string
 	// Groups may come in any order, and those with equal keys merge. A target in
 	// several counts once, in the one that the rollout reaches first.
 	Groups []Group
@@ -63,10 +73,11 @@ func (o *Observed) isCurrent(s *Status) bool {
 	return s.Revision == o.Revision
 }
 
-// since is s.Since, with its default.
-func (o *Observed) since(s *Status) time.Time {
-	if s.Since.IsZero() {
-		return o.Now
+// wantsLastGood reports whether the target of s, which may be nil, should have
+// the last good revision.
+func (o *Observed) wantsLastGood(s *Status) bool {
+	if s != nil && s.LastGood != "" && s.LastGood == s.WantRevision {
+		return true
 	}
-	return s.Since
+	return o.LastGood != "" && o.LastGood == o.Revision
 }

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"slices"
 	"time"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -30,6 +31,9 @@ type Result struct {
 	Done bool
 	// Progress counts the targets as they stand once Start is applied.
 	Progress Progress
+	// LastGood is [Observed.Revision] once that has succeeded on every target that
+	// is not skipped, and until then [Observed.LastGood]. Store it for the next call.
+	LastGood string
 
 	// Reason is that of the first of Waits, or when Done the outcome:
 	// [ReasonRolledOut] or [ReasonTargetsFailed].
@@ -110,13 +114,28 @@ func (f *fleet) result() Result {
 			Failed:      int32(t.failures()),
 			Skipped:     int32(t[skipped]),
 		},
-		now: f.seen.Now,
+		LastGood: f.seen.LastGood,
+		now:      f.seen.Now,
+	}
+	if f.isGoodEverywhere(t) {
+		r.LastGood = f.seen.Revision
 	}
 	for i := range f.stages {
 		f.report(&f.stages[i], &r)
 	}
 	f.explain(t, &r)
 	return r
+}
+
+// isGoodEverywhere reports whether the revision has earned the right to pass
+// gates. One that got round a closed gate by skipping targets has not.
+func (f *fleet) isGoodEverywhere(t *counts) bool {
+	if t[succeeded]+t[skipped] < f.size || t[skipped] > 0 && f.gate != nil {
+		return false
+	}
+	return slices.ContainsFunc(f.stages, func(s stage) bool {
+		return slices.ContainsFunc(s.members, func(m member) bool { return m.canProve() })
+	})
 }
 
 // newList returns a list with space for n targets, or nil for none.
@@ -129,19 +148,19 @@ func newList(n int) []Target {
 
 // report adds the members of s to the lists of r.
 func (f *fleet) report(s *stage, r *Result) {
-	for _, m := range s.members {
-		switch m.class {
+	for j := range s.members {
+		switch m := &s.members[j]; m.class {
 		case started:
 			r.Start = append(r.Start, Target{Name: m.name, Group: s.key, State: ToApply})
 		case timedOut:
 			r.TimedOut = append(r.TimedOut, Target{Name: m.name, Group: s.key, State: TimeOut})
 		case progressing, soaking, failing:
-			at := f.recheckAt(m.class, f.seen.since(m.status))
+			at := f.recheckAt(m)
 			r.Active = append(r.Active, Target{Name: m.name, Group: s.key, State: m.status.State, RecheckAt: at})
 			r.requeueBy(at)
 		case superseded:
 			// At its deadline it counts as failed, and may start out of turn.
-			r.requeueBy(f.recheckAt(m.class, f.seen.since(m.status)))
+			r.requeueBy(f.recheckAt(m))
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (s Strategy) parse(path *field.Path) (rules, field.ErrorList) {
 		p.reject(field.NotSupported(path.Child("type"), string(s.Type), []Type{All, Progressive, ProgressivePerGroup}))
 	}
 	p.checkGates(path.Child("gates"))
-	return p.rules, p.errs
+	return p.rules, append(p.errs, s.misplacedSettings(path)...)
 }
 
 // parser fills in rules and collects every complaint on the way.

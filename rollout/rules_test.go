@@ -24,7 +24,6 @@ func TestValidate(t *testing.T) {
 		`{"type": "All", "all": {"progressDeadline": "-5m"}}`:                           {"spec.rollout.all.progressDeadline"},
 		`{"type": "All", "all": {"progressDeadline": "9999999999h"}}`:                   {"spec.rollout.all.progressDeadline"},
 		`{"type": "All", "all": {"progressDeadline": "500ms"}}`:                         nil,
-		`{"type": "All", "progressive": {"maxConcurrency": "unread"}}`:                  nil,
 		`{"type": "All", "gates": [{"groupName": "a"}, {}, {"groupName": "a"}]}`:        {"spec.rollout.gates[1].groupName", "spec.rollout.gates[2].groupName"},
 		`{"type": "Progressive", "progressive": {"maxFailures": -1}}`:                   nil,
 		`{"type": "ProgressivePerGroup", "progressivePerGroup": {"maxFailures": "-1"}}`: {"spec.rollout.progressivePerGroup.maxFailures"},
@@ -37,6 +36,26 @@ func TestValidate(t *testing.T) {
 			got = append(got, err.Field)
 		}
 		assert.Equal(t, want, got, strategy)
+	}
+}
+
+func TestSettingsOnlyUnderAnotherTypeAreRefused(t *testing.T) {
+	for _, c := range []struct{ reason, strategy, want string }{
+		{"only the type was changed", `"Progressive", "progressivePerGroup": {"minSuccessTime": "5m", "mandatoryDecisionGroups": [{}]}`,
+			"progressivePerGroup.minSuccessTime progressivePerGroup.mandatoryDecisionGroups"},
+		{"to All", `"All", "progressive": {"maxConcurrency": 1}`, "progressive.maxConcurrency"},
+		{"from All", `"ProgressivePerGroup", "all": {"progressDeadline": "5m", "maxFailures": 1}`, "all.progressDeadline all.maxFailures"},
+		{"defaults are no settings of its own", `"All", "all": {"progressDeadline": "None"}, "progressive": {"maxConcurrency": 1}`, "progressive.maxConcurrency"},
+		{"the canary was left behind", `"Progressive", "progressive": {"maxConcurrency": 1}, "progressivePerGroup": {"mandatoryDecisionGroups": [{}]}`,
+			"progressivePerGroup.mandatoryDecisionGroups"},
+		{"defaults were left behind", `"Progressive", "all": {"progressDeadline": "None", "minSuccessTime": "0s", "maxFailures": 0}`, ""},
+		{"both types are set up", `"ProgressivePerGroup", "progressive": {"maxConcurrency": 1, "maxFailures": 1}, "progressivePerGroup": {"maxFailures": 2}`, ""},
+	} {
+		var got []string
+		for _, err := range strategyOf(t, `{"type": `+c.strategy+`}`).Validate(nil) {
+			got = append(got, err.Field)
+		}
+		assert.Equal(t, c.want, strings.Join(got, " "), c.reason)
 	}
 }
 

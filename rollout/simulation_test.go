@@ -38,19 +38,27 @@ type world struct {
 	outcomes map[int]rollout.Status // by index in Statuses: what each update will come to, and when
 	faulty   bool                   // updates that start now may fail or hang
 	last     rollout.Result
+
+	misspelt bool         // a mandatory entry names no group
+	vacant   map[int]bool // the groups whose targets run no pods
+	good     string       // the last revision that was good everywhere, by the world's own count
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	w := &world{
-		t: t, rng: rng, Observed: rollout.Observed{Revision: "v1", Now: now},
+		t: t, rng: rng, Observed: rollout.Observed{Revision: "v1", LastGood: "v0", Now: now},
 		canaries: rng.IntN(3), window: 1 + rng.IntN(4), tolerated: rng.IntN(3), soak: time.Duration(rng.IntN(3)) * time.Minute,
-		group: map[string]int{}, outcomes: map[int]rollout.Status{},
+		group: map[string]int{}, outcomes: map[int]rollout.Status{}, vacant: map[int]bool{}, good: "v0",
 	}
 	names := rng.Perm(30)
 	for g := range 2 + rng.IntN(4) {
 		group := rollout.Group{Key: rollout.GroupKey{GroupName: "g" + strconv.Itoa(g), GroupIndex: int32(3 * g)}}
-		for range rng.IntN(6) {
+		size := rng.IntN(6)
+		if g < w.canaries {
+			size = max(size, 1)
+		}
+		for range size {
 			name := strconv.Itoa(names[len(w.Statuses)])
 			group.Targets, w.group[name] = append(group.Targets, name), g
 			w.Statuses = append(w.Statuses, rollout.Status{Name: name, State: rollout.Succeeded, Revision: "v0", Since: now.Add(-time.Hour)})
@@ -71,6 +79,9 @@ func newWorld(t *testing.T, seed uint64) *world {
 
 // pass decides, checks the decision and carries it out.
 func (w *world) pass() {
+	for i, s := range w.Statuses {
+		w.Statuses[i].Vacant = w.vacant[w.group[s.Name]]
+	}
 	var err error
 	w.last, err = rollout.Decide(w.strategy, w.Observed)
 	require.NoError(w.t, err)
@@ -78,28 +89,60 @@ func (w *world) pass() {
 	for _, s := range w.Statuses {
 		if slices.Contains(chosen, s.Name) {
 			require.NoError(w.t, w.objection(s), "starting %s on %s", s.Name, w.Revision)
+		} else if !w.strategy.Paused {
+			require.False(w.t, w.isUrgent(s), "%s waits for the revert to %s", s.Name, w.Revision)
 		}
 	}
+	require.LessOrEqual(w.t, w.last.RequeueAfter, simulatedDeadline)
+	w.noteGood()
+	// A revert may overfill the window, and so may a timed-out target that recovers.
+	tookASlot := false
 	for i, s := range w.Statuses {
 		if slices.Contains(chosen, s.Name) {
+			tookASlot = tookASlot || w.group[s.Name] >= w.canaries && !w.isUrgent(s)
 			w.start(i)
 		}
 	}
-	if w.strategy.Type == rollout.Progressive {
+	if w.strategy.Type == rollout.Progressive && tookASlot {
 		inFlight := w.count(func(s rollout.Status, g int) bool { return g >= w.canaries && w.isActive(s) })
 		require.LessOrEqual(w.t, inFlight, w.window)
 	}
 }
 
+func (w *world) noteGood() {
+	healthy := w.count(func(s rollout.Status, _ int) bool {
+		return s.Revision == w.Revision && s.State == rollout.Succeeded && !w.isActive(s)
+	})
+	if healthy == len(w.Statuses) && w.count(func(s rollout.Status, _ int) bool { return !s.Vacant }) > 0 {
+		w.good = w.Revision
+	}
+	require.Equal(w.t, w.good, w.last.LastGood)
+	w.LastGood = w.last.LastGood
+}
+
+// isUrgent reports whether a revert must reach s at once.
+func (w *world) isUrgent(s rollout.Status) bool {
+	return w.Revision == w.good && s.Revision != w.Revision && s.State != rollout.Succeeded
+}
+
+// age is how long s has been in its state. One dated in the far future has been
+// so for long enough.
+func (w *world) age(s rollout.Status) time.Duration {
+	if s.Since.After(w.Now) {
+		return time.Hour
+	}
+	return w.Now.Sub(s.Since)
+}
+
 func (w *world) start(i int) {
 	w.Statuses[i] = rollout.Status{Name: w.Statuses[i].Name, State: rollout.Progressing, Revision: w.Revision, Since: w.Now}
-	outcome := w.Statuses[i]
+	outcome, faulty := w.Statuses[i], w.faulty && w.Revision != w.good
 	outcome.State, outcome.Since = rollout.Succeeded, w.Now.Add(1+time.Duration(w.rng.Int64N(int64(longestUpdate))))
-	if w.faulty && w.rng.IntN(3) == 0 {
+	if faulty && w.rng.IntN(3) == 0 {
 		outcome.State = rollout.Failed
 	}
 	w.outcomes[i] = outcome
-	if w.faulty && w.rng.IntN(8) == 0 {
+	if faulty && w.rng.IntN(8) == 0 {
 		delete(w.outcomes, i) // It hangs.
 	}
 }
@@ -139,16 +182,16 @@ func (w *world) count(matches func(s rollout.Status, group int) bool) (n int) {
 }
 
 func (w *world) isDown(s rollout.Status) bool {
-	return s.State == rollout.Failed || s.State == rollout.Progressing && w.Now.Sub(s.Since) >= simulatedDeadline
+	return s.State == rollout.Failed || s.State == rollout.Progressing && w.age(s) >= simulatedDeadline
 }
 
 func (w *world) hasFailed(s rollout.Status) bool { return s.Revision == w.Revision && w.isDown(s) }
 
 func (w *world) isActive(s rollout.Status) bool {
 	if s.State == rollout.Succeeded {
-		return s.Revision == w.Revision && w.Now.Sub(s.Since) < w.soak
+		return s.Revision == w.Revision && w.age(s) < w.soak
 	}
-	return s.Revision == w.Revision && w.Now.Sub(s.Since) < simulatedDeadline
+	return s.Revision == w.Revision && w.age(s) < simulatedDeadline
 }
 
 // objection says which rule starting s would break.
@@ -159,17 +202,24 @@ func (w *world) objection(s rollout.Status) error {
 		return fmt.Errorf("it has started before")
 	case w.strategy.Paused:
 		return fmt.Errorf("the rollout is paused")
+	case w.isUrgent(s):
+		return nil
+	case w.misspelt && w.Revision != w.good:
+		return fmt.Errorf("a mandatory group does not exist")
 	case windowed && own >= w.canaries && w.count(func(s rollout.Status, _ int) bool { return w.hasFailed(s) }) > w.tolerated:
 		return fmt.Errorf("the fleet is breached")
 	}
 	for g := range own + 1 {
-		if slices.ContainsFunc(w.strategy.Gates, func(gate rollout.Gate) bool {
+		if w.Revision != w.good && slices.ContainsFunc(w.strategy.Gates, func(gate rollout.Gate) bool {
 			return gate.GroupName == w.Groups[g].Key.GroupName && gate.ApprovedRevision != w.Revision
 		}) {
 			return fmt.Errorf("the gate before group %d is closed", g)
 		}
 		if g == own || windowed && g >= w.canaries {
 			continue
+		}
+		if g < w.canaries && w.vacant[g] && w.Revision != w.good {
+			return fmt.Errorf("group %d has proved nothing", g)
 		}
 		failed := w.count(func(s rollout.Status, in int) bool { return in == g && w.hasFailed(s) })
 		if failed > w.tolerated || failed > 0 && g < w.canaries {
@@ -178,7 +228,7 @@ func (w *world) objection(s rollout.Status) error {
 		unfinished := w.count(func(s rollout.Status, in int) bool {
 			return in == g && (s.Revision != w.Revision || w.isActive(s) && !w.hasFailed(s))
 		})
-		if unfinished > 0 && !w.isDown(s) {
+		if unfinished > 0 && (g < w.canaries || !w.isDown(s)) {
 			return fmt.Errorf("group %d is unfinished", g)
 		}
 	}
@@ -187,23 +237,56 @@ func (w *world) objection(s rollout.Status) error {
 
 // meddle does what a person might in the middle of a rollout.
 func (w *world) meddle() {
-	switch w.rng.IntN(12) {
+	switch w.rng.IntN(20) {
 	case 0:
 		w.strategy.Paused = !w.strategy.Paused
 	case 1:
-		w.Revision, w.faulty = w.Revision+"'", w.rng.IntN(2) == 0
+		w.Revision, w.faulty = "r"+strconv.Itoa(w.rng.Int()), w.rng.IntN(2) == 0
 	case 2:
 		w.strategy.Gates = []rollout.Gate{{GroupName: w.Groups[w.rng.IntN(len(w.Groups))].Key.GroupName}}
 	case 3, 4:
 		for i := range w.strategy.Gates {
 			w.strategy.Gates[i].ApprovedRevision = w.Revision
 		}
+	case 5:
+		w.Revision = w.good
+	case 6:
+		w.vacant[w.rng.IntN(len(w.Groups))] = true
+	case 7:
+		w.misspell(true)
+	case 8, 9, 10:
+		w.misspell(false)
+		clear(w.vacant)
+	case 11:
+		w.misdate()
+	}
+}
+
+func (w *world) misspell(misspelt bool) {
+	w.misspelt = misspelt
+	for _, h := range []*rollout.Health{&w.strategy.Progressive.Health, &w.strategy.ProgressivePerGroup.Health} {
+		if h.MandatoryDecisionGroups = h.MandatoryDecisionGroups[:w.canaries]; misspelt {
+			h.MandatoryDecisionGroups = append(h.MandatoryDecisionGroups, rollout.GroupKey{GroupName: "canry"})
+		}
+	}
+}
+
+// misdate gives one status the time of a clock that was years off, unless the last
+// wrong one still stands.
+func (w *world) misdate() {
+	if len(w.Statuses) > 0 && w.count(func(s rollout.Status, _ int) bool { return s.Since.After(w.Now) }) == 0 {
+		w.Statuses[w.rng.IntN(len(w.Statuses))].Since = w.Now.AddDate([]int{-50, 50}[w.rng.IntN(2)], 0, 0)
 	}
 }
 
 // finish lets a healthy revision roll out with no help, and checks that it does.
 func (w *world) finish() {
-	w.strategy.Paused, w.strategy.Gates, w.faulty = false, nil, false
+	w.strategy.Paused, w.faulty = false, false
+	if w.Revision != w.good { // A revert needs no approval, and no canary.
+		w.strategy.Gates = nil
+		w.misspell(false)
+		clear(w.vacant)
+	}
 	began, passes := w.Now, 0
 	for w.pass(); w.wake(); w.pass() {
 		passes++
@@ -222,7 +305,7 @@ func TestAHealthyRolloutEndsOnEventsAndRechecksAlone(t *testing.T) {
 	}
 }
 
-func TestNoHistoryBreaksARuleAndAFixAlwaysGetsThrough(t *testing.T) {
+func TestNoHistoryBreaksARuleAndAFixOrRevertAlwaysGetsThrough(t *testing.T) {
 	met := map[string]int{}
 	const histories = 1000
 	for seed := range uint64(histories) {
@@ -235,11 +318,11 @@ func TestNoHistoryBreaksARuleAndAFixAlwaysGetsThrough(t *testing.T) {
 				w.wake()
 				w.meddle()
 			}
-			w.Revision = []string{"fix", "v0"}[w.rng.IntN(2)]
+			w.Revision = []string{"fix", w.good}[w.rng.IntN(2)]
 			w.finish()
 		})
 	}
 	if passes := met[rollout.ReasonProgressing]; passes > histories { // and not one seed, picked with -run
-		require.Len(t, met, 8, "the histories should meet every reason: %v", met)
+		require.Len(t, met, 9, "the histories should meet every reason: %v", met)
 	}
 }

@@ -23,7 +23,9 @@ const (
 // embedded in a CRD. Its JSON is that of Open Cluster Management's
 // RolloutStrategy, plus paused and gates.
 //
-// Only the settings that match Type are read, and they may be absent.
+// Only the settings that match Type are read, and they may be absent. A setting
+// that is given only under another type is an error, so that changing the type
+// alone cannot drop a canary or a soak.
 type Strategy struct {
 	// Type has no default, so that a forgotten one cannot update everything at
 	// once.
@@ -41,8 +43,8 @@ type Strategy struct {
 	// +optional
 	ProgressivePerGroup *PerGroupSettings `json:"progressivePerGroup,omitempty"`
 
-	// Paused starts no further target, not even with a fix. Targets in flight
-	// carry on, and their deadlines keep running.
+	// Paused starts no further target, not even with a fix or a revert. Targets
+	// in flight carry on, and their deadlines keep running.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 
@@ -101,7 +103,8 @@ type Health struct {
 
 	// MandatoryDecisionGroups go first, one whole group at a time, and tolerate
 	// no failure. An entry with a name matches every group of that name, and one
-	// without matches by index. Entries that match nothing are ignored.
+	// without matches by index. An entry that matches no target with pods holds
+	// an update back.
 	// +optional
 	// +listType=atomic
 	MandatoryDecisionGroups []GroupKey `json:"mandatoryDecisionGroups,omitempty"`
@@ -134,7 +137,7 @@ type PerGroupSettings struct {
 
 // Gate holds back a group, and every group that comes after it, until the
 // revision being rolled out is approved. Mandatory groups come first, then the
-// others, each in key order.
+// others, each in key order. A revert to [Observed.LastGood] needs no approval.
 //
 // A closed gate that names no group holds back every target: a misspelt name
 // must not let a revision through.
