@@ -27,7 +27,7 @@ func paged(names []string) (decisions []*placement.PlacementDecision) {
 }
 
 func trackingRig(t testing.TB, names []string) *rig {
-	r := newRig(t, placement.Options{})
+	r := upstreamRig(nil)
 	r.set(paged(names)...)
 	assert.Len(t, r.changes(t), len(names))
 	return r

@@ -8,7 +8,7 @@
 // Make one tracker for each Placement, and keep it between passes:
 //
 //	getter := placement.GetterFromReader(reader).WithContext(ctx)
-//	tracker, err := placement.NewTracker(key, getter, placement.Options{SettleTime: 30 * time.Second})
+//	tracker, err := placement.NewTracker(key, getter, placement.Options{})
 //
 // Watch PlacementDecisions, whose [PlacementLabel] names their Placement. Then,
 // on every pass:
@@ -27,8 +27,17 @@
 //
 // A Placement's clusters are split over several decisions, which the scheduler
 // rewrites one at a time. A cluster that is briefly in two counts once. One that
-// is briefly in none looks removed, and would lose its workload, unless you set
-// [Options.SettleTime].
+// is briefly in none looks removed, and one in a decision that has yet to be
+// relabelled may look like a canary. So a tracker from [NewTracker] neither removes
+// nor updates such a cluster until the decisions have not changed for
+// [Options.SettleTime]. The other constructors believe every list at once, as Open
+// Cluster Management's do.
+//
+// # Removing every cluster
+//
+// That takes a decision whose status.decisions is an empty list. No decision at
+// all is [ErrNoDecisions]. A tracker does not read the Placement itself: if you
+// find that it has been deleted, cleaning up is yours to decide.
 //
 // # Beside Open Cluster Management's own types
 //

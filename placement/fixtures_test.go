@@ -70,6 +70,14 @@ func newRig(t testing.TB, opts placement.Options) *rig {
 	return r
 }
 
+// upstreamRig has a tracker that believes every list at once.
+func upstreamRig(existing placement.ClusterGroupsMap) *rig {
+	r := &rig{}
+	p := &placement.Placement{ObjectMeta: metav1.ObjectMeta{Namespace: web.Namespace, Name: web.Name}}
+	r.PlacementDecisionClustersTracker = placement.NewPlacementDecisionClustersTrackerWithGroups(p, &r.store, existing)
+	return r
+}
+
 // changes refreshes, and returns what came and went as "+name" and "-name".
 func (r *rig) changes(t testing.TB) (news []string) {
 	added, deleted, err := r.GetClusterChanges()

@@ -75,7 +75,7 @@ func GetterFromLister[T any, L interface {
 // GetterFromFunc returns a getter that calls list, such as the List method of a
 // getter written for Open Cluster Management's tracker. T is *[PlacementDecision],
 // which is passed through, or any type with its JSON, which is converted on
-// every call.
+// every call. An item that has its clusters in some other field is an error.
 func GetterFromFunc[T any](list func(selector labels.Selector, namespace string) ([]T, error)) PlacementDecisionGetter {
 	return funcGetter[T](list)
 }
@@ -103,10 +103,10 @@ func convertAll[T any](items []T) ([]*PlacementDecision, error) {
 		if !reflect.Indirect(reflect.ValueOf(item)).IsValid() {
 			continue
 		}
-		d, err := reconcilekit.Convert[PlacementDecision](item)
+		d, err := convert(item)
 		if err != nil {
 			// Not wrapped: the fault is in no spec of the caller's, so it is not terminal.
-			return nil, fmt.Errorf("item %d is not a PlacementDecision: %s", i, err)
+			return nil, fmt.Errorf("item %d is %w: %s", i, errUnknownShape, err)
 		}
 		decisions = append(decisions, d)
 	}

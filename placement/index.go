@@ -1,9 +1,13 @@
 package placement
 
-import "k8s.io/apimachinery/pkg/util/sets"
+import (
+	"slices"
 
-// clusterIndex finds which clusters came and went between two lists of pages.
-// It is updated in place, which takes one lookup for each cluster.
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// clusterIndex finds which clusters came, went and changed groups between two
+// lists of pages. It is updated in place, which takes one lookup for each cluster.
 type clusterIndex struct {
 	byName  map[string]*listing
 	updates int
@@ -11,30 +15,43 @@ type clusterIndex struct {
 
 // listing is where the decisions last listed a cluster.
 type listing struct {
-	group  GroupKey // the first, if there are several
-	update int
+	groups, before []GroupKey // in key order, at this update and the last
+	update         int
 }
 
-// update takes in pages, which are in key order. It returns the clusters that
-// entered, and those that left with the first group they were in.
-func (x *clusterIndex) update(pages []page) (entered sets.Set[string], left map[string]GroupKey) {
+// changes are what one update found. The maps give the groups that a cluster was in.
+type changes struct {
+	entered     sets.Set[string]
+	left, moved map[string][]GroupKey
+}
+
+// update takes in pages, which are in key order.
+func (x *clusterIndex) update(pages []page) changes {
 	x.updates++
-	entered, left = sets.New[string](), map[string]GroupKey{}
+	c := changes{sets.New[string](), map[string][]GroupKey{}, map[string][]GroupKey{}}
 	for _, p := range pages {
+		only := []GroupKey{p.Key} // shared, and so full that append copies it
 		for _, cluster := range p.Targets {
-			if l := x.byName[cluster]; l == nil {
-				x.byName[cluster] = &listing{p.Key, x.updates}
-				entered.Insert(cluster)
-			} else if l.update != x.updates {
-				*l = listing{p.Key, x.updates}
+			switch l := x.byName[cluster]; {
+			case l == nil:
+				x.byName[cluster] = &listing{groups: only, update: x.updates}
+				c.entered.Insert(cluster)
+			case l.update != x.updates:
+				l.groups, l.before, l.update = only, l.groups, x.updates
+			case l.groups[len(l.groups)-1] != p.Key:
+				l.groups = append(l.groups, p.Key)
 			}
 		}
 	}
 	for cluster, l := range x.byName {
 		if l.update != x.updates {
-			left[cluster] = l.group
+			c.left[cluster] = l.groups
 			delete(x.byName, cluster)
+		} else if l.before != nil && !slices.Equal(l.before, l.groups) {
+			c.moved[cluster] = l.before
 		}
 	}
-	return entered, left
+	return c
 }
+
+func (x *clusterIndex) groupsOf(cluster string) []GroupKey { return x.byName[cluster].groups }

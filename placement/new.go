@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -18,28 +19,39 @@ type Options struct {
 	// changes are measured.
 	Existing ClusterGroupsMap
 
-	// SettleTime, if positive, holds removals back. A scheduler rewrites
-	// decisions one at a time, so a cluster that moves between two may briefly be
-	// in neither. With this set, a missing cluster stays in its last group until
-	// a refresh finds that the decisions have not changed for SettleTime. If it
-	// returns before then, nothing is reported. Additions are never delayed.
+	// SettleTime is how long the decisions must stay the same to be believed, by
+	// default a minute. A scheduler rewrites them one at a time, so a cluster that
+	// moves between two may briefly be in neither, or under another group's labels.
+	// A missing cluster stays in its last group until a refresh finds that the
+	// decisions have not changed for SettleTime. If it returns before then, nothing
+	// is reported. Additions are reported at once.
 	//
 	// Choose more than the longest gap between two writes of one rewrite, a
 	// restart of the scheduler included, and refresh again after
 	// [PlacementDecisionClustersTracker.RequeueAfter].
 	SettleTime time.Duration
 
-	// MaxHold, if positive, releases a cluster that has been missing for so long,
-	// even though the decisions keep changing. It must be at least SettleTime.
+	// MaxHold releases a cluster that went missing or changed groups so long ago,
+	// even though the decisions keep changing. It must be at least SettleTime. Zero
+	// means ten minutes if SettleTime is zero too, and otherwise no limit.
 	MaxHold time.Duration
 
 	// Clock measures SettleTime, soaks and deadlines. Nil is real time.
 	Clock clock.PassiveClock
 }
 
+const (
+	defaultSettleTime = time.Minute
+	defaultMaxHold    = 10 * time.Minute
+)
+
 // NewTracker returns a tracker of the placement with the given namespace and
 // name. It does not call the getter. A missing argument, a name that is no valid
 // label value, or a bad option is a [*reconcilekit.InvalidSpecError].
+//
+// The tracker holds removals back for [Options.SettleTime], so keep it between
+// passes: one that is made anew each time never reports a removal. A Placement
+// without decisions is [ErrNoDecisions], and removes nothing.
 func NewTracker(placement types.NamespacedName, getter PlacementDecisionGetter, opts Options) (*PlacementDecisionClustersTracker, error) {
 	errs := append(checkName(placement.Name), opts.check()...)
 	if placement.Name == "" {
@@ -54,6 +66,9 @@ func NewTracker(placement types.NamespacedName, getter PlacementDecisionGetter, 
 	if len(errs) > 0 {
 		return nil, &reconcilekit.InvalidSpecError{Errs: errs}
 	}
+	if opts.SettleTime == 0 {
+		opts.SettleTime, opts.MaxHold = defaultSettleTime, cmp.Or(opts.MaxHold, defaultMaxHold)
+	}
 	t := newTracker(opts, false)
 	t.placement, t.getter = placement, getter
 	return t, nil
@@ -62,7 +77,11 @@ func NewTracker(placement types.NamespacedName, getter PlacementDecisionGetter, 
 // NewPlacementDecisionClustersTracker returns a tracker that begins with the
 // existing clusters in the group of the zero key, which is there even if they
 // are nil. It does not call the getter. With a nil placement or getter the
-// tracker never changes; [NewTracker] refuses those, and takes options.
+// tracker never changes.
+//
+// Like Open Cluster Management's, this tracker reports a cluster as deleted as
+// soon as no decision lists it, even if there is no decision at all. Prefer
+// [NewTracker], which waits.
 func NewPlacementDecisionClustersTracker(placement *Placement, pdl PlacementDecisionGetter, existing sets.Set[string]) *PlacementDecisionClustersTracker {
 	return newTracker(Options{Existing: ClusterGroupsMap{{}: existing}}, false).following(placement, pdl)
 }
@@ -81,7 +100,8 @@ func newTracker(opts Options, grouped bool) *PlacementDecisionClustersTracker {
 		clock:    opts.Clock,
 		pages:    opts.Existing.pages(),
 		index:    clusterIndex{byName: map[string]*listing{}},
-		settling: settling{settleTime: opts.SettleTime, maxHold: opts.MaxHold, clusters: map[string]heldCluster{}},
+		settling: settling{settleTime: opts.SettleTime, maxHold: opts.MaxHold, clusters: map[string]unsettled{}},
+		history:  history{firstSeen: map[futureStatus]time.Time{}},
 	}
 	if t.clock == nil {
 		t.clock = clock.RealClock{}

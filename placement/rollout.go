@@ -3,14 +3,16 @@ package placement
 import (
 	"fmt"
 	"slices"
-	"time"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
-// ReasonDecisionsSettling is the reason of the wait that a rollout gains when a
-// cluster's turn has come while it is missing from the decisions.
+// ReasonDecisionsSettling is the reason of the wait that a rollout gains while a
+// decision has yet to be written, or when a cluster's turn has come while it is
+// missing from the decisions or its group is in doubt.
 const ReasonDecisionsSettling = "DecisionsSettling"
 
 // Rollout decides which of the tracked clusters take the revision now: it is
@@ -21,49 +23,107 @@ const ReasonDecisionsSettling = "DecisionsSettling"
 // [NewPlacementDecisionClustersTrackerWithGroups], the error wraps
 // [reconcilekit.ErrNotYet]: every cluster would look removed.
 //
-// Under [Options.SettleTime], a held cluster is neither removed nor started. It
-// keeps its place in its group, so the rollout does not pass over a canary that
-// is only moving, and RequeueAfter covers its release. A new tracker reports no
-// cluster as removed until the decisions first settle, so a restart in mid-move
-// is safe too.
+// A tracker from [NewTracker] also waits for the decisions to settle, and
+// RequeueAfter covers that:
+//
+//   - A missing cluster is neither removed nor started. It keeps its place in its
+//     group, so the rollout does not pass over a canary that is only moving.
+//   - A cluster that changed groups, or took another's place, is not started: the
+//     scheduler may have yet to relabel its decision. A revert does not wait for
+//     that, nor does the type All without gates.
+//   - A new tracker removes nothing. If it finds a status of a cluster that is in
+//     no decision, it starts no canary either. So a restart in mid-move is safe.
+//   - If the last refresh found no decision, or one of an unknown shape, Rollout
+//     returns that error.
+//
+// The tracker remembers the last revision that it saw succeed everywhere, and
+// takes a return to that for a revert. To keep this over a restart, or if several
+// owners share the tracker, use [PlacementDecisionClustersTracker.RolloutFrom].
 func (t *PlacementDecisionClustersTracker) Rollout(strategy rollout.Strategy, revision string, statuses []rollout.Status) (rollout.Result, error) {
-	v := t.current()
-	if !v.grouped {
-		return rollout.Result{}, fmt.Errorf("the tracker of Placement %s has not been refreshed: %w", t.placement, reconcilekit.ErrNotYet)
-	}
-	now := t.clock.Now()
-	result, err := rollout.Decide(strategy, rollout.Observed{Revision: revision, Groups: v.pages, Statuses: statuses, Now: now})
-	if err == nil && v.holding {
-		v.holdBack(&result, now)
+	lastGood := t.history.revertTo(revision, statuses)
+	result, err := t.RolloutFrom(lastGood, strategy, revision, statuses)
+	if err == nil {
+		result.LastGood = t.history.record(revision, result.LastGood != lastGood)
 	}
 	return result, err
 }
 
-// holdBack takes out of r whatever rests on decisions that have not settled.
-func (v *view) holdBack(r *rollout.Result, now time.Time) {
-	if v.unsure {
-		r.Removed = nil
+// RolloutFrom is [PlacementDecisionClustersTracker.Rollout] for a caller that
+// stores [rollout.Result.LastGood] itself, as in its owner's status, and passes it
+// back as lastGood.
+func (t *PlacementDecisionClustersTracker) RolloutFrom(lastGood string, strategy rollout.Strategy, revision string, statuses []rollout.Status) (rollout.Result, error) {
+	v := t.current()
+	if v.err != nil {
+		return rollout.Result{}, v.err
+	}
+	if !v.grouped {
+		return rollout.Result{}, fmt.Errorf("the tracker of Placement %s has not been refreshed: %w", t.placement, reconcilekit.ErrNotYet)
+	}
+	now := t.clock.Now()
+	if t.failsClosed() { // Any other tracker may be made anew for each call.
+		statuses = t.history.redate(statuses, now)
+	}
+	r, err := rollout.Decide(strategy, rollout.Observed{Revision: revision, LastGood: lastGood, Groups: v.pages, Statuses: statuses, Now: now})
+	if err != nil || !v.holding {
+		return r, err
 	}
 	if after := v.requeueAfter(now); r.RequeueAfter == 0 || after < r.RequeueAfter {
 		r.RequeueAfter = after
 	}
-	due := len(r.Start)
-	r.Start = slices.DeleteFunc(r.Start, func(target rollout.Target) bool { return v.held.Has(target.Name) })
-	if n := int32(due - len(r.Start)); n > 0 {
-		explainHeld(r, n)
+	proven := lastGood != "" && lastGood == revision
+	holdBack(&r, v.inDoubt(&r, strategy, proven))
+	if v.unwritten != "" {
+		addWait(&r, fmt.Sprintf("PlacementDecision %s has no status.decisions", v.unwritten))
+	}
+	if v.unsure && (len(r.Removed) > 0 || v.unwritten != "") {
+		r.Removed, r.LastGood = nil, lastGood // These may not be all the clusters.
+	}
+	return r, nil
+}
+
+// inDoubt returns the test for the clusters of r.Start that must wait for the
+// decisions to settle.
+func (v *view) inDoubt(r *rollout.Result, strategy rollout.Strategy, proven bool) func(rollout.Target) bool {
+	var mandatory []GroupKey
+	switch strategy.Type {
+	case rollout.Progressive:
+		mandatory = ptr.Deref(strategy.Progressive, rollout.ProgressiveSettings{}).MandatoryDecisionGroups
+	case rollout.ProgressivePerGroup:
+		mandatory = ptr.Deref(strategy.ProgressivePerGroup, rollout.PerGroupSettings{}).MandatoryDecisionGroups
+	}
+	groupsMatter := !proven && (strategy.Type != rollout.All || len(strategy.Gates) > 0)
+	// The cluster that is gone may have been the canary, and left its labels to others.
+	canaryMayBeGone := v.unsure && len(r.Removed) > 0
+	isMandatory, goesFirst := rollout.Matcher(mandatory...), r.Progress.Succeeded == 0
+	return func(target rollout.Target) bool {
+		u, isUnsettled := v.unsettled[target.Name]
+		return u.missing || groupsMatter && (isUnsettled || canaryMayBeGone && (goesFirst || isMandatory(target.Group)))
 	}
 }
 
-// explainHeld corrects r for n clusters that were due and do not start.
-func explainHeld(r *rollout.Result, n int32) {
+// holdBack takes the clusters that must wait out of r.Start, and says so.
+func holdBack(r *rollout.Result, mustWait func(rollout.Target) bool) {
+	due := len(r.Start)
+	r.Start = slices.DeleteFunc(r.Start, mustWait)
+	n := int32(due - len(r.Start))
+	if n == 0 {
+		return
+	}
 	r.Progress.Progressing -= n
 	r.Progress.Pending += n
 	if r.Progress.Progressing == 0 {
 		r.Waits = slices.DeleteFunc(r.Waits, func(w reconcilekit.Wait) bool { return w.Reason == rollout.ReasonProgressing })
 	}
-	r.Waits = append(r.Waits, reconcilekit.Wait{
-		Reason:  ReasonDecisionsSettling,
-		Message: fmt.Sprintf("the decisions have yet to settle, and lack %d of the clusters that are due", n),
-	})
-	r.Reason, r.Message = r.Waits[0].Reason, r.Waits[0].Message
+	addWait(r, fmt.Sprintf("the decisions have yet to settle, and %d of the clusters that are due are missing or may be in the wrong group", n))
+}
+
+// addWait puts the wait before one for approval, which nobody should be asked for
+// while the groups are in doubt.
+func addWait(r *rollout.Result, message string) {
+	at := slices.IndexFunc(r.Waits, func(w reconcilekit.Wait) bool { return w.Reason == rollout.ReasonAwaitingApproval })
+	if at < 0 {
+		at = len(r.Waits)
+	}
+	r.Waits = slices.Insert(r.Waits, at, reconcilekit.Wait{Reason: ReasonDecisionsSettling, Message: message})
+	r.Done, r.Reason, r.Message = false, r.Waits[0].Reason, r.Waits[0].Message
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func TestRemovalsAreHeldUntilTheDecisionsSettle(t *testing.T) {
-	const s = time.Second
+	const s, years = time.Second, 200_000 * time.Hour
 	type step struct {
 		after        time.Duration
 		first, other []string // the clusters of two decisions
@@ -27,11 +27,26 @@ func TestRemovalsAreHeldUntilTheDecisionsSettle(t *testing.T) {
 		opts   placement.Options
 		steps  []step
 	}{
-		{"without the option, a move through neither decision is a removal", placement.Options{}, []step{
-			{s, nil, b, []string{"-a"}, 0},
-			{s, nil, ab, []string{"+a"}, 0},
+		{"by default a removal takes a minute", placement.Options{}, []step{
+			{s, nil, b, nil, time.Minute},
+			{time.Minute, nil, b, []string{"-a"}, 0},
 		}},
-		{"with it, nothing is reported", placement.Options{SettleTime: 10 * s}, []step{
+		{"and at most ten, however the decisions change", placement.Options{}, []step{
+			{s, nil, b, nil, time.Minute},
+			{590 * s, nil, bc, []string{"+c"}, 10 * s},
+			{10 * s, nil, bc, []string{"-a"}, 50 * s}, // c took its place, and has yet to settle
+		}},
+		{"a reading in the far future does not put a removal off", placement.Options{}, []step{
+			{years, nil, b, nil, time.Minute},
+			{-years, nil, b, nil, time.Minute},
+			{time.Minute, nil, b, []string{"-a"}, 0},
+		}},
+		{"one in the far past does not bring it on", placement.Options{}, []step{
+			{-years, nil, b, nil, time.Minute},
+			{years + s, nil, b, nil, 59 * s},
+			{59 * s, nil, b, []string{"-a"}, 0},
+		}},
+		{"a move through neither decision is not reported", placement.Options{SettleTime: 10 * s}, []step{
 			{s, nil, b, nil, 10 * s},
 			{9 * s, nil, ab, nil, 0},
 			{time.Hour, nil, ab, nil, 0},
@@ -64,15 +79,31 @@ func TestRemovalsAreHeldUntilTheDecisionsSettle(t *testing.T) {
 		}},
 	} {
 		t.Run(c.reason, func(t *testing.T) {
-			r := settledRig(t, c.opts, decision(0, "", a...), decision(1, "", b...))
+			r := settledRig(t, c.opts, oneGroup(a, b)...)
 			for i, step := range c.steps {
 				r.clock.Step(step.after)
-				r.set(decision(0, "", step.first...), decision(1, "", step.other...))
+				r.set(oneGroup(step.first, step.other)...)
 				assert.Equal(t, step.news, r.changes(t), "step %d", i)
 				assert.Equal(t, step.requeueAfter, r.RequeueAfter(), "step %d", i)
 			}
 		})
 	}
+}
+
+// oneGroup returns two decisions of the same group.
+func oneGroup(first, other []string) []*placement.PlacementDecision {
+	more := decision(0, "", other...)
+	more.Name += "-more"
+	return []*placement.PlacementDecision{decision(0, "", first...), more}
+}
+
+func TestUpstreamsConstructorsBelieveEveryList(t *testing.T) {
+	r := upstreamRig(placement.ClusterGroupsMap{{}: sets.New("a", "b")})
+	r.set(decision(0, "", "b"))
+	assert.Equal(t, []string{"-a"}, r.changes(t))
+	r.set()
+	assert.Equal(t, []string{"-b"}, r.changes(t))
+	assert.Zero(t, r.RequeueAfter())
 }
 
 // settledRig has seen the decisions stay the same for long enough to trust them.
@@ -98,7 +129,7 @@ func TestAHeldClusterStaysInItsFirstGroup(t *testing.T) {
 
 func TestAFailedRefreshReleasesNothing(t *testing.T) {
 	r := settledRig(t, placement.Options{SettleTime: time.Minute}, decision(0, "", "a"))
-	r.set()
+	r.set(decision(0, ""))
 	require.Empty(t, r.changes(t))
 
 	r.clock.Step(time.Hour)

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -31,6 +32,8 @@ type PlacementDecisionClustersTracker struct {
 
 	// Readers take the view without mu, so a slow getter never blocks them.
 	view atomic.Pointer[view]
+
+	history history
 }
 
 // Refresh lists the placement's decisions, in one call to the getter, and
@@ -40,7 +43,8 @@ type PlacementDecisionClustersTracker struct {
 // Decisions with equal keys merge, and one with no clusters still makes its
 // group exist. An error leaves the groups as they were. It wraps the getter's,
 // or says which decision has a bad index label, or lacks one while others have
-// it. With a nil placement or getter, Refresh does nothing.
+// it. From a tracker of [NewTracker] it may wrap [ErrNoDecisions]. With a nil
+// placement or getter, Refresh does nothing.
 func (t *PlacementDecisionClustersTracker) Refresh() error {
 	_, _, err := t.GetClusterChanges()
 	return err
@@ -58,16 +62,30 @@ func (t *PlacementDecisionClustersTracker) GetClusterChanges() (added, deleted s
 	defer t.mu.Unlock()
 
 	decisions, err := t.list()
+	var unwritten string
+	if err == nil && t.failsClosed() {
+		unwritten, err = checkWritten(decisions)
+	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("listing the decisions of Placement %s: %w", t.placement, err)
+		err = fmt.Errorf("listing the decisions of Placement %s: %w", t.placement, err)
+		if t.failsClosed() && (errors.Is(err, ErrNoDecisions) || errors.Is(err, errUnknownShape)) {
+			v := *t.current()
+			v.err = err
+			t.view.Store(&v)
+		}
+		return nil, nil, err
 	}
 	pages, changed, err := readPages(decisions, t.pages)
 	if err != nil {
 		return nil, nil, err
 	}
-	added, deleted = t.replace(pages, changed)
+	added, deleted = t.replace(pages, changed, unwritten)
 	return added, deleted, nil
 }
+
+// failsClosed tells a tracker of NewTracker from those that behave as Open
+// Cluster Management's do.
+func (t *PlacementDecisionClustersTracker) failsClosed() bool { return t.settling.settleTime > 0 }
 
 func (t *PlacementDecisionClustersTracker) list() ([]*PlacementDecision, error) {
 	if errs := checkName(t.placement.Name); len(errs) > 0 {
@@ -77,19 +95,25 @@ func (t *PlacementDecisionClustersTracker) list() ([]*PlacementDecision, error) 
 }
 
 // replace makes pages the current decisions and publishes them. The caller has locked t.mu.
-func (t *PlacementDecisionClustersTracker) replace(pages []page, changed bool) (added, deleted sets.Set[string]) {
-	var left map[string]GroupKey
-	if added = sets.New[string](); changed {
-		added, left = t.index.update(pages)
-		t.pages = pages
+func (t *PlacementDecisionClustersTracker) replace(pages []page, changed bool, unwritten string) (added, deleted sets.Set[string]) {
+	v := t.current()
+	r := refresh{changed: changed, incomplete: unwritten != "", at: t.clock.Now()}
+	if changed {
+		r.changes = t.index.update(pages)
+	} else {
+		r.entered = sets.New[string]()
 	}
-	now := t.clock.Now()
-	t.settling.observe(changed, now)
-	deleted = t.settling.holdRemovals(added, left, now)
+	if !v.grouped && len(t.pages) == 1 && t.pages[0].Key == (GroupKey{}) {
+		r.moved = nil // The existing clusters were given without their groups.
+	}
+	t.pages = pages
+	added, deleted = t.settling.observe(r, &t.index)
 
 	// Keeping a view that is still true keeps the sets that it has built.
-	if v := t.current(); changed || !v.grouped || v.holding || t.settling.unsure {
-		t.view.Store(newView(pages, &t.settling, true))
+	if changed || !v.grouped || v.err != nil || v.holding || t.settling.unsure {
+		v = newView(pages, &t.settling, true)
+		v.unwritten = unwritten
+		t.view.Store(v)
 	}
 	return added, deleted
 }
@@ -109,8 +133,8 @@ func (t *PlacementDecisionClustersTracker) ExistingClusterGroupsBesides(groupKey
 	return t.current().groups().filter(func(key GroupKey) bool { return !matches(key) })
 }
 
-// RequeueAfter returns how soon to refresh again so that removals held back by
-// [Options.SettleTime] are released, since no event will announce it. Zero means
+// RequeueAfter returns how soon to refresh again so that what
+// [Options.SettleTime] holds back is released, since no event will announce it. Zero means
 // that nothing is held.
 func (t *PlacementDecisionClustersTracker) RequeueAfter() time.Duration {
 	if v := t.current(); v.holding {

@@ -53,7 +53,7 @@ func TestChangesAgreeWithRebuildingFromScratch(t *testing.T) {
 	for seed := range uint64(500) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		before := groupsFromScratch(t, randomDecisions(rng))
-		r := newRig(t, placement.Options{Existing: before})
+		r := upstreamRig(before)
 		for range 20 {
 			// Keep some of the decisions, so that pages are reused as well as replaced.
 			r.set(append(r.decisions[:rng.IntN(len(r.decisions)+1)], randomDecisions(rng)...)...)
@@ -69,7 +69,7 @@ func TestChangesAgreeWithRebuildingFromScratch(t *testing.T) {
 }
 
 func TestAGetterMayEditItsObjectsInPlace(t *testing.T) {
-	r, d := newRig(t, placement.Options{}), decision(0, "", "a", "b")
+	r, d := upstreamRig(nil), decision(0, "", "a", "b")
 	r.set(d)
 	require.Equal(t, []string{"+a", "+b"}, r.changes(t))
 
@@ -94,11 +94,10 @@ func TestARefreshListsOnceAndLeavesTheAnswerAlone(t *testing.T) {
 func TestExactlyOneCallerHearsOfEachChange(t *testing.T) {
 	const callers, rounds = 8, 100
 	lists := 0 // Unguarded: the race detector checks that lists never overlap.
-	tracker, err := placement.NewTracker(web, placement.GetterFromFunc(func(labels.Selector, string) ([]*placement.PlacementDecision, error) {
+	tracker := placement.NewPlacementDecisionClustersTracker(&placement.Placement{}, placement.GetterFromFunc(func(labels.Selector, string) ([]*placement.PlacementDecision, error) {
 		lists++
 		return []*placement.PlacementDecision{decision(0, "", strconv.Itoa(lists))}, nil
-	}), placement.Options{Existing: placement.ClusterGroupsMap{{}: sets.New("0")}})
-	require.NoError(t, err)
+	}), sets.New("0"))
 
 	heard := make([][]string, callers)
 	var wg sync.WaitGroup
@@ -201,7 +200,7 @@ func FuzzDecisionLabels(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, index, name string) {
 		before := placement.ClusterGroupsMap{{GroupIndex: 9}: sets.New("old")}
-		r, d := newRig(t, placement.Options{Existing: before}), decision(0, name, "new")
+		r, d := upstreamRig(before), decision(0, name, "new")
 		d.Labels[placement.DecisionGroupIndexLabel] = index
 		r.set(d)
 		err := r.Refresh()

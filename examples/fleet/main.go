@@ -1,6 +1,7 @@
 // Fleet plays a canary-first rollout over 200 simulated clusters as a timeline.
 // Revision v2 passes the canaries, fails in one region and halts. The fix, v3,
-// goes to the failed clusters first and then to all, with a stop for approval.
+// goes to the canaries, then at once to the failed clusters, and then to all,
+// with a stop for approval.
 //
 //	go run ./examples/fleet
 package main

@@ -21,7 +21,8 @@ func TestAFailureHaltsTheRolloutAndAFixResumesIt(t *testing.T) {
 	require.True(t, found)
 	assert.Contains(t, bad, "MaxFailuresBreached: 10 failed in group 2 (europe)")
 	assert.NotContains(t, bad, "updating americas")
-	assert.Contains(t, strings.Split(fixed, "\n")[1], "> ......... ..........>> ....", "the canaries and the failed go first")
+	assert.Contains(t, strings.Split(fixed, "\n")[1], "> ......... ..........XX ....", "the canaries go first")
+	assert.Contains(t, fixed, "# >>>>>>>>> ..........>> ....", "and then the failed, ahead of their group")
 	assert.True(t, strings.HasSuffix(fixed, "RolledOut: 200 of 200 targets succeeded\n"))
 
 	const golden = "testdata/timeline.txt"

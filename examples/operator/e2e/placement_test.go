@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -166,6 +167,26 @@ func placementIsFollowed(t *testing.T, getter placement.PlacementDecisionGetter)
 	clock.Step(time.Minute)
 	reach(placement.ClusterGroupsMap{canary: sets.New("dev", "lab")}, "-eu", "-us")
 	assert.Equal(t, []string{"us"}, decide().Removed)
+
+	// Neither the loss of the last decision nor one that has no status yet is a choice of no clusters.
+	lost := scheduler.decide(0, "canary", "dev", "lab")
+	require.NoError(t, scheduler.client.Delete(t.Context(), lost))
+	eventually(t, func(c *assert.CollectT) { assert.ErrorIs(c, tracker.Refresh(), placement.ErrNoDecisions) })
+	require.NoError(t, scheduler.client.Create(t.Context(), &ocm.PlacementDecision{
+		ObjectMeta: metav1.ObjectMeta{Namespace: lost.Namespace, Name: lost.Name, Labels: lost.Labels},
+	}))
+	eventually(t, func(c *assert.CollectT) {
+		listed, err := getter.List(labels.SelectorFromSet(lost.Labels), namespace)
+		require.NoError(c, err)
+		assert.Len(c, listed, 1)
+	})
+	clock.Step(time.Hour)
+	assert.ErrorIs(t, tracker.Refresh(), placement.ErrNoDecisions)
+
+	scheduler.decide(0, "canary")
+	eventually(t, func(c *assert.CollectT) { assert.NoError(c, tracker.Refresh()) })
+	clock.Step(time.Minute)
+	reach(placement.ClusterGroupsMap{canary: sets.New[string]()}, "-dev", "-lab")
 }
 
 func placementFieldsSurvive(t *testing.T) {
