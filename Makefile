@@ -9,7 +9,7 @@ HISTORIES      ?= 50000
 
 SHELL       := bash
 .SHELLFLAGS := -euo pipefail -c
-.PHONY: test test-newest cover lint generate api api-check e2e bench soak fuzz mutants limits
+.PHONY: test test-newest cover lint generate api api-check e2e e2e-node bench soak fuzz mutants limits
 
 test:
 	go test $(TESTFLAGS) ./...
@@ -40,6 +40,11 @@ api-check: $(APIDIFF)
 e2e:
 	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh control-plane)}; \
 		KUBEBUILDER_ASSETS=$$assets go -C $(OPERATOR) test -tags e2e -count=1 -timeout=30m $(TESTFLAGS) ./...
+
+e2e-node:
+	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh control-plane)}; node=$$(hack/node.sh "$$assets"); \
+		PATH=$$PATH:/usr/sbin KUBEBUILDER_ASSETS=$$assets NODE_ASSETS=$$node \
+		exec go -C $(OPERATOR) test -tags e2e -count=1 -timeout=45m $(TESTFLAGS) ./e2e
 
 bench:
 	go test -p=1 -run='^$$' -bench=. -benchmem -benchtime=300ms -count=3 ./... | tee /dev/stderr | go run ./internal/cmd/benchratio

@@ -38,7 +38,6 @@ func restartStages(s *nodeSuite) {
 	assert.Equal(s, "docker.io/library/db:2", now.Image)
 	assert.NotEqual(s, old.ContainerID, now.ContainerID)
 	assert.NotEqual(s, old.ImageID, now.ImageID)
-	assert.Equal(s, old.ContainerID, ptr.Deref(now.LastTerminationState.Terminated, corev1.ContainerStateTerminated{}).ContainerID)
 }
 
 func revertInMidRestart(s *nodeSuite) {

@@ -7,6 +7,10 @@
 // set, names a folder with the CRDs of KubeBlocks, OpenYurt, kro and Open Cluster
 // Management, without which the tests against those are skipped.
 //
+// NODE_ASSETS, which "make e2e-node" sets, names the folder of a guest that
+// hack/node.sh built. Its real kubelet is then the only one, and only the tests named
+// TestNode... run. They are skipped otherwise.
+//
 // No process outlives the tests, but a timeout leaves their logs and etcd's data
 // in a temporary folder named reconcilekit-e2e-*.
 package e2e

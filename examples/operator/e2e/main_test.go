@@ -49,6 +49,11 @@ func run(m *testing.M) (err error) {
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		return err
 	}
+	if onRealNode() {
+		if err := flag.Set("test.run", "^TestNode"); err != nil {
+			return err
+		}
+	}
 	ctrl.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 
@@ -71,6 +76,12 @@ func run(m *testing.M) (err error) {
 		return err
 	}
 	defer stop()
+	if onRealNode() {
+		if realNode, err = bootGuest(); err != nil {
+			return err
+		}
+		defer realNode.kill()
+	}
 	if m.Run() != 0 {
 		return errors.New("the end-to-end tests failed")
 	}
@@ -114,20 +125,17 @@ func startAPIServer() error {
 // startControllers starts all that makes objects move: the scheduler, the
 // controller manager, and the stand-ins for what needs a real machine.
 func startControllers() (stop func(), err error) {
-	kubeconfig := filepath.Join(scratch, "kubeconfig")
-	if err := os.WriteFile(kubeconfig, plane.KubeConfig, 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(scratch, "kubeconfig"), plane.KubeConfig, 0o600); err != nil {
 		return nil, err
 	}
-	common := []string{"--kubeconfig=" + kubeconfig, "--leader-elect=false", "--bind-address=127.0.0.1", "--secure-port=0",
-		"--kube-api-qps=500", "--kube-api-burst=1000"}
-	scheduler, err := startProcess(asset("kube-scheduler"), common...)
+	scheduler, err := startComponent("kube-scheduler")
 	if err != nil {
 		return nil, err
 	}
 	// Without the node lifecycle controller, Nodes need no heartbeat to stay Ready.
-	controllers, err := startProcess(asset("kube-controller-manager"), append(common,
+	controllers, err := startComponent("kube-controller-manager",
 		"--pvclaimbinder-sync-period=2s", "--flex-volume-plugin-dir="+filepath.Join(scratch, "flex"),
-		"--controllers=deployment,replicaset,statefulset,garbagecollector,namespace,persistentvolume-binder,pvc-protection,pv-protection")...)
+		"--controllers=deployment,replicaset,statefulset,disruption,garbagecollector,namespace,persistentvolume-binder,pvc-protection,pv-protection")
 	if err != nil {
 		return nil, err
 	}
@@ -142,4 +150,10 @@ func startControllers() (stop func(), err error) {
 		return nil, err
 	}
 	return stop, nil
+}
+
+// startComponent starts a scheduler or a controller manager that listens on no port.
+func startComponent(name string, args ...string) (*process, error) {
+	return startProcess(asset(name), append(args, "--kubeconfig="+filepath.Join(scratch, "kubeconfig"), "--leader-elect=false",
+		"--bind-address=127.0.0.1", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000")...)
 }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -73,6 +74,18 @@ func startProcess(path string, args ...string) (*process, error) {
 		_ = p.cmd.Wait() // being killed is the expected end
 	}()
 	return p, nil
+}
+
+// runToEnd runs a program, and returns its output in the error if it fails.
+func runToEnd(path string, args ...string) error {
+	p, err := startProcess(path, args...)
+	if err != nil {
+		return err
+	}
+	if <-p.exited; !p.cmd.ProcessState.Success() {
+		return fmt.Errorf("%s: %s", p.cmd, p.output())
+	}
+	return nil
 }
 
 // kill ends the process without warning and waits for it.

@@ -25,8 +25,8 @@ import (
 // class are bound too but cannot grow, and those of any other class stay Pending.
 const expandableClass = "expandable"
 
-// startStandIns runs a kubelet for every Node and a volume provisioner, and adds
-// one plain Node for the pods that do not care where they run.
+// startStandIns runs a volume provisioner. Unless there is a real node, it also runs a
+// kubelet for every Node, and adds one plain Node for the pods that do not care where they run.
 func startStandIns(ctx context.Context) error {
 	mgr, err := ctrl.NewManager(adminConfig, managerOptions(ctrl.Options{}))
 	if err != nil {
@@ -35,12 +35,13 @@ func startStandIns(ctx context.Context) error {
 	class := &storagev1.StorageClass{
 		ObjectMeta: metav1.ObjectMeta{Name: expandableClass}, Provisioner: "example.com/stand-in", AllowVolumeExpansion: new(true),
 	}
-	if err := errors.Join(
-		admin.Create(ctx, class),
-		admin.Create(ctx, readyNode("general", nil)),
-		ctrl.NewControllerManagedBy(mgr).For(&corev1.Pod{}).Complete(reconcile.AsReconciler(mgr.GetClient(), kubelet{})),
-		ctrl.NewControllerManagedBy(mgr).For(&corev1.PersistentVolumeClaim{}).Complete(reconcile.AsReconciler(mgr.GetClient(), provisioner{})),
-	); err != nil {
+	err = errors.Join(admin.Create(ctx, class),
+		ctrl.NewControllerManagedBy(mgr).For(&corev1.PersistentVolumeClaim{}).Complete(reconcile.AsReconciler(mgr.GetClient(), provisioner{})))
+	if !onRealNode() {
+		err = errors.Join(err, admin.Create(ctx, readyNode("general", nil)),
+			ctrl.NewControllerManagedBy(mgr).For(&corev1.Pod{}).Complete(reconcile.AsReconciler(mgr.GetClient(), kubelet{})))
+	}
+	if err != nil {
 		return err
 	}
 	go func() {
@@ -65,7 +66,7 @@ func readyNode(name string, labels map[string]string, taints ...corev1.Taint) *c
 
 // kubelet runs scheduled pods. A container becomes ready at once unless its image
 // is "bad" or has that tag. An edited image restarts its container, which is
-// reported unready first. Pods that a test has marked Failed stay so.
+// reported unready first. Readiness gates count. Pods that a test has marked Failed stay so.
 type kubelet struct{}
 
 func (kubelet) Reconcile(ctx context.Context, pod *corev1.Pod) (ctrl.Result, error) {
@@ -93,6 +94,13 @@ func runningStatus(pod *corev1.Pod, now metav1.Time) corev1.PodStatus {
 		next := containerStatus(pod, container, now)
 		status.ContainerStatuses = append(status.ContainerStatuses, next)
 		if !next.Ready {
+			ready.Status = corev1.ConditionFalse
+		}
+	}
+	for _, gate := range pod.Spec.ReadinessGates {
+		if !slices.ContainsFunc(status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == gate.ConditionType && c.Status == corev1.ConditionTrue
+		}) {
 			ready.Status = corev1.ConditionFalse
 		}
 	}
@@ -141,8 +149,10 @@ func (provisioner) Reconcile(ctx context.Context, claim *corev1.PersistentVolume
 			ObjectMeta: metav1.ObjectMeta{Name: "pvc-" + string(claim.UID)},
 			Spec: corev1.PersistentVolumeSpec{
 				StorageClassName: class, Capacity: size, AccessModes: claim.Spec.AccessModes, VolumeMode: claim.Spec.VolumeMode,
-				ClaimRef:               &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-				PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/never-mounted"}},
+				ClaimRef: &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
+				PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{
+					Path: "/var/volumes/" + string(claim.UID), Type: new(corev1.HostPathDirectoryOrCreate), // only ever mounted in the guest
+				}},
 			},
 		}))
 	case claim.Status.Phase == corev1.ClaimBound && size.Storage().Cmp(*claim.Status.Capacity.Storage()) > 0:
