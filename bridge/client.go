@@ -20,6 +20,7 @@ type Client struct {
 	Reader
 	kinds                                kindFinder // nil if the client has no such method
 	create, update, updateStatus, remove write
+	dryRun                               write
 	patch                                func(kind types.PatchType, data []byte) write
 }
 
@@ -62,6 +63,7 @@ func NewClient[
 		Reader:       *reader,
 		kinds:        kinds,
 		create:       erase(func(ctx context.Context, obj Obj) error { return c.Create(ctx, obj) }),
+		dryRun:       dryRunner(c.Create),
 		update:       erase(func(ctx context.Context, obj Obj) error { return c.Update(ctx, obj) }),
 		updateStatus: erase(func(ctx context.Context, obj Obj) error { return c.Status().Update(ctx, obj) }),
 		remove: erase(func(ctx context.Context, obj Obj) error {

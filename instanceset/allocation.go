@@ -21,7 +21,8 @@ type allocation struct {
 // shortage is a template of a flat set that is waiting for ordinals.
 type shortage struct {
 	ordinals.Template
-	have int64
+	index int // into the template list
+	have  int64
 }
 
 func (s shortage) String() string {
@@ -79,7 +80,7 @@ func (a *allocation) allocateFlat(past ordinals.Past) error {
 	}
 	for i, given := range ordinals.Flat(asked, offlineOrdinals(a.set)[DefaultTemplateName], past) {
 		if a.give(i, given); given.Len() < asked[i].Replicas {
-			a.short = append(a.short, shortage{asked[i], given.Len()})
+			a.short = append(a.short, shortage{asked[i], i, given.Len()})
 		}
 	}
 	if first, second, found := ordinals.Sort(a.runs); found {

@@ -12,7 +12,7 @@ func PlanAtOnce(set *InstanceSet, seen Observed, opts Options) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	d, err := s.plan(&seen, math.MaxInt32)
+	d, err := s.plan(&seen, answers{}, math.MaxInt32)
 	return d.Result, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,29 +19,32 @@ type inventory struct {
 	now        time.Time
 	allocation *allocation
 	// members are the wanted instances, in the order of GenerateAllInstanceNames,
-	// and then whatever still has a pod or a PVC, by name.
+	// and then whatever still has a pod, a PVC or a place on a revision, by name.
 	members, wanted []*member
 	history         *history.History
 	unstored        int // targets
-	// pvcsByName has every PVC that was seen, whoever it belongs to.
-	pvcsByName func() map[string]*corev1.PersistentVolumeClaim
+	ownership       ownership
+	answers         answers
+	// refusedEdits is worked out on first use.
+	refusedEdits func() map[int64]*member
 }
 
-func (s *scope) takeInventory(p *policy, seen *Observed) (*inventory, error) {
+func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*inventory, error) {
 	list, err := listTemplates(s.set, &ObjectTree{ConfigMaps: seen.ConfigMaps, Decompress: s.opts.Decompress})
 	if err != nil {
 		return nil, err
 	}
-	own := s.ownChildren(seen)
-	inv := &inventory{scope: s, now: seen.Now, history: history.New(own.revisions), pvcsByName: indexPVCs(seen.Claims, s.set.Namespace)}
+	judge := ownership{s, known.goneOwners, indexPVCs(seen.Claims, s.set.Namespace)}
+	own := judge.children(seen)
+	inv := &inventory{scope: s, now: seen.Now, history: history.New(own.revisions), ownership: judge, answers: known}
+	inv.refusedEdits = sync.OnceValue(inv.findRefusedEdits)
 	if inv.allocation, err = allocateValid(s.set, list, s.pastOrdinals(own)); err != nil {
 		return nil, err
 	}
 	if inv.wanted, err = s.wantedMembers(inv.allocation, len(own.pvcs)); err != nil {
 		return nil, err
 	}
-	inv.members = s.match(inv.wanted, own)
-	inv.markMoves(p)
+	inv.members = s.match(inv.wanted, own, inv.formers(own.revisions))
 
 	reader := &stampReader{decoded: map[string]*applied{}}
 	for _, m := range inv.members {
@@ -53,6 +57,12 @@ func (s *scope) takeInventory(p *policy, seen *Observed) (*inventory, error) {
 			}
 			inv.addHandedOverPVCs(m)
 		}
+	}
+	if err := inv.markMoves(p); err != nil {
+		return nil, err
+	}
+	for _, m := range inv.members {
+		m.leaving = (m.leaving || m.live()) && !m.moving() && (!m.wanted() || p.stop)
 	}
 	inv.recallRevisions()
 	inv.unstored = inv.history.AddTargets(inv.revisionsInUse)
@@ -75,7 +85,8 @@ func (s *scope) wantedMembers(a *allocation, pvcs int) ([]*member, error) {
 	shared := make([]*corev1.PersistentVolumeClaim, pvcs)
 	a.eachName(func(name string, n numbered) {
 		m := &all[len(wanted)]
-		m.name, m.ordinal, m.template, wanted = name, n.ordinal, groups[n.template], append(wanted, m)
+		m.name, m.ordinal, m.template, m.templateName = name, n.ordinal, groups[n.template], groups[n.template].name
+		wanted = append(wanted, m)
 		share := min(len(m.template.plain.Volumes), len(shared))
 		m.pvcs, shared = shared[:0:share], shared[share:]
 	})
@@ -83,7 +94,7 @@ func (s *scope) wantedMembers(a *allocation, pvcs int) ([]*member, error) {
 }
 
 // match gives each child to its member, and returns all members.
-func (s *scope) match(wanted []*member, own children) []*member {
+func (s *scope) match(wanted []*member, own children, formers []former) []*member {
 	members, byName := slices.Clip(wanted), make(map[string]*member, len(wanted))
 	for _, m := range wanted {
 		byName[m.name] = m
@@ -103,6 +114,15 @@ func (s *scope) match(wanted []*member, own children) []*member {
 	for _, pvc := range own.pvcs {
 		m := named(pvc.instance)
 		m.pvcs = append(m.pvcs, pvc.PersistentVolumeClaim)
+	}
+	for _, f := range formers {
+		if other := byName[f.alias]; other != nil && !other.wanted() {
+			continue
+		}
+		if m := named(f.Name); !m.wanted() || m.templateName == f.Template {
+			m.templateName, m.current = f.Template, f.revision
+			m.leaving, m.departed = m.leaving || !f.departed, f.departed && !m.live()
+		}
 	}
 	for _, pod := range own.foreign {
 		if m := byName[pod.Name]; m != nil {

@@ -2,9 +2,9 @@ package instanceset
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
-	"github.com/reconcilekit/reconcilekit/internal/interval"
 )
 
 // pastOrdinals works out which template has which ordinal in a flat set.
@@ -48,15 +48,34 @@ func (s *scope) listChild(list ordinals.List, instance string, childLabels map[s
 // markMoves finds the pods of a flat set whose ordinal passes from one named
 // template to another. Such an instance loses its pod, but keeps its name and its
 // PVCs. To the database that is a restart, so it is paced like an update.
-func (inv *inventory) markMoves(p *policy) {
-	var spans []interval.Span
+func (inv *inventory) markMoves(p *policy) (err error) {
+	if len(inv.allocation.short) == 0 || p.stop {
+		return nil
+	}
+	var awaited []ordinals.Run
 	for _, s := range inv.allocation.short {
-		spans = append(spans, s.Own...)
+		awaited = ordinals.AppendRuns(awaited, s.index, s.Own)
 	}
-	awaited := interval.Union(spans)
+	ordinals.Sort(awaited)
+	groups := map[int]*group{}
 	for _, m := range inv.unwanted() {
-		m.moving = !p.stop && m.pod != nil && m.stem() == inv.scope.set.Name && awaited.Has(m.ordinal) && !m.offline
+		at := sort.Search(len(awaited), func(i int) bool { return awaited[i].Hi >= m.ordinal })
+		if m.pod == nil || m.stem() != inv.scope.set.Name || m.offline || at == len(awaited) || awaited[at].Lo > m.ordinal {
+			continue
+		}
+		to := awaited[at].Template
+		if groups[to] == nil {
+			if groups[to], err = inv.scope.newGroup(inv.allocation.templates[to]); err != nil {
+				return err
+			}
+		}
+		next := &member{name: m.name, ordinal: m.ordinal, template: groups[to], templateName: groups[to].name, pvcs: m.pvcs, current: m.current}
+		if next.target, next.rendered, err = inv.scope.targetOf(next, inv.history); err != nil {
+			return err
+		}
+		m.successor = next
 	}
+	return nil
 }
 
 // assignedOrdinals is the allocation, plus the ordinals of pods that have yet to go.

@@ -9,7 +9,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 )
 
-// indexPVCs builds its index on first use, which a settled pass never comes to.
+// indexPVCs indexes every PVC that was seen, whoever it belongs to. It builds its index on first use, which a settled pass never comes to.
 func indexPVCs(pvcs []corev1.PersistentVolumeClaim, namespace string) func() map[string]*corev1.PersistentVolumeClaim {
 	return sync.OnceValue(func() map[string]*corev1.PersistentVolumeClaim {
 		byName := make(map[string]*corev1.PersistentVolumeClaim, len(pvcs))
@@ -34,8 +34,8 @@ func (inv *inventory) pvcOf(m *member, v history.Volume) (own, foreign *corev1.P
 			return pvc, nil
 		}
 	}
-	pvc := inv.pvcsByName()[inv.pvcName(m, v)]
-	if inv.scope.handedOver(pvc) {
+	pvc := inv.ownership.pvcsByName()[inv.pvcName(m, v)]
+	if inv.ownership.handedOver(pvc) {
 		return pvc, nil
 	}
 	return nil, pvc

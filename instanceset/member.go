@@ -2,6 +2,7 @@ package instanceset
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,12 +14,18 @@ import (
 
 // member is what exists of one instance, and what the spec asks of it.
 type member struct {
-	index    int // in the inventory
-	name     string
-	ordinal  int32
-	template *group // nil if the spec does not want the instance
-	offline  bool
-	moving   bool // its ordinal passes to another template once its pod has gone
+	index        int // in the inventory
+	name         string
+	ordinal      int32
+	template     *group // nil if the spec does not want the instance
+	templateName string // also of one that is not wanted, as far as is known
+	offline      bool
+	// leaving says that it should have no pod, and the gate has not let it go yet.
+	// departed says that it has left, and a revision remembers what it ran.
+	leaving, departed bool
+	// successor is what it becomes when its ordinal passes to another template,
+	// which it does once its pod has gone.
+	successor *member
 
 	pod        *corev1.Pod
 	foreignPod *corev1.Pod // has its name, and is not ours
@@ -30,11 +37,30 @@ type member struct {
 	role     string
 
 	current  string     // the revision of its pod or, without one, of its last
+	previous string     // without a pod: the revision before current, if it was between two
 	target   string     // the revision that the spec asks for
 	rendered *rendering // nil if unwanted, or if CustomizeVersion says that the pod is up to date
 }
 
 func (m *member) wanted() bool { return m.template != nil }
+
+func (m *member) moving() bool { return m.successor != nil }
+
+// hasRun goes by PVCs too, since they outlast the revisions' lists.
+func (m *member) hasRun() bool {
+	return m.pod != nil || m.current != "" || m.departed || len(m.pvcs) > 0
+}
+
+// draining reports whether its pod was taken out of service for an edit that is yet to be made.
+func (m *member) draining(now time.Time) bool {
+	return m.OutOfService && !m.Restarting && (m.outdated() || m.drifted) && podupdate.GateOf(m.pod).Draining(m.target, now)
+}
+
+func (m *member) mounts(pvc string) bool {
+	return slices.ContainsFunc(m.pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == pvc
+	})
+}
 
 // live reports whether the instance has a pod that is not terminating.
 func (m *member) live() bool { return m.pod != nil && m.pod.DeletionTimestamp == nil }
@@ -60,6 +86,8 @@ func (m *member) trouble() string {
 		return "has ended"
 	case m.Restarting:
 		return "has yet to restart on its new image"
+	case m.OutOfService && podupdate.ContainersReady(m.pod):
+		return "is out of service"
 	case !m.Ready:
 		return "is not ready"
 	case !m.Available:
@@ -72,6 +100,9 @@ func (m *member) trouble() string {
 func (s *scope) examine(m *member, reader *stampReader, minReady time.Duration, now time.Time) {
 	m.stamps = reader.read(m.pod)
 	m.current = m.podRevision
+	if !m.wanted() {
+		m.templateName, _ = s.keys.templateOf(m.pod.Labels)
+	}
 	m.Health = podupdate.HealthOf(m.pod, minReady, now)
 	if m.drifted && podupdate.StillRuns(m.pod, m.applied.Images) {
 		m.Available, m.Restarting = false, true

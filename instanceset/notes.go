@@ -2,9 +2,12 @@ package instanceset
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
@@ -24,9 +27,13 @@ type note struct {
 	reason, message string
 	// progress says that a step deals with it, so the plan is not waiting.
 	progress bool
-	// stalls says that only an edit can end it.
-	stalls  bool
+	// stalls says that only a person can end it.
+	stalls bool
+	// fails says that Sync returns it as an error.
+	fails   bool
 	recheck time.Duration
+	// taken is the object that is in the way, if that is what the note is about.
+	taken metav1.Object
 }
 
 // topic is the condition that a note keeps from being True.
@@ -38,6 +45,7 @@ const (
 	aboutUpdates
 	aboutKept // why pods keep their revision, although InstancesUpdated is True
 	aboutSize
+	aboutPVCs
 )
 
 type notes []note
@@ -58,9 +66,11 @@ func (n notes) plan(steps []reconcilekit.Step) reconcilekit.Plan {
 	return plan
 }
 
+// named is how many notes a message spells out.
+const named = 3
+
 // summary gives the first reason on a topic, names three notes and counts the rest.
 func (n notes) summary(about topic) (reason, message string) {
-	const named = 3
 	var messages []string
 	for _, note := range n {
 		if note.about == about {
@@ -71,4 +81,15 @@ func (n notes) summary(about topic) (reason, message string) {
 		messages = append(messages[:named], fmt.Sprintf("and %d more", more))
 	}
 	return reason, strings.Join(messages, "; ")
+}
+
+// err joins the notes that are errors.
+func (n notes) err() error {
+	var errs []error
+	for _, note := range n {
+		if note.fails && len(errs) < named {
+			errs = append(errs, errors.New(note.message))
+		}
+	}
+	return errors.Join(errs...)
 }

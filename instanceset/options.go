@@ -25,10 +25,22 @@ type Options struct {
 	// Scheme gives the owner's kind if its TypeMeta is empty.
 	Scheme *runtime.Scheme
 
-	// Live reads from the API server. If the client reads from a cache, set it:
-	// Sync plans again from Live before it creates, disrupts or deletes
-	// anything. A settled pass does not use it.
+	// Live reads from the API server. Sync plans again from it, and reads the owner
+	// again, before it creates, disrupts or deletes anything. A settled pass does not
+	// use it. Nil means the client's own way past its cache, which the clients of
+	// bridge and reconciletest have. Set it for any other client that has a cache.
 	Live reconcilekit.Reader
+
+	// PodStatus writes the status of pods, which needs the right to update pods/status.
+	// With it, new pods get the readiness gate reconcilekit.io/in-service, and a new
+	// image is edited in place after the pod has left Services and disruption budgets.
+	// Without it, a new image recreates the pod unless spec.podUpgradePolicy says
+	// otherwise. A pod with the gate is not ready until a Sync has seen it.
+	PodStatus reconcilekit.StatusWriter
+
+	// RestartAnnotations lists further annotations of the pod template for which a new
+	// value recreates the pod. Any whose key says checksum, hash or digest does already.
+	RestartAnnotations []string
 
 	// Clock gives Sync the time. Nil is real time.
 	Clock clock.PassiveClock
@@ -40,8 +52,8 @@ type Options struct {
 	Keys Keys
 
 	// ServiceName is the pods' subdomain, and the name of [HeadlessService].
-	// The default is <set>-headless, shortened to 63 bytes if need be. Changing
-	// it recreates the pods.
+	// The default is <set>-headless, after set- if that begins with a digit, and
+	// shortened to 63 bytes if need be. Changing it recreates the pods.
 	ServiceName string
 
 	// Decompress opens compressed templates; see [TemplateRefAnnotationKey].
@@ -62,10 +74,13 @@ type Options struct {
 	// thousand. Changing it restarts nothing by itself.
 	CustomizeVersion string
 
-	// Hold is asked before a pod is restarted or deleted, unless it has ended.
-	// It returns "" to allow that, or else what to wait for, such as "it is the
-	// leader". Held pods come back in [Result.Held]: do the switchover or the
-	// drain after Sync, and let a later pass through.
+	// Hold is asked before an instance is restarted or removed, and before its PVCs
+	// are deleted. It returns "" to allow that, or else what to wait for, such as "it
+	// is the leader". Held instances come back in [Result.Held]: do the switchover or
+	// the drain after Sync, and let a later pass through.
+	//
+	// It guards the instance and not the pod. A held instance that loses its pod gets
+	// it back on the revision that it had, and keeps its PVCs.
 	Hold func(Disruption) string
 }
 
@@ -84,9 +99,10 @@ type Instance struct {
 	Claims []corev1.PersistentVolumeClaim
 }
 
-// Disruption is a pod that is about to be restarted or deleted.
+// Disruption is an instance that is about to be restarted or removed.
 type Disruption struct {
-	// Pod is the pod as it was seen. Do not edit it.
+	// Pod is the pod as it was seen, and never nil. For an instance that has none, it
+	// is the pod that it would get, with no UID and no status. Do not edit it.
 	Pod *corev1.Pod
 
 	// Role is the role that it reports.
@@ -120,6 +136,6 @@ type Result struct {
 	// Status is for the caller to publish, even beside an error.
 	Status InstanceSetStatus
 
-	// Held lists the pods that are next, but that [Options.Hold] held back.
+	// Held lists the instances that are next, but that [Options.Hold] held back.
 	Held []Disruption
 }

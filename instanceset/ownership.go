@@ -1,16 +1,21 @@
 package instanceset
 
 import (
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
-// children are the objects that are the set's. This file alone decides that.
+// children are the objects that are the set's. This file alone decides that, and
+// the steps give the owner's reference to any pod or revision here that lacks it.
 type children struct {
 	pods      []*corev1.Pod
 	foreign   []*corev1.Pod // the namespace's other pods
@@ -23,26 +28,34 @@ type ownPVC struct {
 	instance string
 }
 
-func (s *scope) ownChildren(seen *Observed) children {
+// ownership judges objects.
+type ownership struct {
+	*scope
+	// gone holds the recorded owners that Sync has found not to exist.
+	gone       sets.Set[string]
+	pvcsByName func() map[string]*corev1.PersistentVolumeClaim
+}
+
+func (o ownership) children(seen *Observed) children {
 	own := children{pods: make([]*corev1.Pod, 0, len(seen.Pods)), pvcs: make([]ownPVC, 0, len(seen.Claims))}
 	for i := range seen.Pods {
 		switch pod := &seen.Pods[i]; {
-		case pod.Namespace != s.set.Namespace:
-		case s.controls(pod):
+		case pod.Namespace != o.set.Namespace:
+		case o.controls(pod) || o.adoptsPod(pod):
 			own.pods = append(own.pods, pod)
 		default:
 			own.foreign = append(own.foreign, pod)
 		}
 	}
 	for i := range seen.Claims {
-		if pvc := &seen.Claims[i]; pvc.Labels[s.keys.Instance] != "" && s.ownsPVC(pvc) {
-			own.pvcs = append(own.pvcs, ownPVC{pvc, pvc.Labels[s.keys.Instance]})
+		if pvc := &seen.Claims[i]; o.instanceOf(pvc) != "" && o.ownsPVC(pvc) {
+			own.pvcs = append(own.pvcs, ownPVC{pvc, pvc.Labels[o.keys.Instance]})
 		}
 	}
 	for i := range seen.Revisions {
 		object := &seen.Revisions[i]
-		if hash, ok := strings.CutPrefix(object.Name, s.set.Name+"-"); ok && object.Namespace == s.set.Namespace {
-			r := history.Revision{Hash: hash, Number: object.Revision, Taken: !s.ownsRevision(object, hash)}
+		if hash, ok := strings.CutPrefix(object.Name, o.set.Name+"-"); ok && object.Namespace == o.set.Namespace {
+			r := history.Revision{Hash: hash, Number: object.Revision, Taken: !o.ownsRevision(object, hash)}
 			if !r.Taken {
 				r.Object = object
 			}
@@ -59,34 +72,84 @@ func (s *scope) controls(obj metav1.Object) bool {
 	return s.owner.Controls(obj) && (!labelled || name == s.set.Name)
 }
 
-// inherits reports whether an object is labelled for this set and has no
-// controller, as a retained PVC is.
-func (s *scope) inherits(obj metav1.Object) bool {
-	return metav1.GetControllerOfNoCopy(obj) == nil && obj.GetLabels()[s.keys.Set] == s.set.Name
+// inherits reports whether an object is labelled for this set, has no controller
+// that exists, and records no other owner. A retained PVC is such an object.
+func (o ownership) inherits(obj metav1.Object) bool {
+	return obj.GetLabels()[o.keys.Set] == o.set.Name && (metav1.GetControllerOfNoCopy(obj) == nil || o.restored(obj)) && !o.recordsAnother(obj)
 }
 
-func (s *scope) ownsPVC(pvc *corev1.PersistentVolumeClaim) bool {
-	return pvc.Namespace == s.set.Namespace && (s.inherits(pvc) || s.controls(pvc))
+// restored reports whether an object's controller is the owner as it was before a
+// restore from backup gave it a new UID. The children of an owner that was deleted
+// and made anew are older than it, and are left to the garbage collector.
+func (s *scope) restored(obj metav1.Object) bool {
+	controller, since := metav1.GetControllerOfNoCopy(obj), s.owner.Object.GetCreationTimestamp()
+	return controller != nil && controller.UID != s.owner.Ref.UID && !since.IsZero() && !obj.GetCreationTimestamp().Time.Before(since.Time) &&
+		ownerText(schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind).GroupKind(), controller.Name) == s.ownerText
 }
 
-// handedOver reports whether a PVC that has an instance's name was given to the
-// set, as one restored from a snapshot is. The set's label is enough for that.
-func (s *scope) handedOver(pvc *corev1.PersistentVolumeClaim) bool {
-	return pvc != nil && s.ownsPVC(pvc) && pvc.Labels[s.keys.Instance] == ""
+func (o ownership) recordsAnother(obj metav1.Object) bool {
+	recorded := obj.GetAnnotations()[ownerAnnotation]
+	return recorded != "" && recorded != o.ownerText && !o.gone.Has(recorded)
 }
 
-func (s *scope) ownsRevision(r *appsv1.ControllerRevision, hash string) bool {
-	orphan := s.inherits(r) && r.Labels[revisionLabelKey] == hash && r.Labels[s.keys.ManagedBy] == managedByValue
-	return r.DeletionTimestamp == nil && (orphan || s.controls(r))
+// adoptsPod takes back a pod that we made, and that lost its owner reference to
+// --cascade=orphan or to a restore from backup.
+func (o ownership) adoptsPod(pod *corev1.Pod) bool {
+	anothersPVC := func(v corev1.Volume) bool {
+		if v.PersistentVolumeClaim == nil {
+			return false
+		}
+		pvc := o.pvcsByName()[v.PersistentVolumeClaim.ClaimName]
+		return pvc != nil && pvc.Labels[o.keys.Instance] == pod.Name && o.recordsAnother(pvc)
+	}
+	return o.inherits(pod) && pod.Labels[o.keys.ManagedBy] == managedByValue && pod.Labels[o.keys.Instance] == pod.Name &&
+		pod.Annotations[stampAnnotation] != "" && !slices.ContainsFunc(pod.Spec.Volumes, anothersPVC)
+}
+
+// instanceOf returns the instance that a PVC's labels name, if its own name agrees.
+// A copy that was made from its manifest has the labels alone.
+func (s *scope) instanceOf(pvc *corev1.PersistentVolumeClaim) string {
+	instance := pvc.Labels[s.keys.Instance]
+	if s.volumeOf(pvc).Names(pvc.Name, s.set.Name, instance) {
+		return instance
+	}
+	return ""
+}
+
+func (s *scope) volumeOf(pvc *corev1.PersistentVolumeClaim) history.Volume {
+	return history.Volume{Name: pvc.Labels[s.keys.Claim], Prefix: pvc.Annotations[pvcPrefixAnnotation]}
+}
+
+func (o ownership) ownsPVC(pvc *corev1.PersistentVolumeClaim) bool {
+	return pvc.Namespace == o.set.Namespace && (o.controls(pvc) || o.inherits(pvc))
+}
+
+// handedOver reports whether a PVC that has the name an instance wants was given to
+// the set, as one restored from a snapshot is. The set's label is enough for that.
+func (o ownership) handedOver(pvc *corev1.PersistentVolumeClaim) bool {
+	return pvc != nil && o.ownsPVC(pvc) && o.instanceOf(pvc) == ""
+}
+
+func (o ownership) ownsRevision(r *appsv1.ControllerRevision, hash string) bool {
+	return r.DeletionTimestamp == nil && (o.controls(r) || o.inherits(r) && r.Labels[revisionLabelKey] == hash && r.Labels[o.keys.ManagedBy] == managedByValue)
 }
 
 // describeForeign says whose an object is, given that it is not this set's.
-func (s *scope) describeForeign(obj metav1.Object) string {
-	if name, ok := obj.GetLabels()[s.keys.Set]; ok && name != s.set.Name {
+func (o ownership) describeForeign(obj metav1.Object) string {
+	if name, ok := obj.GetLabels()[o.keys.Set]; ok && name != o.set.Name {
 		return "belongs to the set " + name
 	}
-	if controller := metav1.GetControllerOfNoCopy(obj); controller != nil && !s.owner.Is(controller) {
+	if controller := metav1.GetControllerOfNoCopy(obj); controller != nil && !o.owner.Is(controller) {
 		return "is controlled by " + controller.Kind + " " + controller.Name + " with uid " + string(controller.UID)
 	}
+	if o.recordsAnother(obj) {
+		return "belongs to " + obj.GetAnnotations()[ownerAnnotation] + "; to hand it over, remove its annotation " + ownerAnnotation
+	}
 	return "exists and was not made for this instance"
+}
+
+// recordOwner notes on a pod or PVC whose it is, for when it has no owner reference.
+func (s *scope) recordOwner(obj metav1.Object) {
+	child.Annotate(obj, ownerAnnotation, s.ownerText)
+	child.Annotate(obj, ownerVersionAnnotation, s.owner.Ref.APIVersion)
 }

@@ -11,12 +11,13 @@ import (
 // status is the set's own with the error in its conditions.
 //
 // Use it to preview and to test. To act, call [Sync], which also learns from the
-// server's answers: what webhooks changed, and which PVCs cannot grow.
+// server's answers: what webhooks changed, which pods and PVC edits it refuses,
+// and whether the former owner of a PVC still exists.
 func Plan(set *InstanceSet, seen Observed, opts Options) (Result, error) {
 	s, err := newScope(set, opts)
 	var d decision
 	if err == nil {
-		d, err = s.plan(&seen, limits.CreatesPerPass)
+		d, err = s.plan(&seen, answers{}, limits.CreatesPerPass)
 	}
 	if err != nil {
 		return failed(set, opts, seen.Now, err), err
@@ -28,15 +29,16 @@ func Plan(set *InstanceSet, seen Observed, opts Options) (Result, error) {
 type decision struct {
 	Result
 	flags
+	notes notes
 }
 
 // plan calls the stages in order. Each returns a value, and edits no other's.
-func (s *scope) plan(seen *Observed, maxCreates int) (decision, error) {
+func (s *scope) plan(seen *Observed, known answers, maxCreates int) (decision, error) {
 	policy, err := newPolicy(&s.set.Spec)
 	if err != nil {
 		return decision{}, err
 	}
-	inv, err := s.takeInventory(policy, seen)
+	inv, err := s.takeInventory(policy, seen, known)
 	if err != nil {
 		return decision{}, err
 	}
@@ -62,5 +64,5 @@ func (s *scope) plan(seen *Observed, maxCreates int) (decision, error) {
 	notes := slices.Concat(proposed.notes, verdict.notes, written.notes, describePods(policy, inv, written.made, verdict.blocked))
 	notes = append(notes, describeUpdates(policy, inv, targets, notes)...)
 	status := s.status(policy, inv, verdict.blocked, notes)
-	return decision{Result{Plan: notes.plan(written.steps), Status: status, Held: verdict.held}, written.flags}, nil
+	return decision{Result{Plan: notes.plan(written.steps), Status: status, Held: verdict.held}, written.flags, notes}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -16,7 +17,12 @@ import (
 func (s *scope) newPod(m *member, b *history.Blueprint) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: s.childMeta(m.name), Spec: *b.Template.Spec.DeepCopy()}
 	pod.Finalizers = slices.Clone(b.Template.Finalizers)
-	pod.Spec.Hostname = m.name
+	pod.Spec.Hostname, pod.Spec.Subdomain = m.name, validServiceName(pod.Spec.Subdomain)
+	// The gate is no part of the revision, so that adding it restarts nothing.
+	if s.opts.PodStatus != nil && !podupdate.GateOf(pod).Present {
+		pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: podupdate.ReadinessGate})
+	}
+	s.recordOwner(pod)
 	volumes := make([]corev1.Volume, len(b.Volumes))
 	for i, v := range b.Volumes {
 		volumes[i].Name = v.Name
@@ -45,7 +51,7 @@ func appliedTo(m *member, b *history.Blueprint) *applied {
 }
 
 // editedPod is the pod with edited images restored and, unless to is nil, on that revision.
-func (s *scope) editedPod(m *member, from, to *history.Blueprint) *corev1.Pod {
+func (s *scope) editedPod(m *member, from, to *history.Blueprint, now time.Time) *corev1.Pod {
 	pod, a := m.pod.DeepCopy(), appliedTo(m, from)
 	for c := range podupdate.Containers(&pod.Spec) {
 		c.Image = cmp.Or(a.Images[c.Name], c.Image)
@@ -54,10 +60,11 @@ func (s *scope) editedPod(m *member, from, to *history.Blueprint) *corev1.Pod {
 		podupdate.Edit(&pod.Spec, &from.Template.Spec, &to.Template.Spec)
 		a.Images = overlay(a.Images, podupdate.ChangedImages(&from.Template.Spec, &to.Template.Spec))
 	}
-	if a.Unconfirmed = podupdate.NoteRestarts(m.pod, pod); len(a.Unconfirmed) > 0 {
+	if a.Unconfirmed = podupdate.NoteRestarts(m.pod, pod, now); len(a.Unconfirmed) > 0 {
 		a.Generation = pod.Generation + 1
 	}
 	delete(pod.Annotations, inputsAnnotation)
+	delete(pod.Annotations, refusedAnnotation)
 	s.restamp(pod, m, cmp.Or(to, from), a)
 	return pod
 }
@@ -66,7 +73,8 @@ func (s *scope) editedPod(m *member, from, to *history.Blueprint) *corev1.Pod {
 // lists, then its identity, and records that in a. If the revision was lost, b is
 // nil: it mends the identity and takes the rest as it is.
 func (s *scope) restamp(pod *corev1.Pod, m *member, b *history.Blueprint, a *applied) {
-	identity := labels.Merge(m.template.podLabels, labels.Set{s.keys.Instance: m.name, revisionLabelKey: m.current})
+	identity, _ := s.keys.identity(s.set.Name, m.templateName)
+	identity[s.keys.Instance], identity[revisionLabelKey] = m.name, m.current
 	if b != nil {
 		identity[revisionLabelKey] = b.Hash
 		own := child.KeysOf(identity, labels.Set{s.keys.Role: ""}).Strip(b.Template.Labels)

@@ -26,6 +26,7 @@ type policy struct {
 	podUpdate, podUpgrade               podupdate.Policy
 	minReady                            time.Duration
 	members                             MemberUpdateStrategy // Parallel for a set without roles
+	canarySpec                          *intstr.IntOrString
 	roles                               map[string]gate.Role // by lower-case name
 }
 
@@ -44,6 +45,7 @@ func newPolicy(spec *InstanceSetSpec) (*policy, error) {
 		deleteWhenDeleted: retention.WhenDeleted == DeletePersistentVolumeClaimRetentionPolicyType,
 		concurrency:       c.concurrency(spec.ParallelPodManagementConcurrency),
 		canary:            c.amount(rollingPath.Child("replicas"), rolling.Replicas, true, unlimited),
+		canarySpec:        rolling.Replicas,
 		maxUnavailable:    max(1, c.amount(rollingPath.Child("maxUnavailable"), rolling.MaxUnavailable, false, 1)),
 		podUpdate:         podupdate.Policy(spec.PodUpdatePolicy),
 		podUpgrade:        podupdate.Policy(spec.PodUpgradePolicy),
@@ -74,6 +76,12 @@ func newPolicy(spec *InstanceSetSpec) (*policy, error) {
 		p.canary = unlimited
 	}
 	return p, nil
+}
+
+// limitsCanary reports whether the canary limit would keep any of n instances back.
+func (p *policy) limitsCanary(n int) bool {
+	limit, err := intstr.GetScaledValueFromIntOrPercent(p.canarySpec, n, true)
+	return err == nil && limit < n && !p.onDelete
 }
 
 // role describes the role that a pod reports, which may be none.

@@ -1,28 +1,37 @@
 package instanceset
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
 // intent is something to do to an instance, beyond mending metadata.
 type intent struct {
 	*member
 	action action
-	reason string             // of its step; it steers nothing
-	next   *history.Blueprint // what the action puts the instance on
+	reason string // of its step; it steers nothing
+	// next is what the action puts the instance on. fallback, for a new pod, is what
+	// to create it on if the server refuses next.
+	next, fallback *history.Blueprint
 	// newPVCs are made first, so a pod stays if its successor could not start.
 	newPVCs []*pvcTemplate
 
-	// The rest is for the gate, which is asked about all but a createPod.
-	cause    gate.Cause
-	disrupts bool
-	obstacle note // why it cannot be done at all
+	// The rest is for the gate; see [gate.Request].
+	cause      gate.Cause
+	harmless   bool
+	neverReady bool
+	obstacle   note
 }
 
 type action int
@@ -31,15 +40,17 @@ const (
 	createPod action = iota + 1
 	deletePod
 	editPod
+	drainPod   // closes its readiness gate
+	awaitDrain // leaves that closed
+	release    // forgets a member whose pod is gone or going
 	deletePVCs
 )
 
-// proposal is all that would bring the set to its spec, in the order to do it.
+// proposal is all that would bring the set to its spec, in the order to do it. An
+// instance may have several intents, of which the gate allows one at most.
 type proposal struct {
 	intents []intent
-	// starting counts the pods that are starting, with those to be created.
-	starting int
-	// blocked are the instances that need a name that is taken.
+	// blocked are the instances whose pod cannot be created.
 	blocked sets.Set[*member]
 	notes   notes
 }
@@ -47,7 +58,7 @@ type proposal struct {
 // propose leaves out updates unless every target is stored, or will be in this pass.
 func propose(p *policy, inv *inventory, t targets, allStored bool) proposal {
 	out := proposeCreations(p, inv, t)
-	out.intents = slices.Concat(proposeMoves(p, inv), proposeReplacements(p, inv), out.intents, proposeRemovals(p, inv))
+	out.intents = slices.Concat(proposeMoves(p, inv), proposeReplacements(p, inv, t), out.intents, proposeRemovals(p, inv, t))
 	if allStored && !p.stop {
 		out.intents = append(out.intents, proposeUpdates(p, inv, t)...)
 	}
@@ -56,50 +67,41 @@ func propose(p *policy, inv *inventory, t targets, allStored bool) proposal {
 			out.intents = append(out.intents, intent{member: m, action: deletePVCs, reason: ReasonScaleIn, cause: gate.DeletePVCs})
 		}
 	}
+	renamed := slices.SortedFunc(maps.Values(t.renamed), func(a, b note) int { return strings.Compare(a.message, b.message) })
+	out.notes = append(renamed, out.notes...)
 	return out
 }
 
-func deletion(m *member, cause gate.Cause, reason string) intent {
-	return intent{member: m, action: deletePod, reason: reason, cause: cause, disrupts: !m.ended()}
-}
-
-func proposeMoves(p *policy, inv *inventory) (intents []intent) {
-	moving := filter(inv.unwanted(), func(m *member) bool { return m.moving })
-	for _, m := range moving {
-		if m.live() && !m.Ready {
-			intents = append(intents, deletion(m, gate.MoveUnready, ReasonMove))
+func proposeMoves(p *policy, inv *inventory) []intent {
+	var unready, next []intent
+	for i, m := range updateOrder(p, filter(inv.unwanted(), (*member).moving)) {
+		if !m.live() {
+			continue
+		}
+		in := intent{member: m, action: deletePod, reason: ReasonMove, cause: gate.Move, harmless: m.ended(), neverReady: m.ended() || podupdate.NeverReady(m.pod)}
+		_, taken := missingPVCs(inv, m.successor, m.successor.rendered.Blueprint)
+		renamed := inv.renamedPVC(m.successor, sync.OnceValue(inv.volumesInUse))
+		in.obstacle = cmp.Or(terminatingPVC(m, aboutReady), taken, renamed, inv.refusal(m, m.successor.target))
+		// Only the first in order is next, and not while it is down.
+		if !m.Ready {
+			in.cause = gate.MoveUnready
+			unready = append(unready, in)
+		} else if i == 0 {
+			next = append(next, in)
 		}
 	}
-	// Only the first in order is next, and not while it is down.
-	if order := updateOrder(p, moving); len(order) > 0 && order[0].Ready {
-		intents = append(intents, deletion(order[0], gate.Move, ReasonMove))
-	}
-	return intents
+	return append(unready, next...)
 }
 
-func proposeReplacements(p *policy, inv *inventory) (intents []intent) {
-	for _, m := range inv.wanted {
-		if m.live() && m.ended() && !p.stop {
-			intents = append(intents, deletion(m, gate.Ended, ReasonReplace))
+// terminatingPVC is the obstacle to deleting a pod that alone keeps a PVC from going.
+func terminatingPVC(m *member, about topic) note {
+	for _, pvc := range m.pvcs {
+		if pvc.DeletionTimestamp != nil && m.mounts(pvc.Name) {
+			return note{about: about, reason: ReasonClaimTerminating, stalls: true, message: fmt.Sprintf(
+				"%s keeps its pod: its PVC %s is being deleted, so a new pod would start on an empty volume. Save the data, and then delete the pod", m.name, pvc.Name)}
 		}
 	}
-	return intents
-}
-
-// proposeRemovals returns the pods that should not exist, last first.
-func proposeRemovals(p *policy, inv *inventory) (intents []intent) {
-	for _, m := range slices.Backward(inv.members) {
-		switch {
-		case !m.live() || m.moving || m.wanted() && !p.stop:
-		case m.offline:
-			intents = append(intents, deletion(m, gate.Remove, ReasonOffline))
-		case m.wanted():
-			intents = append(intents, deletion(m, gate.Remove, ReasonStop))
-		default:
-			intents = append(intents, deletion(m, gate.Remove, ReasonScaleIn))
-		}
-	}
-	return intents
+	return note{}
 }
 
 func filter[T any](list []T, keep func(T) bool) (kept []T) {

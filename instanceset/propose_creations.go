@@ -6,47 +6,48 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 )
 
-// proposeCreations picks the missing pods that the management policy lets start.
+// proposeCreations picks the missing pods that may start. An instance that has run
+// before comes back at once, since the others may need it in order to be ready.
+// The management policy paces only new ones.
 func proposeCreations(p *policy, inv *inventory, t targets) proposal {
 	out := proposal{blocked: sets.New[*member]()}
 	if p.stop {
 		return out
 	}
-	var starting *member // the last pod that is not available
+	starting := 0
 	for _, m := range inv.wanted {
-		if m.foreignPod != nil {
+		switch {
+		case m.foreignPod != nil:
 			out.block(m, nameTaken(inv, m, "pod", m.foreignPod))
-		} else if m.pod != nil && !m.Available {
-			out.starting, starting = out.starting+1, m
+		case m.pod != nil:
+			starting += count(!m.Available)
+		case m.hasRun():
+			starting += count(out.create(inv, t, m, p.onDelete))
 		}
 	}
 	var awaited *member // under OrderedReady
 	var waiting notes
 	for i, m := range inv.wanted {
-		if m.pod != nil || m.foreignPod != nil {
+		if m.foreignPod != nil || m.hasRun() {
 			continue
 		}
 		if i > 0 && !inv.wanted[i-1].Available {
 			awaited = inv.wanted[i-1]
 		}
 		switch {
-		case p.parallel && out.starting >= p.concurrency && (starting == nil || !t.overtakes(inv, m, starting)):
-			if out.starting++; waiting == nil {
-				waiting.add(aboutPlan, ReasonScaling, "at most %d pods may be starting or stopping at once", p.concurrency)
+		case p.parallel && starting < p.concurrency || !p.parallel && awaited == nil:
+			if out.create(inv, t, m, p.onDelete) {
+				starting, awaited = starting+1, m
 			}
-		case !p.parallel && awaited != nil && !t.overtakes(inv, m, awaited):
-			if waiting == nil {
-				waiting.add(aboutPlan, ReasonScaling, "%s is created once %s is available", m.name, awaited.name)
-			}
+		case waiting != nil:
+		case p.parallel:
+			waiting.add(aboutPlan, ReasonScaling, "at most %d new pods may be starting at once", p.concurrency)
 		default:
-			if in := creation(inv, m, t.of[i].newPod); in.obstacle.reason != "" {
-				out.block(m, in.obstacle)
-			} else {
-				out.intents, out.starting, awaited = append(out.intents, in), out.starting+1, m
-			}
+			waiting.add(aboutPlan, ReasonScaling, "%s is created once %s is available", m.name, awaited.name)
 		}
 	}
 	out.notes = append(out.notes, waiting...)
@@ -54,22 +55,45 @@ func proposeCreations(p *policy, inv *inventory, t targets) proposal {
 }
 
 func (p *proposal) block(m *member, why note) {
-	p.blocked.Insert(m)
-	p.notes = append(p.notes, why)
+	if p.blocked.Insert(m); why.message != "" {
+		p.notes = append(p.notes, why)
+	}
 }
 
-// overtakes reports whether an instance that lost its pod comes back without
-// waiting for another that is down. Across an update, either may be down until
-// the other is back, so the management policy does not order the two.
-func (t targets) overtakes(inv *inventory, m, other *member) bool {
-	// An instance whose template the update leaves alone is on its near side too.
-	across := m.current != "" && other.current != "" &&
-		(m.outdated() != other.outdated() || !m.outdated() && inv.history.Number(m.current) < inv.history.Number(other.current))
-	return t.midUpdate && across || t.of[m.index].suspect
+// create reports whether the instance can have its pod. If that would also update
+// it, Options.Hold has a say, and it may come back as it was.
+func (p *proposal) create(inv *inventory, t targets, m *member, onDelete bool) bool {
+	to := t.of[m.index]
+	var intents []intent
+	in := creation(inv, m, to.newPod)
+	if _, renamed := t.renamed[m.template]; renamed && to.newPod.Hash == m.target && len(in.newPVCs) > 0 {
+		in.obstacle = note{about: aboutReady, reason: ReasonClaimRenamed, message: m.name + " is not created while a PVC template is renamed"}
+	}
+	var back intent
+	if to.fallback != nil {
+		back = creation(inv, m, to.fallback)
+	}
+	canFallBack := back.member != nil && back.obstacle.reason == ""
+	if canFallBack && len(back.newPVCs) == 0 {
+		in.fallback = to.fallback
+	}
+	if canFallBack && m.outdated() && !onDelete {
+		in.cause = gate.StartUpdated
+	}
+	if in.obstacle.reason == "" {
+		intents = append(intents, in)
+	}
+	if canFallBack && (in.cause == gate.StartUpdated || intents == nil) {
+		intents = append(intents, back)
+	}
+	if p.intents = append(p.intents, intents...); intents == nil {
+		p.block(m, in.obstacle)
+	}
+	return intents != nil
 }
 
 func creation(inv *inventory, m *member, next *history.Blueprint) intent {
-	in := intent{member: m, action: createPod, reason: ReasonCreate, next: next}
+	in := intent{member: m, action: createPod, reason: ReasonCreate, cause: gate.Start, next: next}
 	for _, v := range next.Volumes {
 		if pvc, _ := inv.pvcOf(m, v); pvc != nil && pvc.DeletionTimestamp != nil {
 			in.obstacle = note{about: aboutReady, reason: ReasonScaling, message: m.name + " waits for its old PVC " + pvc.Name + " to be gone"}
@@ -96,6 +120,6 @@ func missingPVCs(inv *inventory, m *member, next *history.Blueprint) (missing []
 // nameTaken says that an instance needs a name that another's object has. That
 // object's going sends this owner no event.
 func nameTaken(inv *inventory, m *member, kind string, taken metav1.Object) note {
-	return note{about: aboutReady, reason: ReasonNameTaken, recheck: recheckTaken,
-		message: fmt.Sprintf("%s is blocked: %s %s %s", m.name, kind, taken.GetName(), inv.scope.describeForeign(taken))}
+	return note{about: aboutReady, reason: ReasonNameTaken, recheck: recheckTaken, taken: taken,
+		message: fmt.Sprintf("%s is blocked: %s %s %s", m.name, kind, taken.GetName(), inv.ownership.describeForeign(taken))}
 }

@@ -1,6 +1,7 @@
 package instanceset
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
@@ -8,49 +9,104 @@ import (
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
-// proposeUpdates returns a repair for each due pod that is not ready, and then an
-// update for every due pod, so that one whose repair must wait keeps its place.
+// proposeUpdates returns the pods that are out of service already, then a repair for
+// each due pod that is not ready, and then an update for every due pod, so that one
+// whose repair must wait keeps its place.
 func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
-	var repairs, updates []intent
+	var drained, repairs, updates []intent
 	changes := map[[2]string]podupdate.Change{}
 	for _, m := range updateOrder(p, filter(inv.wanted, t.due)) {
-		in := intent{member: m, action: editPod, reason: ReasonUpdate, cause: gate.Update, disrupts: true}
+		in := intent{member: m, reason: ReasonUpdate, cause: gate.Update}
+		change := podupdate.Change{Editable: true}
 		if m.outdated() && t.of[m.index].admitted {
 			pair := [2]string{m.current, m.target}
 			if _, known := changes[pair]; !known {
-				changes[pair] = compareRevisions(inv.history.Load(m.current), m.rendered.Blueprint)
+				changes[pair] = compareRevisions(inv.history.Load(m.current), m.rendered.Blueprint, inv.scope.opts.RestartAnnotations)
 			}
-			in = withMethod(p, inv, in, changes[pair])
+			in.next, change = m.rendered.Blueprint, changes[pair]
 		}
-		if updates = append(updates, in); !m.Ready {
-			in.cause = gate.Repair
+		in = withMethod(p, inv, in, change)
+		if _, renamed := t.renamed[m.template]; renamed && in.next != nil {
+			in.obstacle = note{reason: ReasonClaimRenamed} // which is said once for all
+		}
+		switch updates = append(updates, in); {
+		case m.draining(inv.now) && (in.action == editPod || in.action == awaitDrain):
+			in.cause = gate.Drained
+			drained = append(drained, in)
+		case m.OutOfService && !m.Restarting && podupdate.ContainersReady(m.pod):
+			// Its gate is opened first, and then it is like any pod that serves.
+		case !m.Ready:
+			in.cause, in.neverReady = gate.Repair, podupdate.NeverReady(m.pod) && (!m.outdated() || t.evidence.safeToLeave(m))
 			repairs = append(repairs, in)
 		}
 	}
-	return append(repairs, updates...)
+	return slices.Concat(drained, repairs, updates)
 }
 
 // compareRevisions takes a nil from for a revision that was lost.
-func compareRevisions(from, to *history.Blueprint) podupdate.Change {
+func compareRevisions(from, to *history.Blueprint, restartOn []string) podupdate.Change {
 	if from == nil {
 		return podupdate.Change{Containers: true}
 	}
-	change := podupdate.Compare(&from.Template, &to.Template)
+	change := podupdate.Compare(&from.Template, &to.Template, restartOn)
 	change.Editable = change.Editable && slices.Equal(from.Volumes, to.Volumes)
 	return change
 }
 
-// withMethod says how an outdated pod gets to its target.
+// withMethod says how a due pod gets to where it should be.
 func withMethod(p *policy, inv *inventory, in intent, change podupdate.Change) intent {
-	in.next = in.rendered.Blueprint
-	switch change.Method(p.podUpdate, p.podUpgrade, in.pod) {
+	canDrain := inv.scope.opts.PodStatus != nil && podupdate.GateOf(in.pod).Present
+	if in.drifted {
+		change.Containers, change.Restarts = true, true
+	}
+	method := change.Method(p.podUpdate, p.podUpgrade, in.pod, canDrain)
+	switch own := inv.usable(in.member, in.current); {
+	case in.next == nil && (own == nil || p.onDelete && in.outdated()):
+		method = podupdate.InPlace // a new pod would be on another revision
+	case method == podupdate.InPlace && in.drifted && in.Restarting && p.podUpgrade != podupdate.StrictInPlace:
+		method = podupdate.Recreate // nothing shows whether the kubelet has seen the edit
+	}
+
+	switch method {
 	case podupdate.Forbidden:
+		in.action = deletePod
 		in.obstacle = note{about: aboutUpdates, reason: ReasonStrictInPlace, message: in.name + " needs a new pod, which StrictInPlace forbids", stalls: true}
-	case podupdate.InPlace:
-		in.disrupts = change.Images || in.drifted
 	case podupdate.Recreate:
 		in.action = deletePod
-		in.newPVCs, in.obstacle = missingPVCs(inv, in.member, in.next)
+		if in.next != nil {
+			in.newPVCs, in.obstacle = missingPVCs(inv, in.member, in.next)
+		}
+		in.obstacle = cmp.Or(terminatingPVC(in.member, aboutUpdates), in.obstacle, inv.refusal(in.member, in.successorHash()))
+	case podupdate.InPlace:
+		if in.action, in.harmless = editPod, !change.Restarts; change.Restarts {
+			in.action, in.obstacle = nextStepInPlace(inv, in, canDrain)
+		}
 	}
 	return in
+}
+
+// nextStepInPlace takes a pod out of service, if it can, before its image is edited.
+func nextStepInPlace(inv *inventory, in intent, canDrain bool) (action, note) {
+	switch paused := podupdate.GateOf(in.pod).PausedFor(in.target, inv.now); {
+	case in.Restarting && podupdate.OldContainerRuns(in.pod, in.drifted):
+		// After a second edit now, it might restart twice, once or not at all.
+		return editPod, note{about: aboutUpdates, reason: ReasonNotReady, message: in.name + " is updated again once it has restarted for the last edit"}
+	case !canDrain || !in.Ready && !in.draining(inv.now):
+		return editPod, note{}
+	case paused > 0:
+		return drainPod, note{about: aboutUpdates, reason: ReasonRefused, recheck: paused, message: in.name + " is back in service, since it could not be edited in time"}
+	case in.Ready:
+		return drainPod, inv.refusal(in.member, in.successorHash())
+	case podupdate.DrainLeft(in.pod, inv.now) > 0:
+		return awaitDrain, note{}
+	}
+	return editPod, note{}
+}
+
+// successorHash is the revision that an updated pod will be on.
+func (in intent) successorHash() string {
+	if in.next != nil {
+		return in.next.Hash
+	}
+	return in.current
 }

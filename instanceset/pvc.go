@@ -16,8 +16,9 @@ func (s *scope) newPVC(p *policy, m *member, t *pvcTemplate) *corev1.PersistentV
 		ObjectMeta: metav1.ObjectMeta{Name: t.PVCName(s.set.Name, m.name), Namespace: s.set.Namespace, Finalizers: slices.Clone(t.finalizers)},
 		Spec:       *t.spec.DeepCopy(),
 	}
+	pvc.Annotations = child.Keys(corev1.BetaStorageClassAnnotation).Only(t.annotations)
 	s.labelPVC(pvc, m, t)
-	s.setRetention(pvc, retention{owned: p.deleteWhenDeleted, disposable: p.deleteWhenScaled})
+	s.setRetention(pvc, wantedRetention(p, m, retention{}, true))
 	return pvc
 }
 
@@ -35,7 +36,9 @@ func (s *scope) labelPVC(pvc *corev1.PersistentVolumeClaim, m *member, t *pvcTem
 	if t != nil && pvc.Annotations[appliedAnnotation] != t.applied {
 		before := ptr.Deref(parseApplied(pvc.Annotations[appliedAnnotation]), applied{})
 		pvc.Labels = overlay(before.Labels.Strip(pvc.Labels), t.labels)
-		pvc.Annotations = overlay(before.Annotations.Strip(pvc.Annotations), t.annotations)
+		// The server lets nobody add, change or remove this one.
+		const fixed child.Keys = corev1.BetaStorageClassAnnotation
+		pvc.Annotations = overlay(fixed.Strip(overlay(before.Annotations.Strip(pvc.Annotations), t.annotations)), fixed.Only(pvc.Annotations))
 		child.Annotate(pvc, appliedAnnotation, t.applied)
 	}
 	if s.keys.Template == TemplateNameLabelKey {
@@ -43,7 +46,7 @@ func (s *scope) labelPVC(pvc *corev1.PersistentVolumeClaim, m *member, t *pvcTem
 	}
 	pvc.Labels = labels.Merge(pvc.Labels, m.template.pvcLabels)
 	pvc.Labels[s.keys.Instance] = m.name
-	child.Annotate(pvc, ownerAnnotation, s.ownerText)
+	s.recordOwner(pvc)
 }
 
 func (s *scope) pvcLabelled(pvc *corev1.PersistentVolumeClaim, m *member, t *pvcTemplate) bool {

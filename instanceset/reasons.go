@@ -12,6 +12,9 @@ const (
 	// ConditionClaimsResized is False while a PVC is smaller than its template,
 	// and absent otherwise. It holds nothing else up.
 	ConditionClaimsResized = "ClaimsResized"
+	// ConditionClaimsMatch is False while a PVC differs from its template in another
+	// way, or is being deleted under its pod, and absent otherwise. It holds nothing else up.
+	ConditionClaimsMatch = "ClaimsMatch"
 )
 
 // The reasons of steps, and so of events. Some are given to conditions too.
@@ -33,9 +36,13 @@ const (
 	ReasonStop = "Stop"
 	// ReasonExpand grows a PVC.
 	ReasonExpand = "Expand"
+	// ReasonModify changes the volumeAttributesClassName of a PVC.
+	ReasonModify = "Modify"
+	// ReasonInService opens the readiness gate of a pod; see [Options.PodStatus].
+	ReasonInService = "InService"
 	// ReasonMetadata edits the labels, annotations or owner of a pod or a PVC.
 	ReasonMetadata = "Metadata"
-	// ReasonAdopt makes the owner the controller of an existing PVC or revision.
+	// ReasonAdopt makes the owner the controller of an existing pod, PVC or revision.
 	ReasonAdopt = "Adopt"
 	// ReasonRevision writes or deletes a ControllerRevision.
 	ReasonRevision = "Revision"
@@ -54,9 +61,9 @@ const (
 	ReasonOrdinalsNotEnough = "OrdinalsNotEnough"
 	// ReasonHeld says that [Options.Hold] holds a pod back.
 	ReasonHeld = "Held"
-	// ReasonMaxUnavailable says that the next update would take too many instances down.
+	// ReasonMaxUnavailable says that the next update or removal would take too many instances down.
 	ReasonMaxUnavailable = "MaxUnavailable"
-	// ReasonQuorum says that the next update would take too many voters down.
+	// ReasonQuorum says that the next update or removal would take too many voters down.
 	ReasonQuorum = "Quorum"
 	// ReasonCanaryLimit says that the canary limit keeps pods on their old revision.
 	ReasonCanaryLimit = "CanaryLimit"
@@ -66,6 +73,16 @@ const (
 	ReasonStrictInPlace = "StrictInPlace"
 	// ReasonExpansionRefused says that the API server or the storage refused to grow a PVC.
 	ReasonExpansionRefused = "ExpansionRefused"
+	// ReasonRefused says that the API server refuses a new pod or an edit of a PVC.
+	ReasonRefused = "Refused"
+	// ReasonBackOff says that a pod ended as soon as it was made, and is not replaced yet.
+	ReasonBackOff = "BackOff"
+	// ReasonClaimRenamed says that an edit would give instances empty PVCs in place of their own.
+	ReasonClaimRenamed = "ClaimRenamed"
+	// ReasonClaimTerminating says that a PVC is being deleted while a pod uses it.
+	ReasonClaimTerminating = "ClaimTerminating"
+	// ReasonClaimImmutable says that a PVC template asks for what an existing PVC cannot change.
+	ReasonClaimImmutable = "ClaimImmutable"
 	// ReasonPaused says that spec.paused is set.
 	ReasonPaused = "Paused"
 	// ReasonTerminating says that the owner is being deleted.

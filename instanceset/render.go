@@ -47,7 +47,7 @@ type group struct {
 	name                       string
 	merged                     *InstanceTemplateExt
 	plain                      *rendering // before Options.Customize
-	podLabels, pvcLabels       labels.Set
+	pvcLabels                  labels.Set
 	hasPodLabels, hasPVCLabels labels.Selector
 	// inputs stands for all that Customize is given and depends on. It is empty
 	// without a CustomizeVersion.
@@ -56,8 +56,9 @@ type group struct {
 
 func (s *scope) newGroup(t template) (*group, error) {
 	g := &group{name: t.Name, merged: t.merge(&s.set.Spec)}
-	g.podLabels, g.pvcLabels = s.keys.identity(s.set.Name, t.Name)
-	g.hasPodLabels, g.hasPVCLabels = labels.SelectorFromValidatedSet(g.podLabels), labels.SelectorFromValidatedSet(g.pvcLabels)
+	podLabels, pvcLabels := s.keys.identity(s.set.Name, t.Name)
+	g.pvcLabels = pvcLabels
+	g.hasPodLabels, g.hasPVCLabels = labels.SelectorFromValidatedSet(podLabels), labels.SelectorFromValidatedSet(g.pvcLabels)
 	// With a hook, only its result has to make a valid pod.
 	if s.opts.Customize == nil {
 		if errs := validateRendering(s.set, t.Name, &g.merged.PodTemplateSpec, g.merged.VolumeClaimTemplates); len(errs) > 0 {
@@ -128,7 +129,7 @@ func (s *scope) render(pod *corev1.PodTemplateSpec, pvcs []corev1.PersistentVolu
 		ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: withoutStamps(pod.Annotations), Finalizers: pod.Finalizers},
 		Spec:       pod.Spec,
 	}}}
-	r.Template.Spec.Hostname, r.Template.Spec.Subdomain = "", s.serviceName
+	r.Template.Spec.Hostname, r.Template.Spec.Subdomain = "", s.subdomain
 	for i := range pvcs {
 		t, err := s.renderPVC(&pvcs[i], pod.Labels)
 		if err != nil {

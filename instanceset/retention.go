@@ -1,6 +1,8 @@
 package instanceset
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/reconcilekit/reconcilekit/internal/child"
@@ -12,11 +14,17 @@ import (
 type retention struct {
 	owned      bool // it has our owner reference, and goes with the owner
 	disposable bool // it goes when its instance leaves the set
+
+	// exposed says that something else might delete it, and is never wanted: Argo CD,
+	// or the garbage collector, for a reference from before a restore.
+	exposed bool
 }
 
 func (s *scope) retentionOf(pvc *corev1.PersistentVolumeClaim) retention {
 	uid, marked := pvc.Annotations[disposableAnnotation]
-	return retention{owned: s.owner.Controls(pvc), disposable: marked && uid == string(s.owner.Ref.UID)}
+	r := retention{owned: s.owner.Controls(pvc), disposable: marked && uid == string(s.owner.Ref.UID)}
+	r.exposed = !r.owned && (s.restored(pvc) || withArgoOptions(pvc.Annotations[argoSyncOptions]) != pvc.Annotations[argoSyncOptions])
+	return r
 }
 
 func wantedRetention(p *policy, m *member, have retention, inUse bool) retention {
@@ -32,9 +40,23 @@ func (s *scope) disposable(p *policy, m *member, pvc *corev1.PersistentVolumeCla
 }
 
 func (s *scope) setRetention(pvc *corev1.PersistentVolumeClaim, want retention) {
-	pvc.OwnerReferences = child.WithoutOwner(pvc.OwnerReferences, s.owner.Ref.UID)
-	if want.owned {
-		pvc.OwnerReferences = append(pvc.OwnerReferences, *s.owner.Ref.DeepCopy())
+	if child.Adopt(pvc, s.owner.Ref); !want.owned {
+		pvc.OwnerReferences = child.WithoutOwner(pvc.OwnerReferences, s.owner.Ref.UID)
+		child.Annotate(pvc, argoSyncOptions, withArgoOptions(pvc.Annotations[argoSyncOptions]))
 	}
 	child.Annotate(pvc, disposableAnnotation, pick(want.disposable, string(s.owner.Ref.UID), ""))
+}
+
+const argoSyncOptions = "argocd.argoproj.io/sync-options"
+
+// withArgoOptions adds what keeps Argo CD from deleting a PVC, unless someone has
+// chosen otherwise. It takes any ownerless object for its own that has its tracking
+// label, which a PVC gets from the pod template.
+func withArgoOptions(options string) string {
+	for _, option := range [...]string{"Prune=false", "Delete=false"} {
+		if !strings.Contains(options, strings.TrimSuffix(option, "false")) {
+			options = strings.TrimPrefix(options+","+option, ",")
+		}
+	}
+	return options
 }

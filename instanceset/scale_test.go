@@ -165,8 +165,8 @@ func TestANameThatIsTakenBlocksItsInstanceAlone(t *testing.T) {
 	controlled := foreignMeta("data-db-1", ourLabels)
 	controlled.OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Other", Name: "x", UID: "other", Controller: ptr.To(true)}}
 	for want, object := range map[string]reconcilekit.Object{
-		"pod db-1 exists and was not made":        &corev1.Pod{ObjectMeta: foreignMeta("db-1", nil), Spec: podSpec},
-		"pod db-1 exists and was not made for":    &corev1.Pod{ObjectMeta: foreignMeta("db-1", ourLabels), Spec: podSpec},
+		"pod db-1 exists and was not made":      &corev1.Pod{ObjectMeta: foreignMeta("db-1", nil), Spec: podSpec},
+		"pod db-1 exists and was not made for":  &corev1.Pod{ObjectMeta: foreignMeta("db-1", ourLabels), Spec: podSpec},
 		"PVC data-db-1 exists and was not made": &corev1.PersistentVolumeClaim{ObjectMeta: foreignMeta("data-db-1", nil), Spec: claimSpec},
 		"PVC data-db-1 belongs to the set old":  &corev1.PersistentVolumeClaim{ObjectMeta: foreignMeta("data-db-1", map[string]string{setKey: "old"}), Spec: claimSpec},
 		"PVC data-db-1 is controlled by Other":  &corev1.PersistentVolumeClaim{ObjectMeta: controlled, Spec: claimSpec},

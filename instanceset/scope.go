@@ -15,12 +15,13 @@ import (
 
 // scope is whose children a pass deals with, and how it knows them.
 type scope struct {
-	set         *InstanceSet // a shallow copy, with its namespace filled in
-	opts        Options
-	keys        Keys
-	owner       child.Owner
-	ownerText   string
-	serviceName string
+	set       *InstanceSet // a shallow copy, with its namespace filled in
+	opts      Options
+	keys      Keys
+	owner     child.Owner
+	ownerText string
+	// subdomain is as revisions hold it; see [validServiceName].
+	subdomain string
 }
 
 func newScope(set *InstanceSet, opts Options) (*scope, error) {
@@ -34,11 +35,11 @@ func newScope(set *InstanceSet, opts Options) (*scope, error) {
 	s := &scope{set: ptr.To(*set), opts: opts, keys: opts.Keys.withDefaults(), owner: owner}
 	s.set.Namespace = owner.Namespace
 	s.ownerText = ownerText(schema.FromAPIVersionAndKind(owner.Ref.APIVersion, owner.Ref.Kind).GroupKind(), owner.Ref.Name)
-	s.serviceName = cmp.Or(opts.ServiceName, names.Fit(set.Name+"-headless", validation.DNS1123LabelMaxLength))
+	s.subdomain = cmp.Or(opts.ServiceName, names.Fit(set.Name+"-headless", validation.DNS1123LabelMaxLength))
 
 	errs := append(s.keys.validate(), validateLabelName(field.NewPath("metadata", "name"), set.Name)...)
-	if opts.ServiceName != "" {
-		errs = append(errs, validateLabelName(field.NewPath("options", "ServiceName"), opts.ServiceName)...)
+	if problems := validation.IsDNS1035Label(cmp.Or(opts.ServiceName, "unset")); len(problems) > 0 {
+		errs = append(errs, field.Invalid(field.NewPath("options", "ServiceName"), opts.ServiceName, problems[0]))
 	}
 	if len(errs) > 0 {
 		return nil, invalid(errs...)

@@ -6,8 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+	"github.com/reconcilekit/reconcilekit/internal/names"
 )
 
 // HeadlessService returns the Service that gives each instance the DNS name
@@ -22,7 +24,7 @@ func HeadlessService(set *InstanceSet, opts Options) (*corev1.Service, error) {
 		return nil, err
 	}
 	return &corev1.Service{
-		ObjectMeta: s.childMeta(s.serviceName),
+		ObjectMeta: s.childMeta(validServiceName(s.subdomain)),
 		Spec: corev1.ServiceSpec{
 			ClusterIP:                corev1.ClusterIPNone,
 			PublishNotReadyAddresses: true,
@@ -30,6 +32,15 @@ func HeadlessService(set *InstanceSet, opts Options) (*corev1.Service, error) {
 			Ports:                    servicePorts(&set.Spec.Template.Spec),
 		},
 	}, nil
+}
+
+// validServiceName puts a letter first, which a Service's name needs and a set's does
+// not. Revisions hold the name without it, since a new hash would restart the pods.
+func validServiceName(name string) string {
+	if name != "" && name[0] <= '9' {
+		return names.Fit("set-"+name, validation.DNS1035LabelMaxLength)
+	}
+	return name
 }
 
 // servicePorts skips a port whose name or number repeats. Containers may do

@@ -26,9 +26,13 @@ const (
 	// On pods, with a CustomizeVersion: "<hash of the inputs>/<number of PVCs>".
 	inputsAnnotation = "reconcilekit.io/inputs"
 
-	// On PVCs: "<kind>.<group>/<name>" of the owner, which a retained PVC
-	// has no reference to.
-	ownerAnnotation = "reconcilekit.io/owner"
+	// On a pod that was made in place of one that the server refused: that one's revision.
+	refusedAnnotation = "reconcilekit.io/refused"
+
+	// On pods and PVCs: "<kind>.<group>/<name>" of the owner, and its apiVersion. A
+	// retained PVC and an orphaned pod have no reference to it.
+	ownerVersionAnnotation = "reconcilekit.io/owner-version"
+	ownerAnnotation        = "reconcilekit.io/owner"
 	// On PVCs: the UID of the owner that had the PVC in service under
 	// whenScaled: Delete. No other deletes it.
 	disposableAnnotation = "reconcilekit.io/delete-when-scaled"
@@ -37,7 +41,7 @@ const (
 // withoutStamps drops our annotations from a template that was copied from a live child.
 func withoutStamps(annotations map[string]string) map[string]string {
 	annotations = maps.Clone(annotations)
-	for _, key := range []string{appliedAnnotation, stampAnnotation, podupdate.RestartsKey, inputsAnnotation, ownerAnnotation, disposableAnnotation} {
+	for _, key := range []string{appliedAnnotation, stampAnnotation, podupdate.RestartsKey, inputsAnnotation, refusedAnnotation, ownerAnnotation, ownerVersionAnnotation, disposableAnnotation} {
 		delete(annotations, key)
 	}
 	return annotations

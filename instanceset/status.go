@@ -34,7 +34,7 @@ func (s *scope) status(p *policy, inv *inventory, blocked sets.Set[*member], n n
 	status.InstanceStatus = slices.Grow(status.InstanceStatus, min(listed, limits.StatusEntries))
 	for _, list := range byRank {
 		for _, m := range list[:min(len(list), limits.StatusEntries-len(status.InstanceStatus))] {
-			status.InstanceStatus = append(status.InstanceStatus, s.instanceStatus(m))
+			status.InstanceStatus = append(status.InstanceStatus, instanceStatus(m))
 		}
 	}
 	s.markConditions(&status, p, n, inv.now)
@@ -62,15 +62,9 @@ func (m *member) rank(blocked bool) int {
 	return 4
 }
 
-func (s *scope) instanceStatus(m *member) InstanceStatus {
-	status := InstanceStatus{
-		PodName: m.name, CurrentRevision: m.podRevision, UpdateRevision: m.target, Role: m.role,
+func instanceStatus(m *member) InstanceStatus {
+	return InstanceStatus{
+		PodName: m.name, TemplateName: m.templateName, CurrentRevision: m.podRevision, UpdateRevision: m.target, Role: m.role,
 		Ready: m.Ready, Available: m.Available, UpToDate: m.upToDate(),
 	}
-	if m.wanted() {
-		status.TemplateName = m.template.name
-	} else {
-		status.TemplateName, _ = s.keys.templateOf(m.pod.Labels)
-	}
-	return status
 }

@@ -14,12 +14,18 @@ import (
 
 var setConditions = conditions.Set{Dependents: []string{ConditionInstancesReady, ConditionInstancesUpdated}}
 
+// pvcConditions are False or absent, and no part of Ready.
+var pvcConditions = []struct {
+	name  string
+	about topic
+}{{ConditionClaimsResized, aboutSize}, {ConditionClaimsMatch, aboutPVCs}}
+
 // describePods says what keeps the set from being ready and updated, beyond what
 // the stages have said. It names the pods that are down before those that wait for them.
 func describePods(p *policy, inv *inventory, made []intent, blocked sets.Set[*member]) (n notes) {
 	acted := sets.New[*member]()
 	for _, in := range made {
-		if acted.Insert(in.member); in.isUpdate() {
+		if acted.Insert(in.member); in.isUpdate() && in.action != awaitDrain && in.action != createPod {
 			n.add(aboutUpdates, ReasonUpdate, "%s is being updated", in.name).progress = true
 		}
 	}
@@ -31,6 +37,8 @@ func describePods(p *policy, inv *inventory, made []intent, blocked sets.Set[*me
 			n = append(n, note{progress: true, recheck: m.AvailableIn})
 		}
 		switch wanted := m.wanted() && !p.stop; {
+		case m.pod == nil && m.leaving && acted.Has(m):
+			n.add(aboutReady, ReasonScaling, "%s gets its pod back", m.name).progress = true
 		case m.pod == nil, wanted && m.Available:
 		case !wanted && m.live():
 			n.add(aboutReady, ReasonScaling, "%s has yet to be deleted", m.name).progress = true
@@ -80,10 +88,12 @@ func (s *scope) markConditions(status *InstanceSetStatus, p *policy, n notes, no
 		reason, message = n.summary(aboutKept)
 		m.MarkTrue(ConditionInstancesUpdated, cmp.Or(reason, conditions.ReasonReady), message)
 	}
-	if reason, message := n.summary(aboutSize); reason != "" {
-		m.MarkFalse(ConditionClaimsResized, reason, message)
-	} else {
-		m.Remove(ConditionClaimsResized)
+	for _, c := range pvcConditions {
+		if reason, message := n.summary(c.about); reason != "" {
+			m.MarkFalse(c.name, reason, message)
+		} else {
+			m.Remove(c.name)
+		}
 	}
 	stall := slices.IndexFunc(n, func(n note) bool { return n.stalls })
 	if stall >= 0 {

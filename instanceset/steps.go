@@ -3,8 +3,11 @@ package instanceset
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
@@ -22,8 +25,13 @@ type writes struct {
 type flags struct {
 	// adopts says that a step adds the owner's reference to an existing object.
 	adopts bool
-	// expansions are the indexes of the steps that grow a PVC.
-	expansions []int
+	// refusable holds, by index, the steps whose refusal is a wait and no error, and
+	// the condition that says so.
+	refusable map[int]topic
+	// fallbacks holds, by index, the pod to create if a step's pod is refused.
+	fallbacks map[int]*corev1.Pod
+	// successions are the pods that must be possible for the plan to be safe.
+	successions []succession
 }
 
 // stepWriter turns intents into steps. It decides nothing.
@@ -44,24 +52,24 @@ func (s *scope) writeSteps(p *policy, inv *inventory, t targets, v verdict, maxC
 	for _, in := range v.allowed {
 		// After one that does not fit, no update may overtake it.
 		creates := len(in.newPVCs) + count(in.action == createPod)
-		if w.allowance.Exceeded && (creates > 0 || in.isUpdate()) || !w.allowance.Take(creates) {
+		if w.allowance.Exceeded && (creates > 0 || in.cause == gate.Update) || !w.allowance.Take(creates) {
 			continue
 		}
-		if intents[in.member] = in; in.action != deletePVCs {
+		if intents[in.member] = in; in.onPod() {
 			w.made = append(w.made, in)
 		}
 	}
-	stored, err := w.writeRevisions(w.usage(t, intents, storable == inv.unstored), storable)
+	stored, err := w.writeRevisions(w.usage(t, intents), storable)
 	write := func(in intent) {
 		if err == nil {
-			err = w.writeInstance(in, t, stored, v.blocked.Has(in.member))
+			err = w.writeInstance(in, stored, v.blocked.Has(in.member))
 		}
 	}
 	for _, in := range w.made {
 		write(in)
 	}
 	for _, m := range inv.members {
-		if in := intents[m]; in.action == 0 || in.action == deletePVCs {
+		if in := intents[m]; !in.onPod() {
 			in.member = m
 			write(in)
 		}
@@ -72,21 +80,29 @@ func (s *scope) writeSteps(p *policy, inv *inventory, t targets, v verdict, maxC
 	return w.writes, err
 }
 
-func (w *stepWriter) writeInstance(in intent, t targets, stored storedRevisions, blocked bool) error {
+func (in intent) onPod() bool {
+	return in.action != 0 && in.action != release && in.action != deletePVCs
+}
+
+func (w *stepWriter) writeInstance(in intent, stored storedRevisions, blocked bool) error {
 	pvcs, err := w.writePVCs(in, blocked)
 	switch {
 	case err != nil:
 		return err
 	case in.action == createPod:
-		w.createPod(in, t.of[in.index], slices.Concat(pvcs.steps, stored.neededFor(w.inv.history, in.next.Hash)))
+		w.createPod(in, slices.Concat(pvcs.steps, stored.neededFor(w.inv.history, in.next.Hash)))
 	case in.action == deletePod && in.cause == gate.Ended:
 		w.deletePod(in, nil)
 	case in.action == deletePod:
 		w.deletePod(in, slices.Concat(pvcs.steps, stored.all))
 	case in.action == editPod:
 		return w.editPod(in, stored.all)
-	case in.wanted() && in.live():
-		return w.mendPod(in.member, pvcs.settled)
+	case in.action == drainPod:
+		w.drainPod(in)
+	case in.action == awaitDrain:
+		w.notes.add(aboutUpdates, ReasonUpdate, "%s is out of service, and is edited once its traffic has drained", in.name).recheck = podupdate.DrainLeft(in.pod, w.inv.now)
+	case in.live():
+		return w.tendPod(in.member, pvcs.settled)
 	}
 	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
@@ -11,40 +13,91 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/edit"
 )
 
-func (w *stepWriter) createPod(in intent, to target, needs []int) {
+func (w *stepWriter) createPod(in intent, needs []int) {
 	message := "the instance has no pod"
-	if in.next.Hash != in.target {
-		message += ", and keeps its old revision " + pick(to.admitted, "until an updated pod is available", "because of the canary limit")
+	switch {
+	case in.leaving:
+		message += ", and may not leave yet"
+	case in.next.Hash != in.target:
+		message += ", and stays on revision " + in.next.Hash + " until it is its turn to be updated"
 	}
-	w.add(reconcilekit.Step{Verb: reconcilekit.Create, Object: w.newPod(in.member, in.next), Needs: needs, Disruptive: true}, in.reason, message)
+	at := w.add(reconcilekit.Step{Verb: reconcilekit.Create, Object: w.newPod(in.member, in.next), Needs: needs, Disruptive: true}, in.reason, message)
+	if in.fallback != nil {
+		pod := w.newPod(in.member, in.fallback)
+		child.Annotate(pod, refusedAnnotation, in.next.Hash)
+		w.fallbacks = overlay(w.fallbacks, map[int]*corev1.Pod{at: pod})
+	}
+}
+
+// noteSuccessor has Sync try the pod that is to follow one that goes down.
+func (w *stepWriter) noteSuccessor(in intent) {
+	m, next := in.member, cmp.Or(in.next, w.inv.history.Load(in.current))
+	if m.moving() {
+		m, next = m.successor, m.successor.rendered.Blueprint
+	}
+	if next != nil {
+		w.successions = append(w.successions, succession{next.Hash, in.pod, w.newPod(m, next)})
+	}
 }
 
 func (w *stepWriter) deletePod(in intent, needs []int) {
 	var message string
 	switch {
+	case in.isUpdate() && in.next == nil:
+		message = "needs a new pod to restore an image that was edited"
 	case in.isUpdate():
 		message = fmt.Sprintf("needs a new pod to move from revision %s to %s", in.current, in.target)
+	case in.cause == gate.Ended && !in.ended():
+		message = "nothing is left to open its readiness gate"
 	case in.cause == gate.Ended:
-		message = "the pod has ended: " + cmp.Or(in.pod.Status.Reason, string(in.pod.Status.Phase))
-	case in.moving:
+		message = "the pod has ended: " + endOf(in.pod)
+	case in.moving():
 		message = "the instance moves to another template"
 	case in.offline:
 		message = "the instance is offline"
 	default:
 		message = pick(in.wanted(), "the set is stopped", "the instance has left the set")
 	}
+	if in.isUpdate() || in.moving() {
+		w.noteSuccessor(in)
+	}
 	w.add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: in.pod, Needs: needs, Disruptive: true}, in.reason, message)
 }
 
 func (w *stepWriter) editPod(in intent, needs []int) error {
-	step, err := edit.Strategic(in.pod, w.editedPod(in.member, w.inv.history.Load(in.current), in.next))
+	step, err := edit.Strategic(in.pod, w.editedPod(in.member, w.inv.history.Load(in.current), in.next, w.inv.now))
 	step.Needs, step.Disruptive = needs, true
 	w.add(step, in.reason, pick(in.next == nil, "restores an image that was edited", "moves in place from revision "+in.current+" to "+in.target))
 	return err
 }
 
-// mendPod restores a pod's metadata and tidies our annotations. It restarts
-// nothing, so no strategy holds it back.
+func (w *stepWriter) drainPod(in intent) {
+	w.noteSuccessor(in)
+	step := reconcilekit.Step{Verb: reconcilekit.UpdateStatus, Object: podupdate.Closed(in.pod, in.target, w.inv.now), Disruptive: true}
+	w.add(step, in.reason, "leaves Services and disruption budgets before its container restarts")
+}
+
+// tendPod makes at most one write, which restarts nothing, to a pod that has no intent.
+func (w *stepWriter) tendPod(m *member, pvcsSettled bool) error {
+	switch {
+	case !w.owner.Controls(m.pod):
+		pod := m.pod.DeepCopy()
+		child.Adopt(pod, w.owner.Ref)
+		w.recordOwner(pod)
+		step, err := edit.Strategic(m.pod, pod)
+		w.adopts = true
+		w.add(step, ReasonAdopt, "takes back a pod that has lost its owner")
+		return err
+	case m.OutOfService && !m.Restarting && w.opts.PodStatus != nil:
+		pending := pick(m.outdated() || m.drifted, m.target, "")
+		w.add(reconcilekit.Step{Verb: reconcilekit.UpdateStatus, Object: podupdate.Opened(m.pod, pending, w.inv.now)}, ReasonInService, "opens its readiness gate")
+	case m.wanted():
+		return w.mendPod(m, pvcsSettled)
+	}
+	return nil
+}
+
+// mendPod restores a pod's metadata and tidies our annotations.
 func (w *stepWriter) mendPod(m *member, pvcsSettled bool) error {
 	complete := m.labelled && (m.intact || m.applied == nil && w.inv.history.Load(m.current) == nil)
 	restarted := m.Available && m.pod.Annotations[podupdate.RestartsKey] != ""

@@ -2,7 +2,6 @@ package instanceset
 
 import (
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -18,7 +17,7 @@ type pvcWork struct {
 
 func (w *stepWriter) writePVCs(in intent, blocked bool) (pvcWork, error) {
 	work := pvcWork{settled: true}
-	if in.action == 0 && in.live() && in.rendered != nil {
+	if !in.onPod() && in.live() && in.rendered != nil {
 		in.newPVCs, work.settled = w.lostPVCs(in.member)
 	}
 	for _, t := range in.newPVCs {
@@ -27,6 +26,9 @@ func (w *stepWriter) writePVCs(in intent, blocked bool) (pvcWork, error) {
 	}
 	for _, pvc := range in.pvcs {
 		if pvc.DeletionTimestamp != nil {
+			if in.wanted() && in.live() && in.mounts(pvc.Name) {
+				w.notes.add(aboutPVCs, ReasonClaimTerminating, "%s is being deleted, and its data lasts only as long as the pod %s", pvc.Name, in.name)
+			}
 			continue
 		}
 		if in.action == deletePVCs && w.disposable(w.policy, in.member, pvc) {
@@ -44,10 +46,11 @@ func (w *stepWriter) writePVCs(in intent, blocked bool) (pvcWork, error) {
 			return work, err
 		}
 		mended := len(w.steps) > before
-		if mended {
+		// Only taking a PVC over must come before the pod, so that two owners cannot both do it.
+		if mended && pvc.Annotations[ownerAnnotation] != w.ownerText {
 			work.steps = append(work.steps, before)
 		}
-		sized, err := w.resize(pvc, t, mended)
+		sized, err := w.followTemplate(pvc, t, mended)
 		if err != nil {
 			return work, err
 		}
@@ -66,10 +69,7 @@ func (w *stepWriter) lostPVCs(m *member) (lost []*pvcTemplate, complete bool) {
 			continue
 		}
 		complete = false
-		mounted := slices.ContainsFunc(m.pod.Spec.Volumes, func(mount corev1.Volume) bool {
-			return mount.PersistentVolumeClaim != nil && mount.PersistentVolumeClaim.ClaimName == w.inv.pvcName(m, v)
-		})
-		if mounted && foreign == nil && w.allowance.Take(1) {
+		if m.mounts(w.inv.pvcName(m, v)) && foreign == nil && w.allowance.Take(1) {
 			lost = append(lost, &m.rendered.pvcs[i])
 		}
 	}

@@ -28,39 +28,46 @@ func Sync(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts Opt
 		return failed(set, opts, now, err), err
 	}
 	var d decision
-	run := pass.Pass{Client: c, Live: opts.Live, Recorder: opts.Recorder, Owner: s.owner.Object, Scheme: opts.Scheme}
+	o := s.newObserver(c)
+	run := pass.Pass{Client: c, Live: opts.Live, Status: opts.PodStatus, Recorder: opts.Recorder, Owner: s.owner.Object, Scheme: opts.Scheme}
 	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, r reconcilekit.Reader) (_ pass.Decision, err error) {
-		d, err = s.observeAndPlan(ctx, r, now)
+		d, err = o.observeAndPlan(ctx, r, now)
 		return pass.Decision{Plan: d.Plan, Adopts: d.adopts}, err
 	})
 	if err != nil && len(plan.Steps) == 0 {
 		return failed(set, opts, now, err), err
 	}
 	result := d.Result
-	result.Plan = plan
-	refused, err := takeRefusals(ctx, d.expansions, outcomes, err)
-	err = errors.Join(err, confirmPods(ctx, c, pass.Live(c, opts.Live), plan.Steps, outcomes))
-	if reason, message := refused.summary(aboutSize); err != nil || reason != "" {
+	if result.Plan = plan; len(plan.Steps) < len(d.Steps) {
+		result.Held = nil // the owner was stale, so the caller must not act on them either
+	}
+	refused, err := takeRefusals(ctx, d.refusable, outcomes, err)
+	for _, n := range refused {
+		result.Waitf(n.reason, "%s", n.message)
+		result.RecheckAfter(recheckRefused)
+	}
+	err = errors.Join(err, confirmPods(ctx, c, o.live, plan.Steps, outcomes), fallBack(ctx, run, &result.Plan, d.fallbacks, outcomes))
+	if err != nil || refused != nil {
 		m := setConditions.For(&result.Status.Conditions, result.Status.ObservedGeneration, now).Since(set.Status.Conditions)
-		if reason != "" {
-			m.MarkFalse(ConditionClaimsResized, reason, message)
-			result.Waitf(reason, "%s", message)
-			result.RecheckAfter(recheckRefused)
+		for _, c := range pvcConditions {
+			if reason, message := refused.summary(c.about); reason != "" {
+				m.MarkFalse(c.name, reason, message)
+			}
 		}
 		if err != nil {
 			m.Conclude(err)
 		}
 	}
-	return result, err
+	return result, errors.Join(err, d.notes.err())
 }
 
-// takeRefusals turns the expansions that the server refused from errors into
+// takeRefusals turns the edits of PVCs that the server refused from errors into
 // waits. They are tried again, since a storage class or a quota can change.
-func takeRefusals(ctx context.Context, expansions []int, outcomes []reconcilekit.Outcome, err error) (refused notes, _ error) {
+func takeRefusals(ctx context.Context, refusable map[int]topic, outcomes []reconcilekit.Outcome, err error) (refused notes, _ error) {
 	others := []error{ctx.Err()}
 	for i, outcome := range outcomes {
-		if _, expands := slices.BinarySearch(expansions, i); expands && (apierrors.IsForbidden(outcome.Err) || apierrors.IsInvalid(outcome.Err)) {
-			refused.add(aboutSize, ReasonExpansionRefused, "%v", outcome.Err)
+		if about, ok := refusable[i]; ok && isRefusal(outcome.Err) {
+			refused.add(about, pick(about == aboutSize, ReasonExpansionRefused, ReasonRefused), "%v", outcome.Err)
 		} else {
 			others = append(others, outcome.Err)
 		}
@@ -71,6 +78,21 @@ func takeRefusals(ctx context.Context, expansions []int, outcomes []reconcilekit
 	return refused, errors.Join(others...)
 }
 
+// fallBack brings back on its old revision each instance for which the server refused
+// the new pod, or what that needs. It adds those steps to the plan.
+func fallBack(ctx context.Context, run pass.Pass, plan *reconcilekit.Plan, pods map[int]*corev1.Pod, outcomes []reconcilekit.Outcome) error {
+	var second reconcilekit.Plan
+	wasRefused := func(i int) bool { return isRefusal(outcomes[i].Err) }
+	for i := range outcomes {
+		if pod := pods[i]; pod != nil && (wasRefused(i) || slices.ContainsFunc(plan.Steps[i].Needs, wasRefused)) {
+			second.Add(reconcilekit.Step{Verb: reconcilekit.Create, Object: pod, Reason: ReasonCreate, Message: "keeps its old revision, since the server refuses the new one"})
+		}
+	}
+	made, err := run.Apply(ctx, &second)
+	plan.Steps = append(plan.Steps, second.Steps...)
+	return errors.Join(err, confirmPods(ctx, run.Client, pass.Live(run.Client, run.Live), second.Steps, made))
+}
+
 // confirmPods records on each pod that was written what the server made of it.
 // From then on, any other image is someone's edit. Where other writers win every
 // try, the next pass does it from what the pod then shows.
@@ -78,7 +100,7 @@ func confirmPods(ctx context.Context, c reconcilekit.Writer, live reconcilekit.R
 	var errs []error
 	for i, outcome := range outcomes {
 		answer, ok := outcome.Object.(*corev1.Pod)
-		if !ok || steps[i].Verb == reconcilekit.Delete || ctx.Err() != nil {
+		if !ok || steps[i].Verb == reconcilekit.Delete || steps[i].Verb == reconcilekit.UpdateStatus || ctx.Err() != nil {
 			continue
 		}
 		stamped := answer.DeepCopy()

@@ -1,6 +1,7 @@
 package instanceset
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
@@ -8,10 +9,10 @@ import (
 
 // targets says which revision each wanted instance may run.
 type targets struct {
-	of []target // by the member's index
-	// midUpdate says that the set was running when an update began, and is not
-	// being brought up.
-	midUpdate bool
+	of       []target // by the member's index
+	evidence evidence
+	// renamed says, by template, why its PVC templates are refused.
+	renamed map[*group]note
 }
 
 type target struct {
@@ -20,31 +21,21 @@ type target struct {
 	// suspect says that its target looks worse than the revision that it is on. If
 	// it goes down, it stays on that, or each eviction would cost another member.
 	suspect bool
-	// joins says that it has no pod and leaves its revision at once, since nothing
-	// speaks for that. So a set that was edited while stopped starts on the new
-	// revision alone, however long the first pod takes.
-	joins bool
-	// newPod is the revision to create its pod on, if it has none.
-	newPod *history.Blueprint
+	// newPod is the revision to create its pod on, if it has none. If that is another
+	// than it had, fallback is the one that it had.
+	newPod, fallback *history.Blueprint
 }
 
 func chooseTargets(p *policy, inv *inventory) targets {
-	t := targets{of: make([]target, len(inv.wanted))}
-	var e evidence
-	var old map[*group]oldRevisions
-	if slices.ContainsFunc(inv.wanted, (*member).outdated) {
-		e, old = weighEvidence(p, inv), findOldRevisions(inv)
-	}
-	admitted := admit(p, inv, old)
-	for i, m := range inv.wanted {
-		to := target{admitted: admitted[i], suspect: m.outdated() && !p.onDelete && e.suspect(inv, m)}
-		to.joins = m.outdated() && !m.live() && p.canary == unlimited && !p.stop && !to.suspect && !e.works.Has(inv.history.Number(m.current))
+	t := targets{of: make([]target, len(inv.wanted)), evidence: weighEvidence(p, inv), renamed: findRenamedPVCs(inv)}
+	old := findOldRevisions(inv)
+	for i, admitted := range admit(p, inv, old) {
+		m := inv.wanted[i]
+		t.of[i] = target{admitted: admitted, suspect: m.outdated() && !p.onDelete && t.evidence.suspect(m)}
 		if m.pod == nil {
-			to.newPod = revisionForNewPod(inv, m, to, old[m.template].shareable)
+			t.of[i].newPod, t.of[i].fallback = t.revisionsForNewPod(p, inv, m, old[m.template].shareable)
 		}
-		t.of[i] = to
 	}
-	t.midUpdate = e.midUpdate
 	return t
 }
 
@@ -53,25 +44,37 @@ func (t targets) due(m *member) bool {
 	return m.wanted() && m.live() && !m.ended() && (m.outdated() && t.of[m.index].admitted || m.drifted)
 }
 
-func revisionForNewPod(inv *inventory, m *member, to target, shareable *history.Revision) *history.Blueprint {
-	if to.admitted && !to.suspect {
-		return m.rendered.Blueprint
+// revisionsForNewPod brings an instance back on the revision that it had, unless its
+// target is known to work or its own never has. Under OnDelete, losing the pod is
+// how an instance is updated.
+func (t targets) revisionsForNewPod(p *policy, inv *inventory, m *member, shareable *history.Revision) (first, fallback *history.Blueprint) {
+	to, target, own := t.of[m.index], m.rendered.Blueprint, inv.usable(m, m.current)
+	_, renamed := t.renamed[m.template]
+	switch {
+	case own == nil && !to.admitted && shareable != nil:
+		return cmp.Or(inv.usable(m, shareable.Hash), target), nil
+	case own == nil || !m.outdated():
+		return target, inv.usable(m, m.previous)
+	case to.admitted && !renamed && (p.onDelete || t.evidence.safeToLeave(m)):
+		return target, cmp.Or(inv.usable(m, m.previous), own)
 	}
-	old := inv.history.Load(m.current)
-	if old == nil && shareable != nil {
-		old = inv.history.Load(shareable.Hash)
-	}
-	if old == nil || slices.ContainsFunc(old.Volumes, func(v history.Volume) bool {
+	return own, nil
+}
+
+// usable returns a revision, unless it was lost or needs a PVC that cannot be made.
+func (inv *inventory) usable(m *member, hash string) *history.Blueprint {
+	b := inv.history.Load(hash)
+	if b == nil || slices.ContainsFunc(b.Volumes, func(v history.Volume) bool {
 		own, _ := inv.pvcOf(m, v)
-		return own == nil && m.rendered.pvcTemplate(v) == nil
+		return own == nil && (m.rendered == nil || m.rendered.pvcTemplate(v) == nil)
 	}) {
-		return m.rendered.Blueprint
+		return nil
 	}
-	return old
+	return b
 }
 
 // rollsBack reports whether the target is older than the instance's revision.
-// Unused revisions are deleted, so other instances are still running it.
+// Unused revisions are deleted, so other instances are still on it.
 func (inv *inventory) rollsBack(m *member) bool {
 	return m.outdated() && inv.history.Number(m.target) < inv.history.Number(m.current)
 }

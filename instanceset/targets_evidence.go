@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 )
 
 // trial is how the instances that have reached their target are doing.
@@ -20,47 +20,64 @@ func (t trial) with(m *member, up bool) trial {
 // number of a revision and not its hash, since one edit brings a revision for
 // each template, or with Options.Customize for each instance.
 type evidence struct {
+	inv      *inventory
+	needRole bool
+	// The rest is zero unless an instance is outdated.
 	byEdit     map[int64]trial
 	byTemplate map[*group]trial
-	works      sets.Set[int64]
-	midUpdate  bool
+	// served holds the edits on which an instance serves now, and outdatedUp says
+	// that an outdated one does.
+	served     sets.Set[int64]
+	outdatedUp bool
 }
 
 func weighEvidence(p *policy, inv *inventory) evidence {
-	e := evidence{byEdit: map[int64]trial{}, byTemplate: map[*group]trial{}, works: sets.New[int64]()}
-	needRole := len(p.roles) > 0 && slices.ContainsFunc(inv.wanted, func(m *member) bool { return m.role != "" })
+	e := evidence{inv: inv, needRole: len(p.roles) > 0 && slices.ContainsFunc(inv.members, func(m *member) bool { return m.role != "" })}
+	if !slices.ContainsFunc(inv.wanted, (*member).outdated) {
+		return e
+	}
+	e.byEdit, e.byTemplate, e.served = map[int64]trial{}, map[*group]trial{}, sets.New[int64]()
 	for _, m := range inv.wanted {
-		number := inv.history.Number(m.current)
-		up := m.Available && (m.role != "" || !needRole)
+		number, up := inv.history.Number(m.current), e.up(m)
 		if m.current == m.target {
 			e.byEdit[number], e.byTemplate[m.template] = e.byEdit[number].with(m, up), e.byTemplate[m.template].with(m, up)
 		}
-		if up || wentDownAfterEdit(inv, m) {
-			e.works.Insert(number)
-			e.midUpdate = e.midUpdate || m.outdated()
+		if up {
+			e.served.Insert(number)
+			e.outdatedUp = e.outdatedUp || m.outdated()
 		}
 	}
 	return e
 }
 
-// wentDownAfterEdit reports whether an outdated pod went down only after its target
-// was stored. The edit was then no fix for it, and may well be the cause: members
-// that lose their quorum all stop being ready.
-func wentDownAfterEdit(inv *inventory, m *member) bool {
-	target := inv.history.Stored(m.target)
-	if target == nil || m.pod == nil || !m.outdated() || inv.rollsBack(m) {
-		return false
-	}
-	since, _ := podupdate.ReadySince(m.pod)
-	began := target.Object.CreationTimestamp.Time
-	return since.After(began) || m.pod.CreationTimestamp.After(began)
+func (e evidence) up(m *member) bool { return m.Available && (m.role != "" || !e.needRole) }
+
+func (e evidence) trialOf(m *member) trial {
+	return cmp.Or(e.byTemplate[m.template], e.byEdit[e.inv.history.Number(m.target)])
+}
+
+// hasServed reports whether the revision that an instance is on has ever worked.
+func (e evidence) hasServed(m *member) bool {
+	return e.inv.history.Proof(m.current) == history.Served || e.served.Has(e.inv.history.Number(m.current))
+}
+
+// mayBeTheFix reports whether the target came while all that it replaces was down,
+// and that has not served since. Otherwise it may well be the cause: members that
+// lose their quorum all stop being ready.
+func (e evidence) mayBeTheFix(m *member) bool {
+	h := e.inv.history
+	return e.byEdit != nil && !e.outdatedUp && (h.Stored(m.target) == nil || h.Proof(m.target) == history.Repair)
 }
 
 // suspect reports whether an outdated instance's target is failing where its own
-// revision works. A revision's last pods take that evidence with them, but one that
-// was down when the target's first pod was made would have been updated then.
-func (e evidence) suspect(inv *inventory, m *member) bool {
-	t := cmp.Or(e.byTemplate[m.template], e.byEdit[inv.history.Number(m.target)])
-	wasKeptBack := !m.live() && t.pods > 0 && !inv.rollsBack(m)
-	return t.down > 0 && t.up == 0 && (e.works.Has(inv.history.Number(m.current)) || wasKeptBack)
+// revision has worked. A rollback is suspect only beside pods that serve.
+func (e evidence) suspect(m *member) bool {
+	t := e.trialOf(m)
+	return t.down > 0 && t.up == 0 && e.hasServed(m) && !e.mayBeTheFix(m) && (e.outdatedUp || !e.inv.rollsBack(m))
+}
+
+// safeToLeave reports whether an outdated instance that is down loses nothing by
+// giving up its revision: that has never worked, or the target is known to.
+func (e evidence) safeToLeave(m *member) bool {
+	return !e.hasServed(m) || e.trialOf(m).up > 0 || e.inv.rollsBack(m) && !e.suspect(m)
 }

@@ -20,6 +20,7 @@ const (
 	Get          Verb = "get"
 	List         Verb = "list"
 	Create       Verb = "create"
+	DryRunCreate Verb = "dry-run create"
 	Update       Verb = "update"
 	UpdateStatus Verb = "update status"
 	Patch        Verb = "patch"
@@ -58,7 +59,7 @@ func (c Call) groupKind() schema.GroupKind {
 }
 
 func (c Call) isRead() bool {
-	return c.Verb == Get || c.Verb == List
+	return c.Verb == Get || c.Verb == List || c.Verb == DryRunCreate
 }
 
 // Write is a write request and its outcome.

@@ -123,6 +123,17 @@ func WithoutOwner(refs []metav1.OwnerReference, uid types.UID) []metav1.OwnerRef
 	return slices.DeleteFunc(slices.Clone(refs), func(r metav1.OwnerReference) bool { return r.UID == uid })
 }
 
+// Adopt makes ref the controller of obj in place of any other, and reports whether
+// that changed it. The caller must know that no other controller exists.
+func Adopt(obj metav1.Object, ref metav1.OwnerReference) bool {
+	if ControlledBy(ref.UID, obj) {
+		return false
+	}
+	others := slices.DeleteFunc(WithoutOwner(obj.GetOwnerReferences(), ref.UID), func(r metav1.OwnerReference) bool { return ptr.Deref(r.Controller, false) })
+	obj.SetOwnerReferences(append(others, *ref.DeepCopy()))
+	return true
+}
+
 // OwnerKey returns the key of child's controller, if that is of the given kind. An
 // owner shares its child's namespace, or has none: a reference does not say which.
 func OwnerKey(child metav1.Object, kind schema.GroupKind) (types.NamespacedName, bool) {

@@ -16,8 +16,6 @@ type budget struct {
 	firstDown *Member
 	last      *Member // of those that this pass takes down
 
-	// A member with no known role might be a voter, so it counts as one. While it
-	// is down, that errs on the safe side.
 	voters, votersDown int
 	roleless           int // serving, but perhaps not in the quorum
 	quorum             bool
@@ -35,9 +33,8 @@ func count(b bool) int {
 
 func newBudget(set *Set) *budget {
 	b := &budget{set: set, place: make(map[int]int, len(set.Order))}
-	anyRole := slices.ContainsFunc(set.Order, func(i int) bool { return set.Members[i].Role.Reported })
-	b.needRole = len(set.Roles) > 0 && (anyRole || set.Strategy != Serial)
-	b.quorum = set.Strategy != Parallel && slices.ContainsFunc(set.Roles, func(r Role) bool { return r.Votes })
+	b.needRole = len(set.Roles) > 0 && (set.anyRoleReported() || set.Strategy != Serial)
+	b.quorum = set.Strategy != Parallel && set.hasVoters()
 	for at, i := range set.Order {
 		m := &set.Members[i]
 		b.place[i] = at
@@ -63,8 +60,6 @@ func newBudget(set *Set) *budget {
 func (b *budget) serves(m *Member) bool {
 	return m.Available && (m.Role.Reported || m.Outdated || !b.needRole)
 }
-
-func (m *Member) mayVote() bool { return !m.Role.Declared || m.Role.Votes }
 
 func (b *budget) othersDown(m *Member) int { return b.down - count(!b.serves(m)) }
 

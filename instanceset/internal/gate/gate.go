@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 )
@@ -18,12 +19,22 @@ type Member struct {
 	Wanted bool
 	// Moving says that it is not wanted only until its pod has gone.
 	Moving bool
+	// Leaving says that it is to lose its pod for good, and was not let go before.
+	Leaving, Offline bool
+	// HasRun says that it has or had a pod.
+	HasRun bool
 	Pod    Pod
 	// Ready and Available are as in the status.
 	Ready, Available bool
+	// Draining says that it was taken out of service for an update in place.
+	Draining bool
 	// Outdated says that it is not on its target, and Due that it is to be updated now.
 	Outdated, Due bool
 	Role          Role
+
+	// DownSince is when it stopped being ready, or was made if it never was.
+	// RestartedAt is when its pod was last deleted, made or given a new image.
+	DownSince, RestartedAt time.Time
 	// Trouble completes "<name> ..." if it is not serving.
 	Trouble string
 }
@@ -47,6 +58,9 @@ type Role struct {
 	Priority           int
 }
 
+// mayVote counts a member with no known role as a voter, to err on the safe side.
+func (m *Member) mayVote() bool { return !m.Role.Declared || m.Role.Votes }
+
 // Strategy is a value of memberUpdateStrategy.
 type Strategy string
 
@@ -59,19 +73,19 @@ const (
 
 // Set is what the gate knows of a set.
 type Set struct {
-	// Members are the wanted ones in the order of their names, and then the others.
+	Now     time.Time
 	Members []Member
 	// Order holds the indexes of the wanted and the moving members, in update order.
 	Order []int
 
+	// Replicas is how many should serve: none in a stopped set.
+	Replicas       int
 	Roles          []Role
 	Strategy       Strategy
 	MaxUnavailable int
-	// Ordered is OrderedReady. Otherwise Concurrency pods may be starting or
-	// stopping at once, of which Starting are.
-	Ordered               bool
-	Concurrency, Starting int
-	Stopped               bool
+	// Concurrency is how many pods may be stopping for good at once.
+	Concurrency int
+	Stopped     bool
 	// Short says that a template is waiting for ordinals.
 	Short bool
 
@@ -79,18 +93,28 @@ type Set struct {
 	Hold func(request int) string
 }
 
-// Request asks to take a member down.
+func (s *Set) hasVoters() bool {
+	return slices.ContainsFunc(s.Roles, func(r Role) bool { return r.Votes })
+}
+
+func (s *Set) anyRoleReported() bool {
+	return slices.ContainsFunc(s.Members, func(m Member) bool { return m.Role.Reported })
+}
+
+// Request asks to do something to a member. Of several for one member, only the
+// first that is allowed counts.
 type Request struct {
 	Member int
 	Cause  Cause
-	// Disrupts is false for an update that restarts nothing.
-	Disrupts bool
-	// Recreates says that the update needs a new pod.
-	Recreates bool
+	// Harmless marks an update that restarts nothing.
+	Harmless bool
+	// NeverReady says that the pod has never been ready on its revision, and that
+	// nothing is lost by giving up on it.
+	NeverReady bool
 	// Suspect says that the target looks worse than the member's revision.
 	Suspect bool
-	// Obstacle, if set, is why the change cannot be made at all.
-	Obstacle Wait
+	// Obstacle, if set, is the reason why it cannot be done at all.
+	Obstacle string
 }
 
 // Wait is why a request must wait. The zero Wait lets it through.
@@ -101,13 +125,15 @@ type Wait struct {
 	Routine bool
 	// Held says that Options.Hold is the cause, and Obstructed that the obstacle is.
 	Held, Obstructed bool
+	// Recheck, if set, is when the wait ends by itself.
+	Recheck time.Duration
 }
 
 // Allowed reports whether the request may go ahead.
 func (w Wait) Allowed() bool { return w.Reason == "" }
 
-// unsaid is a wait that an earlier one explains.
-var unsaid = Wait{Reason: reasonNotReady}
+// waitSilently is a wait that needs no message, since another one explains it.
+var waitSilently = Wait{Reason: reasonNotReady}
 
 func waitf(reason, format string, args ...any) Wait {
 	return Wait{Reason: reason, Message: fmt.Sprintf(format, args...)}
@@ -121,55 +147,12 @@ func (w Wait) routine() Wait {
 // gate is the state of one call of Decide.
 type gate struct {
 	*Set
-	*budget
-	allowed sets.Set[int] // members
-	asked   map[Cause]int // requests before this one
+	budget   *budget
+	removals *removals
+	pace     *pace
+	allowed  sets.Set[int] // members
 
 	unscaled, inFlight func() int // worked out on first use
-	leaving            []int      // members whose pods are on their way out
-}
-
-// Decide answers each request in turn, as if those before it had been carried out.
-func Decide(set Set, requests []Request) []Wait {
-	g := &gate{Set: &set, budget: newBudget(&set), allowed: sets.New[int](), asked: map[Cause]int{}}
-	g.unscaled, g.inFlight = sync.OnceValue(g.firstUnscaled), sync.OnceValue(g.firstInFlight)
-	for i, m := range slices.Backward(set.Members) {
-		if m.Pod == Terminating && !m.Moving && (!m.Wanted || set.Stopped) {
-			g.leaving = append(g.leaving, i)
-		}
-	}
-	answers, halted := make([]Wait, len(requests)), sets.New[Cause]()
-	for i, r := range requests {
-		if answers[i] = unsaid; halted.Has(r.Cause) || g.allowed.Has(r.Member) {
-			continue
-		}
-		row := table[r.Cause]
-		for _, rule := range row.rules {
-			if answers[i] = rule(g, request{r, i, &set.Members[r.Member]}); !answers[i].Allowed() {
-				break
-			}
-		}
-		g.asked[r.Cause]++
-		switch {
-		case answers[i].Allowed():
-			g.allow(r)
-		case row.inOrder && (!answers[i].Held || r.Cause != Remove || set.Ordered):
-			halted.Insert(r.Cause)
-		}
-	}
-	return answers
-}
-
-func (g *gate) allow(r Request) {
-	g.allowed.Insert(r.Member)
-	switch r.Cause {
-	case Update, Move:
-		g.take(r.Member)
-	case Remove:
-		if g.Ordered {
-			g.leaving = append(g.leaving, r.Member)
-		}
-	}
 }
 
 // request is a Request as a rule sees it.
@@ -177,4 +160,47 @@ type request struct {
 	Request
 	index  int
 	member *Member
+}
+
+// Decide answers each request in turn, as if those before it had been carried out.
+func Decide(set Set, requests []Request) []Wait {
+	g := &gate{Set: &set, budget: newBudget(&set), removals: newRemovals(&set), allowed: sets.New[int]()}
+	g.pace = newPace(&set, g.budget)
+	g.unscaled, g.inFlight = sync.OnceValue(g.firstUnscaled), sync.OnceValue(g.firstInFlight)
+	answers, halted := make([]Wait, len(requests)), sets.New[Cause]()
+	for i, r := range requests {
+		if halted.Has(r.Cause) || g.allowed.Has(r.Member) {
+			answers[i] = waitSilently
+			continue
+		}
+		row, m := table[r.Cause], &set.Members[r.Member]
+		for _, rule := range row.rules {
+			if answers[i] = rule(g, request{r, i, m}); !answers[i].Allowed() {
+				break
+			}
+		}
+		switch removal := r.Cause == Remove || r.Cause == RemoveUnready; {
+		case answers[i].Allowed():
+			g.allow(r, m, removal)
+		case removal && answers[i].Held:
+			g.removals.takeTurn(m)
+		case row.inOrder:
+			halted.Insert(r.Cause)
+		}
+	}
+	return answers
+}
+
+func (g *gate) allow(r Request, m *Member, removal bool) {
+	g.allowed.Insert(r.Member)
+	if r.Cause == Update || r.Cause == Move {
+		g.budget.take(r.Member)
+	}
+	if m.Wanted || m.Moving {
+		g.pace.restart(g.Now)
+	}
+	if removal {
+		g.removals.takeTurn(m)
+	}
+	g.removals.lose(m, removal || r.Cause == Release)
 }

@@ -22,6 +22,13 @@ const (
 	instancesKey = "reconcilekit.io/instances"
 	// In flat sets, the instances that have their ordinal but never had a pod.
 	plannedKey = "reconcilekit.io/planned"
+	// The instances that are to go and have not been let go, and those that have left.
+	leavingKey  = "reconcilekit.io/leaving"
+	departedKey = "reconcilekit.io/departed"
+	// A Proof.
+	unprovenKey = "reconcilekit.io/unproven"
+	// When its pods began to end without having been ready.
+	failingKey = "reconcilekit.io/failing-since"
 	// "true" if it was customized, and so fits no other instance.
 	customizedKey = "reconcilekit.io/customized"
 )
@@ -74,6 +81,11 @@ func (r *Revision) Customized() bool { return r.annotation(customizedKey) != "" 
 
 // Instances lists the instances that are on the revision.
 func (r *Revision) Instances() ordinals.List { return ordinals.Parse(r.annotation(instancesKey)) }
+
+// EachInstance is Instances without a list.
+func (r *Revision) EachInstance() iter.Seq[ordinals.Entry] {
+	return ordinals.Entries(r.annotation(instancesKey))
+}
 
 // Planned lists the instances of a flat set that have yet to get their first pod.
 func (r *Revision) Planned() ordinals.List { return ordinals.Parse(r.annotation(plannedKey)) }

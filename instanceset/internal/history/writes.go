@@ -8,44 +8,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
 )
-
-// Usage says which revisions are needed, and who is on each.
-type Usage struct {
-	history *History
-	lists   []Lists // by the revision's index
-}
-
-// Lists are the instances that a revision is to list.
-type Lists struct {
-	Instances, Planned ordinals.List
-
-	needed bool
-	first  [1]ordinals.Entry // backs Instances, so that a revision for each instance allocates nothing
-}
-
-// NewUsage returns a Usage that needs no revision yet.
-func (h *History) NewUsage() Usage { return Usage{h, make([]Lists, len(h.revisions))} }
-
-// Of marks a revision as needed, and returns its lists for appending to, or nil
-// if there is no such revision.
-func (u Usage) Of(hash string) *Lists {
-	r := u.history.byHash[hash]
-	if r == nil {
-		return nil
-	}
-	lists := &u.lists[r.index]
-	if !lists.needed {
-		lists.needed, lists.Instances = true, lists.first[:0]
-	}
-	return lists
-}
 
 // Write is a step that creates, edits or deletes a revision. It lacks a reason.
 type Write struct {
@@ -64,11 +33,11 @@ func (u Usage) Writes(base *metav1.ObjectMeta, limit int) ([]Write, error) {
 	var gaining, others []Write
 	labelled := labels.SelectorFromValidatedSet(base.Labels)
 	for i, r := range u.history.revisions {
-		lists := &u.lists[i]
-		if r.Taken || r.Object == nil && limit <= 0 || r.recorded(lists, labelled) {
+		record := &u.records[i]
+		if r.Taken || r.Object == nil && limit <= 0 || r.recorded(record, base.OwnerReferences[0].UID, labelled) {
 			continue
 		}
-		w, err := r.write(lists, base)
+		w, err := r.write(record, base)
 		if err != nil {
 			return nil, fmt.Errorf("recording revision %s: %w", r.Hash, err)
 		}
@@ -88,42 +57,34 @@ func (u Usage) Writes(base *metav1.ObjectMeta, limit int) ([]Write, error) {
 }
 
 // recorded reports whether the stored revision is as it should be.
-func (r *Revision) recorded(lists *Lists, labelled labels.Selector) bool {
+func (r *Revision) recorded(record *Record, owner types.UID, labelled labels.Selector) bool {
 	switch {
 	case r.Object == nil:
-		return !lists.needed
-	case !lists.needed:
+		return !record.needed
+	case !record.needed:
 		return len(r.Object.OwnerReferences) == 0 // an orphan that we have no use for is not ours
 	}
-	return lists.Instances.Is(r.annotation(instancesKey)) && lists.Planned.Is(r.annotation(plannedKey)) &&
-		metav1.GetControllerOfNoCopy(r.Object) != nil && labelled.Matches(labels.Set(r.Object.Labels))
+	return record.isOn(r) && child.ControlledBy(owner, r.Object) && labelled.Matches(labels.Set(r.Object.Labels))
 }
 
-func (r *Revision) write(lists *Lists, base *metav1.ObjectMeta) (w Write, err error) {
+func (r *Revision) write(record *Record, base *metav1.ObjectMeta) (w Write, err error) {
 	switch {
-	case !lists.needed:
+	case !record.needed:
 		return Write{Step: reconcilekit.Step{Verb: reconcilekit.Delete, Object: r.Object, Message: "no instance uses it"}}, nil
 	case r.Object == nil:
 		canonical, err := revision.Canonical(r.blueprint)
 		object := &appsv1.ControllerRevision{ObjectMeta: *base.DeepCopy(), Revision: r.Number, Data: revision.Data(canonical)}
 		object.Name, object.Labels[appsv1.ControllerRevisionHashLabelKey] = base.Name+"-"+r.Hash, r.Hash
-		if lists.annotate(object); r.blueprint.Customized {
+		if record.annotate(object); r.blueprint.Customized {
 			child.Annotate(object, customizedKey, "true")
 		}
 		return Write{Step: reconcilekit.Step{Verb: reconcilekit.Create, Object: object, Message: "keeps a template that instances use"}, Gains: true}, err
 	}
 	object := r.Object.DeepCopy()
 	object.Labels = labels.Merge(object.Labels, base.Labels)
-	lists.annotate(object)
-	if w.Adopts = metav1.GetControllerOfNoCopy(object) == nil; w.Adopts {
-		object.OwnerReferences = append(object.OwnerReferences, base.OwnerReferences...)
-	}
+	record.annotate(object)
+	w.Adopts = child.Adopt(object, base.OwnerReferences[0])
 	w.Step, err = edit.Merge(r.Object, object)
-	w.Message, w.Gains = "records which instances are on it", lists.Instances.Exceeds(r.Instances()) || lists.Planned.Exceeds(r.Planned())
+	w.Message, w.Gains = "records which instances are on it", record.exceeds(r)
 	return w, err
-}
-
-func (l *Lists) annotate(object *appsv1.ControllerRevision) {
-	child.Annotate(object, instancesKey, l.Instances.String())
-	child.Annotate(object, plannedKey, l.Planned.String())
 }

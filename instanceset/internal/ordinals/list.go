@@ -2,6 +2,8 @@ package ordinals
 
 import (
 	"cmp"
+	"iter"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,10 +21,6 @@ type Entry struct {
 	interval.Span
 }
 
-// maxListBytes lets two lists fit in an object's 256 KiB of annotations. It takes
-// some ten thousand gaps to pass it, and a longer list is cut short.
-const maxListBytes = 100 << 10
-
 // With appends an instance.
 func (l List) With(template string, ordinal int32) List {
 	if last := len(l) - 1; last >= 0 && l[last].Hi == ordinal-1 && l[last].Template == template {
@@ -32,13 +30,11 @@ func (l List) With(template string, ordinal int32) List {
 	return append(l, Entry{template, interval.Span{Lo: ordinal, Hi: ordinal}})
 }
 
-func (l List) String() string { return string(l.appendText(nil)) }
+func (l List) String() string { return string(l.AppendText(nil, math.MaxInt)) }
 
-// Is reports whether text is the list's.
-func (l List) Is(text string) bool { return string(l.appendText(make([]byte, 0, 128))) == text }
-
-func (l List) appendText(buf []byte) []byte {
-	for i := 0; i < len(l) && len(buf) <= maxListBytes; i++ {
+// AppendText appends the list's text, and stops once buf is longer than limit.
+func (l List) AppendText(buf []byte, limit int) []byte {
+	for i := 0; i < len(l) && len(buf) <= limit; i++ {
 		if i > 0 {
 			buf = append(buf, ' ')
 		}
@@ -53,23 +49,27 @@ func (l List) appendText(buf []byte) []byte {
 }
 
 // Parse skips a malformed entry: the pass then knows less, and writes the list afresh.
-func Parse(text string) (l List) {
-	for word := range strings.FieldsSeq(text) {
-		template, span, named := strings.Cut(word, ":")
-		if !named {
-			template, span = "", word
-		}
-		first, last, isRange := strings.Cut(span, "-")
-		if !isRange {
-			last = first
-		}
-		lo, loErr := strconv.ParseInt(first, 10, 32)
-		hi, hiErr := strconv.ParseInt(last, 10, 32)
-		if loErr == nil && hiErr == nil && lo <= hi {
-			l = append(l, Entry{template, interval.Span{Lo: int32(lo), Hi: int32(hi)}})
+func Parse(text string) List { return slices.Collect(Entries(text)) }
+
+// Entries is Parse without a list.
+func Entries(text string) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		for word := range strings.FieldsSeq(text) {
+			template, span, named := strings.Cut(word, ":")
+			if !named {
+				template, span = "", word
+			}
+			first, last, isRange := strings.Cut(span, "-")
+			if !isRange {
+				last = first
+			}
+			lo, loErr := strconv.ParseInt(first, 10, 32)
+			hi, hiErr := strconv.ParseInt(last, 10, 32)
+			if loErr == nil && hiErr == nil && lo <= hi && !yield(Entry{template, interval.Span{Lo: int32(lo), Hi: int32(hi)}}) {
+				return
+			}
 		}
 	}
-	return l
 }
 
 // Exceeds reports whether l has an instance that other lacks.

@@ -16,7 +16,6 @@ func TestListText(t *testing.T) {
 		"3-1 x ro:y 7 4294967296 -1": "7",
 	} {
 		assert.Equal(t, want, ordinals.Parse(text).String())
-		assert.True(t, ordinals.Parse(text).Is(want))
 	}
 	assert.Equal(t, "0-1 3 ro:4", ordinals.List{}.With("", 0).With("", 1).With("", 3).With("ro", 4).String())
 }

@@ -1,6 +1,7 @@
 package podupdate
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -8,9 +9,10 @@ import (
 
 // Health is whether a pod serves.
 type Health struct {
-	Ready      bool // and restarted since we last changed an image
-	Available  bool
-	Restarting bool // a container has yet to restart after a change of image
+	Ready        bool // and restarted since we last changed an image
+	Available    bool
+	Restarting   bool // a container has yet to restart after a change of image
+	OutOfService bool // its readiness gate is not open
 	// AvailableIn is how long a ready pod has left until it is available.
 	AvailableIn time.Duration
 }
@@ -29,6 +31,8 @@ func HealthOf(pod *corev1.Pod, minReady time.Duration, now time.Time) Health {
 		return Health{}
 	}
 	since, ready := ReadySince(pod)
+	g := GateOf(pod)
+	closed := g.Present && !g.Open
 	records := restartsOf(pod)
 	for c := range Containers(&pod.Spec) {
 		before, changed := records[c.Name]
@@ -37,7 +41,7 @@ func HealthOf(pod *corev1.Pod, minReady time.Duration, now time.Time) Health {
 		}
 		status := statusOf(pod, c.Name)
 		if before.pending(c, status) {
-			return Health{Restarting: true}
+			return Health{Restarting: true, OutOfService: closed}
 		}
 		// Without a readiness probe, the pod may never have been seen unready.
 		if status != nil && status.State.Running != nil && status.State.Running.StartedAt.After(since) {
@@ -47,8 +51,8 @@ func HealthOf(pod *corev1.Pod, minReady time.Duration, now time.Time) Health {
 			minReady = max(minReady, kubeletGrace)
 		}
 	}
-	if !ready || minReady == 0 {
-		return Health{Ready: ready, Available: ready}
+	if ready = ready && !closed; !ready || minReady == 0 {
+		return Health{Ready: ready, Available: ready, OutOfService: closed}
 	}
 	left := since.Add(minReady).Sub(now)
 	return Health{Ready: true, Available: left <= 0, AvailableIn: left}
@@ -56,10 +60,39 @@ func HealthOf(pod *corev1.Pod, minReady time.Duration, now time.Time) Health {
 
 // ReadySince returns when the pod's Ready condition last changed, and its value.
 func ReadySince(pod *corev1.Pod) (time.Time, bool) {
+	c := conditionOf(pod, corev1.PodReady)
+	return c.LastTransitionTime.Time, c.Status == corev1.ConditionTrue
+}
+
+// ContainersReady reports whether a pod would be ready but for its readiness gates.
+func ContainersReady(pod *corev1.Pod) bool {
+	return conditionOf(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
+}
+
+// NeverReady reports whether a pod has not been ready since it was made or given a
+// new image. A kubelet's first status sets the start time and says not ready, so any
+// later change of that condition means that the pod has been.
+func NeverReady(pod *corev1.Pod) bool {
+	if pod.Annotations[RestartsKey] != "" {
+		return true // the annotation goes once the pod is available
+	}
+	since, ready := ReadySince(pod)
+	return !ready && !since.After(cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp).Time)
+}
+
+// DownSince returns when a pod that is not ready last was, or else was restarted.
+func DownSince(pod *corev1.Pod) time.Time {
+	if since, _ := ReadySince(pod); since.After(RestartedAt(pod)) {
+		return since
+	}
+	return RestartedAt(pod)
+}
+
+func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
 	for i := range pod.Status.Conditions {
-		if c := &pod.Status.Conditions[i]; c.Type == corev1.PodReady {
-			return c.LastTransitionTime.Time, c.Status == corev1.ConditionTrue
+		if pod.Status.Conditions[i].Type == kind {
+			return pod.Status.Conditions[i]
 		}
 	}
-	return time.Time{}, false
+	return corev1.PodCondition{}
 }

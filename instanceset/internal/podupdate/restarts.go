@@ -1,8 +1,10 @@
 package podupdate
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -15,9 +17,10 @@ import (
 const RestartsKey = "reconcilekit.io/restarting"
 
 type restart struct {
-	Image        string `json:"image"` // from the spec
-	ContainerID  string `json:"containerID,omitempty"`
-	RestartCount int32  `json:"restartCount,omitempty"`
+	Image        string    `json:"image"` // from the spec
+	ContainerID  string    `json:"containerID,omitempty"`
+	RestartCount int32     `json:"restartCount,omitempty"`
+	At           time.Time `json:"at,omitzero"` // of the edit
 }
 
 func restartsOf(pod *corev1.Pod) map[string]restart {
@@ -34,7 +37,7 @@ func restartsOf(pod *corev1.Pod) map[string]restart {
 
 // NoteRestarts records on edited which containers must restart, since seen has
 // other images. It returns the names of all whose image differs.
-func NoteRestarts(seen, edited *corev1.Pod) (changed []string) {
+func NoteRestarts(seen, edited *corev1.Pod, now time.Time) (changed []string) {
 	records, images := map[string]restart{}, Images(&edited.Spec)
 	maps.Copy(records, restartsOf(seen))
 	for c := range Containers(&seen.Spec) {
@@ -42,34 +45,49 @@ func NoteRestarts(seen, edited *corev1.Pod) (changed []string) {
 			continue
 		}
 		changed = append(changed, c.Name)
-		// A container that has not caught up with the last change is still the
-		// one from before that.
-		status := statusOf(seen, c.Name)
-		if before, ok := records[c.Name]; KeepsRunning(&seen.Spec, c) && (!ok || !before.pending(c, status)) {
-			running := ptr.Deref(status, corev1.ContainerStatus{})
-			records[c.Name] = restart{Image: c.Image, ContainerID: running.ContainerID, RestartCount: running.RestartCount}
+		if KeepsRunning(&seen.Spec, c) {
+			running := ptr.Deref(statusOf(seen, c.Name), corev1.ContainerStatus{})
+			records[c.Name] = restart{Image: c.Image, ContainerID: running.ContainerID, RestartCount: running.RestartCount, At: now.UTC().Truncate(time.Second)}
 		}
 	}
 	if len(records) > 0 {
-		text, _ := json.Marshal(records) // strings and integers always encode
+		text, _ := json.Marshal(records) // these always encode
 		child.Annotate(edited, RestartsKey, string(text))
 	}
 	return changed
 }
 
-// pending reports whether the container is still the one from before the change.
-// A kubelet may report an image by any of its names, so the name can prove a
-// restart but not rule one out.
+// pending reports whether no new container has started since the change. Its name
+// for the image proves nothing: a kubelet reports one that has several by the first.
 func (r restart) pending(c *corev1.Container, status *corev1.ContainerStatus) bool {
-	switch {
-	case c.Image == r.Image:
-		return false // a webhook or a revert undid the change, so no restart will come
-	case status == nil:
-		return true
-	case status.ContainerID != r.ContainerID || status.RestartCount > r.RestartCount:
-		return false
+	if c.Image == r.Image {
+		return false // a webhook undid the change, so no restart will come
 	}
-	return !sameImage(status.Image, c.Image) || sameImage(r.Image, c.Image)
+	return status == nil || (status.ContainerID == "" || status.ContainerID == r.ContainerID) && status.RestartCount <= r.RestartCount
+}
+
+// OldContainerRuns reports whether a pod that is to restart has yet to stop its old
+// container. drifted says that the edit was someone else's, so there is no record of it.
+func OldContainerRuns(pod *corev1.Pod, drifted bool) bool {
+	records := restartsOf(pod)
+	for c := range Containers(&pod.Spec) {
+		status := statusOf(pod, c.Name)
+		if before, changed := records[c.Name]; status != nil && status.State.Running != nil && (changed && before.pending(c, status) || !changed && drifted) {
+			return true
+		}
+	}
+	return false
+}
+
+// RestartedAt returns when a pod was deleted, given a new image, or else made.
+func RestartedAt(pod *corev1.Pod) time.Time {
+	at := cmp.Or(pod.DeletionTimestamp, &pod.CreationTimestamp).Time
+	for _, r := range restartsOf(pod) {
+		if r.At.After(at) {
+			at = r.At
+		}
+	}
+	return at
 }
 
 // doubtful reports whether a restarted container still goes by the old image's

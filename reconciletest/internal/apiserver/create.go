@@ -70,6 +70,18 @@ func (s *Server) Create(req Request, obj Object) (Object, error) {
 	return next, nil
 }
 
+// DryRunCreate returns the error that Create would, and stores nothing.
+func (s *Server) DryRunCreate(req Request, obj Object) error {
+	if req.Key.Name == "" && obj.GetGenerateName() != "" {
+		req.Key.Name = obj.GetGenerateName() + "dry"
+	}
+	_, err := s.prepareCreate(req, obj)
+	if err == nil && s.Lookup(req.Kind.GroupKind(), req.Key, Latest) != nil {
+		return apierrors.NewAlreadyExists(req.Kind.resource(), req.Key.Name)
+	}
+	return err
+}
+
 func (s *Server) prepareCreate(req Request, obj Object) (Object, error) {
 	kind := req.Kind
 	next, err := kind.receive(obj)

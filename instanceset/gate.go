@@ -1,0 +1,126 @@
+package instanceset
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+)
+
+// verdict is a proposal after the gate.
+type verdict struct {
+	allowed []intent
+	held    []Disruption
+	blocked sets.Set[*member]
+	notes   notes
+}
+
+// askGate puts the intents to package gate, which has the rules.
+func askGate(p *policy, inv *inventory, t targets, proposed proposal, hold func(Disruption) string) verdict {
+	v := verdict{blocked: proposed.blocked}
+	if len(proposed.intents) == 0 {
+		return v
+	}
+	requests := make([]gate.Request, len(proposed.intents))
+	for i, in := range proposed.intents {
+		requests[i] = gate.Request{
+			Member: in.index, Cause: in.cause, Harmless: in.harmless, NeverReady: in.neverReady, Obstacle: in.obstacle.reason,
+			Suspect: in.wanted() && t.of[in.index].admitted && t.of[in.index].suspect,
+		}
+	}
+	set := gateSet(p, inv, t)
+	if hold != nil {
+		set.Hold = func(i int) string { return hold(inv.disruption(proposed.intents[i])) }
+	}
+	for i, answer := range gate.Decide(set, requests) {
+		in := proposed.intents[i]
+		n := note{about: aboutReady, reason: answer.Reason, message: answer.Message, recheck: answer.Recheck}
+		if in.isUpdate() {
+			n.about = aboutUpdates
+		}
+		switch {
+		case answer.Allowed():
+			v.allowed = append(v.allowed, in)
+		case answer.Obstructed:
+			n = in.obstacle
+		case answer.Held:
+			v.held, n.recheck = append(v.held, inv.disruption(in)), recheckHeld
+		case answer.Routine:
+			n.about = aboutPlan
+		}
+		if n.message != "" {
+			v.notes = append(v.notes, n)
+		}
+	}
+	return v
+}
+
+// disruption shows a member without a pod by the one that it would get.
+func (inv *inventory) disruption(in intent) Disruption {
+	d := Disruption{Pod: in.pod, Role: in.role, Reason: pick(in.isUpdate(), ReasonUpdate, in.reason)}
+	if d.Pod == nil {
+		d.Pod = inv.scope.newPod(in.member, cmp.Or(inv.history.Load(in.current), &history.Blueprint{Template: inv.scope.set.Spec.Template}))
+	}
+	return d
+}
+
+func (in intent) isUpdate() bool {
+	return in.cause == gate.Update || in.cause == gate.Drained || in.cause == gate.Repair || in.cause == gate.StartUpdated
+}
+
+func gateSet(p *policy, inv *inventory, t targets) gate.Set {
+	set := gate.Set{
+		Now: inv.now, Members: make([]gate.Member, len(inv.members)), Roles: slices.Collect(maps.Values(p.roles)),
+		Strategy: gate.Strategy(p.members), MaxUnavailable: p.maxUnavailable, Concurrency: 1, Stopped: p.stop, Short: len(inv.allocation.short) > 0,
+	}
+	if p.parallel {
+		set.Concurrency = p.concurrency
+	}
+	if !p.stop {
+		set.Replicas = int(inv.scope.set.Spec.replicas())
+	}
+	for i, m := range inv.members {
+		set.Members[i] = gate.Member{
+			Name: m.name, Wanted: m.wanted(), Moving: m.moving(), Leaving: m.leaving, Offline: m.offline, HasRun: m.hasRun(),
+			Pod: podState(m), Ready: m.Ready, Available: m.Available, Draining: m.draining(inv.now),
+			Outdated: m.outdated(), Due: t.due(m), Role: p.role(m.role), Trouble: m.trouble(),
+		}
+		if m.pod != nil {
+			set.Members[i].DownSince, set.Members[i].RestartedAt = downSince(inv, m), podupdate.RestartedAt(m.pod)
+		}
+	}
+	for _, m := range updateOrder(p, filter(inv.members, func(m *member) bool { return m.wanted() || m.moving() })) {
+		set.Order = append(set.Order, m.index)
+	}
+	return set
+}
+
+// downSince stops following a pod's readiness once an untried edit has waited for
+// some minutes. Otherwise pods that keep regaining it for a moment would never be fixed.
+func downSince(inv *inventory, m *member) time.Time {
+	since := podupdate.DownSince(m.pod)
+	if r := inv.history.Stored(m.target); r != nil && inv.history.Proof(m.target) != history.Served && !podupdate.NeverReady(m.pod) {
+		if latest := r.Object.CreationTimestamp.Add(4 * gate.Patience); latest.Before(since) {
+			return latest
+		}
+	}
+	return since
+}
+
+func podState(m *member) gate.Pod {
+	switch {
+	case m.live():
+		return gate.Live
+	case m.pod != nil:
+		return gate.Terminating
+	case m.foreignPod != nil:
+		return gate.Foreign
+	}
+	return gate.Absent
+}

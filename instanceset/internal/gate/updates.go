@@ -1,0 +1,78 @@
+package gate
+
+import "slices"
+
+// targetNotSuspect lets a pod that loses readiness keep the revision that works.
+func targetNotSuspect(_ *gate, r request) Wait {
+	if r.Suspect {
+		return waitf(reasonNotReady, "%s keeps its revision until an updated pod is available", r.member.Name)
+	}
+	return Wait{}
+}
+
+func scalingDone(g *gate, _ request) Wait {
+	switch at := g.unscaled(); {
+	case at >= 0 && g.Members[at].Wanted:
+		return waitf(reasonScaling, "updates wait for %s to be created", g.Members[at].Name)
+	case at >= 0:
+		return waitf(reasonScaling, "updates wait for %s to be gone", g.Members[at].Name)
+	case g.Short:
+		return waitSilently
+	}
+	return Wait{}
+}
+
+func (g *gate) firstUnscaled() int {
+	return slices.IndexFunc(g.Members, func(m Member) bool {
+		return m.Wanted && m.Pod != Live || !m.Wanted && (m.Leaving || m.Pod == Live || m.Pod == Terminating)
+	})
+}
+
+// updateTurn keeps to the update order and the member strategy. Under Parallel, an
+// updated pod that is down stops only those after it. To those before, it counts
+// against maxUnavailable.
+func updateTurn(g *gate, r request) Wait {
+	at, stop := g.budget.place[r.Member], g.inFlight()
+	switch {
+	case g.budget.last != nil && (stop >= 0 && stop < at || !g.budget.inBatch(at)):
+		return g.nextBatch(r)
+	case stop >= 0 && (stop < at || g.Strategy != Parallel):
+		before := &g.Members[g.Order[stop]]
+		return waitf(reasonNotReady, "%s is updated after %s, which %s", r.member.Name, before.Name, before.Trouble)
+	case !r.member.Ready:
+		return waitSilently // its repair has said why
+	}
+	return Wait{}
+}
+
+// firstInFlight returns a place in the update order, or -1.
+func (g *gate) firstInFlight() int {
+	return slices.IndexFunc(g.Order, func(i int) bool {
+		m := &g.Members[i]
+		return g.allowed.Has(i) || m.Draining || !m.Due && !m.Outdated && !g.budget.serves(m)
+	})
+}
+
+func (g *gate) nextBatch(r request) Wait {
+	return waitf(reasonNotReady, "%s is updated after %s", r.member.Name, g.budget.last.Name).routine()
+}
+
+func withinBudget(g *gate, r request) Wait {
+	switch reason, why := g.budget.exceeded(r.member); {
+	case reason == "":
+		return Wait{}
+	case r.Cause == Move:
+		return waitf(reason, "%s is not moved: %s", r.member.Name, why)
+	case g.budget.last != nil:
+		return g.nextBatch(r)
+	default:
+		return waitf(reason, "%s is not updated: %s", r.member.Name, why)
+	}
+}
+
+func oneMoveAtATime(g *gate, r request) Wait {
+	if g.Strategy != Parallel && g.budget.othersDown(r.member) > 0 {
+		return waitf(reasonNotReady, "%s is not moved: members move one at a time%s", r.member.Name, culprit(g.budget.firstDown))
+	}
+	return Wait{}
+}

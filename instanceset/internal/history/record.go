@@ -1,0 +1,96 @@
+package history
+
+import (
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+)
+
+// Record is what a revision's annotations are to say.
+type Record struct {
+	Instances, Planned ordinals.List
+	// These two are listed under [FormerKey].
+	Leaving, Departed ordinals.List
+	Proof             Proof
+	FailingSince      time.Time
+
+	needed bool
+	first  [1]ordinals.Entry // backs Instances, so that a revision for each instance allocates nothing
+}
+
+// An object has 256 KiB for its annotations. It takes some ten thousand gaps to
+// fill the longer lists, and what does not fit is left out.
+const (
+	longList  = 100 << 10
+	shortList = 25 << 10
+)
+
+type storedList struct {
+	key   string
+	list  ordinals.List
+	limit int
+}
+
+func (r *Record) lists() [4]storedList {
+	return [...]storedList{
+		{instancesKey, r.Instances, longList}, {plannedKey, r.Planned, longList},
+		{leavingKey, r.Leaving, shortList}, {departedKey, r.Departed, shortList},
+	}
+}
+
+func (r *Record) failingText() string {
+	if r.FailingSince.IsZero() {
+		return ""
+	}
+	return r.FailingSince.UTC().Format(time.RFC3339)
+}
+
+func (r *Record) isOn(stored *Revision) bool {
+	for _, l := range r.lists() {
+		if string(l.list.AppendText(make([]byte, 0, 128), l.limit)) != stored.annotation(l.key) {
+			return false
+		}
+	}
+	return string(r.Proof) == stored.annotation(unprovenKey) && r.failingText() == stored.annotation(failingKey)
+}
+
+// exceeds reports whether the record lists an instance that the stored one does not.
+func (r *Record) exceeds(stored *Revision) bool {
+	lists := r.lists()
+	return slices.ContainsFunc(lists[:], func(l storedList) bool { return l.list.Exceeds(ordinals.Parse(stored.annotation(l.key))) })
+}
+
+func (r *Record) annotate(object *appsv1.ControllerRevision) {
+	for _, l := range r.lists() {
+		child.Annotate(object, l.key, string(l.list.AppendText(nil, l.limit)))
+	}
+	child.Annotate(object, unprovenKey, string(r.Proof))
+	child.Annotate(object, failingKey, r.failingText())
+}
+
+// Usage says which revisions are needed, and what each is to record.
+type Usage struct {
+	history *History
+	records []Record // by the revision's index
+}
+
+// NewUsage returns a Usage that needs no revision yet.
+func (h *History) NewUsage() Usage { return Usage{h, make([]Record, len(h.revisions))} }
+
+// Of marks a revision as needed, and returns its record for filling in, or nil if
+// there is no such revision. The record starts with no instances and the stored proof.
+func (u Usage) Of(hash string) *Record {
+	r := u.history.byHash[hash]
+	if r == nil {
+		return nil
+	}
+	record := &u.records[r.index]
+	if !record.needed {
+		record.needed, record.Instances, record.Proof = true, record.first[:0], u.history.Proof(hash)
+	}
+	return record
+}

@@ -1,0 +1,55 @@
+package instanceset
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+)
+
+// A pod that ends without having been ready is kept for as long as the failures on
+// its revision had lasted when it was made, so the delay doubles, within these bounds.
+const (
+	minBackoff = time.Second
+	maxBackoff = 5 * time.Minute
+)
+
+// proposeReplacements deletes the pods that can never be ready again.
+func proposeReplacements(p *policy, inv *inventory, t targets) (intents []intent) {
+	for _, m := range inv.wanted {
+		if m.live() && !p.stop && (m.ended() || inv.stuckBehindGate(m)) {
+			in := replacement(inv, m)
+			// There is no reason to put off a pod that will be different.
+			if in.obstacle.recheck > 0 && m.outdated() && t.of[m.index].admitted && t.evidence.safeToLeave(m) {
+				in.obstacle = note{}
+			}
+			intents = append(intents, in)
+		}
+	}
+	return intents
+}
+
+// stuckBehindGate finds a pod whose readiness gate nobody is left to open.
+func (inv *inventory) stuckBehindGate(m *member) bool {
+	return inv.scope.opts.PodStatus == nil && m.OutOfService
+}
+
+func replacement(inv *inventory, m *member) intent {
+	in := intent{member: m, action: deletePod, reason: ReasonReplace, cause: gate.Ended, obstacle: terminatingPVC(m, aboutReady)}
+	made, delay := m.pod.CreationTimestamp.Time, minBackoff
+	if since := inv.history.FailingSince(m.current); !since.IsZero() && podupdate.NeverReady(m.pod) {
+		delay = min(max(made.Sub(since), minBackoff), maxBackoff)
+	}
+	// A clock that is behind the server's must not make it wait longer.
+	if left := made.Add(delay).Sub(inv.now); left > 0 && left <= maxBackoff && in.obstacle.reason == "" {
+		in.obstacle = note{about: aboutReady, reason: ReasonBackOff, recheck: left, message: fmt.Sprintf(
+			"%s ended as soon as it was made (%s), and is replaced at %s", m.name, endOf(m.pod), made.Add(delay).UTC().Format(time.RFC3339))}
+	}
+	return in
+}
+
+func endOf(pod *corev1.Pod) string { return cmp.Or(pod.Status.Reason, string(pod.Status.Phase)) }

@@ -1,0 +1,65 @@
+package instanceset
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+)
+
+// findRenamedPVCs finds the templates whose PVC templates would give an instance
+// that has data an empty volume in place of its own.
+func findRenamedPVCs(inv *inventory) map[*group]note {
+	var renamed map[*group]note
+	inUse := sync.OnceValue(inv.volumesInUse)
+	for _, m := range inv.wanted {
+		if _, found := renamed[m.template]; found || m.rendered == nil || m.current == m.target {
+			continue
+		}
+		if n := inv.renamedPVC(m, inUse); n.reason != "" {
+			renamed = overlay(renamed, map[*group]note{m.template: n})
+		}
+	}
+	return renamed
+}
+
+// renamedPVC looks for a PVC that the instance would stop mounting, and another that
+// it would be given new. Without the revision that it ran, only its PVCs tell. Then
+// one that it left behind long ago looks the same, unless others use the new volume.
+func (inv *inventory) renamedPVC(m *member, inUse func() sets.Set[history.Volume]) note {
+	ran := inv.history.Load(m.current)
+	if ran != nil && inv.history.Proof(m.current) != history.Served && !m.Ready {
+		return note{} // nothing has worked with it, so this may be the correction
+	}
+	dropped := slices.IndexFunc(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
+		names := func(v history.Volume) bool { return v.Names(pvc.Name, inv.scope.set.Name, m.name) }
+		return !slices.ContainsFunc(m.rendered.Volumes, names) && (ran == nil || slices.ContainsFunc(ran.Volumes, names))
+	})
+	if dropped < 0 {
+		return note{}
+	}
+	for _, v := range m.rendered.Volumes {
+		if own, _ := inv.pvcOf(m, v); own == nil && (ran == nil && !inUse().Has(v) || ran != nil && !slices.Contains(ran.Volumes, v)) {
+			return note{about: aboutUpdates, reason: ReasonClaimRenamed, stalls: true, message: fmt.Sprintf(
+				"spec.volumeClaimTemplates: %s would lose its PVC %s and start on an empty %s. To do that on purpose, "+
+					"list both PVC templates until every instance is updated, and then remove the old one. Or create the new PVCs first, with the label %s=%s",
+				m.name, m.pvcs[dropped].Name, inv.pvcName(m, v), inv.scope.keys.Set, inv.scope.set.Name)}
+		}
+	}
+	return note{}
+}
+
+// volumesInUse returns the volumes for which some instance has a PVC.
+func (inv *inventory) volumesInUse() sets.Set[history.Volume] {
+	volumes := sets.New[history.Volume]()
+	for _, m := range inv.wanted {
+		for _, pvc := range m.pvcs {
+			volumes.Insert(inv.scope.volumeOf(pvc))
+		}
+	}
+	return volumes
+}

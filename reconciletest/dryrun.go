@@ -1,0 +1,16 @@
+package reconciletest
+
+import (
+	"context"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/reconciletest/internal/apiserver"
+)
+
+// DryRunCreate answers as [Client.Create] would, webhooks included, and changes
+// neither the cluster nor obj. It is not among the cluster's writes.
+func (c *Client) DryRunCreate(ctx context.Context, obj reconcilekit.Object) error {
+	return c.write(ctx, DryRunCreate, obj, func(req apiserver.Request) (reconcilekit.Object, error) {
+		return nil, c.cluster.server.DryRunCreate(req, obj)
+	})
+}
