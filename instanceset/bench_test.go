@@ -95,12 +95,19 @@ func settledChildren(t testing.TB, set *instanceset.InstanceSet, opts instancese
 		}
 		result.Steps[i].Object = nil
 	}
-	// With a CustomizeVersion, one more pass vouches for each pod.
+	// One more pass notes that the revisions work and, with a CustomizeVersion, that each pod is up to date.
 	result, err = instanceset.PlanAtOnce(set, seen, opts)
 	require.NoError(t, err)
-	for i, step := range result.Steps {
-		seen.Pods[i] = received(t, step.Object.(*corev1.Pod))
+	pods, revisions := seen.Pods[:0], seen.Revisions[:0]
+	for _, step := range result.Steps {
+		switch object := step.Object.(type) {
+		case *corev1.Pod:
+			pods = append(pods, received(t, object))
+		case *appsv1.ControllerRevision:
+			revisions = append(revisions, received(t, object))
+		}
 	}
+	require.Len(t, revisions, len(seen.Revisions))
 	result, err = instanceset.Plan(set, seen, opts)
 	require.NoError(t, err)
 	require.Empty(t, result.Steps)
@@ -182,8 +189,8 @@ func TestASettledPassAllocatesNothingPerInstanceAndStillSeesAnEdit(t *testing.T)
 			editImage(&seen.Pods[123])
 			result, err := instanceset.Plan(set, seen, c.opts)
 			require.NoError(t, err)
-			require.Equal(t, []string{"patch " + seen.Pods[123].Name}, podSteps(result))
-			require.Contains(t, string(result.Steps[0].Patch), `"image":"db:1"`)
+			require.Equal(t, []string{"delete " + seen.Pods[123].Name}, podSteps(result))
+			require.Contains(t, result.Steps[0].Message, "restore an image")
 		})
 	}
 }

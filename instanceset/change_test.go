@@ -31,24 +31,26 @@ func TestHowAChangeIsMade(t *testing.T) {
 		from, to tweak
 		want     string
 	}{
-		"image":                    {none, image("db:2"), restarted},
-		"labels":                   {none, podLabels(map[string]string{"tier": "gold"}), edited},
-		"annotation":               {none, annotate("note"), edited},
-		"annotation removed":       {annotate("note"), annotate("other"), edited},
-		"toleration added":         {none, tolerate, edited},
-		"deadline shortened":       {deadline(1e7), deadline(1e6), edited},
-		"init image":               {initImage("init:1"), initImage("init:2"), edited},
-		"deadline lengthened":      {deadline(1e6), deadline(1e7), recreated},
-		"toleration removed":       {tolerate, pod(func(p *corev1.PodSpec) { p.Tolerations = nil }), recreated},
-		"restart annotation":       {none, annotate("kubeblocks.io/restart"), recreated},
-		"env":                      {none, env("fast"), recreated},
-		"a new claim":              {none, storage("1Gi"), recreated},
-		"image, never restarting":  {pod(func(p *corev1.PodSpec) { p.RestartPolicy = "Never" }), image("db:2"), recreated},
-		"image under ReCreate":     {policies("", "ReCreate"), image("db:2"), recreated},
-		"labels under ReCreate":    {policies("ReCreate", ""), podLabels(nil), recreated},
-		"the other policy applies": {policies("ReCreate", ""), image("db:2"), restarted},
-		"image under Strict":       {policies("", "StrictInPlace"), image("db:2"), restarted},
-		"env under Strict":         {policies("", "StrictInPlace"), env("fast"), stalled},
+		"image":                      {none, image("db:2"), recreated},
+		"image, preferably in place": {inPlace, image("db:2"), restarted},
+		"a checksum":                 {none, annotate("checksum/config"), recreated},
+		"labels":                     {none, podLabels(map[string]string{"tier": "gold"}), edited},
+		"annotation":                 {none, annotate("note"), edited},
+		"annotation removed":         {annotate("note"), annotate("other"), edited},
+		"toleration added":           {none, tolerate, edited},
+		"deadline shortened":         {deadline(1e7), deadline(1e6), recreated},
+		"init image":                 {func(s *spec) { inPlace(s); initImage("init:1")(s) }, initImage("init:2"), recreated},
+		"deadline lengthened":        {deadline(1e6), deadline(1e7), recreated},
+		"toleration removed":         {tolerate, pod(func(p *corev1.PodSpec) { p.Tolerations = nil }), recreated},
+		"restart annotation":         {none, annotate("kubeblocks.io/restart"), recreated},
+		"env":                        {none, env("fast"), recreated},
+		"a new claim":                {none, storage("1Gi"), recreated},
+		"image, never restarting":    {pod(func(p *corev1.PodSpec) { p.RestartPolicy = "Never" }), image("db:2"), recreated},
+		"image under ReCreate":       {policies("", "ReCreate"), image("db:2"), recreated},
+		"labels under ReCreate":      {policies("ReCreate", ""), podLabels(nil), recreated},
+		"the other policy applies":   {policies("ReCreate", "PreferInPlace"), image("db:2"), restarted},
+		"image under Strict":         {policies("", "StrictInPlace"), image("db:2"), restarted},
+		"env under Strict":           {policies("", "StrictInPlace"), env("fast"), stalled},
 		"memory": {none, pod(func(p *corev1.PodSpec) {
 			p.Containers[0].Resources.Limits = corev1.ResourceList{"memory": resource.MustParse("1Gi")}
 		}), recreated},
@@ -87,12 +89,12 @@ func TestAnUpdateInPlaceIsUnavailableUntilTheRestart(t *testing.T) {
 		"nothing has happened":          {func(*status) {}, false},
 		"a new container":               {func(s *status) { s.ContainerID, s.Image = "new", "docker.io/library/db:2" }, true},
 		"a restart under another name":  {func(s *status) { s.RestartCount, s.Image = 1, "sha256:0123" }, true},
-		"only the image is reported":    {func(s *status) { s.Image = "db:2" }, true},
+		"only the image is reported":    {func(s *status) { s.Image = "db:2" }, false},
 		"a crash, on the old image":     {func(s *status) { s.RestartCount++ }, false},
 		"the container is not reported": {func(s *status) { s.Name = "other" }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := running(t)
+			s := running(t, inPlace)
 			s.edit(image("db:2"))
 			s.pass()
 			s.editPodStatus("db-2", func(pod *corev1.PodStatus) {
@@ -108,7 +110,7 @@ func TestAnUpdateInPlaceIsUnavailableUntilTheRestart(t *testing.T) {
 }
 
 func TestTwoNamesForOneImageDoNotStallAnUpdate(t *testing.T) {
-	s := running(t)
+	s := running(t, inPlace)
 	s.edit(image("db:stable"))
 	s.pass()
 	s.editPodStatus("db-2", func(pod *corev1.PodStatus) { pod.ContainerStatuses[0].RestartCount++ })
@@ -119,12 +121,19 @@ func TestTwoNamesForOneImageDoNotStallAnUpdate(t *testing.T) {
 	require.Contains(t, podSteps(result), "patch db-1")
 }
 
-func TestARevertBeforeTheKubeletActsAwaitsNoRestart(t *testing.T) {
-	s := running(t)
-	before := s.processes()
-	s.edit(image("db:2"))
-	s.pass()
-	s.settle(image("db:1"))
-	s.requireCondition("Ready", "True", "")
-	require.Equal(t, before, s.processes())
+func TestARevertWaitsForTheRestartThatIsUnderWay(t *testing.T) {
+	for steps := range 4 {
+		s := running(t, inPlace)
+		fewest, before := s.fewestServing(), s.processes()
+		s.edit(image("db:2"))
+		s.pass()
+		for range steps {
+			_, err := s.Step(t.Context())
+			require.NoError(t, err)
+		}
+		s.settle(image("db:1"))
+		s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
+		require.Equal(t, 2, *fewest)
+		require.Equal(t, []string{before["db-0"], before["db-1"]}, []string{s.processes()["db-0"], s.processes()["db-1"]})
+	}
 }

@@ -38,7 +38,7 @@ func editImage(pod *corev1.Pod) { pod.Spec.Containers[0].Image = "db:debug" }
 
 func TestWebhooksAndDefaultsAreNotDrift(t *testing.T) {
 	for onUpdate, updated := range map[bool]string{true: "db-0=mirror/db:2 db-1=mirror/db:2", false: "db-0=db:2 db-1=db:2"} {
-		s := begin(t, newSet(replicas(2), func(s *spec) {
+		s := begin(t, newSet(replicas(2), inPlace, func(s *spec) {
 			s.Template.Spec.Containers[0].Resources.Limits = corev1.ResourceList{"cpu": resource.MustParse("1000m")}
 		}))
 		s.AddWebhook(mirror(onUpdate))
@@ -61,7 +61,7 @@ func TestWebhooksAndDefaultsAreNotDrift(t *testing.T) {
 }
 
 func TestAWebhookThatUndoesAnUpdateCausesNoLoop(t *testing.T) {
-	s := running(t)
+	s := running(t, inPlace)
 	before := s.processes()
 	s.AddWebhook(func(obj, _ reconcilekit.Object) error {
 		if pod, ok := obj.(*corev1.Pod); ok {
@@ -115,7 +115,7 @@ func TestDriftNeedsNoGeneration(t *testing.T) {
 
 	s.settle()
 	require.Empty(t, plan(func(*corev1.Pod) {}).Steps)
-	require.Contains(t, string(plan(editImage).Steps[0].Patch), `"image":"mirror/db:1"`)
+	require.Equal(t, []string{"delete db-0"}, podSteps(plan(editImage)))
 }
 
 func TestMetadataIsRestoredAndWhatOthersAddIsKept(t *testing.T) {

@@ -119,9 +119,10 @@ func (s *scope) match(wanted []*member, own children, formers []former) []*membe
 		if other := byName[f.alias]; other != nil && !other.wanted() {
 			continue
 		}
-		if m := named(f.Name); !m.wanted() || m.templateName == f.Template {
-			m.templateName, m.current = f.Template, f.revision
-			m.leaving, m.departed = m.leaving || !f.departed, f.departed && !m.live()
+		if m := named(f.name); !m.wanted() || m.templateName == f.template {
+			m.templateName, m.current = f.template, f.revision.Hash
+			m.leaving = m.leaving || !f.departed
+			m.departed = !m.leaving && !m.live()
 		}
 	}
 	for _, pod := range own.foreign {

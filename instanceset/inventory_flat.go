@@ -18,7 +18,7 @@ func (s *scope) pastOrdinals(own children) ordinals.Past {
 	}
 	for _, r := range own.revisions {
 		if r.Object != nil && s.controls(r.Object) {
-			from.Revisions = append(append(from.Revisions, r.Instances()...), r.Planned()...)
+			from.Revisions = append(r.AppendInstances(from.Revisions), r.Planned()...)
 		}
 	}
 	for _, pvc := range own.pvcs {

@@ -36,14 +36,14 @@ func (inv *inventory) findRefusedEdits() map[int64]*member {
 func (inv *inventory) refusal(m *member, hash string) note {
 	n := note{about: aboutUpdates, reason: ReasonRefused, recheck: recheckRefused}
 	if err := inv.answers.refused[hash]; err != nil {
-		n.message, n.stalls = fmt.Sprintf("%s keeps its pod, since a new one cannot be made: %v", m.name, err), isRefusal(err)
+		n.err, n.stalls = fmt.Errorf("%s keeps its pod, since a new one cannot be made: %w", m.name, err), isRefusal(err)
 	} else if first := inv.refusedEdits()[inv.history.Number(hash)]; first != nil && hash != m.current {
-		n.stalls, n.message = true, fmt.Sprintf(
+		n.stalls, n.err = true, fmt.Errorf(
 			"%s keeps its pod: the server refused revision %s, and %s came back on its old one. To try again now, delete that pod", m.name, first.target, first.name)
 	} else {
 		return note{}
 	}
-	n.fails = true
+	n.message = n.err.Error()
 	return n
 }
 

@@ -2,7 +2,6 @@ package instanceset
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"sort"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
-	"github.com/reconcilekit/reconcilekit/internal/limits"
 )
 
 // recallRevisions finds the revision of each wanted instance that has no live pod.
@@ -24,7 +22,7 @@ func (inv *inventory) recallRevisions() {
 	}
 	listed := sets.New[*member]()
 	for _, r := range inv.history.OldestFirst() {
-		for _, entry := range r.Instances() {
+		for _, entry := range r.AppendInstances(nil) {
 			for _, m := range inv.wantedIn(entry) {
 				switch {
 				case m.live():
@@ -65,64 +63,6 @@ func (inv *inventory) wantedIn(e ordinals.Entry) []*member {
 	from := sort.Search(len(inv.wanted), func(i int) bool { return compare(i, e.Lo) >= 0 })
 	to := sort.Search(len(inv.wanted), func(i int) bool { return compare(i, e.Hi) > 0 })
 	return inv.wanted[from:to]
-}
-
-// former is an instance that a revision says has left, or is yet to be let go.
-type former struct {
-	history.Former
-	revision string
-	departed bool
-	// alias is the name that it had if the set's way of naming has just changed.
-	alias string
-}
-
-// formers reads them from the revisions that the set controls.
-func (inv *inventory) formers(own []history.Revision) (list []former) {
-	add := func(f former) bool {
-		list = append(list, f)
-		return len(list) < 2*limits.Instances // a mangled list may have any width
-	}
-	for i := range own {
-		r := &own[i]
-		if r.Object == nil || !inv.scope.controls(r.Object) {
-			continue
-		}
-		for f := range r.Departed() {
-			if !add(former{Former: f, revision: r.Hash, departed: true}) {
-				return list
-			}
-		}
-		for f := range r.Leaving() {
-			if !add(former{Former: f, revision: r.Hash}) {
-				return list
-			}
-		}
-		// These were still wanted in the last pass.
-		for e := range r.EachInstance() {
-			wanted := inv.wantedIn(e)
-			for n := int64(e.Lo); n <= int64(e.Hi) && int64(len(wanted)) <= int64(e.Hi)-n; n++ {
-				if len(wanted) > 0 && int64(wanted[0].ordinal) == n {
-					wanted = wanted[1:]
-				} else if name, alias := inv.namesOf(e.Template, n); !add(former{Former: history.Former{Name: name, Template: e.Template}, revision: r.Hash, alias: alias}) {
-					return list
-				}
-			}
-		}
-	}
-	return list
-}
-
-// namesOf returns an instance's name under the set's way of naming, and under the other.
-func (inv *inventory) namesOf(template string, ordinal int64) (name, alias string) {
-	flat := fmt.Sprint(inv.scope.set.Name, "-", ordinal)
-	if template == DefaultTemplateName {
-		return flat, ""
-	}
-	long := fmt.Sprint(inv.scope.set.Name, "-", template, "-", ordinal)
-	if inv.scope.set.Spec.FlatInstanceOrdinal {
-		return flat, long
-	}
-	return long, flat
 }
 
 func (inv *inventory) revisionsInUse(yield func(history.Instance) bool) {

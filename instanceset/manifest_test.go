@@ -88,7 +88,7 @@ func TestAManifestWithAKubeletPlayedByHand(t *testing.T) {
 	require.NoError(t, h.Get(t.Context(), key("db"), set))
 
 	require.Equal(t, "create data-db-0, create db-0, create data-db-1, create db-1, create data-db-2, create db-2", h.settle())
-	require.Equal(t, "patch db-1", h.settle(image("db:bad")))
+	require.Equal(t, "patch db-1", h.settle(inPlace, image("db:bad")))
 	require.Equal(t, "patch db-1", h.settle(image("db:1")))
 	require.Equal(t, "patch db-1, patch db-0, patch db-2", h.settle(image("db:2")))
 	require.Equal(t, "delete db-1, create db-1, delete db-0, create db-0, delete db-2, create db-2", h.settle(env("new")))

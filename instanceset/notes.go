@@ -29,8 +29,8 @@ type note struct {
 	progress bool
 	// stalls says that only a person can end it.
 	stalls bool
-	// fails says that Sync returns it as an error.
-	fails   bool
+	// err, if set, is for Sync to return.
+	err     error
 	recheck time.Duration
 	// taken is the object that is in the way, if that is what the note is about.
 	taken metav1.Object
@@ -87,8 +87,8 @@ func (n notes) summary(about topic) (reason, message string) {
 func (n notes) err() error {
 	var errs []error
 	for _, note := range n {
-		if note.fails && len(errs) < named {
-			errs = append(errs, errors.New(note.message))
+		if note.err != nil && len(errs) < named {
+			errs = append(errs, note.err)
 		}
 	}
 	return errors.Join(errs...)

@@ -22,7 +22,6 @@ func (s *scope) newPod(m *member, b *history.Blueprint) *corev1.Pod {
 	if s.opts.PodStatus != nil && !podupdate.GateOf(pod).Present {
 		pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: podupdate.ReadinessGate})
 	}
-	s.recordOwner(pod)
 	volumes := make([]corev1.Volume, len(b.Volumes))
 	for i, v := range b.Volumes {
 		volumes[i].Name = v.Name
@@ -82,6 +81,7 @@ func (s *scope) restamp(pod *corev1.Pod, m *member, b *history.Blueprint, a *app
 		pod.Annotations = overlay(a.Annotations.Strip(pod.Annotations), b.Template.Annotations)
 		a.Labels, a.Annotations = child.KeysOf(own), child.KeysOf(b.Template.Annotations)
 	}
+	s.recordOwner(pod)
 	if pod.Labels = labels.Merge(pod.Labels, identity); a != nil {
 		a.stamp(pod, identity[revisionLabelKey])
 	}

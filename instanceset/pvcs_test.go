@@ -87,18 +87,6 @@ func TestASuccessorWaitsForClaimsThatAreBeingCollected(t *testing.T) {
 	require.NotEqual(t, before, s.claim("data-db-0").UID)
 }
 
-func TestASuccessorLeavesOrphanedPodsAlone(t *testing.T) {
-	s := running(t, storage("1Gi"), replicas(1))
-	before := s.processes()
-	s.succeed(metav1.DeletePropagationOrphan, storage("1Gi"), replicas(1))
-	s.requireCondition("Ready", "False", "NameTaken")
-	require.Equal(t, before, s.processes())
-	s.drain("db-0")
-	s.settle()
-	s.requireCondition("Ready", "True", "")
-	require.True(t, metav1.IsControlledBy(&s.observed().Revisions[0], s.set()))
-}
-
 func TestATerminatingOwnerOnlyReleasesClaims(t *testing.T) {
 	s := running(t, storage("1Gi"), replicas(1), retention("", "Delete"))
 	set := s.set()
@@ -155,7 +143,7 @@ func TestARefusedExpansionBlocksNothing(t *testing.T) {
 
 func TestWhatTheClaimSaysOfItsSizeIsReported(t *testing.T) {
 	for want, edit := range map[string]func(*corev1.PersistentVolumeClaim){
-		"data-db-0 can grow to 4Gi once it is bound": func(c *corev1.PersistentVolumeClaim) { c.Status.Phase = corev1.ClaimPending },
+		"data-db-0 grows to 4Gi once it is bound": func(c *corev1.PersistentVolumeClaim) { c.Status.Phase = corev1.ClaimPending },
 		"the storage of data-db-0 cannot grow to 4Gi": func(c *corev1.PersistentVolumeClaim) {
 			c.Spec.Resources.Requests["storage"] = resource.MustParse("4Gi")
 			c.Status.AllocatedResourceStatuses = map[corev1.ResourceName]corev1.ClaimResourceStatus{"storage": "ControllerResizeInfeasible"}

@@ -28,7 +28,7 @@ func randomEdit(r *rand.Rand) tweak {
 		storage(oneOf("1Gi", "2Gi")), retention(fate(), fate()),
 		templates(named(oneOf("a", "b"), 1+r.Int32N(2))), templates(named(oneOf("a", "b"), 1, r.Int32N(3))), templates(),
 		roles(instanceset.MemberUpdateStrategy(oneOf("Serial", "Parallel", "BestEffortParallel"))),
-		func(s *spec) { s.PodUpgradePolicy = instanceset.PodUpdatePolicyType(oneOf("", "ReCreate")) },
+		func(s *spec) { s.PodUpgradePolicy = instanceset.PodUpdatePolicyType(oneOf("", "PreferInPlace")) },
 		func(s *spec) { s.PodManagementPolicy = appsv1.PodManagementPolicyType(oneOf("", "Parallel")) },
 	}
 	return edits[r.IntN(len(edits))]
@@ -56,7 +56,7 @@ func TestRandomEditsEndLikeCreatingTheLastSpec(t *testing.T) {
 					require.NoError(t, err)
 				}
 			}
-			s.settle(image("db:4"), env("good"), canary("100%"), replicas(4), stopped(false), offline())
+			s.settle(image("db:4"), env("good"), canary("100%"), replicas(4), stopped(false), offline(), storage("2Gi"))
 			s.requireCondition("Ready", "True", "")
 
 			fresh := newSet()

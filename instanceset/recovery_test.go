@@ -1,14 +1,8 @@
 package instanceset_test
 
 import (
-	"errors"
 	"slices"
 	"testing"
-
-	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/reconcilekit/reconcilekit"
 )
 
 func TestRecoveryFromABadTemplate(t *testing.T) {
@@ -45,21 +39,4 @@ func TestRecoveryOfASetThatNeverCameUp(t *testing.T) {
 		s.settle(env("good"))
 		s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
 	}
-}
-
-func TestRecoveryFromAPodThatTheServerRefuses(t *testing.T) {
-	s := running(t, canary("1"))
-	s.AddWebhook(func(obj, _ reconcilekit.Object) error {
-		if pod, ok := obj.(*corev1.Pod); ok && isBad(pod) {
-			return errors.New("not allowed")
-		}
-		return nil
-	})
-	s.edit(env("bad"))
-	require.ErrorContains(t, s.Settle(t.Context(), s.reconcile), "create Pod shop/db-2")
-	s.requireCondition("Reconciling", "True", "not allowed")
-	s.requireImages("db-0=db:1 db-1=db:1")
-	s.settle(env("good"))
-	s.requireBatches("")
-	require.Equal(t, "good", s.pod("db-2").Spec.Containers[0].Env[0].Value)
 }

@@ -52,6 +52,8 @@ func parallel(s *spec)          { s.PodManagementPolicy = appsv1.ParallelPodMana
 func flat(s *spec)              { s.FlatInstanceOrdinal = true }
 func recreating(s *spec)        { s.PodUpgradePolicy = instanceset.ReCreatePodUpdatePolicyType }
 
+func inPlace(s *spec) { s.PodUpgradePolicy = instanceset.PreferInPlacePodUpdatePolicyType }
+
 func env(value string) tweak {
 	return func(s *spec) { s.Template.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "MODE", Value: value}} }
 }

@@ -15,8 +15,8 @@ import (
 // followTemplate brings a PVC's spec in line with t, which may be nil, as far as the
 // server allows, and says what it cannot. It reports whether nothing is left to ask for.
 //
-// Each change is a patch of its own, so that a refusal holds no other back. If the
-// PVC's metadata is being patched, they wait for the next pass.
+// Each change is a patch of its own, and a pass makes one to a PVC. The size comes
+// last, since that is what the server refuses, and it must hold nothing else back.
 func (w *stepWriter) followTemplate(pvc *corev1.PersistentVolumeClaim, t *pvcTemplate, busy bool) (bool, error) {
 	request := pvc.Spec.Resources.Requests[corev1.ResourceStorage]
 	if t == nil {
@@ -27,7 +27,7 @@ func (w *stepWriter) followTemplate(pvc *corev1.PersistentVolumeClaim, t *pvcTem
 	for _, field := range fixedFields(pvc, t) {
 		w.notes.add(aboutPVCs, ReasonClaimImmutable, "the %s of %s cannot change, so the template's applies only to new PVCs", field, pvc.Name)
 	}
-	changes := slices.Concat(w.sizeChange(pvc, t, request), w.classChange(pvc, t))
+	changes := slices.Concat(w.classChange(pvc, t), w.sizeChange(pvc, t, request))
 	for _, c := range changes {
 		switch {
 		case pvc.Status.Phase != corev1.ClaimBound:
@@ -41,16 +41,14 @@ func (w *stepWriter) followTemplate(pvc *corev1.PersistentVolumeClaim, t *pvcTem
 			}
 			w.refusable = overlay(w.refusable, map[int]topic{w.add(step, c.reason, c.message): c.about})
 			w.notes.add(c.about, c.reason, "%s %s", pvc.Name, c.message).progress = true
+			busy = true
 		}
 	}
-	if len(changes) == 0 && len(w.notes) == said {
-		w.noteGrowth(pvc, request)
-		return true, nil
-	}
+	settled := len(changes) == 0 && len(w.notes) == said
 	if !slices.ContainsFunc(changes, func(c specChange) bool { return c.about == aboutSize }) {
 		w.noteGrowth(pvc, request)
 	}
-	return false, nil
+	return settled, nil
 }
 
 type specChange struct {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,6 +44,15 @@ func TestWhatReleasesStoredIsStillSettled(t *testing.T) {
 					opts.Customize, opts.CustomizeVersion = mountOwnSecret("tls"), "1"
 				}
 				result, err := instanceset.Plan(&c.Set, c.Seen, opts)
+				require.NoError(t, err)
+				// The one migration: a retained PVC is marked for Argo CD.
+				for _, step := range result.Steps {
+					at := slices.IndexFunc(c.Seen.Claims, func(pvc corev1.PersistentVolumeClaim) bool { return pvc.UID == step.Object.GetUID() })
+					require.GreaterOrEqual(t, at, 0, "%v", step)
+					metav1.SetMetaDataAnnotation(&c.Seen.Claims[at].ObjectMeta, "argocd.argoproj.io/sync-options", "Prune=false,Delete=false")
+					require.Equal(t, &c.Seen.Claims[at], step.Object)
+				}
+				result, err = instanceset.Plan(&c.Set, c.Seen, opts)
 				require.NoError(t, err)
 				require.Empty(t, result.Steps, "%v", result)
 				require.True(t, equality.Semantic.DeepEqual(c.Set.Status, result.Status), "%+v", result.Status)

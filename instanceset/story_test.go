@@ -3,6 +3,7 @@ package instanceset_test
 import (
 	"cmp"
 	"context"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -132,6 +133,25 @@ func (s *story) processes() map[string]string {
 		}
 	}
 	return ids
+}
+
+// fewestServing follows how many pods really serve, whatever their status says.
+func (s *story) fewestServing() *int {
+	fewest := math.MaxInt
+	look := func() {
+		n := 0
+		for _, pod := range s.pods() {
+			n += one(s.Serves(key(pod.Name)))
+		}
+		fewest = min(fewest, n)
+	}
+	look()
+	s.Watch(func(reconciletest.Write) { look() })
+	s.AddStandIn("observer", func(context.Context, *reconciletest.Client) (time.Duration, error) {
+		look()
+		return 0, nil
+	})
+	return &fewest
 }
 
 func (s *story) requireImages(want string) {

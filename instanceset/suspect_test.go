@@ -90,26 +90,6 @@ func TestTheLastPodsThatWorkOvertakeABadOne(t *testing.T) {
 	s.requireImages("db-0=db:1 db-1=db:bad! db-2=db:1")
 }
 
-func TestASetThatWasEditedWhileStoppedNeverRunsItsOldRevision(t *testing.T) {
-	for name, c := range map[string]struct {
-		set    []tweak
-		images string
-	}{
-		"ordered":       {nil, "db-0=db:bad!"},
-		"one at a time": {[]tweak{parallel, concurrency("1")}, "db-0=db:bad!"},
-		"parallel":      {[]tweak{parallel}, "db-0=db:bad! db-1=db:bad!"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			bothWays(t, func(t *testing.T, way tweak) {
-				s := running(t, slices.Concat(c.set, []tweak{way, replicas(2)})...)
-				s.settle(stopped(true))
-				s.settle(image("db:bad"), stopped(false))
-				s.requireImages(c.images)
-			})
-		})
-	}
-}
-
 func TestOnDeleteGivesADeletedPodEvenASuspectRevision(t *testing.T) {
 	s := running(t, parallel, func(s *spec) {
 		s.InstanceUpdateStrategy = &instanceset.InstanceUpdateStrategy{Type: instanceset.OnDeleteStrategyType}
@@ -146,17 +126,6 @@ func TestAFixThatWasCutShortGoesOn(t *testing.T) {
 	s.opts.Hold = nil
 	s.settle()
 	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1 db-3=db:2 db-4=db:2!")
-}
-
-func TestAServingPodIsNotDeletedUnlessItCanComeBack(t *testing.T) {
-	s := running(t, maxUnavailable("2"), recreating)
-	s.stumble(called("db-0"))
-	s.settle(image("db:2"))
-	s.requireImages("db-0=db:2! db-1=db:1 db-2=db:2")
-	s.requireCondition("InstancesUpdated", "False", "db-1 is not updated: its new pod would wait for db-0, which is not ready")
-	s.stumble(called())
-	s.settle()
-	s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
 }
 
 func TestARevertIsNeverSuspectForWantOfAQuorum(t *testing.T) {

@@ -128,7 +128,7 @@ func TestAnErrorFromCustomizeStopsThePass(t *testing.T) {
 }
 
 func TestStatus(t *testing.T) {
-	s := running(t, roles(serial), canary("1"), templates(named("learner", 1)), replicas(4))
+	s := running(t, roles(serial), canary("1"), templates(named("learner", 1)), replicas(4), inPlace)
 	old := s.last.Status.InstanceStatus[0].CurrentRevision
 	s.settle(image("db:bad"))
 	s.edit(offline("db-1"), replicas(3))

@@ -19,7 +19,7 @@ const (
 
 // bothWays runs a test for an update in place, and for one that recreates pods.
 func bothWays(t *testing.T, test func(t *testing.T, way tweak)) {
-	t.Run("in place", func(t *testing.T) { test(t, func(*spec) {}) })
+	t.Run("in place", func(t *testing.T) { test(t, inPlace) })
 	t.Run("recreating", func(t *testing.T) { test(t, recreating) })
 }
 

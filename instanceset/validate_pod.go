@@ -37,9 +37,14 @@ func validateRendering(set *InstanceSet, template string, pod *corev1.PodTemplat
 }
 
 func validateMeta(path *field.Path, meta *metav1.ObjectMeta) field.ErrorList {
-	errs := slices.Concat(
-		metav1validation.ValidateLabels(meta.Labels, path.Child("labels")),
-		apivalidation.ValidateAnnotations(meta.Annotations, path.Child("annotations")))
+	errs := apivalidation.ValidateAnnotations(meta.Annotations, path.Child("annotations"))
+	for key, value := range meta.Labels {
+		errs = append(errs, metav1validation.ValidateLabelName(key, path.Child("labels"))...)
+		// A value may be a secret, so the error names its key.
+		if problems := validation.IsValidLabelValue(value); len(problems) > 0 {
+			errs = append(errs, field.Invalid(path.Child("labels").Key(key), field.OmitValueType{}, problems[0]))
+		}
+	}
 	return inOrder(errs)
 }
 

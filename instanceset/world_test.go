@@ -37,6 +37,8 @@ type world struct {
 	// cannot have known of.
 	struck map[string]bool
 	fresh  bool // the pass has taken nothing down yet
+	// plain hides the optional methods of the client.
+	plain bool
 }
 
 func newWorld(set *instanceset.InstanceSet, objects ...reconcilekit.Object) *world {
@@ -95,7 +97,11 @@ func (w *world) reconciler(env reconciletest.Env) reconciletest.ReconcileFunc {
 		}
 		opts := w.opts
 		opts.Live, opts.Clock = env.Live, env.Clock
-		result, err := instanceset.Sync(ctx, env.Client, set, opts)
+		var c reconcilekit.Client = env.Client
+		if w.plain {
+			c = struct{ reconcilekit.Client }{c}
+		}
+		result, err := instanceset.Sync(ctx, c, set, opts)
 		w.last, set.Status = result, result.Status
 		if err == nil {
 			w.assigned = result.Status.AssignedOrdinals
@@ -171,7 +177,7 @@ func (w *world) checkBudget(set *instanceset.InstanceSet, victim string) error {
 	set.Status.AssignedOrdinals = w.assigned
 	wanted, _, err := instanceset.BuildAssignments(nil, set)
 	if err != nil || ptr.Deref(set.Spec.Stop, false) || !slices.ContainsFunc(wanted, func(a instanceset.Assignment) bool { return a.InstanceName == victim }) {
-		return nil // scaling in has no budget
+		return nil // the tests of removals judge those
 	}
 	up := map[string]bool{}
 	for _, pod := range w.pods() {

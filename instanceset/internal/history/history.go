@@ -79,12 +79,9 @@ func (r *Revision) annotation(key string) string {
 // Customized reports whether the revision fits only the instance that it was made for.
 func (r *Revision) Customized() bool { return r.annotation(customizedKey) != "" }
 
-// Instances lists the instances that are on the revision.
-func (r *Revision) Instances() ordinals.List { return ordinals.Parse(r.annotation(instancesKey)) }
-
-// EachInstance is Instances without a list.
-func (r *Revision) EachInstance() iter.Seq[ordinals.Entry] {
-	return ordinals.Entries(r.annotation(instancesKey))
+// AppendInstances appends the instances that are on the revision.
+func (r *Revision) AppendInstances(to ordinals.List) ordinals.List {
+	return ordinals.AppendParsed(to, r.annotation(instancesKey))
 }
 
 // Planned lists the instances of a flat set that have yet to get their first pod.

@@ -1,8 +1,6 @@
 package history
 
 import (
-	"iter"
-	"strconv"
 	"strings"
 	"time"
 
@@ -39,30 +37,18 @@ func (h *History) FailingSince(hash string) (since time.Time) {
 	return since
 }
 
-// Former is an instance that the spec no longer asks for, as a revision lists it.
-type Former struct {
-	Name, Template string
-}
-
 // FormerKey is what [Record.Leaving] and [Record.Departed] list an instance under.
 // Its template does not give its name, since the set's way of naming can change.
 func FormerKey(template, stem string) string { return template + "/" + stem }
 
-// Leaving yields the instances that are to go, and have not been let go yet.
-func (r *Revision) Leaving() iter.Seq[Former] { return formers(r.annotation(leavingKey)) }
-
-// Departed yields the instances that have left, and would come back on this revision.
-func (r *Revision) Departed() iter.Seq[Former] { return formers(r.annotation(departedKey)) }
-
-func formers(text string) iter.Seq[Former] {
-	return func(yield func(Former) bool) {
-		for e := range ordinals.Entries(text) {
-			template, stem, _ := strings.Cut(e.Template, "/")
-			for n := range e.All() {
-				if !yield(Former{stem + "-" + strconv.Itoa(int(n)), template}) {
-					return
-				}
-			}
-		}
-	}
+// SplitFormerKey undoes [FormerKey].
+func SplitFormerKey(key string) (template, stem string) {
+	template, stem, _ = strings.Cut(key, "/")
+	return template, stem
 }
+
+// Leaving lists the instances that are to go, and have not been let go yet.
+func (r *Revision) Leaving() ordinals.List { return ordinals.Parse(r.annotation(leavingKey)) }
+
+// Departed lists the instances that have left, and would come back on this revision.
+func (r *Revision) Departed() ordinals.List { return ordinals.Parse(r.annotation(departedKey)) }

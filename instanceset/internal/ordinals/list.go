@@ -2,7 +2,6 @@ package ordinals
 
 import (
 	"cmp"
-	"iter"
 	"math"
 	"slices"
 	"strconv"
@@ -49,27 +48,26 @@ func (l List) AppendText(buf []byte, limit int) []byte {
 }
 
 // Parse skips a malformed entry: the pass then knows less, and writes the list afresh.
-func Parse(text string) List { return slices.Collect(Entries(text)) }
+func Parse(text string) List { return AppendParsed(nil, text) }
 
-// Entries is Parse without a list.
-func Entries(text string) iter.Seq[Entry] {
-	return func(yield func(Entry) bool) {
-		for word := range strings.FieldsSeq(text) {
-			template, span, named := strings.Cut(word, ":")
-			if !named {
-				template, span = "", word
-			}
-			first, last, isRange := strings.Cut(span, "-")
-			if !isRange {
-				last = first
-			}
-			lo, loErr := strconv.ParseInt(first, 10, 32)
-			hi, hiErr := strconv.ParseInt(last, 10, 32)
-			if loErr == nil && hiErr == nil && lo <= hi && !yield(Entry{template, interval.Span{Lo: int32(lo), Hi: int32(hi)}}) {
-				return
-			}
+// AppendParsed is Parse into an existing list.
+func AppendParsed(l List, text string) List {
+	for word := range strings.FieldsSeq(text) {
+		template, span, named := strings.Cut(word, ":")
+		if !named {
+			template, span = "", word
+		}
+		first, last, isRange := strings.Cut(span, "-")
+		if !isRange {
+			last = first
+		}
+		lo, loErr := strconv.ParseInt(first, 10, 32)
+		hi, hiErr := strconv.ParseInt(last, 10, 32)
+		if loErr == nil && hiErr == nil && lo <= hi {
+			l = append(l, Entry{template, interval.Span{Lo: int32(lo), Hi: int32(hi)}})
 		}
 	}
+	return l
 }
 
 // Exceeds reports whether l has an instance that other lacks.
