@@ -54,10 +54,10 @@ func TestBadInputIsRefusedByPath(t *testing.T) {
 		"containers[0].imgae: Forbidden":        patch(`{"spec":{"template":{"spec":{"containers":[{"name":"new","imgae":"x"}]}}}}`),
 		at + ".spec.$replace: Forbidden":        patch(`{"spec":{"$replace":true}}`),
 		at + ".spec.replicas: Invalid":          patch(`{"spec":{"replicas":-1}}`),
-		"cannot unmarshal number 4294967297":    patch(`{"spec":{"replicas":4294967297}}`),
+		"replicas: Invalid value: must fit the": patch(`{"spec":{"replicas":4294967297}}`),
 		"may not change metadata.name":          patch(`{"metadata":{"name":"other"}}`),
 		"controller-revision-hash":              patch(`{"metadata":{"labels":{"apps.openyurt.io/controller-revision-hash":"x"}}}`),
-		"label apps.openyurt.io/pool-name":      patch(`{"spec":{"template":{"metadata":{"labels":null}}}}`),
+		"label apps.openyurt.io/pool-name":      patch(`{"spec":{"template":{"metadata":{"labels":{"apps.openyurt.io/pool-name":null}}}}}`),
 		"the pod's labels outside the selector": patch(`{"spec":{"template":{"metadata":{"labels":{"app":"other"}}}}}`),
 	} {
 		for _, kind := range []string{"Deployment", "StatefulSet"} {
@@ -141,7 +141,7 @@ func stuckSet(pods string) (*appsv1.StatefulSet, []reconcilekit.Object) {
 	set := &appsv1.StatefulSet{
 		ObjectMeta: metav1.ObjectMeta{Name: "db", Namespace: "shop", UID: "db-1", Generation: 3},
 		Spec:       appsv1.StatefulSetSpec{Replicas: ptr.To(int32(len(pods))), Selector: &metav1.LabelSelector{MatchLabels: labels}},
-		Status:     appsv1.StatefulSetStatus{ObservedGeneration: 3, UpdateRevision: "n"},
+		Status:     appsv1.StatefulSetStatus{ObservedGeneration: 3, CurrentRevision: "o", UpdateRevision: "n"},
 	}
 	var objects []reconcilekit.Object
 	for i, letter := range strings.Split(pods, "") {
@@ -177,21 +177,21 @@ func TestPostUpdate(t *testing.T) {
 		{reason: "the template was reverted", pods: "NNo", deleted: "db-2"},
 		{reason: "the template was fixed", pods: "OOo", deleted: "db-2"},
 		{reason: "the higher ones are done", pods: "OoN", deleted: "db-1"},
-		{reason: "one at a time", pods: "ooo", deleted: "db-2"},
+		{reason: "the controller waits for the lowest", pods: "ooo", deleted: "db-0"},
 		{reason: "inside the partition", pods: "OoN", deleted: "db-1", edit: partition(1)},
 		{reason: "ordinals start later", pods: "-Oo", deleted: "db-2", edit: func(s *appsv1.StatefulSet) {
 			s.Spec.Ordinals, s.Spec.Replicas = &appsv1.StatefulSetOrdinals{Start: 1}, ptr.To[int32](2)
 		}},
 		{reason: "the bad template is in force", pods: "Oon"},
 		{reason: "a healthy rollout", pods: "OON"},
-		{reason: "not yet its turn", pods: "oON"},
+		{reason: "out of its turn, it still stops the others", pods: "oON", deleted: "db-0"},
 		{reason: "a higher one is missing", pods: "Oo-"},
 		{reason: "already going", pods: "Oot"},
 		{reason: "not ours", pods: "OOf"},
 		{reason: "all done", pods: "NNN"},
 		{reason: "it would come back the same", pods: "OoN", edit: partition(2)},
 		{reason: "the status is behind", pods: "OOo", edit: func(s *appsv1.StatefulSet) { s.Generation++ }},
-		{reason: "it heals itself", pods: "OOo", edit: func(s *appsv1.StatefulSet) { s.Spec.PodManagementPolicy = "Parallel" }},
+		{reason: "some versions let a parallel set stick", pods: "oOo", deleted: "db-2", edit: func(s *appsv1.StatefulSet) { s.Spec.PodManagementPolicy = "Parallel" }},
 		{reason: "a person deletes pods", pods: "OOo", edit: func(s *appsv1.StatefulSet) { s.Spec.UpdateStrategy.Type = "OnDelete" }},
 	} {
 		set, pods := stuckSet(test.pods)

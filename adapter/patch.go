@@ -40,7 +40,7 @@ func StrategicMergeByPatches(oldobj any, patch *runtime.RawExtension, newPatched
 		err = decode.Unmarshal(data, result.Interface())
 	}
 	if err != nil {
-		return poolsync.Invalid(field.TypeInvalid(field.NewPath("oldobj"), fmt.Sprintf("%T", oldobj), err.Error()))
+		return poolsync.Invalid(field.TypeInvalid(field.NewPath("oldobj"), fmt.Sprintf("%T", oldobj), "must encode as JSON that fits newPatched"))
 	}
 	if fault := patching.Strategic(result.Interface(), patch.Raw, field.NewPath("patch")); fault != nil {
 		return poolsync.Invalid(fault)

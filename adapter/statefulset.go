@@ -80,13 +80,14 @@ func (*StatefulSetAdapter) IsExpected(pool metav1.Object, revision string) bool 
 	return isExpected(pool, revision)
 }
 
-// PostUpdate frees an ordered rollout that waits for a pod which an earlier
-// template broke. The StatefulSet controller never replaces that pod, even after
-// the template is fixed or reverted.
+// PostUpdate frees a rollout that waits for a pod which an earlier template
+// broke. The StatefulSet controller never replaces that pod, even after the
+// template is fixed or reverted.
 //
-// It deletes at most one pod, which is unready and outdated, and only when the
-// StatefulSet's observedGeneration is current, every higher ordinal is updated
-// and ready, and the replacement would get the update revision. So it does
+// It deletes at most one pod: the one that the controller waits for, which in an
+// ordered set is the lowest that is not ready. It does so only when that pod is
+// outdated, its replacement would get the update revision, every pod on that
+// revision is ready, and the StatefulSet's observedGeneration is current. So it does
 // nothing straight after an update: call it on every pass, with the StatefulSet
 // as you last read it. All that it goes by is in the StatefulSet and its pods.
 func (a *StatefulSetAdapter) PostUpdate(_ *YurtAppSet, pool runtime.Object, _ string) error {

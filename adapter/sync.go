@@ -69,6 +69,7 @@ func request(yas *YurtAppSet, opts Options) *poolsync.Request {
 				return nil, err
 			}
 			spec.describe(set)
+			set.WantsNone = spec.Topology.Pools != nil && len(spec.Topology.Pools) == 0
 			pools := make([]poolsync.Pool, len(spec.Topology.Pools))
 			for i := range pools {
 				pools[i] = spec.Topology.Pools[i].describe(i)

@@ -82,12 +82,14 @@ type YurtAppSetSpec struct {
 
 // Topology lists the pools of a set.
 type Topology struct {
-	// Pools has at most 10,000 entries. Removing one deletes its workload.
+	// Pools has at most 10,000 entries. Removing one deletes its workload, once
+	// any pool that was added in its place serves. To remove them all, give an empty
+	// list: with no list at all nothing is deleted, and the set is not Ready.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=10000
-	Pools []Pool `json:"pools,omitempty"`
+	Pools []Pool `json:"pools,omitzero"`
 }
 
 // +kubebuilder:object:generate=true
@@ -113,14 +115,16 @@ type Pool struct {
 
 	// Replicas is the pool's count. With neither this nor a spread, the count is
 	// left to others, such as an autoscaler: the workload starts with the
-	// template's replicas, or with none.
+	// template's replicas, or with none. One that has had pods and is made anew
+	// starts with at least one.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Replicas *int32 `json:"replicas,omitempty"`
 
 	// Patch is a strategic merge patch of at most 128 KiB, applied last to the
 	// whole workload. It may not change the name, namespace, owner references,
-	// selector, pool label or revision label.
+	// selector, pool label or revision label. If it replaces all the labels,
+	// ours are put back.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Patch *runtime.RawExtension `json:"patch,omitempty"`

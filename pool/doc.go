@@ -29,7 +29,12 @@
 // [Kind.Stateful], or when the template changed kind and its successor is
 // available. Nothing is deleted while any part of the spec is invalid. An edit
 // to an immutable field is an invalid spec: delete the workload yourself, and it
-// is made anew.
+// is made anew. A stateful one gets its old name, and so its old PVCs.
+//
+// A pool is gone when it is confirmed not to exist, or the spec leaves it out and
+// picks others. A spec that picks none deletes nothing, unless it is an empty list.
+// The workload of a pool that is gone stays until the pools that were added with
+// that edit, or in the ten minutes before, serve: one may be its new name.
 //
 // A workload with no controller is adopted if it matches the owner's selector
 // and its pool is wanted. It keeps its name, and its pods too while the template

@@ -11,7 +11,8 @@ import (
 // ReplicaSpread divides one total among the pools, by [Spread]. A pool that is
 // given a count of its own keeps it, as its part of the total.
 type ReplicaSpread struct {
-	// Replicas is the total.
+	// Replicas is the total. If the pools' maximums allow fewer, those run and the
+	// status reports the rest.
 	// +kubebuilder:validation:Minimum=0
 	Replicas int32 `json:"replicas"`
 
@@ -53,7 +54,16 @@ type Weight struct {
 // stages. A pool that waits is still scaled and repaired, and rebuilt if its
 // workload is deleted, all on the pod template that it has. A pool that appears
 // midway waits its turn too, on the last workload template that reached every
-// pool, with the patch or tweaks that it has now.
+// pool and the tweaks of that time. It has its own patch or tweak at once, unless
+// that brings an image or a patch which the rollout has yet to prove: then it gets
+// no workload until its turn.
+//
+// Under Progressive, pools go one at a time unless maxConcurrency says otherwise.
+// Under ProgressivePerGroup with no mandatory group, the first group is the canary.
+// A canary that has no pool with pods holds an update back.
+//
+// Going back to what every pool ran when a rollout last succeeded is a revert. It
+// passes gates, and reaches the pools that have failed at once.
 type Rollout struct {
 	rollout.Strategy `json:",inline"`
 

@@ -85,7 +85,8 @@ const (
 
 // The reasons of the other states, and those that only conditions or waits have.
 const (
-	// ReasonHeld is the reason of a pool that is [Held].
+	// ReasonHeld is the reason of a pool that is [Held], or of a new one that is
+	// [Missing] until its turn.
 	ReasonHeld = "Held"
 	// ReasonNoNodes is the reason of a pool that is [Vacant].
 	ReasonNoNodes = "NoNodes"
@@ -94,6 +95,20 @@ const (
 	// ReasonRemoving says, in a condition, that the workload of a pool which is no
 	// longer wanted has yet to go.
 	ReasonRemoving = "Removing"
+	// ReasonRemovalBlocked says that such a workload stays for now: its pool may have
+	// been dropped by a slip, or renamed to one that does not serve yet.
+	ReasonRemovalBlocked = "RemovalBlocked"
+	// ReasonNoPools says that the spec picks no pool, and is not an empty list.
+	ReasonNoPools = "NoPools"
+	// ReasonPoolListIncomplete says that a pool which exists was missing from the list
+	// that Sync was given.
+	ReasonPoolListIncomplete = "PoolListIncomplete"
+	// ReasonInsufficientCapacity says that a spread asks for more replicas than the
+	// pools' maximums allow. Those that fit are run.
+	ReasonInsufficientCapacity = "InsufficientCapacity"
+	// ReasonUnknownContainer says that a tweak has an image for a container that the
+	// template lacks.
+	ReasonUnknownContainer = "UnknownContainer"
 	// ReasonStaleRead says, in a wait, that a Sync planned from an old view, and
 	// will look again.
 	ReasonStaleRead = "StaleRead"

@@ -7,8 +7,8 @@
 // Embed [YurtAppDaemonSpec] and [YurtAppDaemonStatus] in your CRD, and in each pass:
 //
 //  1. Get the pools from [ListNodePools] or [PoolsFromNodes]. If a read fails,
-//     stop: to Sync, a pool that is not in the list is gone. If you read them
-//     from a cache, set [Options.LivePools] too.
+//     stop. If you read them from a cache, or make them yourself,
+//     set [Options.LivePools] too.
 //  2. Fill a [YurtAppDaemon] with a name, your namespace, the spec and the last status.
 //  3. Call [Sync], with your object as [Options.Owner].
 //  4. Publish [Result.Status], even beside an error.

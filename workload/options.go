@@ -32,7 +32,8 @@ type Options struct {
 	// deletes anything or advances a rollout. Nil means that the client is current.
 	Live reconcilekit.Reader
 	// LivePools is Live for the pools that Sync is given: it returns all that exist,
-	// read past any cache. Nil means that those given are current.
+	// read past any cache. With nil, Sync lists the cluster's NodePools or Nodes
+	// itself to confirm that a pool is gone.
 	LivePools func(context.Context) ([]NodePool, error)
 	// Clock is nil for real time.
 	Clock clock.PassiveClock
@@ -51,7 +52,8 @@ type Options struct {
 // Observed is what [Plan] knows of the cluster. Objects of other owners and other
 // namespaces may be among it.
 type Observed struct {
-	// Pools are all that exist, selected or not.
+	// Pools are all that exist, selected or not. Nil means that they are not known,
+	// and deletes no workload; an empty list means that there are none.
 	Pools []NodePool
 	// Deployments and StatefulSets are both needed whatever the template's kind,
 	// since that may have changed.

@@ -33,6 +33,9 @@ func ListNodePools(ctx context.Context, r reconcilekit.Reader, version string) (
 	if err != nil {
 		return nil, fmt.Errorf("reading NodePools: %w", err)
 	}
+	if pools.Items == nil {
+		return []NodePool{}, nil // to Sync, nil is a list that is not known
+	}
 	return pools.Items, nil
 }
 

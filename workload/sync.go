@@ -49,8 +49,11 @@ func Plan(daemon *YurtAppDaemon, seen Observed, opts Options) (Result, error) {
 // Sync reads the daemon's children, makes a [Plan] and applies it. A write that
 // fails stops only its own pool. It never writes the daemon or its owner.
 //
-// pools must be all that exist, selected or not: the workload of a NodePool that
-// is not among them is deleted. If they come from a cache, set [Options.LivePools].
+// pools should be all that exist, selected or not. Before Sync deletes the workload
+// of a pool that is not among them, it confirms that the pool is gone: through
+// [Options.LivePools] or, without that, by listing the cluster's NodePools or Nodes.
+// If it finds the pool, the daemon is served as if it had been listed, and is not
+// Ready. Without LivePools, a nil list deletes nothing.
 //
 // One call is one pass, which creates at most 500 objects. A settled daemon costs
 // a list of each of [ChildKinds], and no write.
@@ -58,13 +61,7 @@ func Sync(ctx context.Context, c reconcilekit.Client, daemon *YurtAppDaemon, poo
 	if daemon == nil {
 		return Result{}, poolsync.NilSet()
 	}
-	r := request(daemon, pools, opts)
-	if opts.LivePools != nil {
-		r.Refresh = func(ctx context.Context) (*poolsync.Request, error) {
-			pools, err := opts.LivePools(ctx)
-			return request(daemon, pools, opts), err
-		}
-	}
+	r := poolsync.OverPools(pools, opts.LivePools, func(pools []NodePool) *poolsync.Request { return request(daemon, pools, opts) })
 	return result(r.Sync(ctx, c))
 }
 
@@ -77,6 +74,7 @@ func request(daemon *YurtAppDaemon, pools []NodePool, opts Options) *poolsync.Re
 		},
 		Object: daemon, Source: &spec.WorkloadTemplate, SourcePath: poolsync.TemplatePath, Previous: &daemon.Status.Status,
 		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy,
+		ListIsInDoubt: pools == nil, // as a failed read leaves it
 		Conditions: &poolsync.Conditions{
 			Provisioned: ConditionWorkLoadProvisioned, Updated: ConditionWorkLoadUpdated,
 			Available: ConditionWorkLoadAvailable, Failure: ConditionWorkLoadFailure,

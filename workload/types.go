@@ -61,7 +61,8 @@ type YurtAppDaemonSpec struct {
 	WorkloadTemplate WorkloadTemplate `json:"workloadTemplate"`
 
 	// NodePoolSelector picks NodePools by their labels. The empty selector picks
-	// them all. It is required, so that leaving it out deletes nothing.
+	// them all. It is required, so that leaving it out deletes nothing. One that
+	// picks no pool deletes nothing either, and the daemon is not Ready.
 	NodePoolSelector *metav1.LabelSelector `json:"nodepoolSelector"`
 
 	// RevisionHistoryLimit is how many old templates are kept in

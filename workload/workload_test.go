@@ -99,6 +99,8 @@ func TestSpreadReplacesTheTemplatesCount(t *testing.T) {
 		assert.EqualValues(t, 6/len(pools), *deployments["a"].Spec.Replicas)
 	}
 	deployments, _ := syncTwice(t, cluster, daemon, nil, workload.Options{})
+	assert.Len(t, deployments, 3, "a nil list says nothing")
+	deployments, _ = syncTwice(t, cluster, daemon, []workload.NodePool{}, workload.Options{})
 	assert.Empty(t, deployments)
 }
 

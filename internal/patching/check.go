@@ -55,7 +55,7 @@ func checkDirective(t reflect.Type, key string, value any, path *field.Path) *fi
 	case key == "$retainKeys":
 	case key == "$patch":
 		if value != "delete" && value != "replace" && value != "merge" {
-			return field.NotSupported(path, value, []string{"delete", "replace"})
+			return field.NotSupported(path, field.OmitValueType{}, []string{"delete", "replace"})
 		}
 	case directive == "$setElementOrder", directive == "$deleteFromPrimitiveList":
 		if _, found := jsonfield.Find(t, list); !found {

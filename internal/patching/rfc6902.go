@@ -2,7 +2,9 @@ package patching
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
+	"sort"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -21,7 +23,12 @@ func JSON(target any, operations []Operation, path *field.Path) (fault *field.Er
 	defer recoverAs(&fault, path)
 	patched, err := apply(target, operations)
 	if err != nil {
-		return invalid(path, err)
+		// A patch fails at its first bad operation, and so does every longer one.
+		i := sort.Search(len(operations)-1, func(i int) bool {
+			_, err := apply(target, operations[:i+1])
+			return err != nil
+		})
+		return invalid(path, fmt.Sprintf("cannot %s %.256q: no such place, or a value of the wrong shape", operations[i].Op, operations[i].Path))
 	}
 	reflect.ValueOf(target).Elem().SetZero()
 	return Decode(target, patched, path)

@@ -1,11 +1,11 @@
 // Package patching applies users' patches to typed objects, and refuses those
-// that name a field the object does not have.
+// that name a field the object does not have. Its errors give paths and never
+// values, which may be secrets; the libraries' own errors quote them.
 package patching
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -45,7 +45,7 @@ func Decode(target any, data []byte, path *field.Path) *field.Error {
 		}
 		err = decode.Unmarshal(data, target)
 	}
-	return invalid(path, err)
+	return undecodable(path, err)
 }
 
 func parse(patch []byte, path *field.Path) (map[string]any, *field.Error) {
@@ -53,11 +53,8 @@ func parse(patch []byte, path *field.Path) (map[string]any, *field.Error) {
 		return nil, field.TooLong(path, "", limits.PatchBytes)
 	}
 	var tree map[string]any
-	if err := utiljson.Unmarshal(patch, &tree); err != nil {
-		return nil, invalid(path, fmt.Errorf("must be a JSON object: %w", err))
-	}
-	if tree == nil {
-		return nil, invalid(path, errors.New("must be a JSON object"))
+	if err := utiljson.Unmarshal(patch, &tree); err != nil || tree == nil {
+		return nil, invalid(path, "must be a JSON object")
 	}
 	return tree, nil
 }
@@ -65,16 +62,9 @@ func parse(patch []byte, path *field.Path) (map[string]any, *field.Error) {
 // recoverAs turns a panic into an error. Both patch libraries panic on some
 // malformed patches, such as one with an object for a merge key.
 func recoverAs(fault **field.Error, path *field.Path) {
-	if cause := recover(); cause != nil {
-		*fault = invalid(path, fmt.Errorf("malformed patch: %v", cause))
+	if recover() != nil {
+		*fault = invalid(path, "malformed patch")
 	}
-}
-
-func invalid(path *field.Path, err error) *field.Error {
-	if err == nil {
-		return nil
-	}
-	return field.Invalid(path, field.OmitValueType{}, err.Error())
 }
 
 // mergeStruct descends where the patch only leads further down, and hands the
@@ -171,11 +161,11 @@ func mergeFields(v reflect.Value, patch map[string]any, only []jsonfield.Field, 
 	copyFields(part.Elem(), v, only)
 	original, err := runtime.DefaultUnstructuredConverter.ToUnstructured(part.Interface())
 	if err != nil {
-		return invalid(path, err)
+		return undecodable(path, err)
 	}
 	merged, err := strategicpatch.StrategicMergeMapPatchUsingLookupPatchMeta(original, patch, strategicpatch.PatchMetaFromStruct{T: v.Type()})
 	if err != nil {
-		return invalid(path, err)
+		return cmp.Or(missingMergeKey(v.Type(), patch, path), invalid(path, "cannot be merged: check its directives, and the types of its values"))
 	}
 	// Through bytes, because the converter lets numbers overflow.
 	data, err := json.Marshal(merged)
@@ -184,7 +174,7 @@ func mergeFields(v reflect.Value, patch map[string]any, only []jsonfield.Field, 
 		err = decode.Unmarshal(data, part.Interface())
 	}
 	copyFields(v, part.Elem(), only)
-	return invalid(path, err)
+	return undecodable(path, err)
 }
 
 func copyFields(to, from reflect.Value, only []jsonfield.Field) {
@@ -210,4 +200,20 @@ func sortedKeys(object map[string]any) []string {
 	keys := slices.AppendSeq(make([]string, 0, len(object)), maps.Keys(object))
 	slices.Sort(keys)
 	return keys
+}
+
+// Nulls reports whether a strategic merge patch sets key to null, at any depth
+// outside lists.
+func Nulls(patch []byte, key string) bool {
+	var nulls func(object map[string]any) bool
+	nulls = func(object map[string]any) bool {
+		for name, value := range object {
+			if inner, _ := value.(map[string]any); name == key && value == nil || nulls(inner) {
+				return true
+			}
+		}
+		return false
+	}
+	tree, _ := parse(patch, nil)
+	return nulls(tree)
 }

@@ -50,12 +50,17 @@ func (s *Set) checkPodLabels(given map[string]string, poolName, revision string)
 	}
 	selector, err := metav1.LabelSelectorAsSelector(s.selectorOf(poolName))
 	if err != nil {
-		return field.Invalid(s.podSelectorPath(), field.OmitValueType{}, err.Error())
+		return s.badPodSelector()
 	}
 	if !selector.Matches(labels.Merge(given, labels.Set{s.Keys.PoolLabel: poolName, s.Keys.RevisionLabel: revision})) {
-		return field.Invalid(s.Template.path().Child("spec", "template", "metadata", "labels"), given, "must match "+s.podSelectorPath().String())
+		return field.Invalid(s.Template.path().Child("spec", "template", "metadata", "labels"), field.OmitValueType{}, "must match "+s.podSelectorPath().String())
 	}
 	return nil
+}
+
+// badPodSelector leaves out the parser's words, which quote the template.
+func (s *Set) badPodSelector() *field.Error {
+	return field.Invalid(s.podSelectorPath(), field.OmitValueType{}, "must be a label selector: check its keys, operators and values")
 }
 
 func (s *Set) podSelectorPath() *field.Path {

@@ -33,7 +33,7 @@ func (s *spec) freeName(inv *inventory, t *target) (string, finding) {
 	if i := slices.IndexFunc(t.others, ofKind); i >= 0 && kind.Stateful {
 		return "", awaiting(t.others[i])
 	}
-	name := s.workloadName(kind, t.Name, 0)
+	name := s.firstName(kind, t)
 	for attempt := 1; slices.Contains(t.released, inv.named()[name]); attempt++ {
 		name = s.workloadName(kind, t.Name, attempt)
 	}
@@ -53,11 +53,19 @@ func (s *spec) freeName(inv *inventory, t *target) (string, finding) {
 	return "", taken
 }
 
+// firstName is the name that a pool's new workload has if nothing is in the way.
+func (s *spec) firstName(kind *pool.Kind, t *target) string {
+	if last := parseMemo(t.memo); last.isAbout(kind) {
+		return last.name
+	}
+	return s.workloadName(kind, t.Name, 0)
+}
+
 // create proposes a pool's workload.
-func (s *spec) create(t *target, w *wanted, held bool) intent {
+func (s *spec) create(inv *inventory, t *target, w *wanted, held bool) intent {
 	name, message := t.name, "pool "+t.Name+" has no "+w.kind.GroupVersionKind.Kind
 	if w.kind != s.Template.Kind {
-		name = s.workloadName(w.kind, t.Name, 0)
+		name = s.firstName(w.kind, t)
 	}
 	obj := w.object()
 	obj.GetObjectKind().SetGroupVersionKind(w.kind.GroupVersionKind)
@@ -65,31 +73,45 @@ func (s *spec) create(t *target, w *wanted, held bool) intent {
 	obj.SetNamespace(s.Namespace)
 	obj.SetOwnerReferences([]metav1.OwnerReference{*s.Owner.DeepCopy()})
 	if at := w.kind.Parts(obj).Replicas; at != nil && *at == nil {
-		*at = s.firstCount(t)
+		*at = s.firstCount(inv, t)
 	}
-	s.stampOn(obj, t.Replicas, w, stamp{generation: 1})
+	s.stampOn(obj, t.Replicas, w, stamp{generation: 1, replaces: inv.leaving})
 	if held {
 		message += ", and is held on revision " + w.revision
 	}
+	// A cache that lags could hide a record, a memo, or a workload of another name.
+	needsLive := s.Rollout != nil || w.kind.Stateful || t.Replicas == nil && s.startsAtZero(t)
 	return intent{
-		// A cache that lags could hide a record, or a workload of another name.
-		Step:  reconcilekit.Step{Verb: reconcilekit.Create, Object: obj, Reason: pool.ReasonCreate, Message: message, Disruptive: s.Rollout != nil || w.kind.Stateful},
+		Step:  reconcilekit.Step{Verb: reconcilekit.Create, Object: obj, Reason: pool.ReasonCreate, Message: message, Disruptive: needsLive},
 		leads: true, follows: true, want: w,
 		finding: finding{state: pool.Missing, reason: pool.ReasonCreating, message: "the workload is being created"},
 	}
 }
 
 // firstCount is where a count that is left to others begins.
-func (s *spec) firstCount(t *target) *int32 {
+func (s *spec) firstCount(inv *inventory, t *target) *int32 {
 	var count *int32
-	if old := t.serving(); old != nil {
+	switch old, remembered := t.serving(), parseMemo(t.memo).replicas; {
+	case old != nil: // of another kind
 		count = replicasOf(old.kind.Parts(old.obj))
+	case remembered > 0:
+		count = &remembered
+	case len(inv.unwanted) == 1 && inv.leaving != "" && inv.unwanted[0].health.Replicas > 0: // the pool may have been renamed
+		count = &inv.unwanted[0].health.Replicas
 	}
-	// OpenYurt gives a listed pool no pods unless it asks for some.
-	if count = cmp.Or(count, s.Template.Replicas()); count == nil && t.NodeLabel != "" {
+	if count = cmp.Or(count, s.Template.Replicas()); count == nil && !s.startsAtZero(t) {
 		return nil
 	}
 	return ptr.To(ptr.Deref(count, 0))
+}
+
+// startsAtZero reports whether the spec gives a pool no pods, if it leaves its count
+// to others. OpenYurt gives a listed pool none unless it asks for some.
+func (s *spec) startsAtZero(t *target) bool {
+	if count := s.Template.Replicas(); count != nil {
+		return *count == 0
+	}
+	return t.NodeLabel == ""
 }
 
 // stampOn records on obj that it was made from w. st has the rest of the stamp.

@@ -1,9 +1,7 @@
 package poolsync
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,40 +15,73 @@ import (
 // cause is why an object is to be deleted.
 type cause struct {
 	reason string
-	rules  []rule // all must allow it
+	rules  []rule
 }
 
-// A rule reports whether it allows a deletion. m is nil unless that is of a workload.
-type rule func(g gate, m *member) bool
+// A rule returns its objection to a deletion, or "". m is nil unless that is of a workload.
+type rule func(g gate, m *member) string
 
-// Every deletion has one of these causes, and waits for its rules.
+// Every deletion has one of these causes, and waits until none of its rules objects.
 var (
-	poolRemoved = cause{pool.ReasonPoolRemoved, []rule{specIsValid, isNotVacant}}
+	poolRemoved = cause{pool.ReasonPoolRemoved, []rule{specIsValid, isNotVacant, isNoSlip, newPoolsServe}}
 	duplicate   = cause{pool.ReasonDuplicate, []rule{specIsValid, isStateless}}
-	kindChanged = cause{pool.ReasonKindChanged, []rule{specIsValid, keptIsUnwritten, successorServes}}
+	kindChanged = cause{pool.ReasonKindChanged, []rule{specIsValid, keptIsUnwritten, keptServes}}
 	stuckPod    = cause{pool.ReasonStuckPod, []rule{specIsValid, keptIsUnwritten}}
 	oldRevision = cause{pool.ReasonPrune, []rule{specIsValid}}
 )
 
 // A pool that seems to be gone may be the one that is misspelt.
-func specIsValid(g gate, _ *member) bool { return g.specIsValid }
+func specIsValid(g gate, _ *member) string { return unless(g.specIsValid, "the spec is invalid") }
 
 // Nodes come and go with outages and autoscalers, which is no reason to delete a database.
-func isNotVacant(_ gate, m *member) bool { return !m.vacant }
+func isNotVacant(_ gate, m *member) string { return unless(!m.vacant, "its pool only lacks Nodes") }
+
+// A pool goes when it is known not to exist, or when a spec that shows no sign of
+// a mistake leaves it out.
+func isNoSlip(g gate, m *member) string {
+	switch {
+	case g.wantsNone:
+		return ""
+	case m.unlisted:
+		return unless(g.listIsWhole, "nothing confirms that its pool no longer exists")
+	case g.picksNone:
+		return "the spec picks no pool at all"
+	}
+	return unless(g.unknownPool == "", fmt.Sprintf("the spec names the pool %.253q, which does not exist", g.unknownPool))
+}
+
+// A new pool may be the old one under another name.
+func newPoolsServe(g gate, m *member) string {
+	name := g.newPools.awaitedBy(m)
+	return unless(name == "", "pool "+name+" may be taking its place, and does not serve yet")
+}
 
 // Only a person can tell which of two has the data.
-func isStateless(_ gate, m *member) bool { return !m.kind.Stateful }
+func isStateless(_ gate, m *member) string { return unless(!m.kind.Stateful, "it may have data") }
 
 // The status of a workload says nothing about a write that is yet to be made.
-func keptIsUnwritten(g gate, _ *member) bool { return !g.writesKept }
+func keptIsUnwritten(g gate, _ *member) string {
+	return unless(!g.writesKept, "its pool is being edited")
+}
 
-func successorServes(g gate, _ *member) bool {
-	return g.kept != nil && g.kept.health.Available && !g.held
+func keptServes(g gate, _ *member) string {
+	return unless(g.kept != nil && g.kept.health.Available && !g.held, "its successor does not serve yet")
+}
+
+func unless(allowed bool, objection string) string {
+	if allowed {
+		return ""
+	}
+	return objection
 }
 
 // gate has the facts that the rules go by.
 type gate struct {
-	specIsValid bool
+	specIsValid          bool
+	wantsNone, picksNone bool   // on purpose; for whatever cause
+	listIsWhole          bool   // a NodePool that is not listed does not exist
+	unknownPool          string // a name in the spec that matches nothing
+	newPools             *newPools
 
 	// These are about the pool that the object belongs to, if it is wanted.
 	kept       *member // the workload that stays; nil if it is only now created
@@ -60,17 +91,15 @@ type gate struct {
 
 // delete is the only place that proposes a deletion. obj is m's, unless m is nil.
 func (g gate) delete(why cause, obj reconcilekit.Object, m *member, message string) intent {
-	if obj.GetDeletionTimestamp() != nil || slices.ContainsFunc(why.rules, func(allows rule) bool { return !allows(g, m) }) {
+	if obj.GetDeletionTimestamp() != nil {
 		return intent{}
 	}
-	return intent{follows: true, Step: reconcilekit.Step{Verb: reconcilekit.Delete, Object: obj, Reason: why.reason, Message: message, Disruptive: true}}
-}
-
-func deleteUnwanted(inv *inventory, g gate) (intents []intent) {
-	for _, m := range inv.unwanted {
-		intents = append(intents, g.delete(poolRemoved, m.obj, m, "pool "+m.pool+" is no longer wanted"))
+	for _, rule := range why.rules {
+		if objection := rule(g, m); objection != "" {
+			return intent{objection: objection}
+		}
 	}
-	return intents
+	return intent{follows: true, Step: reconcilekit.Step{Verb: reconcilekit.Delete, Object: obj, Reason: why.reason, Message: message, Disruptive: true}}
 }
 
 // retireOthers deals with a pool's workloads beside the one that is kept.
@@ -105,7 +134,7 @@ func freeStuck(g gate, pods map[types.UID][]*corev1.Pod) []intent {
 		return nil
 	}
 	if set, ok := g.kept.obj.(*appsv1.StatefulSet); ok && mayBeStuck(set) {
-		if pod := cmp.Or(StuckPod(set, pods[set.UID]), stuckWhileGrowing(set, pods[set.UID])); pod != nil {
+		if pod := StuckPod(set, pods[set.UID]); pod != nil {
 			return []intent{g.delete(stuckPod, pod, nil, fmt.Sprintf("it is unready on an old revision, and %s would wait for it for ever", g.kept))}
 		}
 	}

@@ -57,7 +57,7 @@ func healthOf(t *target, held, updating bool) finding {
 		return finding{state: pool.Missing, reason: pool.ReasonMissing, message: "it has no workload"}
 	case m.health.FailureReason != "" && (held || !updating):
 		h := &m.health
-		return finding{state: pool.Failed, reason: h.FailureReason, message: h.FailureMessage, stalls: h.FailureReason == "ProgressDeadlineExceeded"}
+		return finding{state: pool.Failed, reason: h.FailureReason, message: h.FailureMessage, stalls: h.FailureReason == deadlineExceeded}
 	case held:
 		return finding{state: pool.Held, reason: pool.ReasonHeld, message: "it waits for its turn in the rollout"}
 	case m.health.RolledOut:

@@ -18,12 +18,12 @@ import (
 
 const defaultHistoryLimit = 10
 
-// history is the set's ControllerRevisions. They are of two sorts: the templates
-// that it has had, whose pool label is empty, and under a rollout strategy a
-// [record] for each pool.
+// history is the set's ControllerRevisions. They are of three sorts: the templates
+// that it has had, whose pool label is empty; under a rollout strategy a [record]
+// for each pool; and for some pools a [memo].
 type history struct {
 	templates []*appsv1.ControllerRevision
-	// unused are the records of pools that are not wanted.
+	// unused are the records and memos of pools that are not wanted.
 	unused []*appsv1.ControllerRevision
 	// taken are the names of revisions that are an earlier owner's, or terminating.
 	taken map[string]bool
@@ -46,6 +46,8 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 			inv.taken[r.Name] = true
 		case poolName == "":
 			inv.templates = append(inv.templates, r)
+		case wanted && strings.HasPrefix(r.Annotations[stampKey], memoPrefix):
+			inv.pools[at].memo = r
 		case !wanted || s.Rollout == nil:
 			inv.unused = append(inv.unused, r)
 		default:
@@ -65,6 +67,9 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 
 // templateName names the ControllerRevision of the present template.
 func (s *spec) templateName() string {
+	if s.storesTweaks() {
+		return names.Hashed(s.Name, nameLimit, s.id, string(s.template), s.Tweaks.digest.String())
+	}
 	return names.Hashed(s.Name, nameLimit, s.id, string(s.template))
 }
 
@@ -73,11 +78,12 @@ func (h *history) hasTemplate(name string) bool {
 }
 
 // recordTemplate makes the present template the newest in the history. partial
-// says that a rollout holds some pool back from it.
-func (s *spec) recordTemplate(h *history, partial bool) (intents []intent) {
+// says that a rollout has yet to take it to every pool.
+func (s *spec) recordTemplate(inv *inventory, partial bool) (intents []intent) {
+	h := &inv.history
 	name, next := s.templateName(), revision.Next(h.templates)
 	for _, r := range h.templates {
-		number, stamp, message := r.Revision, "", "no pool is held back from the template"
+		number, stamp, message := r.Revision, "", "the template has reached every pool"
 		if r.Name == name && isPartial(r) && !partial {
 			stamp = completeStamp
 		}
@@ -91,9 +97,16 @@ func (s *spec) recordTemplate(h *history, partial bool) (intents []intent) {
 	if h.hasTemplate(name) {
 		return intents
 	}
-	r := s.newRevision(name, "", next, s.template)
+	data, err := s.storedTemplate()
+	if err != nil {
+		return append(intents, intent{finding: failure(pool.ReasonFailed, err)})
+	}
+	r := s.newRevision(name, "", next, data)
 	if partial {
 		setAnnotation(r, stampKey, partialStamp)
+	}
+	if inv.usesSetID {
+		setAnnotation(r, setIDKey, s.id)
 	}
 	return append(intents, h.createRevision(r, "the template is new"))
 }
@@ -161,15 +174,21 @@ func (s *spec) pruneTemplates(h *history, g gate, partial bool) (intents []inten
 	return intents
 }
 
-// pruneRecords deletes the records that no pool can be held on.
-func (s *spec) pruneRecords(inv *inventory, g gate) (intents []intent) {
-	vacant := map[string]bool{}
-	for _, m := range inv.unwanted {
-		vacant[m.pool] = s.Rollout != nil && m.vacant
+// pruneRecords deletes the records and memos that no pool can need. removals are
+// the intents for the unwanted workloads.
+func (s *spec) pruneRecords(inv *inventory, g gate, removals []intent) (intents []intent) {
+	stays := map[string]bool{}
+	for i, m := range inv.unwanted {
+		stays[m.pool] = stays[m.pool] || removals[i].objection != ""
 	}
 	for _, r := range inv.unused {
-		if !vacant[r.Labels[s.Keys.PoolLabel]] {
-			intents = append(intents, s.discardRevision(g, r, "no pool can be held on it"))
+		isMemo := strings.HasPrefix(r.Annotations[stampKey], memoPrefix)
+		mayReturn := stays[r.Labels[s.Keys.PoolLabel]] || g.picksNone && !g.wantsNone
+		// PVCs outlive their pool, and are to be found if it comes back.
+		if isMemo && parseMemo(r).name != "" || mayReturn && (isMemo || s.Rollout != nil) {
+			intents = append(intents, s.keepRevision(r, r.Revision, "", ""))
+		} else {
+			intents = append(intents, s.discardRevision(g, r, "no pool needs it"))
 		}
 	}
 	return intents

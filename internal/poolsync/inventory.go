@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -28,14 +31,18 @@ type inventory struct {
 	named func() map[string]*member
 	pods  map[types.UID][]*corev1.Pod // by controller
 	history
+	// usesSetID and leaving are for new workloads: see [inventory.labelsBySet] and [stamp.replaces].
+	usesSetID bool
+	leaving   child.Keys
 }
 
 // poolMembers is what exists for one wanted pool.
 type poolMembers struct {
-	current  *member   // of the template's kind, and not terminating
-	others   []*member // duplicates, other kinds and terminating ones, best first
-	released []*member // earlier, or by this pass
-	records  []*record // newest first
+	current  *member                    // of the template's kind, and not terminating
+	others   []*member                  // duplicates, other kinds and terminating ones, best first
+	released []*member                  // earlier, or by this pass
+	records  []*record                  // newest first
+	memo     *appsv1.ControllerRevision // see [memo]; usually nil
 }
 
 // member is a workload that the set has, or may adopt.
@@ -52,6 +59,10 @@ type member struct {
 	inherited bool
 	// vacant says that its pool was made from Nodes, and has lost them all.
 	vacant bool
+	// unlisted says that its pool is not among the NodePools that we were given.
+	unlisted bool
+	// recheck is how soon its health may change with no event to tell of it.
+	recheck time.Duration
 }
 
 func (m *member) String() string { return describe(m.kind, m.obj.GetName()) }
@@ -75,7 +86,7 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 		if obj.GetNamespace() != s.Namespace {
 			continue
 		}
-		m, candidate, err := s.inspect(kind, obj)
+		m, candidate, err := s.inspect(kind, obj, seen.Now)
 		if err != nil {
 			return nil, err
 		}
@@ -103,6 +114,7 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 		}
 	}
 	inv.addRevisions(s, seen.Revisions)
+	inv.usesSetID, inv.leaving = inv.labelsBySet(), inv.leavingPools()
 	return inv, nil
 }
 
@@ -111,7 +123,7 @@ func byName(a, b *member) int {
 }
 
 // inspect reads a workload, and reports whether it may be this set's.
-func (s *spec) inspect(kind *pool.Kind, obj reconcilekit.Object) (m member, candidate bool, err error) {
+func (s *spec) inspect(kind *pool.Kind, obj reconcilekit.Object, now time.Time) (m member, candidate bool, err error) {
 	controller := metav1.GetControllerOfNoCopy(obj)
 	m = member{obj: obj, kind: kind, pool: s.poolOf(kind, obj), orphan: controller == nil}
 	if m.pool == "" || !m.orphan && !s.owner.Is(controller) {
@@ -132,6 +144,9 @@ func (s *spec) inspect(kind *pool.Kind, obj reconcilekit.Object) (m member, cand
 		return m, false, err
 	}
 	m.stamp, m.values, m.health = parseStamp(obj), valuesOf(kind, obj), kind.Health(obj)
+	if m.recheck = m.timeLeft(now); m.recheck > 0 {
+		m.health.FailureReason, m.health.FailureMessage = "", ""
+	}
 	return m, true, nil
 }
 
@@ -150,7 +165,8 @@ func (inv *inventory) place(s *spec, m *member) {
 		}
 	case !matches && !named && s.Options.Owner != nil:
 	case !wanted:
-		m.vacant = !s.Options.PruneEmptyPools && m.obj.GetAnnotations()[fromNodesKey] != "" && !m.terminating() && !s.unselected[m.pool]
+		m.unlisted = s.unselected != nil && !s.unselected[m.pool]
+		m.vacant = !s.Options.PruneEmptyPools && m.obj.GetAnnotations()[fromNodesKey] != "" && !m.terminating() && !s.unselected[m.pool] && !s.WantsNone
 		inv.unwanted = append(inv.unwanted, m)
 	case inv.pools[i].current == nil:
 		inv.pools[i].current = m // a pool's only workload needs no list
@@ -175,7 +191,11 @@ func (s *spec) wasRelabelled(m *member) bool {
 	if m.stamp.revision != "" {
 		return m.stamp.selector == s.selectorDigest
 	}
-	return equality.Semantic.DeepEqual(s.selectorOf(m.pool), *m.kind.Parts(m.obj).Selector)
+	selector := s.selectorOf(m.pool)
+	if id := m.setID(); id != "" {
+		selector.MatchLabels[setIDKey] = id
+	}
+	return equality.Semantic.DeepEqual(selector, *m.kind.Parts(m.obj).Selector)
 }
 
 // chooseCurrent makes the best workload of the given kind the current one.

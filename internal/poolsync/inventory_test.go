@@ -191,7 +191,7 @@ func TestSeveralSetsOfOneOwner(t *testing.T) {
 	assert.True(t, metav1.IsControlledBy(worlds[0].workload("front"), owner))
 	assert.EqualValues(t, 7, worlds[0].last.Status.ObservedGeneration)
 
-	worlds[0].set.Spec.Topology.Pools = nil
+	worlds[0].set.Spec.Topology.Pools = []adapter.Pool{}
 	worlds[0].settle()
 	worlds[1].requireSilent()
 	assert.Equal(t, "back=web:1 lyon=web:1", worlds[1].images())

@@ -22,6 +22,9 @@ const (
 	fromNodesKey = ownPrefix + "node-label"
 	// releasedKey is the annotation of a workload that was let go. Its value is [spec.id].
 	releasedKey = ownPrefix + "released-by"
+	// setIDKey is a label of selectors and pods, and an annotation of the templates
+	// of a set that uses it. Its value is [spec.id].
+	setIDKey = ownPrefix + "set-id"
 	// historyKey is the label of a ControllerRevision. Its value is [spec.id].
 	historyKey = ownPrefix + "history-of"
 )

@@ -2,11 +2,13 @@ package poolsync
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/reconcilekit/reconcilekit/internal/decode"
+	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
@@ -14,7 +16,7 @@ import (
 // A pool that appears during a rollout has no record to be held on. Leaving it
 // empty would be an outage, and giving it the latest template would pass a pause,
 // a gate or a breach. So it joins the line on the last complete template: one
-// that no pool was held back from. These are the stamps of templates.
+// whose rollout finished, with the tweaks that it had then. These are the stamps of templates.
 const (
 	partialStamp  = "state=" + string(rollout.Progressing)
 	completeStamp = "state=" + string(rollout.Succeeded)
@@ -38,6 +40,28 @@ func (h *history) lastComplete(present string) (last *appsv1.ControllerRevision)
 	return last
 }
 
+// storedTemplate is the data of a template's ControllerRevision.
+type storedTemplate struct {
+	pool.WorkloadTemplate `json:",inline"`
+	// Tweaks is a list of [Tweak] in JSON: as text, so that the server leaves its numbers
+	// as they are written. It is "" if they were not stored, and the present ones stand in.
+	Tweaks string `json:"tweaks,omitempty"`
+}
+
+func (s *spec) storesTweaks() bool { return s.Rollout != nil && s.Tweaks != nil }
+
+func (s *spec) storedTemplate() ([]byte, error) {
+	if !s.storesTweaks() {
+		return s.template, nil
+	}
+	edits := slices.DeleteFunc(append([]Tweak{}, s.Tweaks.list...), func(t Tweak) bool { return !t.edits() })
+	tweaks, err := json.Marshal(edits)
+	if err != nil {
+		return nil, err
+	}
+	return revision.Canonical(&storedTemplate{*s.Source, string(tweaks)})
+}
+
 // earlierSpec returns the present spec around the last complete template, or nil
 // if there is none or the two do not fit together.
 func (s *spec) earlierSpec(h *history) *spec {
@@ -46,21 +70,38 @@ func (s *spec) earlierSpec(h *history) *spec {
 		return nil
 	}
 	request := *s.Request
-	request.Source = &pool.WorkloadTemplate{}
-	if err := decode.Unmarshal(last.Data.Raw, request.Source); err != nil {
+	var stored storedTemplate
+	if err := decode.Unmarshal(last.Data.Raw, &stored); err != nil {
 		return nil
 	}
-	earlier, _ := request.validate()
+	request.Source = &stored.WorkloadTemplate
+	earlier, err := request.validate()
+	if err == nil && stored.Tweaks != "" {
+		var list []Tweak
+		if err = json.Unmarshal([]byte(stored.Tweaks), &list); err == nil {
+			earlier.Tweaks, err = NewTweaks(list)
+		}
+	}
+	if err != nil {
+		return nil
+	}
 	return earlier
 }
 
 // renderEarlier renders p on the last complete template, or returns nil. label
 // is its revision label, or "" for the revision itself.
 func (h *history) renderEarlier(p *Pool, label string) *wanted {
-	if earlier := h.earlier(); earlier != nil {
-		if r, err := earlier.renderPool(p, ""); err == nil {
-			return earlier.label(r, cmp.Or(label, r.revision))
-		}
+	earlier := h.earlier()
+	if earlier == nil {
+		return nil
 	}
-	return nil
+	then := *p
+	if earlier.Tweaks != nil {
+		then.Tweaks = earlier.Tweaks.forNewPool(p)
+	}
+	r, err := earlier.renderPool(&then, "")
+	if err != nil {
+		return nil
+	}
+	return earlier.label(r, cmp.Or(label, r.revision))
 }

@@ -1,6 +1,7 @@
 package poolsync_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -48,28 +49,41 @@ func TestWhichTemplateANewPoolGets(t *testing.T) {
 	}{
 		"the earlier one, until its turn": {func(w *world) { w.setImage("web:2") }, "web:1"},
 		"the latest, if every pool has it": {func(w *world) {
-			w.set.Spec.RolloutStrategy.Paused = false
+			w.set.Spec.RolloutStrategy.Paused, w.set.Spec.Topology.Pools = false, w.set.Spec.Topology.Pools[:1]
+			w.set.Spec.RolloutStrategy.Groups[0].Pools = []string{"a"}
 			w.setImage("web:2")
 			w.settle()
 			w.set.Spec.RolloutStrategy.Paused = true
+			w.addPool("new")
 		}, "web:2"},
 		"the latest, if its turn has come": {func(w *world) {
 			w.set.Spec.RolloutStrategy.Paused, w.set.Spec.RolloutStrategy.Groups[0].Pools = false, []string{"new"}
 			w.setImage("web:2")
 		}, "web:2"},
-		"the latest, if the earlier one is lost": {func(w *world) {
+		"none, if the earlier one is lost": {func(w *world) {
 			require.NoError(w.t, w.Delete(ctx, &w.revisions()[0]))
 			w.setImage("web:2")
-		}, "web:2"},
+		}, ""},
+		"none, if its patch has the unproven image": {func(w *world) {
+			w.pool(0).Patch, w.pool(1).Patch = imagePatch("web:2"), imagePatch("web:2")
+		}, ""},
+		"none, if it has the unproven patch": {func(w *world) {
+			w.pool(0).Patch = rawPatch(`{"spec":{"template":{"spec":{"hostNetwork":true}}}}`)
+			w.pool(1).Patch = w.pool(0).Patch
+		}, ""},
+		"its own patch, beside another's": {func(w *world) {
+			w.pool(0).Patch, w.pool(1).Patch = imagePatch("web:2"), imagePatch("web:arm")
+		}, "web:arm"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := settledWorld(t, poolsync.Deployment, "a")
 			w.set.Spec.RolloutStrategy = canaryFirst("")
 			w.set.Spec.RolloutStrategy.Paused = true
-			test.edit(w)
 			w.addPool("new")
+			test.edit(w)
 			w.sync()
-			assert.Equal(t, test.want, w.container("new").Image)
+			_, got, _ := strings.Cut(w.images(), "new=")
+			assert.Equal(t, test.want, got)
 		})
 	}
 }

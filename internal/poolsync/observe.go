@@ -18,7 +18,7 @@ import (
 )
 
 // observe reads what a plan needs, and on a settled set no more.
-func (s *spec) observe(ctx context.Context, r reconcilekit.Reader, seen *Observed) error {
+func (s *spec) observe(ctx context.Context, r, live reconcilekit.Reader, seen *Observed) error {
 	if err := s.listWorkloads(ctx, r, s.kinds, ChildSelector(s.Options.Keys), seen); err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (s *spec) observe(ctx context.Context, r reconcilekit.Reader, seen *Observe
 		return fmt.Errorf("listing ControllerRevisions: %w", err)
 	}
 	seen.Revisions = revisions.Items
-	return s.listPods(ctx, r, seen)
+	return s.listPods(ctx, live, seen)
 }
 
 func (s *spec) listWorkloads(ctx context.Context, r reconcilekit.Reader, kinds []*pool.Kind, selector labels.Selector, seen *Observed) error {
@@ -79,7 +79,7 @@ func (s *spec) lacksWorkload(seen *Observed) bool {
 
 // listPods reads pods only while a StatefulSet may be stuck, and past any cache:
 // a first read through one would have it watch every pod in the cluster.
-func (s *spec) listPods(ctx context.Context, r reconcilekit.Reader, seen *Observed) error {
+func (s *spec) listPods(ctx context.Context, live reconcilekit.Reader, seen *Observed) error {
 	var pools []string
 	for i := range seen.StatefulSets {
 		set := &seen.StatefulSets[i]
@@ -99,18 +99,11 @@ func (s *spec) listPods(ctx context.Context, r reconcilekit.Reader, seen *Observ
 		selector = selector.Add(*only)
 	}
 	var pods corev1.PodList
-	if err := s.live(r).List(ctx, s.Namespace, selector, &pods); err != nil {
+	if err := live.List(ctx, s.Namespace, selector, &pods); err != nil {
 		return fmt.Errorf("listing pods: %w", err)
 	}
 	seen.Pods = pods.Items
 	return nil
-}
-
-func (s *spec) live(cached reconcilekit.Reader) reconcilekit.Reader {
-	if s.Options.Live != nil {
-		return s.Options.Live
-	}
-	return cached
 }
 
 // ChildKinds returns an empty object of each kind that a Sync makes.

@@ -43,6 +43,7 @@ func (r *Request) Plan(seen Observed) (reconcilekit.Plan, pool.Status, error) {
 
 // decision is what the stages returned.
 type decision struct {
+	spec      *spec
 	inventory *inventory
 	targets   []target
 	rollout   *rollout.Result // nil without a strategy
@@ -55,26 +56,29 @@ func (s *spec) decide(seen *Observed) (*decision, error) {
 	if err != nil {
 		return nil, err
 	}
-	pools, err := s.spread()
+	pools, shortfall, err := s.spread()
 	if err != nil {
 		return nil, err
 	}
 	if s.owner.Object.GetDeletionTimestamp() != nil || s.Object.GetDeletionTimestamp() != nil {
-		return standBy(inv, pools), nil
+		return s.standBy(inv, pools), nil
 	}
 	targets := s.render(inv, pools)
 	staged, err := s.stage(inv, targets, seen.Now)
 	if err != nil {
 		return nil, err
 	}
-	steps := s.steps(inv, targets, staged, seen.Now)
-	return &decision{inv, targets, staged.result, steps}, steps.err()
+	steps := s.steps(inv, targets, staged, s.notices(inv, shortfall), seen.Now)
+	return &decision{s, inv, targets, staged.result, steps}, steps.err()
 }
 
 // standBy leaves the children of a terminating owner to the garbage collector.
-func standBy(inv *inventory, pools []Pool) *decision {
+func (s *spec) standBy(inv *inventory, pools []Pool) *decision {
 	terminating := progressing(pool.ReasonTerminating, "the owner is being deleted")
-	d := &decision{inventory: inv, targets: make([]target, len(pools)), schedule: &schedule{findings: slices.Repeat([]finding{terminating}, len(pools))}}
+	d := &decision{spec: s, inventory: inv, targets: make([]target, len(pools)), schedule: &schedule{findings: slices.Repeat([]finding{terminating}, len(pools))}}
+	for range inv.unwanted {
+		d.removals = append(d.removals, intent{finding: terminating})
+	}
 	d.Waitf(terminating.reason, "%s", terminating.message)
 	for i, members := range inv.pools {
 		if d.targets[i] = (target{Pool: &pools[i], poolMembers: members}); members.current != nil {

@@ -99,15 +99,20 @@ func TestAnInvalidSetPlansNothing(t *testing.T) {
 }
 
 func TestAPlanIsPureAndIgnoresOrder(t *testing.T) {
+	t.Run("pools go", func(t *testing.T) { checkPurity(t) })
+	t.Run("pools wait for a new one", func(t *testing.T) { checkPurity(t, newPool("new", 1)) })
+}
+
+func checkPurity(t *testing.T, added ...adapter.Pool) {
 	w := stagedWorld(t, poolsync.Deployment, canaryFirst(""), "a", "b", "canary", "gone", "lost")
 	w.openYurts("twin", "b", nil)
 	w.edit("a", func(_ reconcilekit.Object, parts pool.Parts) { parts.Template.Spec.Containers[0].Image = "web:evil" })
 	w.setImage("web:2")
-	w.set.Spec.Topology.Pools = append(w.set.Spec.Topology.Pools[:3], newPool("new", 1))
+	w.set.Spec.Topology.Pools = append(w.set.Spec.Topology.Pools[:3], added...)
 	seen := observe(t, w)
 	want, err := adapter.Plan(w.set, seen, w.opts)
 	require.NoError(t, err)
-	require.Greater(t, len(want.Steps), 8)
+	require.Greater(t, len(want.Steps)+len(want.Waits), 10)
 	require.Equal(t, observe(t, w), seen, "Plan changed what it was shown")
 
 	random := rand.New(rand.NewPCG(1, 2))

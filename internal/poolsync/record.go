@@ -26,20 +26,9 @@ type record struct {
 	progress
 	kind, revision, label string
 	inputs                digest
-}
-
-// progress is how a pool fares on one revision.
-type progress struct {
-	state rollout.State
-	since time.Time
-	// proven says that it has once succeeded.
-	proven bool
-}
-
-// unfinished reports whether it is on its way or has failed. Making the workload
-// anew changes neither, or deleting a failed one would lift a breach.
-func (p progress) unfinished() bool {
-	return p.state == rollout.Progressing || p.state == rollout.Failed
+	// good is the [version] that the pool had when a rollout last succeeded on every
+	// pool. It is "" if that is this one, or there is none.
+	good string
 }
 
 func parseRecord(obj *appsv1.ControllerRevision) record {
@@ -54,6 +43,8 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.label = value
 		case "inputs":
 			r.inputs = parseDigest(value)
+		case "good":
+			r.good = value
 		case "state":
 			r.state = rollout.State(value)
 		case "since":
@@ -71,7 +62,7 @@ func (r *record) String() string {
 		proven = "true"
 	}
 	return joinEntries("kind", r.kind, "revision", r.revision, "label", r.label, "inputs", r.inputs.String(),
-		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", proven)
+		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", proven, "good", r.good)
 }
 
 // recordOf returns the newest record of m's revision or, if m is nil, of any.
@@ -86,11 +77,11 @@ func (p *poolMembers) recordOf(m *member) *record {
 
 // recordPool keeps one record for t: that of m, which w is written over. Either
 // may be nil, but not both.
-func (s *spec) recordPool(inv *inventory, g gate, t *target, m *member, w *wanted, now time.Time) []intent {
+func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *member, w *wanted, now time.Time) []intent {
 	if s.Rollout == nil {
 		return nil
 	}
-	next := record{progress: progress{state: rollout.Progressing, since: now}}
+	next := record{progress: progress{state: rollout.Progressing, since: t.reading(now)}}
 	if w != nil {
 		next.kind, next.revision, next.label, next.inputs = w.kind.GroupVersionKind.Kind, w.revision, w.label, w.inputs
 	} else {
@@ -101,6 +92,10 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, m *member, w *wante
 		next.progress = t.progressOf(m, now)
 	} else if r := t.recordOf(nil); m == nil && r != nil && r.kind == next.kind && r.revision == next.revision && r.unfinished() {
 		next.progress = r.progress
+		next.since = t.checkedSince(r.since, now)
+	}
+	if good := turn.lastGood; !turn.goodEverywhere && (good != version{next.kind, next.revision} || !next.hasSucceeded()) {
+		next.good = good.String()
 	}
 	if len(t.records) == 1 && t.records[0].equals(&next) && len(t.records[0].obj.OwnerReferences) > 0 {
 		return nil
@@ -129,7 +124,7 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, m *member, w *wante
 
 func (r *record) equals(other *record) bool {
 	return r.kind == other.kind && r.revision == other.revision && r.label == other.label && r.inputs == other.inputs &&
-		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven
+		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good
 }
 
 func (s *spec) createRecord(h *history, t *target, w *wanted, name string, number int64, r *record) intent {
@@ -138,7 +133,7 @@ func (s *spec) createRecord(h *history, t *target, w *wanted, name string, numbe
 		if err != nil {
 			return intent{finding: failure(pool.ReasonInvalidSpec, err)}
 		}
-		w = s.label(rendered, r.label)
+		w = s.label(rendered, r.label).withSetID(t.current.setID())
 	}
 	workload := w.withReplicas(nil).object()
 	data, err := revision.Canonical(&workload)
@@ -161,6 +156,9 @@ func (s *spec) heldOn(inv *inventory, t *target, turn turn) *wanted {
 			w = snapshot(m)
 			setAnnotation(w.rest, setKey, s.Name)
 		}
+	}
+	if m != nil || turn.earlier != nil {
+		w = w.withSetID(s.setIDFor(inv, t, w.kind, m))
 	}
 	return w.withReplicas(t.want.replicas())
 }

@@ -35,7 +35,7 @@ func (s *spec) render(inv *inventory, pools []Pool) []target {
 		// pool that this pass cannot create need not be rendered.
 		if t.current == nil && s.Rollout == nil && len(inv.unwanted) == 0 && creates.Exceeded {
 			t.finding = queued
-		} else if err := t.render(s); err != nil {
+		} else if err := t.render(s, inv); err != nil {
 			t.invalid, t.finding = true, failure(pool.ReasonInvalidSpec, err)
 		} else if t.current == nil {
 			if t.name, t.finding = s.freeName(inv, t); t.name != "" {
@@ -47,7 +47,7 @@ func (s *spec) render(inv *inventory, pools []Pool) []target {
 }
 
 // render fills in the revision and, unless the pool is settled, what is wanted.
-func (t *target) render(s *spec) error {
+func (t *target) render(s *spec, inv *inventory) error {
 	m := t.current
 	if m != nil && m.stamp.inputs == t.inputs {
 		if t.revision = m.stamp.revision; m.isSettled(t.Replicas) {
@@ -66,7 +66,8 @@ func (t *target) render(s *spec) error {
 	case m.stamp.revision == r.revision:
 		label = cmp.Or(m.stamp.label, label)
 	}
-	if t.revision, t.want = r.revision, s.label(r, label); m == nil {
+	t.revision, t.want = r.revision, s.label(r, label).withSetID(s.setIDFor(inv, t, r.kind, m))
+	if m == nil {
 		return nil
 	}
 	return s.checkImmutable(m, t.want)

@@ -51,8 +51,13 @@ type Request struct {
 	// Describe gives set its selectors, and returns the pools that are wanted.
 	// The rest of set is filled in.
 	Describe func(set *Set) ([]Pool, error)
-	// Refresh, if set, returns the same request with its pools read past any cache.
-	Refresh func(context.Context) (*Request, error)
+	// ListIsInDoubt says that a NodePool which Describe was not given may exist.
+	ListIsInDoubt bool
+
+	// [OverPools] sets one of these. They return the same request, with its pools
+	// read past any cache, or with more of them.
+	refresh func(context.Context) (*Request, error)
+	extend  func(nodePools []any) (*Request, error)
 }
 
 // NilSet is the error for a call without a set.
@@ -102,6 +107,8 @@ type spec struct {
 	template []byte
 	shared   digest
 	groups   []labels.Selector // of the rollout
+	// omitted is a pool that the caller's list lacked and the cluster has, or "".
+	omitted string
 }
 
 func (r *Request) validate() (*spec, error) {
@@ -196,7 +203,7 @@ func (s *spec) findTemplate() (err error) {
 		err = Invalid(field.Invalid(root, field.OmitValueType{}, "must have exactly one of deploymentTemplate, statefulSetTemplate and customTemplate"))
 	}
 	if t := &s.Template; err == nil && ptr.Deref(t.Replicas(), 0) < 0 {
-		return Invalid(field.Invalid(t.path().Child("spec", "replicas"), *t.Replicas(), "must not be negative"))
+		return Invalid(field.Invalid(t.path().Child("spec", "replicas"), field.OmitValueType{}, "must not be negative"))
 	}
 	return err
 }
@@ -205,7 +212,7 @@ func (s *spec) customTemplate(source *pool.WorkloadTemplate, root *field.Path) (
 	given := source.CustomTemplate
 	t := Template{Kind: s.kindNamed(given.Kind), source: source, root: root, meta: &given.ObjectMeta}
 	if t.Kind == nil || t.Kind == Deployment || t.Kind == StatefulSet {
-		return t, Invalid(field.Invalid(root.Child("customTemplate", "kind"), given.Kind, "must be a kind that the operator added"))
+		return t, Invalid(field.Invalid(root.Child("customTemplate", "kind"), field.OmitValueType{}, "must be a kind that the operator added"))
 	}
 	t.custom = t.Kind.New()
 	if fault := patching.Decode(specOf(t.custom).Addr().Interface(), given.Spec.Raw, t.path().Child("spec")); fault != nil {
@@ -223,8 +230,8 @@ func (s *spec) findPools() error {
 	if s.selector, err = OwnerSelector(s.Selector); err != nil {
 		return err
 	}
-	if _, err := ParseSelector(s.PodSelector, s.podSelectorPath()); err != nil {
-		return err
+	if _, err := metav1.LabelSelectorAsSelector(s.PodSelector); err != nil {
+		return Invalid(s.badPodSelector())
 	}
 	// A selector that speaks of the pool's own labels is left to each pool.
 	if !s.selectsByPool(s.PodSelector) {

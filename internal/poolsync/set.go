@@ -37,7 +37,17 @@ type Set struct {
 	// RevisionHistoryLimit replaces the template's, if it is set.
 	RevisionHistoryLimit *int32
 
-	// unselected are the NodePools that exist and are not wanted.
+	// WantsNone says that the spec has an empty list of pools, and not merely none.
+	WantsNone bool
+	// NamedPools are the NodePools that the spec picks by name.
+	NamedPools []string
+	// Tweaks is nil for an owner that can have none.
+	Tweaks *Tweaks
+	// UnknownContainer is the path of a tweak's image that is for no container, or nil.
+	UnknownContainer *field.Path
+
+	// unselected are the NodePools that exist and are not wanted. It is nil if the
+	// owner lists its pools itself.
 	unselected map[string]bool
 }
 

@@ -3,10 +3,15 @@ package poolsync
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/rollout"
@@ -38,18 +43,21 @@ func (s *spec) checkRollout() error {
 type staging struct {
 	turns  []turn          // one for each target
 	result *rollout.Result // nil without a strategy
+	// partial says that the present template has yet to prove itself on every pool.
+	partial bool
 }
 
 type turn struct {
 	// held says that the pool stays on the revision that it has.
 	held bool
-	// earlier is what a new pool counts as having: see [partialStamp].
-	earlier *wanted
-	finding finding
-}
-
-func (s staging) holdsAny() bool {
-	return slices.ContainsFunc(s.turns, func(t turn) bool { return t.held })
+	// earlier is what a new pool counts as having: see [partialStamp]. unproven says
+	// that there is nothing safe for it to have, so it gets no workload while held.
+	earlier  *wanted
+	unproven bool
+	// lastGood is what a revert goes back to, unless the rollout is now good everywhere.
+	lastGood       version
+	goodEverywhere bool
+	finding        finding
 }
 
 // stage holds back the pools whose turn has not come.
@@ -60,17 +68,18 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	}
 	seen := rollout.Observed{Groups: s.group(), Statuses: make([]rollout.Status, len(targets)), Now: now}
 	all := newDigest.text(s.Template.Kind.GroupVersionKind.Kind)
+	underWay := sync.OnceValue(func() *trial { return s.findTrial(inv, targets) })
 	for i := range targets {
 		t := &targets[i]
 		all = all.text(t.revision)
-		if t.serving() == nil && len(t.records) == 0 && !t.invalid {
-			turns[i].earlier = inv.renderEarlier(t.Pool, "")
+		if turns[i].lastGood = t.lastGood(); t.serving() == nil && len(t.records) == 0 && !t.invalid {
+			turns[i] = s.turnOfNew(&inv.history, underWay(), t)
 		}
-		seen.Statuses[i] = s.rolloutStatus(t, turns[i].earlier, now)
+		seen.Statuses[i] = s.rolloutStatus(t, &turns[i], now)
 		turns[i].held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
 	}
 	seen.Revision = fmt.Sprintf("%016x", uint64(all))
-	result, err := rollout.Decide(s.Rollout.Strategy, seen)
+	result, err := rollout.Decide(s.strategy(&seen), seen)
 	for _, started := range result.Start {
 		turns[s.index[started.Name]].held = false
 	}
@@ -79,7 +88,47 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 			turns[i].finding = stalled(pool.ReasonTimedOut, "it passed the progress deadline of the rollout")
 		}
 	}
-	return staging{turns, &result}, err
+	for i := range turns {
+		if turns[i].goodEverywhere = result.LastGood != ""; turns[i].held && turns[i].unproven {
+			turns[i].finding = finding{state: pool.Missing, reason: pool.ReasonHeld, message: "it would start on what the rollout has yet to prove, and waits for its turn"}
+		}
+	}
+	tried := slices.ContainsFunc(seen.Statuses, func(status rollout.Status) bool { return !status.Vacant })
+	// A set's first template is all that a new pool could start on.
+	partial := (!result.Done || !tried) && (len(inv.templates) > 0 || result.Progress.Pending > 0)
+	return staging{turns, &result, partial}, err
+}
+
+// strategy returns the spec's, with the defaults that pools have.
+func (s *spec) strategy(seen *rollout.Observed) rollout.Strategy {
+	strategy := s.Rollout.Strategy
+	switch strategy.Type {
+	case rollout.Progressive:
+		settings := ptr.Deref(strategy.Progressive, rollout.ProgressiveSettings{})
+		if meansAll(settings.MaxConcurrency) {
+			settings.MaxConcurrency = ptr.To(intstr.FromInt32(1))
+		}
+		strategy.Progressive = &settings
+	case rollout.ProgressivePerGroup:
+		// With no mandatory group the first is the canary. It is made mandatory only
+		// when it can prove nothing, since it would then tolerate no failure.
+		settings, canary := ptr.Deref(strategy.ProgressivePerGroup, rollout.PerGroupSettings{}), seen.Groups[0]
+		proves := slices.ContainsFunc(canary.Targets, func(name string) bool { return !seen.Statuses[s.index[name]].Vacant })
+		if len(settings.MandatoryDecisionGroups) == 0 && len(s.Rollout.Groups) > 0 && !proves {
+			settings.MandatoryDecisionGroups = []rollout.GroupKey{canary.Key}
+			strategy.ProgressivePerGroup = &settings
+		}
+	}
+	return strategy
+}
+
+// meansAll reports whether package rollout would take a concurrency for no limit.
+func meansAll(concurrency *intstr.IntOrString) bool {
+	if concurrency == nil {
+		return true
+	}
+	n, err := strconv.Atoi(strings.TrimSuffix(concurrency.String(), "%"))
+	return err == nil && n <= 0
 }
 
 // group puts each pool into the first group that picks it.
@@ -117,9 +166,15 @@ func (s *spec) group() []rollout.Group {
 }
 
 // rolloutStatus describes a pool to the rollout.
-func (s *spec) rolloutStatus(t *target, earlier *wanted, now time.Time) rollout.Status {
+func (s *spec) rolloutStatus(t *target, turn *turn, now time.Time) rollout.Status {
 	status := rollout.Status{Name: t.Name, State: rollout.Progressing, Revision: t.revision, WantRevision: t.revision}
 	m, kind := t.serving(), s.Template.Kind.GroupVersionKind.Kind
+	if status.Vacant = ptr.Deref(t.Replicas, 1) == 0; m != nil {
+		status.Vacant = m.health.Replicas == 0
+	}
+	if turn.lastGood == (version{kind, t.revision}) {
+		status.LastGood = t.revision
+	}
 	switch {
 	case t.finding.state == pool.Failed:
 		// A canary that cannot take the revision has not passed it.
@@ -128,7 +183,7 @@ func (s *spec) rolloutStatus(t *target, earlier *wanted, now time.Time) rollout.
 	case m != nil:
 		progress := t.progressOf(m, now)
 		status.State, status.Since, status.Revision, kind = progress.state, progress.since, m.revision(), m.kind.GroupVersionKind.Kind
-		// A broken pool gets the next revision ahead of the canaries. One that has
+		// A broken pool gets the next revision out of turn. One that has
 		// been well on this one and still serves may only be scaling.
 		if status.Revision != t.revision && progress.proven && m.health.AvailableReplicas > 0 {
 			status.State = rollout.Succeeded
@@ -138,10 +193,12 @@ func (s *spec) rolloutStatus(t *target, earlier *wanted, now time.Time) rollout.
 		if status.Revision, kind = r.revision, r.kind; r.revision != t.revision {
 			status.State = rollout.Succeeded // gone is not broken: it keeps its place in line
 		} else if r.unfinished() {
-			status.State, status.Since = r.state, r.since
+			status.State, status.Since = r.state, t.checkedSince(r.since, now)
 		}
-	case earlier != nil:
-		status.Revision, kind = earlier.revision, earlier.kind.GroupVersionKind.Kind
+	case turn.unproven:
+		status.State, status.Revision = rollout.Succeeded, "none"
+	case turn.earlier != nil:
+		status.Revision, kind = turn.earlier.revision, turn.earlier.kind.GroupVersionKind.Kind
 		if status.Revision != t.revision {
 			status.State = rollout.Succeeded
 		}
@@ -150,28 +207,4 @@ func (s *spec) rolloutStatus(t *target, earlier *wanted, now time.Time) rollout.
 		status.Revision = kind
 	}
 	return status
-}
-
-// progressOf returns how the pool fares on m's revision, and since when.
-func (p *poolMembers) progressOf(m *member, now time.Time) progress {
-	var last progress
-	if r := p.recordOf(m); r != nil {
-		last = r.progress
-	}
-	next := progress{state: rollout.Progressing, since: now, proven: last.proven}
-	switch {
-	// A success stands while the pool serves, or an autoscaler could keep a soak
-	// from ever ending.
-	case m.health.RolledOut, last.state == rollout.Succeeded && m.health.Available:
-		next.state, next.proven = rollout.Succeeded, true
-	// A failure stands until a success. Scaling wipes it from a workload's status,
-	// and the rollout must not slip through that gap.
-	case m.health.FailureReason != "", last.state == rollout.Failed:
-		next.state = rollout.Failed
-	}
-	// One deadline covers both ways of not having succeeded.
-	if !last.since.IsZero() && (last.state == rollout.Succeeded) == (next.state == rollout.Succeeded) {
-		next.since = last.since
-	}
-	return next
 }

@@ -22,7 +22,7 @@ import (
 // will produce. While that generation stands, nobody has touched the spec.
 //
 // A stamp that does not match only sends a pass down the slow path, which renders
-// and compares. So nothing is lost with one, and a later release may change how
+// and compares. So no pod is lost with one, and a later release may change how
 // any digest is taken, at the cost of one write that restarts nothing.
 type stamp struct {
 	// revision is the hash of the pod template.
@@ -48,6 +48,11 @@ type stamp struct {
 	// accepted stands for each difference from the rendering that the server
 	// itself made of our write, as by a webhook that rewrites images.
 	accepted child.Keys
+	// replaces are the pools that were leaving when the workload was made. Theirs
+	// stay until it serves.
+	replaces child.Keys
+	// deadline is a time, or "": see [newDeadline].
+	deadline string
 }
 
 func parseStamp(workload metav1.Object) (s stamp) {
@@ -73,6 +78,10 @@ func parseStamp(workload metav1.Object) (s stamp) {
 			s.values = parseDigest(value)
 		case "accepted":
 			s.accepted = child.Keys(value)
+		case "replaces":
+			s.replaces = child.Keys(value)
+		case "deadline":
+			s.deadline = value
 		}
 	}
 	return s
@@ -81,7 +90,7 @@ func parseStamp(workload metav1.Object) (s stamp) {
 func (s stamp) String() string {
 	return joinEntries("revision", s.revision, "label", s.label, "inputs", s.inputs.String(), "replicas", s.replicas,
 		"fixed", s.fixed.String(), "settings", s.settings.String(), "claim", s.selector.String(), "generation", strconv.FormatInt(s.generation, 10),
-		"values", s.values.String(), "accepted", string(s.accepted))
+		"values", s.values.String(), "accepted", string(s.accepted), "replaces", string(s.replaces), "deadline", s.deadline)
 }
 
 // hasCount reports whether the stamp was made for this count.

@@ -63,6 +63,11 @@ func (s *spec) status(d *decision, now time.Time, err error) pool.Status {
 		status.Rollout = d.rollout.Progress.DeepCopy()
 		markRollout(marker, d.rollout, status.ObservedGeneration)
 	}
+	for _, n := range d.notices {
+		if marker.MarkFalse(n.condition, n.reason, n.message); n.stalls {
+			marker.MarkStalled(n.reason, n.message)
+		}
+	}
 	marker.Conclude(err)
 
 	for _, m := range d.inventory.unwanted {
@@ -125,9 +130,9 @@ func (r *Request) markPools(marker *conditions.Marker, d *decision, summaries []
 		failures.Add(s.Pool, is(s.State == pool.Failed), s.Reason, s.Message)
 		stalls = stalls || d.findings[i].stalls
 	}
-	for _, m := range d.inventory.unwanted {
-		if !m.vacant {
-			provisioned.Add(m.pool, metav1.ConditionFalse, pool.ReasonRemoving, "it is no longer wanted, and its workload has yet to go")
+	for i, in := range d.removals {
+		if m := d.inventory.unwanted[i]; !m.vacant {
+			provisioned.Add(m.pool, metav1.ConditionFalse, in.finding.reason, in.finding.message)
 		}
 	}
 	marker.Mark(provisioned.Condition(r.Conditions.Provisioned))

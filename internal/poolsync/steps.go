@@ -25,6 +25,7 @@ type intent struct {
 	want           *wanted // what it writes to a workload, if it does
 	finding        finding // about its pool
 	wait           *reconcilekit.Wait
+	objection      string // why the gate refused a deletion
 }
 
 // schedule is a plan, and what it means for each pool.
@@ -32,6 +33,8 @@ type schedule struct {
 	pass.Decision
 	writes   []write   // one for each step
 	findings []finding // one for each target
+	removals []intent  // one for each unwanted workload
+	notices  []notice
 	creates  child.Allowance
 	faults   field.ErrorList
 	errs     []error
@@ -47,20 +50,24 @@ const noPool = -1
 
 // steps turns the targets into writes: the template's revision, releases, each
 // pool in turn, and last what is no longer wanted.
-func (s *spec) steps(inv *inventory, targets []target, staged staging, now time.Time) *schedule {
-	out := &schedule{findings: make([]finding, len(targets))}
+func (s *spec) steps(inv *inventory, targets []target, staged staging, notices []notice, now time.Time) *schedule {
+	out := &schedule{findings: make([]finding, len(targets)), notices: notices}
+	for _, n := range notices {
+		out.Waitf(n.reason, "%s", n.message)
+		out.RecheckAfter(n.recheck)
+	}
 	if staged.result != nil {
-		out.Waits = slices.Clone(staged.result.Waits)
+		out.Waits = append(out.Waits, staged.result.Waits...)
 		out.RecheckAfter(staged.result.RequeueAfter)
 	}
 	for i := range targets {
 		out.add(i, targets[i].Name, nil, intent{finding: targets[i].finding}, intent{finding: staged.turns[i].finding})
 	}
-	g := gate{specIsValid: len(out.faults) == 0}
+	g := s.gate(inv, targets, len(out.faults) == 0, now)
 
 	var recorded []int
 	if g.specIsValid {
-		recorded = out.add(noPool, "", nil, s.recordTemplate(&inv.history, staged.holdsAny())...)
+		recorded = out.add(noPool, "", nil, s.recordTemplate(inv, staged.partial)...)
 	}
 	released := map[string][]int{}
 	for _, m := range inv.relabelled {
@@ -68,18 +75,24 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, now time.
 	}
 	idle := make([]bool, len(targets))
 	for i := range targets {
-		if t := &targets[i]; !t.invalid {
+		t := &targets[i]
+		if !t.invalid {
 			idle[i] = out.add(i, t.Name, released[t.Name], s.poolIntents(inv, g, t, staged.turns[i], out.creates.Exceeded, now)...) == nil
 		}
+		out.add(noPool, "", nil, s.remember(&inv.history, g, t))
 	}
-	out.add(noPool, "", nil, deleteUnwanted(inv, g)...)
+	out.removals = removeUnwanted(inv, g)
+	out.add(noPool, "", nil, out.removals...)
 	if recorded != nil || inv.hasTemplate(s.templateName()) {
-		out.add(noPool, "", recorded, s.pruneTemplates(&inv.history, g, staged.holdsAny())...)
+		out.add(noPool, "", recorded, s.pruneTemplates(&inv.history, g, staged.partial)...)
 	}
-	out.add(noPool, "", nil, s.pruneRecords(inv, g)...)
+	out.add(noPool, "", nil, s.pruneRecords(inv, g, out.removals)...)
 
 	for i := range targets {
 		f := out.findings[i].or(healthOf(&targets[i], staged.turns[i].held, out.findings[i].updating))
+		if m := targets[i].serving(); m != nil {
+			out.RecheckAfter(m.recheck)
+		}
 		// A step speaks for itself, and the rollout for the pools that it holds.
 		if out.findings[i] = f; idle[i] && f.state != pool.RolledOut && f.state != pool.Held {
 			out.Waitf(f.reason, "pool %s: %s", targets[i].Name, f.message)
@@ -91,22 +104,25 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, now time.
 // poolIntents proposes the steps of one pool. full says that the pass can create no more.
 func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, full bool, now time.Time) (intents []intent) {
 	m, w := t.current, t.want
+	if turn.held && turn.unproven {
+		return nil
+	}
 	if turn.held {
 		m, w = t.serving(), s.heldOn(inv, t, turn)
 	}
 	switch {
 	case m != nil && w != nil:
-		intents = s.update(t, m, w)
+		intents = s.update(t, m, w, now)
 	case m != nil:
 	case w == nil || w.kind == s.Template.Kind && t.name == "":
 		return nil
 	case full:
 		return []intent{{finding: queued}}
 	default:
-		intents = []intent{s.create(t, w, turn.held)}
+		intents = []intent{s.create(inv, t, w, turn.held)}
 	}
 	g.kept, g.held, g.writesKept = m, turn.held, len(intents) > 0 && intents[0].want != nil
-	return slices.Concat(intents, s.recordPool(inv, g, t, m, w, now), s.retireOthers(g, t), freeStuck(g, inv.pods))
+	return slices.Concat(intents, s.recordPool(inv, g, t, turn, m, w, now), s.retireOthers(g, t), freeStuck(g, inv.pods))
 }
 
 // add appends the intents of one pool, or of none, as far as the cap on a pass

@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -77,11 +79,19 @@ func TestWhatEarlierReleasesStoredNeedsNoWrite(t *testing.T) {
 			obj.GetAnnotations()[stampKey] = regexp.MustCompile(entry+`=\w+`).ReplaceAllString(obj.GetAnnotations()[stampKey], entry+"="+with)
 		}
 	}
+	// A pool that was adopted or autoscaled gains a memo, once. Nothing that exists is written to.
+	memos := map[string][]string{"v0.1.jsonl/Deployment": {"autoscaled"}, "v0.1.jsonl/StatefulSet": {"autoscaled", "taken-over"}}
 	for _, file := range files {
 		for _, s := range casefile.Read[stored](t, file) {
 			t.Run(filepath.Base(file)+"/"+s.Name, func(t *testing.T) {
 				plan, before, after := s.plan(t)
-				assert.Empty(t, stepsOf(plan))
+				var gained []string
+				for _, step := range plan.Steps {
+					memo, ok := step.Object.(*appsv1.ControllerRevision)
+					require.True(t, ok && step.Verb == reconcilekit.Create && strings.HasPrefix(memo.Annotations[stampKey], "memo="), "%s", step)
+					gained, s.Seen.Revisions = append(gained, memo.Labels[pool.PoolLabel]), append(s.Seen.Revisions, *memo)
+				}
+				assert.Equal(t, memos[filepath.Base(file)+"/"+s.Name], gained)
 				assert.Equal(t, casefile.Comparable(t, before), casefile.Comparable(t, after))
 
 				restamp(&s, "generation", "0")

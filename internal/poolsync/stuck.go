@@ -12,12 +12,10 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
-// Rolling reports whether set replaces its pods itself, one at a time, and its
-// status names the revision of its present spec. Only such a set gets stuck.
+// Rolling reports whether set replaces its pods itself, and its status names the
+// revision of its present spec. Only such a set gets stuck.
 func Rolling(set *appsv1.StatefulSet) bool {
-	return set.DeletionTimestamp == nil &&
-		set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement &&
-		set.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType &&
+	return set.DeletionTimestamp == nil && set.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType &&
 		set.Status.ObservedGeneration == set.Generation && set.Status.UpdateRevision != ""
 }
 
@@ -30,54 +28,64 @@ func mayBeStuck(set *appsv1.StatefulSet) bool {
 // StuckPod returns the pod that keeps the rollout of set from going on, or nil.
 //
 // The StatefulSet controller waits for an unready pod even when the template that
-// broke it has been replaced. That pod is the one that the controller would take
-// next: the highest that is not yet updated and ready. Deleting any other would
-// spread a rollout past a pod that it broke, or bring back the same revision.
+// broke it has been replaced. Only the pod that it waits for is ever returned: it
+// would not bring back any other.
 func StuckPod(set *appsv1.StatefulSet, pods []*corev1.Pod) *corev1.Pod {
 	if !Rolling(set) {
 		return nil
 	}
-	byOrdinal := make(map[string]*corev1.Pod, len(pods))
+	start, replicas := int64(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start), int64(ptr.Deref(set.Spec.Replicas, 1))
+	running := make(map[int64]*corev1.Pod, len(pods)) // by index, from 0
+	var readyOld, readyNew bool
 	for _, pod := range pods {
-		if ordinal, found := strings.CutPrefix(pod.Name, set.Name+"-"); found && child.ControlledBy(set.UID, pod) {
-			byOrdinal[ordinal] = pod
+		ordinal, err := strconv.ParseInt(strings.TrimPrefix(pod.Name, set.Name+"-"), 10, 32)
+		if err != nil || ordinal < start || ordinal >= start+replicas || pod.DeletionTimestamp != nil || !child.ControlledBy(set.UID, pod) {
+			continue
 		}
-	}
-	start := int64(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
-	for i := int64(ptr.Deref(set.Spec.Replicas, 1)) - 1; i >= int64(partition(set)); i-- {
-		pod := byOrdinal[strconv.FormatInt(start+i, 10)]
-		switch {
-		case pod == nil || pod.DeletionTimestamp != nil:
-			return nil
-		case isStuck(set, pod):
-			return pod
-		case !isUpdated(set, pod) || !isReady(pod):
+		// A revision that has a pod down must reach no other.
+		if isUpdated(set, pod) && !isReady(pod) {
 			return nil
 		}
+		running[ordinal-start] = pod
+		readyOld, readyNew = readyOld || isReady(pod) && !isUpdated(set, pod), readyNew || isUpdated(set, pod)
 	}
-	return nil
+	index := awaitedIndex(set, running, replicas)
+	pod := running[index]
+	if pod == nil || isReady(pod) || index < int64(partition(set)) {
+		return nil
+	}
+	if pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.CurrentRevision {
+		return pod
+	}
+	// With no rollingUpdate block, the controller keeps the lowest ordinals on the
+	// current revision, so the pod would come back the same.
+	if strategy := set.Spec.UpdateStrategy; strategy.Type != "" && strategy.RollingUpdate == nil && index < int64(set.Status.CurrentReplicas)-1 {
+		return nil
+	}
+	// A sound rollout has a pod missing for a moment. This one may yet recover, and
+	// a second must not be staked on a revision of which nothing is known.
+	if int64(len(running)) < replicas && readyOld && !readyNew {
+		return nil
+	}
+	return pod
 }
 
-// stuckWhileGrowing returns the highest pod of a set that never got past it, so
-// that there are no higher ordinals to look at. Those are also missing for a moment
-// in a sound rollout, so a pod on the revision that is being left does not count,
-// unless it is the only one and there is no healthy pod to lose.
-func stuckWhileGrowing(set *appsv1.StatefulSet, pods []*corev1.Pod) *corev1.Pod {
-	var last *corev1.Pod
-	highest := int64(-1)
-	for _, pod := range pods {
-		if ordinal, err := strconv.ParseInt(strings.TrimPrefix(pod.Name, set.Name+"-"), 10, 64); err == nil && ordinal > highest {
-			last, highest = pod, ordinal
+// awaitedIndex returns the index of the pod that the controller waits for. In an
+// ordered set that is the lowest that is not ready. In a parallel one, which some
+// versions of Kubernetes let get stuck, it is the highest that is not updated.
+func awaitedIndex(set *appsv1.StatefulSet, running map[int64]*corev1.Pod, replicas int64) int64 {
+	if set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement {
+		i := replicas - 1
+		for running[i] != nil && isUpdated(set, running[i]) {
+			i--
 		}
+		return i
 	}
-	index := highest - int64(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
-	if last == nil || !Rolling(set) || index < int64(partition(set)) || index >= int64(ptr.Deref(set.Spec.Replicas, 1)) || !isStuck(set, last) {
-		return nil
+	var i int64
+	for running[i] != nil && isReady(running[i]) {
+		i++
 	}
-	if alone := index == 0 && len(pods) == 1; !alone && last.Labels[appsv1.StatefulSetRevisionLabel] == set.Status.CurrentRevision {
-		return nil
-	}
-	return last
+	return i
 }
 
 func partition(set *appsv1.StatefulSet) int32 {
@@ -85,10 +93,6 @@ func partition(set *appsv1.StatefulSet) int32 {
 		return max(0, ptr.Deref(rolling.Partition, 0))
 	}
 	return 0
-}
-
-func isStuck(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && !isUpdated(set, pod) && !isReady(pod)
 }
 
 func isUpdated(set *appsv1.StatefulSet, pod *corev1.Pod) bool {

@@ -12,22 +12,58 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// A letter is a pod's revision (current, bad or update), and a capital is ready.
-func TestASetOfFourStuckWhileGrowing(t *testing.T) {
-	set := &appsv1.StatefulSet{
-		ObjectMeta: metav1.ObjectMeta{Name: "db"},
-		Spec:       appsv1.StatefulSetSpec{Replicas: ptr.To[int32](4)},
-		Status:     appsv1.StatefulSetStatus{CurrentRevision: "c", UpdateRevision: "u"},
+// A letter is a pod's revision (current, bad or update), by ordinal. A capital is
+// ready, and a dash is missing.
+func TestWhichPodFreesAStatefulSet(t *testing.T) {
+	parallel := func(set *appsv1.StatefulSet) { set.Spec.PodManagementPolicy = appsv1.ParallelPodManagement }
+	bare := func(set *appsv1.StatefulSet) {
+		set.Spec.UpdateStrategy.Type = appsv1.RollingUpdateStatefulSetStrategyType
 	}
-	for letters, want := range map[string]string{"Cb": "db-1", "CCb": "db-2", "c": "db-0", "": "", "Cu": "", "CB": "", "CCc": "", "CCCCb": ""} {
+	for _, test := range []struct {
+		reason, pods, want string
+		edit               func(*appsv1.StatefulSet)
+	}{
+		{reason: "the highest was broken", pods: "CCCb", want: "db-3"},
+		{reason: "all broke: the controller waits for the lowest", pods: "cccc", want: "db-0"},
+		{reason: "and then for the next", pods: "Uccc", want: "db-1"},
+		{reason: "a higher one could not come back", pods: "CcCb", want: "db-1"},
+		{reason: "it broke while growing", pods: "Cb--", want: "db-1"},
+		{reason: "it never came up", pods: "c---", want: "db-0"},
+		{reason: "the fix is proven", pods: "Uc--", want: "db-1"},
+		{reason: "the controller is making a lower one", pods: "C-Cb"},
+		{reason: "the new revision has a pod down", pods: "cCCu"},
+		{reason: "one is being replaced, and this may recover", pods: "CCc-"},
+		{reason: "every pod is ready", pods: "CCBB"},
+		{reason: "there is none", pods: "----"},
+		{reason: "the controller removes a surplus pod itself", pods: "CCCCb"},
+		{reason: "it would come back the same", pods: "cccc", edit: bare},
+		{reason: "the highest would not", pods: "CCCc", want: "db-3", edit: bare},
+		{reason: "a parallel set updates from the top", pods: "ccbU", want: "db-2", edit: parallel},
+		{reason: "and takes a ready pod itself", pods: "cCCC", edit: parallel},
+		{reason: "it is done", pods: "UUUU", edit: parallel},
+	} {
+		set := &appsv1.StatefulSet{
+			ObjectMeta: metav1.ObjectMeta{Name: "db", UID: "db"},
+			Spec:       appsv1.StatefulSetSpec{Replicas: ptr.To[int32](4)},
+			Status:     appsv1.StatefulSetStatus{CurrentRevision: "c", UpdateRevision: "u", CurrentReplicas: int32(strings.Count(strings.ToLower(test.pods), "c"))},
+		}
+		if test.edit != nil {
+			test.edit(set)
+		}
 		var pods []*corev1.Pod
-		for i, letter := range strings.Split(letters, "") {
-			revision := strings.ToLower(letter)
+		for i, letter := range strings.Split(test.pods, "") {
+			if letter == "-" {
+				continue
+			}
+			hash := strings.ToLower(letter)
 			pods = append(pods, &corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("db-", i), Labels: map[string]string{appsv1.StatefulSetRevisionLabel: revision}},
-				Status:     corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: StatusOf(letter != revision)}}},
+				ObjectMeta: metav1.ObjectMeta{
+					Name: fmt.Sprint("db-", i), Labels: map[string]string{appsv1.StatefulSetRevisionLabel: hash},
+					OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, StatefulSet.GroupVersionKind)},
+				},
+				Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: StatusOf(letter != hash)}}},
 			})
 		}
-		assert.Equal(t, want, ptr.Deref(stuckWhileGrowing(set, pods), corev1.Pod{}).Name, letters)
+		assert.Equal(t, test.want, ptr.Deref(StuckPod(set, pods), corev1.Pod{}).Name, test.reason)
 	}
 }

@@ -2,14 +2,12 @@ package poolsync
 
 import (
 	"bytes"
-	"maps"
-	"reflect"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
@@ -22,25 +20,95 @@ const poolPlaceholder = "{{nodepool-name}}"
 var tweaksPath = field.NewPath("spec", "workload", "workloadTweaks")
 
 // Image gives the container or init container of that name another image.
-type Image struct{ Container, Image string }
-
-// Tweak is an edit that any number of pools share.
-type Tweak struct {
-	images     []Image
-	operations []patching.Operation
-	digest     digest // taken once, not once for each pool
+type Image struct {
+	Container string `json:"container"`
+	Image     string `json:"image"`
 }
 
-// NewTweak returns the tweak that sets images and then applies operations.
-func NewTweak(images []Image, operations []patching.Operation) *Tweak {
-	d := newDigest
-	for _, image := range images {
-		d = d.text(image.Container).text(image.Image)
+// Tweak is an edit to the pools that it names or selects. It sets images, and then
+// applies operations. Its JSON is stored: see [storedTemplate].
+type Tweak struct {
+	Pools      []string              `json:"pools,omitempty"`
+	Selector   *metav1.LabelSelector `json:"selector,omitempty"`
+	Replicas   *int32                `json:"-"` // a count is never held back
+	Images     []Image               `json:"images,omitempty"`
+	Operations []patching.Operation  `json:"operations,omitempty"`
+
+	selector labels.Selector
+	digest   digest // of the edit; taken once, not once for each pool
+}
+
+func (t *Tweak) edits() bool { return len(t.Images)+len(t.Operations) > 0 }
+
+// Tweaks finds a pool's tweaks without a look at those that name other pools,
+// since a set may have one for each.
+type Tweaks struct {
+	list      []Tweak
+	named     map[string][]int
+	selecting []int
+	digest    digest // of the edits, and whom they pick
+}
+
+// NewTweaks takes list over.
+func NewTweaks(list []Tweak) (_ *Tweaks, err error) {
+	x := &Tweaks{list: list, named: make(map[string][]int, len(list)), digest: newDigest}
+	for i := range list {
+		t := &list[i]
+		t.digest = newDigest
+		for _, image := range t.Images {
+			t.digest = t.digest.text(image.Container).text(image.Image)
+		}
+		for _, op := range t.Operations {
+			t.digest = t.digest.text(op.Op).text(op.Path).bytes(op.Value)
+		}
+		whole := x.digest.number(uint64(t.digest))
+		for _, name := range t.Pools {
+			x.named[name], whole = append(x.named[name], i), whole.text(name)
+		}
+		if t.Selector != nil {
+			if t.selector, err = ParseSelector(t.Selector, tweaksPath.Index(i).Child("nodepoolSelector")); err != nil {
+				return nil, err
+			}
+			x.selecting, whole = append(x.selecting, i), whole.number(1).text(t.selector.String())
+		}
+		if t.edits() {
+			x.digest = whole
+		}
 	}
-	for _, op := range operations {
-		d = d.text(op.Op).text(op.Path).bytes(op.Value)
+	return x, nil
+}
+
+// ApplyTo gives p the tweaks that pick it, in their order.
+func (x *Tweaks) ApplyTo(p *Pool) {
+	picked := append(make([]int, 0, 8), x.named[p.Name]...)
+	for _, i := range x.selecting {
+		if x.list[i].selector.Matches(labels.Set(p.Labels)) {
+			picked = append(picked, i)
+		}
 	}
-	return &Tweak{images, operations, d}
+	slices.Sort(picked)
+	for _, i := range slices.Compact(picked) {
+		t := &x.list[i]
+		if t.Replicas != nil {
+			p.Replicas, p.OwnReplicas = t.Replicas, true
+		}
+		if t.edits() {
+			p.Tweaks = append(p.Tweaks, t)
+		}
+	}
+}
+
+// forNewPool returns those of x, an earlier list, that pick p. If none names it,
+// they are followed by the present ones that were written for p alone.
+func (x *Tweaks) forNewPool(p *Pool) []*Tweak {
+	then := Pool{Name: p.Name, Labels: p.Labels}
+	x.ApplyTo(&then)
+	for _, t := range p.Tweaks {
+		if len(x.named[p.Name]) == 0 && t.Selector == nil && len(t.Pools) == 1 {
+			then.Tweaks = append(then.Tweaks, t)
+		}
+	}
+	return then.Tweaks
 }
 
 // tweak sets the images of all the pool's tweaks, and then runs all their
@@ -50,10 +118,10 @@ func (s *Set) tweak(workload reconcilekit.Object, p *Pool, path *field.Path) *fi
 	var operations []patching.Operation
 	size := 0
 	for _, tweak := range p.Tweaks {
-		for _, image := range tweak.images {
+		for _, image := range tweak.Images {
 			images[image.Container] = image.Image
 		}
-		for _, op := range tweak.operations {
+		for _, op := range tweak.Operations {
 			if size += len(op.Path) + len(op.Value); size > limits.PatchBytes {
 				return field.TooLong(path, "", limits.PatchBytes)
 			}
@@ -74,74 +142,4 @@ func (s *Set) tweak(workload reconcilekit.Object, p *Pool, path *field.Path) *fi
 		return nil
 	}
 	return patching.JSON(workload, operations, path)
-}
-
-// customise applies the pool's patch or tweaks to a rendered workload.
-func (s *Set) customise(workload reconcilekit.Object, p *Pool, revision string) *field.Error {
-	before := metav1.ObjectMeta{
-		Name: workload.GetName(), OwnerReferences: appendCopies(nil, workload.GetOwnerReferences()),
-		Labels: maps.Clone(workload.GetLabels()), Annotations: maps.Clone(workload.GetAnnotations()),
-	}
-
-	var path *field.Path
-	var fault *field.Error
-	if p.Patch != nil {
-		path = p.path().Child("patch")
-		fault = patching.Strategic(workload, p.Patch.Raw, path)
-	} else {
-		path = tweaksPath.Key(p.Name)
-		fault = s.tweak(workload, p, path)
-	}
-	if fault != nil {
-		return fault
-	}
-
-	parts := s.Template.Kind.Parts(workload)
-	if changed := s.identityChange(workload, &before, p.Name); changed != "" {
-		return field.Forbidden(path, "may not change "+changed)
-	}
-	if n := ptr.Deref(replicasOf(parts), 0); n < 0 {
-		return field.Invalid(path.Child("spec", "replicas"), n, "must not be negative")
-	}
-	if s.checkPodLabels(parts.Template.Labels, p.Name, revision) != nil {
-		return field.Forbidden(path, "leaves the pod's labels outside the selector")
-	}
-
-	ours, annotations := parseManaged(before.Annotations[managedKey]), workload.GetAnnotations()
-	ours.labels = withChanges(ours.labels, before.Labels, workload.GetLabels())
-	ours.annotations = withChanges(ours.annotations, before.Annotations, annotations)
-	put(&annotations, managedKey, ours.String())
-	if p.Patch != nil {
-		annotations[s.Keys.PatchAnnotation] = string(p.Patch.Raw)
-	} else {
-		annotations[s.Keys.PoolAnnotation] = p.Name
-	}
-	workload.SetAnnotations(annotations)
-	return nil
-}
-
-// identityChange names what a patch changed of the things that tie a workload
-// to its owner, its pool and its pods, or returns "".
-func (s *Set) identityChange(workload reconcilekit.Object, before *metav1.ObjectMeta, poolName string) string {
-	parts := s.Template.Kind.Parts(workload)
-	both := func(key string) bool {
-		return workload.GetLabels()[key] == before.Labels[key] && parts.Template.Labels[key] == before.Labels[key]
-	}
-	switch {
-	case workload.GetName() != before.Name:
-		return "metadata.name"
-	case workload.GetNamespace() != s.Namespace:
-		return "metadata.namespace"
-	case !reflect.DeepEqual(workload.GetOwnerReferences(), before.OwnerReferences):
-		return "metadata.ownerReferences"
-	case !equality.Semantic.DeepEqual(*parts.Selector, s.selectorOf(poolName)):
-		return "spec.selector"
-	case parts.Template == nil:
-		return "the pod template to nothing"
-	case !both(s.Keys.PoolLabel):
-		return "the label " + s.Keys.PoolLabel
-	case !both(s.Keys.RevisionLabel):
-		return "the label " + s.Keys.RevisionLabel
-	}
-	return ""
 }

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -24,7 +25,7 @@ import (
 
 // update proposes the write that brings m to w, if it needs one. Others' edits to
 // what we do not set call for none, not even to renew the stamp.
-func (s *spec) update(t *target, m *member, w *wanted) []intent {
+func (s *spec) update(t *target, m *member, w *wanted, now time.Time) []intent {
 	inSpec, inMetadata := w.specChanges(m.obj), w.metadataChanges(m.obj)
 	all := slices.Concat(inSpec, inMetadata)
 	pending := slices.DeleteFunc(slices.Clone(all), m.stamp.accepts)
@@ -43,7 +44,14 @@ func (s *spec) update(t *target, m *member, w *wanted) []intent {
 		return !m.stamp.accepts(d) && (!unwritten || !slices.Contains(inSpec, d))
 	})
 	specChanged := !equality.Semantic.DeepEqual(specOf(changed).Interface(), specOf(m.obj).Interface())
-	s.stampOn(changed, t.Replicas, w, stamp{generation: nextGeneration(m.kind, m.obj, specChanged), accepted: digestsOf(accepted)})
+	st := stamp{generation: nextGeneration(m.kind, m.obj, specChanged), accepted: digestsOf(accepted)}
+	if !m.health.Available {
+		st.replaces = m.stamp.replaces
+	}
+	if st.deadline = m.stamp.deadline; restarts {
+		st.deadline = newDeadline(changed, now)
+	}
+	s.stampOn(changed, t.Replicas, w, st)
 
 	from, to := replicasOf(m.kind.Parts(m.obj)), replicasOf(m.kind.Parts(changed))
 	in := intent{Step: reconcilekit.Step{Disruptive: restarts || ptr.Deref(to, 0) < ptr.Deref(from, 0)}, leads: true, follows: true, want: w}

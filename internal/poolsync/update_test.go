@@ -174,6 +174,7 @@ func TestWhatOthersAddStays(t *testing.T) {
 			parts.Template.Spec.Containers = append(parts.Template.Spec.Containers, corev1.Container{Name: "proxy", Image: "proxy:1"})
 			obj.SetFinalizers([]string{"example.com/keep"})
 		})
+		assert.Equal(t, []string{"create ControllerRevision Record"}, w.sync(), "only that it has had pods is noted")
 		w.requireSilent()
 
 		w.pool(0).Patch = rawPatch(`{"metadata":{"labels":{"new":"1"},"finalizers":["example.com/ours"]}}`)

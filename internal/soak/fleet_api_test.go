@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -36,6 +37,9 @@ func (f fleet) owner() reconcilekit.Object {
 		Selector: appSelector(), NodePoolSelector: f.selector(appSelector()), WorkloadTemplate: f.template(),
 		RevisionHistoryLimit: &f.history, Spread: f.spreading(), RolloutStrategy: f.rollout(),
 	}}
+	if f.slip == misspeltName {
+		daemon.Spec.NodePoolSelector.MatchLabels["app"] = "pap"
+	}
 	daemon.SetGroupVersionKind(workload.GroupVersion.WithKind("YurtAppDaemon"))
 	return daemon
 }
@@ -46,6 +50,10 @@ func (f fleet) listing() *adapter.YurtAppSet {
 		RevisionHistoryLimit: &f.history, Spread: f.spreading(), RolloutStrategy: f.rollout(),
 	}}
 	set.SetGroupVersionKind(adapter.GroupVersion.WithKind("YurtAppSet"))
+	if f.slip == missingSelector {
+		return set
+	}
+	set.Spec.Topology.Pools = []adapter.Pool{}
 	for i, s := range f.sites {
 		p := adapter.Pool{Name: poolNames[i]}
 		if !f.autoscaled && f.spread == 0 {
@@ -73,6 +81,12 @@ func (f fleet) tweaking() *v1beta1.YurtAppSet {
 		RevisionHistoryLimit: &f.history, Spread: f.spreading(), RolloutStrategy: f.rollout(),
 	}}
 	set.SetGroupVersionKind(v1beta1.GroupVersion.WithKind("YurtAppSet"))
+	switch f.slip {
+	case misspeltName:
+		set.Spec.NodePoolSelector, set.Spec.Pools = nil, []string{"aa"}
+	case missingSelector:
+		set.Spec.NodePoolSelector = nil
+	}
 	tweak := func(name string, tweaks v1beta1.Tweaks) {
 		set.Spec.Workload.WorkloadTweaks = append(set.Spec.Workload.WorkloadTweaks, v1beta1.WorkloadTweak{Pools: []string{name}, Tweaks: tweaks})
 	}
@@ -137,6 +151,9 @@ func (f fleet) rollout() *pool.Rollout {
 		Strategy: rollout.Strategy{Type: f.strategy, Paused: f.paused},
 		Groups:   []pool.Group{{Name: "canary", Pools: poolNames[:1]}, {Name: "rest", Pools: poolNames[1:]}},
 	}
+	if f.slip == misspeltCanary {
+		r.Groups[0].Pools, r.Groups[1].Pools = []string{"aa"}, poolNames[:]
+	}
 	switch f.strategy {
 	case rollout.Progressive:
 		r.Progressive = &rollout.ProgressiveSettings{Health: health, MaxConcurrency: ptr.To(intstr.FromInt32(1))}
@@ -150,15 +167,15 @@ func (f fleet) rollout() *pool.Rollout {
 }
 
 func (f fleet) furnish(w *world) {
-	w.moves = map[types.UID]*move{}
+	w.moves, w.had = map[types.UID]*move{}, map[poolBuild]bool{}
 	if f.webhook {
 		w.AddWebhook(rewriteWorkloads)
 	}
-	labels := func(set string) map[string]string {
+	labelsOf := func(set string) map[string]string {
 		return map[string]string{"app": set, pool.PoolLabel: poolNames[0], pool.SetLabel: set}
 	}
 	// One has every label that one of ours would, and the other has no owner.
-	for _, meta := range []metav1.ObjectMeta{neighbours("bystander", "bystander", labels(ownerName)), unowned("orphan", labels("other"))} {
+	for _, meta := range []metav1.ObjectMeta{neighbours("bystander", "bystander", labelsOf(ownerName)), unowned("orphan", labelsOf("other"))} {
 		selector := map[string]string{"app": meta.Name}
 		w.must(w.Create(w.ctx, &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
 			Replicas: ptr.To[int32](0), Selector: &metav1.LabelSelector{MatchLabels: selector}, Template: program{image: "1"}.pod(selector),
@@ -199,6 +216,7 @@ func (f fleet) seeing(pools []workload.NodePool) fleet {
 	for i := range f.sites {
 		at := slices.IndexFunc(pools, func(n workload.NodePool) bool { return n.Name == poolNames[i] })
 		f.sites[i].present, f.sites[i].tainted = at >= 0 && len(pools[at].Labels) > 0, at >= 0 && len(pools[at].Spec.Taints) > 0
+		f.sites[i].ignored = at >= 0 && !f.sites[i].present
 	}
 	if f.flaw == "patch" && !f.sites[0].present {
 		f.flaw = ""
@@ -224,8 +242,15 @@ func (f fleet) start(w *world, env reconciletest.Env) reconciletest.ReconcileFun
 			if pools, err = read(ctx, c); err != nil {
 				return 0, err
 			}
+			if spec := w.specOf(owner).(fleet); spec.slip == shortList && len(pools) > 0 {
+				pools = pools[:len(pools)-1]
+				w.pass.spec = spec.seeing(pools)
+			}
 		}
 		opts := workload.Options{Live: live, Clock: env.Clock}
+		if !f.livePools {
+			opts.Live = confirming{live, w, owner, pools}
+		}
 		if f.livePools {
 			opts.LivePools = func(ctx context.Context) ([]workload.NodePool, error) { return read(ctx, live) }
 		}
@@ -234,6 +259,32 @@ func (f fleet) start(w *world, env reconciletest.Env) reconciletest.ReconcileFun
 		}
 		return syncFleet(ctx, c, owner, pools, opts)
 	}
+}
+
+// confirming tells the checks of the NodePools that Sync finds, when it looks for
+// those that have a workload and were not given to it.
+type confirming struct {
+	reconcilekit.Reader
+	w     *world
+	owner reconcilekit.Object
+	given []workload.NodePool
+}
+
+func (c confirming) List(ctx context.Context, namespace string, selector labels.Selector, into runtime.Object) error {
+	err := c.Reader.List(ctx, namespace, selector, into)
+	if err != nil || into.GetObjectKind().GroupVersionKind().Kind != "NodePoolList" {
+		return err
+	}
+	found, err := reconcilekit.Convert[workload.NodePoolList](into)
+	if err != nil {
+		return err
+	}
+	units := c.w.unitsOf(c.owner.GetUID())
+	found.Items = slices.DeleteFunc(found.Items, func(n workload.NodePool) bool {
+		return !slices.ContainsFunc(units, func(u unit) bool { return u.pool == n.Name })
+	})
+	c.w.pass.spec = c.w.specOf(c.owner).(fleet).seeing(slices.Concat(c.given, found.Items))
+	return nil
 }
 
 func syncFleet(ctx context.Context, c *client, owner reconcilekit.Object, pools []workload.NodePool, opts workload.Options) (time.Duration, error) {

@@ -15,11 +15,20 @@ import (
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 	"github.com/reconcilekit/reconcilekit/rollout"
+	"github.com/reconcilekit/reconcilekit/workload"
 )
 
 type fleetNotes struct {
 	// moves holds the last change of revision of each workload.
 	moves map[types.UID]*move
+	// had is what each pool may go back to. A pool that came late may go back to
+	// what the others had, so it has the zero build as a mark.
+	had map[poolBuild]bool
+}
+
+type poolBuild struct {
+	pool string
+	build
 }
 
 // A move was finished when the workload first rolled out afterwards.
@@ -75,7 +84,7 @@ func (w *world) unitsOf(owner types.UID) (all []unit) {
 // wants returns what a pool should run, and whether it should exist.
 func (f fleet) wants(name string) (build, bool) {
 	s := f.sites[slices.Index(poolNames[:], name)]
-	return f.buildFor(s), s.present
+	return f.buildFor(s), s.present && !f.picksNone()
 }
 
 func (f fleet) isCurrent(u unit) bool {
@@ -106,6 +115,10 @@ func (f fleet) guard(w *world, write reconciletest.Write) {
 }
 
 func (f fleet) guardCreate(w *world, made unit) {
+	if !slices.ContainsFunc(w.unitsOf(w.pass.owner), func(u unit) bool { return u.pool == made.pool && u.GetUID() != made.GetUID() }) && w.version > 0 {
+		w.had[poolBuild{pool: made.pool}] = true
+	}
+	defer func() { w.had[poolBuild{made.pool, made.build}] = true }()
 	for _, u := range w.unitsOf(w.pass.owner) {
 		if u.pool == made.pool && u.GetUID() != made.GetUID() {
 			w.check(survivesLag, u.stateful != made.stateful, "pool %s now has two workloads of a kind", u.pool)
@@ -123,6 +136,25 @@ func (f fleet) guardDelete(w *world, gone unit) {
 		w.check(neverOnDoubt, slices.ContainsFunc(w.unitsOf(w.pass.owner), func(u unit) bool {
 			return u.pool == gone.pool && u.stateful == f.stateful && (u.available > 0 || u.replicas == 0)
 		}), "pool %s is wanted, and nothing has taken the workload's place", gone.pool)
+	} else if !wanted && !w.pass.raced {
+		f.guardRemoval(w, gone.pool)
+	}
+}
+
+// guardRemoval judges the deletion of a workload whose pool the pass did not want.
+func (f fleet) guardRemoval(w *world, name string) {
+	if s := f.sites[slices.Index(poolNames[:], name)]; f.flavour != listedPools && !s.present && !s.ignored {
+		n := &workload.NodePool{}
+		n.SetGroupVersionKind(workload.GroupVersion.WithKind("NodePool"))
+		w.check(neverOnDoubt, !w.get(types.NamespacedName{Name: name}, n) || len(n.Labels) == 0, "pool %s was only missing from a list", name)
+	} else {
+		w.check(neverOnDoubt, !f.picksNone(), "pool %s was dropped by a spec that picks none", name)
+	}
+	all := w.unitsOf(w.pass.owner)
+	for _, other := range poolNames {
+		_, wanted := f.wants(other)
+		w.check(neverOnDoubt, !wanted || slices.ContainsFunc(all, func(u unit) bool { return u.pool == other }),
+			"pool %s went before %s, which may be its new name, had a workload", name, other)
 	}
 }
 
@@ -138,7 +170,7 @@ func (f fleet) guardPatch(w *world, before, after unit) {
 	if before.template.Labels[pool.RevisionLabel] != after.template.Labels[pool.RevisionLabel] {
 		w.check(restartsWhatChanged, f.isCurrent(after), "pool %s moved to %v, which is not wanted", after.pool, after.build)
 		f.guardPace(w, before)
-		w.moves[after.GetUID()] = &move{}
+		w.moves[after.GetUID()], w.had[poolBuild{after.pool, after.build}] = &move{}, true
 	}
 }
 
@@ -148,17 +180,22 @@ func (f fleet) guardPace(w *world, started unit) {
 		return
 	}
 	w.checkLive()
-	canary := started.pool == poolNames[0]
-	w.check(restartsWhatChanged, !f.paused && (!f.gated || canary), "pool %s passed a pause or a gate", started.pool)
+	wanted, _ := f.wants(started.pool)
+	canary := started.pool == poolNames[0] && f.slip != misspeltCanary
+	mayRevert := w.had[poolBuild{started.pool, wanted}] || w.had[poolBuild{pool: started.pool}]
+	w.check(restartsWhatChanged, !f.paused && (!f.gated || canary || mayRevert), "pool %s passed a pause or a gate", started.pool)
+	all := w.unitsOf(w.pass.owner)
+	if f.strategy == rollout.ProgressivePerGroup && !canary && !mayRevert && !w.pass.raced {
+		w.check(restartsWhatChanged, f.slip != misspeltCanary && f.sites[0].present, "pool %s started with no canary", started.pool)
+	}
 	// One that is not well may jump the queue.
 	if f.strategy == rollout.All || !started.rolledOut || w.pass.raced {
 		return
 	}
-	all := w.unitsOf(w.pass.owner)
 	for _, u := range all {
 		replaced := u.stateful != f.stateful && slices.ContainsFunc(all, func(v unit) bool { return v.pool == u.pool && v.stateful == f.stateful })
 		_, present := f.wants(u.pool)
-		ahead := f.strategy == rollout.Progressive || u.pool == poolNames[0]
+		ahead := f.strategy == rollout.Progressive || u.pool == poolNames[0] && f.slip != misspeltCanary
 		if !present || !ahead || u.pool == started.pool || replaced {
 			continue
 		}
@@ -195,19 +232,25 @@ func (f fleet) verify(w *world) {
 		return
 	}
 	verifyCounts(w, all, status)
+	if f.picksNone() || f.slip == shortList {
+		w.check(saysWhy, !ready || !f.picksNone(), "it picks no pool, and is Ready")
+		return
+	}
 	var wanted, reached int
 	var replicas int32
-	for _, s := range f.sites {
+	allServe := true
+	for i, s := range f.sites {
 		wanted += count(s.present)
+		allServe = allServe && (!s.present || slices.ContainsFunc(all, func(u unit) bool { return u.pool == poolNames[i] && f.isCurrent(u) && u.rolledOut }))
 	}
 	for _, u := range all {
 		_, present := f.wants(u.pool)
-		w.check(converges, present, "pool %s is gone, and its workload is not", u.pool)
+		w.check(converges, present || !allServe, "pool %s is gone, and its workload is not", u.pool)
 		sized := f.autoscaled || f.spread > 0 || u.replicas == f.replicas
 		reached += count(f.isCurrent(u) && u.rolledOut && sized && u.GetAnnotations()["note"] == f.note)
 		replicas += u.replicas
 	}
-	done := len(all) == wanted && reached == wanted && (f.spread == 0 || wanted == 0 || replicas == f.spread)
+	done := len(all) == wanted && reached == wanted && (f.spread == 0 || replicas == f.spread)
 	w.check(saysWhy, ready == done, "Ready is %v at %v: %+v", ready, f.running(w), status)
 	if f == f.release() && !w.intruded {
 		w.check(converges, done, "it stopped at %v, with %v", f.running(w), w.pass.plan)
@@ -217,7 +260,7 @@ func (f fleet) verify(w *world) {
 		templates += count(controlledBy(&r, stored.GetUID()) && r.Labels[pool.PoolLabel] == "")
 	}
 	// Beside the present one, a rollout keeps the template that new pools start on.
-	w.check(converges, templates >= 1 && templates <= int(f.history)+1+count(f.strategy != "" && !done), "%d templates are kept under a limit of %d", templates, f.history)
+	w.check(converges, templates >= 1 && templates <= int(f.history)+1+count(f.strategy != "" && (!done || replicas == 0)), "%d templates are kept under a limit of %d", templates, f.history)
 }
 
 // verifyCounts allows for a pool with two workloads, of which either may speak for it.

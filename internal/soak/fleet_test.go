@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -40,6 +41,23 @@ type fleet struct {
 	strategy                      rollout.Type // "" for none
 	soak, deadline, paused, gated bool
 	flaw                          string
+	slip                          slip
+}
+
+// A slip is a mistake that leaves the spec valid.
+type slip string
+
+const (
+	misspeltName    slip = "name"     // of a label or a pool, so that no pool is picked
+	missingSelector slip = "selector" // or list of pools
+	shortList       slip = "list"     // the operator passes all NodePools but the last
+	misspeltCanary  slip = "canary"
+)
+
+// picksNone reports whether the spec picks no pool, and does not say so outright.
+func (f fleet) picksNone() bool {
+	return f.slip == misspeltName || f.slip == missingSelector ||
+		f.flavour != listedPools && !slices.ContainsFunc(f.sites[:], func(s site) bool { return s.present })
 }
 
 // A site is one pool.
@@ -65,7 +83,7 @@ func firstFleet(flavour flavour) func(*rand.Rand) spec {
 }
 
 func (f fleet) edit(r *rand.Rand) spec {
-	f.flaw = ""
+	f.flaw, f.slip = "", ""
 	for range 1 + r.IntN(2) {
 		s := &f.sites[r.IntN(len(f.sites))]
 		switch n := r.IntN(18); {
@@ -87,6 +105,13 @@ func (f fleet) edit(r *rand.Rand) spec {
 			f.editStrategy(r)
 		}
 	}
+	if chance(r, 4) {
+		f.slip = oneOf(r, [][]slip{
+			listedPools:   {missingSelector, misspeltCanary},
+			selectedPools: {misspeltName, shortList, misspeltCanary},
+			tweakedPools:  {misspeltName, missingSelector, shortList, misspeltCanary},
+		}[f.flavour]...)
+	}
 	return f
 }
 
@@ -97,7 +122,7 @@ func (f *fleet) editStrategy(r *rand.Rand) {
 
 func (f fleet) spoil(r *rand.Rand) spec {
 	f.sites[r.IntN(len(f.sites))].present = false
-	f.flaw = oneOf(r, "both", "neither", "strategy", "selector")
+	f.slip, f.flaw = "", oneOf(r, "both", "neither", "strategy", "selector")
 	if f.flavour != selectedPools && chance(r, 2) {
 		// Only one pool is at fault, so the others are still served.
 		f.flaw, f.sites[0] = "patch", site{present: true}
@@ -107,15 +132,21 @@ func (f fleet) spoil(r *rand.Rand) spec {
 
 func (f fleet) release() spec {
 	f.program = f.program.release()
-	f.flaw, f.paused, f.gated = "", false, false
+	f.flaw, f.slip, f.paused, f.gated = "", "", false, false
+	f.sites[0].present = f.sites[0].present || f.picksNone()
+	if f.strategy == rollout.ProgressivePerGroup { // the canary needs pods
+		if f.sites[0].present, f.replicas = true, max(f.replicas, 1); f.spread > 0 {
+			f.spread = 4
+		}
+	}
 	return f
 }
 
 func (f fleet) traits() traits {
-	t := traits{invalid: f.flaw != "", stalls: f.image == "bad", adopts: true}
+	t := traits{invalid: f.flaw != "", stalls: f.image == "bad", adopts: true, frozen: f.picksNone() || f.slip == shortList}
 	for _, s := range f.sites {
 		if f.flavour != listedPools {
-			t.elsewhere += fmt.Sprint(s.present, s.tainted)
+			t.elsewhere += fmt.Sprint(s.present, s.ignored, s.tainted)
 		}
 	}
 	return t

@@ -58,19 +58,13 @@ func Plan(set *YurtAppSet, seen Observed, opts Options) (Result, error) {
 }
 
 // Sync reads the set's children, makes a [Plan] and applies it, as [workload.Sync]
-// does. pools must be all that exist: the workload of a NodePool that is not among
-// them is deleted. If they come from a cache, set [workload.Options.LivePools].
+// does. pools should be all that exist: the workload of a NodePool that is not among
+// them is deleted, once that is confirmed to be gone.
 func Sync(ctx context.Context, c reconcilekit.Client, set *YurtAppSet, pools []NodePool, opts Options) (Result, error) {
 	if set == nil {
 		return Result{}, poolsync.NilSet()
 	}
-	r := request(set, pools, opts)
-	if opts.LivePools != nil {
-		r.Refresh = func(ctx context.Context) (*poolsync.Request, error) {
-			pools, err := opts.LivePools(ctx)
-			return request(set, pools, opts), err
-		}
-	}
+	r := poolsync.OverPools(pools, opts.LivePools, func(pools []NodePool) *poolsync.Request { return request(set, pools, opts) })
 	return result(r.Sync(ctx, c))
 }
 
@@ -96,6 +90,7 @@ func request(yas *YurtAppSet, pools []NodePool, opts Options) *poolsync.Request 
 		Object: yas, Previous: &yas.Status.Status,
 		Source: &spec.Workload.WorkloadTemplate, SourcePath: field.NewPath("spec", "workload", "workloadTemplate"),
 		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy,
+		ListIsInDoubt: pools == nil, // as a failed read leaves it
 		Conditions: &poolsync.Conditions{
 			Provisioned: ConditionAppDispatched, Updated: ConditionAppUpdated,
 			Available: ConditionAppReady, Failure: ConditionAppFailure,
@@ -117,17 +112,18 @@ func (s *YurtAppSetSpec) selectPools(set *poolsync.Set, pools []NodePool) ([]poo
 	if err != nil {
 		return nil, err
 	}
-	tweaks, err := indexTweaks(s.Workload.WorkloadTweaks)
-	if err != nil {
+	if set.Tweaks, err = convertTweaks(s.Workload.WorkloadTweaks); err != nil {
 		return nil, err
 	}
+	set.UnknownContainer = unknownContainer(s.Workload.WorkloadTweaks, &set.Template.Parts.Template.Spec)
+	set.NamedPools, set.WantsNone = s.Pools, s.Pools != nil && len(s.Pools) == 0 && s.NodePoolSelector == nil
 	named := sets.New(s.Pools...)
 	return poolsync.Select(set, pools, func(n *NodePool) (poolsync.Pool, bool) {
 		p := set.NodePool(&n.ObjectMeta, n.Spec.NodeLabel)
 		if !named.Has(n.Name) && !selector.Matches(labels.Set(n.Labels)) {
 			return p, false
 		}
-		tweaks.applyTo(&p)
+		set.Tweaks.ApplyTo(&p)
 		return p, true
 	})
 }

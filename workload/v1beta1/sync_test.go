@@ -74,7 +74,7 @@ func TestSelectorsAndNames(t *testing.T) {
 	set.Spec.Workload.WorkloadTemplate.DeploymentTemplate.Spec.Selector = nil
 	got := planned(t, set, nodePools())
 	require.Len(t, got, 1)
-	assert.Equal(t, map[string]string{pool.PoolLabel: "cloud"}, got["cloud"].Spec.Selector.MatchLabels)
+	assert.Equal(t, map[string]string{pool.PoolLabel: "cloud", "reconcilekit.io/set-id": got["cloud"].Spec.Template.Labels["reconcilekit.io/set-id"]}, got["cloud"].Spec.Selector.MatchLabels)
 	assert.Len(t, got["cloud"].Labels[pool.SetLabel], 63)
 
 	require.NoError(t, v1beta1.AddToScheme(scheme))

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/labels"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit/internal/limits"
@@ -13,44 +14,44 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 )
 
-// tweakIndex finds a pool's tweaks without a look at those that name other
-// pools, since a set may have one for each.
-type tweakIndex struct {
-	tweaks    []tweak
-	named     map[string][]int
-	selecting []int
-}
+var tweaksPath = field.NewPath("spec", "workload", "workloadTweaks")
 
-type tweak struct {
-	selector labels.Selector
-	replicas *int32
-	edit     *poolsync.Tweak // nil if it only scales
-}
-
-func indexTweaks(given []WorkloadTweak) (*tweakIndex, error) {
-	list := field.NewPath("spec", "workload", "workloadTweaks")
-	if err := poolsync.CheckCount(list, len(given)); err != nil {
+func convertTweaks(given []WorkloadTweak) (*poolsync.Tweaks, error) {
+	if err := poolsync.CheckCount(tweaksPath, len(given)); err != nil {
 		return nil, err
 	}
-	index := &tweakIndex{tweaks: make([]tweak, len(given)), named: make(map[string][]int, len(given))}
+	list := make([]poolsync.Tweak, len(given))
 	for i := range given {
-		g, t := &given[i], &index.tweaks[i]
-		if fault := g.Tweaks.check(func() *field.Path { return list.Index(i).Child("tweaks") }); fault != nil {
+		g, t := &given[i], &list[i]
+		if fault := g.Tweaks.check(func() *field.Path { return tweaksPath.Index(i).Child("tweaks") }); fault != nil {
 			return nil, poolsync.Invalid(fault)
 		}
-		t.replicas, t.edit = g.Tweaks.Replicas, g.Tweaks.edit()
-		for _, name := range g.Pools {
-			index.named[name] = append(index.named[name], i)
+		t.Pools, t.Selector, t.Replicas = g.Pools, g.NodePoolSelector, g.Tweaks.Replicas
+		for _, image := range g.Tweaks.ContainerImages {
+			t.Images = append(t.Images, poolsync.Image{Container: image.Name, Image: image.TargetImage})
 		}
-		if g.NodePoolSelector != nil {
-			var err error
-			if t.selector, err = poolsync.ParseSelector(g.NodePoolSelector, list.Index(i).Child("nodepoolSelector")); err != nil {
-				return nil, err
-			}
-			index.selecting = append(index.selecting, i)
+		for _, patch := range g.Tweaks.Patches {
+			t.Operations = append(t.Operations, patching.Operation{Op: string(patch.Operation), Path: patch.Path, Value: patch.Value})
 		}
 	}
-	return index, nil
+	return poolsync.NewTweaks(list)
+}
+
+// unknownContainer returns the path of the first image that is for no container
+// of pod, or nil. Images are set before patches, so one that a patch adds does not count.
+func unknownContainer(given []WorkloadTweak, pod *corev1.PodSpec) *field.Path {
+	containers := sets.New[string]()
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+		containers.Insert(c.Name)
+	}
+	for i := range given {
+		for j, image := range given[i].Tweaks.ContainerImages {
+			if !containers.Has(image.Name) {
+				return tweaksPath.Index(i).Child("tweaks", "containerImages").Index(j).Child("name")
+			}
+		}
+	}
+	return nil
 }
 
 // check builds a path only for a fault, as it runs on every pass.
@@ -70,47 +71,12 @@ func (t *Tweaks) check(path func() *field.Path) *field.Error {
 		case size > limits.PatchBytes:
 			return field.TooLong(path().Child("patches"), "", limits.PatchBytes)
 		case !slices.Contains(operations, patch.Operation):
-			return field.NotSupported(at("operation"), patch.Operation, operations)
+			return field.NotSupported(at("operation"), field.OmitValueType{}, operations)
 		case !strings.HasPrefix(patch.Path, "/"):
-			return field.Invalid(at("path"), patch.Path, "must begin with a slash")
+			return field.Invalid(at("path"), field.OmitValueType{}, "must begin with a slash")
 		case (patch.Operation != Remove || len(patch.Value) > 0) && !json.Valid(patch.Value):
 			return field.Required(at("value"), "must be JSON")
 		}
 	}
 	return nil
-}
-
-func (t *Tweaks) edit() *poolsync.Tweak {
-	if len(t.ContainerImages)+len(t.Patches) == 0 {
-		return nil
-	}
-	images := make([]poolsync.Image, len(t.ContainerImages))
-	for i, image := range t.ContainerImages {
-		images[i] = poolsync.Image{Container: image.Name, Image: image.TargetImage}
-	}
-	operations := make([]patching.Operation, len(t.Patches))
-	for i, patch := range t.Patches {
-		operations[i] = patching.Operation{Op: string(patch.Operation), Path: patch.Path, Value: patch.Value}
-	}
-	return poolsync.NewTweak(images, operations)
-}
-
-// applyTo gives p the tweaks that pick it, in their order.
-func (x *tweakIndex) applyTo(p *poolsync.Pool) {
-	picked := append(make([]int, 0, 8), x.named[p.Name]...)
-	for _, i := range x.selecting {
-		if x.tweaks[i].selector.Matches(labels.Set(p.Labels)) {
-			picked = append(picked, i)
-		}
-	}
-	slices.Sort(picked)
-	for _, i := range slices.Compact(picked) {
-		t := &x.tweaks[i]
-		if t.replicas != nil {
-			p.Replicas, p.OwnReplicas = t.replicas, true
-		}
-		if t.edit != nil {
-			p.Tweaks = append(p.Tweaks, t.edit)
-		}
-	}
 }

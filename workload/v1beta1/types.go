@@ -60,10 +60,13 @@ type YurtAppSetSpec struct {
 	// +optional
 	NodePoolSelector *metav1.LabelSelector `json:"nodepoolSelector,omitempty"`
 
-	// Pools picks further NodePools by name. Unknown names are skipped.
+	// Pools picks further NodePools by name. A name that no NodePool has is skipped,
+	// but may be a slip: until it is corrected, no other NodePool loses its workload.
+	// Neither does any while the set picks no pool. To remove every workload, give an
+	// empty list and no selector.
 	// +optional
 	// +listType=atomic
-	Pools []string `json:"pools,omitempty"`
+	Pools []string `json:"pools,omitzero"`
 
 	// RevisionHistoryLimit is how many old templates are kept in
 	// ControllerRevisions, by default 10.
@@ -129,7 +132,8 @@ type Tweaks struct {
 	ContainerImages []ContainerImage `json:"containerImages,omitempty"`
 
 	// Patches change anything else but the name, namespace, owner references,
-	// selector, pool label and revision label.
+	// selector, pool label and revision label. If they replace all the labels, ours
+	// are put back.
 	// +optional
 	// +listType=atomic
 	Patches []Patch `json:"patches,omitempty"`
@@ -137,7 +141,8 @@ type Tweaks struct {
 
 // ContainerImage gives a container or an init container another image.
 type ContainerImage struct {
-	// Name is the container's. One that the pod does not have is ignored.
+	// Name is the container's. One that the template does not have changes nothing,
+	// and keeps the set from being Ready.
 	Name string `json:"name"`
 	// TargetImage is the image to run.
 	TargetImage string `json:"targetImage"`

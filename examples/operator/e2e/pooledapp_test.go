@@ -226,3 +226,28 @@ func TestPooledAppSaysWhatIsWrong(t *testing.T) {
 	mistyped := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"workloadTemplate":{"deploymentTemplate":{"spec":{"replicas":"three"}}}}}`))
 	assert.ErrorContains(t, admin.Patch(t.Context(), app, mistyped, client.DryRunAll), "must be of type integer")
 }
+
+func TestPooledAppFailsClosed(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	startOperator(t, ns)
+	app := newPooledApp(ns, pool.StatefulSetTemplateType, "a")
+	require.NoError(t, admin.Create(t.Context(), app))
+	awaitReady(t, app)
+	pods := podUIDs(t, ns)
+
+	t.Log("the server's refusal is passed on without its value")
+	edit(t, app, func() {
+		app.Spec.Topology.Pools[0].Patch = &runtime.RawExtension{Raw: []byte(`{"spec":{"template":{"metadata":{"labels":{"token":"open sesame"}}}}}`)}
+	})
+	awaitCondition(t, app, adapter.ConditionPoolFailure, metav1.ConditionTrue, "labels: Invalid value")
+	assert.NotContains(t, fmt.Sprint(app.Status), "sesame")
+
+	t.Log("leaving the pools out removes nothing, and an empty list everything")
+	edit(t, app, func() { app.Spec.Topology.Pools = nil })
+	awaitCondition(t, app, conditions.Stalled, metav1.ConditionTrue, "picks no pool")
+	assert.Equal(t, pods, podUIDs(t, ns))
+	edit(t, app, func() { app.Spec.Topology.Pools = []adapter.Pool{} })
+	awaitPods(t, ns)
+	awaitReady(t, app)
+}

@@ -1,0 +1,100 @@
+package poolsync
+
+import (
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/internal/names"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// memo is a ControllerRevision with what a pool's workload must have again if it
+// is deleted and made anew, and the spec does not say. Most pools need none.
+type memo struct {
+	// name is that of a stateful workload which we did not name. Its PVCs are named
+	// after it. kind and setID are that workload's: see [setIDKey].
+	name, kind, setID string
+	// replicas is where a count that is left to others begins again, or 0.
+	replicas int32
+}
+
+// memoPrefix begins the stamp of a memo, and of no other ControllerRevision.
+const memoPrefix = "memo=true"
+
+// parseMemo returns the zero memo for nil.
+func parseMemo(r *appsv1.ControllerRevision) (m memo) {
+	if r == nil {
+		return m
+	}
+	for name, value := range entries(r.Annotations[stampKey]) {
+		switch name {
+		case "name":
+			m.name = value
+		case "kind":
+			m.kind = value
+		case "set-id":
+			m.setID = value
+		case "replicas":
+			if n, err := strconv.ParseInt(value, 10, 32); err == nil && n > 0 {
+				m.replicas = int32(n)
+			}
+		}
+	}
+	return m
+}
+
+func (m memo) String() string {
+	return memoPrefix + " " + joinEntries("name", m.name, "kind", m.kind, "set-id", m.setID, "replicas", strconv.Itoa(int(m.replicas)))
+}
+
+// isAbout reports whether the memo names a workload of the kind.
+func (m memo) isAbout(kind *pool.Kind) bool {
+	return m.name != "" && m.kind == kind.GroupVersionKind.Kind
+}
+
+// memoOf returns what there is to remember of t's current workload.
+func (s *spec) memoOf(t *target) memo {
+	m, last := t.current, parseMemo(t.memo)
+	next := last
+	if m.kind.Stateful {
+		if next = (memo{}); m.obj.GetName() != s.workloadName(m.kind, t.Name, 0) {
+			next = memo{name: m.obj.GetName(), kind: m.kind.GroupVersionKind.Kind, setID: m.setID()}
+		}
+	}
+	switch count := ptr.Deref(replicasOf(m.kind.Parts(m.obj)), 0); {
+	case t.Replicas != nil:
+		next.replicas = 0
+	// After an edit to an immutable field, the error asks for the workload to be deleted.
+	case t.invalid && count > 0:
+		next.replicas = count
+	// An autoscaler does nothing to a workload that has no replicas. It is enough to
+	// know that it had some: following the count would cost a write for each change.
+	case s.startsAtZero(t) && (count > 0 || last.replicas > 0):
+		next.replicas = 1
+	default:
+		next.replicas = 0
+	}
+	return next
+}
+
+// remember keeps the memo of a pool that has a workload up to date.
+func (s *spec) remember(h *history, g gate, t *target) intent {
+	if t.current == nil {
+		return intent{}
+	}
+	const message = "its workload may have to be made anew"
+	switch next := s.memoOf(t); {
+	case next == memo{} && t.memo == nil:
+		return intent{}
+	case next == memo{}:
+		return s.discardRevision(g, t.memo, "the spec says all about the workload of pool "+t.Name)
+	case t.memo != nil:
+		return s.keepRevision(t.memo, t.memo.Revision, next.String(), "pool "+t.Name+": "+message)
+	default:
+		r := s.newRevision(names.Hashed(s.Name, nameLimit, s.id, t.Name, memoPrefix), t.Name, 1, []byte("{}"))
+		setAnnotation(r, stampKey, next.String())
+		return h.createRevision(r, "pool "+t.Name+": "+message)
+	}
+}

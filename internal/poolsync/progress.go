@@ -1,0 +1,92 @@
+package poolsync
+
+import (
+	"strings"
+	"time"
+
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// progress is how a pool fares on one revision.
+type progress struct {
+	state rollout.State
+	since time.Time
+	// proven says that it has once succeeded, with pods.
+	proven bool
+}
+
+// unfinished reports whether it is on its way or has failed. Making the workload
+// anew changes neither, or deleting a failed one would lift a breach.
+func (p progress) unfinished() bool {
+	return p.state == rollout.Progressing || p.state == rollout.Failed
+}
+
+func (p progress) hasSucceeded() bool { return p.proven || p.state == rollout.Succeeded }
+
+// version is a revision of one kind of workload.
+type version struct{ kind, revision string }
+
+func (v version) String() string {
+	if v.revision == "" {
+		return ""
+	}
+	return v.kind + "/" + v.revision
+}
+
+func (m *member) version() version { return version{m.kind.GroupVersionKind.Kind, m.revision()} }
+
+// lastGood returns what a revert of the pool goes back to, or the zero version.
+func (p *poolMembers) lastGood() version {
+	switch r, m := p.recordOf(nil), p.serving(); {
+	case r != nil && r.good != "":
+		kind, revision, _ := strings.Cut(r.good, "/")
+		return version{kind, revision}
+	case r != nil && r.hasSucceeded():
+		return version{r.kind, r.revision}
+	case r == nil && m != nil && m.health.RolledOut:
+		return m.version()
+	}
+	return version{}
+}
+
+// reading returns now, or the zero time if the pool's record is from well after
+// it. One of the two is then wrong, and the next pass's time takes their place: a
+// soak or a deadline begins again, and is neither cut short nor out of reach.
+func (p *poolMembers) reading(now time.Time) time.Time {
+	if r := p.recordOf(nil); r != nil && r.since.After(now.Add(maxSkew)) {
+		return time.Time{}
+	}
+	return now
+}
+
+// checkedSince returns a stored time, unless it has to be taken anew.
+func (p *poolMembers) checkedSince(since, now time.Time) time.Time {
+	if reading := p.reading(now); since.IsZero() || reading.IsZero() && !now.IsZero() {
+		return reading
+	}
+	return since
+}
+
+// progressOf returns how the pool fares on m's revision, and since when.
+func (p *poolMembers) progressOf(m *member, now time.Time) progress {
+	var last progress
+	if r := p.recordOf(m); r != nil {
+		last = r.progress
+	}
+	next := progress{state: rollout.Progressing, since: p.reading(now), proven: last.proven}
+	switch {
+	// A success stands while the pool serves, or an autoscaler could keep a soak
+	// from ever ending.
+	case m.health.RolledOut, last.state == rollout.Succeeded && m.health.Available:
+		next.state, next.proven = rollout.Succeeded, last.proven || m.health.Replicas > 0
+	// A failure stands until a success. Scaling wipes it from a workload's status,
+	// and the rollout must not slip through that gap.
+	case m.health.FailureReason != "", last.state == rollout.Failed:
+		next.state = rollout.Failed
+	}
+	// One deadline covers both ways of not having succeeded. A soak begins with the first pod.
+	if (last.state == rollout.Succeeded) == (next.state == rollout.Succeeded) && last.proven == next.proven {
+		next.since = p.checkedSince(last.since, now)
+	}
+	return next
+}
