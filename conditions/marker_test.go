@@ -11,9 +11,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -94,6 +97,46 @@ func TestSetOptions(t *testing.T) {
 	assert.Equal(t, "absent", brief(list, conditions.Ready))
 }
 
+var conflict = apierrors.NewConflict(schema.GroupResource{Resource: "services"}, "web", errors.New("modified"))
+
+// frameworkTerminal has the shape of controller-runtime's terminal error. The
+// example operator's tests use the real one.
+type frameworkTerminal struct{ cause error }
+
+func (e *frameworkTerminal) Error() string        { return "terminal error: " + e.cause.Error() }
+func (e *frameworkTerminal) Unwrap() error        { return e.cause }
+func (e *frameworkTerminal) Is(target error) bool { return errors.As(target, new(*frameworkTerminal)) }
+
+func TestAConflictAloneChangesNothing(t *testing.T) {
+	for _, declared := range []conditions.Set{set, {}} {
+		for _, earlier := range []error{nil, &reconcilekit.InvalidSpecError{}, errors.New("timeout"), reconcilekit.ErrNotYet} {
+			var list []metav1.Condition
+			m := declared.For(&list, 1, noon)
+			markHealthy(m)
+			m.Conclude(earlier)
+
+			m = declared.For(&list, 1, noon.Add(time.Hour))
+			m.Conclude(conflict)
+			assert.False(t, m.Changed(), "after %v: %v", earlier, list)
+
+			m = declared.For(&list, 2, noon)
+			m.Conclude(conflict)
+			assert.Equal(t, metav1.ConditionUnknown, m.Root().Status, "nothing is known of the new generation")
+		}
+	}
+}
+
+func TestAConflictKeepsNoComplaintThatIsOver(t *testing.T) {
+	list := healthy()
+	m := set.For(&list, 1, noon)
+	m.MarkFalse("Members", "Down", "")
+	m.Conclude(nil)
+	m = set.For(&list, 1, noon)
+	markHealthy(m)
+	m.Conclude(conflict)
+	assert.Equal(t, healthy(), list)
+}
+
 func TestConclude(t *testing.T) {
 	type M = *conditions.Marker
 	invalid, timeout := &reconcilekit.InvalidSpecError{}, errors.New("timeout")
@@ -103,15 +146,24 @@ func TestConclude(t *testing.T) {
 		err                         error
 		ready, reconciling, stalled string
 	}{
-		"healthy":                 {markHealthy, nil, "True/Ready", "absent", "absent"},
-		"unhealthy":               {func(m M) { m.MarkFalse("Members", "Down", "") }, nil, "False/Down", "True/Down", "absent"},
-		"terminal":                {work, invalid, "False/InvalidSpec", "absent", "True/InvalidSpec"},
-		"only partly terminal":    {markHealthy, errors.Join(invalid, timeout), "Unknown/Retrying", "True/Retrying", "absent"},
-		"not yet":                 {work, fmt.Errorf("x: %w", reconcilekit.ErrNotYet), "Unknown/Waiting", "True/Waiting", "absent"},
-		"marked Stalled stands":   {stall, timeout, "False/Halted", "absent", "True/Halted"},
-		"marked Reconciling too":  {work, nil, "Unknown/Scaling", "True/Scaling", "absent"},
-		"the later mark wins":     {func(m M) { stall(m); work(m) }, nil, "Unknown/Scaling", "True/Scaling", "absent"},
-		"a mark can be withdrawn": {func(m M) { stall(m); m.MarkFalse(conditions.Stalled, "No", "") }, nil, "True/Ready", "absent", "absent"},
+		"healthy":                  {markHealthy, nil, "True/Ready", "absent", "absent"},
+		"unhealthy":                {func(m M) { m.MarkFalse("Members", "Down", "") }, nil, "False/Down", "True/Down", "absent"},
+		"terminal":                 {work, invalid, "False/InvalidSpec", "absent", "True/InvalidSpec"},
+		"only partly terminal":     {markHealthy, errors.Join(invalid, timeout), "Unknown/Retrying", "True/Retrying", "absent"},
+		"not yet":                  {work, fmt.Errorf("x: %w", reconcilekit.ErrNotYet), "Unknown/Waiting", "True/Waiting", "absent"},
+		"a conflict":               {markHealthy, fmt.Errorf("x: %w", conflict), "True/Ready", "absent", "absent"},
+		"two conflicts":            {markHealthy, utilerrors.NewAggregate([]error{conflict, errors.Join(conflict)}), "True/Ready", "absent", "absent"},
+		"a conflict hides nothing": {func(m M) { m.MarkFalse("Members", "Down", "") }, conflict, "False/Down", "True/Down", "absent"},
+		"only partly a conflict":   {markHealthy, errors.Join(conflict, timeout), "Unknown/Retrying", "True/Retrying", "absent"},
+		"field managers conflict":  {markHealthy, apierrors.NewApplyConflict([]metav1.StatusCause{{Type: metav1.CauseTypeFieldManagerConflict}}, "x"), "Unknown/Retrying", "True/Retrying", "absent"},
+		"a framework's terminal":   {work, fmt.Errorf("x: %w", &frameworkTerminal{conflict}), "False/InvalidSpec", "absent", "True/InvalidSpec"},
+		"both kinds of terminal":   {work, errors.Join(invalid, &frameworkTerminal{timeout}), "False/InvalidSpec", "absent", "True/InvalidSpec"},
+		"partly a framework's":     {work, errors.Join(timeout, &frameworkTerminal{timeout}), "Unknown/Retrying", "True/Retrying", "absent"},
+		"only worded as terminal":  {work, fmt.Errorf("terminal error: %w", timeout), "Unknown/Retrying", "True/Retrying", "absent"},
+		"marked Stalled stands":    {stall, timeout, "False/Halted", "absent", "True/Halted"},
+		"marked Reconciling too":   {work, nil, "Unknown/Scaling", "True/Scaling", "absent"},
+		"the later mark wins":      {func(m M) { stall(m); work(m) }, nil, "Unknown/Scaling", "True/Scaling", "absent"},
+		"a mark can be withdrawn":  {func(m M) { stall(m); m.MarkFalse(conditions.Stalled, "No", "") }, nil, "True/Ready", "absent", "absent"},
 	} {
 		for _, earlier := range []error{nil, invalid, timeout} {
 			t.Run(fmt.Sprint(name, " after ", earlier), func(t *testing.T) {

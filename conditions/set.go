@@ -32,7 +32,7 @@ const (
 	ReasonInvalidSpec = "InvalidSpec"
 	// ReasonWaiting is given to [Reconciling] for reconcilekit.ErrNotYet.
 	ReasonWaiting = "Waiting"
-	// ReasonRetrying is given to [Reconciling] for any other error.
+	// ReasonRetrying is given to [Reconciling] for an error that is worth retrying.
 	ReasonRetrying = "Retrying"
 	// ReasonUnspecified is the default of [Set.FallbackReason].
 	ReasonUnspecified = "Unspecified"
