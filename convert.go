@@ -2,6 +2,7 @@ package reconcilekit
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -17,10 +18,13 @@ import (
 // Fields that T lacks are dropped, so never write the result back to the
 // cluster. A nil from, or a value that does not fit its field, is an
 // [InvalidSpecError] that gives the field's path. So is a quantity with over
-// 1,000 digits or an exponent beyond ±1,000, which would stall its parser.
+// 1,000 digits or an exponent beyond ±1,000, which would stall its parser. No
+// error quotes a value, since one from a template may be a password.
 func Convert[T any](from any) (*T, error) {
 	data, err := json.Marshal(byPointer(from))
-	if err != nil {
+	if inner := (*json.MarshalerError)(nil); errors.As(err, &inner) {
+		return nil, fmt.Errorf("converting %T: a %v in it does not encode as JSON", from, inner.Type)
+	} else if err != nil {
 		return nil, fmt.Errorf("converting %T: %w", from, err)
 	}
 	out, fault := decode.JSON[T](data, nil)

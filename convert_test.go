@@ -2,6 +2,7 @@ package reconcilekit_test
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 
@@ -36,12 +37,12 @@ func TestConvertGivesThePath(t *testing.T) {
 	for from, want := range map[string]string{
 		`null`:                           "(top level): Required value",
 		`[{}]`:                           "(top level): Invalid value: got a JSON array",
-		`{"spec":{"priority":"3"}}`:      `spec.priority: Invalid value: "3": got a JSON string, want int32`,
+		`{"spec":{"priority":"3"}}`:      `spec.priority: Invalid value: got a JSON string, want int32`,
 		`{"spec":{"priority":1e12}}`:     "spec.priority: Invalid value",
 		`{"spec":{"containers":{}}}`:     "spec.containers: Invalid value: got a JSON object",
 		`{"spec":{"hostname":{"a":1}}}`:  "spec.hostname: Invalid value: got a JSON object",
 		`{"status":{"startTime":"now"}}`: "status.startTime: Invalid value",
-		`{"spec":{"containers":[{},{"resources":{"limits":{"cpu":"1","memory":"1GB"}}}]}}`: `spec.containers[1].resources.limits.memory: Invalid value: "1GB": quantities must`,
+		`{"spec":{"containers":[{},{"resources":{"limits":{"cpu":"1","memory":"1GB"}}}]}}`: `spec.containers[1].resources.limits.memory: Invalid value: quantities must`,
 	} {
 		t.Run(from, func(t *testing.T) {
 			got, err := reconcilekit.Convert[corev1.Pod](json.RawMessage(from))
@@ -49,6 +50,42 @@ func TestConvertGivesThePath(t *testing.T) {
 			assert.ErrorContains(t, err, "invalid spec: "+want)
 			assert.True(t, reconcilekit.IsTerminal(err))
 		})
+	}
+}
+
+// talkative quotes whatever it refuses.
+type talkative struct{}
+
+func (*talkative) UnmarshalJSON(data []byte) error { return errors.New("cannot read " + string(data)) }
+func (talkative) MarshalJSON() ([]byte, error)     { return nil, errors.New("cannot write 73519") }
+
+func TestConvertQuotesNoValue(t *testing.T) {
+	type fields struct {
+		Text     string            `json:"text"`
+		Small    int8              `json:"small"`
+		Time     metav1.Time       `json:"time"`
+		Duration metav1.Duration   `json:"duration"`
+		Size     resource.Quantity `json:"size"`
+		Bytes    []byte            `json:"bytes"`
+		Own      talkative         `json:"own"`
+	}
+	for _, tc := range []struct {
+		from any
+		want string
+	}{
+		{map[string]any{"text": 73519}, "text: Invalid value: got a JSON number, want string"},
+		{map[string]any{"small": 73519}, "small: Invalid value: got a JSON number that does not fit, want int8"},
+		{map[string]any{"time": "73519"}, "time: Invalid value: a time must be"},
+		{map[string]any{"duration": "73519"}, "duration: Invalid value: a duration must be"},
+		{map[string]any{"size": "73519GB"}, "size: Invalid value: quantities must"},
+		{map[string]any{"size": "73519e9999"}, "size: Invalid value: must have at most"},
+		{map[string]any{"bytes": "73519"}, "bytes: Invalid value: illegal base64"},
+		{map[string]any{"own": "73519"}, "own: Invalid value: the field's type refuses"},
+		{fields{}, "talkative in it does not encode"},
+	} {
+		_, err := reconcilekit.Convert[fields](tc.from)
+		require.ErrorContains(t, err, tc.want)
+		assert.NotContains(t, err.Error(), "73519")
 	}
 }
 

@@ -51,5 +51,5 @@ func ExampleConvert() {
 	_, err := reconcilekit.Convert[corev1.Service](manifest)
 	fmt.Println(err)
 	// Output:
-	// invalid spec: spec.ports[0].port: Invalid value: "5432": got a JSON string, want int32
+	// invalid spec: spec.ports[0].port: Invalid value: got a JSON string, want int32
 }

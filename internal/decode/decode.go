@@ -1,6 +1,6 @@
 // Package decode reads JSON into API types, and finds the field at fault when
 // that fails. The JSON decoder itself gives no list index, and no path at all
-// for a malformed quantity or time.
+// for a malformed quantity or time. No error of this package quotes a value.
 package decode
 
 import (
@@ -11,7 +11,6 @@ import (
 	"maps"
 	"slices"
 
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -48,7 +47,7 @@ descend:
 		}
 		break
 	}
-	return field.TypeInvalid(orTop(path), shown(value), describe(cause, value))
+	return field.TypeInvalid(orTop(path), field.OmitValueType{}, describe(cause, value))
 }
 
 // member is one entry of an object or list, with the text that encloses it.
@@ -82,15 +81,6 @@ func orTop(path *field.Path) *field.Path {
 		return field.NewPath("(top level)")
 	}
 	return path
-}
-
-// shown is value for a message: short scalars only.
-func shown(value []byte) any {
-	var scalar any
-	if len(value) > 80 || bytes.ContainsAny(value, "{[") || utiljson.Unmarshal(value, &scalar) != nil {
-		return field.OmitValueType{}
-	}
-	return scalar
 }
 
 func describe(err error, value []byte) string {
