@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"embed"
 	"encoding/json"
@@ -13,12 +12,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/reconcilekit/reconcilekit"
 )
@@ -114,29 +111,19 @@ func (in *input) addFolder(folder fs.FS, prefix string) {
 }
 
 func (in *input) addFile(file string, data []byte, err error) {
-	// Of UTF-16, the decoder would read the first document and silently drop the rest.
-	if err == nil && !utf8.Valid(data) {
-		err = errors.New("not UTF-8 text: save it as UTF-8")
+	var text string
+	if err == nil {
+		text, err = toText(data)
 	}
 	if err != nil {
 		in.errs = append(in.errs, fmt.Errorf("%s: %w", file, err))
 		return
 	}
-	// YAML ends a line at a bare CR, but the decoder would miss a separator there.
-	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
-	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(data), len(data)+1)
-	for n := 1; ; n++ {
-		var document json.RawMessage
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return
-		case err != nil:
+	n := 0
+	for document, err := range documents(text) {
+		if n++; err != nil {
 			in.errs = append(in.errs, fmt.Errorf("%s: document %d: %w", file, n, err))
-			// Only YAML has a separator to carry on from.
-			if !errors.As(err, new(yaml.YAMLSyntaxError)) {
-				return
-			}
-		case len(document) > 0 && string(document) != "null":
+		} else if len(document) > 0 && string(document) != "null" {
 			in.addObject(file, fmt.Sprintf("document %d", n), document)
 		}
 	}

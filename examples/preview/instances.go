@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -24,7 +25,10 @@ func (p *previewer) instanceSet(m *manifest) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	v := view{plan: &plan, header: []string{"INSTANCE", "TEMPLATE", "IMAGE", "CLAIMS"}}
+	v := view{plan: &plan, header: []string{"INSTANCE", "TEMPLATE", "IMAGE", "PVCS"}}
+	if len(set.Spec.Roles) > 0 {
+		v.remarks = append(v.remarks, "Roles, in the order of an update: "+roles(set.Spec.Roles))
+	}
 
 	// The table shows where the set ends up, so nothing may wait for anything.
 	eager := set.DeepCopy()
@@ -59,6 +63,18 @@ func (p *previewer) instancePlanner(set *instanceset.InstanceSet) planner {
 			Pods: c.pods, Claims: c.claims, Revisions: c.revisions, ConfigMaps: configMaps, Now: p.now}, opts)
 		return result.Plan, err
 	}
+}
+
+func roles(declared []instanceset.ReplicaRole) string {
+	var names []string
+	byPriority := func(a, b instanceset.ReplicaRole) int { return cmp.Compare(a.UpdatePriority, b.UpdatePriority) }
+	for _, role := range slices.SortedStableFunc(slices.Values(declared), byPriority) {
+		if role.ParticipatesInQuorum {
+			role.Name += " (votes)"
+		}
+		names = append(names, role.Name)
+	}
+	return strings.Join(names, ", ")
 }
 
 func images(pod *corev1.PodSpec) string {

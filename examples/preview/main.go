@@ -2,14 +2,18 @@
 //
 //	go run ./examples/preview [-o yaml] [-pool-label KEY] [FILE|DIR|-]...
 //
-// It previews InstanceSets, YurtAppSets, YurtAppDaemons, Placements and
-// ResourceGraphDefinitions, and with no argument its own samples. NodePools and
-// PlacementDecisions come from the same input. Add the output of
+// It previews InstanceSets (v1 and v1alpha1), YurtAppSets, YurtAppDaemons,
+// Placements and ResourceGraphDefinitions, and with no argument its own samples.
+// NodePools and PlacementDecisions come from the same input. Add the output of
 // "kubectl get deploy,sts,pods,pvc,controllerrevisions -o yaml", and the plans
 // say what would change in that cluster, and why.
 //
 // A field that the library does not know is ignored, with a note. The exit status
-// is 1 if any manifest is bad; the good ones that do not depend on it still print.
+// is 1 if there is nothing to preview or if any manifest is bad; the good ones
+// that do not depend on it still print. It is 2 for a bad flag.
+//
+// Of a definition it checks the fields, the ids and the references between
+// resources. It has no graph builder, so it checks no types and evaluates nothing.
 package main
 
 import (

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -29,6 +30,14 @@ func preview(stdin string, args ...string) outcome {
 func read(t *testing.T, name string) string {
 	data, err := os.ReadFile(name)
 	require.NoError(t, err)
+	return string(data)
+}
+
+func utf16Of(text string, order binary.AppendByteOrder) string {
+	var data []byte
+	for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {
+		data = order.AppendUint16(data, unit)
+	}
 	return string(data)
 }
 
@@ -62,6 +71,12 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 		"commented separators":      strings.ReplaceAll(clean, "---\n", "--- # next\n"),
 		"document end markers":      strings.ReplaceAll(clean, "---\n", "...\n---\n"),
 		"no final newline":          strings.TrimSpace(clean),
+		"UTF-16LE":                  utf16Of(strings.ReplaceAll(clean, "\n", "\r\n"), binary.LittleEndian),
+		"UTF-16BE":                  utf16Of(clean, binary.BigEndian),
+		"JSON in UTF-16":            utf16Of(list, binary.LittleEndian),
+		"an end marker last":        clean + "...\n# the end\n",
+		"JSON's own escapes":        strings.Replace(list, `"kind":"List"`, `"kind":"List","note":"\/\ud83d\ude00"`, 1),
+		"a last line of 4096 bytes": strings.Join(documents[:len(documents)-1], "\n---\n") + fmt.Sprintf("\n---\n%4096s", documents[len(documents)-1]),
 		"JSON stream":               strings.Join(documents, "\n"),
 		"JSON between separators":   strings.Join(documents, "\n---\n"),
 		"JSON list":                 list,
@@ -77,12 +92,8 @@ func TestABadManifestIsNamedAndTheRestPrint(t *testing.T) {
 		require.Contains(t, text, from)
 		return strings.Replace(text, from, to, 1)
 	}
-	var wide []byte
-	for _, unit := range utf16.Encode([]rune("\ufeff" + database)) {
-		wide = append(wide, byte(unit), byte(unit>>8))
-	}
 	for _, tc := range []struct{ name, manifest, want string }{
-		{"quoted number", edit(database, "replicas: 3", `replicas: "3"`), `InstanceSet shop/orders: invalid spec: spec.replicas: Invalid value: "3": got a JSON string`},
+		{"quoted number", edit(database, "replicas: 3", `replicas: "3"`), `InstanceSet shop/orders: invalid spec: spec.replicas: Invalid value: got a JSON string`},
 		{"negative count", edit(database, "replicas: 1", "replicas: -1"), "InstanceSet shop/orders: invalid spec: spec.instances[0].replicas"},
 		{"huge count", edit(database, "replicas: 3", "replicas: 2000000000"), "InstanceSet shop/orders: invalid spec: spec.replicas"},
 		{"bad quantity", edit(database, "50Gi", "50GB"), "InstanceSet shop/orders: invalid spec: spec.volumeClaimTemplates[0].spec.resources.requests.storage"},
@@ -90,11 +101,19 @@ func TestABadManifestIsNamedAndTheRestPrint(t *testing.T) {
 		{"no kind", edit(database, "kind: InstanceSet\n", ""), "document 1: apiVersion and kind are required"},
 		{"misspelt patch", edit(pools, `image: "nginx:1.27"`, "imag: x"), "spec.topology.pools[1].patch"},
 		{"bad pool", edit(pools, "effect: NoSchedule", "effect: [1]"), "NodePool station: invalid spec: spec.taints[0].effect"},
+		{"kind in another case", edit(pools, "kind: YurtAppSet", "kind: yurtappset"), "yurtappset shop/gateway: no cluster has this kind: " +
+			"want YurtAppSet (apps.openyurt.io/v1alpha1) or YurtAppSet (apps.openyurt.io/v1beta1)"},
+		{"kind that is no name", `{apiVersion: v1, kind: "\e[2JService", metadata: {name: web}}`, " [2JService web: no cluster has this kind"},
 		{"bad syntax", "a: [\n", "document 1: error converting YAML to JSON"},
 		{"cut JSON", `{"kind":`, "document 1"},
 		{"no object", "just words\n", "document 1: invalid spec: (top level)"},
 		{"bad list item", `{"apiVersion":"v1","kind":"List","items":[{}]}`, "document 1: items[0]: apiVersion and kind"},
-		{"UTF-16", string(wide), "not UTF-8"},
+		{"Latin-1", "# caf\xe9\n" + database, "save it as UTF-8 or UTF-16"},
+		{"no separator", database + pools, `mapping key "apiVersion" already defined at line 2: if these are two manifests, put a line with ---`},
+		{"an end marker for a separator", database + "...\n" + pools, "text follows the end of the document"},
+		{"two objects in braces", "{apiVersion: v1, kind: A}\n{apiVersion: v1, kind: B}\n", "text follows the end of the document"},
+		{"a repeated key", database + "  replicas: 0\n", `mapping key "replicas" already defined`},
+		{"a repeated key in JSON", `{"apiVersion":"v1","kind":"A"} {"apiVersion":"v1","kind":"A","kind":"B"}`, `document 2: duplicate field "kind"`},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			file := filepath.Join(t.TempDir(), "bad.yaml")
@@ -125,7 +144,7 @@ func TestAnIgnoredFieldIsNamed(t *testing.T) {
 		{"1-database", "  volumeClaimTemplates:\n    - ", "volumeClaimTemplates:\n    - ", "volumeClaimTemplates"},
 		{"2-pools", "patch:", "patches:", "spec.topology.pools[1].patches"},
 		{"2-pools", "weight", "wieght", "spec.spread.pools[0].wieght"},
-		{"4-definition", "schema", "scheme", "spec.scheme"},
+		{"4-definition", "resources:", "resource:", "spec.resource"},
 	} {
 		t.Run(tc.want, func(t *testing.T) {
 			got := preview(strings.Replace(read(t, "samples/"+tc.sample+".yaml"), tc.from, tc.to, 1), "-")
@@ -161,13 +180,50 @@ func TestASyntaxErrorCostsOneDocument(t *testing.T) {
 
 func TestOtherKindsAreSkippedWithANote(t *testing.T) {
 	for head, want := range map[string]string{
-		"apiVersion: v1, kind: Service":                                   "Service web (v1): nothing to preview",
-		`apiVersion: v1, kind: "\e[2JService"`:                            " [2JService web (v1): nothing to preview",
-		"apiVersion: workloads.kubeblocks.io/v1alpha1, kind: InstanceSet": "InstanceSet web (workloads.kubeblocks.io/v1alpha1): want InstanceSet (workloads.kubeblocks.io/v1)",
-		"apiVersion: apps.openyurt.io/v1beta1, kind: yurtappset": "yurtappset web (apps.openyurt.io/v1beta1): " +
-			"want YurtAppSet (apps.openyurt.io/v1alpha1) or YurtAppSet (apps.openyurt.io/v1beta1)",
+		"apiVersion: v1, kind: Service": "Service web (v1): nothing to preview",
+		"apiVersion: apps.kubeblocks.io/v1, kind: InstanceSet": "InstanceSet web (apps.kubeblocks.io/v1): " +
+			"want InstanceSet (workloads.kubeblocks.io/v1) or InstanceSet (workloads.kubeblocks.io/v1alpha1)",
 	} {
-		assert.Equal(t, outcome{stderr: "note: standard input: skipped " + want + "\n"}, preview("{"+head+", metadata: {name: web}}", "-"))
+		skipped, note := "{"+head+", metadata: {name: web}}", "note: standard input: skipped "+want+"\n"
+		assert.Equal(t, outcome{status: 1, stderr: note + nothingToPreview}, preview(skipped, "-"))
+		got := preview(skipped, "-", "samples/3-placement.yaml")
+		assert.Equal(t, note, got.stderr)
+		assert.Zero(t, got.status)
+	}
+}
+
+const nothingToPreview = "error: the input holds no manifest that can be previewed\n"
+
+func TestEmptyInputFails(t *testing.T) {
+	for _, got := range []outcome{preview("", "-"), preview("# nothing\n---\n", "-"), preview("", t.TempDir())} {
+		assert.Equal(t, outcome{status: 1, stderr: nothingToPreview}, got)
+	}
+}
+
+func TestAMergeKeyRepeatsNothing(t *testing.T) {
+	got := preview(strings.Replace(read(t, "samples/1-database.yaml"), "      containers:\n",
+		"      containers:\n        - &first {name: a, image: 'side:1'}\n        - {<<: *first, name: b}\n", 1), "-")
+	assert.Empty(t, got.stderr)
+	assert.Contains(t, got.stdout, "side:1, side:1, postgres:16.6")
+}
+
+func TestAnInstanceSetOfV1alpha1(t *testing.T) {
+	const set = `{apiVersion: workloads.kubeblocks.io/%s, kind: InstanceSet, metadata: {name: db}, spec: {replicas: 3,
+  template: {spec: {containers: [{name: main, image: "db:1"}, {name: side, image: "side:1"}]}}, %s}}`
+	want := preview(fmt.Sprintf(set, "v1", `ordinals: {discrete: [4, 7]}, instances: [{name: big, images: {main: "db:2"}}],
+  roles: [{name: learner}, {name: witness, updatePriority: 1, participatesInQuorum: true},
+    {name: follower, updatePriority: 2, participatesInQuorum: true}, {name: leader, updatePriority: 3, participatesInQuorum: true}]`), "-")
+	require.Contains(t, want.stdout, "learner, witness (votes), follower (votes), leader (votes)")
+	require.Regexp(t, `db-7 .*\n.*db-big-0 +big +db:2, side:1|db-big-0 +big +db:2, side:1(?s).*db-7 `, want.stdout)
+
+	assert.Equal(t, want, preview(fmt.Sprintf(set, "v1alpha1", `defaultTemplateOrdinals: {discrete: [4, 7]}, instances: [{name: big, image: "db:2"}],
+  updateStrategy: {type: OnDelete}, roles: [{name: leader, isLeader: true, canVote: true, accessMode: ReadWrite},
+    {name: follower, accessMode: Readonly}, {name: witness, canVote: true, accessMode: None}, {name: learner, canVote: false}]`), "-"))
+	assert.Contains(t, preview(fmt.Sprintf(set, "v1alpha1", `roles: [{name: a, isleader: true}]`), "-").stderr, `unknown field "spec.roles[0].isleader"`)
+	for fields, want := range map[string]string{`roles: [{name: a, canVote: "no"}]`: "spec.roles[0].canVote", `roles: [null]`: "spec.roles[0].name"} {
+		got := preview(fmt.Sprintf(set, "v1alpha1", fields), "-")
+		assert.Equal(t, 1, got.status)
+		assert.Contains(t, got.stderr, want)
 	}
 }
 

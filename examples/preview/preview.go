@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -28,7 +30,8 @@ type previewer struct {
 }
 
 var previews = map[schema.GroupVersionKind]func(*previewer, *manifest) (view, error){
-	instanceset.GroupVersion.WithKind("InstanceSet"):               (*previewer).instanceSet,
+	instanceset.GroupVersion.WithKind("InstanceSet"): (*previewer).instanceSet,
+	instanceSetV1alpha1:                                            (*previewer).alphaInstanceSet,
 	adapter.GroupVersion.WithKind("YurtAppSet"):                    (*previewer).appSet,
 	v1beta1.GroupVersion.WithKind("YurtAppSet"):                    (*previewer).tweakedAppSet,
 	workload.GroupVersion.WithKind("YurtAppDaemon"):                (*previewer).appDaemon,
@@ -60,14 +63,28 @@ func (p *previewer) views() (views []view) {
 		views = append(views, v)
 	}
 	for _, m := range p.manifests {
-		if !m.used {
+		switch {
+		case m.used:
+		case isMisspelt(m):
+			p.errs = append(p.errs, m.wrap(fmt.Errorf("no cluster has this kind: %s", whySkipped(m))))
+		default:
 			p.notes = append(p.notes, fmt.Sprintf("%s: skipped %s (%s): %s", m.file, m, m.APIVersion, whySkipped(m)))
 		}
 	}
-	if len(p.manifests)+len(p.errs) == 0 {
-		p.notes = append(p.notes, "the input holds no manifest")
+	if len(views)+len(p.errs) == 0 {
+		p.errs = append(p.errs, errors.New("the input holds no manifest that can be previewed"))
 	}
 	return views
+}
+
+// isMisspelt is true of a kind that cannot be one, or that is ours in another case.
+func isMisspelt(m *manifest) bool {
+	for kind := range previews {
+		if kind.Group == m.kind().Group && kind.Kind != m.Kind && strings.EqualFold(kind.Kind, m.Kind) {
+			return true
+		}
+	}
+	return len(validation.IsDNS1035Label(strings.ToLower(m.Kind))) > 0
 }
 
 func whySkipped(m *manifest) string {

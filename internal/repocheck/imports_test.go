@@ -34,6 +34,7 @@ var (
 	documented  = []string{"instanceset", "adapter", "workload", "rgdconditions", "placement"}
 	testSupport = []string{"reconciletest", "bridge", "internal/contract", "internal/casefile", "internal/soak"}
 	allowed     = []string{"k8s.io/api", "k8s.io/apimachinery", "k8s.io/utils", "gopkg.in/evanphx/json-patch.v4"}
+	previewOnly = []string{"golang.org/x/text", "go.yaml.in/yaml/v3", "sigs.k8s.io/json"} // which apimachinery needs anyway
 	testsOnly   = []string{"github.com/stretchr/testify", "github.com/google/go-cmp"}
 	upstreams   = []string{"github.com/apecloud", "github.com/openyurtio", "github.com/kubernetes-sigs/kro", "github.com/kro-run", "open-cluster-management.io"}
 )
@@ -72,6 +73,8 @@ func violation(file, imported string) string {
 	case under(imported, module) != "":
 		return layerViolation(from, strings.TrimPrefix(strings.TrimPrefix(imported, module), "/"), inTest)
 	case under(imported, allowed...) != "", under(imported, testsOnly...) != "" && (inTest || from == "internal/contract"):
+		return ""
+	case from == "examples/preview" && under(imported, previewOnly...) != "":
 		return ""
 	}
 	return "the root module may not depend on it"
@@ -139,6 +142,7 @@ func TestTheRulesRefuse(t *testing.T) {
 		"bridge/a_test.go":            "sigs.k8s.io/controller-runtime",
 		"examples/preview/a.go":       "sigs.k8s.io/yaml",
 		"conditions/a.go":             "github.com/stretchr/testify/assert",
+		"convert.go":                  "go.yaml.in/yaml/v3",
 		"rollout/a.go":                "unsafe",
 		"placement/a.go":              "k8s.io/apiserver",
 		"examples/operator/a.go":      "open-cluster-management.io/api/cluster/v1beta1",
