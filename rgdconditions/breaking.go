@@ -1,13 +1,11 @@
 package rgdconditions
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -26,108 +24,112 @@ func breakingChanges(from, to *unstructured.Unstructured) field.ErrorList {
 	versions := objectsAt(after, "versions")
 	for _, old := range objectsAt(before, "versions") {
 		name := stringAt(old, "name")
+		path := field.NewPath(name)
 		i := slices.IndexFunc(versions, func(v object) bool { return v["name"] == name })
 		if i < 0 {
-			c.add(field.NewPath(name), "version removed or renamed")
+			c.add(path, "version removed or renamed")
 			continue
 		}
-		c.schemas(field.NewPath(name), nested(old, "schema", "openAPIV3Schema"), nested(versions[i], "schema", "openAPIV3Schema"))
+		if old["served"] == true && versions[i]["served"] != true {
+			c.add(path, "version no longer served")
+		}
+		c.schemas(path, withObjectMeta(nested(old, "schema", "openAPIV3Schema")), withObjectMeta(nested(versions[i], "schema", "openAPIV3Schema")))
 	}
 	return c.errs
 }
 
-type comparison struct{ errs field.ErrorList }
+// A comparison collects the breaking changes between two schemas.
+type comparison struct {
+	errs field.ErrorList
+	// inBranch is set inside allOf or anyOf, where a schema only validates: it
+	// does not say which fields are stored.
+	inBranch bool
+}
 
 func (c *comparison) add(path *field.Path, format string, args ...any) {
 	c.errs = append(c.errs, field.Forbidden(path, fmt.Sprintf(format, args...)))
 }
 
 func (c *comparison) schemas(path *field.Path, old, next object) {
-	if old == nil {
-		return
-	}
 	if from, to := stringAt(old, "type"), stringAt(next, "type"); from != to {
 		c.add(path, "type changed from %q to %q", from, to)
 		return
 	}
-	c.values(path, old, next)
-	c.bounds(path, old, next)
+	if old[embeddedResource] == true {
+		old, next = withObjectMeta(old), withObjectMeta(next)
+	}
+	c.constraints(path, old, next)
 	c.properties(path, old, next)
-	c.schemas(path.Key("*"), nested(old, "items"), nested(next, "items"))
-	c.schemas(path.Key("*"), nested(old, "additionalProperties"), nested(next, "additionalProperties"))
+	c.required(path, old, next)
+	if before, after := nested(old, "items"), nested(next, "items"); before != nil || after != nil {
+		c.schemas(path.Key("*"), before, after)
+	}
+	if before, after := c.undeclared(old), nested(next, "additionalProperties"); after != nil && before != nil || nested(old, "additionalProperties") != nil {
+		c.schemas(path.Key("*"), before, after)
+	}
+}
+
+// undeclared returns the schema of the fields that an object does not list, or
+// nil if the API server drops them, so that no instance has one.
+func (c *comparison) undeclared(schema object) object {
+	switch values := nested(schema, "additionalProperties"); {
+	case values != nil:
+		return values
+	case schema[preserveUnknownFields] == true:
+		return object{preserveUnknownFields: true}
+	case c.inBranch || schema["additionalProperties"] == true:
+		return object{}
+	}
+	return nil
 }
 
 func (c *comparison) properties(path *field.Path, old, next object) {
 	before, after := nested(old, "properties"), nested(next, "properties")
 	for _, name := range slices.Sorted(maps.Keys(before)) {
-		if _, kept := after[name]; !kept {
+		if _, kept := after[name]; kept {
+			c.schemas(path.Child(name), nested(before, name), nested(after, name))
+		} else if !c.inBranch {
 			c.add(path.Child(name), "removed")
-			continue
 		}
-		c.schemas(path.Child(name), nested(before, name), nested(after, name))
 	}
-	wasRequired := map[string]bool{}
-	for _, item := range listAt(old, "required") {
-		wasRequired[fmt.Sprint(item)] = true
+	if undeclared := c.undeclared(old); undeclared != nil { // instances may have the new fields already
+		for _, name := range slices.Sorted(maps.Keys(after)) {
+			if _, known := before[name]; !known {
+				c.schemas(path.Child(name), undeclared, nested(after, name))
+			}
+		}
 	}
+}
+
+// required allows any field with a default, which the API server fills in as it
+// reads an instance.
+func (c *comparison) required(path *field.Path, old, next object) {
+	wasRequired := setAt(old, "required")
 	for _, item := range listAt(next, "required") {
 		switch name := fmt.Sprint(item); {
-		case !wasRequired[name]:
-			c.add(path.Child(name), "newly required")
-		case nested(before, name)["default"] != nil && nested(after, name)["default"] == nil:
+		case nested(next, "properties", name)["default"] != nil:
+		case !wasRequired.Has(jsonOf(item)):
+			c.add(path.Child(name), "newly required, with no default")
+		case nested(old, "properties", name)["default"] != nil:
 			c.add(path.Child(name), "required, and its default was dropped")
 		}
 	}
 }
 
-func (c *comparison) values(path *field.Path, old, next object) {
-	// Whether one pattern allows all that another does is not worth deciding.
-	for _, key := range []string{"pattern", "format"} {
-		if to := stringAt(next, key); to != "" && to != stringAt(old, key) {
-			c.add(path, "%s changed to %q", key, to)
+// withObjectMeta adds the fields that every resource has, declared or not, so
+// that a first constraint on one of them shows.
+func withObjectMeta(schema object) object {
+	withFields := func(schema object, names ...string) object {
+		out, properties := object{"type": "object"}, object{}
+		for _, name := range names {
+			properties[name] = object{"type": "string"}
 		}
+		maps.Copy(out, schema)
+		maps.Copy(properties, nested(schema, "properties"))
+		out["properties"] = properties
+		return out
 	}
-	if was, now := setAt(old, "enum"), setAt(next, "enum"); len(now) > 0 && (len(was) == 0 || !now.IsSuperset(was)) {
-		c.add(path, "enum tightened")
-	}
-	for _, key := range []string{"nullable", "additionalProperties", "x-kubernetes-preserve-unknown-fields"} {
-		if old[key] == true && next[key] != true {
-			c.add(path, "%s turned off", key)
-		}
-	}
-}
-
-// setAt returns the JSON of each item of a list.
-func setAt(schema object, key string) sets.Set[string] {
-	set := sets.New[string]()
-	for _, item := range listAt(schema, key) {
-		data, _ := json.Marshal(item) // it was decoded from JSON
-		set.Insert(string(data))
-	}
-	return set
-}
-
-var schemaBounds = []struct {
-	key       string
-	exclusive string
-	upper     bool
-}{
-	{"minimum", "exclusiveMinimum", false}, {"maximum", "exclusiveMaximum", true},
-	{"minLength", "", false}, {"maxLength", "", true},
-	{"minItems", "", false}, {"maxItems", "", true},
-	{"minProperties", "", false}, {"maxProperties", "", true},
-}
-
-func (c *comparison) bounds(path *field.Path, old, next object) {
-	for _, b := range schemaBounds {
-		to, bounded := number(next[b.key])
-		from, wasBounded := number(old[b.key])
-		// A size is at least zero whether or not a schema says so.
-		wasBounded = wasBounded || !b.upper && b.exclusive == ""
-		moved := b.upper && to < from || !b.upper && to > from
-		closed := to == from && next[b.exclusive] == true && old[b.exclusive] != true
-		if bounded && (!wasBounded || moved || closed) {
-			c.add(path, "%s tightened to %v", b.key, next[b.key])
-		}
-	}
+	out := withFields(schema, "apiVersion", "kind")
+	nested(out, "properties")["metadata"] = withFields(nested(schema, "properties", "metadata"), "name", "generateName")
+	return out
 }

@@ -111,7 +111,7 @@ func build(ctx context.Context, b Builder, name string, generation int64, spec [
 	definition.Object["spec"] = content
 	graph, err := b.Build(ctx, definition, cfg)
 	if err != nil {
-		return nil, err
+		return nil, redactBuild(err)
 	}
 	if graph == nil {
 		return nil, errors.New("the builder returned no graph")

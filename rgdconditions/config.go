@@ -11,7 +11,8 @@ import (
 // Config tunes a [ResourceGraphDefinitionReconciler]. The zero value works.
 type Config struct {
 	// AllowCRDDeletion has the deletion of a definition delete its CRD, and with
-	// it every instance.
+	// it every instance. Without it, a deleted definition waits until you have
+	// deleted its instances.
 	AllowCRDDeletion bool
 	// InstanceRequeueInterval is handed to the dynamic controller, as the time
 	// after which to look again at an instance that is waiting. Default: 3s.
@@ -22,7 +23,7 @@ type Config struct {
 	// their turn. Default: 1.
 	MaxConcurrentReconciles int
 	// MaxGraphRevisions is how many of a definition's newest revisions are kept,
-	// besides the one being served. Default: 5. A negative number keeps all.
+	// besides those being served. Default: 5. A negative number keeps all.
 	MaxGraphRevisions int
 	// RGDConfig is handed to the builder and the dynamic controller.
 	RGDConfig RGDConfig

@@ -1,7 +1,6 @@
 package rgdconditions
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,6 +66,9 @@ func (p *pass) ensureCRD(ctx context.Context, entry Entry, labels map[string]str
 		return nil, err
 	}
 	if crd == nil {
+		if err := p.confirmUnchanged(ctx); err != nil {
+			return nil, err
+		}
 		if err := p.Create(ctx, wanted); err != nil {
 			return nil, crdWriteError("creating", wanted.GetName(), err)
 		}
@@ -83,6 +85,9 @@ func (p *pass) ensureCRD(ctx context.Context, entry Entry, labels map[string]str
 	if errs := breakingChanges(crd, wanted); !sameSpec && !allowBreaking && len(errs) > 0 {
 		return crd, fmt.Errorf("CRD %s would break its instances (to allow that, set the annotation %s to \"true\"): %w",
 			crd.GetName(), AllowBreakingChangesAnnotation, invalid(errs...))
+	}
+	if err := p.confirmUnchanged(ctx); err != nil {
+		return crd, err
 	}
 	return crd, crdWriteError("patching", crd.GetName(), patch(ctx, p.Client, crd, func(u *unstructured.Unstructured) {
 		setMetadata(u, wanted)
@@ -142,39 +147,16 @@ func crdMatches(crd *unstructured.Unstructured, graph Graph) bool {
 	return err == nil && containsFields(crd.Object["spec"], wanted.Object["spec"]) && len(breakingChanges(crd, wanted)) == 0
 }
 
+// established reports whether the API server has the kind, as it does until a
+// deleted CRD's instances are gone.
 func established(crd *unstructured.Unstructured) bool {
-	return crd.GetDeletionTimestamp() == nil && crdCondition(crd, "Established")["status"] == "True"
+	return crdCondition(crd, "Established")["status"] == "True"
 }
 
 func crdCondition(crd *unstructured.Unstructured, conditionType string) object {
 	for _, c := range objectsAt(nested(crd.Object, "status"), "conditions") {
 		if c["type"] == conditionType {
 			return c
-		}
-	}
-	return nil
-}
-
-// deleteCRD finds the CRD by label and kind, and not by name: the plural is the
-// builder's choice, and a definition that is being deleted need not build.
-func (r *ResourceGraphDefinitionReconciler) deleteCRD(ctx context.Context, definition *unstructured.Unstructured) error {
-	name, declared := definition.GetName(), nested(definition.Object, "spec", "schema")
-	if declared == nil || checkName(name) != nil {
-		return nil
-	}
-	crds, err := listByDefinition(ctx, r.reader(), crdKind, name)
-	if err != nil {
-		return fmt.Errorf("listing CRDs: %w", err)
-	}
-	for i := range crds {
-		crd, spec := &crds[i], nested(crds[i].Object, "spec")
-		if stringAt(spec, "group") != cmp.Or(stringAt(declared, "group"), defaultGroup) ||
-			stringAt(nested(spec, "names"), "kind") != stringAt(declared, "kind") ||
-			checkOwnership(crd, name) != nil || crd.GetDeletionTimestamp() != nil {
-			continue
-		}
-		if err := r.Delete(ctx, crd); err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("deleting CRD %s: %w", crd.GetName(), err)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package rgdconditions_test
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
+	"github.com/reconcilekit/reconcilekit/rgdconditions"
 )
 
 func TestBreakingChanges(t *testing.T) {
@@ -25,13 +27,13 @@ func TestBreakingChanges(t *testing.T) {
 		{`{}`, `{properties: {optional: {properties: {a: {}}, required: [a]}}}`, ""},
 		{`{properties: {a: {default: 0}}, required: [a]}`, `{properties: {a: {}}, required: [a]}`, "default was dropped"},
 		{`{properties: {a: {default: 0}}}`, `{properties: {a: {}}}`, ""},
-		{`{}`, `{enum: [a]}`, "enum tightened"},
-		{`{enum: [a, b]}`, `{enum: [a, c]}`, "enum tightened"},
+		{`{}`, `{enum: [a]}`, "enum added"},
+		{`{enum: [a, b]}`, `{enum: [a, c]}`, "enum changed"},
 		{`{enum: [a]}`, `{enum: [b, a]}`, ""},
 		{`{enum: [a]}`, `{}`, ""},
 		{`{pattern: a}`, `{pattern: b}`, "pattern changed"},
 		{`{pattern: a}`, `{}`, ""},
-		{`{}`, `{format: date}`, "format changed"},
+		{`{}`, `{format: date}`, "format added"},
 		{`{}`, `{minimum: 0}`, "minimum tightened to 0"},
 		{`{minimum: 1}`, `{minimum: 1.5}`, "minimum tightened to 1.5"},
 		{`{minimum: 1}`, `{minimum: 1, exclusiveMinimum: true}`, "minimum tightened"},
@@ -42,6 +44,48 @@ func TestBreakingChanges(t *testing.T) {
 		{`{}`, `{maxLength: 9}`, "maxLength tightened"},
 		{`{maxProperties: 3}`, `{}`, ""},
 		{`{x-kubernetes-preserve-unknown-fields: true}`, `{}`, "turned off"},
+		{`{}`, `{properties: {a: {default: 0}}, required: [a]}`, ""},
+		{`{properties: {a: {}}}`, `{properties: {a: {default: false}}, required: [a]}`, ""},
+		{`{}`, `{properties: {a: {properties: {b: {default: 1}}}}, required: [a]}`, "spec.a: Forbidden: newly required"},
+		{`{}`, `{multipleOf: 2}`, "multipleOf added"},
+		{`{multipleOf: 2}`, `{multipleOf: 4}`, "multipleOf changed"},
+		{`{multipleOf: 0.3}`, `{multipleOf: 0.1}`, ""},
+		{`{}`, `{uniqueItems: true}`, "uniqueItems added"},
+		{`{}`, `{uniqueItems: false, description: d, title: t, example: 1, default: 1, nullable: true}`, ""},
+		{`{}`, `{x-kubernetes-validations: [{rule: a}]}`, "validations added"},
+		{`{x-kubernetes-validations: [{rule: a}]}`, `{x-kubernetes-validations: [{rule: a}, {rule: b}]}`, "validations changed"},
+		{`{x-kubernetes-validations: [{rule: a}]}`, `{x-kubernetes-validations: [{rule: a, optionalOldSelf: true}]}`, "validations changed"},
+		{`{x-kubernetes-validations: [{rule: a}, {rule: b}]}`, `{x-kubernetes-validations: [{rule: b, message: m}]}`, ""},
+		{`{items: {additionalProperties: {properties: {a: {}}}}}`, `{items: {additionalProperties: {properties: {a: {x-kubernetes-validations: [{rule: a}]}}}}}`, "spec[*][*].a: Forbidden"},
+		{`{}`, `{properties: {a: {minimum: 1, x-kubernetes-validations: [{rule: a}]}}}`, ""},
+		{`{}`, `{allOf: [{minimum: 1}]}`, "allOf added"},
+		{`{allOf: [{minimum: 1}]}`, `{allOf: [{minimum: 2}]}`, "allOf changed"},
+		{`{allOf: [{maximum: 5}, {minimum: 2}]}`, `{allOf: [{minimum: 1}]}`, ""},
+		{`{allOf: [{}]}`, `{allOf: [{properties: {a: {minimum: 1}}}]}`, "allOf changed"},
+		{`{}`, `{anyOf: [{minimum: 1}]}`, "anyOf added"},
+		{`{anyOf: [{required: [a]}, {required: [b]}]}`, `{anyOf: [{required: [a]}]}`, "anyOf changed"},
+		{`{anyOf: [{required: [a]}]}`, `{anyOf: [{required: [b]}, {required: [a]}]}`, ""},
+		{`{oneOf: [{required: [a]}]}`, `{oneOf: [{required: [a]}, {required: [b]}]}`, "oneOf changed"},
+		{`{oneOf: [{minimum: 1}, {maximum: 0}]}`, `{oneOf: [{maximum: 0}, {minimum: 1}]}`, ""},
+		{`{}`, `{not: {}}`, "not added"},
+		{`{not: {minimum: 2}}`, `{not: {minimum: 1}}`, "not changed"},
+		{`{not: {minimum: 2}, multipleOf: 2, oneOf: [{}]}`, `{}`, ""},
+		{`{}`, `{x-kubernetes-list-type: set}`, "list-type added"},
+		{`{x-kubernetes-list-type: set}`, `{x-kubernetes-list-type: atomic, x-kubernetes-map-type: atomic}`, ""},
+		{`{x-kubernetes-list-map-keys: [a, b]}`, `{x-kubernetes-list-map-keys: [a]}`, "list-map-keys changed"},
+		{`{x-kubernetes-list-map-keys: [a]}`, `{x-kubernetes-list-map-keys: [b, a]}`, ""},
+		{`{x-kubernetes-preserve-unknown-fields: true}`, `{x-kubernetes-preserve-unknown-fields: true, x-kubernetes-int-or-string: true}`, "int-or-string added"},
+		{`{}`, `{x-kubernetes-embedded-resource: true}`, "embedded-resource added"},
+		{`{x-kubernetes-embedded-resource: true}`, `{}`, "embedded-resource turned off"},
+		{`{x-kubernetes-embedded-resource: true}`, `{x-kubernetes-embedded-resource: true, properties: {metadata: {type: object, properties: {name: {type: string, maxLength: 9}}}}}`, "spec.metadata.name: Forbidden: maxLength"},
+		{`{x-kubernetes-embedded-resource: true}`, `{x-kubernetes-embedded-resource: true, properties: {kind: {type: string}, metadata: {type: object}}}`, ""},
+		{`{x-kubernetes-preserve-unknown-fields: true}`, `{x-kubernetes-preserve-unknown-fields: true, properties: {a: {type: string}}}`, "spec.a: Forbidden: type changed"},
+		{`{x-kubernetes-preserve-unknown-fields: true}`, `{x-kubernetes-preserve-unknown-fields: true, properties: {a: {x-kubernetes-preserve-unknown-fields: true}}}`, ""},
+		{`{x-kubernetes-preserve-unknown-fields: true}`, `{x-kubernetes-preserve-unknown-fields: true, additionalProperties: {type: string}}`, "spec[*]: Forbidden"},
+		{`{}`, `{additionalProperties: {type: string}}`, ""},
+		{`{}`, `{additionalProperties: false}`, "additionalProperties turned off"},
+		{`{}`, `{items: {minimum: 1}}`, "spec[*]: Forbidden: minimum"},
+		{`{}`, `{x-kubernetes-future: 1}`, "x-kubernetes-future added"},
 	} {
 		t.Run(tc.from+" to "+tc.to, func(t *testing.T) {
 			r := newRig(t, config{}, definition("app"))
@@ -70,6 +114,22 @@ func TestBreakingChangesBeyondTheSchema(t *testing.T) {
 	assert.ErrorContains(t, err, "v1: Forbidden: version removed or renamed")
 	assert.ErrorContains(t, err, "kind: Forbidden: changed")
 	assert.ErrorContains(t, r.edit(`{spec: {schema: {scope: Cluster}}}`), "scope: Forbidden: changed")
+}
+
+func TestBreakingChangesOutsideTheSpec(t *testing.T) {
+	for change, want := range map[string]string{
+		`{served: false}`: "v1: Forbidden: version no longer served",
+		`{schema: {openAPIV3Schema: {x-kubernetes-validations: [{rule: a}]}}}`:                                                  "v1: Forbidden: x-kubernetes-validations added",
+		`{schema: {openAPIV3Schema: {properties: {metadata: {type: object, properties: {name: {type: string, pattern: a}}}}}}}`: "v1.metadata.name: Forbidden: pattern added",
+	} {
+		r := servingRig(t, config{})
+		r.build = func(d *unstructured.Unstructured, cfg rgdconditions.RGDConfig) (rgdconditions.Graph, error) {
+			graph, err := buildChain(d, cfg)
+			maps.Copy(graph.CRD().Object["spec"].(object)["versions"].([]object)[0], fromYAML(change))
+			return graph, err
+		}
+		assert.ErrorContains(t, r.edit(addColour), want)
+	}
 }
 
 func TestWhoseCRDItIs(t *testing.T) {

@@ -40,9 +40,17 @@
 // A CRD that belongs to another definition, or to none, is never touched. A change
 // that existing instances might not fit is refused without
 // [AllowBreakingChangesAnnotation]: a version or property removed, a property
-// retyped or newly required, a required one's default dropped, or an enum,
-// pattern, format or bound tightened. Validation rules in CEL are not compared.
+// retyped, one required with no default, or any new or tighter constraint. A
+// pattern, format, CEL rule, oneOf or not that differs counts as tighter.
 //
 // Whatever happens to the latest spec, instances go on following the newest
-// revision that the CRD accepted, after a restart too, and pruning keeps it.
+// revision that the CRD accepted, after a restart too, and pruning keeps it. A
+// revision that is being deleted is ignored, whatever finalizers it has.
+//
+// A kind is served until its instances are gone, even if its CRD is being deleted
+// or the spec now declares another. A deleted definition keeps its [Finalizer]
+// until then.
+//
+// The definition is read again, past any cache, before a revision is created or
+// deleted and before a CRD is written. If it has changed, the write is not made.
 package rgdconditions

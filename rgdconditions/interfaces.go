@@ -19,7 +19,8 @@ type APIClient struct {
 		reconcilekit.StatusWriter
 	}
 	// Live makes the reads, past any cache: a stale one would issue a revision
-	// twice or roll a CRD back. Nil means that Client is current.
+	// twice or roll a CRD back. Nil means what the client's method
+	// Live() reconcilekit.Reader returns or, if it has none, that Client is current.
 	Live reconcilekit.Reader
 }
 
@@ -28,7 +29,9 @@ type Builder interface {
 	// Build is given a ResourceGraphDefinition with its name, generation and
 	// whole spec, which it may keep; [reconcilekit.Convert] turns that into this
 	// package's type or kro's. For a fault in the spec it should return a
-	// [reconcilekit.InvalidSpecError]; any other error is retried.
+	// [reconcilekit.InvalidSpecError]; any other error is retried. Its text goes
+	// into conditions, so it must not quote a template. The value of a field error
+	// under a template is left out for you.
 	Build(ctx context.Context, definition *unstructured.Unstructured, cfg RGDConfig) (Graph, error)
 }
 
@@ -47,7 +50,7 @@ type Graph interface {
 // A DynamicController reconciles the instances of generated kinds. It must be
 // safe for concurrent use.
 type DynamicController interface {
-	// Register is called in every pass that serves the resource. A repeat
+	// Register is called in every pass that serves the current kind. A repeat
 	// replaces the registration and should requeue the instances. The context is
 	// the pass's, so nothing long-lived may run under it.
 	Register(ctx context.Context, resource schema.GroupVersionResource, with Registration) error

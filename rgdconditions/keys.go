@@ -13,7 +13,7 @@ import (
 
 // The keys that kro uses, so that either controller can take over from the other.
 const (
-	// Finalizer keeps a deleted definition until its kind is no longer served.
+	// Finalizer keeps a deleted definition until its kind has no instances.
 	Finalizer = "kro.run/finalizer"
 	// AllowBreakingChangesAnnotation, when "true" on a definition, lets an edit
 	// change its CRD in ways that existing instances may not fit.

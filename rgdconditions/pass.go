@@ -6,39 +6,46 @@ import (
 	"fmt"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/conditions"
 )
 
-// A pass is the state of one reconcile of a definition that is not being deleted.
+// A pass is the state of one reconcile of a definition.
 type pass struct {
 	*ResourceGraphDefinitionReconciler
 
-	definition *unstructured.Unstructured // as it was read
-	updated    *ResourceGraphDefinition   // the generation, and the status being made
-	mark       *ConditionsMarker
-	revisions  []storedRevision // newest first
-	ignored    []string         // names of objects that have our label but are not revisions
-	result     Result
-	// registered says that this pass has handed a revision to the dynamic controller.
+	definition  *unstructured.Unstructured // as it was read
+	updated     *ResourceGraphDefinition   // the generation, and the status being made
+	mark        *ConditionsMarker
+	wasReady    bool             // at this generation, when the pass began
+	revisions   []storedRevision // newest first, without the terminating ones
+	terminating []storedRevision
+	ignored     []string // names of objects that have our label but are not revisions
+	result      Result
+	// registered says that this pass has handed a revision of the current kind to the dynamic controller.
 	registered bool
 }
 
-func (r *ResourceGraphDefinitionReconciler) runPass(ctx context.Context, stored *unstructured.Unstructured) (Result, error) {
-	status, err := statusOf(stored)
-	if err != nil {
-		return Result{}, err
-	}
-	p := &pass{ResourceGraphDefinitionReconciler: r, definition: stored, updated: &ResourceGraphDefinition{Status: status}}
-	p.updated.Generation = stored.GetGeneration()
+func (r *ResourceGraphDefinitionReconciler) newPass(definition *unstructured.Unstructured, status ResourceGraphDefinitionStatus) *pass {
+	p := &pass{ResourceGraphDefinitionReconciler: r, definition: definition, updated: &ResourceGraphDefinition{Status: status}}
+	p.updated.Generation = definition.GetGeneration()
+	ready := meta.FindStatusCondition(status.Conditions, Ready)
+	p.wasReady = ready != nil && ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == p.updated.Generation
 	p.mark = NewConditionsMarkerFor(p.updated, WithClock(r.cfg.Clock))
+	return p
+}
 
-	err = p.run(ctx)
+// finish writes the status of a pass that ended with err.
+func (p *pass) finish(ctx context.Context, err error) (Result, error) {
 	p.conclude(err)
-	return p.result, errors.Join(err, r.writeStatus(ctx, stored, p.result.Status))
+	return p.result, errors.Join(err, p.writeStatus(ctx, p.definition, p.result.Status))
 }
 
 func (p *pass) run(ctx context.Context) error {
@@ -48,24 +55,42 @@ func (p *pass) run(ctx context.Context) error {
 	if err := p.loadRevisions(ctx); err != nil {
 		return err
 	}
+	mayPrune, err := p.serveCurrentKind(ctx)
+	resolved, formerErr := p.serveFormerKinds(ctx)
+	if mayPrune && resolved {
+		p.prune(ctx)
+	}
+	p.reportPruning(p.removeKroFinalizers(ctx, p.terminating))
+	return errors.Join(err, formerErr)
+}
+
+// serveCurrentKind serves the latest revision, or else an earlier one, and
+// reports whether it is known which revisions the instances no longer need.
+func (p *pass) serveCurrentKind(ctx context.Context) (mayPrune bool, _ error) {
 	latest, err := p.resolve(ctx)
 	if latest != nil {
 		var accepted bool
 		if accepted, err = p.serveLatest(ctx, *latest); accepted {
-			if p.registered { // until then, instances may follow any older one
-				p.prune(ctx)
-			}
-			return err
+			return p.registered, err // until it is registered, instances may follow any older one
 		}
 	}
 	// Whatever happened to the latest revision, the instances need one to follow.
 	earlier, earlierErr := p.serveEarlier(ctx, latest, reconcilekit.IsTerminal(err))
 	// After a failure that a retry may fix, such as a failed read, nothing is deleted.
 	refused := reconcilekit.IsTerminal(err) || errors.Is(err, errKindTaken)
-	if latest != nil && refused && earlierErr == nil && (earlier == nil || p.registered) {
-		p.prune(ctx)
+	return latest != nil && refused && earlierErr == nil && (earlier == nil || p.registered), errors.Join(err, earlierErr)
+}
+
+// confirmUnchanged reads the definition again, and returns a Conflict if it is no
+// longer what this pass works from. The process may have been paused since, while
+// another copy of the operator served a newer spec.
+func (p *pass) confirmUnchanged(ctx context.Context) error {
+	name := p.definition.GetName()
+	current, err := p.read(ctx, name)
+	if apierrors.IsNotFound(err) || err == nil && DefinitionChanged(p.definition, current) {
+		return apierrors.NewConflict(GroupVersion.WithResource("resourcegraphdefinitions").GroupResource(), name, errors.New("it changed during the pass"))
 	}
-	return errors.Join(err, earlierErr)
+	return err
 }
 
 // checkName refuses a name that could not be the value of the label by which
@@ -88,10 +113,6 @@ func (p *pass) resolve(ctx context.Context) (*Entry, error) {
 	spec, hash, err := readSpec(nested(p.definition.Object, "spec"))
 	if err != nil {
 		return nil, p.rejectSpec(err)
-	}
-	if p.anyTerminating() {
-		p.mark.GraphRevisionsSettling()
-		return nil, p.requeue()
 	}
 	if len(p.revisions) == 0 {
 		return nil, p.issue(ctx, spec, hash)
@@ -149,6 +170,17 @@ func (p *pass) rejectSpec(err error) error {
 }
 
 func (p *pass) failRevision(err error) error {
-	p.mark.GraphRevisionsUnresolved(err.Error())
+	p.markFailure(GraphRevisionsResolved, p.mark.GraphRevisionsUnresolved, err)
 	return err
+}
+
+// markFailure calls markFalse, unless a write only lost a race. That fails no
+// condition, and leaves a Ready definition Ready.
+func (p *pass) markFailure(conditionType string, markFalse func(message string), err error) {
+	switch {
+	case !apierrors.IsConflict(err):
+		markFalse(err.Error())
+	case !p.wasReady:
+		p.mark.marker.MarkUnknown(conditionType, conditions.ReasonRetrying, err.Error())
+	}
 }

@@ -32,6 +32,9 @@ const (
 	ReasonFailed = "Failed"
 	// ReasonWaitingForEstablishment says that the CRD is not being served yet.
 	ReasonWaitingForEstablishment = "WaitingForEstablishment"
+	// ReasonWaitingForInstances says that the definition is being deleted, and
+	// that its kind is served until the last instance is gone.
+	ReasonWaitingForInstances = "WaitingForInstances"
 	// ReasonKindConflict says, on Stalled, that the CRD is not this definition's.
 	ReasonKindConflict = "KindConflict"
 )

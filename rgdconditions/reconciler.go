@@ -2,6 +2,7 @@ package rgdconditions
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 )
 
 // A ResourceGraphDefinitionReconciler turns definitions into served kinds. It is
@@ -35,7 +36,7 @@ type Result struct {
 	// RequeueAfter is when to run another pass, if no event comes. Zero is never.
 	RequeueAfter time.Duration
 	// Status is what the pass found, and has already written. It is empty if the
-	// definition is gone or being deleted.
+	// definition is gone, or is being deleted and has no instances to wait for.
 	Status ResourceGraphDefinitionStatus
 	// PruneErr says why an old revision could not be deleted. That fails no pass
 	// and is tried again after RequeueAfter, so it only needs logging.
@@ -92,16 +93,19 @@ func (r *ResourceGraphDefinitionReconciler) Reconcile(ctx context.Context, o *Re
 		return Result{}, r.registrations.deregister(ctx, o.Name, keepNone)
 	case err != nil:
 		return Result{}, err
-	case definition.GetDeletionTimestamp() != nil:
-		return Result{}, r.finalize(ctx, definition)
 	}
 	if err := r.registrations.deregister(ctx, o.Name, keepUID(definition.GetUID())); err != nil {
 		return Result{}, err
 	}
-	if err := r.setFinalizer(ctx, definition, true); err != nil {
+	status, statusErr := statusOf(definition)
+	if definition.GetDeletionTimestamp() != nil { // which a malformed status must not prevent
+		return r.newPass(definition, status).finalize(ctx)
+	}
+	if err := errors.Join(statusErr, r.setFinalizer(ctx, definition, true)); err != nil {
 		return Result{}, err
 	}
-	return r.runPass(ctx, definition)
+	p := r.newPass(definition, status)
+	return p.finish(ctx, p.run(ctx))
 }
 
 func (r *ResourceGraphDefinitionReconciler) check(o *ResourceGraphDefinition) error {
@@ -119,6 +123,11 @@ func (r *ResourceGraphDefinitionReconciler) reader() reconcilekit.Reader {
 	if r.live != nil {
 		return r.live
 	}
+	if c, ok := r.Client.(interface{ Live() reconcilekit.Reader }); ok {
+		if live := c.Live(); !nilcheck.IsNil(live) {
+			return live
+		}
+	}
 	return r.Client
 }
 
@@ -130,22 +139,9 @@ func (r *ResourceGraphDefinitionReconciler) read(ctx context.Context, name strin
 	return definition, nil
 }
 
-// finalize leaves the revisions to the garbage collector, and their entries to
-// the Compiler.
-func (r *ResourceGraphDefinitionReconciler) finalize(ctx context.Context, definition *unstructured.Unstructured) error {
-	if err := r.registrations.deregister(ctx, definition.GetName(), keepNone); err != nil {
-		return err
-	}
-	if r.cfg.AllowCRDDeletion {
-		if err := r.deleteCRD(ctx, definition); err != nil {
-			return err
-		}
-	}
-	return child.IgnoreNotFound(r.setFinalizer(ctx, definition, false))
-}
-
-func (r *ResourceGraphDefinitionReconciler) setFinalizer(ctx context.Context, definition *unstructured.Unstructured, want bool) error {
-	finalizers := definition.GetFinalizers()
+// setFinalizer adds Finalizer to a definition or revision, or removes it.
+func (r *ResourceGraphDefinitionReconciler) setFinalizer(ctx context.Context, obj *unstructured.Unstructured, want bool) error {
+	finalizers := obj.GetFinalizers()
 	if slices.Contains(finalizers, Finalizer) == want {
 		return nil
 	}
@@ -153,8 +149,8 @@ func (r *ResourceGraphDefinitionReconciler) setFinalizer(ctx context.Context, de
 	if want {
 		finalizers = append(finalizers, Finalizer)
 	}
-	if err := patch(ctx, r.Client, definition, func(u *unstructured.Unstructured) { u.SetFinalizers(finalizers) }); err != nil {
-		return fmt.Errorf("changing the finalizers of %s: %w", definition.GetName(), err)
+	if err := patch(ctx, r.Client, obj, func(u *unstructured.Unstructured) { u.SetFinalizers(finalizers) }); err != nil {
+		return fmt.Errorf("changing the finalizers of %s: %w", obj.GetName(), redactWrite(err))
 	}
 	return nil
 }

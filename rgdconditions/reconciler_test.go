@@ -46,10 +46,6 @@ func TestEachWaitSaysWhy(t *testing.T) {
 	_, err := r.compiler.Reconcile(ctx, "app-r00001")
 	require.NoError(t, err)
 	waitsFor("WaitingForEstablishment")
-
-	r.patch(revisionKind, "app-r00001", `{metadata: {finalizers: [example.com/hold]}}`)
-	r.delete(revisionKind, "app-r00001")
-	waitsFor("WaitingForGraphRevisionSettlement: revisions are still being deleted")
 }
 
 func TestAServedDefinition(t *testing.T) {

@@ -23,6 +23,8 @@ type registrant struct {
 	definition string
 	uid        types.UID
 	revision   int64
+	hash       string
+	running    bool // Register succeeded
 }
 
 // A keepFunc chooses which of a definition's registrations stay.
@@ -34,20 +36,41 @@ func keepUID(uid types.UID) keepFunc {
 	return func(_ schema.GroupVersionResource, registered types.UID) bool { return registered == uid }
 }
 
-// register makes resource the only one that the definition serves.
+func keepCRDs(names crdNames) keepFunc {
+	return func(r schema.GroupVersionResource, _ types.UID) bool { return names.Has(r.GroupResource().String()) }
+}
+
+// register serves resource, in place of any other version of it.
 func (s *registrations) register(ctx context.Context, uid types.UID, resource schema.GroupVersionResource, with Registration) error {
 	// Recorded first, since a call that fails may yet have started something.
-	s.mu.Lock()
-	if s.byResource == nil {
-		s.byResource = map[schema.GroupVersionResource]registrant{}
-	}
-	s.byResource[resource] = registrant{with.Definition, uid, with.Serving.Revision}
-	s.mu.Unlock()
-
+	owner := registrant{definition: with.Definition, uid: uid, revision: with.Serving.Revision, hash: with.Serving.Hash}
+	s.record(resource, owner)
 	if err := s.controller.Register(ctx, resource, with); err != nil {
 		return fmt.Errorf("starting the controller of %s: %w", resource.GroupResource(), err)
 	}
-	return s.deregister(ctx, with.Definition, func(r schema.GroupVersionResource, _ types.UID) bool { return r == resource })
+	owner.running = true
+	s.record(resource, owner)
+	return s.deregister(ctx, with.Definition, func(r schema.GroupVersionResource, _ types.UID) bool {
+		return r == resource || r.GroupResource() != resource.GroupResource()
+	})
+}
+
+func (s *registrations) record(resource schema.GroupVersionResource, owner registrant) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byResource == nil {
+		s.byResource = map[schema.GroupVersionResource]registrant{}
+	}
+	s.byResource[resource] = owner
+}
+
+// isRunning reports whether the resource is served for that definition, from a
+// spec with that hash. An empty hash matches any.
+func (s *registrations) isRunning(uid types.UID, resource schema.GroupVersionResource, hash string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	owner := s.byResource[resource]
+	return owner.running && owner.uid == uid && (hash == "" || owner.hash == hash)
 }
 
 func (s *registrations) deregister(ctx context.Context, definition string, keep keepFunc) error {

@@ -33,8 +33,6 @@ func readRevision(obj *unstructured.Unstructured) storedRevision {
 // no two can have the same number.
 func (k registryKey) expectedName() string { return graphrevision.Name(k.definition, k.revision) }
 
-func (s storedRevision) terminating() bool { return s.GetDeletionTimestamp() != nil }
-
 // entryIn does not mistake the entry of a deleted revision with the same name for this one's.
 func (s storedRevision) entryIn(registry RevisionRegistry) (Entry, bool) {
 	entry, ok := registry.Get(s.definition, s.revision)
@@ -52,31 +50,35 @@ func (p *pass) loadRevisions(ctx context.Context) error {
 		return fmt.Errorf("listing GraphRevisions: %w", err)
 	}
 	for i := range items {
-		if rev := readRevision(&items[i]); rev.definition == name && rev.GetName() == rev.expectedName() {
-			p.revisions = append(p.revisions, rev)
-		} else {
+		rev := readRevision(&items[i])
+		switch {
+		case rev.definition != name || rev.GetName() != rev.expectedName():
 			p.ignored = append(p.ignored, rev.GetName())
+			continue
+		case rev.GetDeletionTimestamp() != nil:
+			p.terminating = append(p.terminating, rev)
+		default:
+			p.revisions = append(p.revisions, rev)
 		}
+		p.updated.Status.LastIssuedRevision = max(p.updated.Status.LastIssuedRevision, rev.revision)
 	}
 	if len(p.revisions) == 0 {
 		p.registry.DeleteAll(name)
-		return nil
 	}
 	slices.SortFunc(p.revisions, func(a, b storedRevision) int { return cmp.Compare(b.revision, a.revision) })
-	p.updated.Status.LastIssuedRevision = max(p.updated.Status.LastIssuedRevision, p.revisions[0].revision)
 	return nil
 }
 
 // adopt takes over a revision that an earlier definition of the same name left behind.
 func (p *pass) adopt(ctx context.Context, rev storedRevision) error {
-	if rev.terminating() || child.ControlledBy(p.definition.GetUID(), rev) {
+	if child.ControlledBy(p.definition.GetUID(), rev) {
 		return nil
 	}
 	refs, err := child.WithOwner(slices.DeleteFunc(rev.GetOwnerReferences(), isDefinition), p.reference())
 	if err != nil {
 		return err
 	}
-	return patch(ctx, p.Client, rev.Unstructured, func(u *unstructured.Unstructured) { u.SetOwnerReferences(refs) })
+	return redactWrite(patch(ctx, p.Client, rev.Unstructured, func(u *unstructured.Unstructured) { u.SetOwnerReferences(refs) }))
 }
 
 func isDefinition(ref metav1.OwnerReference) bool {
@@ -85,10 +87,6 @@ func isDefinition(ref metav1.OwnerReference) bool {
 
 func (p *pass) reference() metav1.OwnerReference {
 	return *metav1.NewControllerRef(p.definition, definitionKind)
-}
-
-func (p *pass) anyTerminating() bool {
-	return slices.ContainsFunc(p.revisions, storedRevision.terminating)
 }
 
 // issue makes the next revision, if the spec builds.
@@ -113,7 +111,11 @@ func (p *pass) issue(ctx context.Context, spec []byte, hash string) error {
 		"revision": number,
 		"snapshot": object{"name": name, "generation": p.definition.GetGeneration(), "spec": p.definition.DeepCopy().Object["spec"]},
 	}
-	if err := p.Create(ctx, rev); err != nil {
+	err := p.confirmUnchanged(ctx)
+	if err == nil {
+		err = redactWrite(p.Create(ctx, rev))
+	}
+	if err != nil {
 		return p.failRevision(fmt.Errorf("creating revision %d: %w", number, err))
 	}
 	status.LastIssuedRevision = number
@@ -132,7 +134,7 @@ func (p *pass) nextNumber() (number int64, ok bool) {
 	return 0, false
 }
 
-// prune deletes all but the newest revisions and the one being served. While
+// prune deletes all but the newest revisions and those being served. While
 // none is, it keeps those not yet compiled, since any of them may be the one.
 func (p *pass) prune(ctx context.Context) {
 	if p.cfg.MaxGraphRevisions < 0 {
@@ -143,9 +145,28 @@ func (p *pass) prune(ctx context.Context) {
 		if p.registrations.isServing(rev.definition, rev.revision) || !p.registered && !entry.compileFinished() {
 			continue
 		}
+		if err := p.confirmUnchanged(ctx); err != nil {
+			p.reportPruning(err)
+			return
+		}
 		if err := child.IgnoreNotFound(p.Delete(ctx, rev.Unstructured)); err != nil {
-			p.result.PruneErr = errors.Join(p.result.PruneErr, fmt.Errorf("deleting GraphRevision %s: %w", rev.GetName(), err))
-			p.result.RequeueAfter = p.cfg.ProgressRequeueDelay
+			p.reportPruning(fmt.Errorf("deleting GraphRevision %s: %w", rev.GetName(), err))
 		}
 	}
+}
+
+func (p *pass) reportPruning(err error) {
+	if err != nil {
+		p.result.PruneErr = errors.Join(p.result.PruneErr, err)
+		p.result.RequeueAfter = p.cfg.ProgressRequeueDelay
+	}
+}
+
+// removeKroFinalizers lets go of revisions that kro issued. Its controller, which
+// we have replaced, puts Finalizer on each. Other finalizers stay.
+func (p *pass) removeKroFinalizers(ctx context.Context, revisions []storedRevision) (errs error) {
+	for _, rev := range revisions {
+		errs = errors.Join(errs, child.IgnoreNotFound(p.setFinalizer(ctx, rev.Unstructured, false)))
+	}
+	return errs
 }

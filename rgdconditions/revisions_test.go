@@ -79,6 +79,28 @@ func TestNothingIsPrunedAfterAFailedRead(t *testing.T) {
 	assert.Len(t, r.names(revisionKind), 3)
 }
 
+func TestAFinalizerOnARevisionBlocksNoEdit(t *testing.T) {
+	for finalizer, want := range map[string][]string{
+		rgdconditions.Finalizer: {"app-r00004"},
+		"example.com/hold":      {"app-r00001", "app-r00003", "app-r00004"},
+	} {
+		r := servingRig(t, config{MaxGraphRevisions: 1})
+		hold := `{metadata: {finalizers: [` + finalizer + `]}}`
+		r.patch(revisionKind, "app-r00001", hold)
+		require.NoError(t, r.edit(addColour)) // which prunes it
+		require.NoError(t, r.edit(withNodes("third")))
+		assert.EqualValues(t, 3, r.instances.serving())
+
+		r.patch(revisionKind, "app-r00003", hold)
+		r.delete(revisionKind, "app-r00003")
+		r.restart()
+		require.NoError(t, r.settle())
+		assert.EqualValues(t, 4, r.instances.serving())
+		assert.Equal(t, "True/Ready: ", r.condition("Ready"))
+		assert.Equal(t, want, r.names(revisionKind))
+	}
+}
+
 func TestANumberIsNeverReused(t *testing.T) {
 	r := servingRig(t, config{})
 	r.delete(revisionKind, "app-r00001")

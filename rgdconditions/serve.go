@@ -26,6 +26,9 @@ func (p *pass) serveLatest(ctx context.Context, entry Entry) (accepted bool, err
 	if err != nil {
 		return false, p.kindUnready(err)
 	}
+	if crd.GetDeletionTimestamp() != nil && crd.GetAnnotations()[acceptedAnnotation] != entry.Hash {
+		return false, errors.Join(p.markKind(crd), p.requeue())
+	}
 	return true, p.registerInstances(ctx, entry, crd, labels, p.markKind(crd))
 }
 
@@ -34,7 +37,7 @@ func (p *pass) serveLatest(ctx context.Context, entry Entry) (accepted bool, err
 // KindReady already says why it failed. needsEdit is whether only an edit can
 // fix the current spec.
 func (p *pass) serveEarlier(ctx context.Context, rejected *Entry, needsEdit bool) (*Entry, error) {
-	entries := p.currentEntries()
+	entries := p.entries()
 	entry, err := p.findAccepted(ctx, entries, rejected, needsEdit)
 	if entry == nil {
 		// It may be one that is yet to be compiled, and no event will tell when it is.
@@ -70,15 +73,22 @@ func (p *pass) serveEarlier(ctx context.Context, rejected *Entry, needsEdit bool
 	return entry, p.registerInstances(ctx, *entry, crd, labels, err)
 }
 
-// currentEntries has an entry for each revision that is not being deleted, newest
-// first. That of one which the registry lacks is empty.
-func (p *pass) currentEntries() (entries []Entry) {
+// entries has an entry for each revision, newest first. That of one which the
+// registry lacks is empty.
+func (p *pass) entries() (entries []Entry) {
 	for _, rev := range p.revisions {
-		if entry, _ := rev.entryIn(p.registry); !rev.terminating() {
-			entries = append(entries, entry)
-		}
+		entry, _ := rev.entryIn(p.registry)
+		entries = append(entries, entry)
 	}
 	return entries
+}
+
+// entryWithHash returns the newest Active entry of that spec, or nil.
+func entryWithHash(entries []Entry, hash string) *Entry {
+	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.active() && e.Hash == hash }); i >= 0 {
+		return &entries[i]
+	}
+	return nil
 }
 
 // findAccepted returns nil rather than guess: serving too old a revision, even
@@ -96,19 +106,22 @@ func (p *pass) findAccepted(ctx context.Context, entries []Entry, rejected *Entr
 		if taken := checkOwnership(crd, p.definition.GetName()); taken != nil {
 			return nil, p.stopServing(ctx, crd, taken)
 		}
-		hash := crd.GetAnnotations()[acceptedAnnotation]
-		if i := slices.IndexFunc(entries, func(e Entry) bool { return e.active() && e.Hash == hash }); i >= 0 {
-			return &entries[i], nil
+		if entry := entryWithHash(entries, crd.GetAnnotations()[acceptedAnnotation]); entry != nil {
+			return entry, nil
 		}
 	}
 	// The CRD is gone, or kro made it, or its revision is gone or does not
-	// compile. Choose another only if the current spec cannot be served.
-	if !needsEdit {
+	// compile. Choose another only if the current spec cannot be served, as it
+	// cannot by a CRD that is being deleted.
+	if !needsEdit && (crd == nil || crd.GetDeletionTimestamp() == nil) {
 		return nil, nil
 	}
 	if name := p.definition.GetName(); crd != nil && len(p.registrations.ofDefinition(name)) > 0 {
 		// An earlier pass may have chosen one, and failed to record that on the CRD.
 		entries = slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !p.registrations.isServing(name, e.Revision) })
+	}
+	if !needsEdit {
+		rejected = nil // the CRD did not refuse it
 	}
 	return newestMatching(entries, crd, rejected), nil
 }
@@ -141,7 +154,9 @@ func (p *pass) markKind(crd *unstructured.Unstructured) error {
 	if names := crdCondition(crd, "NamesAccepted"); names["status"] == "False" {
 		return p.kindUnready(fmt.Errorf("the names of CRD %s were refused: %s", crd.GetName(), stringAt(names, "message")))
 	}
-	if established(crd) {
+	if crd.GetDeletionTimestamp() != nil {
+		p.mark.marker.MarkUnknown(KindReady, ReasonWaitingForEstablishment, "CRD "+crd.GetName()+" is being deleted, and is made again once its instances are gone")
+	} else if established(crd) {
 		p.mark.KindReady(stringAt(nested(crd.Object, "status", "acceptedNames"), "kind"))
 	} else {
 		p.mark.marker.MarkUnknown(KindReady, ReasonWaitingForEstablishment, "CRD "+crd.GetName()+" is not being served yet")
@@ -150,7 +165,7 @@ func (p *pass) markKind(crd *unstructured.Unstructured) error {
 }
 
 func (p *pass) kindUnready(err error) error {
-	p.mark.KindUnready(err.Error())
+	p.markFailure(KindReady, p.mark.KindUnready, err)
 	// Only a person can fix this, yet it is retried: we watch nothing that shows when they have.
 	if errors.Is(err, errKindTaken) {
 		p.mark.marker.MarkStalled(ReasonKindConflict, err.Error())
@@ -174,25 +189,40 @@ func (p *pass) stopServing(ctx context.Context, crd *unstructured.Unstructured, 
 // kindErr joined with any failure of its own.
 func (p *pass) registerInstances(ctx context.Context, entry Entry, crd *unstructured.Unstructured, labels map[string]string, kindErr error) error {
 	p.setGraphStatus(entry.Graph)
-	if !established(crd) {
-		return errors.Join(kindErr, p.requeue())
+	if !established(crd) || crd.GetDeletionTimestamp() != nil {
+		kindErr = errors.Join(kindErr, p.requeue())
 	}
+	if !established(crd) {
+		return kindErr
+	}
+	err := p.register(ctx, entry, crd, labels)
+	if p.registered = err == nil; p.registered {
+		p.mark.ControllerRunning()
+	}
+	return errors.Join(kindErr, err)
+}
+
+func (p *pass) register(ctx context.Context, entry Entry, crd *unstructured.Unstructured, labels map[string]string) error {
 	name, registry, spec := p.definition.GetName(), p.registry, nested(crd.Object, "spec")
+	resolve := func(revision int64) (Entry, bool) {
+		if revision == entry.Revision { // even if its GraphRevision is gone
+			return entry, true
+		}
+		return registry.Get(name, revision)
+	}
 	err := p.registrations.register(ctx, p.definition.GetUID(), resourceOf(crd), Registration{
 		Definition:      name,
 		Kind:            stringAt(nested(spec, "names"), "kind"),
 		Scope:           Scope(stringAt(spec, "scope")),
 		Serving:         entry,
-		Resolve:         func(revision int64) (Entry, bool) { return registry.Get(name, revision) },
+		Resolve:         resolve,
 		Labels:          labels,
 		RequeueInterval: p.cfg.InstanceRequeueInterval,
 		RGDConfig:       p.cfg.RGDConfig,
 		RecorderName:    "kro/" + crd.GetName() + "-controller",
 	})
-	if p.registered = err == nil; err != nil {
-		p.mark.ControllerFailedToStart(err.Error())
-	} else {
-		p.mark.ControllerRunning()
+	if err != nil {
+		p.markFailure(ControllerReady, p.mark.ControllerFailedToStart, err)
 	}
-	return errors.Join(kindErr, err)
+	return err
 }

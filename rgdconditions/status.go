@@ -58,13 +58,14 @@ func (p *pass) conclude(err error) {
 	p.result.Status = status
 }
 
-// writeStatus stores status on definition, or on a later version of it.
+// writeStatus stores status on definition, or on a later version of it. If that
+// calls for a pass of its own, it may have had one already, and is left alone.
 func (r *ResourceGraphDefinitionReconciler) writeStatus(ctx context.Context, definition *unstructured.Unstructured, status ResourceGraphDefinitionStatus) error {
 	ours, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&status)
 	if err != nil {
 		return err
 	}
-	name, uid := definition.GetName(), definition.GetUID()
+	name, seen := definition.GetName(), definition.DeepCopy()
 	for attempt := 1; ; attempt++ {
 		stored := nested(definition.Object, "status")
 		merged := mergeStatus(stored, ours)
@@ -73,14 +74,14 @@ func (r *ResourceGraphDefinitionReconciler) writeStatus(ctx context.Context, def
 		}
 		definition.Object["status"] = merged
 		if err = r.status.UpdateStatus(ctx, definition); apierrors.IsConflict(err) && attempt < statusAttempts {
-			if definition, err = r.read(ctx, name); err == nil && definition.GetUID() == uid {
+			if definition, err = r.read(ctx, name); err == nil && !DefinitionChanged(seen, definition) {
 				continue
 			}
 		}
 		if err == nil || apierrors.IsNotFound(err) {
 			return nil
 		}
-		return fmt.Errorf("writing the status of %s: %w", name, err)
+		return fmt.Errorf("writing the status of %s: %w", name, redactWrite(err))
 	}
 }
 

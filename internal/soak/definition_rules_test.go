@@ -3,6 +3,7 @@ package soak
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,8 +15,9 @@ import (
 )
 
 type definitionNotes struct {
-	instances *instances
-	hadRival  bool
+	instances          *instances
+	hadRival           bool
+	justReadDefinition bool
 	// written is the properties that our last write gave the CRD.
 	written string
 	// subject is the definition of this pass, as it began.
@@ -43,6 +45,12 @@ func isCRDOf(crd *unstructured.Unstructured, definition string) bool {
 	return crd != nil && crd.GetLabels()[rgdconditions.DefinitionNameLabel] == definition
 }
 
+// isServedFor reports whether the CRD is established, and labelled for that very definition.
+func isServedFor(crd, definition *unstructured.Unstructured) bool {
+	return isCRDOf(crd, definition.GetName()) && crd.GetLabels()[rgdconditions.DefinitionIDLabel] == string(definition.GetUID()) &&
+		strings.Contains(fmt.Sprint(crd.Object["status"]), "Established")
+}
+
 func numberOf(revision *unstructured.Unstructured) int64 {
 	number, _, _ := unstructured.NestedInt64(revision.Object, "spec", "revision")
 	return number
@@ -53,8 +61,10 @@ func snapshotOf(revision *unstructured.Unstructured) graph {
 	return graphOf(spec)
 }
 
-func covers(have, want string) bool {
-	return !strings.ContainsFunc(want, func(letter rune) bool { return !strings.ContainsRune(have, letter) })
+// accepts reports whether every instance with the old properties fits the next.
+func accepts(next, old string) bool {
+	newRule := strings.Contains(next, "d") && !strings.Contains(old, "d")
+	return !newRule && !strings.ContainsFunc(old, func(letter rune) bool { return !strings.ContainsRune(next, letter) })
 }
 
 func (d definition) guard(w *world, write reconciletest.Write) {
@@ -67,6 +77,13 @@ func (d definition) guard(w *world, write reconciletest.Write) {
 	if write.Kind == crdKind && after != nil {
 		w.written = lettersOf(after)
 	}
+	if write.Kind == crdKind || write.Kind == revisionKind && write.Verb != reconciletest.Patch {
+		w.check(survivesLag, w.justReadDefinition, "the definition was not read again first")
+	}
+	if write.Kind == definitionKind && before != nil && slices.Contains(before.GetFinalizers(), rgdconditions.Finalizer) &&
+		(after == nil || !slices.Contains(after.GetFinalizers(), rgdconditions.Finalizer)) {
+		w.guardInstances("the finalizer is removed")
+	}
 	switch {
 	case write.Kind == crdKind && before != nil:
 		w.check(touchesItsOwn, isCRDOf(before, name), "the CRD is not that of %s", name)
@@ -74,7 +91,7 @@ func (d definition) guard(w *world, write reconciletest.Write) {
 			w.check(neverOnDoubt, d.deleteCRDs && w.subject.GetDeletionTimestamp() != nil, "nobody asked for that")
 		} else {
 			allowed := w.subject.GetAnnotations()[rgdconditions.AllowBreakingChangesAnnotation] == "true"
-			w.check(neverOnDoubt, allowed || covers(lettersOf(after), lettersOf(before)), "the properties %s became %s", lettersOf(before), lettersOf(after))
+			w.check(neverOnDoubt, allowed || accepts(lettersOf(after), lettersOf(before)), "the properties %s became %s", lettersOf(before), lettersOf(after))
 		}
 	case write.Kind == revisionKind && write.Verb == reconciletest.Create:
 		d.guardIssue(w, after)
@@ -84,6 +101,18 @@ func (d definition) guard(w *world, write reconciletest.Write) {
 		}
 	case write.Kind == definitionKind && after != nil:
 		w.check(touchesItsOwn, after.GetGeneration() == before.GetGeneration(), "the spec was edited")
+		conditions, _, _ := unstructured.NestedSlice(after.Object, "status", "conditions")
+		for _, c := range conditions {
+			lostARace := strings.Contains(fmt.Sprint(c.(object)["message"]), "Operation cannot be fulfilled")
+			w.check(saysWhy, !lostARace || c.(object)["status"] != "False", "a conflict is called a failure: %v", c)
+		}
+	}
+}
+
+// guardInstances checks that the definition of this pass leaves no instance behind.
+func (w *world) guardInstances(what string) {
+	if !w.pass.raced && w.subject.GetUID() != "" && isServedFor(w.crd(), w.subject) {
+		w.check(neverOnDoubt, len(w.all(instanceKind)) == 0, "%s, and an instance is left", what)
 	}
 }
 
@@ -91,7 +120,7 @@ func (d definition) guardIssue(w *world, issued *unstructured.Unstructured) {
 	w.check(neverOnDoubt, !strings.Contains(snapshotOf(issued).nodes, "!"), "the spec is invalid")
 	var latest *unstructured.Unstructured
 	for _, r := range w.all(revisionKind) {
-		if controlledBy(&r, w.pass.owner) && r.GetUID() != issued.GetUID() && (latest == nil || numberOf(&r) > numberOf(latest)) {
+		if controlledBy(&r, w.pass.owner) && r.GetUID() != issued.GetUID() && r.GetDeletionTimestamp() == nil && (latest == nil || numberOf(&r) > numberOf(latest)) {
 			latest = &r
 		}
 	}
@@ -133,7 +162,7 @@ func (d definition) verify(w *world) {
 	ready, now := w.checkConditions(owner.Status.Conditions, owner.Generation), d.running(w)
 	done := now["CRD"] == d.properties && now[ownerName] == fmt.Sprint(graph{d.properties, sorted(d.nodes)})
 	w.check(saysWhy, ready == done, "Ready is %v at %v: %+v", ready, now, owner.Status)
-	if !d.traits().invalid && !w.intruded && (d.allowBreaking || covers(d.properties, now["CRD"])) {
+	if !d.traits().invalid && !w.intruded && (d.allowBreaking || accepts(d.properties, now["CRD"])) {
 		w.check(converges, done, "it stopped at %v: %+v", now, owner.Status)
 	}
 	// Once its revision is deleted by hand, a crash is enough to stop them.

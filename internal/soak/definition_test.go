@@ -3,6 +3,7 @@ package soak
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -11,6 +12,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -25,6 +28,7 @@ const (
 	definitionKind = "ResourceGraphDefinition"
 	revisionKind   = "GraphRevision"
 	crdKind        = "CustomResourceDefinition"
+	instanceKind   = "App"
 	crdName        = "apps.kro.run"
 	rivalName      = "rival"
 )
@@ -37,7 +41,7 @@ type definition struct {
 	deleteCRDs bool
 	kept       int
 
-	properties    string // of the generated kind, a letter each
+	properties    string // of the generated kind, a letter each; "d" brings a CEL rule for the whole spec
 	nodes         string // likewise; "!" is one that the builder refuses
 	allowBreaking bool
 }
@@ -125,7 +129,7 @@ func (w *world) removeRival() {
 }
 
 func reference(kind, name string) *unstructured.Unstructured {
-	version := map[string]string{definitionKind: "kro.run/v1alpha1", revisionKind: "internal.kro.run/v1alpha1", crdKind: "apiextensions.k8s.io/v1"}[kind]
+	version := map[string]string{instanceKind: "kro.run/v1", definitionKind: "kro.run/v1alpha1", revisionKind: "internal.kro.run/v1alpha1", crdKind: "apiextensions.k8s.io/v1"}[kind]
 	return &unstructured.Unstructured{Object: object{"apiVersion": version, "kind": kind, "metadata": object{"name": name}}}
 }
 
@@ -188,12 +192,16 @@ func (g graph) CRD() *unstructured.Unstructured {
 	for _, name := range g.properties {
 		properties[string(name)] = object{"type": "string"}
 	}
+	spec := object{"type": "object", "properties": properties}
+	if strings.Contains(g.properties, "d") {
+		spec["x-kubernetes-validations"] = []any{object{"rule": "has(self.a)"}}
+	}
 	crd := reference(crdKind, crdName)
 	crd.Object["spec"] = object{
 		"group": "kro.run", "scope": "Namespaced", "names": object{"kind": "App", "plural": "apps"},
 		"versions": []any{object{
 			"name": "v1", "served": true, "storage": true,
-			"schema": object{"openAPIV3Schema": object{"type": "object", "properties": object{"spec": object{"type": "object", "properties": properties}}}},
+			"schema": object{"openAPIV3Schema": object{"type": "object", "properties": object{"spec": spec}}},
 		}},
 	}
 	return crd
@@ -210,8 +218,61 @@ func lettersOf(crd *unstructured.Unstructured) string {
 	return strings.Join(slices.Sorted(maps.Keys(propertiesIn(crd))), "")
 }
 
-func (definition) furnish(*world)       {}
+func (d definition) furnish(w *world) {
+	w.AddStandIn("tenant", w.actAsTenant)
+	if d.kept != 2 {
+		return
+	}
+	w.AddWebhook(func(obj, old reconcilekit.Object) error { // as if kro had issued each revision
+		if old == nil && obj.GetObjectKind().GroupVersionKind().Kind == revisionKind {
+			obj.SetFinalizers([]string{rgdconditions.Finalizer})
+		}
+		return nil
+	})
+}
+
 func (definition) arrange(*world) error { return nil }
+
+// actAsTenant keeps one instance while the kind is the owner's, and deletes it
+// only once the owner says that it is waiting for that.
+func (w *world) actAsTenant(ctx context.Context, c *reconciletest.Client) (time.Duration, error) {
+	owner, crd := w.stored(), w.crd()
+	if owner == nil || !isServedFor(crd, owner) {
+		return 0, nil
+	}
+	switch exists := len(w.all(instanceKind)) > 0; {
+	case exists && strings.Contains(fmt.Sprint(owner.Object["status"]), rgdconditions.ReasonWaitingForInstances):
+		return 0, c.Delete(ctx, instance())
+	case !exists && owner.GetDeletionTimestamp() == nil && crd.GetDeletionTimestamp() == nil:
+		return 0, c.Create(ctx, instance())
+	}
+	return 0, nil
+}
+
+func instance() *unstructured.Unstructured {
+	app := reference(instanceKind, "tenant")
+	app.SetNamespace(namespace)
+	return app
+}
+
+// A definitionReader notes whether the last thing that it read was a definition.
+type definitionReader struct {
+	reconcilekit.Reader
+	w *world
+}
+
+func (r definitionReader) Get(ctx context.Context, key types.NamespacedName, into reconcilekit.Object) error {
+	r.w.justReadDefinition = into.GetObjectKind().GroupVersionKind().Kind == definitionKind
+	err := r.Reader.Get(ctx, key, into)
+	// A repair of the CRD begins with this read.
+	r.w.pass.repairFailed = r.w.pass.repairFailed || err != nil && r.w.justReadDefinition
+	return err
+}
+
+func (r definitionReader) List(ctx context.Context, namespace string, selector labels.Selector, into runtime.Object) error {
+	r.w.justReadDefinition = false
+	return r.Reader.List(ctx, namespace, selector, into)
+}
 
 // instances is a dynamic controller that only remembers.
 type instances struct {
@@ -226,12 +287,14 @@ func (c *instances) Register(_ context.Context, _ schema.GroupVersionResource, w
 }
 
 func (c *instances) Deregister(context.Context, schema.GroupVersionResource) error {
+	c.w.guardInstances("the kind is no longer served")
 	c.serving = nil
 	return nil
 }
 
 func (d definition) start(w *world, env reconciletest.Env) reconciletest.ReconcileFunc {
 	c, live := w.connect(env)
+	live = definitionReader{live, w}
 	cfg := rgdconditions.Config{AllowCRDDeletion: d.deleteCRDs, MaxGraphRevisions: d.kept, Clock: env.Clock}
 	registry := &rgdconditions.Registry{}
 	w.instances = &instances{w: w}

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,7 +38,7 @@ func rgdLifeCycle(s *rgdStory) {
 	for _, chapter := range []func(*rgdStory){
 		rgdBecomesReady, rgdEditsArePruned, rgdOrphansAreAdopted, rgdRestartIsSilent, rgdCycleKeepsServing, rgdBreakingEditKeepsServing,
 		rgdInvalidCRDKeepsServing, rgdBadNamesakesAreRefused, rgdBreakingEditCanBeAllowed, rgdEditsToChildrenAreUndone,
-		rgdFormerChildrenAreDeleted, rgdDeletion,
+		rgdRefusedChildrenAreNotQuoted, rgdFormerChildrenAreDeleted, rgdDeletion,
 	} {
 		chapter(s)
 	}
@@ -66,6 +66,8 @@ func rgdBecomesReady(s *rgdStory) {
 }
 
 func rgdEditsArePruned(s *rgdStory) {
+	asKroLeavesIt := &graphrevision.GraphRevision{ObjectMeta: metav1.ObjectMeta{Name: graphrevision.Name(s.name, 1)}}
+	s.patch(asKroLeavesIt, `{"metadata":{"finalizers":["kro.run/finalizer"]}}`)
 	for _, greeting := range []string{"two", "three", "four"} {
 		s.edit("replace", rgdGreeting, greeting)
 		s.await(s.name, rgdconditions.Ready, metav1.ConditionTrue, "", status.CurrentStatus)
@@ -154,6 +156,14 @@ func rgdBadNamesakesAreRefused(s *rgdStory) {
 }
 
 func rgdBreakingEditCanBeAllowed(s *rgdStory) {
+	s.edit("add", "/spec/schema/spec/tier", "string | required=true default=gold")
+	s.await(s.name, rgdconditions.Ready, metav1.ConditionTrue, "", status.CurrentStatus)
+	eventually(s.t, func(c *assert.CollectT) { // the server fills the default in, so older instances still fit
+		instance := s.instance("first")
+		require.NoError(c, s.c.Patch(s.t.Context(), instance, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"image":"web:2"}}`))))
+		assert.Subset(c, instance.Object["spec"], map[string]any{"tier": "gold"})
+	})
+
 	s.edit("replace", "/spec/schema/spec/replicas", "integer | default=1 minimum=1")
 	s.await(s.name, rgdconditions.KindReady, metav1.ConditionFalse, "minimum tightened", status.FailedStatus)
 	s.patch(s.definition(s.name), `{"metadata":{"annotations":{"`+rgdconditions.AllowBreakingChangesAnnotation+`":"true"}}}`)
@@ -171,6 +181,18 @@ func rgdEditsToChildrenAreUndone(s *rgdStory) {
 	}
 	require.NoError(s.t, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(settings), settings))
 	assert.Equal(s.t, "kept", settings.Data["THEIRS"])
+}
+
+func rgdRefusedChildrenAreNotQuoted(s *rgdStory) {
+	const policy = "/spec/resources/0/template/spec/template/spec/dnsPolicy"
+	s.edit("add", policy, "hunter2")
+	eventually(s.t, func(c *assert.CollectT) {
+		instance := s.instance("first")
+		require.NoError(c, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(instance), instance))
+		assert.Contains(c, fmt.Sprint(instance.Object["status"]), "spec.template.spec.dnsPolicy")
+		assert.NotContains(c, fmt.Sprint(instance.Object["status"]), "hunter2")
+	})
+	s.edit("remove", policy, "")
 }
 
 func rgdFormerChildrenAreDeleted(s *rgdStory) {
@@ -204,24 +226,40 @@ func rgdFormerChildrenAreDeleted(s *rgdStory) {
 }
 
 func rgdDeletion(s *rgdStory) {
-	s.restart(false)
-	s.delete(s.name)
+	// In the foreground the revisions go first, so after a restart only the spec is left to serve from.
+	require.NoError(s.t, s.c.Delete(s.t.Context(), s.definition(s.name), client.PropagationPolicy(metav1.DeletePropagationForeground)))
 	s.awaitRevisions()
+	s.restart(false)
+	s.await(s.name, rgdconditions.KindReady, metav1.ConditionUnknown, "waits until no instance", status.TerminatingStatus)
+	require.NoError(s.t, s.c.Create(s.t.Context(), s.instance("late")))
+	s.awaitGreeting("late-v2", "breaking 2")
+
+	require.NoError(s.t, s.c.DeleteAllOf(s.t.Context(), s.instance(""), client.InNamespace(s.namespace)))
+	s.awaitGone(s.definition(s.name))
 	kept := s.crd()
 	require.Nil(s.t, kept.DeletionTimestamp)
-	require.NoError(s.t, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(s.instance("first")), s.instance("first")))
+	require.NoError(s.t, s.c.Create(s.t.Context(), s.instance("orphan")))
 
-	// A namesake takes the kind over, instances and all.
+	// A new definition of that name takes the kind over, instances and all.
 	again := s.definition(s.name)
 	again.SetAnnotations(map[string]string{rgdconditions.AllowBreakingChangesAnnotation: "true"})
 	require.NoError(s.t, s.c.Create(s.t.Context(), again))
 	s.await(s.name, rgdconditions.Ready, metav1.ConditionTrue, "", status.CurrentStatus)
-	s.awaitGreeting("first", "hello there")
+	s.awaitGreeting("orphan", "hello there")
 	assert.Equal(s.t, kept.UID, s.crd().UID)
 	assert.Equal(s.t, string(again.GetUID()), s.crd().Labels[rgdconditions.DefinitionIDLabel])
 
+	// A deleted CRD is served while an instance's finalizer keeps it.
+	s.patch(s.instance("orphan"), `{"metadata":{"finalizers":["example.com/hold"]}}`)
 	s.restart(true)
-	s.delete(s.name)
+	require.NoError(s.t, s.c.Delete(s.t.Context(), s.definition(s.name)))
+	s.await(s.name, rgdconditions.KindReady, metav1.ConditionUnknown, "waits until no instance", status.TerminatingStatus)
+	eventually(s.t, func(c *assert.CollectT) {
+		instance := s.instance("orphan")
+		require.NoError(c, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(instance), instance))
+		assert.NotNil(c, instance.GetDeletionTimestamp())
+	})
+	s.patch(s.instance("orphan"), `{"metadata":{"finalizers":null}}`)
+	s.awaitGone(s.definition(s.name))
 	s.awaitGone(kept)
-	assert.True(s.t, apierrors.IsNotFound(s.c.Get(s.t.Context(), client.ObjectKeyFromObject(s.instance("first")), s.instance("first"))))
 }

@@ -128,7 +128,7 @@ func (c *compilation) references(template map[string]any, path *field.Path) []st
 	_, _ = mapStrings(template, path, func(text string, at *field.Path) (any, error) {
 		parts, err := parse(text)
 		if err != nil {
-			c.fail(field.Invalid(at, text, err.Error()))
+			c.fail(field.Invalid(at, field.OmitValueType{}, err.Error()))
 		}
 		for _, part := range parts {
 			switch ref := part.reference; {
@@ -136,7 +136,7 @@ func (c *compilation) references(template map[string]any, path *field.Path) []st
 			case ref[0] == schemaID:
 				c.checkInstanceField(part, at)
 			case c.templates[ref[0]] == nil:
-				c.fail(field.Invalid(at, part.text, "no resource has the id "+ref[0]))
+				c.fail(field.Invalid(at, field.OmitValueType{}, "no resource has the id "+ref[0]))
 			default:
 				nodes.Insert(ref[0])
 			}
@@ -154,7 +154,7 @@ func (c *compilation) checkInstanceField(p part, at *field.Path) {
 			return // inside a list, a map or metadata, any key may exist
 		}
 		if declared = fields[key]; declared == nil {
-			c.fail(field.Invalid(at, p.text, "the schema has no field "+key))
+			c.fail(field.Invalid(at, field.OmitValueType{}, "the schema has no field "+key))
 			return
 		}
 	}

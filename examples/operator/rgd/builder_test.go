@@ -65,11 +65,12 @@ func TestFaultsAreNamed(t *testing.T) {
 	for _, tc := range []struct{ schema, resources, want string }{
 		{"", node("a", "${b.data}") + node("b", "${c.data}") + node("c", "${b.data}"), "cycle: b -> c -> b"},
 		{"", node("a", "${a.data}"), "cycle: a -> a"},
-		{"", node("a", "${nope.data}"), "spec.resources[0].template.data: Invalid value: \"${nope.data}\": no resource has the id nope"},
+		{"", node("a", "${nope.data}"), "spec.resources[0].template.data: Invalid value: no resource has the id nope"},
 		{"", node("a", "${schema.spec.size}"), "the schema has no field size"},
-		{"", node("a", "${schema.spec.n + 1}"), "${schema.spec.n + 1} is not supported"},
-		{"", node("a", "${string(a.b)}"), "${string(a.b)} is not supported"},
-		{"", node("a", "x ${a.b"), "${a.b is not closed"},
+		{"", node("a", "${schema.spec.n + 1}"), "template.data: Invalid value: an expression is not supported"},
+		{"", node("a", "${string(a.b)}"), "an expression is not supported"},
+		{"", node("a", "hunter2${hunter2"), "a ${ is not closed"},
+		{"", node("a", "hunter2${hunter2}"), "an expression is not supported"},
 		{"", node("a", "x") + node("a", "y"), "spec.resources[1].id: Duplicate"},
 		{"", node("schema", "x"), "spec.resources[0].id: Invalid"},
 		{"", "{id: a, template: {kind: X, apiVersion: v1}}", "template.metadata.name: Required"},
@@ -91,7 +92,8 @@ func TestFaultsAreNamed(t *testing.T) {
 		{"status: {url: '${nope.url}'}", "", "spec.schema.status.url: Invalid"},
 	} {
 		_, err := buildSpec(t, "kind: App, "+tc.schema, tc.resources)
-		assert.ErrorContains(t, err, tc.want)
+		require.ErrorContains(t, err, tc.want)
+		assert.NotContains(t, err.Error(), "hunter2")
 		assert.True(t, reconcilekit.IsTerminal(err), tc.want)
 	}
 }

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -60,7 +62,7 @@ func (p *instancePass) applyAll(ctx context.Context) error {
 // apply writes wanted, unless neither it nor our part of the stored child has
 // changed since last time.
 func (p *instancePass) apply(ctx context.Context, wanted *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	if err := p.claim(wanted); err != nil {
+	if err := p.setOwner(wanted); err != nil {
 		return nil, err
 	}
 	ref := refOf(wanted)
@@ -80,13 +82,30 @@ func (p *instancePass) apply(ctx context.Context, wanted *unstructured.Unstructu
 	}
 	child := wanted.DeepCopy()
 	if err := p.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(child), client.FieldOwner(fieldOwner), client.ForceOwnership); err != nil {
-		return nil, err
+		return nil, withoutValues(err)
 	}
 	entry.Digest = digest(wanted, child)
 	if stored == nil || stored.GetResourceVersion() != child.GetResourceVersion() {
 		p.recorder.Eventf(p.instance, corev1.EventTypeNormal, "Applied", "applied %s %s from revision %d", ref.Kind, ref.Name, p.Serving.Revision)
 	}
 	return child, nil
+}
+
+// withoutValues keeps the code of a refused apply and the fields at fault. The
+// server's own message can quote the template, and so a password.
+func withoutValues(err error) error {
+	var refusal apierrors.APIStatus
+	if !errors.As(err, &refusal) {
+		return err
+	}
+	status := refusal.Status()
+	status.Message = fmt.Sprintf("the API server refused it: %d %s", status.Code, http.StatusText(int(status.Code)))
+	if status.Details != nil {
+		for _, cause := range status.Details.Causes {
+			status.Message += fmt.Sprintf("; %s %s", cause.Field, cause.Type)
+		}
+	}
+	return &apierrors.StatusError{ErrStatus: status}
 }
 
 // digest covers what we ask for, and the fields that the server counts as ours.
@@ -103,8 +122,8 @@ func digest(wanted, stored *unstructured.Unstructured) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(data))
 }
 
-// claim gives child its namespace and its owner.
-func (p *instancePass) claim(child *unstructured.Unstructured) error {
+// setOwner gives child its namespace and its owner.
+func (p *instancePass) setOwner(child *unstructured.Unstructured) error {
 	switch namespaced, err := p.client.IsObjectNamespaced(child); {
 	case err != nil:
 		return err

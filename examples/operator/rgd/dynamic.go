@@ -22,6 +22,8 @@ type dynamicController struct {
 	mgr     ctrl.Manager
 	dynamic dynamic.Interface
 	queue   workqueue.TypedRateLimitingInterface[instanceKey]
+	// wake asks for a pass of a definition.
+	wake func(ctx context.Context, definition string)
 
 	// Informers outlive the pass that starts them, so they run under this.
 	lifetime context.Context
@@ -42,7 +44,7 @@ type servedKind struct {
 	handler instanceHandler
 }
 
-func newDynamicController(mgr ctrl.Manager) (*dynamicController, error) {
+func newDynamicController(mgr ctrl.Manager, wake func(context.Context, string)) (*dynamicController, error) {
 	client, err := dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
@@ -50,6 +52,7 @@ func newDynamicController(mgr ctrl.Manager) (*dynamicController, error) {
 	d := &dynamicController{
 		mgr:     mgr,
 		dynamic: client,
+		wake:    wake,
 		queue:   workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[instanceKey]()),
 		kinds:   map[schema.GroupVersionResource]servedKind{},
 	}
@@ -67,7 +70,7 @@ func (d *dynamicController) Register(_ context.Context, resource schema.GroupVer
 	defer d.mu.Unlock()
 	kind, running := d.kinds[resource]
 	if !running {
-		if kind, err = d.watch(resource); err != nil {
+		if kind, err = d.watch(resource, with.Definition); err != nil {
 			return err
 		}
 	}
@@ -79,19 +82,28 @@ func (d *dynamicController) Register(_ context.Context, resource schema.GroupVer
 	return nil
 }
 
-func (d *dynamicController) watch(resource schema.GroupVersionResource) (servedKind, error) {
+func (d *dynamicController) watch(resource schema.GroupVersionResource, definition string) (servedKind, error) {
 	informer := dynamicinformer.NewFilteredDynamicInformer(d.dynamic, resource, "", 0, nil, nil).Informer()
 	enqueue := func(obj any) {
 		if name, err := cache.MetaNamespaceKeyFunc(obj); err == nil {
 			d.queue.Add(instanceKey{resource, name})
 		}
 	}
-	// Deletions need no handler: the garbage collector takes the children.
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, obj any) { enqueue(obj) }})
+	ctx, stop := context.WithCancel(d.lifetime)
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    enqueue,
+		UpdateFunc: func(_, obj any) { enqueue(obj) },
+		// The garbage collector takes the children. A deleted definition waits for the last instance.
+		DeleteFunc: func(any) {
+			if len(informer.GetStore().ListKeys()) == 0 {
+				d.wake(ctx, definition)
+			}
+		},
+	})
 	if err != nil {
+		stop()
 		return servedKind{}, err
 	}
-	ctx, stop := context.WithCancel(d.lifetime)
 	go informer.RunWithContext(ctx)
 	return servedKind{store: informer.GetStore(), stop: stop}, nil
 }

@@ -1,6 +1,7 @@
 package rgd
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -23,6 +24,7 @@ type part struct {
 	reference []string
 }
 
+// parse quotes none of text in its errors, since it may be a password.
 func parse(text string) (parts []part, err error) {
 	for text != "" {
 		literal, rest, opened := strings.Cut(text, "${")
@@ -34,10 +36,10 @@ func parse(text string) (parts []part, err error) {
 		}
 		expression, rest, closed := strings.Cut(rest, "}")
 		if !closed {
-			return nil, fmt.Errorf("${%s is not closed", expression)
+			return nil, errors.New("a ${ is not closed")
 		}
 		if expression = strings.TrimSpace(expression); !fieldReference.MatchString(expression) {
-			return nil, fmt.Errorf("${%s} is not supported: only field references are, such as ${id.metadata.name}", expression)
+			return nil, errors.New("an expression is not supported: only field references are, such as ${id.metadata.name}")
 		}
 		keys := strings.FieldsFunc(expression, func(r rune) bool { return strings.ContainsRune(".[]", r) })
 		parts, text = append(parts, part{"${" + expression + "}", keys}), rest

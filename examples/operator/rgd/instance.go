@@ -78,6 +78,9 @@ func (h instanceHandler) reconcile(ctx context.Context, instance *unstructured.U
 	if err == nil {
 		err = p.prune(ctx)
 	}
+	if apierrors.IsConflict(err) {
+		return err // a lost race says nothing about the instance, and is retried
+	}
 	statusErr := p.report(ctx, err)
 	if apierrors.IsConflict(statusErr) || apierrors.IsNotFound(statusErr) {
 		return nil // the instance is gone, or its newer version is on its way to the queue

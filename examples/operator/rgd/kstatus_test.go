@@ -8,9 +8,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/conditions"
@@ -39,6 +42,10 @@ func TestKstatusReadsOurStatuses(t *testing.T) {
 		"an invalid spec":           {[]pass{unsynced, invalid}, 1, kstatus.FailedStatus},
 		"an invalid spec, edited":   {[]pass{invalid}, 2, kstatus.InProgressStatus},
 		"stalled by the controller": {[]pass{unsynced, halted}, 1, kstatus.FailedStatus},
+		"a conflict":                {[]pass{synced(nil), synced(apierrors.NewConflict(schema.GroupResource{}, "db", errors.New("modified")))}, 1, kstatus.CurrentStatus},
+		"a TerminalError":           {[]pass{synced(reconcile.TerminalError(errors.New("no such tier")))}, 1, kstatus.FailedStatus},
+		"a wrapped TerminalError":   {[]pass{synced(fmt.Errorf("tier: %w", reconcile.TerminalError(reconcilekit.ErrNotYet)))}, 1, kstatus.FailedStatus},
+		"an empty TerminalError":    {[]pass{synced(reconcile.TerminalError(nil))}, 1, kstatus.FailedStatus},
 		"recovered":                 {[]pass{invalid, synced(nil)}, 1, kstatus.CurrentStatus},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -34,7 +34,14 @@ import (
 // it needs to the manager's Scheme. Instances are served in all namespaces,
 // whatever the manager's cache is limited to.
 func SetupWithManager(mgr ctrl.Manager, cfg rgdconditions.Config) error {
-	instances, err := newDynamicController(mgr)
+	woken := make(chan event.GenericEvent)
+	wake := func(ctx context.Context, definition string) {
+		select {
+		case woken <- event.GenericEvent{Object: definitionNamed(definition)}:
+		case <-ctx.Done():
+		}
+	}
+	instances, err := newDynamicController(mgr, wake)
 	if err != nil {
 		return err
 	}
@@ -46,28 +53,24 @@ func SetupWithManager(mgr ctrl.Manager, cfg rgdconditions.Config) error {
 	if err := errors.Join(rgdconditions.AddToScheme(mgr.GetScheme()), graphrevision.AddToScheme(mgr.GetScheme())); err != nil {
 		return err
 	}
-	compiled := make(chan event.GenericEvent)
-	return errors.Join(mgr.Add(instances), watchRevisions(mgr, compiler, compiled), watchDefinitions(mgr, reconciler, compiled))
+	return errors.Join(mgr.Add(instances), watchRevisions(mgr, compiler, wake), watchDefinitions(mgr, reconciler, woken))
 }
 
-// watchRevisions sends a definition to compiled whenever the registry may have
+// watchRevisions wakes a definition whenever the registry may have
 // changed for it, since that change is no event in the cluster.
-func watchRevisions(mgr ctrl.Manager, compiler *rgdconditions.Compiler, compiled chan<- event.GenericEvent) error {
+func watchRevisions(mgr ctrl.Manager, compiler *rgdconditions.Compiler, wake func(context.Context, string)) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&graphrevision.GraphRevision{}).
 		Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 			name, err := compiler.Reconcile(ctx, req.Name)
 			if name != "" {
-				select {
-				case compiled <- event.GenericEvent{Object: definitionNamed(name)}:
-				case <-ctx.Done():
-				}
+				wake(ctx, name)
 			}
 			return ctrl.Result{}, classified(err)
 		}))
 }
 
-func watchDefinitions(mgr ctrl.Manager, r *rgdconditions.ResourceGraphDefinitionReconciler, compiled <-chan event.GenericEvent) error {
+func watchDefinitions(mgr ctrl.Manager, r *rgdconditions.ResourceGraphDefinitionReconciler, woken <-chan event.GenericEvent) error {
 	crd := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
 	// The reconciler reads each definition itself, and one that does not decode would stop a typed informer.
 	definition := &metav1.PartialObjectMetadata{}
@@ -81,7 +84,7 @@ func watchDefinitions(mgr ctrl.Manager, r *rgdconditions.ResourceGraphDefinition
 		WatchesMetadata(crd, handler.EnqueueRequestsFromMapFunc(ofCRD), builder.WithPredicates(predicate.Funcs{
 			CreateFunc: func(event.CreateEvent) bool { return false },
 		})).
-		WatchesRawSource(source.Channel(compiled, &handler.EnqueueRequestForObject{})).
+		WatchesRawSource(source.Channel(woken, &handler.EnqueueRequestForObject{})).
 		Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 			result, err := r.Reconcile(ctx, definitionNamed(req.Name))
 			if result.PruneErr != nil {
