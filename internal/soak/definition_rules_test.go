@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -101,11 +102,13 @@ func (d definition) guard(w *world, write reconciletest.Write) {
 		}
 	case write.Kind == definitionKind && after != nil:
 		w.check(touchesItsOwn, after.GetGeneration() == before.GetGeneration(), "the spec was edited")
-		conditions, _, _ := unstructured.NestedSlice(after.Object, "status", "conditions")
-		for _, c := range conditions {
-			lostARace := strings.Contains(fmt.Sprint(c.(object)["message"]), "Operation cannot be fulfilled")
-			w.check(saysWhy, !lostARace || c.(object)["status"] != "False", "a conflict is called a failure: %v", c)
-		}
+	}
+}
+
+func (w *world) guardConditions(conditions []metav1.Condition) {
+	for _, c := range conditions {
+		lostARace := strings.Contains(c.Message, "Operation cannot be fulfilled")
+		w.check(saysWhy, !lostARace || c.Status != metav1.ConditionFalse, "a conflict is called a failure: %+v", c)
 	}
 }
 

@@ -310,6 +310,7 @@ func (d definition) start(w *world, env reconciletest.Env) reconciletest.Reconci
 			w.beginDefinition(d, name)
 			result, err := reconciler.Reconcile(ctx, &rgdconditions.ResourceGraphDefinition{ObjectMeta: metav1.ObjectMeta{Name: name}})
 			w.end(reconcilekit.Plan{}, err)
+			w.guardConditions(result.Status.Conditions)
 			after, errs = max(after, result.RequeueAfter), errors.Join(errs, err)
 		}
 		compiled, err := revisions.drain(ctx, c, compiler)
