@@ -1,12 +1,10 @@
 // Package decode reads JSON into API types, and finds the field at fault when
 // that fails. The JSON decoder itself gives no list index, and no path at all
-// for a malformed quantity or time. No error of this package quotes a value.
+// for a malformed quantity or time.
 package decode
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,7 +18,7 @@ const maxDepth = 32
 
 // JSON decodes data into a new T, matching names by exact case as the API
 // server does. The error's path begins at root, which may be nil. A quantity
-// too large to work with is refused.
+// too large to work with is refused. The error quotes no value.
 func JSON[T any](data []byte, root *field.Path) (*T, *field.Error) {
 	var out *T
 	if err := Unmarshal(data, &out); err != nil {
@@ -81,14 +79,4 @@ func orTop(path *field.Path) *field.Path {
 		return field.NewPath("(top level)")
 	}
 	return path
-}
-
-func describe(err error, value []byte) string {
-	if mismatch := (*json.UnmarshalTypeError)(nil); errors.As(err, &mismatch) {
-		return fmt.Sprintf("got a JSON %s, want %s", mismatch.Value, mismatch.Type)
-	}
-	if !bytes.ContainsAny(value, "{[") && spoilOversized(value) != nil {
-		return errOversized.Error()
-	}
-	return err.Error()
 }

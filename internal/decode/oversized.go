@@ -22,10 +22,10 @@ var errOversized = fmt.Errorf("must have at most %d digits, and an exponent betw
 func Unmarshal(data []byte, into any) error {
 	if trial := spoilOversized(data); trial != nil {
 		if err := utiljson.Unmarshal(trial, reflect.New(reflect.TypeOf(into).Elem()).Interface()); err != nil {
-			return withoutValue(err, data)
+			return err
 		}
 	}
-	return withoutValue(utiljson.Unmarshal(data, into), data)
+	return utiljson.Unmarshal(data, into)
 }
 
 // spoilOversized returns a copy of data in which each oversized number begins
