@@ -21,8 +21,8 @@ const maxDepth = 32
 // too large to work with is refused. The error quotes no value.
 func JSON[T any](data []byte, root *field.Path) (*T, *field.Error) {
 	var out *T
-	if err := Unmarshal(data, &out); err != nil {
-		return nil, locate(data, root, err, func(part []byte) error { return Unmarshal(part, new(T)) })
+	if err := unmarshal(data, &out); err != nil {
+		return nil, locate(data, root, err, func(part []byte) error { return unmarshal(part, new(T)) })
 	}
 	if out == nil {
 		return nil, field.Required(orTop(root), "got null")

@@ -12,6 +12,26 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
+// A redactedError has a text that quotes nothing. Its cause may.
+type redactedError struct {
+	text  string
+	cause error
+}
+
+func (e *redactedError) Error() string { return e.text }
+func (e *redactedError) Unwrap() error { return e.cause }
+
+func redact(err error, data []byte) error {
+	if err == nil {
+		return nil
+	}
+	text := describe(err, data)
+	if mismatch := (*json.UnmarshalTypeError)(nil); errors.As(err, &mismatch) && mismatch.Field != "" {
+		text = mismatch.Field + ": " + text
+	}
+	return &redactedError{text, err}
+}
+
 // describe words the error of decoding data so that it quotes none of it.
 // Templates and patches hold passwords, and errors end up in logs and conditions.
 func describe(err error, data []byte) string {

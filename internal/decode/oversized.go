@@ -19,7 +19,11 @@ var errOversized = fmt.Errorf("must have at most %d digits, and an exponent betw
 // number reach a quantity. As text, such as the commit "12e45678", one is
 // harmless, and only the decoder knows which it is. So a trial run sees each
 // with a letter in front, which a string accepts and a quantity refuses.
-func Unmarshal(data []byte, into any) error {
+//
+// The error's text quotes no value.
+func Unmarshal(data []byte, into any) error { return redact(unmarshal(data, into), data) }
+
+func unmarshal(data []byte, into any) error {
 	if trial := spoilOversized(data); trial != nil {
 		if err := utiljson.Unmarshal(trial, reflect.New(reflect.TypeOf(into).Elem()).Interface()); err != nil {
 			return err
