@@ -172,9 +172,10 @@ func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
 		return false
 	case "ControllerRevision":
 		unstructured.RemoveNestedField(obj.Object, "revision")
-		if isTemplateHistory(obj) {
+		if isTemplateHistory(obj) || onlyRemembers(obj) {
 			return false
 		}
+		editKeys(obj.Object, func(key string) bool { return key == departedKey })
 	case "Deployment", "StatefulSet":
 		// An orphan whose pool is not wanted stays. Any other is then reported missing.
 		if len(obj.GetOwnerReferences()) == 0 {
@@ -193,6 +194,14 @@ func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
 	withoutUIDs(obj)
 	editKeys(obj.Object, func(key string) bool { return strings.HasPrefix(key, theirs) })
 	return true
+}
+
+const departedKey = "reconcilekit.io/departed"
+
+// onlyRemembers finds a revision that is kept for instances that have left.
+func onlyRemembers(revision *unstructured.Unstructured) bool {
+	notes := revision.GetAnnotations()
+	return notes[departedKey] != "" && notes["reconcilekit.io/instances"] == ""
 }
 
 func withoutUIDs(obj *unstructured.Unstructured) {
