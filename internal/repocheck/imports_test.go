@@ -23,6 +23,7 @@ var repo = os.DirFS("../..")
 // leaf, beside the root package.
 var layers = [][]string{
 	{"examples", "internal/cmd", "internal/soak"},
+	{"ctrlkit"},
 	documented,
 	{"internal/contract", "reconciletest", "bridge"},
 	{"internal/poolsync"},
@@ -68,6 +69,11 @@ func violation(file, imported string) string {
 	case under(from, "examples/operator") != "":
 		if under(imported, upstreams...) != "" && (!inTest || under(imported, "open-cluster-management.io/api") == "") {
 			return "upstream code stays out"
+		}
+		return ""
+	case under(from, "ctrlkit") != "":
+		if under(imported, upstreams...) != "" || under(imported, module+"/examples") != "" {
+			return "upstream code and the examples stay out"
 		}
 		return ""
 	case under(imported, module) != "":
@@ -143,6 +149,8 @@ func TestTheRulesRefuse(t *testing.T) {
 		"examples/preview/a.go":       "sigs.k8s.io/yaml",
 		"conditions/a.go":             "github.com/stretchr/testify/assert",
 		"convert.go":                  "go.yaml.in/yaml/v3",
+		"ctrlkit/a.go":                module + "/examples/operator/controllers",
+		"instanceset/b.go":            module + "/ctrlkit",
 		"rollout/a.go":                "unsafe",
 		"placement/a.go":              "k8s.io/apiserver",
 		"examples/operator/a.go":      "open-cluster-management.io/api/cluster/v1beta1",

@@ -1,0 +1,2 @@
+// Package ctrlkit runs reconcilekit's planners on controller-runtime.
+package ctrlkit
