@@ -59,7 +59,7 @@ func newPoolsServe(g gate, m *member) string {
 // Only a person can tell which of two has the data.
 func isStateless(_ gate, m *member) string { return unless(!m.kind.Stateful, "it may have data") }
 
-// The status of a workload says nothing about a write that is yet to be made.
+// If this pass writes to the workload that stays, its status is about to be out of date.
 func keptIsUnwritten(g gate, _ *member) string {
 	return unless(!g.writesKept, "its pool is being edited")
 }
@@ -78,7 +78,7 @@ func unless(allowed bool, objection string) string {
 // gate has the facts that the rules go by.
 type gate struct {
 	specIsValid          bool
-	wantsNone, picksNone bool   // on purpose; for whatever cause
+	wantsNone, picksNone bool   // the list of pools is explicitly empty; no pool is wanted, for whatever cause
 	listIsWhole          bool   // a NodePool that is not listed does not exist
 	unknownPool          string // a name in the spec that matches nothing
 	newPools             *newPools

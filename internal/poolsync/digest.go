@@ -3,7 +3,7 @@ package poolsync
 import "strconv"
 
 // digest is a running FNV-1a hash, by value, so that a settled pass allocates
-// nothing for it. It tells one input from the next, and guards against nobody.
+// nothing for it. It detects changes, and is not cryptographic.
 type digest uint64
 
 const (

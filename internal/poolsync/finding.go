@@ -9,13 +9,13 @@ import (
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
-// finding is what a pool's status says. The zero value says nothing.
+// finding is a pool's state, with its reason. The zero value is no finding.
 type finding struct {
 	state           pool.State
 	reason, message string
 	err             error         // for the pass to return
-	recheck         time.Duration // if no event will tell of a change
-	stalls          bool          // no retry mends it
+	recheck         time.Duration // if no watch event will report a change
+	stalls          bool          // retrying will not help
 	updating        bool          // this pass edits the workload
 }
 
@@ -50,7 +50,7 @@ var worstFirst = []pool.State{pool.Failed, pool.Missing, pool.Progressing, pool.
 
 func rank(state pool.State) int { return slices.Index(worstFirst, state) }
 
-// healthOf is what a pool's workload says about it.
+// healthOf derives a pool's finding from the status of its workload.
 func healthOf(t *target, held, updating bool) finding {
 	switch m := t.serving(); {
 	case m == nil:

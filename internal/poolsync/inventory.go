@@ -54,14 +54,14 @@ type member struct {
 	values digest // as they are now; the stamp has those of our last write
 	health pool.Health
 	orphan bool
-	// inherited says that it is the orphan of a set of another name. A set that is
-	// its own owner may be that one's successor, and takes it for want of another.
+	// inherited says that it was orphaned by a set of another name. A set that is its
+	// own owner may have replaced that one, so it adopts it if the pool has no other workload.
 	inherited bool
 	// vacant says that its pool was made from Nodes, and has lost them all.
 	vacant bool
 	// unlisted says that its pool is not among the NodePools that we were given.
 	unlisted bool
-	// recheck is how soon its health may change with no event to tell of it.
+	// recheck is how soon its health may change without a watch event.
 	recheck time.Duration
 }
 
@@ -129,8 +129,8 @@ func (s *spec) inspect(kind *pool.Kind, obj reconcilekit.Object, now time.Time) 
 	if m.pool == "" || !m.orphan && !s.owner.Is(controller) {
 		return m, false, nil
 	}
-	// Any owner may have other sets, and one of the user's own workloads of no set.
-	// Where the annotation was edited, the name still tells.
+	// An owner may have other sets, and workloads that belong to no set. If the
+	// annotation was edited, the workload's name still identifies its set.
 	set, named := obj.GetAnnotations()[setKey]
 	m.inherited = named && set != s.Name && obj.GetName() != s.workloadName(kind, m.pool, 0)
 	if m.inherited && (s.Options.Owner != nil || !m.orphan) {
@@ -185,8 +185,9 @@ func (s *spec) poolOf(kind *pool.Kind, obj reconcilekit.Object) string {
 	return cmp.Or(obj.GetLabels()[s.Keys.PoolLabel], obj.GetAnnotations()[s.Keys.PoolAnnotation])
 }
 
-// wasRelabelled tells a workload that left the owner's selector from one that
-// the selector left. Releasing those would turn a typo into a second fleet.
+// wasRelabelled reports whether m stopped matching because its labels were edited,
+// and not the owner's selector. If a typo in the selector released every workload,
+// each would be created a second time.
 func (s *spec) wasRelabelled(m *member) bool {
 	if m.stamp.revision != "" {
 		return m.stamp.selector == s.selectorDigest
@@ -213,7 +214,7 @@ func (p *poolMembers) chooseCurrent(kind *pool.Kind) {
 		if order != 0 || a.kind != b.kind {
 			return cmp.Or(order, strings.Compare(a.kind.GroupVersionKind.Kind, b.kind.GroupVersionKind.Kind))
 		}
-		// The choice among stateful ones must not move with their health.
+		// Which stateful workload is kept must not depend on health, which changes.
 		if !a.kind.Stateful {
 			order = cmp.Or(first(a.health.Available, b.health.Available), cmp.Compare(b.health.ReadyReplicas, a.health.ReadyReplicas))
 		}

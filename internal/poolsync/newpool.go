@@ -13,10 +13,12 @@ import (
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
-// A pool that appears during a rollout has no record to be held on. Leaving it
-// empty would be an outage, and giving it the latest template would pass a pause,
-// a gate or a breach. So it joins the line on the last complete template: one
-// whose rollout finished, with the tweaks that it had then. These are the stamps of templates.
+// A pool that is added during a rollout has no earlier revision. Leaving it empty
+// would be an outage, and giving it the latest template would bypass a pause, a
+// gate or a breach. So it starts on the last complete template: the last whose
+// rollout finished, with the tweaks that it had then. It is updated in its turn.
+//
+// These stamps on a template's ControllerRevision say whether its rollout finished.
 const (
 	partialStamp  = "state=" + string(rollout.Progressing)
 	completeStamp = "state=" + string(rollout.Succeeded)
@@ -44,7 +46,7 @@ func (h *history) lastComplete(present string) (last *appsv1.ControllerRevision)
 type storedTemplate struct {
 	pool.WorkloadTemplate `json:",inline"`
 	// Tweaks is a list of [Tweak] in JSON: as text, so that the server leaves its numbers
-	// as they are written. It is "" if they were not stored, and the present ones stand in.
+	// as they are written. It is "" if they were not stored, and then the present ones are used.
 	Tweaks string `json:"tweaks,omitempty"`
 }
 

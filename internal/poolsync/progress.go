@@ -7,7 +7,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
-// progress is how a pool fares on one revision.
+// progress is a pool's rollout state on one revision.
 type progress struct {
 	state rollout.State
 	since time.Time
@@ -15,8 +15,8 @@ type progress struct {
 	proven bool
 }
 
-// unfinished reports whether it is on its way or has failed. Making the workload
-// anew changes neither, or deleting a failed one would lift a breach.
+// unfinished reports whether the pool is progressing or has failed. Recreating its
+// workload keeps either state, or deleting a failed one would restart a halted rollout.
 func (p progress) unfinished() bool {
 	return p.state == rollout.Progressing || p.state == rollout.Failed
 }
@@ -67,7 +67,7 @@ func (p *poolMembers) checkedSince(since, now time.Time) time.Time {
 	return since
 }
 
-// progressOf returns how the pool fares on m's revision, and since when.
+// progressOf returns the pool's state on m's revision, and since when it has had it.
 func (p *poolMembers) progressOf(m *member, now time.Time) progress {
 	var last progress
 	if r := p.recordOf(m); r != nil {
@@ -75,16 +75,16 @@ func (p *poolMembers) progressOf(m *member, now time.Time) progress {
 	}
 	next := progress{state: rollout.Progressing, since: p.reading(now), proven: last.proven}
 	switch {
-	// A success stands while the pool serves, or an autoscaler could keep a soak
+	// A pool stays Succeeded while it is available, or an autoscaler could keep a soak
 	// from ever ending.
 	case m.health.RolledOut, last.state == rollout.Succeeded && m.health.Available:
 		next.state, next.proven = rollout.Succeeded, last.proven || m.health.Replicas > 0
-	// A failure stands until a success. Scaling wipes it from a workload's status,
-	// and the rollout must not slip through that gap.
+	// A pool stays Failed until it succeeds. Scaling clears the failure from a
+	// workload's status, and the rollout must not go on because of that.
 	case m.health.FailureReason != "", last.state == rollout.Failed:
 		next.state = rollout.Failed
 	}
-	// One deadline covers both ways of not having succeeded. A soak begins with the first pod.
+	// The deadline runs on between Progressing and Failed. A soak begins with the first pod.
 	if (last.state == rollout.Succeeded) == (next.state == rollout.Succeeded) && last.proven == next.proven {
 		next.since = p.checkedSince(last.since, now)
 	}

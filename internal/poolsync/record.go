@@ -16,11 +16,11 @@ import (
 
 // record is the ControllerRevision that a rollout keeps for a pool. Its data is
 // the workload as we last set it, without its count, so that a held pool can be
-// repaired and rebuilt. Its stamp says how the pool fares on it: on the workload
-// that would raise a Deployment's generation, and a status can be lost.
+// repaired and rebuilt. Its stamp has the pool's rollout state. Storing that on the
+// workload would raise a Deployment's generation, and a status can be lost.
 //
-// A record is written after its workload. So a crash may leave it behind, which
-// only makes a rollout more careful, and never ahead.
+// A record is written after its workload. So after a crash it can only be out of
+// date, which makes a rollout wait longer and never lets it skip a step.
 type record struct {
 	obj *appsv1.ControllerRevision
 	progress
@@ -75,8 +75,8 @@ func (p *poolMembers) recordOf(m *member) *record {
 	return nil
 }
 
-// recordPool keeps one record for t: that of m, which w is written over. Either
-// may be nil, but not both.
+// recordPool keeps exactly one record for t. m is its workload, and w is what this
+// pass writes to that. Either may be nil, but not both.
 func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *member, w *wanted, now time.Time) []intent {
 	if s.Rollout == nil {
 		return nil
@@ -145,7 +145,7 @@ func (s *spec) createRecord(h *history, t *target, w *wanted, name string, numbe
 	return h.createRevision(obj, "pool "+t.Name+" may come to be held on revision "+r.revision)
 }
 
-// heldOn returns what a held pool is to stay on, with the count that it wants now.
+// heldOn returns the workload that a held pool keeps, with the replica count that the spec gives it now.
 func (s *spec) heldOn(inv *inventory, t *target, turn turn) *wanted {
 	m := t.serving()
 	w := cmp.Or(turn.earlier, s.decode(t.recordOf(m)))
@@ -163,7 +163,7 @@ func (s *spec) heldOn(inv *inventory, t *target, turn turn) *wanted {
 	return w.withReplicas(t.want.replicas())
 }
 
-// decode returns the workload in r, or nil if there is no reading it.
+// decode returns the workload in r, or nil if it cannot be read.
 func (s *spec) decode(r *record) *wanted {
 	if r == nil || s.kindNamed(r.kind) == nil {
 		return nil
@@ -176,7 +176,8 @@ func (s *spec) decode(r *record) *wanted {
 	return newWanted(kind, workload, r.revision, r.label, r.inputs)
 }
 
-// snapshot takes m's word for what we set, and so keeps any drift that it has.
+// snapshot reads what we set from the workload itself, for a pool that has no
+// record. Edits that others made to those fields are therefore kept.
 func snapshot(m *member) *wanted {
 	w := newWanted(m.kind, clone(m.obj), m.revision(), cmp.Or(m.stamp.label, m.revision()), m.stamp.inputs)
 	ours := parseManaged(m.obj.GetAnnotations()[managedKey])

@@ -116,7 +116,7 @@ func isBookkeeping(key, _ string) bool {
 	return key == managedKey || key == stampKey || key == fromNodesKey || key == releasedKey || key == "deployment.kubernetes.io/revision"
 }
 
-// label gives r its revision label, and uses it up.
+// label gives r its revision label. The result shares r's workload, so r must not be used again.
 func (s *spec) label(r *rendering, value string) *wanted {
 	if r.obj.GetLabels()[s.Keys.RevisionLabel] = r.revision; value != noLabel {
 		r.obj.GetLabels()[s.Keys.RevisionLabel] = value

@@ -102,8 +102,8 @@ type spec struct {
 	selectorDigest digest
 	// id names the set among those of all owners, and outlives the owner's UID.
 	id string
-	// template is the canonical JSON of the template, and shared stands for all
-	// that the pools' renderings have in common.
+	// template is the canonical JSON of the template, and shared is a hash of the
+	// inputs that every pool is rendered from.
 	template []byte
 	shared   digest
 	groups   []labels.Selector // of the rollout
@@ -233,7 +233,7 @@ func (s *spec) findPools() error {
 	if _, err := metav1.LabelSelectorAsSelector(s.PodSelector); err != nil {
 		return Invalid(s.badPodSelector())
 	}
-	// A selector that speaks of the pool's own labels is left to each pool.
+	// A selector with an expression on the pool label has to be checked for each pool.
 	if !s.selectsByPool(s.PodSelector) {
 		if fault := s.checkPodLabels(s.Template.Parts.Template.Labels, "any", "any"); fault != nil {
 			return Invalid(fault)

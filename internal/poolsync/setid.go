@@ -22,9 +22,9 @@ func (m *member) setID() string {
 	return ""
 }
 
-// labelsBySet reports whether the set has used the label from its beginning. One
-// that is older goes on without: a workload that was deleted with its pods
-// orphaned has to find them again. The history passes the answer on.
+// labelsBySet reports whether the set has used the label from its beginning. An
+// older set never does: a workload that was deleted with its pods orphaned has to
+// select them again. Each template's ControllerRevision records the answer.
 func (inv *inventory) labelsBySet() bool {
 	if len(inv.templates) > 0 {
 		return slices.ContainsFunc(inv.templates, func(r *appsv1.ControllerRevision) bool { return r.Annotations[setIDKey] != "" })

@@ -50,8 +50,8 @@ type staging struct {
 type turn struct {
 	// held says that the pool stays on the revision that it has.
 	held bool
-	// earlier is what a new pool counts as having: see [partialStamp]. unproven says
-	// that there is nothing safe for it to have, so it gets no workload while held.
+	// earlier is what a new pool starts on: see [partialStamp]. unproven says that
+	// there is nothing safe for it to start on, so it gets no workload while held.
 	earlier  *wanted
 	unproven bool
 	// lastGood is what a revert goes back to, unless the rollout is now good everywhere.
@@ -183,15 +183,15 @@ func (s *spec) rolloutStatus(t *target, turn *turn, now time.Time) rollout.Statu
 	case m != nil:
 		progress := t.progressOf(m, now)
 		status.State, status.Since, status.Revision, kind = progress.state, progress.since, m.revision(), m.kind.GroupVersionKind.Kind
-		// A broken pool gets the next revision out of turn. One that has
-		// been well on this one and still serves may only be scaling.
+		// A failed pool gets the next revision out of turn. One that has succeeded
+		// on its revision and still has available pods may only be scaling.
 		if status.Revision != t.revision && progress.proven && m.health.AvailableReplicas > 0 {
 			status.State = rollout.Succeeded
 		}
 	case s.decode(t.recordOf(nil)) != nil:
 		r := t.recordOf(nil)
 		if status.Revision, kind = r.revision, r.kind; r.revision != t.revision {
-			status.State = rollout.Succeeded // gone is not broken: it keeps its place in line
+			status.State = rollout.Succeeded // a deleted workload has not failed, so it is not updated early
 		} else if r.unfinished() {
 			status.State, status.Since = r.state, t.checkedSince(r.since, now)
 		}

@@ -19,10 +19,10 @@ import (
 
 // stamp is what a write records on a workload, so that later passes need not
 // render it. Every write has a precondition, so it knows the generation that it
-// will produce. While that generation stands, nobody has touched the spec.
+// will produce. As long as the workload has that generation, nobody has edited its spec.
 //
-// A stamp that does not match only sends a pass down the slow path, which renders
-// and compares. So no pod is lost with one, and a later release may change how
+// If a stamp does not match, the pass only renders the workload and compares it.
+// So losing one restarts no pod, and a later release may change how
 // any digest is taken, at the cost of one write that restarts nothing.
 type stamp struct {
 	// revision is the hash of the pod template.
@@ -30,26 +30,26 @@ type stamp struct {
 	// label is the value of the revision label, where it is not revision: a
 	// workload that was taken over keeps the label that its pods have.
 	label string
-	// inputs stands for all that the rendering was made from but the count. It is
-	// zero if we never rendered the workload.
+	// inputs is a hash of all that the workload was rendered from, except the replica
+	// count. It is zero if we never rendered the workload.
 	inputs digest
 	// replicas is the count that was asked for, or "".
 	replicas string
-	// fixed stands for the immutable fields, as they were rendered.
+	// fixed is a hash of the immutable fields, as they were rendered.
 	fixed digest
-	// settings stands for the other fields, but for the pod template and the count.
+	// settings is a hash of the other fields, except the pod template and the replica count.
 	settings digest
-	// selector stands for the owner's, if the workload's labels matched it. It is
-	// stored as "claim".
+	// selector is a hash of the owner's selector, if the workload's labels matched it.
+	// It is stored as "claim".
 	selector   digest
 	generation int64
-	// values stands for what can change with no new generation: see [valuesOf].
+	// values is a hash of what can change with no new generation: see [valuesOf].
 	values digest
-	// accepted stands for each difference from the rendering that the server
-	// itself made of our write, as by a webhook that rewrites images.
+	// accepted has a hash of each change that the server made to our write, such as
+	// an image that a webhook rewrote. These are not undone.
 	accepted child.Keys
-	// replaces are the pools that were leaving when the workload was made. Theirs
-	// stay until it serves.
+	// replaces are the pools that were being removed when the workload was created.
+	// Their workloads stay until this one is available.
 	replaces child.Keys
 	// deadline is a time, or "": see [newDeadline].
 	deadline string
@@ -144,7 +144,7 @@ func (d digest) lookup(set map[string]string, keys child.Keys) digest {
 	return d
 }
 
-// differenceDigest stands for a difference in [stamp.accepted].
+// differenceDigest hashes a difference for [stamp.accepted].
 func differenceDigest(d drift.Difference) string {
 	return newDigest.text(d.Path).text(d.Want).text(d.Have).String()
 }
@@ -174,7 +174,7 @@ func (s *spec) fingerprint() (err error) {
 	return err
 }
 
-// digest stands for all that the pool's rendering is made from, but its count.
+// digest hashes all that the pool's workload is rendered from, except its replica count.
 func (p *Pool) digest(shared digest) digest {
 	d := shared.text(p.Name).text(p.NodeLabel)
 	if p.FromNodes {

@@ -139,7 +139,7 @@ func (r *Request) markPools(marker *conditions.Marker, d *decision, summaries []
 	marker.Mark(updated.Condition(r.Conditions.Updated))
 	marker.Mark(available.Condition(r.Conditions.Available))
 	failed := failures.Condition(r.Conditions.Failure)
-	// A strategy says for itself how many failures it tolerates.
+	// During a rollout, maxFailures decides whether a failed pool stalls the set.
 	if marker.Mark(failed); stalls && (d.rollout == nil || d.rollout.Done) {
 		marker.MarkStalled(failed.Reason, failed.Message)
 	}

@@ -93,7 +93,7 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, notices [
 		if m := targets[i].serving(); m != nil {
 			out.RecheckAfter(m.recheck)
 		}
-		// A step speaks for itself, and the rollout for the pools that it holds.
+		// A pool with a step needs no wait, and the rollout has added those for the pools that it holds.
 		if out.findings[i] = f; idle[i] && f.state != pool.RolledOut && f.state != pool.Held {
 			out.Waitf(f.reason, "pool %s: %s", targets[i].Name, f.message)
 		}

@@ -62,8 +62,8 @@ func StuckPod(set *appsv1.StatefulSet, pods []*corev1.Pod) *corev1.Pod {
 	if strategy := set.Spec.UpdateStrategy; strategy.Type != "" && strategy.RollingUpdate == nil && index < int64(set.Status.CurrentReplicas)-1 {
 		return nil
 	}
-	// A sound rollout has a pod missing for a moment. This one may yet recover, and
-	// a second must not be staked on a revision of which nothing is known.
+	// A sound rollout has a pod missing for a moment. This pod may yet recover, so do
+	// not take a second one down for a revision that no pod has run yet.
 	if int64(len(running)) < replicas && readyOld && !readyNew {
 		return nil
 	}

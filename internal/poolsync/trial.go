@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// trial is what a rollout has yet to prove on the pools that exist.
+// trial is what a rollout changes, and has yet to succeed with on the pools that exist.
 type trial struct {
 	// none says that it changes neither the template nor any of those pools.
 	none bool
@@ -66,7 +66,7 @@ func partsOf(pod *corev1.PodTemplateSpec, patch string) (parts []string) {
 	return parts
 }
 
-// turnOfNew says what a pool with neither a workload nor a record starts on.
+// turnOfNew decides what a pool with neither a workload nor a record starts on.
 func (s *spec) turnOfNew(h *history, underWay *trial, t *target) (first turn) {
 	if underWay.none {
 		return first

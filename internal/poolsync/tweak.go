@@ -14,7 +14,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/patching"
 )
 
-// poolPlaceholder, in the value of an operation, stands for the pool's name.
+// poolPlaceholder, in the value of an operation, is replaced by the pool's name.
 const poolPlaceholder = "{{nodepool-name}}"
 
 var tweaksPath = field.NewPath("spec", "workload", "workloadTweaks")
@@ -46,10 +46,10 @@ type Tweaks struct {
 	list      []Tweak
 	named     map[string][]int
 	selecting []int
-	digest    digest // of the edits, and whom they pick
+	digest    digest // of the edits, and the pools that they apply to
 }
 
-// NewTweaks takes list over.
+// NewTweaks keeps list, and edits it.
 func NewTweaks(list []Tweak) (_ *Tweaks, err error) {
 	x := &Tweaks{list: list, named: make(map[string][]int, len(list)), digest: newDigest}
 	for i := range list {

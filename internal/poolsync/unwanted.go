@@ -46,11 +46,11 @@ func removeUnwanted(inv *inventory, g gate) (intents []intent) {
 }
 
 const (
-	// anyPool stands for a list of pools that is too long for a stamp.
+	// anyPool is stored in place of a list of pools that is too long for a stamp.
 	anyPool = "*"
-	// renameWindow is how long a new workload is taken for the successor of a pool
-	// that is removed only after it was made. Later it is just a pool that is down,
-	// of which a large fleet always has some.
+	// renameWindow is how long a new workload that is not available delays the removal
+	// of older pools, since it may be one of them under a new name. It is limited
+	// because a large fleet always has some pools that are down.
 	renameWindow = 10 * time.Minute
 )
 

@@ -37,8 +37,8 @@ func (s *spec) update(t *target, m *member, w *wanted, now time.Time) []intent {
 	w.writeMetadata(changed)
 	restarts := w.writeSpec(changed, m)
 
-	// If nobody has written since we did, these are a webhook's. We try once more,
-	// and must not then try for ever.
+	// If nobody has written since we did, a webhook made these differences. We write
+	// once more and record them as accepted, so as not to write for ever.
 	unwritten := sameInputs && m.stamp.generation >= m.obj.GetGeneration() && m.obj.GetGeneration() > 0
 	accepted := slices.DeleteFunc(all, func(d drift.Difference) bool {
 		return !m.stamp.accepts(d) && (!unwritten || !slices.Contains(inSpec, d))
@@ -72,7 +72,7 @@ func nextGeneration(kind *pool.Kind, obj reconcilekit.Object, specChanged bool) 
 }
 
 // stampIsAhead reports whether the stamp names a generation that is yet to come,
-// and would vouch for whatever edit brings it.
+// so that whichever edit produces that generation would be mistaken for ours.
 func (m *member) stampIsAhead() bool {
 	return m.obj.GetGeneration() > 0 && m.stamp.generation > nextGeneration(m.kind, m.obj, false)
 }
@@ -131,8 +131,8 @@ func (w *wanted) writeSpec(changed reconcilekit.Object, m *member) (restarts boo
 }
 
 // podOver returns our pod template with the labels and annotations that others
-// gave old. If we did not render old there is no telling those from a former
-// template's, and only the restart annotation stays.
+// gave old. If we did not render old, those cannot be told from a former
+// template's, so only the restart annotation stays.
 func (w *wanted) podOver(old *corev1.PodTemplateSpec, before managed, rendered bool) corev1.PodTemplateSpec {
 	pod := *w.pod.DeepCopy()
 	if rendered {

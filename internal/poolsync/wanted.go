@@ -30,7 +30,7 @@ type wanted struct {
 	inputs          digest
 }
 
-// newWanted uses workload up.
+// newWanted keeps workload and edits it, so the caller must not use it again.
 func newWanted(kind *pool.Kind, workload reconcilekit.Object, revision, label string, inputs digest) *wanted {
 	parts := kind.Parts(workload)
 	w := &wanted{kind, workload, *parts.Template, *parts.Selector, revision, label, inputs}
@@ -100,10 +100,10 @@ func (w *wanted) managed() managed {
 	}
 }
 
-// fixed stands for the immutable fields.
+// fixed hashes the immutable fields.
 func (w *wanted) fixed() digest { return digestOf(w.fields(w.rest, true), w.selector) }
 
-// settings stands for the mutable fields, but for the pod template and the count.
+// settings hashes the mutable fields, except the pod template and the replica count.
 func (w *wanted) settings() digest {
 	uncounted := w.withReplicas(nil)
 	return digestOf(uncounted.fields(uncounted.rest, false))
@@ -113,7 +113,7 @@ func digestOf(fields []specField, values ...any) digest {
 	for _, f := range fields {
 		values = append(values, f.want.Interface())
 	}
-	data, _ := revision.Canonical(&values) // the whole template has been through it
+	data, _ := revision.Canonical(&values) // cannot fail: the whole template was encoded before
 	return newDigest.bytes(data)
 }
 

@@ -27,7 +27,7 @@ func (s *Set) Render(workload reconcilekit.Object, p *Pool, revision string) err
 	return s.renderOnto(workload, p, revision)
 }
 
-// noLabel, which is no valid label value, stands for the lack of a revision label.
+// noLabel, which is not a valid label value, means that there is no revision label.
 // A workload that was taken over may have none on its pods: adding one would restart them.
 const noLabel = "-"
 
