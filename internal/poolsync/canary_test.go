@@ -51,6 +51,19 @@ func TestACanaryThatCanProveNothingHoldsAnUpdate(t *testing.T) {
 	}
 }
 
+func TestACanaryWhosePartitionUpdatesNoPodProvesNothing(t *testing.T) {
+	w := stagedWorld(t, poolsync.StatefulSet, canaryFirst(""), "a", "canary")
+	w.pool(1).Patch = rawPatch(`{"spec":{"updateStrategy":{"type":"RollingUpdate","rollingUpdate":{"partition":2}}}}`)
+	w.setImage("web:2")
+	w.settle()
+	assert.Equal(t, "a=web:1 canary=web:2", w.images())
+	assert.Equal(t, "True/"+rollout.ReasonNoCanary, w.condition(rollout.ConditionHalted))
+
+	w.pool(1).Replicas = ptr.To[int32](3)
+	w.settle()
+	assert.Equal(t, "a=web:2 canary=web:2", w.images())
+}
+
 func TestASoakBeginsWithTheCanarysFirstPod(t *testing.T) {
 	w := stagedWorld(t, poolsync.Deployment, canaryFirst("10m"), "a", "canary")
 	w.pool(1).Replicas = ptr.To[int32](0)

@@ -96,8 +96,12 @@ func (s *spec) firstCount(inv *inventory, t *target) *int32 {
 		count = replicasOf(old.kind.Parts(old.obj))
 	case remembered > 0:
 		count = &remembered
-	case len(inv.unwanted) == 1 && inv.leaving != "" && inv.unwanted[0].health.Replicas > 0: // the pool may have been renamed
-		count = &inv.unwanted[0].health.Replicas
+	// The pool may have been renamed. With no pods it would count as available at
+	// once, and the old workload would go.
+	case len(inv.leavingCounts) == 1:
+		count = &inv.leavingCounts[0]
+	case len(inv.leavingCounts) > 1 && s.startsAtZero(t):
+		count = ptr.To(slices.Min(inv.leavingCounts))
 	}
 	if count = cmp.Or(count, s.Template.Replicas()); count == nil && !s.startsAtZero(t) {
 		return nil

@@ -34,6 +34,8 @@ type inventory struct {
 	// usesSetID and leaving are for new workloads: see [inventory.labelsBySet] and [stamp.replaces].
 	usesSetID bool
 	leaving   child.Keys
+	// leavingCounts are the replica counts, above zero, of the workloads that are being removed.
+	leavingCounts []int32
 }
 
 // poolMembers is what exists for one wanted pool.
@@ -115,6 +117,11 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 	}
 	inv.addRevisions(s, seen.Revisions)
 	inv.usesSetID, inv.leaving = inv.labelsBySet(), inv.leavingPools()
+	for _, m := range inv.unwanted {
+		if !m.vacant && !m.terminating() && m.health.Replicas > 0 {
+			inv.leavingCounts = append(inv.leavingCounts, m.health.Replicas)
+		}
+	}
 	return inv, nil
 }
 

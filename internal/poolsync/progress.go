@@ -4,6 +4,8 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
@@ -34,6 +36,15 @@ func (v version) String() string {
 }
 
 func (m *member) version() version { return version{m.kind.GroupVersionKind.Kind, m.revision()} }
+
+// triesRevisions reports whether any pod of m runs the revision that m is given. A
+// StatefulSet whose partition covers all its pods is rolled out with none updated.
+func (m *member) triesRevisions() bool {
+	if set, ok := m.obj.(*appsv1.StatefulSet); ok {
+		return m.health.Replicas > partition(set)
+	}
+	return m.health.Replicas > 0
+}
 
 // lastGood returns what a revert of the pool goes back to, or the zero version.
 func (p *poolMembers) lastGood() version {
@@ -78,7 +89,7 @@ func (p *poolMembers) progressOf(m *member, now time.Time) progress {
 	// A pool stays Succeeded while it is available, or an autoscaler could keep a soak
 	// from ever ending.
 	case m.health.RolledOut, last.state == rollout.Succeeded && m.health.Available:
-		next.state, next.proven = rollout.Succeeded, last.proven || m.health.Replicas > 0
+		next.state, next.proven = rollout.Succeeded, last.proven || m.triesRevisions()
 	// A pool stays Failed until it succeeds. Scaling clears the failure from a
 	// workload's status, and the rollout must not go on because of that.
 	case m.health.FailureReason != "", last.state == rollout.Failed:

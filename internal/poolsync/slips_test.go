@@ -206,6 +206,19 @@ func TestARemovedPoolWaitsForTheOneThatMayReplaceIt(t *testing.T) {
 	}
 }
 
+func TestAutoscaledPoolsThatAreRenamedTogetherKeepServing(t *testing.T) {
+	w := newWorld(t, poolsync.Deployment, "a", "b")
+	w.pool(0).Replicas, w.pool(1).Replicas = nil, nil
+	w.settle()
+	w.scale("a", 3)
+	w.scale("b", 2)
+	w.settle()
+	w.pool(0).Name, w.pool(1).Name = "c", "d"
+	w.settle()
+	assert.Equal(t, "c=web:1 d=web:1", w.images())
+	assert.EqualValues(t, 4, w.last.Status.AvailableReplicas)
+}
+
 func TestASpreadRunsWhatFits(t *testing.T) {
 	w := newWorld(t, poolsync.Deployment, "a", "b", "fixed")
 	w.pool(0).Replicas, w.pool(1).Replicas = nil, nil

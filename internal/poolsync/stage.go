@@ -170,7 +170,7 @@ func (s *spec) rolloutStatus(t *target, turn *turn, now time.Time) rollout.Statu
 	status := rollout.Status{Name: t.Name, State: rollout.Progressing, Revision: t.revision, WantRevision: t.revision}
 	m, kind := t.serving(), s.Template.Kind.GroupVersionKind.Kind
 	if status.Vacant = ptr.Deref(t.Replicas, 1) == 0; m != nil {
-		status.Vacant = m.health.Replicas == 0
+		status.Vacant = !m.triesRevisions()
 	}
 	if turn.lastGood == (version{kind, t.revision}) {
 		status.LastGood = t.revision
