@@ -6,29 +6,35 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 )
 
-// ApplyOptions tunes [Plan.Apply]. The zero value reports no events.
+// ApplyOptions tunes [Plan.Apply]. The zero value writes serially, and reports no events.
 type ApplyOptions struct {
 	// Recorder, if set, gets a Normal event for each step made, with the step's
 	// reason or else "Write", and a Warning for each that failed, with "Failed"
-	// after that reason. Losing a race (Conflict, AlreadyExists) is routine behind
-	// a cache, and gets none.
+	// after that reason. Steps of one batch share their events, and so do the waits
+	// of one reason that are warnings. Bookkeeping that succeeds gets none. Nor does
+	// losing a race (Conflict, AlreadyExists), which is routine behind a cache.
 	Recorder EventRecorder
 	// Owner is the object that events are about. If nil, each is about the
 	// object of its step.
 	Owner Object
 	// Status makes the [UpdateStatus] steps. If nil, the Writer must be able to.
 	Status StatusWriter
+	// Concurrency is the most steps of one batch to make at once. Above 1, the
+	// Writer must be safe for concurrent use.
+	Concurrency int
+	// Seed picks the step that is tried at random after a batch has failed. Vary it
+	// between passes, so that every step gets its turn.
+	Seed int64
 }
 
 // Outcome is what became of one [Step]. If both fields are nil, the step was
-// not tried: one that it needs was not made, or the context had ended.
+// not tried: one that it needs was not made, its batch had failed, or the context had ended.
 type Outcome struct {
 	// Object is set if the step was made. It is what the server returned or, for
 	// a delete, a copy of the step's object.
@@ -39,33 +45,69 @@ type Outcome struct {
 
 // Apply makes the steps in order, and returns an [Outcome] for each.
 //
-// A failure holds back the steps that need the failed one, and no others. The
-// error joins every failure, and the context's error if that ended first.
-// Deleting an object that is already gone succeeds. The plan is left as it was.
-// A malformed plan is an [InvalidSpecError], and none of it is applied.
+// A failure holds back the steps that need the failed one. The error joins every
+// failure, and the context's error if that ended first. Deleting an object that is
+// already gone succeeds. The plan is left as it was. A malformed plan is an
+// [InvalidSpecError], and none of it is applied.
+//
+// The steps of a [Step.Batch] are made together, as soon as the first is reached
+// and their needs allow: one, then two at once, then four, up to the concurrency.
+// After a failure, the last of them is tried, and then one at random. If those
+// fail too, the rest are left for another pass.
 func (p Plan) Apply(ctx context.Context, w Writer, opts ApplyOptions) ([]Outcome, error) {
-	outcomes := make([]Outcome, len(p.Steps))
 	if opts.Status == nil {
 		opts.Status, _ = w.(StatusWriter)
 	}
+	a := &applier{steps: p.Steps, writer: w, opts: opts, outcomes: make([]Outcome, len(p.Steps)), taken: make([]bool, len(p.Steps))}
 	if faults := p.validate(w, opts.Status); len(faults) > 0 {
-		return outcomes, &InvalidSpecError{Errs: faults}
+		return a.outcomes, &InvalidSpecError{Errs: faults}
 	}
-	var errs []error
-	notMade := func(i int) bool { return outcomes[i].Object == nil }
+	batches := batchesOf(p.Steps)
 	for i, step := range p.Steps {
-		if err := ctx.Err(); err != nil {
-			errs = append(errs, fmt.Errorf("stopped before %s: %w", step.action(), err))
-			break
+		switch {
+		case step.Batch == "":
+			a.make(ctx, unit{i})
+		case !a.taken[i]:
+			a.makeBatch(ctx, batches[step.Batch])
 		}
-		if slices.ContainsFunc(step.Needs, notMade) {
-			continue
-		}
-		outcomes[i] = step.apply(ctx, w, opts.Status)
-		opts.report(step, outcomes[i].Err)
-		errs = append(errs, outcomes[i].Err)
 	}
-	return outcomes, errors.Join(errs...)
+	opts.report(p, a.outcomes)
+	return a.outcomes, a.err(ctx)
+}
+
+// applier is the state of one call of Apply.
+type applier struct {
+	steps    []Step
+	writer   Writer
+	opts     ApplyOptions
+	outcomes []Outcome
+	taken    []bool // made, failed, or given up for this pass
+}
+
+// unit holds the indexes of steps that are made one after another.
+type unit []int
+
+func (a *applier) make(ctx context.Context, u unit) {
+	for _, i := range u {
+		if a.taken[i] = true; ctx.Err() == nil && !slices.ContainsFunc(a.steps[i].Needs, a.notMade) {
+			a.outcomes[i] = a.steps[i].apply(ctx, a.writer, a.opts.Status)
+		}
+	}
+}
+
+func (a *applier) notMade(i int) bool { return a.outcomes[i].Object == nil }
+
+func (a *applier) failed(i int) bool { return a.outcomes[i].Err != nil }
+
+func (a *applier) err(ctx context.Context) error {
+	var errs []error
+	var stopped error
+	for i, step := range a.steps {
+		if errs = append(errs, a.outcomes[i].Err); stopped == nil && ctx.Err() != nil && a.notMade(i) && !a.failed(i) {
+			stopped = fmt.Errorf("stopped before %s: %w", step.action(), ctx.Err())
+		}
+	}
+	return errors.Join(append(errs, stopped)...)
 }
 
 func (p Plan) validate(w Writer, status StatusWriter) (faults field.ErrorList) {
@@ -121,24 +163,4 @@ func (s Step) apply(ctx context.Context, w Writer, status StatusWriter) Outcome 
 		return Outcome{Err: fmt.Errorf("%s: %w", s.action(), err)}
 	}
 	return Outcome{Object: obj}
-}
-
-func (o ApplyOptions) report(step Step, err error) {
-	if o.Recorder == nil || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-		return
-	}
-	about := o.Owner
-	if nilcheck.IsNil(about) {
-		about = step.Object
-	}
-	// The events API refuses an event with no reason.
-	reason := step.Reason
-	if reason == "" {
-		reason = "Write"
-	}
-	if err != nil {
-		o.Recorder.Eventf(about, corev1.EventTypeWarning, reason+"Failed", "%s", err)
-		return
-	}
-	o.Recorder.Eventf(about, corev1.EventTypeNormal, reason, "%s", step)
 }

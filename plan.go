@@ -1,6 +1,7 @@
 package reconcilekit
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"strings"
@@ -57,6 +58,12 @@ type Step struct {
 	// Disruptive marks a step that takes something down or advances a rollout,
 	// and so must not be decided from a cache that may lag.
 	Disruptive bool
+	// Batch, if set, names the steps that are alike enough to be refused together,
+	// such as the pods of one template. Give a step's needs the same name if they
+	// are of no use without it, as a pod's new PVC is. See [Plan.Apply].
+	Batch string
+	// Bookkeeping marks a step that people need not hear of unless it fails.
+	Bookkeeping bool
 }
 
 // Wait is something that holds a plan back.
@@ -65,6 +72,8 @@ type Wait struct {
 	Reason string
 	// Message says what is awaited, such as "db-1 is not ready".
 	Message string
+	// Warning says that someone should look: something is held back or stuck.
+	Warning bool
 }
 
 // Add appends a step and returns its index, for a later step's [Step.Needs].
@@ -129,11 +138,6 @@ func (s Step) action() string {
 	if nilcheck.IsNil(s.Object) {
 		return string(s.Verb) + " <no object>"
 	}
-	// Typed objects come from a client with an empty TypeMeta.
-	kind := s.Object.GetObjectKind().GroupVersionKind().Kind
-	if kind == "" {
-		kind = reflect.Indirect(reflect.ValueOf(s.Object)).Type().Name()
-	}
 	name := s.Object.GetName()
 	if name == "" {
 		name = s.Object.GetGenerateName() + "*" // The server chooses the rest.
@@ -141,5 +145,10 @@ func (s Step) action() string {
 	if namespace := s.Object.GetNamespace(); namespace != "" {
 		name = namespace + "/" + name
 	}
-	return fmt.Sprintf("%s %s %s", s.Verb, kind, name)
+	return fmt.Sprintf("%s %s %s", s.Verb, s.kind(), name)
+}
+
+// kind falls back on the Go type, since typed objects come from a client with an empty TypeMeta.
+func (s Step) kind() string {
+	return cmp.Or(s.Object.GetObjectKind().GroupVersionKind().Kind, reflect.Indirect(reflect.ValueOf(s.Object)).Type().Name())
 }

@@ -106,6 +106,15 @@ func (c *Client) Delete(ctx context.Context, obj reconcilekit.Object) error {
 	return c.do(ctx, c.remove, obj)
 }
 
+// Concurrency is the most writes that a Sync makes at once: 16 for a client.Client,
+// which is safe for that, and 1 for a stand-in that has only some of its methods.
+func (c *Client) Concurrency() int {
+	if c.kinds == nil {
+		return 1
+	}
+	return 16
+}
+
 func (c *Client) do(ctx context.Context, call write, obj reconcilekit.Object) error {
 	if c.patch == nil {
 		return cmp.Or(c.err, errNoClient)

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/reconcilekit/reconcilekit/internal/serial"
 	"github.com/reconcilekit/reconcilekit/reconciletest/internal/apiserver"
 )
 
@@ -46,7 +47,7 @@ func (h *history) pass(ctx context.Context) (requeueAfter time.Duration, err err
 		}
 	}
 	h.process.cache.beginPass()
-	return h.process.reconcile(h.process.ctx)
+	return h.process.reconcile(serial.Require(h.process.ctx))
 }
 
 func (h *history) crashed() bool {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/serial"
 )
 
 // ReconcileFunc is one pass of a reconciler over everything that it looks after.
@@ -92,7 +93,7 @@ func (l *loop) run(ctx context.Context, passes int) (quiet bool, err error) {
 
 func (l *loop) pass(ctx context.Context) (requeueAfter time.Duration, changed bool) {
 	before := l.cluster.server.Revision()
-	requeueAfter, l.lastErr = l.reconcile(ctx)
+	requeueAfter, l.lastErr = l.reconcile(serial.Require(ctx))
 	if l.lastErr != nil && !reconcilekit.IsTerminal(l.lastErr) {
 		requeueAfter = soonest(requeueAfter, retryDelay)
 	}

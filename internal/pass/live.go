@@ -13,14 +13,14 @@ import (
 // Live returns the reader that does not lag: given, or else the one that c offers
 // for reading past its cache, or else c, which is then taken to have none.
 func Live(c, given reconcilekit.Reader) reconcilekit.Reader {
-	if live := uncached(c, given); live != nil {
+	if live := Uncached(c, given); live != nil {
 		return live
 	}
 	return c
 }
 
-// uncached returns nil if c is current.
-func uncached(c, given reconcilekit.Reader) reconcilekit.Reader {
+// Uncached is [Live], but returns nil if c is current.
+func Uncached(c, given reconcilekit.Reader) reconcilekit.Reader {
 	if cached, ok := c.(interface{ Live() reconcilekit.Reader }); ok && given == nil {
 		return cached.Live()
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/serial"
 )
 
 // ReasonStaleRead is the reason of the wait that [WaitStale] adds. Packages
@@ -35,6 +36,10 @@ type Pass struct {
 	Recorder reconcilekit.EventRecorder
 	Owner    reconcilekit.Object
 	Scheme   *runtime.Scheme
+	// Now varies, by the minute, which step is tried after a batch has failed.
+	Now time.Time
+	// Found, if set, is given each object that a create ran into.
+	Found func(existing reconcilekit.Object)
 }
 
 // Decision is a plan, and what [Pass.Run] must know about it.
@@ -43,6 +48,8 @@ type Decision struct {
 	// Adopts says that a step adds an owner reference to an existing object, so
 	// the owner has to be confirmed first.
 	Adopts bool
+	// Live says that the planner has itself read live all that the plan depends on.
+	Live bool
 }
 
 func (d Decision) disrupts() bool {
@@ -67,7 +74,7 @@ func (p Pass) Run(ctx context.Context, decide Decide) (reconcilekit.Plan, []reco
 		return reconcilekit.Plan{}, nil, &reconcilekit.InvalidSpecError{Errs: field.ErrorList{field.Required(field.NewPath("client"), "got nil")}}
 	}
 	decision, planErr := decide(ctx, p.Client)
-	if live := uncached(p.Client, p.Live); live != nil && decision.disrupts() {
+	if live := Uncached(p.Client, p.Live); live != nil && decision.disrupts() && !decision.Live {
 		decision, planErr = decide(ctx, live)
 	}
 	plan := decision.Plan
@@ -87,7 +94,11 @@ func (p Pass) Run(ctx context.Context, decide Decide) (reconcilekit.Plan, []reco
 
 // Apply makes the steps of plan, and adds to it a wait for each lost race.
 func (p Pass) Apply(ctx context.Context, plan *reconcilekit.Plan) ([]reconcilekit.Outcome, error) {
-	outcomes, err := plan.Apply(ctx, p.Client, reconcilekit.ApplyOptions{Recorder: p.Recorder, Owner: p.Owner, Status: p.Status})
+	opts := reconcilekit.ApplyOptions{Recorder: p.Recorder, Owner: p.Owner, Status: p.Status, Seed: p.Now.Unix() / 60}
+	if c, ok := p.Client.(interface{ Concurrency() int }); ok && !serial.Required(ctx) {
+		opts.Concurrency = c.Concurrency()
+	}
+	outcomes, err := plan.Apply(ctx, p.Client, opts)
 	if err == nil || ctx.Err() != nil || reconcilekit.IsTerminal(err) {
 		return outcomes, err
 	}
@@ -123,7 +134,11 @@ func (p Pass) unlessRace(ctx context.Context, step reconcilekit.Step, err error)
 		return err
 	}
 	existing := child.EmptyLike(step.Object)
-	switch getErr := Live(p.Client, p.Live).Get(ctx, child.KeyOf(step.Object), existing); {
+	getErr := Live(p.Client, p.Live).Get(ctx, child.KeyOf(step.Object), existing)
+	if getErr == nil && p.Found != nil {
+		p.Found(existing)
+	}
+	switch {
 	case apierrors.IsNotFound(getErr), getErr == nil && sameOrigin(step.Object, existing):
 		return nil
 	case getErr != nil:
