@@ -66,6 +66,9 @@ func (o *observer) observeAndPlan(ctx context.Context, r reconcilekit.Reader, no
 			return d, err
 		}
 		again, err := o.checkNames(ctx, d.Steps)
+		if err == nil && !again {
+			again, err = o.findHandedOver(ctx, d.notes)
+		}
 		if err != nil {
 			return decision{}, err
 		}

@@ -65,6 +65,21 @@ func TestRenamingAPVCTemplateOnPurpose(t *testing.T) {
 	require.Equal(t, "store-db-2", s.pod("db-2").Spec.Volumes[0].PersistentVolumeClaim.ClaimName)
 }
 
+func TestARenameGoesAheadOnceTheNewPVCsAreHandedOver(t *testing.T) {
+	s := running(t, volumes("data"))
+	s.settle(volumes("store"))
+	require.Positive(t, s.last.RequeueAfter, "no event tells of such a PVC")
+	for _, name := range []string{"store-db-0", "store-db-1", "store-db-2"} {
+		s.requireCondition("Stalled", "True", "with the label "+instanceset.SetLabelKey+"=db")
+		pvc := claimTemplate(name, "1Gi")
+		pvc.Namespace, pvc.Labels = namespace, map[string]string{instanceset.SetLabelKey: "db"}
+		require.NoError(t, s.Create(t.Context(), &pvc))
+		s.settle()
+	}
+	s.requireCondition("Ready", "True", "")
+	require.Equal(t, "store-db-0", s.pod("db-0").Spec.Volumes[0].PersistentVolumeClaim.ClaimName)
+}
+
 func TestWhatAPVCCannotChangeIsReported(t *testing.T) {
 	type pvc = corev1.PersistentVolumeClaim
 	for want, edit := range map[string]func(*pvc){

@@ -44,7 +44,7 @@ func (inv *inventory) renamedPVC(m *member, inUse func() sets.Set[history.Volume
 	}
 	for _, v := range m.rendered.Volumes {
 		if own, _ := inv.pvcOf(m, v); own == nil && (ran == nil && !inUse().Has(v) || ran != nil && !slices.Contains(ran.Volumes, v)) {
-			return note{about: aboutUpdates, reason: ReasonClaimRenamed, stalls: true, message: fmt.Sprintf(
+			return note{about: aboutUpdates, reason: ReasonClaimRenamed, stalls: true, recheck: recheckTaken, message: fmt.Sprintf(
 				"spec.volumeClaimTemplates: %s would lose its PVC %s and start on an empty %s. To do that on purpose, "+
 					"list both PVC templates until every instance is updated, and then remove the old one. Or create the new PVCs first, with the label %s=%s",
 				m.name, m.pvcs[dropped].Name, inv.pvcName(m, v), inv.scope.keys.Set, inv.scope.set.Name)}
