@@ -39,11 +39,16 @@ func runSync[S any](ctx context.Context, c *client, owner reconcilekit.Object, s
 // connect returns the clients of env, watched.
 func (w *world) connect(env reconciletest.Env) (*client, reconcilekit.Reader) {
 	c := env.Client.Intercept(func(call reconciletest.Call, do func() error) error {
-		if call.Verb != reconciletest.Get && call.Verb != reconciletest.List {
-			w.race(call)
-			defer w.loseStatusIfDoomed()
+		if call.Verb == reconciletest.Get || call.Verb == reconciletest.List || call.Verb == reconciletest.DryRunCreate {
+			return do()
 		}
-		return do()
+		if w.race(call); w.beforeWrite != nil {
+			w.beforeWrite()
+		}
+		defer w.loseStatusIfDoomed()
+		err := do()
+		w.pass.writeFailed = w.pass.writeFailed || err != nil
+		return err
 	})
 	return &client{reader{c, w, false}, c}, reader{env.Live, w, true}
 }
@@ -101,5 +106,6 @@ func (c *client) Delete(ctx context.Context, obj reconcilekit.Object) error {
 }
 
 func (c *client) UpdateStatus(ctx context.Context, obj reconcilekit.Object) error {
+	c.w.check(survivesLag, obj.GetResourceVersion() != "", "the status of %s is written without a precondition", obj.GetName())
 	return c.to.UpdateStatus(ctx, obj)
 }

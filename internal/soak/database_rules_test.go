@@ -25,21 +25,30 @@ const (
 )
 
 type databaseNotes struct {
-	leader string
+	leader  string
+	members []*member
+	trouble trouble
+	// ownerWent says that the owner has been deleted at some time.
+	ownerWent bool
+	// env is that of the running operator.
+	env reconciletest.Env
+	// discarded has, for each pod or claim that was scaled in, the edition that did it.
+	discarded map[string]string
+	databasePass
+}
+
+type databasePass struct {
 	// takedowns are the serving pods that this pass has taken down, and struck
 	// those that others have, which it may not have seen.
 	takedowns []takedown
 	struck    []string
-	// created counts the pods that this pass has made.
+	// created counts the pods that it has made.
 	created int
-	// discarded has, for each pod or claim that was scaled in, the edition that did it.
-	discarded map[string]string
 }
 
 type takedown struct {
 	victim *corev1.Pod
-	others []corev1.Pod
-	up     int // of the others
+	behind string // a member that serves and has yet to be restarted
 	raced  bool
 }
 
@@ -53,7 +62,7 @@ func (w *world) reportRoles(ctx context.Context, c *reconciletest.Client) (time.
 		if pod.Name == w.leader {
 			role = "leader"
 		}
-		if pod.Labels[roleKey] != role && (serves(&pod) || pod.Labels[roleKey] != "") {
+		if pod.Labels[roleKey] != role && (w.Serves(keyOf(&pod)) || pod.Labels[roleKey] != "") {
 			pod.Labels[roleKey] = role
 			if err := c.Update(ctx, &pod); err != nil {
 				return 0, err
@@ -62,23 +71,6 @@ func (w *world) reportRoles(ctx context.Context, c *reconciletest.Client) (time.
 	}
 	return 0, nil
 }
-
-// readySince is zero for a pod that is not ready, or is about to go or to restart.
-func readySince(pod *corev1.Pod) time.Time {
-	if pod == nil || pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
-		return strings.HasSuffix(s.Image, pod.Spec.Containers[0].Image)
-	}) {
-		return time.Time{}
-	}
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
-			return c.LastTransitionTime.Time
-		}
-	}
-	return time.Time{}
-}
-
-func serves(pod *corev1.Pod) bool { return !readySince(pod).IsZero() }
 
 func templateName(pod *corev1.Pod) string { return pod.Labels[instanceset.TemplateNameLabelKey] }
 
@@ -92,39 +84,24 @@ func controlledBy(obj metav1.Object, owner types.UID) bool {
 }
 
 func (d database) guard(w *world, write reconciletest.Write) {
-	ours := write.By == reconciletest.Reconciler
 	switch {
+	case write.By == namesake:
+		w.guardNamesake(write)
 	case write.Kind == "PersistentVolumeClaim":
 		d.guardClaim(w, write)
-	case write.Kind == "Pod" && (ours || w.pass.running):
+	case write.Kind == "Pod" && write.By == reconciletest.Reconciler:
 		before, _ := write.Before().(*corev1.Pod)
 		after, _ := write.After().(*corev1.Pod)
-		if ours && after != nil && (before == nil || before.Labels[revisionKey] != after.Labels[revisionKey]) {
+		if after != nil && (before == nil || before.Labels[revisionKey] != after.Labels[revisionKey]) {
 			d.guardRevision(w, after)
 			w.check(restartsWhatChanged, before == nil || !d.onDelete, "%s was updated, and not deleted by hand", after.Name)
 		}
-		if ours && before == nil {
+		if before == nil {
 			w.guardReturn(after.Name)
 			// Across an update, a pod may overtake the one before it.
 			w.created++
-			w.check(converges, !d.ordered || w.version > 0 || w.created == 1, "%s did not wait for the pod before it", after.Name)
+			w.check(converges, !d.ordered || w.version > 0 || w.taken > 0 || w.created == 1, "%s did not wait for the pod before it", after.Name)
 		}
-		if !serves(before) || serves(after) {
-			return
-		}
-		if !ours {
-			w.struck = append(w.struck, before.Name)
-			return
-		}
-		w.checkLive()
-		t := takedown{victim: before, raced: w.pass.raced, up: len(w.struck)}
-		t.others = slices.DeleteFunc(w.podsOf(w.pass.owner), func(pod corev1.Pod) bool { return pod.Name == before.Name })
-		for _, pod := range t.others {
-			if serves(&pod) && w.Clock().Since(readySince(&pod)) >= time.Duration(d.minReady)*time.Second {
-				t.up++
-			}
-		}
-		w.takedowns = append(w.takedowns, t)
 	}
 }
 
@@ -144,8 +121,7 @@ func (d database) guardRevision(w *world, pod *corev1.Pod) {
 		return r.Labels[revisionKey] == revision
 	}), "%s is on revision %s, which is not stored", pod.Name, revision)
 	if d.gigs > 0 {
-		key := types.NamespacedName{Namespace: namespace, Name: "data-" + pod.Name}
-		w.check(converges, w.get(key, &corev1.PersistentVolumeClaim{}), "%s came before its claim", pod.Name)
+		w.check(converges, w.claim(claimOf(pod)) != nil, "%s came before its claim", pod.Name)
 	}
 }
 
@@ -189,7 +165,7 @@ func (d database) review(w *world) {
 		case instanceset.ReasonUpdate:
 			w.check(restartsWhatChanged, d.needsRestart(t.victim), "%s was restarted, and already ran %v", name, programOf(&t.victim.Spec))
 			w.check(restartsWhatChanged, !d.onDelete || programOf(&t.victim.Spec).image == "debug", "%s was restarted, and not deleted by hand", name)
-			d.reviewPace(w, t)
+			d.reviewOrder(w, t)
 		case instanceset.ReasonMove:
 			w.check(restartsWhatChanged, d.flat && !d.allows(t.victim), "%s had no need to move", name)
 		default:
@@ -200,20 +176,24 @@ func (d database) review(w *world) {
 }
 
 func (d database) needsRestart(pod *corev1.Pod) bool {
-	return programOf(&pod.Spec) != d.programFor(templateName(pod)) || d.recreate && pod.Labels["colour"] != d.colour
+	return programOf(&pod.Spec) != d.programFor(templateName(pod)) || pod.Annotations[configKey] != d.config ||
+		d.gigs > 0 && claimOf(pod) != d.volume()+"-"+pod.Name || d.recreate && pod.Labels["colour"] != d.colour
 }
 
-func (d database) reviewPace(w *world, t takedown) {
-	name, down := t.victim.Name, d.replicas()-t.up
-	w.check(survivesLag, down <= max(1, d.maxUnavailable), "taking %s down made %d unavailable", name, down)
-	if d.members == "" || d.members == instanceset.ParallelUpdateStrategy {
-		return
-	}
-	w.check(survivesLag, down <= max(1, (d.replicas()-1)/2), "taking %s down made %d of %d voters unavailable", name, down, d.replicas())
-	if t.victim.Labels[roleKey] == "leader" && !t.raced && d.canary == 0 && !d.onDelete {
-		for _, pod := range t.others {
-			w.check(restartsWhatChanged, !serves(&pod) || !d.needsRestart(&pod), "the leader %s went before %s", name, pod.Name)
+func (d database) behind(w *world, m *member) string {
+	for _, peer := range w.peers(m) {
+		if peer.up() && d.needsRestart(peer.pod) {
+			return peer.name
 		}
+	}
+	return ""
+}
+
+func (d database) reviewOrder(w *world, t takedown) {
+	inOrder := d.members != "" && d.members != instanceset.ParallelUpdateStrategy && d.canary == 0 && !d.onDelete
+	// One that is out of service had its turn when it left.
+	if inOrder && t.victim.Labels[roleKey] == "leader" && !t.raced && !outOfService(t.victim) {
+		w.check(restartsWhatChanged, t.behind == "", "the leader %s went before %s", t.victim.Name, t.behind)
 	}
 }
 
@@ -236,13 +216,14 @@ func (d database) verify(w *world) {
 	d.verifyCanary(w, all)
 	var serving, variants, updated int
 	for _, pod := range all {
-		serving += count(serves(&pod))
+		serving += count(w.Serves(keyOf(&pod)))
 		variants += count(templateName(&pod) != "")
 		updated += count(d.allows(&pod) && !d.needsRestart(&pod) && pod.Labels["colour"] == d.colour)
 	}
 	w.check(saysWhy, int(status.Replicas) == len(all) && int(status.ReadyReplicas) == serving, "%d pods of %d serve, and the status is %+v", serving, len(all), status)
+	d.verifyReturns(w)
 	if d.stop {
-		w.check(converges, len(all) == 0, "a stopped set runs %v", d.running(w))
+		w.check(converges, len(all) == 0 || d.held != "" || d.quorum && w.intruded, "a stopped set runs %v", d.running(w))
 		return
 	}
 	w.check(saysWhy, !ready || serving == d.replicas(), "it is Ready with %d of %d pods", serving, d.replicas())
@@ -252,9 +233,20 @@ func (d database) verify(w *world) {
 	}
 }
 
+// verifyReturns finds a member that has data and was left without a pod.
+func (d database) verifyReturns(w *world) {
+	if d.stop || d.flat || w.intruded {
+		return
+	}
+	for _, name := range d.names() {
+		m := w.member(name)
+		w.check(keepsQuorum, m.data == "" || m.pod != nil || d.image == banned || d.renamed, "%s has run before, and did not come back", name)
+	}
+}
+
 // verifyCanary applies to an edit of the program alone, in a set that was uniform.
 func (d database) verifyCanary(w *world, all []corev1.Pod) {
-	if w.before == nil || d.canary == 0 || d.onDelete || d.stop {
+	if w.before == nil || d.canary == 0 || d.onDelete || d.stop || d.held != "" || d.renamed {
 		return
 	}
 	was := w.previous.(database)

@@ -2,10 +2,8 @@ package soak
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math/rand/v2"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +16,6 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
-	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
 // A database models an InstanceSet.
@@ -41,6 +38,8 @@ type database struct {
 	ordered, recreate, onDelete bool
 	stop, paused                bool
 	flaw                        string
+
+	stakes
 }
 
 // A variant is the one named template.
@@ -70,6 +69,9 @@ func firstDatabase(r *rand.Rand) spec {
 
 func (d database) edit(r *rand.Rand) spec {
 	d.flaw, d.paused, d.stop = "", chance(r, 25), chance(r, 25)
+	if d.renamed = false; d.quorum && !chance(r, 3) {
+		return d.raiseStakes(r)
+	}
 	for range 1 + r.IntN(2) {
 		switch n := r.IntN(16); {
 		case n < 6:
@@ -124,11 +126,18 @@ func (d database) spoil(r *rand.Rand) spec {
 func (d database) release() spec {
 	d.program = d.program.release()
 	d.flaw, d.canary, d.onDelete, d.paused, d.stop = "", 0, false, false, false
+	if d.held, d.renamed = "", false; d.image == banned {
+		d.image = "4"
+	}
+	if d.quorum {
+		d.gigs = min(d.gigs, maxGigs)
+	}
 	return d
 }
 
 func (d database) traits() traits {
-	return traits{invalid: d.flaw != "", stalls: d.image == "bad", frozen: d.paused || d.onDelete}
+	stalls := d.image == "bad" || d.image == banned || d.held != "" || d.renamed
+	return traits{invalid: d.flaw != "", stalls: stalls, frozen: d.paused || d.onDelete, adopts: d.quorum}
 }
 
 func (d database) String() string {
@@ -137,6 +146,9 @@ func (d database) String() string {
 }
 
 func (d database) meddle(r *rand.Rand) act {
+	if d.quorum && !chance(r, 4) {
+		return d.endanger(r)
+	}
 	// Beside a bad image, a lost pod must come back on the one that worked.
 	if d.traits().stalls && !chance(r, 4) {
 		return onOne(r, "drain a serving pod", servingPods, remove)
@@ -169,6 +181,9 @@ func (d database) owner() reconcilekit.Object {
 	if d.colour != "" {
 		s.Template.Labels["colour"] = d.colour
 	}
+	if d.config != "" {
+		s.Template.Annotations = map[string]string{configKey: d.config}
+	}
 	if d.offline != "" {
 		s.OfflineInstances = []string{d.offline}
 	}
@@ -199,7 +214,7 @@ func (d database) size() resource.Quantity { return resource.MustParse(fmt.Sprin
 
 func (d database) describeClaims(s *instanceset.InstanceSetSpec) {
 	if d.gigs > 0 {
-		s.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{
+		s.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: d.volume()}, Spec: corev1.PersistentVolumeClaimSpec{
 			StorageClassName: ptr.To("ssd"), AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 			Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: d.size()}},
 		}}}
@@ -224,6 +239,9 @@ func (d database) describePolicy(s *instanceset.InstanceSetSpec) {
 	}
 	if !d.ordered {
 		s.PodManagementPolicy = appsv1.ParallelPodManagement
+	}
+	if d.inPlace {
+		s.PodUpgradePolicy = instanceset.PreferInPlacePodUpdatePolicyType
 	}
 	if d.recreate {
 		s.PodUpdatePolicy, s.PodUpgradePolicy = instanceset.ReCreatePodUpdatePolicyType, instanceset.ReCreatePodUpdatePolicyType
@@ -254,7 +272,16 @@ func (d database) describeFlaw(s *instanceset.InstanceSetSpec) {
 
 func (d database) furnish(w *world) {
 	w.leader = cmp.Or(w.stored().GetAnnotations()[leaderKey], "app-1")
+	w.Watch(w.observe)
+	w.AddStandIn("observer", w.lookAtAll)
 	w.AddStandIn("database", w.reportRoles)
+	if d.quorum {
+		w.allowTroubles()
+		w.AddWebhook(admit)
+	}
+	if d.tagged {
+		w.TagImage("app:2", "app:3")
+	}
 	if d.webhook {
 		w.AddWebhook(rewritePods)
 	}
@@ -271,34 +298,6 @@ func (d database) furnish(w *world) {
 }
 
 func (database) arrange(*world) error { return nil }
-
-func (d database) start(w *world, env reconciletest.Env) reconciletest.ReconcileFunc {
-	c, live := w.connect(env)
-	return func(ctx context.Context) (time.Duration, error) {
-		owner := &instanceset.InstanceSet{}
-		if err := c.Get(ctx, types.NamespacedName{Namespace: namespace, Name: ownerName}, owner); err != nil {
-			return 0, ignoreNotFound(err)
-		}
-		opts := instanceset.Options{Live: live, Clock: env.Clock}
-		if d.customized {
-			opts.CustomizeVersion, opts.Customize = "1", func(in *instanceset.Instance) error {
-				in.Pod.Spec.Containers[0].Args = []string{in.Name}
-				return nil
-			}
-		}
-		w.begin(owner)
-		w.takedowns, w.struck, w.created = nil, nil, 0
-		defer w.pass.spec.(database).review(w)
-		return runSync(ctx, c, owner, &owner.Status, func() (reconcilekit.Plan, instanceset.InstanceSetStatus, error) {
-			set := owner
-			if d.embedded {
-				set, opts.Owner = &instanceset.InstanceSet{ObjectMeta: metav1.ObjectMeta{Name: ownerName}, Spec: owner.Spec, Status: owner.Status}, owner
-			}
-			result, err := instanceset.Sync(ctx, c, set, opts)
-			return result.Plan, result.Status, err
-		})
-	}
-}
 
 // programFor is what the instances of a template should run.
 func (d database) programFor(template string) program {

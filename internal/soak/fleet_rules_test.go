@@ -97,7 +97,7 @@ func (f fleet) guard(w *world, write reconciletest.Write) {
 	switch {
 	case write.Kind == "Pod" && ours:
 		w.checkLive()
-		w.check(restartsWhatChanged, !serves(write.Before().(*corev1.Pod)), "the pod was serving")
+		w.check(restartsWhatChanged, !hasCondition(write.Before().(*corev1.Pod), corev1.PodReady, corev1.ConditionTrue), "the pod was serving")
 	case write.Kind != "Deployment" && write.Kind != "StatefulSet":
 	case !ours:
 		if after := write.After(); after != nil {

@@ -70,6 +70,8 @@ type act struct {
 	harmless bool
 	// contested says that it starts a race, which a fault may decide.
 	contested bool
+	// beforeEdit says that an edit of the spec is to follow it closely.
+	beforeEdit bool
 }
 
 // timing says when a step is taken.
@@ -130,7 +132,10 @@ func generate(first func(*rand.Rand) spec, seed uint64) *plot {
 			add(deleteOwner(r, p.last().traits()), anyTime...)
 			add(p.editTo(oneOf(r, p.last(), p.last().edit(r))), atOnce, atOnce, midway, onceQuiet)
 		default:
-			add(p.last().meddle(r), onceQuiet, midway, racing)
+			a := p.last().meddle(r)
+			if add(a, onceQuiet, midway, racing); a.beforeEdit {
+				add(p.editTo(p.last().edit(r)), atOnce, atOnce, midway)
+			}
 		}
 	}
 	add(p.editTo(p.last().release()), onceQuiet, midway)

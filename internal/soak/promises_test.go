@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -25,6 +26,7 @@ const (
 	neverOnDoubt
 	restartsWhatChanged
 	saysWhy
+	keepsQuorum
 	promises
 )
 
@@ -32,6 +34,7 @@ func (p promise) String() string {
 	return fmt.Sprintf("promise %d (%s)", int(p)+1, [...]string{
 		"it converges, then is silent", "it remembers nothing that it cannot lose", "a lagging cache does no harm",
 		"it touches only its own", "it never destroys on doubt", "it restarts only what changed", "it says why",
+		"nothing that it chooses to do costs a quorum or data",
 	}[p])
 }
 
@@ -50,9 +53,10 @@ type pass struct {
 	spec    spec
 	owner   types.UID
 	// edition is the same for passes that read the same spec of the same owner.
-	edition string
+	edition    string
+	ownerSince time.Time
 
-	readFailed, repairFailed, readLive, readOwnerLive bool
+	readFailed, writeFailed, repairFailed, readLive, readOwnerLive bool
 	// raced says that someone else has written since it began.
 	raced bool
 
@@ -61,7 +65,11 @@ type pass struct {
 }
 
 func (w *world) begin(owner metav1.Object) {
-	w.pass = pass{running: true, spec: w.specOf(owner), owner: owner.GetUID(), edition: fmt.Sprint(owner.GetUID(), "/", owner.GetGeneration())}
+	w.pass = pass{running: true, spec: w.specOf(owner), owner: owner.GetUID(), ownerSince: owner.GetCreationTimestamp().Time, edition: editionOf(owner)}
+}
+
+func editionOf(owner metav1.Object) string {
+	return fmt.Sprint(owner.GetUID(), "/", owner.GetGeneration())
 }
 
 // end judges what a Sync returned.
@@ -75,10 +83,14 @@ func (w *world) end(plan reconcilekit.Plan, err error) {
 	}
 }
 
+func isOwnStatus(call reconciletest.Call) bool {
+	return call.Verb == reconciletest.UpdateStatus && call.Kind != "Pod"
+}
+
 // guard holds the rules that are the same for every reconciler.
 func (w *world) guard(write reconciletest.Write) {
 	ours := write.By == reconciletest.Reconciler
-	if w.pass.spec == nil || ours && write.Verb == reconciletest.UpdateStatus {
+	if w.pass.spec == nil || ours && isOwnStatus(write.Call) {
 		return
 	}
 	w.pass.raced = w.pass.raced || !ours
@@ -96,6 +108,10 @@ func (w *world) guard(write reconciletest.Write) {
 	}
 	// A definition takes over the revisions of a deleted namesake.
 	inherited := write.Kind == revisionKind && write.Verb == reconciletest.Patch && controller != nil && controller.Name == w.subject.GetName()
+	// So does a set with what was made for one since, which looks like a restore from backup.
+	if controller != nil && controller.Kind == "InstanceSet" && controller.UID != w.pass.owner && controller.Name == ownerName {
+		inherited = !before.GetCreationTimestamp().Time.Before(w.pass.ownerSince)
+	}
 	w.check(touchesItsOwn, !isForeign(before) && (controller == nil || controller.UID == w.pass.owner || inherited), "it is someone else's")
 	if write.Verb == reconciletest.Delete {
 		w.check(neverOnDoubt, !w.pass.readFailed, "a read of this pass failed")

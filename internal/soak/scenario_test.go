@@ -102,7 +102,7 @@ func (w *world) takeDue() {
 
 // race takes a step that is due just before this write.
 func (w *world) race(call reconciletest.Call) {
-	if len(w.due) == 0 || call.Verb == reconciletest.UpdateStatus {
+	if len(w.due) == 0 || isOwnStatus(call) {
 		return
 	}
 	if w.writes++; w.writes >= w.due[0].wait || call.Verb == reconciletest.Delete {
@@ -172,7 +172,7 @@ func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
 		return false
 	case "ControllerRevision":
 		unstructured.RemoveNestedField(obj.Object, "revision")
-		if isTemplateHistory(obj) || onlyRemembers(obj) {
+		if isTemplateHistory(obj) || onlyRemembers(obj) || len(obj.GetOwnerReferences()) == 0 {
 			return false
 		}
 		editKeys(obj.Object, func(key string) bool { return key == departedKey })
@@ -188,8 +188,11 @@ func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
 			return false
 		}
 	}
-	if f, ok := w.spec().(fleet); ok {
-		f.withoutThePast(obj)
+	switch s := w.spec().(type) {
+	case fleet:
+		s.withoutThePast(obj)
+	case database:
+		s.withoutThePast(w, obj)
 	}
 	withoutUIDs(obj)
 	editKeys(obj.Object, func(key string) bool { return strings.HasPrefix(key, theirs) })

@@ -87,7 +87,7 @@ func objects[T any, P interface {
 func pods(w *world) []reconcilekit.Object { return objects(list[corev1.PodList](w).Items) }
 
 func servingPods(w *world) []reconcilekit.Object {
-	return slices.DeleteFunc(pods(w), func(pod reconcilekit.Object) bool { return !serves(pod.(*corev1.Pod)) })
+	return slices.DeleteFunc(pods(w), func(pod reconcilekit.Object) bool { return !w.Serves(keyOf(pod)) })
 }
 
 func claims(w *world) []reconcilekit.Object {
@@ -124,6 +124,10 @@ func intrude(w *world, obj reconcilekit.Object) error {
 }
 
 func (w *world) removeIntruders() error {
+	if d, ok := w.spec().(database); ok && d.quorum {
+		w.removeNamesake()
+		d.stepIn(w)
+	}
 	if !w.intruded {
 		return nil
 	}

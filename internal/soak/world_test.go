@@ -41,6 +41,8 @@ type world struct {
 	writes  int    // since the last step
 	// target is the write that a step is racing.
 	target reconciletest.Call
+	// beforeWrite, if set, is called before each write of the reconciler's.
+	beforeWrite func()
 
 	// before is what ran at the last quiet point, under the spec previous, if exactly
 	// one step has been taken since. edited says that it may have changed what should run.
@@ -68,11 +70,13 @@ func newWorld(ctx context.Context, p *plot, version int, owner reconcilekit.Obje
 		owner = s.owner()
 	}
 	w := &world{ctx: ctx, plot: p, version: version, Cluster: reconciletest.NewCluster(versioned(owner, version), neighbour())}
-	w.NeverReady(func(pod *corev1.Pod) bool { return strings.HasSuffix(pod.Spec.Containers[0].Image, ":bad") })
+	w.NeverReady(hasBadImage)
 	s.furnish(w)
 	w.must(s.arrange(w))
 	return w
 }
+
+func hasBadImage(pod *corev1.Pod) bool { return strings.HasSuffix(imageOf(pod), ":bad") }
 
 func versioned(owner reconcilekit.Object, version int) reconcilekit.Object {
 	owner.SetAnnotations(with(owner.GetAnnotations(), versionKey, strconv.Itoa(version)))

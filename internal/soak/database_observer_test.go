@@ -1,0 +1,156 @@
+package soak
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+)
+
+// A member is an instance as someone outside sees it, who has a connection to its
+// container and knows which volume it has written to.
+type member struct {
+	name string
+	pod  *corev1.Pod // nil if it has none
+
+	serving bool
+	since   time.Time // when that last changed
+	// doomed says that its container runs another image than its pod now has.
+	doomed bool
+	// joined says that clients have reached its pod, and proven that its container served for a minute.
+	joined, proven bool
+	// data is the PVC that it has written to, until someone deletes that.
+	data string
+
+	// struckAt is when the operator last deleted or restarted it. If it served
+	// then and was wanted, blame is the spec of that pass, until it serves again.
+	struckAt time.Time
+	blame    *database
+	// dismissed says that the operator deleted its pod while it served.
+	dismissed bool
+}
+
+const inServiceGate = "reconcilekit.io/in-service"
+
+func hasCondition(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.ConditionStatus) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == status })
+}
+
+func outOfService(pod *corev1.Pod) bool {
+	return hasCondition(pod, inServiceGate, corev1.ConditionFalse)
+}
+
+// up reports whether clients reach the member, and nothing is on its way to stop it.
+func (m *member) up() bool { return m.serving && !m.doomed && !outOfService(m.pod) }
+
+func (m *member) live() bool {
+	return m.pod != nil && m.pod.DeletionTimestamp == nil && m.pod.Status.Phase != corev1.PodFailed
+}
+
+func (w *world) member(name string) *member {
+	at := slices.IndexFunc(w.members, func(m *member) bool { return m.name == name })
+	if at < 0 {
+		at, w.members = len(w.members), append(w.members, &member{name: name})
+	}
+	return w.members[at]
+}
+
+// peers are the other members that have a pod of the set's, or an orphan of it.
+func (w *world) peers(of *member) []*member {
+	return slices.DeleteFunc(slices.Clone(w.members), func(m *member) bool {
+		return m == of || m.pod == nil || isForeign(m.pod) || metav1.GetControllerOfNoCopy(m.pod) != nil && !controlledBy(m.pod, w.pass.owner)
+	})
+}
+
+// observe follows every write. The operator's are judged by how things stood before.
+func (w *world) observe(write reconciletest.Write) {
+	switch write.Kind {
+	case "InstanceSet":
+		w.ownerWent = w.ownerWent || write.Verb == reconciletest.Delete
+	case "PersistentVolumeClaim":
+		for _, m := range w.members {
+			if write.Verb == reconciletest.Delete && m.data == write.Key.Name {
+				m.data = ""
+			}
+		}
+	case "Pod":
+		m, ours := w.member(write.Key.Name), write.By == reconciletest.Reconciler
+		after, _ := write.After().(*corev1.Pod)
+		if ours {
+			w.pass.spec.(database).judge(w, m, after)
+		}
+		wasUp := m.up()
+		switch {
+		case m.pod == nil || after == nil:
+			m.joined, m.proven, m.dismissed = false, false, false
+		case imageOf(m.pod) != imageOf(after):
+			m.proven = false
+		}
+		m.pod = after
+		if w.look(m); wasUp && !m.up() && !ours {
+			w.struck = append(w.struck, m.name)
+		}
+	}
+}
+
+// lookAtAll is a stand-in, since a container stops without a write.
+func (w *world) lookAtAll(context.Context, *reconciletest.Client) (time.Duration, error) {
+	for _, m := range w.members {
+		w.look(m)
+	}
+	return 0, nil
+}
+
+func (w *world) look(m *member) {
+	now, was := w.Clock().Now(), m.serving
+	m.serving = m.pod != nil && w.Serves(keyOf(m.pod))
+	m.proven = m.proven || was && m.live() && !m.doomed && now.Sub(m.since) >= time.Minute && m.since.After(m.struckAt)
+	m.doomed = m.serving && w.Containers(keyOf(m.pod))[0].Image != imageOf(m.pod)
+	if m.doomed {
+		m.proven = false
+	}
+	if m.serving && !m.joined && hasCondition(m.pod, corev1.PodReady, corev1.ConditionTrue) {
+		if m.joined = true; !isForeign(m.pod) && w.keepsClaim(claimOf(m.pod)) {
+			m.data = claimOf(m.pod)
+		}
+	}
+	switch {
+	case m.serving == was:
+		return
+	case m.serving:
+		m.blame = nil
+	case m.blame != nil:
+		w.judgeOutage(m)
+	}
+	m.since = now
+}
+
+func imageOf(pod *corev1.Pod) string { return pod.Spec.Containers[0].Image }
+
+// claimOf returns the name of the one PVC that a pod may mount.
+func claimOf(pod *corev1.Pod) string {
+	for _, v := range pod.Spec.Volumes {
+		if v.PersistentVolumeClaim != nil {
+			return v.PersistentVolumeClaim.ClaimName
+		}
+	}
+	return ""
+}
+
+// claim returns nil if there is none.
+func (w *world) claim(name string) *corev1.PersistentVolumeClaim {
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: named(name)}
+	if name == "" || !w.get(keyOf(claim), claim) {
+		return nil
+	}
+	return claim
+}
+
+func (w *world) keepsClaim(name string) bool {
+	claim := w.claim(name)
+	return claim != nil && claim.DeletionTimestamp == nil
+}
