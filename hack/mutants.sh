@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Plants each bug of mutants.txt in turn, and reports whether the soak catches it
-# and whether the tests of its own packages do. The tree is never edited.
+# Plants each bug of mutants.txt in turn, and reports whether the soak catches it.
+# The tree is never edited.
 #
 # Arguments name the mutants to try; with none, all are. HISTORIES is how long
-# the soak may look for one, and OWN_TESTS=no leaves the packages' tests out.
+# the soak may look for one that its known plot misses, and OWN_TESTS=yes also
+# reports whether the tests of its own packages catch it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 shopt -u patsub_replacement 2>/dev/null || true # an & in Go code is only text
@@ -29,23 +30,30 @@ plant() {
 	printf '{"Replace": {"%s": "%s"}}' "$PWD/$1" "$work/mutant.go" >"$work/overlay.json"
 }
 
-# soak SUBJECTS sets by_soak to the plot that fails and how.
+# passes FLAG... runs the soak with the mutant.
+passes() { "$work/mutant.test" -test.run='^TestSoak$' "$@" >"$work/log" 2>&1; }
+
+# soak SUBJECTS sets by_soak to the plot that fails and how. If the first subject has
+# a seed, that plot is tried before any search.
 soak() {
-	local plot promise
+	local known=${1%%,*} searched='' plot promise
 	build "$overlay" -o "$work/mutant.test" ./internal/soak || die "$name does not compile"
 	by_soak=SURVIVED
-	"$work/mutant.test" -test.run='^TestSoak$' -subjects="$1" -histories="${HISTORIES:-20000}" >"$work/log" 2>&1 && return
+	if [[ $known != */* ]] || passes -replay="$known"; then
+		searched=', by search'
+		passes -subjects="${known%/*}${1#"$known"}" -histories="${HISTORIES:-20000}" && return
+	fi
 	plot=$(sed -n 's/^ *replay: .* -replay //p' "$work/log" | head -n 1)
 	[ -n "$plot" ] || die "$name: the soak failed without naming a plot: $(cat "$work/log")"
 	"$work/sound.test" -test.run='^TestSoak$' -replay="$plot" >"$work/replay" || die "without any mutant: $(cat "$work/replay")"
-	promise=$(sed -n '/^ *replay: /q; /promise [1-7]/{s/.*\(promise [1-7]\).*/\1/p;q;}' "$work/log")
-	by_soak="$plot, ${promise:-harness}"
+	promise=$(sed -n '/^ *replay: /q; /promise [1-9]/{s/.*\(promise [1-9]\).*/\1/p;q;}' "$work/log")
+	by_soak="$plot, ${promise:-harness}$searched"
 }
 
 # own_tests PACKAGE... sets by_own.
 own_tests() {
 	by_own='not run'
-	[ "${OWN_TESTS:-yes}" = yes ] || return 0
+	[ "${OWN_TESTS:-no}" = yes ] || return 0
 	go test -vet=off "$@" >"$work/log" 2>&1 || die "tests fail without any mutant: $(cat "$work/log")"
 	by_own=missed
 	go test "$overlay" -vet=off -failfast "$@" >"$work/log" 2>&1 && return
@@ -65,7 +73,7 @@ each() {
 	done 3< <(grep -v '^#\|^$' hack/mutants.txt)
 }
 
-row() { printf '%-32s %-30s %s\n' "$@"; }
+row() { printf '%-36s %-40s %s\n' "$@"; }
 
 try() {
 	soak "$subjects"
