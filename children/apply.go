@@ -1,0 +1,128 @@
+package children
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/children/internal/merge"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
+)
+
+// apply makes the steps, and then those that only the server's answers can call for. It
+// returns all of them, and how the children stand afterwards.
+func (s *scope) apply(ctx context.Context, run pass.Pass, d grounded, owner metav1.Object) (reconcilekit.Plan, []state, error) {
+	if owner.GetResourceVersion() == "" {
+		run.Client = skipOwner{run.Client, s.ownerID}
+	}
+	plan, states := d.plan, slices.Clone(d.states)
+	outcomes, err := run.Apply(ctx, &plan)
+	if reconcilekit.IsTerminal(err) || ctx.Err() != nil {
+		return plan, states, err
+	}
+	var second reconcilekit.Plan
+	var errs []error
+	complete := true
+	for i, outcome := range outcomes {
+		complete = complete && outcome.Object != nil
+		switch w := d.writes[i]; {
+		case w == nil && outcome.Object != nil:
+			owner = s.takeBack(owner, outcome.Object)
+		case w == nil || w.wanted == nil:
+			errs = append(errs, outcome.Err)
+		case outcome.Err != nil:
+			st, recreate, err := refused(w, outcome.Err)
+			if states[w.wanted.index], errs = st, append(errs, err); recreate != nil && d.seen.unread == nil {
+				second.Add(recreate.Step)
+			}
+		case outcome.Object != nil && w.complete:
+			st, err := learn(ctx, run, w, outcome.Object)
+			states[w.wanted.index], errs = st, append(errs, err)
+		}
+	}
+	// The record could not shrink in the plan if it had to grow first. Only lists from the server can allow it.
+	if complete && d.disrupts() && !d.final.equal(s.recordOf(owner)) {
+		second.Add(s.recordStep(owner, d.final))
+	}
+	outcomes, err = run.Apply(ctx, &second)
+	for i, step := range second.Steps {
+		if step.Verb == reconcilekit.Patch && outcomes[i].Object != nil {
+			s.takeBack(owner, outcomes[i].Object)
+		}
+	}
+	plan.Steps, plan.Waits = append(plan.Steps, second.Steps...), append(plan.Waits, second.Waits...)
+	plan.RecheckAfter(second.RequeueAfter)
+	return plan, states, errors.Join(append(errs, err)...)
+}
+
+// takeBack copies our patch of the owner into the caller's. The new resourceVersion goes
+// only to a copy that was current: on any other it would let an Update undo someone's edit.
+func (s *scope) takeBack(before, after metav1.Object) metav1.Object {
+	given := s.owner.Object
+	if given.GetResourceVersion() == before.GetResourceVersion() && after.GetResourceVersion() != "" {
+		given.SetResourceVersion(after.GetResourceVersion())
+		given.SetGeneration(after.GetGeneration())
+	}
+	s.put(s.recordOf(after), given)
+	return after
+}
+
+// skipOwner is the client for an owner that was never stored, whose record is kept in memory.
+type skipOwner struct {
+	reconcilekit.Client
+	owner id
+}
+
+func (c skipOwner) Patch(ctx context.Context, obj reconcilekit.Object, kind types.PatchType, patch []byte) error {
+	if (id{obj.GetObjectKind().GroupVersionKind().GroupKind(), child.KeyOf(obj)}) == c.owner {
+		return nil
+	}
+	return c.Client.Patch(ctx, obj, kind, patch)
+}
+
+// learn records on a child what the server made of a write, unless that is just what
+// was wanted. From then on, anything else is someone's edit.
+func learn(ctx context.Context, run pass.Pass, w *write, answer reconcilekit.Object) (state, error) {
+	content, err := kinds.Content(answer)
+	if err != nil {
+		return waiting(ReasonPending, "it has been written"), fmt.Errorf("reading the answer for %s: %w", w.id, err)
+	}
+	st, learnt := judge(w.wanted, content), w.stamp
+	memory := merge.Learn(mergeInput(w.wanted, content, w.stamp.Memory), w.sent)
+	if maps.Equal(memory.Rewrites, learnt.Rewrites) && maps.Equal(memory.Defaults, learnt.Defaults) {
+		return st, nil
+	}
+	learnt.Rewrites, learnt.Defaults = memory.Rewrites, memory.Defaults
+	answer.GetObjectKind().SetGroupVersionKind(w.wanted.kind.GroupVersionKind)
+	err = child.RecordAnswer(ctx, run.Client, run.Live, answer, map[string]string{stampAnnotation: learnt.String()}, func(current reconcilekit.Object) bool {
+		return current.GetAnnotations()[stampAnnotation] == w.stamp.String()
+	})
+	// Where other writers win every try, the next pass writes the child again and learns then.
+	if err != nil && !apierrors.IsConflict(err) {
+		return st, fmt.Errorf("recording what the server made of %s: %w", w.id, err)
+	}
+	return st, nil
+}
+
+// refused says what follows from a failed write.
+func refused(w *write, err error) (_ state, recreate *write, _ error) {
+	fields := immutableFields(err)
+	switch {
+	case fields == "" || w.Verb != reconcilekit.Patch:
+		return failing(ReasonWriteFailed, err.Error()), nil, err
+	case w.wanted.Recreate:
+		return waiting(ReasonPending, "it has to be recreated"), recreation(w.wanted, w.live, fields), nil
+	}
+	return failing(ReasonImmutable, cannotChange(fields)), nil,
+		invalid(field.Invalid(w.wanted.path().Child("object"), w.id.String(), cannotChange(fields)))
+}

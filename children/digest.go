@@ -1,0 +1,180 @@
+package children
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+)
+
+// DigestAnnotation is where a [Digest] goes on a pod template. A new value restarts the
+// pods of a workload, of an instance set, and of each pool in its turn.
+const DigestAnnotation = "reconcilekit.io/config-digest"
+
+// Digest returns a short text that changes when the data of one of the ConfigMaps or
+// Secrets does. Their order, their labels and whether they are typed make no difference.
+//
+// Whoever can read a pod can read its digest, and must not be able to try passwords
+// against it. So a Secret's UID goes in too, and a Secret must have been read from the
+// server. For one that you write yourself, use [Child.RestartOn] or [Result.Digest].
+func Digest(sources ...reconcilekit.Object) (string, error) {
+	parts := make([]string, len(sources))
+	for i, obj := range sources {
+		var fault *field.Error
+		if parts[i], fault = partOfGiven(obj, field.NewPath("sources").Index(i)); fault != nil {
+			return "", invalid(fault)
+		}
+	}
+	return join(parts), nil
+}
+
+// Digest is like the function [Digest], but takes each source that is a child as the
+// server holds it after the pass. Pods that restart for it therefore find the new data.
+// Until those children are written, the error wraps [reconcilekit.ErrNotYet].
+func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
+	if len(r.Children) == 0 {
+		return "", fmt.Errorf("no child has been written: %w", reconcilekit.ErrNotYet)
+	}
+	var parts []string
+	for i, obj := range sources {
+		at, found := field.NewPath("sources").Index(i), false
+		kind, fault := sourceKind(obj, at)
+		if fault != nil {
+			return "", invalid(fault)
+		}
+		for _, c := range r.Children {
+			if c.Kind != kind.GroupKind() || c.Key.Name != obj.GetName() || obj.GetNamespace() != "" && c.Key.Namespace != obj.GetNamespace() {
+				continue
+			}
+			if c.Digest == "" {
+				return "", fmt.Errorf("%s is not up to date: %w", id{c.Kind, c.Key}, reconcilekit.ErrNotYet)
+			}
+			parts, found = append(parts, c.Digest), true
+		}
+		if !found {
+			part, fault := partOfGiven(obj, at)
+			if fault != nil {
+				return "", invalid(fault)
+			}
+			parts = append(parts, part)
+		}
+	}
+	return join(parts), nil
+}
+
+// A source is a child, or else the part of a digest that stands for another object.
+type source struct {
+	child *wanted
+	part  string
+}
+
+func (s *scope) sourcesOf(objects []reconcilekit.Object, byID map[id]*wanted, at *field.Path) (sources []source, faults field.ErrorList) {
+	for i, obj := range objects {
+		_, named, fault := s.identify(obj, at.Index(i))
+		src := source{child: byID[named]}
+		if fault == nil && (src.child == nil || !isSource(named.kind)) {
+			src.part, fault = partOfGiven(obj, at.Index(i))
+		}
+		if fault != nil {
+			faults = append(faults, fault)
+		}
+		sources = append(sources, src)
+	}
+	return sources, faults
+}
+
+// digestOf returns the child to wait for, if one of the sources is not up to date.
+func digestOf(sources []source, states []state) (digest string, awaited *wanted) {
+	parts := make([]string, len(sources))
+	for i, src := range sources {
+		if parts[i] = src.part; src.child == nil {
+			continue
+		}
+		current := states[src.child.index].current
+		if current == nil {
+			return "", src.child
+		}
+		parts[i] = partOf(src.child.kind, current)
+	}
+	return join(parts), nil
+}
+
+func isSource(kind schema.GroupKind) bool { return kind == kinds.ConfigMap || kind == kinds.Secret }
+
+func sourceKind(obj reconcilekit.Object, at *field.Path) (kinds.Kind, *field.Error) {
+	kind, fault := kindOf(obj, Options{}, at)
+	if fault == nil && !isSource(kind.GroupKind()) {
+		fault = field.NotSupported(at.Child("kind"), kind.Kind, []string{"ConfigMap", "Secret"})
+	}
+	return kind, fault
+}
+
+func partOfGiven(obj reconcilekit.Object, at *field.Path) (string, *field.Error) {
+	kind, fault := sourceKind(obj, at)
+	switch {
+	case fault != nil:
+		return "", fault
+	case kind.GroupKind() == kinds.Secret && obj.GetUID() == "":
+		return "", field.Required(at.Child("metadata", "uid"), "read the Secret from the server, or make it a child and use RestartOn or Result.Digest")
+	}
+	content, err := kinds.Content(obj)
+	if err != nil {
+		return "", field.Invalid(at, field.OmitValueType{}, err.Error())
+	}
+	return partOf(kind, content), nil
+}
+
+// partOf and join may never change: a new digest would restart every pod.
+func partOf(kind kinds.Kind, content map[string]any) string {
+	var key string
+	if kind.GroupKind() == kinds.Secret {
+		key, content = textAt(content, "metadata", "uid"), runtime.DeepCopyJSON(content)
+		foldStringData(content)
+	}
+	entries := func(name string) map[string]string {
+		values, _ := content[name].(map[string]any)
+		texts := make(map[string]string, len(values))
+		for key, value := range values {
+			texts[key], _ = value.(string)
+		}
+		return texts
+	}
+	return hashOf(key, kind.Kind, textAt(content, "metadata", "name"), entries("data"), entries("binaryData"))
+}
+
+func join(parts []string) string {
+	slices.Sort(parts)
+	return hashOf(slices.Compact(parts))
+}
+
+// podTemplateOf returns the path to the pod template of a workload, or nil.
+func podTemplateOf(content map[string]any) []string {
+	for _, path := range [][]string{{"spec", "template"}, {"spec", "jobTemplate", "spec", "template"}} {
+		if template, _, _ := unstructured.NestedFieldNoCopy(content, path...); template != nil {
+			if _, isObject := template.(map[string]any); isObject {
+				return path
+			}
+		}
+	}
+	return nil
+}
+
+// withDigest returns a copy of w whose pod template has the digest.
+func (w *wanted) withDigest(digest string) *wanted {
+	out := *w
+	out.content = runtime.DeepCopyJSON(w.content)
+	// It was tried when the child was checked.
+	_ = unstructured.SetNestedField(out.content, digest, digestPath(w.content)...)
+	out.fields = w.schema().Fields(out.content)
+	return &out
+}
+
+func digestPath(content map[string]any) []string {
+	return append(podTemplateOf(content), "metadata", "annotations", DigestAnnotation)
+}

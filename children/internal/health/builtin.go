@@ -1,0 +1,106 @@
+package health
+
+import "cmp"
+
+// counts compares what a workload's status says with what it should say.
+func counts(want, updated, wantUpdated, available, total int64) Verdict {
+	switch {
+	case updated < wantUpdated:
+		return progressing("%d of %d pods are updated", updated, wantUpdated)
+	case available < want:
+		return progressing("%d of %d pods are available", available, want)
+	case total > want:
+		return progressing("it has %d pods and wants %d", total, want)
+	}
+	return healthy
+}
+
+func (o object) replicas() int64 { return o.number(1, "spec", "replicas") }
+func (o object) behind() bool    { return o.status("observedGeneration") < o.generation() }
+
+func deployment(o object) Verdict {
+	if o.behind() {
+		return unseen
+	}
+	v := counts(o.replicas(), o.status("updatedReplicas"), o.replicas(), o.status("availableReplicas"), o.status("replicas"))
+	if c := o.condition("Progressing"); v != healthy && c.text("reason") == "ProgressDeadlineExceeded" {
+		return failed(c.why())
+	}
+	if c := o.condition("ReplicaFailure"); v != healthy && c.isTrue() {
+		return failed(c.why())
+	}
+	return v
+}
+
+func statefulSet(o object) Verdict {
+	if o.behind() {
+		return unseen
+	}
+	wantUpdated := o.replicas() - o.number(0, "spec", "updateStrategy", "rollingUpdate", "partition")
+	if o.text("spec", "updateStrategy", "type") == "OnDelete" {
+		wantUpdated = 0
+	}
+	available := o.status("readyReplicas")
+	if o.number(0, "spec", "minReadySeconds") > 0 {
+		available = o.status("availableReplicas")
+	}
+	return counts(o.replicas(), o.status("updatedReplicas"), wantUpdated, available, o.status("replicas"))
+}
+
+func daemonSet(o object) Verdict {
+	if o.behind() {
+		return unseen
+	}
+	want := o.status("desiredNumberScheduled")
+	wantUpdated := want
+	if o.text("spec", "updateStrategy", "type") == "OnDelete" {
+		wantUpdated = 0
+	}
+	return counts(want, o.status("updatedNumberScheduled"), wantUpdated, o.status("numberAvailable"), 0)
+}
+
+func replicaSet(o object) Verdict {
+	if o.behind() {
+		return unseen
+	}
+	if c := o.condition("ReplicaFailure"); c.isTrue() {
+		return failed(c.why())
+	}
+	return counts(o.replicas(), 0, 0, o.status("availableReplicas"), o.status("replicas"))
+}
+
+func job(o object) Verdict {
+	if c := o.condition("Failed"); c.isTrue() {
+		return failed(c.why())
+	}
+	return awaiting("Complete")(o)
+}
+
+func pod(o object) Verdict {
+	switch observed := o.status("observedGeneration"); {
+	case o.text("status", "phase") == "Succeeded":
+		return healthy
+	case o.text("status", "phase") == "Failed":
+		return failed(cmp.Or(o.text("status", "message"), "it has failed"))
+	case observed > 0 && observed < o.generation():
+		return unseen
+	}
+	return awaiting("Ready")(o)
+}
+
+func claim(o object) Verdict {
+	switch o.text("status", "phase") {
+	case "Bound":
+		return healthy
+	case "Lost":
+		return failed("its volume is lost")
+	}
+	return progressing("it is not bound")
+}
+
+func service(o object) Verdict {
+	if o.text("spec", "type") == "LoadBalancer" && len(o.list("status", "loadBalancer", "ingress")) == 0 {
+		return progressing("its load balancer has no address")
+	}
+	return healthy
+}

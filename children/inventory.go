@@ -1,0 +1,80 @@
+package children
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+)
+
+// An inventory is the objects that were seen.
+type inventory map[id]*member
+
+// A member is an object that was seen, and whose it is.
+type member struct {
+	object  reconcilekit.Object
+	content map[string]any
+	id      id
+	kind    kinds.Kind
+	stamp   stamp
+	tie     tie
+	holder  string // who has an object that is taken
+}
+
+// A tie is how an object stands to the list.
+type tie int
+
+const (
+	taken    tie = iota // someone else's, which nothing takes from them
+	unowned             // nobody's, which Child.Adopt takes
+	returned            // made for an owner of this name, so ours again if it is wanted
+	unlisted            // controlled by the owner without our label: ours if it is wanted, and never pruned
+	ours
+)
+
+func (s *scope) newMember(obj reconcilekit.Object, kind kinds.Kind) (*member, error) {
+	m := &member{object: obj, kind: kind, id: id{kind.GroupKind(), child.KeyOf(obj)}, stamp: stampOf(obj.GetAnnotations())}
+	var err error
+	if m.content, err = kinds.Content(obj); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", m.id, err)
+	}
+	// Replicators and kubectl copy labels, annotations and even owner references.
+	copied := m.stamp.Self != "" && m.stamp.Self != hashOf(m.id.text())
+	if copied {
+		m.stamp = stamp{}
+	}
+	label, labelled := obj.GetLabels()[OwnerLabel]
+	owner := obj.GetAnnotations()[ownerAnnotation]
+	stampedHere := m.stamp.Self != "" && m.stamp.Owner == s.owner.Ref.UID && m.stamp.List == s.opts.Name
+	elsewhere := labelled && label != s.label && !copied && !stampedHere
+	switch controller := metav1.GetControllerOfNoCopy(obj); {
+	case controller != nil && !s.owner.Is(controller):
+		m.tie, m.holder = taken, fmt.Sprintf("is controlled by %s %s (uid %q)", controller.Kind, controller.Name, controller.UID)
+	case elsewhere && owner == s.ownerID.text():
+		m.tie, m.holder = taken, "is in another of this owner's lists"
+	case elsewhere && owner != "":
+		m.tie, m.holder = taken, fmt.Sprintf("is a child of %s, for as long as it has the label %s", owner, OwnerLabel)
+	case controller != nil && label == s.label && !copied:
+		m.tie = ours
+	case controller != nil:
+		m.tie = unlisted
+	case label == s.label && stampedHere && (m.stamp.Retain || !s.canReference(m.id.key.Namespace)):
+		m.tie = ours
+	case !copied && (label == s.label || owner == s.ownerID.text()):
+		// This includes a child whose reference was removed, as deleting with --cascade=orphan does.
+		m.tie = returned
+	default:
+		m.tie = unowned
+	}
+	return m, nil
+}
+
+func (m *member) terminating() bool { return m.object.GetDeletionTimestamp() != nil }
+
+// retained takes data for retained if the stamp is lost.
+func (m *member) retained() bool {
+	return m.stamp.Retain || m.stamp.Self == "" && holdsData(m.id.kind)
+}

@@ -1,0 +1,92 @@
+package children
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+)
+
+var errStale = errors.New("the owner changed since it was read")
+
+// grounded is a decision, and the view that it was made from.
+type grounded struct {
+	decision
+	seen view
+}
+
+// observeAndDecide plans from the cache and, if that calls for a write, again from the
+// server. It then also returns the owner as the server has it.
+func (s *scope) observeAndDecide(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted) (grounded, metav1.Object, error) {
+	var owner metav1.Object = s.owner.Object
+	// The second round is for a caller whose copy of the owner lacks our last patch.
+	for range 2 {
+		d, err := s.decideAfresh(ctx, cache, live, list, owner)
+		if err != nil || len(d.plan.Steps) == 0 {
+			return d, nil, err
+		}
+		// The owner is read last, so that it is at least as new as any child that was seen.
+		current, err := s.readOwner(ctx, live, d.decision)
+		if err != nil {
+			return grounded{}, nil, err
+		}
+		if s.recordOf(current).equal(s.recordOf(owner)) {
+			if current.GetResourceVersion() != owner.GetResourceVersion() && slices.Contains(d.writes, nil) {
+				d.decision = s.decide(list, d.seen, current)
+			}
+			return d, current, nil
+		}
+		owner = current
+	}
+	return grounded{}, nil, errStale
+}
+
+// decideAfresh plans until nothing that it would write, or prune for, is known only from the cache.
+func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted, owner metav1.Object) (grounded, error) {
+	if s.terminating() {
+		cache = nil
+	}
+	v, err := s.observe(ctx, cache, live, list, s.recordOf(owner))
+	for err == nil {
+		d := s.decide(list, v, owner)
+		if v.unread != nil && slices.ContainsFunc(d.plan.Steps, func(step reconcilekit.Step) bool { return step.Verb == reconcilekit.Delete }) {
+			return grounded{}, v.unread
+		}
+		if d.disrupts() && cache != nil {
+			cache = nil
+			v, err = s.observe(ctx, nil, live, list, s.recordOf(owner))
+			continue
+		}
+		var changed bool
+		if changed, err = s.refresh(ctx, live, v, d.writes); err == nil && !changed {
+			return grounded{d, v}, nil
+		}
+	}
+	return grounded{}, err
+}
+
+// readOwner returns errStale if the owner was edited, replaced or deleted since the
+// caller read it. One that a test built by hand, and never stored, stands for itself.
+func (s *scope) readOwner(ctx context.Context, live reconcilekit.Reader, d decision) (metav1.Object, error) {
+	given := s.owner.Object
+	current, err := child.ReadOwner(ctx, live, s.owner.Namespace, s.owner.Ref)
+	adopts := slices.ContainsFunc(d.writes, func(w *write) bool { return w != nil && w.live != nil && w.live.tie < unlisted })
+	switch generation := given.GetGeneration(); {
+	case apierrors.IsNotFound(err) && (given.GetResourceVersion() == "" && !adopts || s.terminating()):
+		return given, nil
+	case apierrors.IsNotFound(err):
+		return nil, errStale
+	case err != nil:
+		return nil, fmt.Errorf("reading %s again before acting for it: %w", s.ownerID, err)
+	case current.GetUID() != given.GetUID(), (current.GetDeletionTimestamp() != nil) != s.terminating(),
+		generation > 0 && current.GetGeneration() > generation && !s.terminating():
+		return nil, errStale
+	}
+	return current, nil
+}

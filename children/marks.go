@@ -1,0 +1,108 @@
+package children
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilekit/reconcilekit/children/internal/merge"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+)
+
+// These are stored in users' clusters, and described in docs/stored.md.
+const (
+	ownerAnnotation = OwnerLabel
+	stampAnnotation = "reconcilekit.io/stamp"
+	recordKey       = "reconcilekit.io/children"
+)
+
+// A stamp is what a child remembers of our last write. It holds all that is needed to
+// prune the child, since by then the list says nothing of it.
+type stamp struct {
+	// Self is the hash of the child's id, which tells the child from a copy of it.
+	Self  string    `json:"self"`
+	Owner types.UID `json:"owner"`
+	List  string    `json:"list,omitempty"`
+	// Wave is the length of the longest chain of children that this one comes after.
+	Wave int `json:"wave,omitempty"`
+	// Index is its place in the list. A new one alone is not worth a write.
+	Index  int  `json:"index,omitempty"`
+	Retain bool `json:"retain,omitempty"`
+	// Want is the hash of what was wanted. A Secret has none: it could be tried against guesses.
+	Want string `json:"want,omitempty"`
+	merge.Memory
+}
+
+// stampOf returns the zero stamp if there is none, or it is not of this package.
+func stampOf(annotations map[string]string) (s stamp) {
+	if json.Unmarshal([]byte(annotations[stampAnnotation]), &s) != nil || s.Self == "" {
+		return stamp{}
+	}
+	return s
+}
+
+func (s stamp) String() string {
+	text, _ := json.Marshal(s) // plain data
+	return string(text)
+}
+
+func (s stamp) equal(other stamp) bool {
+	return s.Self == other.Self && s.Owner == other.Owner && s.List == other.List && s.Wave == other.Wave && s.Retain == other.Retain &&
+		s.Want == other.Want && s.Memory.Equal(other.Memory)
+}
+
+func hashOf(parts ...any) string {
+	data, _ := json.Marshal(parts) // strings and decoded JSON
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:16])
+}
+
+// isOurKey picks out the keys that a caller may have copied from the owner or from a live child.
+func isOurKey(key string) bool {
+	return key == OwnerLabel || key == stampAnnotation || strings.HasPrefix(key, recordKey)
+}
+
+// editable returns content with a metadata of its own.
+func editable(content map[string]any) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{Object: maps.Clone(content)}
+	metadata, _ := content["metadata"].(map[string]any)
+	if obj.Object["metadata"] = maps.Clone(metadata); metadata == nil {
+		obj.Object["metadata"] = map[string]any{}
+	}
+	return obj
+}
+
+// mark returns content with what makes it the child w.
+func (s *scope) mark(content map[string]any, w *wanted, st stamp) map[string]any {
+	obj := editable(content)
+	labels := obj.GetLabels()
+	if labels == nil {
+		labels = map[string]string{}
+	}
+	labels[OwnerLabel] = s.label
+	obj.SetLabels(labels)
+	child.Annotate(obj, ownerAnnotation, s.ownerID.text())
+	child.Annotate(obj, stampAnnotation, st.String())
+	if w.referenced {
+		child.Adopt(obj, s.owner.Ref)
+	} else {
+		s.dropReference(obj)
+	}
+	return obj.Object
+}
+
+func (s *scope) dropReference(obj *unstructured.Unstructured) {
+	refs := obj.GetOwnerReferences()
+	switch rest := child.WithoutOwner(refs, s.owner.Ref.UID); len(rest) {
+	case len(refs):
+	case 0:
+		obj.SetOwnerReferences(nil)
+	default:
+		obj.SetOwnerReferences(rest)
+	}
+}

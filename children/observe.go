@@ -1,0 +1,157 @@
+package children
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+)
+
+// A view is the cluster as a pass has read it so far.
+type view struct {
+	inventory
+	// fresh holds what was read from the server itself, found or not.
+	fresh map[id]bool
+	// unread says why a kind that has left the list could not be listed, as when the right
+	// to do so went with it. That stops all deleting, and nothing else.
+	unread error
+}
+
+// A search is one List call.
+type search struct {
+	kind      kinds.Kind
+	namespace string
+	first     *wanted // a child that it is for, if any
+	watched   bool    // the caller's cache can be expected to have the kind
+}
+
+// searches returns the calls that find every child. Where the list has a kind in several
+// versions, each is read.
+func (s *scope) searches(list []*wanted, stored record) ([]search, error) {
+	all, forms := places{}, map[schema.GroupKind][]search{}
+	watch := func(kind kinds.Kind, namespace string, w *wanted) {
+		all.add(kind.GroupVersionKind, namespace)
+		if gk := kind.GroupKind(); !slices.ContainsFunc(forms[gk], func(known search) bool { return known.kind.Version == kind.Version }) {
+			forms[gk] = append(forms[gk], search{kind: kind, first: w, watched: true})
+		}
+	}
+	for _, w := range list {
+		watch(w.kind, w.id.key.Namespace, w)
+	}
+	for i, obj := range s.opts.Kinds {
+		kind, fault := kindOf(obj, s.opts, field.NewPath("options", "kinds").Index(i))
+		if fault != nil {
+			return nil, invalid(fault)
+		}
+		if namespaced, known := s.namespaced(kind); known && !namespaced {
+			watch(kind, "", nil)
+		} else {
+			watch(kind, s.owner.Namespace, nil)
+		}
+	}
+	all.addAll(stored.places)
+	var found []search
+	for _, gk := range slices.SortedFunc(maps.Keys(all), func(a, b schema.GroupKind) int { return id{kind: a}.compare(id{kind: b}) }) {
+		if forms[gk] == nil {
+			forms[gk] = []search{{kind: kinds.Named(gk.WithVersion(all[gk].version))}}
+		}
+		for _, one := range forms[gk] {
+			for _, one.namespace = range all[gk].namespaces {
+				found = append(found, one)
+			}
+		}
+	}
+	return found, nil
+}
+
+// observe lists the children, from cache unless that is nil. The server is always
+// asked for unstructured data, so that a patch keeps the fields that a Go type lacks.
+func (s *scope) observe(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted, stored record) (view, error) {
+	searches, err := s.searches(list, stored)
+	if err != nil {
+		return view{}, err
+	}
+	v, byID := view{inventory: inventory{}, fresh: map[id]bool{}}, index(list)
+	selector := labels.SelectorFromValidatedSet(labels.Set{OwnerLabel: s.label})
+	for _, one := range searches {
+		cached := cache != nil && one.watched
+		reader, into := live, kinds.Named(one.kind.GroupVersionKind).NewList()
+		if cached {
+			reader, into = cache, one.kind.NewList()
+		}
+		switch err := reader.List(ctx, one.namespace, selector, into); {
+		case isNotServed(err) && (one.first == nil || one.first.definedInList() || s.terminating()):
+			continue // its objects went with its CRD, or have yet to come
+		case isNotServed(err):
+			return view{}, unknownKind{invalid(field.Invalid(one.first.path().Child("object", "kind"), one.kind.Kind,
+				"unknown kind: the server does not have it in "+one.kind.GroupVersion().String()))}
+		case err != nil && one.first == nil && !s.terminating():
+			v.unread = errors.Join(v.unread, fmt.Errorf("listing %s children to prune: %w", one.kind.Kind, err))
+			continue
+		case err != nil:
+			return view{}, fmt.Errorf("listing %s children: %w", one.kind.Kind, err)
+		}
+		err := meta.EachListItem(into, func(item runtime.Object) error {
+			obj, ok := item.(reconcilekit.Object)
+			if !ok {
+				return fmt.Errorf("listing %s children: a %T has no metadata", one.kind.Kind, item)
+			}
+			m, err := s.newMember(obj, one.kind)
+			if err == nil && (byID[m.id] == nil || byID[m.id].kind.Version == one.kind.Version) {
+				v.inventory[m.id], v.fresh[m.id] = m, !cached
+			}
+			return err
+		})
+		if err != nil {
+			return view{}, err
+		}
+	}
+	return v, nil
+}
+
+// isNotServed knows both the client's answer for a kind and the server's.
+func isNotServed(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }
+
+// unknownKind is terminal, yet worth another look: someone may install the CRD.
+type unknownKind struct{ error }
+
+func (e unknownKind) Unwrap() error { return e.error }
+
+// refresh reads from the server each wanted child that is about to be written, and reports
+// whether that changed the view. No list shows a stranger's object, or a child that lost its label.
+func (s *scope) refresh(ctx context.Context, live reconcilekit.Reader, v view, writes []*write) (read bool, _ error) {
+	for _, next := range writes {
+		if next == nil || next.wanted == nil || v.fresh[next.id] {
+			continue
+		}
+		w := next.wanted
+		obj := kinds.Named(w.kind.GroupVersionKind).New()
+		switch err := live.Get(ctx, w.id.key, obj); {
+		case isNotServed(err):
+			read = read || v.inventory[w.id] != nil
+			delete(v.inventory, w.id)
+		case err != nil:
+			return false, fmt.Errorf("reading %s: %w", w.id, err)
+		case obj.GetNamespace() != w.id.key.Namespace:
+			return false, invalid(field.Invalid(w.path().Child("object", "metadata", "namespace"), w.id.key.Namespace, "the kind is cluster-scoped"))
+		default:
+			if v.inventory[w.id], err = s.newMember(obj, w.kind); err != nil {
+				return false, err
+			}
+			read = true
+		}
+		v.fresh[w.id] = true
+	}
+	return read, nil
+}

@@ -1,0 +1,111 @@
+package children
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/limits"
+)
+
+// Plan decides the next writes for an owner's children, from what was seen and nothing
+// else. It changes none of its arguments. With an error there are no steps.
+//
+// Use it to preview and to test. To act, call [Sync], which also learns from the
+// server's answers: what it or a webhook rewrites, and which fields are immutable.
+func Plan(owner reconcilekit.Object, want []Child, seen Observed, opts Options) (Result, error) {
+	s, list, err := prepare(owner, want, opts, seen.Now)
+	if err != nil {
+		return failed(owner, seen.Now, err), err
+	}
+	inv := make(inventory, len(seen.Objects))
+	for i, obj := range seen.Objects {
+		at := field.NewPath("seen", "objects").Index(i)
+		kind, fault := kindOf(obj, opts, at)
+		if fault == nil {
+			if m, err := s.newMember(obj, kind); err != nil {
+				fault = field.Invalid(at, field.OmitValueType{}, err.Error())
+			} else {
+				inv[m.id] = m
+			}
+		}
+		if fault != nil {
+			return failed(owner, seen.Now, invalid(fault)), invalid(fault)
+		}
+	}
+	d := s.decide(list, view{inventory: inv}, owner)
+	return s.result(list, d, d.plan, nil), nil
+}
+
+func prepare(owner reconcilekit.Object, want []Child, opts Options, now time.Time) (*scope, []*wanted, error) {
+	s, err := newScope(owner, opts, now)
+	if err != nil {
+		return nil, nil, err
+	}
+	list, err := s.render(want)
+	if s.terminating() {
+		return s, list, nil // A mistake in the spec must not keep its owner from being deleted.
+	}
+	return s, list, err
+}
+
+// A decision is a plan, and what Sync must know about it.
+type decision struct {
+	plan reconcilekit.Plan
+	// writes has an entry for each step, which is nil for the owner's.
+	writes    []*write
+	states    []state
+	remaining []leftover
+	capped    bool
+	// final is the owner's record once every step is made.
+	final record
+}
+
+func (d decision) disrupts() bool {
+	return slices.ContainsFunc(d.plan.Steps, func(step reconcilekit.Step) bool { return step.Disruptive })
+}
+
+// decide calls the stages in order. The owner's metadata may be newer than the scope's.
+func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision {
+	allowance, stored := newAllowance(), s.recordOf(owner)
+	if s.terminating() {
+		pruned := s.finalize(seen.inventory, index(list), allowance)
+		final := record{stored.places, stored.finalizer && len(pruned.remaining) > 0}
+		return s.sequence(owner, proposal{}, pruned, stored, final)
+	}
+	proposed := s.propose(list, seen.inventory, allowance)
+	if proposed.capped {
+		allowance = newAllowance()
+		proposed = s.propose(inTurns(list, s.now), seen.inventory, allowance)
+	}
+	pruned := s.prune(unwanted(seen.inventory, index(list)), proposed.unfinished || seen.unread != nil, allowance)
+	final := s.recordFor(list, pruned.remaining)
+	grown := final.with(stored)
+	if seen.unread != nil {
+		final = grown
+	}
+	return s.sequence(owner, proposed, pruned, grown, final)
+}
+
+// newAllowance keeps one write for the owner.
+func newAllowance() *child.Allowance { return &child.Allowance{Limit: limits.CreatesPerPass - 1} }
+
+// inTurns starts each wave somewhere else every minute, so that children whose writes
+// are refused cannot use up every pass.
+func inTurns(list []*wanted, now time.Time) []*wanted {
+	turned := make([]*wanted, 0, len(list))
+	for len(list) > 0 {
+		end := slices.IndexFunc(list, func(w *wanted) bool { return w.wave != list[0].wave })
+		if end < 0 {
+			end = len(list)
+		}
+		const share = limits.CreatesPerPass / 2
+		start := share * int(max(now.Unix(), 0)/60%int64(end/share+1))
+		turned, list = append(append(turned, list[start:end]...), list[:start]...), list[end:]
+	}
+	return turned
+}

@@ -1,0 +1,130 @@
+package children
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/internal/child"
+)
+
+// A proposal is the writes for the wanted children, and how each child stands.
+type proposal struct {
+	writes []write
+	states []state // by index in the caller's list
+	// unfinished says that some child needs a write that is not among these.
+	unfinished bool
+	capped     bool
+}
+
+// A state is how one child stands.
+type state struct {
+	status          metav1.ConditionStatus
+	reason, message string
+	// current is the live object, if that is up to date.
+	current map[string]any
+	// open says that those who come after it may go ahead, once the write of index needs, if any, is made.
+	open  bool
+	needs *int
+}
+
+func waiting(reason, format string, args ...any) state {
+	return state{status: metav1.ConditionUnknown, reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+var postponed = waiting(ReasonPending, "it is left for the next pass")
+
+func failing(reason, message string) state {
+	return state{status: metav1.ConditionFalse, reason: reason, message: message}
+}
+
+// propose takes the children in order, since each depends on the states of earlier ones.
+func (s *scope) propose(list []*wanted, inv inventory, allowance *child.Allowance) proposal {
+	p := proposal{states: make([]state, len(list))}
+	for _, w := range list {
+		if p.capped && inv[w.id] == nil {
+			p.states[w.index], p.unfinished = postponed, true
+			continue
+		}
+		needs, awaited := prerequisites(w, p.states)
+		next, st := s.consider(w, inv[w.id], p.states, awaited)
+		switch {
+		case next == nil:
+		case !allowance.Take(1):
+			if p.capped = true; st.current == nil {
+				st = postponed
+			}
+			next = nil
+		default:
+			if next.complete && awaited == nil && st.current == nil {
+				next.needs = needs
+				at := len(p.writes)
+				st.open, st.needs = healthyAtOnce(w), &at
+			}
+			p.writes = append(p.writes, *next)
+		}
+		// What holds back a child holds back those after it, even if it needs no write itself.
+		st.open = st.open && awaited == nil && (needs == nil || st.needs != nil)
+		p.unfinished = p.unfinished || st.current == nil && (next == nil || !next.complete)
+		p.states[w.index] = st
+	}
+	return p
+}
+
+// prerequisites returns the writes that w has to follow, or else a child that it has to wait for.
+func prerequisites(w *wanted, states []state) (needs []int, awaited *wanted) {
+	for _, earlier := range w.after {
+		switch st := states[earlier.index]; {
+		case !st.open:
+			return nil, earlier
+		case st.needs != nil:
+			needs = append(needs, *st.needs)
+		}
+	}
+	return needs, nil
+}
+
+// consider returns the write for one child, if it needs one that can be made now.
+func (s *scope) consider(w *wanted, live *member, states []state, awaited *wanted) (*write, state) {
+	switch {
+	case live == nil:
+	case live.tie == taken:
+		return nil, failing(ReasonNotOwned, "it already exists, and "+live.holder)
+	case live.tie == unowned && !w.Adopt:
+		return nil, failing(ReasonNotOwned, "it already exists, and was not made for this owner")
+	case live.terminating():
+		return nil, waiting(ReasonTerminating, "it is being deleted, and will be created again")
+	case w.CreateOnce:
+		return s.remark(w, live), judge(w, live.content)
+	}
+	var unwritten *wanted
+	if len(w.sources) > 0 {
+		var digest string
+		if digest, unwritten = digestOf(w.sources, states); unwritten != nil {
+			awaited = unwritten
+		} else {
+			w = w.withDigest(digest)
+		}
+	}
+	var next *write
+	switch {
+	case live == nil:
+		next = s.create(w)
+	case unwritten != nil:
+		next = &write{}
+	default:
+		next = s.update(w, live)
+	}
+	switch {
+	case next == nil || next.cosmetic:
+		return next, judge(w, live.content)
+	case awaited != nil && !next.repairs:
+		// A new retention must not wait: the owner could be deleted meanwhile.
+		return s.remark(w, live), waiting(ReasonDependency, "it waits for %s", awaited.id)
+	case next.immutable != "" && !w.Recreate:
+		return s.remark(w, live), failing(ReasonImmutable, cannotChange(next.immutable))
+	case next.immutable != "":
+		return recreation(w, live, next.immutable), waiting(ReasonPending, "it has to be recreated")
+	}
+	return next, waiting(ReasonPending, "it is not up to date")
+}

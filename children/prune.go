@@ -1,0 +1,125 @@
+package children
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/internal/child"
+)
+
+// A pruning is what is done about the children that are no longer wanted.
+type pruning struct {
+	writes []write
+	// remaining are the children that a later pass has to find again.
+	remaining []leftover
+	capped    bool
+}
+
+type leftover struct {
+	*member
+	state state
+}
+
+var beingDeleted = waiting(ReasonTerminating, "it is being deleted")
+
+// unwanted returns our children that are not in the list, the last made first.
+func unwanted(inv inventory, byID map[id]*wanted) (gone []*member) {
+	for named, m := range inv {
+		if m.tie == ours && byID[named] == nil {
+			gone = append(gone, m)
+		}
+	}
+	slices.SortFunc(gone, func(a, b *member) int {
+		if order := cmp.Or(cmp.Compare(b.stamp.Wave, a.stamp.Wave), cmp.Compare(b.stamp.Index, a.stamp.Index)); order != 0 {
+			return order
+		}
+		return b.id.compare(a.id)
+	})
+	return gone
+}
+
+// prune removes nothing while a wanted child still lacks a write: it may be the
+// replacement of what would go, or still refer to that.
+func (s *scope) prune(gone []*member, unfinished bool, allowance *child.Allowance) (p pruning) {
+	var latest *member // of the highest wave that still has to go
+	for _, m := range gone {
+		if latest == nil && !m.retained() {
+			latest = m
+		}
+		awaited := !m.retained() && m.stamp.Wave > gone[len(gone)-1].stamp.Wave
+		switch {
+		case m.terminating():
+			if awaited {
+				p.keep(m, beingDeleted)
+			}
+		case unfinished:
+			p.keep(m, waiting(ReasonDependency, "it is pruned once the wanted children are written"))
+		case !m.retained() && m.stamp.Wave < latest.stamp.Wave:
+			p.keep(m, waiting(ReasonDependency, "it is deleted after %s", latest.id))
+		case !allowance.Take(1):
+			p.capped = true
+			p.keep(m, postponed)
+		case m.retained():
+			p.writes = append(p.writes, *s.release(m))
+		default:
+			p.writes = append(p.writes, *deletion(m, ReasonPrune, "it is no longer wanted"))
+			if awaited {
+				p.keep(m, beingDeleted)
+			}
+		}
+	}
+	return p
+}
+
+func (p *pruning) keep(m *member, st state) { p.remaining = append(p.remaining, leftover{m, st}) }
+
+// finalize is prune for an owner that is being deleted. It leaves to the garbage
+// collector what that can do, since the owner's other finalizers may still need it.
+func (s *scope) finalize(inv inventory, byID map[id]*wanted, allowance *child.Allowance) (p pruning) {
+	if s.orphans(inv) {
+		return p
+	}
+	var doomed []*member
+	for _, m := range unwanted(inv, nil) {
+		controlled := s.owner.Controls(m.object)
+		switch w := byID[m.id]; {
+		case !m.retained() && (w == nil || !w.retain):
+			if !controlled || m.stamp.Wave > 0 || len(doomed) > 0 && doomed[0].stamp.Wave > 0 {
+				doomed = append(doomed, m)
+			}
+		case !controlled || m.terminating():
+		case allowance.Take(1):
+			p.writes = append(p.writes, *s.release(m))
+		default:
+			p.capped = true
+			p.keep(m, postponed)
+		}
+	}
+	for _, m := range doomed {
+		st := beingDeleted
+		switch {
+		case m.terminating():
+		case m.stamp.Wave < doomed[0].stamp.Wave:
+			st = waiting(ReasonDependency, "it is deleted after %s", doomed[0].id)
+		case allowance.Take(1):
+			p.writes = append(p.writes, *deletion(m, ReasonPrune, "its owner is being deleted"))
+		default:
+			p.capped = true
+		}
+		p.keep(m, st)
+	}
+	return p
+}
+
+// orphans reports whether the owner was deleted with --cascade=orphan. The garbage
+// collector may have done its part already, and removed its finalizer and our references.
+func (s *scope) orphans(inv inventory) bool {
+	var stripped, referenced bool
+	for _, m := range inv {
+		referenced = referenced || s.owner.Controls(m.object)
+		stripped = stripped || m.tie == returned && m.stamp.Owner == s.owner.Ref.UID && !m.stamp.Retain && s.canReference(m.id.key.Namespace)
+	}
+	return stripped && !referenced || slices.Contains(s.owner.Object.GetFinalizers(), metav1.FinalizerOrphanDependents)
+}

@@ -1,0 +1,43 @@
+package children
+
+import "github.com/reconcilekit/reconcilekit/internal/pass"
+
+// ConditionReady is the type of [Result.Condition].
+const ConditionReady = "ChildrenReady"
+
+// The reasons of steps, and so of events.
+const (
+	// ReasonCreate is for a child that does not exist.
+	ReasonCreate = "Create"
+	// ReasonUpdate is for a child that is not as it is wanted.
+	ReasonUpdate = "Update"
+	// ReasonAdopt is for an object that becomes a child.
+	ReasonAdopt = "Adopt"
+	// ReasonRecreate is for the deletion that [Child.Recreate] allows.
+	ReasonRecreate = "Recreate"
+	// ReasonPrune is for the deletion of a child that is no longer wanted.
+	ReasonPrune = "Prune"
+	// ReasonRelease is for a retained child that is no longer wanted.
+	ReasonRelease = "Release"
+	// ReasonRecord is for a write to our own annotations or finalizer.
+	ReasonRecord = "Record"
+)
+
+// The reasons of waits and of [ConditionReady], beside [Progressing], [Failed] and
+// those of package conditions.
+const (
+	// ReasonPending is for a child whose write has not been made yet.
+	ReasonPending = "Pending"
+	// ReasonDependency is for a child that waits for another.
+	ReasonDependency = "WaitingForDependency"
+	// ReasonTerminating is for a child or an owner that is being deleted.
+	ReasonTerminating = "Terminating"
+	// ReasonNotOwned is for an object that has a wanted name and is someone else's.
+	ReasonNotOwned = "NotOwned"
+	// ReasonImmutable is for a change that takes [Child.Recreate].
+	ReasonImmutable = "Immutable"
+	// ReasonWriteFailed is for a child whose write returned an error.
+	ReasonWriteFailed = "WriteFailed"
+	// ReasonStaleRead is for an object that changed since it was read.
+	ReasonStaleRead = pass.ReasonStaleRead
+)

@@ -1,0 +1,153 @@
+package children
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+)
+
+// maxNamespaces is the most namespaces in which a kind is listed one by one.
+const maxNamespaces = 20
+
+// A record is what the owner remembers of a list: where to look for its children. It
+// grows before a child is created, and shrinks after one is deleted.
+type record struct {
+	places    places
+	finalizer bool
+}
+
+// places holds the namespaces of each kind. The empty one is the whole cluster.
+type places map[schema.GroupKind]place
+
+type place struct {
+	version    string
+	namespaces []string // sorted
+}
+
+// add keeps the version that a kind was first added with.
+func (p places) add(gvk schema.GroupVersionKind, namespace string) {
+	at, known := p[gvk.GroupKind()]
+	if !known {
+		at.version = gvk.Version
+	}
+	switch i, has := slices.BinarySearch(at.namespaces, namespace); {
+	case has, known && at.namespaces[0] == "":
+	case namespace == "" || len(at.namespaces) == maxNamespaces:
+		at.namespaces = []string{""}
+	default:
+		at.namespaces = slices.Insert(at.namespaces, i, namespace)
+	}
+	p[gvk.GroupKind()] = at
+}
+
+func (p places) addAll(other places) {
+	for kind, at := range other {
+		for _, namespace := range at.namespaces {
+			p.add(kind.WithVersion(at.version), namespace)
+		}
+	}
+}
+
+func (p places) String() string {
+	if len(p) == 0 {
+		return ""
+	}
+	byName := make(map[string][]string, len(p))
+	for kind, at := range p {
+		byName[kind.WithVersion(at.version).GroupVersion().String()+"/"+kind.Kind] = at.namespaces
+	}
+	text, _ := json.Marshal(byName) // plain data
+	return string(text)
+}
+
+// recordOf skips what it cannot read, since whoever edits the owner can edit this too.
+func (s *scope) recordOf(owner metav1.Object) record {
+	key := Finalizer(s.opts)
+	r := record{places{}, slices.Contains(owner.GetFinalizers(), key)}
+	var byName map[string][]string
+	_ = json.Unmarshal([]byte(owner.GetAnnotations()[key]), &byName)
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		cut := strings.LastIndexByte(name, '/')
+		version, err := schema.ParseGroupVersion(name[:max(cut, 0)])
+		if err != nil || version.Version == "" || name[cut+1:] == "" {
+			continue
+		}
+		for _, namespace := range byName[name] {
+			if namespace == "" || namespace == s.owner.Namespace || len(validation.IsDNS1123Label(namespace)) == 0 {
+				r.places.add(version.WithKind(name[cut+1:]), namespace)
+			}
+		}
+	}
+	return r
+}
+
+// recordFor returns the record that these children need.
+func (s *scope) recordFor(list []*wanted, remaining []leftover) record {
+	r := record{places: places{}}
+	for _, w := range list {
+		r.places.add(w.kind.GroupVersionKind, w.id.key.Namespace)
+		r.finalizer = r.finalizer || !w.retain && (!w.referenced || w.wave > 0)
+	}
+	for _, m := range remaining {
+		r.places.add(m.kind.GroupVersionKind, m.id.key.Namespace)
+		r.finalizer = r.finalizer || s.terminating() || !m.retained() && (!s.owner.Controls(m.object) || m.stamp.Wave > 0)
+	}
+	return r
+}
+
+func (r record) with(other record) record {
+	all := places{}
+	all.addAll(r.places)
+	all.addAll(other.places)
+	return record{all, r.finalizer || other.finalizer}
+}
+
+func (r record) equal(other record) bool {
+	return r.finalizer == other.finalizer && maps.EqualFunc(r.places, other.places, func(a, b place) bool {
+		return a.version == b.version && slices.Equal(a.namespaces, b.namespaces)
+	})
+}
+
+// put writes r into an owner's metadata, and shares no memory with what was there.
+func (s *scope) put(r record, owner metav1.Object) {
+	key := Finalizer(s.opts)
+	if text := r.places.String(); text != owner.GetAnnotations()[key] {
+		owner.SetAnnotations(maps.Clone(owner.GetAnnotations()))
+		child.Annotate(owner, key, text)
+	}
+	if finalizers := slices.Clone(owner.GetFinalizers()); r.finalizer && !slices.Contains(finalizers, key) {
+		owner.SetFinalizers(append(finalizers, key))
+	} else if !r.finalizer && slices.Contains(finalizers, key) {
+		owner.SetFinalizers(slices.DeleteFunc(finalizers, func(name string) bool { return name == key }))
+	}
+}
+
+// recordStep patches the owner's metadata alone, so that no Go type can drop a field.
+func (s *scope) recordStep(owner metav1.Object, r record) reconcilekit.Step {
+	from := &unstructured.Unstructured{}
+	from.SetAPIVersion(s.owner.Ref.APIVersion)
+	from.SetKind(s.owner.Ref.Kind)
+	from.SetNamespace(owner.GetNamespace())
+	from.SetName(owner.GetName())
+	from.SetResourceVersion(owner.GetResourceVersion())
+	from.SetFinalizers(owner.GetFinalizers())
+	from.SetAnnotations(child.Keys(Finalizer(s.opts)).Only(owner.GetAnnotations()))
+	to := from.DeepCopy()
+	s.put(r, to)
+	step := patchStep(kinds.Kind{GroupVersionKind: from.GroupVersionKind()}, from.Object, to.Object)
+	step.Reason, step.Message, step.Bookkeeping = ReasonRecord, "notes where its children are", true
+	if !r.finalizer && s.terminating() {
+		step.Message = "its children no longer hold up its deletion"
+	}
+	return step
+}

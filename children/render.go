@@ -1,0 +1,178 @@
+package children
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/validation/path"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/children/internal/merge"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+)
+
+const (
+	maxChildren = 10_000
+	// maxFields keeps the stamp within the 256 KiB that an object has for annotations.
+	maxFields = 20_000
+)
+
+// wanted is a child that has been checked.
+type wanted struct {
+	Child
+	id    id
+	kind  kinds.Kind
+	index int
+	// content is what it sets, which leaves out its kind and name.
+	content map[string]any
+	fields  merge.Set
+
+	retain     bool
+	referenced bool // it has an owner reference
+	autoscaled bool // an autoscaler in the list sets its replicas
+
+	after   []*wanted
+	sources []source
+	wave    int
+}
+
+func (w *wanted) path() *field.Path { return field.NewPath("want").Index(w.index) }
+func (w *wanted) schema() merge.Schema {
+	return merge.Schema{Type: w.kind.Type, BuiltIn: w.kind.BuiltIn}
+}
+
+// render checks the list, and returns it in an order in which it can be written.
+func (s *scope) render(want []Child) ([]*wanted, error) {
+	if len(want) > maxChildren {
+		return nil, invalid(field.TooMany(field.NewPath("want"), len(want), maxChildren))
+	}
+	var faults field.ErrorList
+	list, byID := make([]*wanted, len(want)), make(map[id]*wanted, len(want))
+	for i, c := range want {
+		w := &wanted{Child: c, index: i}
+		switch fault := s.describe(w); {
+		case fault != nil:
+			faults = append(faults, fault)
+		case byID[w.id] != nil:
+			faults = append(faults, field.Duplicate(w.path().Child("object"), w.id.String()))
+		default:
+			list[i], byID[w.id] = w, w
+		}
+	}
+	if faults == nil {
+		faults = s.link(list, byID)
+	}
+	if faults != nil {
+		return nil, invalid(faults...)
+	}
+	return inWaves(list)
+}
+
+// describe fills in what follows from one child alone.
+func (s *scope) describe(w *wanted) (fault *field.Error) {
+	at := w.path().Child("object")
+	if w.kind, w.id, fault = s.identify(w.Object, at); fault != nil {
+		return fault
+	}
+	w.retain = w.Retention == Retain || w.Retention == "" && holdsData(w.id.kind)
+	w.referenced = !w.retain && s.canReference(w.id.key.Namespace)
+	controller := metav1.GetControllerOfNoCopy(w.Object)
+	switch namespace := w.id.key.Namespace; {
+	case len(path.IsValidPathSegmentName(w.id.key.Name)) > 0:
+		return field.Invalid(at.Child("metadata", "name"), w.id.key.Name, `may not be "." or "..", or contain "/" or "%"`)
+	case namespace != "" && namespace != s.owner.Namespace && len(validation.IsDNS1123Label(namespace)) > 0:
+		return field.Invalid(at.Child("metadata", "namespace"), namespace, "must be a DNS label")
+	case w.id == s.ownerID:
+		return field.Invalid(at, w.id.String(), "is the owner itself")
+	case controller != nil && !s.owner.Is(controller):
+		return field.Invalid(at.Child("metadata", "ownerReferences"), controller.Kind+" "+controller.Name, "only the owner can be its controller")
+	case w.Retention != "" && w.Retention != Retain && w.Retention != Delete:
+		return field.NotSupported(w.path().Child("retention"), w.Retention, []Retention{Retain, Delete})
+	case w.Recreate && (w.retain || w.CreateOnce):
+		return field.Forbidden(w.path().Child("recreate"), "would delete an object that is retained or created once")
+	}
+	var err error
+	if w.content, err = s.contentOf(w); err != nil {
+		return field.Invalid(at, field.OmitValueType{}, err.Error())
+	}
+	if w.fields = w.schema().Fields(w.content); len(w.fields) > maxFields {
+		return field.Invalid(at, field.OmitValueType{}, fmt.Sprintf("sets %d fields, and may set at most %d", len(w.fields), maxFields))
+	}
+	return nil
+}
+
+func holdsData(kind schema.GroupKind) bool {
+	return slices.Contains([]schema.GroupKind{kinds.PVC, kinds.PV, kinds.Namespace, kinds.CRD}, kind)
+}
+
+func (s *scope) contentOf(w *wanted) (map[string]any, error) {
+	content, err := kinds.Content(w.Object)
+	if err != nil {
+		return nil, err
+	}
+	_, generic := w.Object.(runtime.Unstructured)
+	if generic {
+		var shape any = &metav1.PartialObjectMetadata{}
+		if w.kind.BuiltIn {
+			shape = reflect.New(w.kind.Type).Interface()
+		}
+		if err := kinds.Decode(content, shape); err != nil {
+			return nil, fmt.Errorf("is not a well-formed %s: %w", w.kind.Kind, err)
+		}
+	}
+	w.schema().Trim(content, !generic)
+	if w.id.kind == kinds.Secret {
+		foldStringData(content)
+	}
+	given := &unstructured.Unstructured{Object: content}
+	metadata := s.metadataOf(given, w.referenced)
+	maps.DeleteFunc(content, func(name string, _ any) bool { return name == "apiVersion" || name == "kind" || name == "status" })
+	content["metadata"] = metadata
+	return content, nil
+}
+
+// metadataOf keeps what a client may set.
+func (s *scope) metadataOf(given *unstructured.Unstructured, referenced bool) any {
+	kept := &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{}}}
+	labels, annotations := given.GetLabels(), given.GetAnnotations()
+	for _, set := range []map[string]string{labels, annotations} {
+		maps.DeleteFunc(set, func(key, _ string) bool { return isOurKey(key) })
+	}
+	if len(labels) > 0 {
+		kept.SetLabels(labels)
+	}
+	if len(annotations) > 0 {
+		kept.SetAnnotations(annotations)
+	}
+	// Argo CD takes any ownerless object for its own that has its tracking label, and prunes it.
+	const argoLabel, argoOptions = "app.kubernetes.io/instance", "argocd.argoproj.io/sync-options"
+	if !referenced && labels[argoLabel] != "" && annotations[argoOptions] == "" {
+		child.Annotate(kept, argoOptions, "Prune=false,Delete=false")
+	}
+	if finalizers := slices.DeleteFunc(given.GetFinalizers(), isOurKey); len(finalizers) > 0 {
+		kept.SetFinalizers(finalizers)
+	}
+	if others := child.WithoutOwner(given.GetOwnerReferences(), s.owner.Ref.UID); len(others) > 0 {
+		kept.SetOwnerReferences(others)
+	}
+	return kept.Object["metadata"]
+}
+
+// foldStringData does what the server does, which never returns stringData.
+func foldStringData(secret map[string]any) {
+	texts, _ := secret["stringData"].(map[string]any)
+	delete(secret, "stringData")
+	for key, value := range texts {
+		text, _ := value.(string)
+		_ = unstructured.SetNestedField(secret, base64.StdEncoding.EncodeToString([]byte(text)), "data", key) // data is a map or absent
+	}
+}

@@ -1,0 +1,67 @@
+package children
+
+import (
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit"
+)
+
+// sequence orders the writes, so that a crash after any of them leaves no child that the
+// record does not lead to: the record grows, children are written, others are pruned,
+// and the record shrinks.
+func (s *scope) sequence(owner metav1.Object, proposed proposal, pruned pruning, grown, final record) decision {
+	stored := s.recordOf(owner)
+	d := decision{states: proposed.states, remaining: pruned.remaining, capped: proposed.capped || pruned.capped, final: final}
+	var made []int
+	add := func(step reconcilekit.Step, w *write, needs []int) {
+		step.Needs = slices.Clone(needs)
+		made, d.writes = append(made, d.plan.Add(step)), append(d.writes, w)
+	}
+	// A child that a lagging cache hides would never be found again once the record has shrunk.
+	note := func(r record, needs []int) {
+		step := s.recordStep(owner, r)
+		step.Disruptive = !final.equal(grown)
+		add(step, nil, needs)
+	}
+	if !grown.equal(stored) {
+		note(grown, nil)
+	}
+	recorded := slices.Clone(made)
+	for i, w := range proposed.writes {
+		needs := slices.Clone(recorded)
+		for _, earlier := range w.needs {
+			needs = append(needs, len(recorded)+earlier)
+		}
+		add(w.Step, &proposed.writes[i], needs)
+	}
+	written := slices.Clone(made)
+	for i, w := range pruned.writes {
+		add(w.Step, &pruned.writes[i], written)
+	}
+	// A second patch of the owner needs the answer to the first, so Sync or the next pass makes it.
+	if len(recorded) == 0 && !final.equal(stored) {
+		note(final, made)
+	}
+	batch(d.plan.Steps, d.writes)
+	return d
+}
+
+// batch lets a long run of like steps be made at once, and share an event. A few
+// children are unlikely to be refused together, and each deserves its own.
+func batch(steps []reconcilekit.Step, writes []*write) {
+	const least = 10
+	alike := func(a, b *write) bool {
+		return a != nil && b != nil && a.Reason == b.Reason && a.id.kind == b.id.kind && a.stamp.Wave == b.stamp.Wave
+	}
+	for start, end := 0, 1; start < len(steps); start, end = end, end+1 {
+		for end < len(steps) && alike(writes[start], writes[end]) {
+			end++
+		}
+		for i := start; i < end && end-start >= least; i++ {
+			steps[i].Batch = strconv.Itoa(start)
+		}
+	}
+}

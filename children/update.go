@@ -1,0 +1,83 @@
+package children
+
+import (
+	"maps"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/children/internal/merge"
+)
+
+// update returns nil for a child that needs no write.
+func (s *scope) update(w *wanted, live *member) *write {
+	in := mergeInput(w, live.content, live.stamp.Memory)
+	st := s.newStamp(w, stamp{Want: wantHash(w)})
+	repairs := st.Want != "" && st.Want == live.stamp.Want
+	out := merge.Merge(in)
+	if len(out.Changed) > 0 && repairs && isUntouched(live) {
+		// We were stopped before we could record what a webhook had done to the new object.
+		body := in
+		body.Want = maps.Clone(in.Want)
+		delete(body.Want, "metadata")
+		in.Last.Rewrites = merge.Learn(body, nil).Rewrites
+		maps.Copy(in.Last.Rewrites, live.stamp.Rewrites)
+		out = merge.Merge(in)
+	}
+	if in.Resend = len(out.Changed) > 0 && !w.kind.BuiltIn; in.Resend {
+		out = merge.Merge(in)
+	}
+	st.Memory = merge.Memory{Fields: w.fields, Rewrites: out.Rewrites, Defaults: live.stamp.Defaults}
+	next := s.patch(w, live, out, st)
+	if next != nil {
+		next.complete, next.repairs = true, repairs
+		// The server would keep a Service headless without a word.
+		if w.id.kind == kinds.Service && textAt(live.content, "spec", "clusterIP") == "None" &&
+			textAt(out.Object, "spec", "clusterIP") == "" && textAt(out.Object, "spec", "type") != "ExternalName" {
+			next.immutable = "spec.clusterIP"
+		}
+	}
+	return next
+}
+
+// isUntouched reports whether nobody has edited the spec since it was created. It is for
+// workloads, whose generation counts every edit: that of some other kinds does not.
+func isUntouched(live *member) bool {
+	kind := live.id.kind
+	return live.object.GetGeneration() == 1 && (kind.Group == "apps" || kind.Group == "batch" || kind == kinds.Pod)
+}
+
+// mergeInput has the exceptions to what is wanted.
+func mergeInput(w *wanted, live map[string]any, last merge.Memory) merge.Input {
+	in := merge.Input{Schema: w.schema(), Want: w.content, Live: live, Last: last}
+	spec, _ := w.content["spec"].(map[string]any)
+	replicas, scalable, _ := unstructured.NestedFieldNoCopy(live, "spec", "replicas")
+	switch {
+	case w.id.kind == kinds.Secret:
+		// To confirm a guess at one rewritten value, one has to guess them all, before and after.
+		in.Salt = hashOf(textAt(live, "metadata", "uid"), w.content["data"], live["data"])
+	case w.id.kind == kinds.PVC:
+		in.Want = neverSmaller(w.content, live)
+	case scalable && spec != nil && (w.autoscaled || w.kind.BuiltIn && spec["replicas"] == nil):
+		// A count that is handed to an autoscaler stays. Removing it would scale the workload to one.
+		in.Want, spec = maps.Clone(w.content), maps.Clone(spec)
+		in.Want["spec"], spec["replicas"] = spec, replicas
+	}
+	return in
+}
+
+// neverSmaller keeps the size of a PVC whose volume has grown past what is wanted. The
+// server would refuse every patch that tried to shrink it.
+func neverSmaller(want, live map[string]any) map[string]any {
+	request := []string{"spec", "resources", "requests", "storage"}
+	wanted, wantErr := resource.ParseQuantity(textAt(want, request...))
+	held, heldErr := resource.ParseQuantity(textAt(live, request...))
+	if wantErr != nil || heldErr != nil || held.Cmp(wanted) <= 0 {
+		return want
+	}
+	want = runtime.DeepCopyJSON(want)
+	_ = unstructured.SetNestedField(want, textAt(live, request...), request...) // it was just read there
+	return want
+}
