@@ -87,7 +87,7 @@ func (c *Client) update(ctx context.Context, verb Verb, obj reconcilekit.Object)
 // merge patch. Obj only names the object: preconditions belong in the patch.
 func (c *Client) Patch(ctx context.Context, obj reconcilekit.Object, kind types.PatchType, patch []byte) error {
 	return c.write(ctx, Patch, obj, func(req apiserver.Request) (reconcilekit.Object, error) {
-		return c.cluster.server.Patch(req, kind, patch)
+		return c.cluster.server.Patch(req, apiserver.Patch, kind, patch)
 	})
 }
 
@@ -201,7 +201,7 @@ func (c *Client) write(ctx context.Context, verb Verb, obj reconcilekit.Object, 
 	if err != nil {
 		return err
 	}
-	req := apiserver.Request{By: c.by, Kind: kind, Key: kind.Address(apiserver.KeyOf(obj))}
+	req := apiserver.Request{By: c.by, Manager: c.by, Kind: kind, Key: kind.Address(apiserver.KeyOf(obj))}
 	var reply reconcilekit.Object
 	err = c.send(verb, req, func() (err error) {
 		reply, err = do(req)

@@ -60,8 +60,8 @@
 //
 // # What it does not model
 //
-//   - Watches, field selectors, paging, server-side apply, managedFields, dry runs,
-//     and every subresource but status.
+//   - Watches. Field selectors, paging, server-side apply, managedFields and the scale
+//     and eviction subresources come with the client of the package ctrlkit/ctrltest.
 //   - Authentication, RBAC, quotas, service account tokens and priority classes.
 //     [Cluster.AddWebhook] can play any admission plugin.
 //   - Most validation of specs and all of statuses, and the defaults of kinds not

@@ -11,6 +11,8 @@ import (
 // neither the cluster nor obj. It is not among the cluster's writes.
 func (c *Client) DryRunCreate(ctx context.Context, obj reconcilekit.Object) error {
 	return c.write(ctx, DryRunCreate, obj, func(req apiserver.Request) (reconcilekit.Object, error) {
-		return nil, c.cluster.server.DryRunCreate(req, obj)
+		req.DryRun = true
+		_, err := c.cluster.server.Create(req, obj)
+		return nil, err
 	})
 }

@@ -159,7 +159,7 @@ func (h *history) checkSilence(ctx context.Context) error {
 	for _, w := range h.cluster.writesSince(logged) {
 		// It is right to retry a write that is refused, by a quota for example, and to say so.
 		retried := w.Err != nil && err != nil
-		tolerated := h.scenario.AllowIdleWrites || retried || w.Verb == UpdateStatus && w.Err == nil
+		tolerated := h.scenario.AllowIdleWrites || retried || w.isUnconditional() && w.Err == nil
 		if w.Changed() || !tolerated {
 			return fmt.Errorf("the cluster was quiet, yet a pass a minute later did %v", w)
 		}

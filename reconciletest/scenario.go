@@ -60,8 +60,8 @@ type Scenario struct {
 	// MaxPasses is how many passes it may take to become quiet. 0 means 500.
 	MaxPasses int
 	// AllowIdleWrites lets a settled pass send writes that change nothing, such as a
-	// Create that meets AlreadyExists. An idle UpdateStatus is always allowed, and so is
-	// a refused write in a pass that returns an error.
+	// Create that meets AlreadyExists. An idle status write or [Apply] is always allowed,
+	// and so is a refused write in a pass that returns an error.
 	AllowIdleWrites bool
 }
 
@@ -211,9 +211,9 @@ func (s *Scenario) validate() error {
 // Diff returns a line for each object or field in which got differs from want, and
 // none if they hold the same. It ignores what only tells how a cluster came to its
 // state: UIDs, resourceVersions, generations (but not whether an observedGeneration
-// is current), timestamps, generated names, the order of conditions and finalizers,
-// container restarts, Events, the children of Deployments and StatefulSets, and the
-// annotations deployment.kubernetes.io/revision and reconcilekit.io/stamp.
+// is current), timestamps, managedFields, generated names, the order of conditions and
+// finalizers, container restarts, Events, the children of Deployments and StatefulSets,
+// and the annotations deployment.kubernetes.io/revision and reconcilekit.io/stamp.
 //
 // Normalize, unless nil, then gets a copy of each object, to edit or to leave out.
 func Diff(want, got *Cluster, normalize func(obj *unstructured.Unstructured) (keep bool)) []string {

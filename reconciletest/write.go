@@ -27,6 +27,15 @@ const (
 	Delete       Verb = "delete"
 )
 
+// The verbs that come only through [Client.Send].
+const (
+	PatchStatus Verb = "patch status"
+	Apply       Verb = "apply"
+	ApplyStatus Verb = "apply status"
+)
+
+const dryRunPrefix = "dry-run "
+
 // Values of [Write.By]. Any other is the name of a stand-in, such as "kubelet".
 const (
 	// Test wrote through the [Cluster], or through a client derived from it.
@@ -59,7 +68,12 @@ func (c Call) groupKind() schema.GroupKind {
 }
 
 func (c Call) isRead() bool {
-	return c.Verb == Get || c.Verb == List || c.Verb == DryRunCreate
+	return c.Verb == Get || c.Verb == List || strings.HasPrefix(string(c.Verb), dryRunPrefix)
+}
+
+// isUnconditional reports whether reconcilers make the call without looking whether it is needed.
+func (c Call) isUnconditional() bool {
+	return c.Verb == UpdateStatus || c.Verb == PatchStatus || c.Verb == Apply || c.Verb == ApplyStatus
 }
 
 // Write is a write request and its outcome.

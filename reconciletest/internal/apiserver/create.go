@@ -57,7 +57,7 @@ func (s *Server) Create(req Request, obj Object) (Object, error) {
 	if req.Key.Name == "" && obj.GetGenerateName() != "" {
 		req.Key.Name = s.generateName(req, obj.GetGenerateName())
 	}
-	next, err := s.prepareCreate(req, obj)
+	next, err := s.prepareCreate(req, Create, obj)
 	if err == nil && !s.swap(req, nil, next) {
 		err = apierrors.NewAlreadyExists(req.Kind.resource(), req.Key.Name)
 	}
@@ -70,19 +70,7 @@ func (s *Server) Create(req Request, obj Object) (Object, error) {
 	return next, nil
 }
 
-// DryRunCreate returns the error that Create would, and stores nothing.
-func (s *Server) DryRunCreate(req Request, obj Object) error {
-	if req.Key.Name == "" && obj.GetGenerateName() != "" {
-		req.Key.Name = obj.GetGenerateName() + "dry"
-	}
-	_, err := s.prepareCreate(req, obj)
-	if err == nil && s.Lookup(req.Kind.GroupKind(), req.Key, Latest) != nil {
-		return apierrors.NewAlreadyExists(req.Kind.resource(), req.Key.Name)
-	}
-	return err
-}
-
-func (s *Server) prepareCreate(req Request, obj Object) (Object, error) {
+func (s *Server) prepareCreate(req Request, verb string, obj Object) (Object, error) {
 	kind := req.Kind
 	next, err := kind.receive(obj)
 	switch {
@@ -95,6 +83,9 @@ func (s *Server) prepareCreate(req Request, obj Object) (Object, error) {
 	}
 	next.SetNamespace(req.Key.Namespace)
 	next.SetName(req.Key.Name)
+	if err := s.track(req, verb, next, nil); err != nil {
+		return nil, err
+	}
 	if next, err = s.admit(req, next, nil); err != nil {
 		return nil, err
 	}
@@ -132,10 +123,12 @@ func (s *Server) generateName(req Request, prefix string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	series := namePrefix{kind: req.Kind.GroupKind(), namespace: req.Key.Namespace, prefix: prefix}
-	for {
-		s.generated[series] += stride
+	for count := s.generated[series] + stride; ; count += stride {
+		if !req.DryRun {
+			s.generated[series] = count
+		}
 		name := []byte(prefix[:min(len(prefix), 63-suffixLength)])
-		for i, n := 0, s.generated[series]; i < suffixLength; i, n = i+1, n/uint64(len(alphabet)) {
+		for i, n := 0, count; i < suffixLength; i, n = i+1, n/uint64(len(alphabet)) {
 			name = append(name, alphabet[n%uint64(len(alphabet))])
 		}
 		if req.Key.Name = string(name); s.slot(req.Kind.GroupKind(), req.Key) == nil {

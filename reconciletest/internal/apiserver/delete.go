@@ -16,6 +16,8 @@ type DeleteOptions struct {
 	Propagation metav1.DeletionPropagation
 	// Now skips a pod's grace period.
 	Now bool
+	// GraceSeconds, unless nil, replaces a running pod's grace period.
+	GraceSeconds *int64
 }
 
 // Delete removes an object, or marks it if finalizers or a grace period hold it
@@ -34,7 +36,7 @@ func (s *Server) Delete(req Request, obj Object, opts DeleteOptions) error {
 		}
 		next := Clone(old)
 		next.SetFinalizers(finalizers)
-		s.markDeleted(next, opts.Now)
+		s.markDeleted(next, opts)
 		// An object seeded as terminating may have nothing that holds it up.
 		if equal(next, old) && (len(finalizers) > 0 || *next.GetDeletionGracePeriodSeconds() > 0) {
 			return old, nil
@@ -44,10 +46,14 @@ func (s *Server) Delete(req Request, obj Object, opts DeleteOptions) error {
 	return err
 }
 
-func (s *Server) markDeleted(obj Object, now bool) {
+func (s *Server) markDeleted(obj Object, opts DeleteOptions) {
 	grace := builtin.GracePeriod(obj)
-	if now {
+	if opts.Now {
 		grace = 0
+	} else if grace > 0 && opts.GraceSeconds != nil {
+		if grace = *opts.GraceSeconds; grace < 0 {
+			grace = 1
+		}
 	}
 	if obj.GetDeletionTimestamp() == nil {
 		obj.SetDeletionTimestamp(&metav1.Time{Time: s.Now().Add(time.Duration(grace) * time.Second)})
@@ -56,6 +62,9 @@ func (s *Server) markDeleted(obj Object, now bool) {
 		}
 	}
 	if running := obj.GetDeletionGracePeriodSeconds(); running == nil || grace < *running {
+		if running != nil && opts.GraceSeconds != nil {
+			obj.SetDeletionTimestamp(&metav1.Time{Time: obj.GetDeletionTimestamp().Add(time.Duration(grace-*running) * time.Second)})
+		}
 		obj.SetDeletionGracePeriodSeconds(&grace)
 	}
 }

@@ -13,8 +13,8 @@ import (
 
 // Patch applies a patch to the stored object and returns the result. A
 // resourceVersion or UID in the patch is a precondition; the server sees no other.
-func (s *Server) Patch(req Request, patchType types.PatchType, patch []byte) (Object, error) {
-	return s.modify(req, Patch, func(old Object) (Object, error) {
+func (s *Server) Patch(req Request, verb string, patchType types.PatchType, patch []byte) (Object, error) {
+	return s.modify(req, verb, func(old Object) (Object, error) {
 		data, err := req.Kind.encode(old)
 		if err != nil {
 			return nil, err
@@ -29,7 +29,7 @@ func (s *Server) Patch(req Request, patchType types.PatchType, patch []byte) (Ob
 		if req.Kind.Address(KeyOf(next)) != req.Key {
 			return nil, apierrors.NewBadRequest("a patch cannot change metadata.name or metadata.namespace")
 		}
-		return s.prepareUpdate(req, Patch, next, old)
+		return s.prepareUpdate(req, verb, next, old)
 	})
 }
 

@@ -25,12 +25,13 @@ type Object = interface {
 	runtime.Object
 }
 
-// The verbs of an [Event].
+// The verbs of an [Event]. Patch and Apply may be followed by a subresource too.
 const (
 	Create       = "create"
 	Update       = "update"
 	UpdateStatus = "update status"
 	Patch        = "patch"
+	Apply        = "apply"
 	Delete       = "delete"
 )
 
@@ -39,6 +40,10 @@ type Request struct {
 	By   string
 	Kind *Kind
 	Key  types.NamespacedName
+	// Manager owns the fields that a write sets. Without one they are not tracked.
+	Manager string
+	// DryRun has a write answered, but neither stored nor reported.
+	DryRun bool
 }
 
 // An Event is the outcome of one write request. Old and New are nil where there
@@ -66,6 +71,8 @@ type Server struct {
 	views     map[view]Object
 	generated map[namePrefix]uint64
 	webhooks  []Webhook
+
+	fieldManager FieldManager
 }
 
 // New returns an empty server that reports every write request to notify.

@@ -115,13 +115,20 @@ func (s *Server) StoredKinds() []schema.GroupKind {
 }
 
 // swap stores next, or deletes if it is nil, provided that old is still what is
-// stored. It gives next its resourceVersion, and a UID if it has none.
+// stored. It gives next its resourceVersion, and a UID if it has none. A dry run gets
+// only the UID.
 func (s *Server) swap(req Request, old, next Object) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	kind := req.Kind.GroupKind()
 	if s.slot(kind, req.Key).at(Latest) != old {
 		return false
+	}
+	if req.DryRun {
+		if next != nil && next.GetUID() == "" {
+			next.SetUID((&slot{key: req.Key}).nextUID(kind))
+		}
+		return true
 	}
 	s.revision++
 	if next != nil {

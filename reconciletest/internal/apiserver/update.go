@@ -18,9 +18,6 @@ import (
 // verb is [UpdateStatus], and returns the result.
 func (s *Server) Update(req Request, verb string, obj Object) (Object, error) {
 	return s.modify(req, verb, func(old Object) (Object, error) {
-		if verb == UpdateStatus && !req.Kind.hasStatus {
-			return nil, req.notFound()
-		}
 		if err := req.checkUID(obj.GetUID(), old); err != nil {
 			return nil, err
 		}
@@ -35,7 +32,11 @@ func (s *Server) Update(req Request, verb string, obj Object) (Object, error) {
 // Replace stores next, which the server takes over, in place of old, with no
 // defaults or checks. It reports false if old is no longer what is stored.
 func (s *Server) Replace(by, verb string, old, next Object) bool {
-	return s.commit(s.RequestFor(by, old), verb, old, next)
+	req := s.RequestFor(by, old)
+	req.Manager = by
+	// Like the real server, it does not refuse a controller's write over its managedFields.
+	_ = s.track(req, verb, next, old)
+	return s.commit(req, verb, old, next)
 }
 
 // modify stores what change makes of the current object, and tries again if
@@ -43,9 +44,9 @@ func (s *Server) Replace(by, verb string, old, next Object) bool {
 func (s *Server) modify(req Request, verb string, change func(old Object) (Object, error)) (Object, error) {
 	for {
 		old := s.Lookup(req.Kind.GroupKind(), req.Key, Latest)
-		if old == nil {
+		if old == nil || isStatus(verb) && !req.Kind.hasStatus {
 			err := req.notFound()
-			s.report(req, verb, nil, nil, err)
+			s.report(req, verb, old, old, err)
 			return nil, err
 		}
 		next, err := change(old)
@@ -72,7 +73,9 @@ func (s *Server) commit(req Request, verb string, old, next Object) bool {
 }
 
 func (s *Server) report(req Request, verb string, old, next Object, err error) {
-	s.notify(Event{Request: req, Verb: verb, Time: s.clock.Now(), Old: old, New: next, Err: err})
+	if !req.DryRun {
+		s.notify(Event{Request: req, Verb: verb, Time: s.clock.Now(), Old: old, New: next, Err: err})
+	}
 }
 
 func (s *Server) prepareUpdate(req Request, verb string, next, old Object) (Object, error) {
@@ -84,8 +87,14 @@ func (s *Server) prepareUpdate(req Request, verb string, next, old Object) (Obje
 		return nil, req.invalid(field.ErrorList{field.Required(field.NewPath("metadata", "resourceVersion"), "must be specified for an update")})
 	}
 	next.SetNamespace(req.Key.Namespace)
-	if verb == UpdateStatus {
-		next = onlyStatus(next, old)
+	if err := s.track(req, verb, next, old); err != nil {
+		return nil, err
+	}
+	if isStatus(verb) {
+		sent := next
+		if next = onlyStatus(sent, old); s.managesFields() != nil {
+			next.SetManagedFields(sent.GetManagedFields())
+		}
 	} else {
 		var err error
 		if next, err = s.admit(req, next, old); err != nil {
@@ -96,10 +105,10 @@ func (s *Server) prepareUpdate(req Request, verb string, next, old Object) (Obje
 		}
 	}
 	keepServerFields(next, old)
-	if equal(next, old) {
+	if equal(next, old) || onlyRestamped(next, old) {
 		return old, nil
 	}
-	if kind.hasGeneration && verb != UpdateStatus && isNewGeneration(next, old) {
+	if kind.hasGeneration && !isStatus(verb) && isNewGeneration(next, old) {
 		next.SetGeneration(old.GetGeneration() + 1)
 	}
 	return next, s.validateUpdate(req, verb, next, old)
@@ -142,7 +151,7 @@ func flaws(verb string, next, old Object) field.ErrorList {
 	metadata := field.NewPath("metadata")
 	errs := validation.ValidateObjectMetaAccessorUpdate(next, old, metadata)
 	errs = append(errs, validation.ValidateFinalizers(next.GetFinalizers(), metadata.Child("finalizers"))...)
-	if verb != UpdateStatus {
+	if !isStatus(verb) {
 		errs = append(errs, builtin.Validate(next, old)...)
 	}
 	return errs

@@ -52,6 +52,19 @@ func (d *Definition) HasStatus(version string) bool {
 	return true
 }
 
+// ServedVersions returns the names of the versions that are not turned off.
+func (d *Definition) ServedVersions() (names []string) {
+	listed, _, _ := unstructured.NestedFieldNoCopy(d.Object, "spec", "versions")
+	versions, _ := listed.([]any)
+	for _, entry := range versions {
+		fields, _ := entry.(map[string]any)
+		if name, _ := fields["name"].(string); name != "" && fields["served"] != false {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 func (d *Definition) fillDefaults() {
 	fillSpec := func(value string, path ...string) {
 		if d.spec(path...) == "" {

@@ -33,7 +33,9 @@ func Diff(want, got State) []string {
 func ChangedFields(before, after map[string]any) []string {
 	var paths []string
 	walk("", before, after, func(path string, _, _ any) { paths = append(paths, path) })
-	return slices.DeleteFunc(paths, func(path string) bool { return path == "metadata.resourceVersion" || path == "metadata.generation" })
+	return slices.DeleteFunc(paths, func(path string) bool {
+		return path == "metadata.resourceVersion" || path == "metadata.generation" || strings.HasPrefix(path, "metadata.managedFields")
+	})
 }
 
 func walk(path string, a, b any, differ func(path string, a, b any)) {

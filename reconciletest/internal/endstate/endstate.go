@@ -94,6 +94,7 @@ func scrub(obj *unstructured.Unstructured) {
 	}
 	generation := obj.GetGeneration()
 	obj.SetGeneration(0)
+	obj.SetManagedFields(nil)
 	scrubValue(obj.Object, generation)
 }
 
