@@ -61,8 +61,15 @@ func (k Keys) Strip(set map[string]string) map[string]string {
 
 // Only returns a copy of set with no keys but the listed ones.
 func (k Keys) Only(set map[string]string) map[string]string {
-	out := maps.Clone(set)
-	maps.DeleteFunc(out, func(key, _ string) bool { return !k.Has(key) })
+	if set == nil {
+		return nil
+	}
+	out := map[string]string{}
+	for key := range k.All {
+		if value, found := set[key]; found {
+			out[key] = value
+		}
+	}
 	return out
 }
 

@@ -181,7 +181,7 @@ func (w walker) keyed(want, have reflect.Value, key []int) (found []Difference) 
 		}
 	}
 	for i := 0; w.added && i < have.Len(); i++ {
-		if name := keyOf(have.Index(i)); slices.Contains(unpaired[name], i) {
+		if name := keyOf(have.Index(i)); len(unpaired[name]) > 0 && unpaired[name][0] <= i { // elements are paired in order
 			found = append(found, under("["+name+"]", differ(reflect.Value{}, have.Index(i)))...)
 		}
 	}

@@ -113,6 +113,9 @@ func descend(f jsonfield.Field, v reflect.Value, patch any, path *field.Path) (b
 			break
 		}
 		positions := positionsOf(v, f.Tag.Get("patchMergeKey"), patch)
+		if positions == nil && v.Len() > 0 {
+			return mergeList(f, v, patch, path)
+		}
 		for i, at := range positions {
 			item, _ := patch[i].(map[string]any)
 			if fault := mergeStruct(v.Index(at), item, path.Index(i)); fault != nil {
