@@ -140,10 +140,15 @@ func (p *pass) prune(ctx context.Context) {
 	if p.cfg.MaxGraphRevisions < 0 {
 		return
 	}
+	var deletes child.Allowance
 	for _, rev := range p.revisions[min(p.cfg.MaxGraphRevisions, len(p.revisions)):] {
 		entry, _ := rev.entryIn(p.registry)
 		if p.registrations.isServing(rev.definition, rev.revision) || !p.registered && !entry.compileFinished() {
 			continue
+		}
+		if !deletes.Take(1) {
+			p.result.RequeueAfter = p.cfg.ProgressRequeueDelay
+			return
 		}
 		if err := p.confirmUnchanged(ctx); err != nil {
 			p.reportPruning(err)

@@ -29,6 +29,26 @@ func TestPruning(t *testing.T) {
 	}
 }
 
+func TestAPassPrunesAtMost500(t *testing.T) {
+	r := servingRig(t, config{MaxGraphRevisions: 1})
+	rev := r.get(revisionKind, "app-r00001")
+	for number := int64(2); number <= 503; number++ {
+		next := ref(revisionKind, fmt.Sprintf("app-r%05d", number))
+		next.SetLabels(rev.GetLabels())
+		next.SetOwnerReferences(rev.GetOwnerReferences())
+		next.Object["spec"] = object{"revision": number, "snapshot": rev.Object["spec"].(object)["snapshot"]}
+		require.NoError(t, r.cluster.Create(t.Context(), next))
+		_, err := r.compiler.Reconcile(t.Context(), next.GetName())
+		require.NoError(t, err)
+	}
+	for _, left := range []int{3, 1} {
+		result, err := r.pass(t.Context(), "app")
+		require.NoError(t, err)
+		assert.Len(t, r.names(revisionKind), left)
+		assert.Equal(t, left > 1, result.RequeueAfter > 0)
+	}
+}
+
 func TestAFailedPruneIsReportedAndRetried(t *testing.T) {
 	r := servingRig(t, config{MaxGraphRevisions: 1})
 	r.failing(reconciletest.Delete, revisionKind, errDown)
