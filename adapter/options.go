@@ -28,11 +28,13 @@ type Options struct {
 	// Scheme gives the kind of an owner that has no TypeMeta.
 	Scheme *runtime.Scheme
 	// Live reads past any cache. Sync plans again from it before it restarts a pod,
-	// deletes anything or advances a rollout. Nil means that the client is current.
+	// deletes anything or advances a rollout. Nil means the client's own uncached
+	// reader or, if it offers none, that the client is current.
 	Live reconcilekit.Reader
 	// Clock is nil for real time.
 	Clock clock.PassiveClock
-	// Recorder, if set, gets an event for each write.
+	// Recorder, if set, gets an event for each batch of writes to workloads or pods,
+	// and a Warning for what failed, is held back by a mistake, or is stuck.
 	Recorder reconcilekit.EventRecorder
 	// Keys moves our labels and annotations out of OpenYurt's domain.
 	Keys pool.Keys

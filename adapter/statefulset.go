@@ -9,10 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 )
 
@@ -90,6 +92,7 @@ func (*StatefulSetAdapter) IsExpected(pool metav1.Object, revision string) bool 
 // revision is ready, and the StatefulSet's observedGeneration is current. So it does
 // nothing straight after an update: call it on every pass, with the StatefulSet
 // as you last read it. All that it goes by is in the StatefulSet and its pods.
+// If the Client can read past its cache, the pods are read again that way first.
 func (a *StatefulSetAdapter) PostUpdate(_ *YurtAppSet, pool runtime.Object, _ string) error {
 	set, _ := pool.(*appsv1.StatefulSet)
 	switch {
@@ -105,18 +108,27 @@ func (a *StatefulSetAdapter) PostUpdate(_ *YurtAppSet, pool runtime.Object, _ st
 		return err
 	}
 	ctx := cmp.Or(a.ctx, context.Background())
+	pod, err := findStuckPod(ctx, a.Client, set, selector)
+	if cached, ok := a.Client.(interface{ Live() reconcilekit.Reader }); ok && pod != nil && cached.Live() != nil {
+		pod, err = findStuckPod(ctx, cached.Live(), set, selector)
+	}
+	if pod == nil {
+		return err
+	}
+	if err := a.Delete(ctx, pod); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("deleting the stuck pod %s: %w", pod.Name, err)
+	}
+	return nil
+}
+
+func findStuckPod(ctx context.Context, r reconcilekit.Reader, set *appsv1.StatefulSet, selector labels.Selector) (*corev1.Pod, error) {
 	var list corev1.PodList
-	if err := a.List(ctx, set.Namespace, selector, &list); err != nil {
-		return fmt.Errorf("listing the pods of StatefulSet %s: %w", set.Name, err)
+	if err := r.List(ctx, set.Namespace, selector, &list); err != nil {
+		return nil, fmt.Errorf("listing the pods of StatefulSet %s: %w", set.Name, err)
 	}
 	pods := make([]*corev1.Pod, len(list.Items))
 	for i := range pods {
 		pods[i] = &list.Items[i]
 	}
-	if pod := poolsync.StuckPod(set, pods); pod != nil {
-		if err := a.Delete(ctx, pod); err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("deleting the stuck pod %s: %w", pod.Name, err)
-		}
-	}
-	return nil
+	return poolsync.StuckPod(set, pods), nil
 }

@@ -40,11 +40,14 @@ func Plan(set *YurtAppSet, seen Observed, opts Options) (Result, error) {
 	return result(request(set, opts).Plan(poolsync.Observed(seen)))
 }
 
-// Sync reads the set's children, makes a [Plan] and applies it. A write that
-// fails stops only its own pool. It never writes the set or its owner.
+// Sync reads the set's children, makes a [Plan] and applies it. It never writes
+// the set or its owner.
 //
-// One call is one pass, which creates at most 500 objects. A settled set costs a
-// list of each of [ChildKinds], and no write.
+// Writes that are alike go out in growing batches. After a refusal it goes on with
+// other pools, but if those are refused too it leaves the rest to a later call.
+//
+// One call is one pass, which writes at most 500 objects. A settled set lists only
+// its own children, and writes nothing.
 func Sync(ctx context.Context, c reconcilekit.Client, set *YurtAppSet, opts Options) (Result, error) {
 	if set == nil {
 		return Result{}, poolsync.NilSet()

@@ -28,7 +28,8 @@ const (
 	// ReasonStuckPod deletes an unready, outdated pod that a StatefulSet would wait
 	// for for ever.
 	ReasonStuckPod = "StuckPod"
-	// ReasonRecord creates or edits a ControllerRevision.
+	// ReasonRecord creates or edits a ControllerRevision, or adds to a workload the
+	// label by which its set lists it.
 	ReasonRecord = "Record"
 	// ReasonPrune deletes a ControllerRevision.
 	ReasonPrune = "Prune"
@@ -60,7 +61,8 @@ const (
 	ReasonMissing = "Missing"
 	// ReasonCreating says that this pass creates the workload.
 	ReasonCreating = "Creating"
-	// ReasonQueued says that this pass has created all the objects that one may.
+	// ReasonQueued says that this pass has written all the objects that one may. A
+	// pool that has a workload is then [Progressing], and may not yet count as updated.
 	ReasonQueued = "Queued"
 	// ReasonAwaitingDeletion says that an object which is to go still has the name.
 	ReasonAwaitingDeletion = "AwaitingDeletion"

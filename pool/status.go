@@ -55,7 +55,7 @@ type Status struct {
 	UpdatedWorkloads int32 `json:"updatedWorkloads"`
 
 	// WorkloadSummary has an entry for each pool, worst first and then by name.
-	// It stops at 1,000; the totals count every pool.
+	// It stops at 1,000, or at 640 KiB; the totals count every pool.
 	// +optional
 	// +listType=atomic
 	WorkloadSummary []WorkloadSummary `json:"workloadSummary,omitempty"`

@@ -84,7 +84,9 @@ func (f *fleet) explain(t *counts, r *Result) {
 
 func (f *fleet) waits(t *counts) (waits []reconcilekit.Wait) {
 	waitf := func(reason, format string, args ...any) {
-		waits = append(waits, reconcilekit.Wait{Reason: reason, Message: fmt.Sprintf(format, args...)})
+		// A pause and a gate are what the spec asks for, unless the gate is misspelt.
+		stuck := reason == ReasonBreached || reason == ReasonNoCanary || reason == ReasonWindowHeld || reason == ReasonAwaitingApproval && f.unknownGate
+		waits = append(waits, reconcilekit.Wait{Reason: reason, Message: fmt.Sprintf(format, args...), Warning: stuck})
 	}
 	if f.breach != nil {
 		waitf(ReasonBreached, "%s", f.breach.describe())

@@ -46,8 +46,11 @@ func Plan(daemon *YurtAppDaemon, seen Observed, opts Options) (Result, error) {
 	}))
 }
 
-// Sync reads the daemon's children, makes a [Plan] and applies it. A write that
-// fails stops only its own pool. It never writes the daemon or its owner.
+// Sync reads the daemon's children, makes a [Plan] and applies it. It never writes
+// the daemon or its owner.
+//
+// Writes that are alike go out in growing batches. After a refusal it goes on with
+// other pools, but if those are refused too it leaves the rest to a later call.
 //
 // pools should be all that exist, selected or not. Before Sync deletes the workload
 // of a pool that is not among them, it confirms that the pool is gone: through
@@ -55,8 +58,8 @@ func Plan(daemon *YurtAppDaemon, seen Observed, opts Options) (Result, error) {
 // If it finds the pool, the daemon is served as if it had been listed, and is not
 // Ready. Without LivePools, a nil list deletes nothing.
 //
-// One call is one pass, which creates at most 500 objects. A settled daemon costs
-// a list of each of [ChildKinds], and no write.
+// One call is one pass, which writes at most 500 objects. A settled daemon lists
+// only its own children, and writes nothing.
 func Sync(ctx context.Context, c reconcilekit.Client, daemon *YurtAppDaemon, pools []NodePool, opts Options) (Result, error) {
 	if daemon == nil {
 		return Result{}, poolsync.NilSet()

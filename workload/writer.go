@@ -13,6 +13,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -94,9 +95,10 @@ func (w writer) update(load *Workload, daemon *YurtAppDaemon, nodepool *NodePool
 	if key := load.key(); key.Name == "" || key.Namespace != daemon.Namespace {
 		return poolsync.Invalid(field.Invalid(field.NewPath("load"), key.String(), "must name a workload in the daemon's namespace"))
 	}
+	var reader reconcilekit.Reader = w.client
 	for range updateAttempts {
 		obj := w.kind.New()
-		if err := w.client.Get(w.ctx, load.key(), obj); err != nil {
+		if err := reader.Get(w.ctx, load.key(), obj); err != nil {
 			return w.failed("reading", load.Name, err)
 		}
 		if err := w.render(obj, daemon, nodepool, revision); err != nil {
@@ -105,6 +107,7 @@ func (w writer) update(load *Workload, daemon *YurtAppDaemon, nodepool *NodePool
 		if err = w.client.Update(w.ctx, obj); !apierrors.IsConflict(err) {
 			break
 		}
+		reader = pass.Live(w.client, nil) // a cache would give the same old copy
 	}
 	return w.failed("updating", load.Name, err)
 }
@@ -163,7 +166,7 @@ func (w writer) adopt(daemon *YurtAppDaemon, orphans []reconcilekit.Object, load
 	if err != nil {
 		return nil, err
 	}
-	if err := child.ConfirmOwner(w.ctx, w.client, daemon.Namespace, ref); err != nil {
+	if err := child.ConfirmOwner(w.ctx, pass.Live(w.client, nil), daemon.Namespace, ref); err != nil {
 		return nil, err
 	}
 	for _, obj := range orphans {

@@ -75,6 +75,7 @@ func (s *spec) create(inv *inventory, t *target, w *wanted, held bool) intent {
 	if at := w.kind.Parts(obj).Replicas; at != nil && *at == nil {
 		*at = s.firstCount(inv, t)
 	}
+	s.putLabel(inv, obj)
 	s.stampOn(obj, t.Replicas, w, stamp{generation: 1, replaces: inv.leaving})
 	if held {
 		message += ", and is held on revision " + w.revision

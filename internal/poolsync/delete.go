@@ -1,6 +1,7 @@
 package poolsync
 
 import (
+	"cmp"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -31,7 +32,9 @@ var (
 )
 
 // A pool that seems to be gone may be the one that is misspelt.
-func specIsValid(g gate, _ *member) string { return unless(g.specIsValid, "the spec is invalid") }
+func specIsValid(g gate, _ *member) string {
+	return cmp.Or(unless(g.specIsValid, "the spec is invalid"), unless(!g.unchecked, "a later pass has yet to check the rest of the spec"))
+}
 
 // Nodes come and go with outages and autoscalers, which is no reason to delete a database.
 func isNotVacant(_ gate, m *member) string { return unless(!m.vacant, "its pool only lacks Nodes") }
@@ -78,6 +81,7 @@ func unless(allowed bool, objection string) string {
 // gate has the facts that the rules go by.
 type gate struct {
 	specIsValid          bool
+	unchecked            bool   // a pool that has a workload was not rendered, so its spec may be invalid
 	wantsNone, picksNone bool   // the list of pools is explicitly empty; no pool is wanted, for whatever cause
 	listIsWhole          bool   // a NodePool that is not listed does not exist
 	unknownPool          string // a name in the spec that matches nothing

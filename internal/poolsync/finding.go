@@ -19,7 +19,13 @@ type finding struct {
 	updating        bool          // this pass edits the workload
 }
 
-var queued = finding{state: pool.Missing, reason: pool.ReasonQueued, message: "waits its turn to be created", recheck: pass.Soon}
+// queued is the finding of a pool whose write is left for a later pass.
+func (t *target) queued() finding {
+	if t.serving() == nil {
+		return finding{state: pool.Missing, reason: pool.ReasonQueued, message: "waits its turn to be created", recheck: pass.Soon}
+	}
+	return progressing(pool.ReasonQueued, "waits its turn to be updated").recheckedAfter(pass.Soon)
+}
 
 func progressing(reason, message string) finding {
 	return finding{state: pool.Progressing, reason: reason, message: message}

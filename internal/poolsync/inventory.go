@@ -36,6 +36,8 @@ type inventory struct {
 	leaving   child.Keys
 	// leavingCounts are the replica counts, above zero, of the workloads that are being removed.
 	leavingCounts []int32
+	// unlabelled and labelFirst are from [spec.unlabelled] and [spec.hardToFind].
+	unlabelled, labelFirst []*member
 }
 
 // poolMembers is what exists for one wanted pool.
@@ -122,6 +124,8 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 			inv.leavingCounts = append(inv.leavingCounts, m.health.Replicas)
 		}
 	}
+	inv.unlabelled = s.unlabelled(inv)
+	inv.labelFirst = s.hardToFind(inv)
 	return inv, nil
 }
 

@@ -22,8 +22,8 @@ const (
 	fromNodesKey = ownPrefix + "node-label"
 	// releasedKey is the annotation of a workload that was let go. Its value is [spec.id].
 	releasedKey = ownPrefix + "released-by"
-	// setIDKey is a label of selectors and pods, and an annotation of the templates
-	// of a set that uses it. Its value is [spec.id].
+	// setIDKey is a label of workloads, their selectors and their pods, and an annotation
+	// of the templates of a set whose selectors have it. Its value is [spec.id].
 	setIDKey = ownPrefix + "set-id"
 	// historyKey is the label of a ControllerRevision. Its value is [spec.id].
 	historyKey = ownPrefix + "history-of"

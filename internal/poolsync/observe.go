@@ -12,79 +12,45 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
-// observe reads what a plan needs, and on a settled set no more.
-func (s *spec) observe(ctx context.Context, r, live reconcilekit.Reader, seen *Observed) error {
-	if err := s.listWorkloads(ctx, r, s.kinds, ChildSelector(s.Options.Keys), seen); err != nil {
+// fewNames is the most names that are read one by one, or put in a selector, which
+// travels in a URL.
+const fewNames = 20
+
+// observe reads what a plan needs, and on a settled set no more. empty is shared
+// by the reads of one pass: see [search.empty].
+func (s *spec) observe(ctx context.Context, r, live reconcilekit.Reader, empty sets.Set[string], seen *Observed) error {
+	find := search{s, r, empty, seen}
+	missing, err := find.workloads(ctx)
+	if err != nil {
 		return err
-	}
-	// A workload without the pool label may be ours, or have the name that we need.
-	if s.lacksWorkload(seen) {
-		if err := s.listWorkloads(ctx, r, []*pool.Kind{s.Template.Kind}, having(s.Keys.PoolLabel, selection.DoesNotExist), seen); err != nil {
-			return err
-		}
 	}
 	var revisions appsv1.ControllerRevisionList
 	if err := r.List(ctx, s.Namespace, labels.SelectorFromValidatedSet(labels.Set{historyKey: s.id}), &revisions); err != nil {
 		return fmt.Errorf("listing ControllerRevisions: %w", err)
 	}
 	seen.Revisions = revisions.Items
+	if err := find.takenNames(ctx, missing); err != nil {
+		return err
+	}
 	return s.listPods(ctx, live, seen)
-}
-
-func (s *spec) listWorkloads(ctx context.Context, r reconcilekit.Reader, kinds []*pool.Kind, selector labels.Selector, seen *Observed) error {
-	for _, kind := range kinds {
-		list, err := listKind(ctx, r, kind, s.Namespace, selector)
-		if err != nil {
-			return err
-		}
-		switch list := list.(type) {
-		case *appsv1.DeploymentList:
-			seen.Deployments = extend(seen.Deployments, list.Items)
-		case *appsv1.StatefulSetList:
-			seen.StatefulSets = extend(seen.StatefulSets, list.Items)
-		default:
-			items, err := itemsOf(list)
-			if err != nil {
-				return err
-			}
-			seen.Others = extend(seen.Others, items)
-		}
-	}
-	return nil
-}
-
-// extend is append, without copying the first list.
-func extend[T any](list, more []T) []T {
-	if len(list) == 0 {
-		return more
-	}
-	return append(list, more...)
-}
-
-// lacksWorkload reports whether a wanted pool has no workload of the owner's.
-func (s *spec) lacksWorkload(seen *Observed) bool {
-	served := make(map[string]bool, len(s.pools))
-	for kind, obj := range s.workloads(seen) {
-		if kind == s.Template.Kind && s.owner.Controls(obj) && obj.GetAnnotations()[setKey] == s.Name {
-			served[s.poolOf(kind, obj)] = true
-		}
-	}
-	return slices.ContainsFunc(s.pools, func(p Pool) bool { return !served[p.Name] })
 }
 
 // listPods reads pods only while a StatefulSet may be stuck, and past any cache:
 // a first read through one would have it watch every pod in the cluster.
 func (s *spec) listPods(ctx context.Context, live reconcilekit.Reader, seen *Observed) error {
 	var pools []string
+	haveSetID := true
 	for i := range seen.StatefulSets {
 		set := &seen.StatefulSets[i]
 		if s.owner.Controls(set) && mayBeStuck(set) {
 			pools = append(pools, s.poolOf(StatefulSet, set))
+			haveSetID = haveSetID && set.Spec.Selector != nil && set.Spec.Selector.MatchLabels[setIDKey] == s.id
 		}
 	}
 	if len(pools) == 0 {
@@ -94,12 +60,11 @@ func (s *spec) listPods(ctx context.Context, live reconcilekit.Reader, seen *Obs
 	if err != nil {
 		return err
 	}
-	// A selector travels in a URL, so it names only a few.
-	if only, err := labels.NewRequirement(s.Keys.PoolLabel, selection.In, pools); err == nil && len(pools) <= 20 {
-		selector = selector.Add(*only)
+	if haveSetID {
+		selector = narrowed(selector, setIDKey, selection.Equals, s.id)
 	}
 	var pods corev1.PodList
-	if err := live.List(ctx, s.Namespace, selector, &pods); err != nil {
+	if err := live.List(ctx, s.Namespace, oneOf(selector, s.Keys.PoolLabel, pools), &pods); err != nil {
 		return fmt.Errorf("listing pods: %w", err)
 	}
 	seen.Pods = pods.Items
@@ -122,12 +87,24 @@ func ChildSelector(keys pool.Keys) labels.Selector {
 	return having(WithDefaults(keys).PoolLabel, selection.Exists)
 }
 
-func having(key string, op selection.Operator) labels.Selector {
-	requirement, err := labels.NewRequirement(key, op, nil)
+func having(key string, op selection.Operator, values ...string) labels.Selector {
+	return narrowed(labels.NewSelector(), key, op, values...)
+}
+
+func narrowed(selector labels.Selector, key string, op selection.Operator, values ...string) labels.Selector {
+	requirement, err := labels.NewRequirement(key, op, values)
 	if err != nil {
 		return labels.Nothing() // no object has an invalid key
 	}
-	return labels.NewSelector().Add(*requirement)
+	return selector.Add(*requirement)
+}
+
+// oneOf narrows selector to the values of a label or, if they are many, to objects that have it.
+func oneOf(selector labels.Selector, key string, values []string) labels.Selector {
+	if len(values) > fewNames || slices.ContainsFunc(values, func(value string) bool { return !isLabelValue(value) }) {
+		return narrowed(selector, key, selection.Exists)
+	}
+	return narrowed(selector, key, selection.In, values...)
 }
 
 // List reads workloads of one kind.

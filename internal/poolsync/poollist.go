@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/reconcilekit/reconcilekit"
 )
@@ -55,7 +54,7 @@ func (s *spec) checkList(ctx context.Context, live reconcilekit.Reader, unwanted
 	}
 	var found []any
 	for _, label := range slices.Sorted(maps.Keys(byNodeLabel)) {
-		existing, err := listPools(ctx, live, label)
+		existing, err := listPools(ctx, live, label, byNodeLabel[label])
 		if apierrors.IsForbidden(err) {
 			request, doubting := *s.Request, *s
 			request.ListIsInDoubt, doubting.Request = true, &request
@@ -90,12 +89,13 @@ func (s *spec) checkList(ctx context.Context, live reconcilekit.Reader, unwanted
 var nodePoolVersions = []string{"v1beta2", "v1beta1", "v1alpha1"}
 
 // listPools returns by name, as the JSON of a NodePool, the pools that Nodes make
-// with nodeLabel or, if that is "", OpenYurt's. A cluster that serves no NodePools has none.
-func listPools(ctx context.Context, r reconcilekit.Reader, nodeLabel string) (map[string]any, error) {
+// with nodeLabel or, if that is "", OpenYurt's. It may leave out those that are not
+// among names. A cluster that serves no NodePools has none.
+func listPools(ctx context.Context, r reconcilekit.Reader, nodeLabel string, names []string) (map[string]any, error) {
 	pools := map[string]any{}
 	if nodeLabel != "" {
 		var nodes corev1.NodeList
-		err := r.List(ctx, "", having(nodeLabel, selection.Exists), &nodes)
+		err := r.List(ctx, "", oneOf(labels.NewSelector(), nodeLabel, names), &nodes)
 		for i := range nodes.Items {
 			name := nodes.Items[i].Labels[nodeLabel]
 			pools[name] = map[string]any{

@@ -148,7 +148,10 @@ func (s *spec) createRecord(h *history, t *target, w *wanted, name string, numbe
 // heldOn returns the workload that a held pool keeps, with the replica count that the spec gives it now.
 func (s *spec) heldOn(inv *inventory, t *target, turn turn) *wanted {
 	m := t.serving()
-	w := cmp.Or(turn.earlier, s.decode(t.recordOf(m)))
+	w, isNew := s.decode(t.recordOf(m)), turn.earlier != version{}
+	if isNew {
+		w = inv.renderEarlier(t.Pool, "")
+	}
 	// No record was made after a crash, or when a strategy arrives together with
 	// the edit that it is to hold back.
 	if w == nil {
@@ -157,10 +160,10 @@ func (s *spec) heldOn(inv *inventory, t *target, turn turn) *wanted {
 			setAnnotation(w.rest, setKey, s.Name)
 		}
 	}
-	if m != nil || turn.earlier != nil {
+	if m != nil || isNew {
 		w = w.withSetID(s.setIDFor(inv, t, w.kind, m))
 	}
-	return w.withReplicas(t.want.replicas())
+	return w.withReplicas(t.wantReplicas)
 }
 
 // decode returns the workload in r, or nil if it cannot be read.

@@ -3,6 +3,7 @@ package poolsync
 import (
 	"context"
 	"errors"
+	"net"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,6 +33,14 @@ func (d discreet) Live() reconcilekit.Reader {
 	return nil
 }
 
+// Concurrency is the wrapped client's, or 1.
+func (d discreet) Concurrency() int {
+	if c, ok := d.Client.(interface{ Concurrency() int }); ok {
+		return c.Concurrency()
+	}
+	return 1
+}
+
 // withoutValues keeps, of an Invalid error, the fields at fault and how each is.
 func withoutValues(err error) error {
 	var refusal apierrors.APIStatus
@@ -59,3 +68,13 @@ func withoutValues(err error) error {
 	status.Details, status.Message = details, "the API server finds it invalid: "+strings.Join(faults, "; ")
 	return &apierrors.StatusError{ErrStatus: status}
 }
+
+// isOverloaded reports whether any other write would fail as this one did.
+func isOverloaded(err error) bool {
+	var transport net.Error
+	return apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err) ||
+		apierrors.IsServerTimeout(err) || errors.As(err, &transport)
+}
+
+// isOverQuota goes by the text, since a ResourceQuota's refusal has no reason of its own.
+func isOverQuota(err error) bool { return strings.Contains(err.Error(), "exceeded quota") }

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -18,41 +17,82 @@ type target struct {
 	poolMembers
 	inputs   digest
 	revision string
-	want     *wanted // nil if the workload is settled, or the pool invalid or queued
-	name     string  // for a workload to create, or "" if none can be yet
-	finding  finding // what keeps the pool from the spec, if anything
-	invalid  bool
+	// rendered says that the pool is not settled, and was rendered. want is the
+	// result, unless there was no room to keep it: use [spec.wantOf].
+	rendered bool
+	want     *wanted
+	// wantReplicas and wantParts are what a rollout needs to know of the result.
+	wantReplicas *int32
+	wantParts    []string
+	name         string  // for a workload to create, or "" if none can be yet
+	finding      finding // what keeps the pool from the spec, if anything
+	invalid      bool
+	// deferred says that it was not rendered, because the pass could not write it.
+	deferred bool
 }
 
 // render finds each pool's wanted revision, and what is wrong with its spec.
 func (s *spec) render(inv *inventory, pools []Pool) []target {
 	targets := make([]target, len(pools))
-	var creates child.Allowance
-	for i := range pools {
+	writes, room := s.newBudget(), keptBytes
+	for i := range s.round.order(len(pools)) {
 		t := &targets[i]
 		*t = target{Pool: &pools[i], poolMembers: inv.pools[i], inputs: pools[i].digest(s.shared)}
-		// A rollout needs every revision, and a deletion every fault. Otherwise a
-		// pool that this pass cannot create need not be rendered.
-		if t.current == nil && s.Rollout == nil && len(inv.unwanted) == 0 && creates.Exceeded {
-			t.finding = queued
-		} else if err := t.render(s, inv); err != nil {
+		if m := t.current; m != nil && m.stamp.inputs == t.inputs {
+			t.revision = m.stamp.revision
+		}
+		// A rollout needs every revision. Otherwise a pool that this pass cannot
+		// write need not be rendered.
+		if s.Rollout == nil && t.needsWrite() {
+			if _, tried := s.round.pools[t.Name]; tried {
+				continue
+			}
+			if t.deferred = writes.isSpent() || !writes.admits(t); t.deferred {
+				continue
+			}
+		}
+		if err := t.render(s, inv); err != nil {
 			t.invalid, t.finding = true, failure(pool.ReasonInvalidSpec, err)
 		} else if t.current == nil {
-			if t.name, t.finding = s.freeName(inv, t); t.name != "" {
-				creates.Take(1)
-			}
+			t.name, t.finding = s.freeName(inv, t)
+		}
+		if !t.invalid && t.needsWrite() && (t.current != nil || t.name != "") {
+			writes.take()
+		}
+		if t.want == nil {
+			continue
+		}
+		if t.rendered, t.wantReplicas = true, t.want.replicas(); s.Rollout != nil {
+			t.wantParts = s.partsOf(t.want)
+		}
+		if room -= s.sizeOf(t.Pool); room < 0 {
+			t.want = nil
 		}
 	}
 	return targets
 }
 
+// needsWrite reports whether that much is known without rendering the pool.
+func (t *target) needsWrite() bool {
+	m := t.current
+	return m == nil || m.orphan || m.stamp.inputs != t.inputs || !m.stamp.hasCount(t.Replicas)
+}
+
+// wantOf returns what the spec asks of a pool, or nil if it is settled.
+func (s *spec) wantOf(inv *inventory, t *target) *wanted {
+	if t.want != nil || !t.rendered {
+		return t.want
+	}
+	again := *t
+	_ = again.render(s, inv) // it succeeded before
+	return again.want
+}
+
 // render fills in the revision and, unless the pool is settled, what is wanted.
 func (t *target) render(s *spec, inv *inventory) error {
 	m := t.current
-	if m != nil && m.stamp.inputs == t.inputs {
-		if t.revision = m.stamp.revision; m.isSettled(t.Replicas) {
-			return nil
-		}
+	if m != nil && m.stamp.inputs == t.inputs && m.isSettled(t.Replicas) {
+		return nil
 	}
 	r, err := s.renderPool(t.Pool, t.revision)
 	if err != nil {
@@ -96,6 +136,7 @@ func (s *spec) renderPool(p *Pool, known string) (*rendering, error) {
 		return nil, err
 	}
 	maps.DeleteFunc(r.obj.GetAnnotations(), isBookkeeping)
+	delete(r.obj.GetLabels(), setIDKey) // a template may have been copied from another set's workload
 	setAnnotation(r.obj, setKey, s.Name)
 	if p.FromNodes {
 		setAnnotation(r.obj, fromNodesKey, p.NodeLabel)

@@ -109,11 +109,12 @@ type spec struct {
 	groups   []labels.Selector // of the rollout
 	// omitted is a pool that the caller's list lacked and the cluster has, or "".
 	omitted string
+	round   round
 }
 
 func (r *Request) validate() (*spec, error) {
 	s := &spec{Request: r}
-	for _, step := range []func() error{s.identify, s.findKinds, s.findTemplate, s.findPools, s.checkRollout, s.fingerprint} {
+	for _, step := range []func() error{s.identify, s.findKinds, s.findTemplate, s.findPools, s.checkRollout, s.fingerprint, s.checkSize} {
 		if err := step(); err != nil {
 			return nil, err
 		}

@@ -52,7 +52,7 @@ type turn struct {
 	held bool
 	// earlier is what a new pool starts on: see [partialStamp]. unproven says that
 	// there is nothing safe for it to start on, so it gets no workload while held.
-	earlier  *wanted
+	earlier  version
 	unproven bool
 	// lastGood is what a revert goes back to, unless the rollout is now good everywhere.
 	lastGood       version
@@ -197,8 +197,8 @@ func (s *spec) rolloutStatus(t *target, turn *turn, now time.Time) rollout.Statu
 		}
 	case turn.unproven:
 		status.State, status.Revision = rollout.Succeeded, "none"
-	case turn.earlier != nil:
-		status.Revision, kind = turn.earlier.revision, turn.earlier.kind.GroupVersionKind.Kind
+	case turn.earlier != version{}:
+		status.Revision, kind = turn.earlier.revision, turn.earlier.kind
 		if status.Revision != t.revision {
 			status.State = rollout.Succeeded
 		}

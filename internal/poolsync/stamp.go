@@ -1,11 +1,13 @@
 package poolsync
 
 import (
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -157,8 +159,10 @@ func digestsOf(differences []drift.Difference) child.Keys {
 	return child.KeyList(digests)
 }
 
-func (s *stamp) accepts(d drift.Difference) bool {
-	return s.accepted != "" && s.accepted.Has(differenceDigest(d))
+// acceptor returns a test for the differences in [stamp.accepted].
+func (s *stamp) acceptor() func(drift.Difference) bool {
+	accepted := sets.New(slices.Collect(s.accepted.All)...)
+	return func(d drift.Difference) bool { return len(accepted) > 0 && accepted.Has(differenceDigest(d)) }
 }
 
 // fingerprint digests what all pools share.

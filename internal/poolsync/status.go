@@ -84,6 +84,9 @@ func summarise(name string, m *member, f finding) pool.WorkloadSummary {
 	if f.message != "" {
 		summary.Message = fmt.Sprintf("%.512s", strings.ToValidUTF8(f.message, "?"))
 	}
+	if len(f.reason) > nameLimit { // a workload's own status may have any
+		summary.Reason = fmt.Sprintf("%.253s", f.reason)
+	}
 	if len(name) > nameLimit {
 		summary.Pool = fmt.Sprintf("%.253s", name)
 	}
@@ -166,11 +169,38 @@ func worst(summaries []pool.WorkloadSummary) []pool.WorkloadSummary {
 		return cmp.Or(strings.Compare(a.Pool, b.Pool), strings.Compare(a.WorkloadName, b.WorkloadName))
 	}
 	slices.SortFunc(summaries, order)
-	if len(summaries) > limits.StatusEntries {
-		return slices.Clone(summaries[:limits.StatusEntries])
+	n, room := 0, summaryBytes
+	for ; n < min(len(summaries), limits.StatusEntries); n++ {
+		// Some statuses list the pool's name a second time.
+		s := &summaries[n]
+		if room -= summaryOverhead + jsonSize(s.Pool, s.Pool, s.WorkloadName, s.Revision, s.Reason, s.Message); room < 0 {
+			break
+		}
 	}
-	if len(summaries) == 0 {
+	switch n {
+	case 0:
 		return nil
+	case len(summaries):
+		return summaries
 	}
-	return summaries
+	return slices.Clone(summaries[:n])
+}
+
+const (
+	// summaryBytes leaves over half of the 1.5 MiB that etcd stores to the spec and the conditions.
+	summaryBytes = 640 << 10
+	// summaryOverhead is the JSON of a summary's keys, numbers and states.
+	summaryOverhead = 256
+)
+
+// jsonSize is at least the length of the texts in JSON, without their quotes.
+func jsonSize(texts ...string) (size int) {
+	for _, text := range texts {
+		for _, r := range text {
+			if size++; r < ' ' || r > '~' || strings.ContainsRune(`"\<>&`, r) {
+				size += len(`\u0000`) - 1
+			}
+		}
+	}
+	return size
 }

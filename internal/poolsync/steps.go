@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -35,7 +36,8 @@ type schedule struct {
 	findings []finding // one for each target
 	removals []intent  // one for each unwanted workload
 	notices  []notice
-	creates  child.Allowance
+	budget   budget
+	round    round
 	faults   field.ErrorList
 	errs     []error
 }
@@ -51,9 +53,9 @@ const noPool = -1
 // steps turns the targets into writes: the template's revision, releases, each
 // pool in turn, and last what is no longer wanted.
 func (s *spec) steps(inv *inventory, targets []target, staged staging, notices []notice, now time.Time) *schedule {
-	out := &schedule{findings: make([]finding, len(targets)), notices: notices}
+	out := &schedule{findings: make([]finding, len(targets)), notices: notices, budget: s.newBudget(), round: s.round}
 	for _, n := range notices {
-		out.Waitf(n.reason, "%s", n.message)
+		out.Waits = append(out.Waits, reconcilekit.Wait{Reason: n.reason, Message: n.message, Warning: n.reason != pool.ReasonNoPools || n.stalls})
 		out.RecheckAfter(n.recheck)
 	}
 	if staged.result != nil {
@@ -61,32 +63,42 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, notices [
 		out.RecheckAfter(staged.result.RequeueAfter)
 	}
 	for i := range targets {
-		out.add(i, targets[i].Name, nil, intent{finding: targets[i].finding}, intent{finding: staged.turns[i].finding})
+		out.add(i, &targets[i], nil, intent{finding: targets[i].finding}, intent{finding: staged.turns[i].finding})
 	}
 	g := s.gate(inv, targets, len(out.faults) == 0, now)
 
 	var recorded []int
 	if g.specIsValid {
-		recorded = out.add(noPool, "", nil, s.recordTemplate(inv, staged.partial)...)
+		recorded = out.add(noPool, nil, nil, s.recordTemplate(inv, staged.partial)...)
 	}
 	released := map[string][]int{}
 	for _, m := range inv.relabelled {
-		released[m.pool] = append(released[m.pool], out.add(noPool, "", nil, s.release(m))...)
+		released[m.pool] = append(released[m.pool], out.add(noPool, nil, nil, s.release(m))...)
 	}
 	idle := make([]bool, len(targets))
-	for i := range targets {
-		t := &targets[i]
-		if !t.invalid {
-			idle[i] = out.add(i, t.Name, released[t.Name], s.poolIntents(inv, g, t, staged.turns[i], out.creates.Exceeded, now)...) == nil
+	for i := range s.round.order(len(targets)) {
+		t, turn := &targets[i], staged.turns[i]
+		due := t.needsWrite() && !turn.held
+		switch earlier, tried := s.round.pools[t.Name]; {
+		case t.invalid:
+		case tried:
+			out.findings[i] = out.findings[i].or(earlier)
+		case t.deferred, out.budget.isSpent(), due && !out.budget.admits(t):
+			if idle[i], out.budget.cut = true, true; due {
+				out.report(i, t, t.queued())
+			}
+		default:
+			idle[i] = out.add(i, t, released[t.Name], s.poolIntents(inv, g, t, turn, now)...) == nil
 		}
-		out.add(noPool, "", nil, s.remember(&inv.history, g, t))
+		out.add(noPool, nil, nil, s.remember(&inv.history, g, t))
 	}
 	out.removals = removeUnwanted(inv, g)
-	out.add(noPool, "", nil, out.removals...)
+	out.add(noPool, nil, nil, out.removals...)
 	if recorded != nil || inv.hasTemplate(s.templateName()) {
-		out.add(noPool, "", recorded, s.pruneTemplates(&inv.history, g, staged.partial)...)
+		out.add(noPool, nil, recorded, s.pruneTemplates(&inv.history, g, staged.partial)...)
 	}
-	out.add(noPool, "", nil, s.pruneRecords(inv, g, out.removals)...)
+	out.add(noPool, nil, nil, s.pruneRecords(inv, g, out.removals)...)
+	s.addLabels(inv, out)
 
 	for i := range targets {
 		f := out.findings[i].or(healthOf(&targets[i], staged.turns[i].held, out.findings[i].updating))
@@ -95,29 +107,31 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, notices [
 		}
 		// A pool with a step needs no wait, and the rollout has added those for the pools that it holds.
 		if out.findings[i] = f; idle[i] && f.state != pool.RolledOut && f.state != pool.Held {
-			out.Waitf(f.reason, "pool %s: %s", targets[i].Name, f.message)
+			message := fmt.Sprintf("pool %.253s: %.512s", targets[i].Name, f.message)
+			out.Waits = append(out.Waits, reconcilekit.Wait{Reason: f.reason, Message: message, Warning: f.state == pool.Failed})
 		}
 	}
 	return out
 }
 
-// poolIntents proposes the steps of one pool. full says that the pass can create no more.
-func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, full bool, now time.Time) (intents []intent) {
-	m, w := t.current, t.want
-	if turn.held && turn.unproven {
+// poolIntents proposes the steps of one pool.
+func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, now time.Time) (intents []intent) {
+	var w *wanted
+	m := t.current
+	switch {
+	case turn.held && turn.unproven:
 		return nil
-	}
-	if turn.held {
+	case turn.held:
 		m, w = t.serving(), s.heldOn(inv, t, turn)
+	case m != nil || t.name != "":
+		w = s.wantOf(inv, t)
 	}
 	switch {
 	case m != nil && w != nil:
-		intents = s.update(t, m, w, now)
+		intents = s.update(inv, t, m, w, now)
 	case m != nil:
 	case w == nil || w.kind == s.Template.Kind && t.name == "":
 		return nil
-	case full:
-		return []intent{{finding: queued}}
 	default:
 		intents = []intent{s.create(inv, t, w, turn.held)}
 	}
@@ -127,25 +141,30 @@ func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, full bo
 
 // add appends the intents of one pool, or of none, as far as the cap on a pass
 // allows. after are the steps that they follow, and it returns those that lead next.
-func (out *schedule) add(at int, poolName string, after []int, intents ...intent) []int {
-	capped := false
+func (out *schedule) add(at int, t *target, after []int, intents ...intent) []int {
 	for _, in := range intents {
-		if in.Verb == reconcilekit.Create && !out.creates.Take(1) {
-			capped = true
+		switch {
+		case in.Verb == "":
+		case at == noPool && !in.leads && out.round.others.Has(idOf(in.Object)):
+			in.Verb = ""
+		case !out.budget.take():
+			in.Verb = ""
 			if out.RecheckAfter(pass.Soon); in.want != nil {
-				in.finding = queued
+				in.finding = t.queued()
 			}
 		}
-		out.report(at, poolName, in.finding)
+		out.report(at, t, in.finding)
 		if in.wait != nil {
 			out.Waits = append(out.Waits, *in.wait)
 		}
-		if in.Verb == "" || capped {
+		if in.Verb == "" {
 			continue
 		}
 		if in.follows {
 			in.Needs = after
 		}
+		in.Batch = fmt.Sprintf("%s %T %s", in.Verb, in.Object, in.Reason)
+		in.Bookkeeping = isBookkeepingStep(in.Step)
 		if index := out.Add(in.Step); in.leads {
 			after = []int{index}
 		}
@@ -154,7 +173,12 @@ func (out *schedule) add(at int, poolName string, after []int, intents ...intent
 	return after
 }
 
-func (out *schedule) report(at int, poolName string, f finding) {
+func isBookkeepingStep(step reconcilekit.Step) bool {
+	_, isRevision := step.Object.(*appsv1.ControllerRevision)
+	return isRevision || step.Reason == pool.ReasonRecord
+}
+
+func (out *schedule) report(at int, t *target, f finding) {
 	if out.RecheckAfter(f.recheck); at != noPool {
 		out.findings[at] = out.findings[at].or(f)
 	}
@@ -165,13 +189,20 @@ func (out *schedule) report(at int, poolName string, f finding) {
 	case errors.As(f.err, &invalid):
 		out.faults = append(out.faults, invalid.Errs...)
 	case at != noPool:
-		out.errs = append(out.errs, fmt.Errorf("pool %s: %w", poolName, f.err))
+		out.errs = append(out.errs, fmt.Errorf("pool %s: %w", t.Name, f.err))
 	default:
 		out.errs = append(out.errs, f.err)
 	}
 }
 
-func (out *schedule) err() error { return errors.Join(append(out.errs, Invalid(out.faults...))...) }
+func (out *schedule) err() error {
+	const named = 10 // the status has the rest
+	errs := slices.Clone(out.errs[:min(len(out.errs), named)])
+	if rest := len(out.errs) - named; rest > 0 {
+		errs = append(errs, fmt.Errorf("and %d more", rest))
+	}
+	return errors.Join(append(errs, Invalid(out.faults...))...)
+}
 
 // patch completes in with the edit from seen to changed, a copy. It adopts an orphan.
 func (s *spec) patch(seen, changed reconcilekit.Object, in intent) intent {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -69,7 +70,7 @@ func (s *stored) workloads() (all []metav1.Object) {
 }
 
 // These files stand for users' clusters. If this test fails, an upgrade would
-// write to them or restart their pods: change the code, and never the files.
+// rewrite them or restart their pods: change the code, and never the files.
 func TestWhatEarlierReleasesStoredNeedsNoWrite(t *testing.T) {
 	files, err := filepath.Glob("testdata/stored/*.jsonl")
 	require.NoError(t, err)
@@ -79,7 +80,9 @@ func TestWhatEarlierReleasesStoredNeedsNoWrite(t *testing.T) {
 			obj.GetAnnotations()[stampKey] = regexp.MustCompile(entry+`=\w+`).ReplaceAllString(obj.GetAnnotations()[stampKey], entry+"="+with)
 		}
 	}
-	// A pool that was adopted or autoscaled gains a memo, once. Nothing that exists is written to.
+	// A pool that was adopted or autoscaled gains a memo, once. Nothing that exists is
+	// written to, but that the workloads of these files gain one label of their own.
+	unlabelled := []string{"v0.1.jsonl", "v0.2.jsonl"}
 	memos := map[string][]string{"v0.1.jsonl/Deployment": {"autoscaled"}, "v0.1.jsonl/StatefulSet": {"autoscaled", "taken-over"}}
 	for _, file := range files {
 		for _, s := range casefile.Read[stored](t, file) {
@@ -87,6 +90,12 @@ func TestWhatEarlierReleasesStoredNeedsNoWrite(t *testing.T) {
 				plan, before, after := s.plan(t)
 				var gained []string
 				for _, step := range plan.Steps {
+					if i := slices.IndexFunc(s.workloads(), func(obj metav1.Object) bool { return obj.GetUID() == step.Object.GetUID() }); i >= 0 {
+						require.Contains(t, unlabelled, filepath.Base(file), "%s", step)
+						require.Regexp(t, `^{"metadata":{"labels":{"reconcilekit.io/set-id":"[-\w]+"},"resourceVersion":"\d+"}}$`, string(step.Patch))
+						s.workloads()[i].SetLabels(step.Object.GetLabels())
+						continue
+					}
 					memo, ok := step.Object.(*appsv1.ControllerRevision)
 					require.True(t, ok && step.Verb == reconcilekit.Create && strings.HasPrefix(memo.Annotations[stampKey], "memo="), "%s", step)
 					gained, s.Seen.Revisions = append(gained, memo.Labels[pool.PoolLabel]), append(s.Seen.Revisions, *memo)

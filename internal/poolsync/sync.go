@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
@@ -19,56 +21,63 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (reconcilekit
 	if err != nil {
 		return reconcilekit.Plan{}, r.lastStatus(now, err), err
 	}
-	run := pass.Pass{Live: r.Options.Live, Recorder: r.Options.Recorder, Owner: s.owner.Object, Scheme: r.Options.Scheme}
+	var plan reconcilekit.Plan
+	var errs []error
+	for {
+		d, applied, outcomes, err := s.run(ctx, c, now)
+		plan = appendPlan(plan, applied)
+		if d != nil && ctx.Err() == nil && s.round.next(d, outcomes, now) {
+			errs = append(errs, err)
+			continue
+		}
+		if err = errors.Join(append(errs, err)...); d == nil {
+			return plan, r.lastStatus(now, err), err
+		}
+		return plan, d.spec.status(d, now, err), err
+	}
+}
+
+// run is one [round]. The decision is nil if nothing could be planned.
+func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d *decision, _ reconcilekit.Plan, _ []reconcilekit.Outcome, _ error) {
+	live := pass.Live(c, s.Options.Live)
+	run := pass.Pass{Live: s.Options.Live, Recorder: s.Options.Recorder, Owner: s.owner.Object, Scheme: s.Options.Scheme, Now: now}
 	if c != nil {
 		run.Client = discreet{c}
 	}
-	live := r.Options.Live
-	if live == nil {
-		live = discreet{c}.Live()
-	}
-	if live == nil {
-		live = c
-	}
-	if r.refresh != nil {
+	if s.refresh != nil {
 		run.Live = live // the pools may lag though the client does not
 	}
-	var d *decision
+	current, empty := s, sets.New[string]()
 	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, reader reconcilekit.Reader) (_ pass.Decision, err error) {
 		again := d != nil
-		if d = nil; again && r.refresh != nil {
-			if s, err = r.refreshed(ctx); err != nil {
+		if d = nil; again && s.refresh != nil {
+			if current, err = s.refreshed(ctx); err != nil {
 				return pass.Decision{}, err
 			}
+			current.round = s.round
 		}
-		if d, err = s.readAndDecide(ctx, reader, live, now); d == nil {
+		seen := Observed{Now: now}
+		if err := current.observe(ctx, reader, live, empty, &seen); err != nil {
+			return pass.Decision{}, err
+		}
+		if d, err = current.decideChecked(ctx, live, &seen); d == nil {
 			return pass.Decision{}, err
 		}
 		return d.Decision, err
 	})
-	if d == nil {
-		return plan, r.lastStatus(now, err), err
-	}
+	d.noteOutcomes(outcomes) // there are none if d is nil
 	errs := []error{err}
 	for i, outcome := range outcomes {
-		switch w := d.writes[i]; {
-		case outcome.Err != nil && w.pool != noPool:
-			d.findings[w.pool] = d.findings[w.pool].or(failure(pool.ReasonWriteFailed, outcome.Err))
-		case outcome.Object != nil && w.want != nil:
+		if w := d.writes[i]; outcome.Object != nil && w.want != nil {
 			errs = append(errs, d.spec.recordAnswer(ctx, run.Client, live, w.want, outcome.Object))
 		}
 	}
-	err = errors.Join(errs...)
-	return plan, d.spec.status(d, now, err), err
+	return d, plan, outcomes, errors.Join(errs...)
 }
 
-// readAndDecide is [spec.decide] on what reader shows, with the list of pools checked.
-func (s *spec) readAndDecide(ctx context.Context, reader, live reconcilekit.Reader, now time.Time) (*decision, error) {
-	seen := Observed{Now: now}
-	if err := s.observe(ctx, reader, live, &seen); err != nil {
-		return nil, err
-	}
-	d, err := s.decide(&seen)
+// decideChecked is [spec.decide], with the list of pools checked.
+func (s *spec) decideChecked(ctx context.Context, live reconcilekit.Reader, seen *Observed) (*decision, error) {
+	d, err := s.decide(seen)
 	if d == nil || s.extend == nil {
 		return d, err
 	}
@@ -76,7 +85,8 @@ func (s *spec) readAndDecide(ctx context.Context, reader, live reconcilekit.Read
 	case listErr != nil:
 		return nil, listErr
 	case corrected != nil:
-		return corrected.decide(&seen)
+		corrected.round = s.round
+		return corrected.decide(seen)
 	}
 	return d, err
 }

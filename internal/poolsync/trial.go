@@ -29,8 +29,8 @@ func (s *spec) findTrial(inv *inventory, targets []target) *trial {
 		}
 		has := partsOf(m.kind.Parts(m.obj).Template, m.obj.GetAnnotations()[s.Keys.PatchAnnotation])
 		wants := has
-		if t.want != nil {
-			wants = s.partsOf(t.want)
+		if t.rendered {
+			wants = t.wantParts
 		}
 		want := version{s.Template.Kind.GroupVersionKind.Kind, t.revision}
 		if good = cmp.Or(good, m.version()); good == m.version() {
@@ -71,9 +71,12 @@ func (s *spec) turnOfNew(h *history, underWay *trial, t *target) (first turn) {
 	if underWay.none {
 		return first
 	}
-	first.earlier = h.renderEarlier(t.Pool, "")
-	if first.unproven = underWay.parts.HasAny(s.partsOf(cmp.Or(first.earlier, t.want))...); first.earlier != nil && !first.unproven {
-		first.lastGood = version{first.earlier.kind.GroupVersionKind.Kind, first.earlier.revision}
+	parts := t.wantParts
+	if earlier := h.renderEarlier(t.Pool, ""); earlier != nil {
+		first.earlier, parts = version{earlier.kind.GroupVersionKind.Kind, earlier.revision}, s.partsOf(earlier)
+	}
+	if first.unproven = underWay.parts.HasAny(parts...); !first.unproven {
+		first.lastGood = first.earlier
 	}
 	return first
 }

@@ -36,6 +36,7 @@ type Tweak struct {
 
 	selector labels.Selector
 	digest   digest // of the edit; taken once, not once for each pool
+	size     int    // of the operations
 }
 
 func (t *Tweak) edits() bool { return len(t.Images)+len(t.Operations) > 0 }
@@ -59,7 +60,7 @@ func NewTweaks(list []Tweak) (_ *Tweaks, err error) {
 			t.digest = t.digest.text(image.Container).text(image.Image)
 		}
 		for _, op := range t.Operations {
-			t.digest = t.digest.text(op.Op).text(op.Path).bytes(op.Value)
+			t.digest, t.size = t.digest.text(op.Op).text(op.Path).bytes(op.Value), t.size+len(op.Path)+len(op.Value)
 		}
 		whole := x.digest.number(uint64(t.digest))
 		for _, name := range t.Pools {

@@ -2,6 +2,7 @@ package poolsync
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -14,6 +15,7 @@ import (
 // gate gathers the facts about the set as a whole.
 func (s *spec) gate(inv *inventory, targets []target, specIsValid bool, now time.Time) gate {
 	g := gate{specIsValid: specIsValid, wantsNone: s.WantsNone, picksNone: len(targets) == 0, listIsWhole: !s.ListIsInDoubt}
+	g.unchecked = slices.ContainsFunc(targets, func(t target) bool { return t.deferred && t.current != nil })
 	if len(inv.unwanted) == 0 {
 		return g
 	}
@@ -38,7 +40,7 @@ func removeUnwanted(inv *inventory, g gate) (intents []intent) {
 		in.finding = progressing(pool.ReasonRemoving, "it is no longer wanted, and its workload has yet to go")
 		if in.objection != "" && !m.vacant {
 			in.finding = progressing(pool.ReasonRemovalBlocked, "its workload stays, because "+in.objection).recheckedAfter(g.newPools.recheck)
-			in.wait = &reconcilekit.Wait{Reason: in.finding.reason, Message: "pool " + m.pool + ": " + in.finding.message}
+			in.wait = &reconcilekit.Wait{Reason: in.finding.reason, Message: "pool " + m.pool + ": " + in.finding.message, Warning: true}
 		}
 		intents = append(intents, in)
 	}

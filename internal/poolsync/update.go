@@ -2,47 +2,46 @@ package poolsync
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/drift"
-	"github.com/reconcilekit/reconcilekit/internal/edit"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
 // update proposes the write that brings m to w, if it needs one. Others' edits to
 // what we do not set call for none, not even to renew the stamp.
-func (s *spec) update(t *target, m *member, w *wanted, now time.Time) []intent {
+func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.Time) []intent {
 	inSpec, inMetadata := w.specChanges(m.obj), w.metadataChanges(m.obj)
 	all := slices.Concat(inSpec, inMetadata)
-	pending := slices.DeleteFunc(slices.Clone(all), m.stamp.accepts)
+	accepts := m.stamp.acceptor()
+	pending := slices.DeleteFunc(slices.Clone(all), accepts)
 	sameInputs := m.stamp.revision == w.revision && m.stamp.inputs == w.inputs && m.stamp.hasCount(t.Replicas)
 	if sameInputs && len(pending) == 0 && !m.orphan && !m.stampIsAhead() && m.obj.GetAnnotations()[managedKey] == w.managed().String() {
 		return nil
 	}
 	changed := clone(m.obj)
 	w.writeMetadata(changed)
+	s.putLabel(inv, changed)
 	restarts := w.writeSpec(changed, m)
 
 	// If nobody has written since we did, a webhook made these differences. We write
 	// once more and record them as accepted, so as not to write for ever.
 	unwritten := sameInputs && m.stamp.generation >= m.obj.GetGeneration() && m.obj.GetGeneration() > 0
-	accepted := slices.DeleteFunc(all, func(d drift.Difference) bool {
-		return !m.stamp.accepts(d) && (!unwritten || !slices.Contains(inSpec, d))
-	})
+	accepted := slices.DeleteFunc(all, func(d drift.Difference) bool { return !accepts(d) })
+	if unwritten {
+		accepted = append(accepted, inSpec...)
+	}
 	specChanged := !equality.Semantic.DeepEqual(specOf(changed).Interface(), specOf(m.obj).Interface())
 	st := stamp{generation: nextGeneration(m.kind, m.obj, specChanged), accepted: digestsOf(accepted)}
 	if !m.health.Available {
@@ -81,8 +80,10 @@ func (w *wanted) writeMetadata(changed reconcilekit.Object) {
 	before := parseManaged(changed.GetAnnotations()[managedKey])
 	changed.SetLabels(overlay(changed.GetLabels(), before.labels, w.rest.GetLabels()))
 	changed.SetAnnotations(overlay(changed.GetAnnotations(), before.annotations, w.rest.GetAnnotations()))
+	present := sets.New(changed.GetFinalizers()...)
 	for _, finalizer := range w.rest.GetFinalizers() {
-		if !slices.Contains(changed.GetFinalizers(), finalizer) {
+		if !present.Has(finalizer) {
+			present.Insert(finalizer)
 			changed.SetFinalizers(append(changed.GetFinalizers(), finalizer))
 		}
 	}
@@ -100,7 +101,8 @@ func overlay(have map[string]string, before child.Keys, want map[string]string) 
 // members of a union set, such as a volume's old source and ours.
 func (w *wanted) writeSpec(changed reconcilekit.Object, m *member) (restarts bool) {
 	before := parseManaged(m.obj.GetAnnotations()[managedKey])
-	unaccepted := func(d drift.Difference) bool { return !m.stamp.accepts(d) }
+	accepts := m.stamp.acceptor()
+	unaccepted := func(d drift.Difference) bool { return !accepts(d) }
 	parts := w.kind.Parts(changed)
 	pod, selector, replicas := *parts.Template, *parts.Selector, replicasOf(parts)
 
@@ -177,7 +179,7 @@ func mention(differences []drift.Difference) string {
 	const named = 3
 	var paths []string
 	for _, d := range differences[:min(len(differences), named)] {
-		paths = append(paths, d.Path)
+		paths = append(paths, fmt.Sprintf("%.200s", d.Path))
 	}
 	if rest := len(differences) - named; rest > 0 {
 		paths = append(paths, fmt.Sprintf("and %d more", rest))
@@ -186,26 +188,4 @@ func mention(differences []drift.Difference) string {
 		return ""
 	}
 	return " (" + strings.Join(paths, ", ") + ")"
-}
-
-// diff prefers a strategic patch, which spares unknown fields inside lists. But
-// custom resources take none, and one cannot tell apart two elements with the
-// same key, such as a port for TCP and for UDP. So it is tried out first.
-func diff(seen, changed reconcilekit.Object) (reconcilekit.Step, error) {
-	switch seen.(type) {
-	case *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.DaemonSet, *appsv1.ReplicaSet:
-		if step, err := edit.Strategic(seen, changed); err == nil && yields(seen, step.Patch, changed) {
-			return step, nil
-		}
-	}
-	return edit.Merge(seen, changed)
-}
-
-func yields(seen reconcilekit.Object, patch []byte, changed reconcilekit.Object) bool {
-	data, err := json.Marshal(seen)
-	if err == nil {
-		data, err = strategicpatch.StrategicMergePatch(data, patch, seen)
-	}
-	result := reflect.New(reflect.TypeOf(seen).Elem()).Interface()
-	return err == nil && json.Unmarshal(data, result) == nil && equality.Semantic.DeepEqual(result, changed)
 }

@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,6 +23,8 @@ import (
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/adapter"
 	"github.com/reconcilekit/reconcilekit/instanceset"
+	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/rollout"
 	"github.com/reconcilekit/reconcilekit/workload"
 	"github.com/reconcilekit/reconcilekit/workload/v1beta1"
 )
@@ -54,6 +58,8 @@ type trial struct {
 	budget uint64
 	// creates and listed are what an input that works must lead to.
 	creates, listed int
+	// more says that work is left though the pass has fewer than maxCreates steps.
+	more bool
 }
 
 const mib = 1 << 20
@@ -72,6 +78,13 @@ var trials = []trial{
 	{name: "workload pools", size: 20 * maxPools, prepare: manyPools(selectedPools), refusal: "nodePools", budget: 4 * mib},
 	{name: "v1beta1 pools", size: maxPools, prepare: manyPools(tweakedPools), budget: 32 * mib, creates: maxCreates, listed: maxListed},
 	{name: "v1beta1 pools", size: maxPools + 1, prepare: manyPools(tweakedPools), refusal: "nodePools", budget: 4 * mib},
+
+	// A pass repeats at most 32 MiB of the template.
+	{name: "pools of 100 KB", size: maxPools, prepare: largePools(false, false), budget: 256 * mib, creates: 334, listed: maxListed, more: true},
+	{name: "updates of 100 KB", size: maxPools, prepare: largePools(false, true), budget: 640 * mib, creates: 334, listed: maxListed, more: true},
+	{name: "staged, of 100 KB", size: 2_673, prepare: largePools(true, false), budget: 2048 * mib, creates: 334, listed: maxListed, more: true},
+	{name: "staged, of 100 KB", size: 2_700, prepare: largePools(true, false), refusal: "spec.rolloutStrategy", budget: 4 * mib},
+	{name: "staged, of 100 KB", size: maxPools, prepare: largePools(true, false), refusal: "spec.rolloutStrategy", budget: 8 * mib},
 
 	{name: "patch bytes", size: maxPatch, prepare: longPatch, budget: 16 * mib, creates: 2, listed: 1},
 	{name: "patch bytes", size: maxPatch + 1, prepare: longPatch, refusal: "spec.topology.pools[0].patch", budget: mib},
@@ -96,7 +109,7 @@ func (tr trial) judge(t *testing.T, got planned, allocated uint64) {
 	require.NoError(t, got.err)
 	require.Len(t, got.Steps, tr.creates)
 	require.Equal(t, tr.listed, got.listed)
-	require.Equal(t, tr.creates == maxCreates, got.RequeueAfter > 0, "a pass asks for another if it leaves work")
+	require.Equal(t, tr.creates == maxCreates || tr.more, got.RequeueAfter > 0, "a pass asks for another if it leaves work")
 }
 
 func planInstances(set *instanceset.InstanceSet, seen instanceset.Observed, opts instanceset.Options) func() planned {
@@ -180,6 +193,38 @@ func fleetOf(flavour flavour, n int) (reconcilekit.Object, []workload.NodePool) 
 
 func manyPools(flavour flavour) func(int) func() planned {
 	return func(n int) func() planned { return planPools(fleetOf(flavour, n)) }
+}
+
+// largePools gives the pools a pod of 100 KB. With update, each has a workload with a small one.
+func largePools(staged, update bool) func(int) func() planned {
+	return func(n int) func() planned {
+		owner, _ := fleetOf(listedPools, n)
+		set := owner.(*adapter.YurtAppSet)
+		var seen adapter.Observed
+		var existing []adapter.Pool
+		if update {
+			existing = set.Spec.Topology.Pools
+		}
+		for pools := range slices.Chunk(existing, maxCreates-1) {
+			part := *set
+			part.Spec.Topology.Pools = pools
+			result, _ := adapter.Plan(&part, adapter.Observed{}, adapter.Options{})
+			for _, step := range result.Steps[1:] {
+				seen.Deployments = append(seen.Deployments, *step.Object.(*appsv1.Deployment))
+			}
+		}
+		main := &set.Spec.WorkloadTemplate.DeploymentTemplate.Spec.Template.Spec.Containers[0]
+		for i := range 200 {
+			main.Env = append(main.Env, corev1.EnvVar{Name: fmt.Sprintf("V%03d", i), Value: strings.Repeat("x", 473)})
+		}
+		if staged {
+			set.Spec.RolloutStrategy = &pool.Rollout{Strategy: rollout.Strategy{Type: rollout.Progressive}}
+		}
+		return func() planned {
+			result, err := adapter.Plan(set, seen, adapter.Options{})
+			return planned{result.Plan, len(result.Status.WorkloadSummary), err}
+		}
+	}
 }
 
 // padded fills the %s of format so that the result has size bytes.

@@ -1,0 +1,127 @@
+package poolsync
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/limits"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// A few refusals end a batch, and 500 writes fill a plan. So writes that the API
+// server keeps refusing could hold back the others for ever. A Sync that left work
+// undone because of refusals therefore plans again, without what it has tried and
+// beginning at another pool. Each of those plans is a round.
+
+const (
+	maxRounds = 4
+	// refusedShare is how many pools a round may write by a verb that was refused before.
+	refusedShare = limits.CreatesPerPass / 5
+)
+
+// round is what a plan knows of the earlier ones of its Sync. The zero value is the first.
+type round struct {
+	number int
+	minute int64
+	made   int                // writes that succeeded
+	pools  map[string]finding // those that were written, or refused
+	others sets.Set[objectID] // the same, for objects of no wanted pool
+	shares map[reconcilekit.Verb]int
+}
+
+// order yields the indexes of n pools: forwards, then backwards, and then from places
+// that change every minute. Were they to change on every pass, so would the status,
+// and writing that could set off pass after pass.
+func (r round) order(n int) iter.Seq[int] {
+	first, step := 0, 1
+	if r.number == 1 {
+		first, step = n-1, -1
+	} else if r.number > 1 && n > 0 {
+		first = int(uint64(newDigest.number(uint64(r.minute)).number(uint64(r.number))) % uint64(n))
+	}
+	return func(yield func(int) bool) {
+		for i := range n {
+			if !yield((first + i*step) % n) {
+				return
+			}
+		}
+	}
+}
+
+// next takes in what became of d's steps, and reports whether another round is due.
+func (r *round) next(d *decision, outcomes []reconcilekit.Outcome, now time.Time) bool {
+	if !slices.ContainsFunc(outcomes, func(o reconcilekit.Outcome) bool { return o.Err != nil }) {
+		return false
+	}
+	if r.number++; r.number == 1 {
+		r.minute, r.pools, r.others, r.shares = now.Unix()/60, map[string]finding{}, sets.New[objectID](), map[reconcilekit.Verb]int{}
+	}
+	worthProbing, untried := sets.New[string](), sets.New[string]()
+	for i, outcome := range outcomes {
+		step, w := &d.Steps[i], d.writes[i]
+		switch {
+		case outcome.Object != nil:
+			r.made++
+		case outcome.Err == nil:
+			untried.Insert(step.Batch)
+			continue
+		case isOverloaded(outcome.Err):
+			return false
+		case isOverQuota(outcome.Err):
+			r.limit(step.Verb, w, 0)
+		default:
+			r.limit(step.Verb, w, refusedShare)
+			worthProbing.Insert(step.Batch)
+		}
+		if w.pool == noPool {
+			r.others.Insert(idOf(step.Object))
+		} else {
+			r.pools[d.targets[w.pool].Name] = d.findings[w.pool]
+		}
+	}
+	return r.number < maxRounds && r.made < limits.CreatesPerPass/2 && (d.budget.cut || worthProbing.Intersection(untried).Len() > 0)
+}
+
+func (r *round) limit(verb reconcilekit.Verb, w write, share int) {
+	if w.want != nil {
+		r.shares[verb] = share
+	}
+}
+
+// noteOutcomes corrects the findings of the pools whose writes failed, or were given up after a failure.
+func (d *decision) noteOutcomes(outcomes []reconcilekit.Outcome) {
+	failed := sets.New[string]()
+	for i, outcome := range outcomes {
+		if at := d.writes[i].pool; outcome.Err != nil && at != noPool {
+			failed.Insert(d.Steps[i].Batch)
+			d.findings[at] = d.findings[at].or(failure(pool.ReasonWriteFailed, outcome.Err))
+		}
+	}
+	for i, outcome := range outcomes {
+		if w := d.writes[i]; w.want != nil && outcome.Object == nil && failed.Has(d.Steps[i].Batch) && d.findings[w.pool].state != pool.Failed {
+			d.findings[w.pool] = d.targets[w.pool].queued()
+		}
+	}
+}
+
+// appendPlan returns the steps of both plans, and the waits of the later.
+func appendPlan(earlier, later reconcilekit.Plan) reconcilekit.Plan {
+	if len(earlier.Steps) == 0 {
+		return later
+	}
+	steps := earlier.Steps
+	for _, step := range later.Steps {
+		needs := step.Needs
+		step.Needs = nil
+		for _, i := range needs {
+			step.Needs = append(step.Needs, i+len(earlier.Steps))
+		}
+		steps = append(steps, step)
+	}
+	later.Steps = steps
+	return later
+}
