@@ -25,9 +25,10 @@ type grounded struct {
 // server. It then also returns the owner as the server has it.
 func (s *scope) observeAndDecide(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted) (grounded, metav1.Object, error) {
 	var owner metav1.Object = s.owner.Object
-	// The second round is for a caller whose copy of the owner lacks our last patch.
-	for range 2 {
-		d, err := s.decideAfresh(ctx, cache, live, list, owner)
+	var found places // nil until a lost record has been made up for
+	// One more round is for a caller whose copy of the owner lacks our last patch, and one for a lost record.
+	for range 3 {
+		d, err := s.decideAfresh(ctx, cache, live, list, owner, found)
 		if err != nil || len(d.plan.Steps) == 0 {
 			return d, nil, err
 		}
@@ -36,7 +37,12 @@ func (s *scope) observeAndDecide(ctx context.Context, cache, live reconcilekit.R
 		if err != nil {
 			return grounded{}, nil, err
 		}
-		if s.recordOf(current).equal(s.recordOf(owner)) {
+		switch stored := s.recordOf(current); {
+		case found == nil && stored.isLost(d.seen.inventory):
+			if found, err = s.rediscover(ctx, live, d.seen.inventory); err != nil {
+				return grounded{}, nil, err
+			}
+		case stored.equal(s.recordOf(owner)):
 			if current.GetResourceVersion() != owner.GetResourceVersion() && slices.Contains(d.writes, nil) {
 				d.decision = s.decide(list, d.seen, current)
 			}
@@ -48,11 +54,13 @@ func (s *scope) observeAndDecide(ctx context.Context, cache, live reconcilekit.R
 }
 
 // decideAfresh plans until nothing that it would write, or prune for, is known only from the cache.
-func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted, owner metav1.Object) (grounded, error) {
+func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted, owner metav1.Object, found places) (grounded, error) {
+	where := s.recordOf(owner).places
+	where.addAll(found)
 	if s.terminating() {
 		cache = nil
 	}
-	v, err := s.observe(ctx, cache, live, list, s.recordOf(owner))
+	v, err := s.observe(ctx, cache, live, list, where)
 	for err == nil {
 		d := s.decide(list, v, owner)
 		if v.unread != nil && slices.ContainsFunc(d.plan.Steps, func(step reconcilekit.Step) bool { return step.Verb == reconcilekit.Delete }) {
@@ -60,7 +68,7 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 		}
 		if d.disrupts() && cache != nil {
 			cache = nil
-			v, err = s.observe(ctx, nil, live, list, s.recordOf(owner))
+			v, err = s.observe(ctx, nil, live, list, where)
 			continue
 		}
 		var changed bool

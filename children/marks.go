@@ -35,6 +35,8 @@ type stamp struct {
 	Retain bool `json:"retain,omitempty"`
 	// Want is the hash of what was wanted. A Secret has none: it could be tried against guesses.
 	Want string `json:"want,omitempty"`
+	// Places is the owner's record at the time, in case that is lost. It too is not worth a write.
+	Places map[string][]string `json:"places,omitempty"`
 	merge.Memory
 }
 

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -38,7 +36,7 @@ type search struct {
 
 // searches returns the calls that find every child. Where the list has a kind in several
 // versions, each is read.
-func (s *scope) searches(list []*wanted, stored record) ([]search, error) {
+func (s *scope) searches(list []*wanted, stored places) ([]search, error) {
 	all, forms := places{}, map[schema.GroupKind][]search{}
 	watch := func(kind kinds.Kind, namespace string, w *wanted) {
 		all.add(kind.GroupVersionKind, namespace)
@@ -60,9 +58,9 @@ func (s *scope) searches(list []*wanted, stored record) ([]search, error) {
 			watch(kind, s.owner.Namespace, nil)
 		}
 	}
-	all.addAll(stored.places)
+	all.addAll(stored)
 	var found []search
-	for _, gk := range slices.SortedFunc(maps.Keys(all), func(a, b schema.GroupKind) int { return id{kind: a}.compare(id{kind: b}) }) {
+	for _, gk := range all.kinds() {
 		if forms[gk] == nil {
 			forms[gk] = []search{{kind: kinds.Named(gk.WithVersion(all[gk].version))}}
 		}
@@ -77,20 +75,19 @@ func (s *scope) searches(list []*wanted, stored record) ([]search, error) {
 
 // observe lists the children, from cache unless that is nil. The server is always
 // asked for unstructured data, so that a patch keeps the fields that a Go type lacks.
-func (s *scope) observe(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted, stored record) (view, error) {
+func (s *scope) observe(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted, stored places) (view, error) {
 	searches, err := s.searches(list, stored)
 	if err != nil {
 		return view{}, err
 	}
 	v, byID := view{inventory: inventory{}, fresh: map[id]bool{}}, index(list)
-	selector := labels.SelectorFromValidatedSet(labels.Set{OwnerLabel: s.label})
 	for _, one := range searches {
 		cached := cache != nil && one.watched
 		reader, into := live, kinds.Named(one.kind.GroupVersionKind).NewList()
 		if cached {
 			reader, into = cache, one.kind.NewList()
 		}
-		switch err := reader.List(ctx, one.namespace, selector, into); {
+		switch err := reader.List(ctx, one.namespace, s.selector(), into); {
 		case isNotServed(err) && (one.first == nil || one.first.definedInList() || s.terminating()):
 			continue // its objects went with its CRD, or have yet to come
 		case isNotServed(err):

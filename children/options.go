@@ -28,9 +28,9 @@ type Options struct {
 	// namespace is taken to be cluster-scoped.
 	Mapper meta.RESTMapper
 
-	// Kinds are searched for children to prune, in the owner's namespace, beside the
-	// kinds that the owner's annotation lists. That matters only if someone replaces the
-	// owner, annotations and all, with a spec that drops the last child of a kind.
+	// Kinds are always searched for children to prune, in the owner's namespace. They matter
+	// only if someone replaces the owner, annotations and all: Sync then finds the kinds in
+	// use again through the children that are still wanted, and there may be none.
 	Kinds []reconcilekit.Object
 
 	// Live reads from the API server. Sync reads the owner from it, and each child that it

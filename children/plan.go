@@ -47,6 +47,7 @@ func prepare(owner reconcilekit.Object, want []Child, opts Options, now time.Tim
 		return nil, nil, err
 	}
 	list, err := s.render(want)
+	s.hint = s.hintOf(list)
 	if s.terminating() {
 		return s, list, nil // A mistake in the spec must not keep its owner from being deleted.
 	}
@@ -82,9 +83,13 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		allowance = newAllowance()
 		proposed = s.propose(inTurns(list, s.now), seen.inventory, allowance)
 	}
-	pruned := s.prune(unwanted(seen.inventory, index(list)), proposed.unfinished || seen.unread != nil, allowance)
+	gone := unwanted(seen.inventory, index(list))
+	pruned := s.prune(gone, proposed.unfinished || seen.unread != nil, allowance)
 	final := s.recordFor(list, pruned.remaining)
 	grown := final.with(stored)
+	for _, m := range gone {
+		grown.places.add(m.kind.GroupVersionKind, m.id.key.Namespace) // it may have been found without the record
+	}
 	if seen.unread != nil {
 		final = grown
 	}

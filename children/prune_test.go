@@ -9,7 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
@@ -241,4 +243,26 @@ func TestAChildIsGoneBeforeWhatItCameAfter(t *testing.T) {
 	w.edit(widget("{}"), `{"metadata":{"finalizers":null}}`)
 	w.sync()
 	assert.False(t, w.has(secret("login", "")))
+}
+
+func TestAnOwnerThatIsReplacedWholeLeaksNothing(t *testing.T) {
+	for name, failure := range map[string]error{"no right": apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no")), "an outage": errors.New("down")} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			want := of(configMap("stays"), in("other", widget("{}")), secret("later", "x"))
+			w.sync(want[:2]...)
+			w.sync(want...)
+			w.edit(w.owner, `{"metadata":{"annotations":null,"finalizers":null}}`)
+			_, err := w.try(w.Intercept(func(call reconciletest.Call, do func() error) error {
+				if call.Kind == "Pod" {
+					return failure
+				}
+				return do()
+			}), want[0])
+			assert.Equal(t, apierrors.IsForbidden(failure), err == nil, "%v", err)
+			w.sync(want[0])
+			w.silent(want[0])
+			assert.False(t, w.has(want[1].Object) || w.has(want[2].Object))
+		})
+	}
 }

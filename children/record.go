@@ -4,20 +4,14 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
-
-// maxNamespaces is the most namespaces in which a kind is listed one by one.
-const maxNamespaces = 20
 
 // A record is what the owner remembers of a list: where to look for its children. It
 // grows before a child is created, and shrinks after one is deleted.
@@ -26,69 +20,11 @@ type record struct {
 	finalizer bool
 }
 
-// places holds the namespaces of each kind. The empty one is the whole cluster.
-type places map[schema.GroupKind]place
-
-type place struct {
-	version    string
-	namespaces []string // sorted
-}
-
-// add keeps the version that a kind was first added with.
-func (p places) add(gvk schema.GroupVersionKind, namespace string) {
-	at, known := p[gvk.GroupKind()]
-	if !known {
-		at.version = gvk.Version
-	}
-	switch i, has := slices.BinarySearch(at.namespaces, namespace); {
-	case has, known && at.namespaces[0] == "":
-	case namespace == "" || len(at.namespaces) == maxNamespaces:
-		at.namespaces = []string{""}
-	default:
-		at.namespaces = slices.Insert(at.namespaces, i, namespace)
-	}
-	p[gvk.GroupKind()] = at
-}
-
-func (p places) addAll(other places) {
-	for kind, at := range other {
-		for _, namespace := range at.namespaces {
-			p.add(kind.WithVersion(at.version), namespace)
-		}
-	}
-}
-
-func (p places) String() string {
-	if len(p) == 0 {
-		return ""
-	}
-	byName := make(map[string][]string, len(p))
-	for kind, at := range p {
-		byName[kind.WithVersion(at.version).GroupVersion().String()+"/"+kind.Kind] = at.namespaces
-	}
-	text, _ := json.Marshal(byName) // plain data
-	return string(text)
-}
-
-// recordOf skips what it cannot read, since whoever edits the owner can edit this too.
 func (s *scope) recordOf(owner metav1.Object) record {
 	key := Finalizer(s.opts)
-	r := record{places{}, slices.Contains(owner.GetFinalizers(), key)}
 	var byName map[string][]string
-	_ = json.Unmarshal([]byte(owner.GetAnnotations()[key]), &byName)
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		cut := strings.LastIndexByte(name, '/')
-		version, err := schema.ParseGroupVersion(name[:max(cut, 0)])
-		if err != nil || version.Version == "" || name[cut+1:] == "" {
-			continue
-		}
-		for _, namespace := range byName[name] {
-			if namespace == "" || namespace == s.owner.Namespace || len(validation.IsDNS1123Label(namespace)) == 0 {
-				r.places.add(version.WithKind(name[cut+1:]), namespace)
-			}
-		}
-	}
-	return r
+	_ = json.Unmarshal([]byte(owner.GetAnnotations()[key]), &byName) // what cannot be read is lost
+	return record{s.placesOf(byName), slices.Contains(owner.GetFinalizers(), key)}
 }
 
 // recordFor returns the record that these children need.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -25,6 +26,7 @@ type scope struct {
 	opts    Options
 	label   string // the value of OwnerLabel
 	now     time.Time
+	hint    map[string][]string // for stamps
 }
 
 func newScope(owner reconcilekit.Object, opts Options, now time.Time) (*scope, error) {
@@ -60,6 +62,10 @@ func ownerRef(owner reconcilekit.Object, opts Options) (child.Owner, error) {
 }
 
 func (s *scope) terminating() bool { return s.owner.Object.GetDeletionTimestamp() != nil }
+
+func (s *scope) selector() labels.Selector {
+	return labels.SelectorFromValidatedSet(labels.Set{OwnerLabel: s.label})
+}
 
 // canReference reports whether an object in a namespace can have a reference to the owner.
 func (s *scope) canReference(namespace string) bool {

@@ -36,6 +36,7 @@ type write struct {
 func (s *scope) newStamp(w *wanted, last stamp) stamp {
 	last.Self, last.Owner, last.List = hashOf(w.id.text()), s.owner.Ref.UID, s.opts.Name
 	last.Wave, last.Index, last.Retain = w.wave, w.index, w.retain
+	last.Places = s.hint
 	return last
 }
 

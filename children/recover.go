@@ -1,0 +1,73 @@
+package children
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+)
+
+// commonKinds are searched, in the owner's namespace and outside any, when its record is lost.
+var commonKinds = strings.Fields(`v1/ConfigMap v1/Secret v1/Service v1/ServiceAccount v1/PersistentVolumeClaim v1/Pod
+	v1/ResourceQuota v1/LimitRange v1/Namespace apps/v1/Deployment apps/v1/StatefulSet apps/v1/DaemonSet batch/v1/Job
+	batch/v1/CronJob policy/v1/PodDisruptionBudget autoscaling/v2/HorizontalPodAutoscaler networking.k8s.io/v1/Ingress
+	networking.k8s.io/v1/NetworkPolicy rbac.authorization.k8s.io/v1/Role rbac.authorization.k8s.io/v1/RoleBinding
+	rbac.authorization.k8s.io/v1/ClusterRole rbac.authorization.k8s.io/v1/ClusterRoleBinding`)
+
+// hintOf returns the places of a list, for each child's stamp, unless they are too many to repeat.
+func (s *scope) hintOf(list []*wanted) map[string][]string {
+	const maxBytes = 1024
+	if all := s.recordFor(list, nil).places; len(all.String()) <= maxBytes {
+		return all.byName()
+	}
+	return nil
+}
+
+// isLost reports whether someone has removed the owner's record, as kubectl replace does.
+func (r record) isLost(seen inventory) bool {
+	if len(r.places) > 0 {
+		return false
+	}
+	for _, m := range seen {
+		if m.tie == ours {
+			return true
+		}
+	}
+	return r.finalizer
+}
+
+// rediscover returns the places that have children, of those that the known children
+// remember and those of the common kinds. A kind that we may not list cannot have any.
+func (s *scope) rediscover(ctx context.Context, live reconcilekit.Reader, seen inventory) (places, error) {
+	candidates, found := places{}, places{}
+	for _, m := range unwanted(seen, nil) {
+		candidates.addAll(s.placesOf(m.stamp.Places))
+	}
+	for _, name := range commonKinds {
+		gvk, _ := kindNamed(name)
+		if namespaced, _ := kinds.Named(gvk).Namespaced(); namespaced {
+			candidates.add(gvk, s.owner.Namespace)
+		} else {
+			candidates.add(gvk, "")
+		}
+	}
+	for _, gk := range candidates.kinds() {
+		kind := kinds.Named(gk.WithVersion(candidates[gk].version))
+		for _, namespace := range candidates[gk].namespaces {
+			list := kind.NewList()
+			switch err := live.List(ctx, namespace, s.selector(), list); {
+			case apierrors.IsForbidden(err), isNotServed(err):
+			case err != nil:
+				return nil, fmt.Errorf("searching for %s children: %w", gk.Kind, err)
+			case meta.LenList(list) > 0:
+				found.add(kind.GroupVersionKind, namespace)
+			}
+		}
+	}
+	return found, nil
+}
