@@ -88,7 +88,9 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	final := s.recordFor(list, pruned.remaining)
 	grown := final.with(stored)
 	for _, m := range gone {
-		grown.places.add(m.kind.GroupVersionKind, m.id.key.Namespace) // it may have been found without the record
+		if !m.terminating() {
+			grown.places.add(m.kind.GroupVersionKind, m.id.key.Namespace) // it may have been found without the record
+		}
 	}
 	if seen.unread != nil {
 		final = grown

@@ -126,5 +126,6 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 	case next.immutable != "":
 		return recreation(w, live, next.immutable), waiting(ReasonPending, "it has to be recreated")
 	}
+	next.Disruptive = next.Disruptive || len(w.after) > 0 // a cache may show as healthy what no longer is
 	return next, waiting(ReasonPending, "it is not up to date")
 }

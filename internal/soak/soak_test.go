@@ -42,6 +42,7 @@ var subjects = []subject{
 	{"adapter", firstFleet(listedPools), 2},
 	{"workload", firstFleet(selectedPools), 1},
 	{"v1beta1", firstFleet(tweakedPools), 1},
+	{"children", firstBundle, 2},
 	{"rgd", firstDefinition, 3},
 }
 

@@ -1,0 +1,164 @@
+package soak
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+)
+
+// bundled lists the objects that have a child's label. No two have the same name.
+func bundled(w *world) (all []reconcilekit.Object) {
+	for _, kind := range bundleKinds {
+		found := &unstructured.UnstructuredList{}
+		found.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+		w.must(w.List(w.ctx, "", children.ChildSelector(), found))
+		all = append(all, objects(found.Items)...)
+	}
+	return all
+}
+
+func isMadeFor(w *world, obj reconcilekit.Object) bool {
+	return !isForeign(obj) && strings.Contains(obj.GetAnnotations()["reconcilekit.io/stamp"], string(w.pass.owner))
+}
+
+func (w *world) checkSummary(result children.Result, err error) {
+	shown := fmt.Sprint(result.Plan, result.Condition, result.Children, err)
+	w.check(touchesItsOwn, !strings.Contains(shown, "hunter") && !strings.Contains(shown, "aHVudGVy"), "a password is shown in %s", shown)
+	if ready := result.Condition.Status == metav1.ConditionTrue; ready {
+		w.check(saysWhy, err == nil && !slices.ContainsFunc(result.Children, func(c children.Status) bool { return c.Health != children.Healthy }),
+			"it is ready beside %v and %+v", err, result.Children)
+	} else {
+		w.check(saysWhy, result.Condition.Reason != "" && result.Condition.Message != "", "the condition is %+v", result.Condition)
+	}
+}
+
+func (b bundle) guard(w *world, write reconciletest.Write) {
+	name := write.Key.Name
+	if write.Kind == "PersistentVolumeClaim" && write.By != reconciletest.Test {
+		w.check(keepsQuorum, write.After() != nil && write.After().GetDeletionTimestamp() == nil || write.Before().GetDeletionTimestamp() != nil, "a retained PVC is deleted")
+	}
+	switch {
+	case write.By != reconciletest.Reconciler:
+	case name == ownerName:
+		b.guardOwner(w, write)
+	case write.Verb == reconciletest.Delete:
+		w.checkLive()
+		w.check(survivesLag, w.pass.readOwnerLive, "it was deleted for an owner known only from the cache")
+		w.check(touchesItsOwn, isMadeFor(w, write.Before()), "it was made for another owner")
+		w.check(neverOnDoubt, name == "sealed" || !b.wants(name), "it is wanted")
+		if b.wants(name) || w.pass.raced {
+			break
+		}
+		var present []string
+		for _, obj := range bundled(w) {
+			if isMadeFor(w, obj) {
+				present = append(present, obj.GetName())
+			}
+		}
+		for _, c := range b.children() {
+			w.check(neverOnDoubt, slices.Contains(present, c.Object.GetName()) || c.Recreate, "it is pruned before %s exists", c.Object.GetName())
+		}
+		later := map[string]string{"config": "web", "web": "announce"}[name]
+		w.check(neverOnDoubt, !slices.Contains(present, later), "it is deleted before %s", later)
+	case !w.pass.raced:
+		owner := w.stored()
+		w.check(remembersNothing, strings.Contains(owner.GetAnnotations()[bundleRecord], "/"+write.Kind+`"`), "the owner does not lead to it")
+		b.guardContent(w, write.Before(), write.After())
+	}
+}
+
+func (b bundle) guardOwner(w *world, write reconciletest.Write) {
+	before, after := write.Before(), write.After()
+	if after != nil {
+		w.check(touchesItsOwn, before.GetGeneration() == after.GetGeneration(), "the owner's spec is changed")
+	}
+	if !slices.Contains(before.GetFinalizers(), bundleRecord) || after != nil && slices.Contains(after.GetFinalizers(), bundleRecord) || w.pass.raced {
+		return
+	}
+	all := bundled(w)
+	orphaned := slices.Contains(before.GetFinalizers(), metav1.FinalizerOrphanDependents) ||
+		slices.ContainsFunc(all, func(obj reconcilekit.Object) bool {
+			return obj.GetNamespace() == namespace && obj.GetName() != "data" && isMadeFor(w, obj) && len(obj.GetOwnerReferences()) == 0
+		})
+	for _, obj := range all {
+		w.check(remembersNothing, orphaned || obj.GetNamespace() == namespace || !isMadeFor(w, obj), "the finalizer is gone, and %s is left", obj.GetName())
+	}
+}
+
+func (b bundle) guardContent(w *world, before, after reconcilekit.Object) {
+	web, config := &appsv1.Deployment{}, &corev1.ConfigMap{}
+	w.get(keyOf(&metav1.ObjectMeta{Namespace: namespace, Name: "web"}), web)
+	w.get(keyOf(b.configMap()), config)
+	switch was := templateOf(before); after.GetName() {
+	case "announce":
+		if old, _ := before.(*corev1.ConfigMap); old == nil || !maps.Equal(old.Data, after.(*corev1.ConfigMap).Data) {
+			w.check(survivesLag, web.Name != "" && programOf(&web.Spec.Template.Spec) == b.web && web.Status.ObservedGeneration == web.Generation &&
+				web.Status.UpdatedReplicas == 1 && web.Status.AvailableReplicas == 1, "it does not wait for %+v", web.Status)
+		}
+	case "web":
+		if was != nil && reflect.DeepEqual(was, templateOf(after)) {
+			return
+		}
+		w.checkLive()
+		digest, err := children.Digest(config)
+		w.must(err)
+		w.check(restartsWhatChanged, maps.Equal(config.Data, b.configMap().Data) && templateOf(after).Annotations[children.DigestAnnotation] == digest,
+			"its pods restart before their configuration is written")
+		w.check(restartsWhatChanged, was == nil || programOf(&was.Spec) != b.web || was.Annotations[children.DigestAnnotation] != digest, "its pods restart for nothing")
+	}
+}
+
+func (b bundle) running(w *world) map[string]string {
+	runs := map[string]string{}
+	for _, obj := range bundled(w) {
+		if content := obj.(*unstructured.Unstructured).Object; b.wants(obj.GetName()) && obj.GetName() != "data" {
+			runs[obj.GetName()] = fmt.Sprint(content["data"], content["spec"])
+		}
+	}
+	return runs
+}
+
+func (b bundle) verify(w *world) {
+	if b.repeats {
+		w.check(saysWhy, reconcilekit.IsTerminal(w.pass.err), "an invalid list gave the error %v", w.pass.err)
+		return
+	}
+	blocked := b.traits().stalls || w.intruded
+	w.check(converges, w.pass.err == nil && (blocked || len(w.pass.plan.Waits) == 0), "it ends with %v and %v", w.pass.err, w.pass.plan)
+	w.check(saysWhy, !b.traits().stalls || len(w.pass.plan.Waits) > 0, "a bad image is not reported")
+	present := map[string]bool{}
+	for _, obj := range bundled(w) {
+		switch name := obj.GetName(); {
+		case isMadeFor(w, obj):
+			present[name] = true
+			w.check(converges, blocked || b.wants(name), "%s is not pruned", name)
+		case obj.GetLabels()[foreignKey] == "copy", !isForeign(obj) && !b.wants(name) && name != "data":
+			// What an earlier owner orphaned, or was kept from deleting, is for people to remove.
+			w.must(w.Delete(w.ctx, obj))
+		}
+	}
+	for _, c := range b.children() {
+		w.check(converges, blocked || present[c.Object.GetName()], "%s is missing", c.Object.GetName())
+	}
+	login, config, web := &corev1.Secret{}, &corev1.ConfigMap{}, &appsv1.Deployment{}
+	if b.password != "" && w.get(keyOf(&metav1.ObjectMeta{Namespace: namespace, Name: "login"}), login) {
+		w.check(converges, string(login.Data["password"]) == b.password, "the password is another")
+	}
+	if b.config != "" && w.get(keyOf(b.configMap()), config) {
+		w.check(converges, maps.Equal(config.Data, b.configMap().Data), "the configuration is %v", config.Data)
+	}
+	if b.config != "" && w.get(keyOf(&metav1.ObjectMeta{Namespace: namespace, Name: "web"}), web) && !isForeign(web) {
+		w.check(converges, programOf(&web.Spec.Template.Spec) == b.web, "the Deployment runs %v", programOf(&web.Spec.Template.Spec))
+	}
+}
