@@ -126,6 +126,7 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 	case next.immutable != "":
 		return recreation(w, live, next.immutable), waiting(ReasonPending, "it has to be recreated")
 	}
-	next.Disruptive = next.Disruptive || len(w.after) > 0 // a cache may show as healthy what no longer is
+	// A cache may show as healthy what no longer is, and a refused patch may end in a deletion.
+	next.Disruptive = next.Disruptive || len(w.after) > 0 || w.Recreate && live != nil
 	return next, waiting(ReasonPending, "it is not up to date")
 }

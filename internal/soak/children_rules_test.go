@@ -103,8 +103,8 @@ func (b bundle) guardContent(w *world, before, after reconcilekit.Object) {
 	switch was := templateOf(before); after.GetName() {
 	case "announce":
 		if old, _ := before.(*corev1.ConfigMap); old == nil || !maps.Equal(old.Data, after.(*corev1.ConfigMap).Data) {
-			w.check(survivesLag, web.Name != "" && programOf(&web.Spec.Template.Spec) == b.web && web.Status.ObservedGeneration == web.Generation &&
-				web.Status.UpdatedReplicas == 1 && web.Status.AvailableReplicas == 1, "it does not wait for %+v", web.Status)
+			serves := slices.ContainsFunc(servingPods(w), func(pod reconcilekit.Object) bool { return programOf(&pod.(*corev1.Pod).Spec) == b.web })
+			w.check(survivesLag, serves && web.Name != "" && programOf(&web.Spec.Template.Spec) == b.web, "it does not wait for %+v", web.Status)
 		}
 	case "web":
 		if was != nil && reflect.DeepEqual(was, templateOf(after)) {

@@ -45,6 +45,8 @@ func goesWhole(n node) bool {
 var alternatives = [][]string{
 	{"value", "valueFrom"},
 	{"minAvailable", "maxUnavailable"},
+	{"name", "number"},
+	{"service", "resource", "url"},
 	{"exec", "httpGet", "tcpSocket", "grpc", "sleep"},
 	{"configMapKeyRef", "secretKeyRef", "fieldRef", "resourceFieldRef", "fileKeyRef"},
 }
@@ -65,6 +67,8 @@ func displaced(n node, want, live, merged map[string]any) (names []string) {
 		switch name {
 		case "rollingUpdate", "localhostProfile":
 			displaces = edited("type")
+		case "policyTypes": // Left as it was defaulted, it would have the new rules ignored.
+			displaces = (merged["egress"] == nil) != (live["egress"] == nil)
 		case "serviceAccount": // The server fills in serviceAccountName from this old spelling.
 			displaces = edited("serviceAccountName")
 		default:

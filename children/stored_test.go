@@ -1,0 +1,52 @@
+package children_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/children"
+)
+
+// storedList is what testdata/stored/1.jsonl was made from, behind the webhook mirror.
+func storedList() []children.Child {
+	config, login := configMap("config", "a", "1", "b", "2"), secret("login", "rewritten")
+	return []children.Child{
+		{Object: config}, {Object: login}, {Object: withEnv("B", "A"), RestartOn: []object{config, login}},
+		{Object: service("dns", corev1.ServicePort{Name: "tcp", Port: 53}, corev1.ServicePort{Name: "udp", Port: 53, Protocol: corev1.ProtocolUDP})},
+		{Object: role("get")}, {Object: claim("data", "1Gi")}, {Object: clusterRole("r")},
+		{Object: in("other", widget(`{"pruned":1,"tls":{"issuer":"ca"}}`))},
+	}
+}
+
+func TestWhatWasStoredIsStillRead(t *testing.T) {
+	text, err := os.ReadFile("testdata/stored/1.jsonl")
+	require.NoError(t, err)
+	load := func() *world {
+		var objects []object
+		for line := range strings.Lines(string(text)) {
+			objects = append(objects, parse(line))
+		}
+		w := worldOf(t, objects[0], objects[1:]...)
+		w.opts.Name = "main"
+		w.AddWebhook(mirror)
+		return w
+	}
+	assert.Equal(t, metav1.ConditionTrue, load().silent(storedList()...).Condition.Status)
+
+	w := load()
+	w.sync(of(configMap("config", "a", "1"), in("other", widget("{}")))...)
+	assert.Equal(t, `{"a":"1"}`, w.field(configMap("config"), "data"))
+	assert.Equal(t, `{}`, w.field(in("other", widget("{}")), "spec"))
+
+	w = load()
+	w.settle()
+	for _, c := range storedList() {
+		assert.Equal(t, c.Object.GetName() == "data", w.has(c.Object), c.Object.GetName())
+	}
+}
