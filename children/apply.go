@@ -118,6 +118,8 @@ func learn(ctx context.Context, run pass.Pass, w *write, answer reconcilekit.Obj
 func refused(w *write, err error) (_ state, recreate *write, _ error) {
 	fields := immutableFields(err)
 	switch {
+	case !apierrors.IsInvalid(err) && !apierrors.IsForbidden(err) && !apierrors.IsBadRequest(err):
+		return waiting(ReasonWriteFailed, "%v", err), nil, err // an outage is not the child's failure
 	case fields == "" || w.Verb != reconcilekit.Patch:
 		return failing(ReasonWriteFailed, err.Error()), nil, err
 	case w.wanted.Recreate:

@@ -141,3 +141,14 @@ func FuzzSync(f *testing.F) {
 		assert.NotContains(t, get(w, widget("{}")).GetAnnotations()["reconcilekit.io/stamp"], "rewrites", "the server stored what it was sent, so that must be what is wanted")
 	})
 }
+
+func TestTheLongestChainIsPlanned(t *testing.T) {
+	want := manyConfigMaps(10_000)
+	for i := range want[1:] {
+		want[i].After = []object{want[i+1].Object}
+	}
+	result, err := children.Plan(custom("Shop", "prod", "shop", "{}"), want, children.Observed{}, children.Options{})
+	require.NoError(t, err)
+	require.Len(t, result.Steps, 500)
+	assert.Equal(t, "c-09999", result.Steps[1].Object.GetName())
+}

@@ -24,7 +24,10 @@ type grounded struct {
 // observeAndDecide plans from the cache and, if that calls for a write, again from the
 // server. It then also returns the owner as the server has it.
 func (s *scope) observeAndDecide(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted) (grounded, metav1.Object, error) {
-	var owner metav1.Object = s.owner.Object
+	owner, err := s.latestRecorded(ctx, cache, list)
+	if err != nil {
+		return grounded{}, nil, err
+	}
 	var found places // nil until a lost record has been made up for
 	// One more round is for a caller whose copy of the owner lacks our last patch, and one for a lost record.
 	for range 3 {
@@ -51,6 +54,23 @@ func (s *scope) observeAndDecide(ctx context.Context, cache, live reconcilekit.R
 		owner = current
 	}
 	return grounded{}, nil, errStale
+}
+
+// latestRecorded returns the owner whose record the pass starts from. With no record and
+// nothing wanted, no write would lead to a second look at a copy that is too old to have one.
+func (s *scope) latestRecorded(ctx context.Context, cache reconcilekit.Reader, list []*wanted) (metav1.Object, error) {
+	given := s.owner.Object
+	if len(list) > 0 || s.terminating() || given.GetAnnotations()[Finalizer(s.opts)] != "" {
+		return given, nil
+	}
+	current := child.EmptyLike(given)
+	if err := cache.Get(ctx, s.ownerID.key, current); child.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading %s again: %w", s.ownerID, err)
+	}
+	if current.GetUID() != given.GetUID() {
+		return given, nil
+	}
+	return current, nil
 }
 
 // decideAfresh plans until nothing that it would write, or prune for, is known only from the cache.

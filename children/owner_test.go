@@ -199,3 +199,25 @@ func TestWhatAControllerWatches(t *testing.T) {
 	_, err = children.ChildKinds(of(nil), w.opts)
 	assert.ErrorContains(t, err, "want[0].object")
 }
+
+func TestACopyOfTheOwnerFromBeforeItsRecordStillPrunes(t *testing.T) {
+	w := newWorld(t)
+	assert.Empty(t, w.writes(func() { w.sync() }))
+	old := get(w, w.owner)
+	for _, want := range [][]children.Child{of(configMap("a"), secret("s", "x")), of(configMap("a")), nil} {
+		_, err := children.Sync(t.Context(), w, old.DeepCopyObject().(object), want, children.Options{})
+		require.NoError(t, err)
+	}
+	assert.False(t, w.has(configMap("a")) || w.has(secret("s", "")))
+}
+
+func TestAnnotationsCopiedFromTheOwnerRestartNothing(t *testing.T) {
+	w := newWorld(t)
+	inheriting := func() object {
+		d := web(nil)
+		d.Annotations, d.Spec.Template.Annotations = get(w, w.owner).GetAnnotations(), get(w, w.owner).GetAnnotations()
+		return d
+	}
+	w.sync(of(inheriting())...)
+	w.silent(of(inheriting())...)
+}

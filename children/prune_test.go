@@ -48,7 +48,7 @@ func TestPrunesLastAndToTheLastOfAKind(t *testing.T) {
 	w.sync()
 	w.silent()
 	assert.False(t, w.has(secret("s", "")))
-	assert.Empty(t, get(w, w.owner).GetAnnotations())
+	assert.Equal(t, map[string]string{"reconcilekit.io/children": "{}"}, get(w, w.owner).GetAnnotations())
 	assert.Equal(t, `{"unknown":"kept"}`, w.field(w.owner, "spec"))
 }
 

@@ -57,7 +57,11 @@ func (r record) equal(other record) bool {
 // put writes r into an owner's metadata, and shares no memory with what was there.
 func (s *scope) put(r record, owner metav1.Object) {
 	key := Finalizer(s.opts)
-	if text := r.places.String(); text != owner.GetAnnotations()[key] {
+	text, before := r.places.String(), owner.GetAnnotations()[key]
+	if text == "" && before != "" {
+		text = "{}" // which, unlike no record, is known not to be out of date
+	}
+	if text != before {
 		owner.SetAnnotations(maps.Clone(owner.GetAnnotations()))
 		child.Annotate(owner, key, text)
 	}

@@ -1,23 +1,17 @@
 package children
 
 import (
-	"encoding/base64"
 	"fmt"
-	"maps"
-	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/validation/path"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 	"github.com/reconcilekit/reconcilekit/children/internal/merge"
-	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
 const (
@@ -112,67 +106,4 @@ func (s *scope) describe(w *wanted) (fault *field.Error) {
 
 func holdsData(kind schema.GroupKind) bool {
 	return slices.Contains([]schema.GroupKind{kinds.PVC, kinds.PV, kinds.Namespace, kinds.CRD}, kind)
-}
-
-func (s *scope) contentOf(w *wanted) (map[string]any, error) {
-	content, err := kinds.Content(w.Object)
-	if err != nil {
-		return nil, err
-	}
-	_, generic := w.Object.(runtime.Unstructured)
-	if generic {
-		var shape any = &metav1.PartialObjectMetadata{}
-		if w.kind.BuiltIn {
-			shape = reflect.New(w.kind.Type).Interface()
-		}
-		if err := kinds.Decode(content, shape); err != nil {
-			return nil, fmt.Errorf("is not a well-formed %s: %w", w.kind.Kind, err)
-		}
-	}
-	w.schema().Trim(content, !generic)
-	if w.id.kind == kinds.Secret {
-		foldStringData(content)
-	}
-	given := &unstructured.Unstructured{Object: content}
-	metadata := s.metadataOf(given, w.referenced)
-	maps.DeleteFunc(content, func(name string, _ any) bool { return name == "apiVersion" || name == "kind" || name == "status" })
-	content["metadata"] = metadata
-	return content, nil
-}
-
-// metadataOf keeps what a client may set.
-func (s *scope) metadataOf(given *unstructured.Unstructured, referenced bool) any {
-	kept := &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{}}}
-	labels, annotations := given.GetLabels(), given.GetAnnotations()
-	for _, set := range []map[string]string{labels, annotations} {
-		maps.DeleteFunc(set, func(key, _ string) bool { return isOurKey(key) })
-	}
-	if len(labels) > 0 {
-		kept.SetLabels(labels)
-	}
-	if len(annotations) > 0 {
-		kept.SetAnnotations(annotations)
-	}
-	// Argo CD takes any ownerless object for its own that has its tracking label, and prunes it.
-	const argoLabel, argoOptions = "app.kubernetes.io/instance", "argocd.argoproj.io/sync-options"
-	if !referenced && labels[argoLabel] != "" && annotations[argoOptions] == "" {
-		child.Annotate(kept, argoOptions, "Prune=false,Delete=false")
-	}
-	if finalizers := slices.DeleteFunc(given.GetFinalizers(), isOurKey); len(finalizers) > 0 {
-		kept.SetFinalizers(finalizers)
-	}
-	if others := child.WithoutOwner(given.GetOwnerReferences(), s.owner.Ref.UID); len(others) > 0 {
-		kept.SetOwnerReferences(others)
-	}
-	return kept.Object["metadata"]
-}
-
-// foldStringData does what the server does, which never returns stringData.
-func foldStringData(secret map[string]any) {
-	texts, _ := secret["stringData"].(map[string]any)
-	delete(secret, "stringData")
-	for key, value := range texts {
-		text, _ := value.(string)
-		_ = unstructured.SetNestedField(secret, base64.StdEncoding.EncodeToString([]byte(text)), "data", key) // data is a map or absent
-	}
 }

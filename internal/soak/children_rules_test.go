@@ -162,3 +162,9 @@ func (b bundle) verify(w *world) {
 		w.check(converges, programOf(&web.Spec.Template.Spec) == b.web, "the Deployment runs %v", programOf(&web.Spec.Template.Spec))
 	}
 }
+
+// withoutThePast drops the empty record of an owner that once had children.
+func (b bundle) withoutThePast(obj *unstructured.Unstructured) {
+	empty := obj.GetAnnotations()[bundleRecord] == "{}"
+	editKeys(obj.Object, func(key string) bool { return empty && key == bundleRecord })
+}

@@ -193,6 +193,8 @@ func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
 		s.withoutThePast(obj)
 	case database:
 		s.withoutThePast(w, obj)
+	case bundle:
+		s.withoutThePast(obj)
 	}
 	withoutUIDs(obj)
 	editKeys(obj.Object, func(key string) bool { return strings.HasPrefix(key, theirs) })
