@@ -3,6 +3,8 @@
 //
 // Pick the package for the job:
 //
+//   - [github.com/reconcilekit/reconcilekit/children] keeps the Services,
+//     ConfigMaps and any other objects of an owner as they are wanted.
 //   - [github.com/reconcilekit/reconcilekit/instanceset] runs a stateful set
 //     of instances: stable names, pods, claims and leader-last updates.
 //   - [github.com/reconcilekit/reconcilekit/adapter] keeps one workload for
