@@ -83,7 +83,7 @@ func (a *applier) takeUnits(b *batch) (units []unit) {
 	return slices.DeleteFunc(units, func(u unit) bool { return u == nil })
 }
 
-// makeRound makes units at once, and reports whether no step failed.
+// makeRound makes units at once, and reports whether the batch may grow.
 func (a *applier) makeRound(ctx context.Context, units []unit, wary bool) bool {
 	var wg sync.WaitGroup
 	panics := make([]any, len(units))
@@ -106,7 +106,9 @@ func (a *applier) makeRound(ctx context.Context, units []unit, wary bool) bool {
 			panic(p) // the Writer's own, here where the caller's framework can recover it
 		}
 	}
-	return !slices.ContainsFunc(slices.Concat(units...), a.failed)
+	return !slices.ContainsFunc(slices.Concat(units...), func(i int) bool {
+		return a.failed(i) && (a.opts.EndsBatch == nil || a.opts.EndsBatch(a.outcomes[i].Err))
+	})
 }
 
 // dryRunner is a Writer that can ask whether the server would create an object.

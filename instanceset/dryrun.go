@@ -29,7 +29,7 @@ type succession struct {
 // an answer calls for a new plan.
 func (o *observer) trySuccessors(ctx context.Context, list []succession) (again bool) {
 	for _, s := range list {
-		if !o.answers.canDryRun || !o.firstTime("dry run", s.revision) {
+		if !o.answers.canDryRun || !o.firstTime(successor, s.revision) {
 			continue
 		}
 		// Admission comes before the server finds that the name is taken.

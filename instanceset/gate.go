@@ -18,13 +18,16 @@ type verdict struct {
 	allowed []intent
 	held    []Disruption
 	blocked sets.Set[*member]
-	notes   notes
+	// postponed is the proposal's.
+	postponed bool
+	notes     notes
 }
 
 // askGate puts the intents to package gate, which has the rules.
 func askGate(p *policy, inv *inventory, t targets, proposed proposal, hold func(Disruption) string) verdict {
-	v := verdict{blocked: proposed.blocked}
-	if len(proposed.intents) == 0 {
+	v := verdict{blocked: proposed.blocked, postponed: proposed.postponed}
+	if !slices.ContainsFunc(proposed.intents, func(in intent) bool { return in.cause.HasRules() }) {
+		v.allowed = proposed.intents
 		return v
 	}
 	requests := make([]gate.Request, len(proposed.intents))
@@ -50,7 +53,7 @@ func askGate(p *policy, inv *inventory, t targets, proposed proposal, hold func(
 		case answer.Obstructed:
 			n = in.obstacle
 		case answer.Held:
-			v.held, n.recheck = append(v.held, inv.disruption(in)), recheckHeld
+			v.held, n.recheck, n.warn = append(v.held, inv.disruption(in)), recheckHeld, true
 		case answer.Routine:
 			n.about = aboutPlan
 		}

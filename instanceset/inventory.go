@@ -70,6 +70,9 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 }
 
 func (s *scope) wantedMembers(a *allocation, pvcs int) ([]*member, error) {
+	if err := s.checkRenderedSize(a); err != nil {
+		return nil, err
+	}
 	groups := make([]*group, len(a.templates))
 	for _, r := range a.runs {
 		if groups[r.Template] == nil {

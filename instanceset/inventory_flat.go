@@ -1,6 +1,7 @@
 package instanceset
 
 import (
+	"maps"
 	"slices"
 	"sort"
 
@@ -78,7 +79,11 @@ func (inv *inventory) markMoves(p *policy) (err error) {
 	return nil
 }
 
-// assignedOrdinals is the allocation, plus the ordinals of pods that have yet to go.
+// maxAssignedBytes keeps an owner well under the 1.5 MiB that etcd stores.
+const maxAssignedBytes = 512 << 10
+
+// assignedOrdinals is the allocation, plus the ordinals of pods that have yet to go. It
+// leaves out templates that do not fit, for which the pods and revisions still speak.
 func (s *scope) assignedOrdinals(inv *inventory) map[string]Ordinals {
 	if !s.set.Spec.FlatInstanceOrdinal {
 		return nil
@@ -93,7 +98,14 @@ func (s *scope) assignedOrdinals(inv *inventory) map[string]Ordinals {
 		}
 	}
 	var assigned map[string]Ordinals
-	for name, set := range all.Disjoint(nil) {
+	byTemplate, room := all.Disjoint(nil), int64(maxAssignedBytes)
+	for _, name := range slices.Sorted(maps.Keys(byTemplate)) {
+		set := byTemplate[name]
+		size := int64(len(name)+len(`"":{"discrete":[]},`)) + set.Len()*int64(digits(set[len(set)-1].Hi)+1)
+		if size > room {
+			continue
+		}
+		room -= size
 		discrete := make([]int32, 0, set.Len())
 		for _, span := range set {
 			discrete = slices.AppendSeq(discrete, span.All())

@@ -34,7 +34,7 @@ func (inv *inventory) findRefusedEdits() map[int64]*member {
 // refusal is the obstacle to deleting a pod whose successor, on the given revision,
 // the server would not take.
 func (inv *inventory) refusal(m *member, hash string) note {
-	n := note{about: aboutUpdates, reason: ReasonRefused, recheck: recheckRefused}
+	n := note{about: aboutUpdates, reason: ReasonRefused, recheck: recheckRefused, warn: true}
 	if err := inv.answers.refused[hash]; err != nil {
 		n.err, n.stalls = fmt.Errorf("%s keeps its pod, since a new one cannot be made: %w", m.name, err), isRefusal(err)
 	} else if first := inv.refusedEdits()[inv.history.Number(hash)]; first != nil && hash != m.current {

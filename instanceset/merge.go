@@ -32,18 +32,19 @@ func BuildInstanceTemplateExt(itsExt *InstanceSetExt) []*InstanceTemplateExt {
 	}
 	merged := make([]*InstanceTemplateExt, len(list))
 	for i, t := range list {
-		merged[i] = t.merge(&itsExt.InstanceSet.Spec)
+		merged[i] = t.merge(&itsExt.InstanceSet.Spec).clone()
 	}
 	return merged
 }
 
+// merge shares with its inputs whatever it does not change, since a set may have
+// thousands of templates.
 func (t template) merge(spec *InstanceSetSpec) *InstanceTemplateExt {
-	out := &InstanceTemplateExt{Name: t.Name, Replicas: t.replicas}
-	spec.Template.DeepCopyInto(&out.PodTemplateSpec)
-	out.Labels = overlay(out.Labels, t.Labels)
-	out.Annotations = overlay(out.Annotations, t.Annotations)
+	out := &InstanceTemplateExt{Name: t.Name, Replicas: t.replicas, PodTemplateSpec: spec.Template}
+	out.Labels, out.Annotations = overlaid(out.Labels, t.Labels), overlaid(out.Annotations, t.Annotations)
 
 	pod := &out.Spec
+	pod.InitContainers, pod.Containers = slices.Clone(pod.InitContainers), slices.Clone(pod.Containers)
 	if len(pod.Containers) > 0 {
 		t.mergeFirstContainer(&pod.Containers[0])
 	}
@@ -52,30 +53,38 @@ func (t template) merge(spec *InstanceSetSpec) *InstanceTemplateExt {
 			c.Image = image
 		}
 	}
-	if p := t.SchedulingPolicy.DeepCopy(); p != nil {
+	if p := t.SchedulingPolicy; p != nil {
 		pod.SchedulerName, pod.NodeSelector, pod.NodeName = p.SchedulerName, p.NodeSelector, p.NodeName
 		pod.Affinity, pod.Tolerations, pod.TopologySpreadConstraints = p.Affinity, p.Tolerations, p.TopologySpreadConstraints
 	}
-
-	pvcs := upsert(slices.Clone(spec.VolumeClaimTemplates), t.VolumeClaimTemplates,
+	out.VolumeClaimTemplates = upsert(slices.Clone(spec.VolumeClaimTemplates), t.VolumeClaimTemplates,
 		func(c *corev1.PersistentVolumeClaim) string { return c.Name })
-	for i := range pvcs {
-		pvcs[i] = *pvcs[i].DeepCopy()
-	}
-	out.VolumeClaimTemplates = pvcs
 	return out
 }
 
 func (t template) mergeFirstContainer(c *corev1.Container) {
-	env := make([]corev1.EnvVar, len(t.Env))
-	for i := range env {
-		t.Env[i].DeepCopyInto(&env[i])
+	if len(t.Env) > 0 {
+		c.Env = upsert(append(make([]corev1.EnvVar, 0, len(c.Env)+len(t.Env)), c.Env...), t.Env, func(e *corev1.EnvVar) string { return e.Name })
 	}
-	c.Env = upsert(c.Env, env, func(e *corev1.EnvVar) string { return e.Name })
 	if t.Resources != nil {
-		c.Resources.Limits = overlay(c.Resources.Limits, t.Resources.Limits.DeepCopy())
-		c.Resources.Requests = overlay(c.Resources.Requests, t.Resources.Requests.DeepCopy())
+		c.Resources.Limits, c.Resources.Requests = overlaid(c.Resources.Limits, t.Resources.Limits), overlaid(c.Resources.Requests, t.Resources.Requests)
 	}
+}
+
+func (t *InstanceTemplateExt) clone() *InstanceTemplateExt {
+	out := &InstanceTemplateExt{Name: t.Name, Replicas: t.Replicas, PodTemplateSpec: *t.DeepCopy(), VolumeClaimTemplates: slices.Clone(t.VolumeClaimTemplates)}
+	for i := range out.VolumeClaimTemplates {
+		out.VolumeClaimTemplates[i] = *t.VolumeClaimTemplates[i].DeepCopy()
+	}
+	return out
+}
+
+// overlaid is overlay on a copy of base, or base itself if there is nothing to write.
+func overlaid[M ~map[K]V, K comparable, V any](base, over M) M {
+	if len(over) == 0 {
+		return base
+	}
+	return overlay(maps.Clone(base), over)
 }
 
 // overlay writes over into base, which it makes if need be.

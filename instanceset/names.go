@@ -87,7 +87,7 @@ func (b *nameBuilder) BuildInstanceName2TemplateMap() (map[string]*InstanceTempl
 	byName := make(map[string]*InstanceTemplateExt, a.count)
 	a.eachName(func(name string, m numbered) {
 		if merged[m.template] == nil {
-			merged[m.template] = b.templates[m.template].merge(&b.set.Spec)
+			merged[m.template] = b.templates[m.template].merge(&b.set.Spec).clone()
 		}
 		byName[name] = merged[m.template]
 	})

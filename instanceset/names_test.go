@@ -96,11 +96,11 @@ func referring(set *instanceset.InstanceSet, text string) *corev1.ConfigMap {
 func TestLimitsOfCompressedTemplates(t *testing.T) {
 	padded := func(size int) string { return "[" + strings.Repeat(" ", size-2) + "]" }
 	for want, text := range map[string]string{
-		"":                           padded(16 << 20),
-		"more than 16777216 bytes":   padded(16<<20 + 1),
-		"more than 150000 templates": "[" + strings.Repeat("{},", 150_000) + "{}]",
-		"cannot unmarshal":           `[{"replicas":"two"}]`,
-		`.instances[A].name`:         `[{"name":"A"}]`,
+		"":                            padded(16 << 20),
+		"more than 16777216 bytes":    padded(16<<20 + 1),
+		"more than 150000 templates":  "[" + strings.Repeat("{},", 150_000) + "{}]",
+		"replicas: got a JSON string": `[{"replicas":"two"}]`,
+		`.instances[A].name`:          `[{"name":"A"}]`,
 	} {
 		set := newSet()
 		tree := &instanceset.ObjectTree{ConfigMaps: []corev1.ConfigMap{*referring(set, text)}, Decompress: uncompressed}

@@ -29,6 +29,10 @@ type note struct {
 	progress bool
 	// stalls says that only a person can end it.
 	stalls bool
+	// warn says that someone should look, as does stalls.
+	warn bool
+	// others is the number of like notes that it stands in for.
+	others int
 	// err, if set, is for Sync to return.
 	err     error
 	recheck time.Duration
@@ -60,7 +64,7 @@ func (n notes) plan(steps []reconcilekit.Step) reconcilekit.Plan {
 	plan := reconcilekit.Plan{Steps: steps}
 	for _, note := range n {
 		if plan.RecheckAfter(note.recheck); !note.progress && len(plan.Waits) < limits.StatusEntries {
-			plan.Waits = append(plan.Waits, reconcilekit.Wait{Reason: note.reason, Message: note.message})
+			plan.Waits = append(plan.Waits, reconcilekit.Wait{Reason: note.reason, Message: note.message, Warning: note.warn || note.stalls})
 		}
 	}
 	return plan
@@ -72,13 +76,16 @@ const named = 3
 // summary gives the first reason on a topic, names three notes and counts the rest.
 func (n notes) summary(about topic) (reason, message string) {
 	var messages []string
+	more := 0
 	for _, note := range n {
 		if note.about == about {
-			reason, messages = cmp.Or(reason, note.reason), append(messages, note.message)
+			if reason, more = cmp.Or(reason, note.reason), more+1+note.others; len(messages) < named {
+				messages, more = append(messages, note.message), more-1
+			}
 		}
 	}
-	if more := len(messages) - named; more > 0 {
-		messages = append(messages[:named], fmt.Sprintf("and %d more", more))
+	if more > 0 {
+		messages = append(messages, fmt.Sprintf("and %d more", more))
 	}
 	return reason, strings.Join(messages, "; ")
 }

@@ -11,11 +11,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -32,32 +33,63 @@ type observer struct {
 	answers   answers
 	asked     sets.Set[question]
 
-	// The rest is of the current plan.
-	reader reconcilekit.Reader
-	seen   Observed
+	// cache is nil once everything is read live. Until then, fresh is the part of seen that was.
+	cache    reconcilekit.Reader
+	fresh    reads
+	pvcLists int
+	seen     Observed
+	names    nameSearch
+	// surprised says that a create ran into an object that the plan knew nothing of.
+	surprised bool
 }
 
-type question struct{ kind, name string }
+type question struct {
+	about subject
+	name  string
+}
+
+type subject string
+
+const (
+	podName       subject = "Pod"
+	pvcName       subject = "PersistentVolumeClaim"
+	revisionName  subject = "ControllerRevision"
+	configMapName subject = "ConfigMap"
+	handedOver    subject = "PVCs with only the set's label"
+	formerOwner   subject = "owner"
+	successor     subject = "dry run"
+)
 
 func (s *scope) newObserver(c reconcilekit.Client) *observer {
 	o := &observer{scope: s, live: pass.Live(c, s.opts.Live), asked: sets.New[question]()}
+	if pass.Uncached(c, s.opts.Live) != nil {
+		o.cache = c
+	}
 	o.answers = answers{goneOwners: sets.New[string](), refused: map[string]error{}}
 	o.dryRunner, o.answers.canDryRun = c.(dryRunner)
+	ready := meta.FindStatusCondition(s.set.Status.Conditions, ConditionInstancesReady)
+	o.names.expected = ready != nil && ready.Reason == ReasonNameTaken
 	return o
 }
 
-func (o *observer) firstTime(kind, name string) bool {
-	first := !o.asked.Has(question{kind, name})
-	o.asked.Insert(question{kind, name})
+func (o *observer) firstTime(about subject, name string) bool {
+	first := !o.asked.Has(question{about, name})
+	o.asked.Insert(question{about, name})
 	return first
 }
 
-// observeAndPlan plans from what r shows, checks what that plan takes for granted,
-// and plans again if it was wrong. Each round asks only new questions, so this ends.
-func (o *observer) observeAndPlan(ctx context.Context, r reconcilekit.Reader, now time.Time) (decision, error) {
-	o.reader, o.seen = r, Observed{Now: now}
-	maps.DeleteFunc(o.asked, func(q question, _ sets.Empty) bool { return q.kind != "dry run" && q.kind != "owner" })
-	if err := o.list(ctx); err != nil {
+func (o *observer) reader() reconcilekit.Reader {
+	if o.cache != nil {
+		return o.cache
+	}
+	return o.live
+}
+
+// observeAndPlan plans, checks what that plan takes for granted, and plans again if
+// it has learnt anything. Each round asks only new questions, so this ends.
+func (o *observer) observeAndPlan(ctx context.Context, now time.Time) (decision, error) {
+	o.seen.Now = now
+	if err := o.readAll(ctx); err != nil {
 		return decision{}, err
 	}
 	for {
@@ -65,17 +97,48 @@ func (o *observer) observeAndPlan(ctx context.Context, r reconcilekit.Reader, no
 		if err != nil {
 			return d, err
 		}
-		again, err := o.checkNames(ctx, d.Steps)
-		if err == nil && !again {
-			again, err = o.findHandedOver(ctx, d.notes)
-		}
-		if err != nil {
-			return decision{}, err
+		again := false
+		for _, check := range [...]func(context.Context, decision) (bool, error){o.checkNames, o.findHandedOver, o.refresh, o.checkUnmounted} {
+			if again, err = check(ctx, d); err != nil {
+				return decision{}, err
+			} else if again {
+				break
+			}
 		}
 		if !again && !o.findGoneOwners(ctx, d) && !o.trySuccessors(ctx, d.successions) {
 			return d, nil
 		}
 	}
+}
+
+func (o *observer) readAll(ctx context.Context) error {
+	maps.DeleteFunc(o.asked, func(q question, _ sets.Empty) bool { return q.about != successor && q.about != formerOwner })
+	o.names.window = 0
+	return o.read(ctx, o.reader(), reads{templates: true, pods: true, revisions: true, allPVCs: true})
+}
+
+// refresh reads live what the plan depends on, and reports whether there was any.
+func (o *observer) refresh(ctx context.Context, d decision) (bool, error) {
+	if o.cache == nil || !d.reads.templates {
+		return false, nil
+	}
+	if o.names.anyFound {
+		o.cache = nil // no list would tell whether what was found is still there
+		return true, o.readAll(ctx)
+	}
+	_, compressed, _ := templateRef(o.set)
+	stale := reads{
+		templates: compressed && !o.fresh.templates, pods: d.reads.pods && !o.fresh.pods,
+		revisions: d.reads.revisions && !o.fresh.revisions, allPVCs: d.reads.allPVCs && !o.fresh.allPVCs,
+	}
+	if !o.fresh.allPVCs && !stale.allPVCs {
+		stale.pvcsOf = d.reads.pvcsOf.Difference(o.fresh.pvcsOf)
+		// Each round might uncover one more instance, so a third reads them all.
+		stale.allPVCs = len(stale.pvcsOf) > 0 && o.pvcLists >= 2
+		o.pvcLists += count(len(stale.pvcsOf) > 0)
+	}
+	o.fresh = reads{true, o.fresh.pods || stale.pods, o.fresh.revisions || stale.revisions, o.fresh.allPVCs || stale.allPVCs, o.fresh.pvcsOf.Union(stale.pvcsOf)}
+	return stale.templates || stale.pods || stale.revisions || stale.allPVCs || len(stale.pvcsOf) > 0, o.read(ctx, o.live, stale)
 }
 
 // findGoneOwners looks up the other owners that pods and PVCs in our way record, and
@@ -91,7 +154,7 @@ func (o *observer) findGoneOwners(ctx context.Context, d decision) (found bool) 
 		if strings.HasPrefix(o.ownerText, kind+"/") {
 			ref.APIVersion, namespace = o.owner.Ref.APIVersion, o.owner.Object.GetNamespace()
 		}
-		if name == "" || ref.APIVersion == "" || recorded == o.ownerText || !o.firstTime("owner", recorded) {
+		if name == "" || ref.APIVersion == "" || recorded == o.ownerText || !o.firstTime(formerOwner, recorded) {
 			continue
 		}
 		if _, err := child.ReadOwner(ctx, o.live, namespace, ref); apierrors.IsNotFound(err) {
@@ -102,72 +165,45 @@ func (o *observer) findGoneOwners(ctx context.Context, d decision) (found bool) 
 	return found
 }
 
-func (o *observer) list(ctx context.Context) error {
-	var (
-		pods      corev1.PodList
-		pvcs      corev1.PersistentVolumeClaimList
-		revisions appsv1.ControllerRevisionList
-	)
-	selector := labels.SelectorFromValidatedSet(o.keys.ofSet(o.set.Name))
-	for _, list := range []runtime.Object{&pods, &pvcs, &revisions} {
-		if err := o.reader.List(ctx, o.set.Namespace, selector, list); err != nil {
-			return fmt.Errorf("reading the %T of set %s: %w", list, o.set.Name, err)
+func (o *observer) selector() labels.Selector {
+	return labels.SelectorFromValidatedSet(o.keys.ofSet(o.set.Name))
+}
+
+// read replaces a part of what was seen.
+func (o *observer) read(ctx context.Context, from reconcilekit.Reader, part reads) (err error) {
+	listed := func(wanted bool, selector labels.Selector, into runtime.Object) bool {
+		if wanted && err == nil {
+			if err = from.List(ctx, o.set.Namespace, selector, into); err != nil {
+				err = fmt.Errorf("reading the %T of set %s: %w", into, o.set.Name, err)
+			}
 		}
+		return wanted && err == nil
 	}
-	o.seen.Pods, o.seen.Claims, o.seen.Revisions = slices.Clip(pods.Items), slices.Clip(pvcs.Items), slices.Clip(revisions.Items)
+	selector := o.selector()
+	if pods := new(corev1.PodList); listed(part.pods, selector, pods) {
+		o.seen.Pods = slices.Clip(pods.Items)
+	}
+	ofInstances, invalid := labels.NewRequirement(o.keys.Instance, selection.In, sets.List(part.pvcsOf))
+	if pvcs := new(corev1.PersistentVolumeClaimList); listed(part.allPVCs || len(part.pvcsOf) > 0 && invalid != nil, selector, pvcs) {
+		o.seen.Claims = slices.Clip(pvcs.Items)
+	} else if invalid == nil && listed(true, selector.Add(*ofInstances), pvcs) {
+		again := sets.New[string]()
+		for i := range pvcs.Items {
+			again.Insert(pvcs.Items[i].Name)
+		}
+		o.seen.Claims = append(slices.DeleteFunc(o.seen.Claims, func(pvc corev1.PersistentVolumeClaim) bool {
+			return part.pvcsOf.Has(pvc.Labels[o.keys.Instance]) || again.Has(pvc.Name)
+		}), pvcs.Items...)
+	}
+	if revisions := new(appsv1.ControllerRevisionList); listed(part.revisions, selector, revisions) {
+		o.seen.Revisions = slices.Clip(revisions.Items)
+	}
+	if err != nil || !part.templates {
+		return err
+	}
 	name, found, err := templateRef(o.set)
-	if found {
-		_, err = fetch(ctx, o, "ConfigMap", name, &o.seen.ConfigMaps)
+	if o.seen.ConfigMaps = nil; found {
+		_, err = fetch(ctx, o, from, question{configMapName, name}, &o.seen.ConfigMaps)
 	}
 	return err
-}
-
-// checkNames asks for the names that the plan takes to be free. Listing by label
-// misses an object that has such a name and not our labels.
-func (o *observer) checkNames(ctx context.Context, steps []reconcilekit.Step) (anyFound bool, _ error) {
-	for _, step := range steps {
-		var found bool
-		var err error
-		switch object := step.Object.(type) {
-		case *corev1.Pod:
-			if step.Verb == reconcilekit.Create {
-				found, err = fetch(ctx, o, "Pod", object.Name, &o.seen.Pods)
-			}
-		case *appsv1.ControllerRevision:
-			if step.Verb == reconcilekit.Create {
-				found, err = fetch(ctx, o, "ControllerRevision", object.Name, &o.seen.Revisions)
-			}
-		case *corev1.PersistentVolumeClaim:
-			switch step.Verb {
-			case reconcilekit.Create:
-				found, err = fetch(ctx, o, "PersistentVolumeClaim", object.Name, &o.seen.Claims)
-			case reconcilekit.Delete:
-				found, err = fetch(ctx, o, "Pod", object.Labels[o.keys.Instance], &o.seen.Pods)
-			}
-		}
-		if err != nil {
-			return false, err
-		}
-		anyFound = anyFound || found
-	}
-	return anyFound, nil
-}
-
-// fetch appends the named object to list, if it exists and was not asked for before.
-func fetch[T any, P interface {
-	*T
-	reconcilekit.Object
-}](ctx context.Context, o *observer, kind, name string, list *[]T) (bool, error) {
-	if !o.firstTime(kind, name) {
-		return false, nil
-	}
-	var object T
-	if err := o.reader.Get(ctx, types.NamespacedName{Namespace: o.set.Namespace, Name: name}, P(&object)); err != nil {
-		if child.IgnoreNotFound(err) == nil {
-			return false, nil
-		}
-		return false, fmt.Errorf("reading %s %s: %w", kind, name, err)
-	}
-	*list = append(*list, object)
-	return true, nil
 }

@@ -12,8 +12,8 @@ import (
 // findHandedOver looks for the PVCs with which a user answers a refused rename, and
 // reports whether it found any. They need only the set's label, so the usual list
 // misses them, and so may a cache.
-func (o *observer) findHandedOver(ctx context.Context, said notes) (found bool, _ error) {
-	if !slices.ContainsFunc(said, func(n note) bool { return n.reason == ReasonClaimRenamed }) || !o.firstTime("PVCs", o.set.Name) {
+func (o *observer) findHandedOver(ctx context.Context, d decision) (found bool, _ error) {
+	if !slices.ContainsFunc(d.notes, func(n note) bool { return n.reason == ReasonClaimRenamed }) || !o.firstTime(handedOver, o.set.Name) {
 		return false, nil
 	}
 	var list corev1.PersistentVolumeClaimList
@@ -23,7 +23,7 @@ func (o *observer) findHandedOver(ctx context.Context, said notes) (found bool, 
 	known := indexPVCs(o.seen.Claims, o.set.Namespace)()
 	for _, pvc := range list.Items {
 		if known[pvc.Name] == nil {
-			o.seen.Claims, found = append(o.seen.Claims, pvc), true
+			o.seen.Claims, found, o.names.anyFound = append(o.seen.Claims, pvc), true, true
 		}
 	}
 	return found, nil

@@ -1,6 +1,7 @@
 package instanceset
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/reconcilekit/reconcilekit/internal/limits"
@@ -30,10 +31,14 @@ type decision struct {
 	Result
 	flags
 	notes notes
+	// reads is what must be read live for the plan to be safe.
+	reads reads
+	// vacant yields the pods and PVCs that are missing, whether or not it is their turn.
+	vacant iter.Seq[question]
 }
 
 // plan calls the stages in order. Each returns a value, and edits no other's.
-func (s *scope) plan(seen *Observed, known answers, maxCreates int) (decision, error) {
+func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error) {
 	policy, err := newPolicy(&s.set.Spec)
 	if err != nil {
 		return decision{}, err
@@ -53,9 +58,9 @@ func (s *scope) plan(seen *Observed, known answers, maxCreates int) (decision, e
 	case s.set.Spec.Paused:
 		proposed.notes.add(aboutPlan, ReasonPaused, "spec.paused is set")
 	default:
-		proposed = propose(policy, inv, targets, inv.unstored <= maxCreates)
+		proposed = propose(policy, inv, targets, limit)
 		verdict = askGate(policy, inv, targets, proposed, s.opts.Hold)
-		written, err = s.writeSteps(policy, inv, targets, verdict, maxCreates)
+		written, err = s.writeSteps(policy, inv, targets, verdict, limit)
 	}
 	if err != nil {
 		return decision{}, err
@@ -64,5 +69,5 @@ func (s *scope) plan(seen *Observed, known answers, maxCreates int) (decision, e
 	notes := slices.Concat(proposed.notes, verdict.notes, written.notes, describePods(policy, inv, written.made, verdict.blocked))
 	notes = append(notes, describeUpdates(policy, inv, targets, notes)...)
 	status := s.status(policy, inv, verdict.blocked, notes)
-	return decision{Result{Plan: notes.plan(written.steps), Status: status, Held: verdict.held}, written.flags, notes}, nil
+	return decision{Result{Plan: notes.plan(written.steps), Status: status, Held: verdict.held}, written.flags, notes, inv.readsFor(written), inv.vacantNames}, nil
 }

@@ -19,7 +19,7 @@ func (s *scope) newPod(m *member, b *history.Blueprint) *corev1.Pod {
 	pod.Finalizers = slices.Clone(b.Template.Finalizers)
 	pod.Spec.Hostname, pod.Spec.Subdomain = m.name, validServiceName(pod.Spec.Subdomain)
 	// The gate is no part of the revision, so that adding it restarts nothing.
-	if s.opts.PodStatus != nil && !podupdate.GateOf(pod).Present {
+	if s.opts.PodStatus != nil && s.set.Spec.PodUpgradePolicy != ReCreatePodUpdatePolicyType && !podupdate.GateOf(pod).Present {
 		pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: podupdate.ReadinessGate})
 	}
 	volumes := make([]corev1.Volume, len(b.Volumes))
@@ -44,9 +44,20 @@ func freshlyApplied(b *history.Blueprint) *applied {
 // annotations is taken as just created from its revision.
 func appliedTo(m *member, b *history.Blueprint) *applied {
 	if m.applied == nil {
-		return freshlyApplied(b).confirmed(m.pod)
+		return freshlyApplied(b).confirmed(m.pod).likeNew(m.pod, b)
 	}
-	return m.applied.confirmed(m.pod)
+	return m.applied.confirmed(m.pod).likeNew(m.pod, b)
+}
+
+// likeNew gives a pod that has the images of b the record of a new one, so that the
+// record does not depend on how it came by them. A nil b is a revision that was lost.
+func (a *applied) likeNew(pod *corev1.Pod, b *history.Blueprint) *applied {
+	if a.Unconfirmed, a.Generation = nil, 0; b != nil && pod.Generation > 0 {
+		if fresh := freshlyApplied(b); maps.Equal(a.Images, fresh.Images) {
+			a.Unconfirmed, a.Generation = fresh.Unconfirmed, fresh.Generation
+		}
+	}
+	return a
 }
 
 // editedPod is the pod with edited images restored and, unless to is nil, on that revision.
@@ -59,8 +70,8 @@ func (s *scope) editedPod(m *member, from, to *history.Blueprint, now time.Time)
 		podupdate.Edit(&pod.Spec, &from.Template.Spec, &to.Template.Spec)
 		a.Images = overlay(a.Images, podupdate.ChangedImages(&from.Template.Spec, &to.Template.Spec))
 	}
-	if a.Unconfirmed = podupdate.NoteRestarts(m.pod, pod, now); len(a.Unconfirmed) > 0 {
-		a.Generation = pod.Generation + 1
+	if changed := podupdate.NoteRestarts(m.pod, pod, now); len(changed) > 0 {
+		a.Unconfirmed, a.Generation = changed, pod.Generation+1
 	}
 	delete(pod.Annotations, inputsAnnotation)
 	delete(pod.Annotations, refusedAnnotation)

@@ -52,14 +52,16 @@ type proposal struct {
 	intents []intent
 	// blocked are the instances whose pod cannot be created.
 	blocked sets.Set[*member]
-	notes   notes
+	// postponed says that more pods could be created than a pass has room for.
+	postponed bool
+	notes     notes
 }
 
 // propose leaves out updates unless every target is stored, or will be in this pass.
-func propose(p *policy, inv *inventory, t targets, allStored bool) proposal {
-	out := proposeCreations(p, inv, t)
+func propose(p *policy, inv *inventory, t targets, limit int) proposal {
+	out := proposeCreations(p, inv, t, limit-min(inv.unstored, limit))
 	out.intents = slices.Concat(proposeMoves(p, inv), proposeReplacements(p, inv, t), out.intents, proposeRemovals(p, inv, t))
-	if allStored && !p.stop {
+	if inv.unstored <= limit && !p.stop {
 		out.intents = append(out.intents, proposeUpdates(p, inv, t)...)
 	}
 	for _, m := range inv.unwanted() {

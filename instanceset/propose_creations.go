@@ -2,6 +2,7 @@ package instanceset
 
 import (
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -13,12 +14,21 @@ import (
 // proposeCreations picks the missing pods that may start. An instance that has run
 // before comes back at once, since the others may need it in order to be ready.
 // The management policy paces only new ones.
-func proposeCreations(p *policy, inv *inventory, t targets) proposal {
+func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal {
 	out := proposal{blocked: sets.New[*member]()}
 	if p.stop {
 		return out
 	}
-	starting := 0
+	left, starting := shareCreates(inv, limit), 0
+	create := func(m *member) bool {
+		if left[m.template] == 0 {
+			out.postponed = true
+			return true
+		}
+		created := out.create(inv, t, m, p.onDelete)
+		left[m.template] -= count(created)
+		return created
+	}
 	for _, m := range inv.wanted {
 		switch {
 		case m.foreignPod != nil:
@@ -26,9 +36,12 @@ func proposeCreations(p *policy, inv *inventory, t targets) proposal {
 		case m.pod != nil:
 			starting += count(!m.Available)
 		case m.hasRun():
-			starting += count(out.create(inv, t, m, p.onDelete))
+			starting += count(create(m))
 		}
 	}
+	// If a quota has room for one pod, it goes to an instance that has worked.
+	untried := func(in intent) int { return count(!t.evidence.hasServed(in.member)) }
+	slices.SortStableFunc(out.intents, func(a, b intent) int { return untried(a) - untried(b) })
 	var awaited *member // under OrderedReady
 	var waiting notes
 	for i, m := range inv.wanted {
@@ -40,7 +53,7 @@ func proposeCreations(p *policy, inv *inventory, t targets) proposal {
 		}
 		switch {
 		case p.parallel && starting < p.concurrency || !p.parallel && awaited == nil:
-			if out.create(inv, t, m, p.onDelete) {
+			if create(m) {
 				starting, awaited = starting+1, m
 			}
 		case waiting != nil:
@@ -120,6 +133,6 @@ func missingPVCs(inv *inventory, m *member, next *history.Blueprint) (missing []
 // nameTaken says that an instance needs a name that another's object has. That
 // object's going sends this owner no event.
 func nameTaken(inv *inventory, m *member, kind string, taken metav1.Object) note {
-	return note{about: aboutReady, reason: ReasonNameTaken, recheck: recheckTaken, taken: taken,
+	return note{about: aboutReady, reason: ReasonNameTaken, recheck: recheckTaken, warn: true, taken: taken,
 		message: fmt.Sprintf("%s is blocked: %s %s %s", m.name, kind, taken.GetName(), inv.ownership.describeForeign(taken))}
 }

@@ -46,7 +46,7 @@ func replacement(inv *inventory, m *member) intent {
 	}
 	// A clock that is behind the server's must not make it wait longer.
 	if left := made.Add(delay).Sub(inv.now); left > 0 && left <= maxBackoff && in.obstacle.reason == "" {
-		in.obstacle = note{about: aboutReady, reason: ReasonBackOff, recheck: left, message: fmt.Sprintf(
+		in.obstacle = note{about: aboutReady, reason: ReasonBackOff, recheck: left, warn: true, message: fmt.Sprintf(
 			"%s ended as soon as it was made (%s), and is replaced at %s", m.name, endOf(m.pod), made.Add(delay).UTC().Format(time.RFC3339))}
 	}
 	return in

@@ -83,6 +83,8 @@ const (
 	ReasonClaimTerminating = "ClaimTerminating"
 	// ReasonClaimImmutable says that a PVC template asks for what an existing PVC cannot change.
 	ReasonClaimImmutable = "ClaimImmutable"
+	// ReasonUnknownContainer says that a template has an image for a container that the pod lacks.
+	ReasonUnknownContainer = "UnknownContainer"
 	// ReasonPaused says that spec.paused is set.
 	ReasonPaused = "Paused"
 	// ReasonTerminating says that the owner is being deleted.

@@ -10,9 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/limits"
 )
 
 // pvcPrefixAnnotation on a PVC template stands for "<template>-<set>" in the
@@ -52,6 +54,25 @@ type group struct {
 	// inputs stands for all that Customize is given and depends on. It is empty
 	// without a CustomizeVersion.
 	inputs string
+}
+
+// checkRenderedSize refuses a set whose pod would be rendered too often for its size.
+func (s *scope) checkRenderedSize(a *allocation) error {
+	copies, of, path := len(a.templates), "templates", specPath.Child("instances")
+	if s.opts.Customize != nil {
+		copies, of, path = a.count, "customized instances", specPath.Child("replicas")
+	}
+	if copies <= 1 {
+		return nil
+	}
+	size := s.set.Spec.Template.Size()
+	for i := range s.set.Spec.VolumeClaimTemplates {
+		size += s.set.Spec.VolumeClaimTemplates[i].Size()
+	}
+	if int64(size)*int64(copies) > limits.RenderedBytes {
+		return invalid(field.Invalid(path, copies, fmt.Sprintf("this many %s of a pod of %d bytes come to more than %d bytes", of, size, limits.RenderedBytes)))
+	}
+	return nil
 }
 
 func (s *scope) newGroup(t template) (*group, error) {
@@ -96,7 +117,9 @@ func (s *scope) targetOf(m *member, h *history.History) (string, *rendering, err
 }
 
 // The inputs annotation also counts the PVCs, so that the loss of one shows.
-func (m *member) inputsText() string { return m.template.inputs + "/" + strconv.Itoa(len(m.pvcs)) }
+func (m *member) inputsText(newPVCs int) string {
+	return m.template.inputs + "/" + strconv.Itoa(len(m.pvcs)+newPVCs)
+}
 
 func (m *member) hasInputs() bool {
 	hash, pvcs, _ := strings.Cut(m.inputs, "/")
@@ -105,10 +128,8 @@ func (m *member) hasInputs() bool {
 
 func (s *scope) customize(m *member) (*rendering, error) {
 	g := m.template
-	edited := Instance{Name: m.name, TemplateName: g.name, Ordinal: m.ordinal, Pod: *g.merged.DeepCopy()}
-	for i := range g.merged.VolumeClaimTemplates {
-		edited.Claims = append(edited.Claims, *g.merged.VolumeClaimTemplates[i].DeepCopy())
-	}
+	own := g.merged.clone()
+	edited := Instance{Name: m.name, TemplateName: g.name, Ordinal: m.ordinal, Pod: own.PodTemplateSpec, Claims: own.VolumeClaimTemplates}
 	if err := s.opts.Customize(&edited); err != nil {
 		return nil, fmt.Errorf("customizing %s: %w", m.name, err)
 	}

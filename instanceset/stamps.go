@@ -59,9 +59,9 @@ type applied struct {
 	// Images holds, by container, what the server made of the image we sent. A
 	// webhook may have rewritten it, so the template is no measure of drift.
 	Images map[string]string `json:"images,omitempty"`
-	// Unconfirmed lists the containers for which Images still holds what we
-	// sent, and Generation is the pod's after that write. Both go once the
-	// answer is recorded, so they outlast a pass only if that was cut short.
+	// Unconfirmed lists the containers for which Images holds what we sent, and
+	// Generation is the pod's after that write. They stay if the server took those
+	// images as they were, since a later edit then shows in the generation.
 	Unconfirmed []string `json:"unconfirmed,omitempty"`
 	Generation  int64    `json:"generation,omitempty"`
 }
@@ -117,18 +117,34 @@ func (a *applied) confirmed(pod *corev1.Pod) *applied {
 	return out
 }
 
+// lacksAnswer reports whether the record must yet be replaced by its confirmed copy.
+func (a *applied) lacksAnswer(pod *corev1.Pod) bool {
+	if len(a.Unconfirmed) == 0 || pod.Generation == 0 {
+		return len(a.Unconfirmed) > 0
+	}
+	for c := range podupdate.Containers(&pod.Spec) {
+		if sent, ours := a.Images[c.Name]; ours && sent != c.Image && pod.Generation <= a.Generation && slices.Contains(a.Unconfirmed, c.Name) {
+			return true
+		}
+	}
+	return false
+}
+
 // confirm stamps a pod that is the server's answer to our write.
 func confirm(answer *corev1.Pod) {
 	if a := parseApplied(answer.Annotations[appliedAnnotation]); a != nil {
 		revision, _, _ := strings.Cut(answer.Annotations[stampAnnotation], "/")
-		a.confirmed(answer).stamp(answer, revision)
+		if a.lacksAnswer(answer) {
+			a = a.confirmed(answer)
+		}
+		a.stamp(answer, revision)
 	}
 }
 
 // stamps is what a pod's annotations say, held against the pod.
 type stamps struct {
 	podRevision string
-	applied     *applied // confirmed, and shared between pods; nil if the annotation is gone
+	applied     *applied // with the server's answer, and shared between pods; nil if the annotation is gone
 	unconfirmed bool
 	intact      bool   // the applied labels and annotations are as the server returned them
 	drifted     bool   // an image is not
@@ -159,7 +175,7 @@ func (r *stampReader) read(pod *corev1.Pod) stamps {
 	if a == nil {
 		return s
 	}
-	if s.unconfirmed = len(a.Unconfirmed) > 0; s.unconfirmed {
+	if s.unconfirmed = a.lacksAnswer(pod); s.unconfirmed {
 		s.applied = a.confirmed(pod)
 	}
 	var have uint32

@@ -2,13 +2,13 @@ package instanceset
 
 import (
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
-	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
 
@@ -17,8 +17,10 @@ type writes struct {
 	steps []reconcilekit.Step
 	flags
 	// made holds the intents that the steps carry out.
-	made  []intent
-	notes notes
+	made []intent
+	// revisions says what was written to those.
+	revisions storedRevisions
+	notes     notes
 }
 
 // flags say what Sync must know about steps, so that it need not read their reasons.
@@ -37,29 +39,30 @@ type flags struct {
 // stepWriter turns intents into steps. It decides nothing.
 type stepWriter struct {
 	*scope
-	policy    *policy
-	inv       *inventory
-	allowance child.Allowance
+	policy *policy
+	inv    *inventory
+	room   *room
 	writes
 }
 
 // writeSteps writes the revisions first, since they record what is done to the pods.
-func (s *scope) writeSteps(p *policy, inv *inventory, t targets, v verdict, maxCreates int) (writes, error) {
-	w := &stepWriter{scope: s, policy: p, inv: inv, allowance: child.Allowance{Limit: maxCreates}}
-	storable := min(inv.unstored, maxCreates)
-	w.allowance.Take(storable)
+func (s *scope) writeSteps(p *policy, inv *inventory, t targets, v verdict, limit int) (writes, error) {
+	w := &stepWriter{scope: s, policy: p, inv: inv, room: newRoom(limit)}
+	storable := min(inv.unstored, limit)
+	w.room.creates.Take(storable)
 	intents := map[*member]intent{}
 	for _, in := range v.allowed {
-		// After one that does not fit, no update may overtake it.
-		creates := len(in.newPVCs) + count(in.action == createPod)
-		if w.allowance.Exceeded && (creates > 0 || in.cause == gate.Update) || !w.allowance.Take(creates) {
+		if !w.room.fits(in) {
 			continue
 		}
 		if intents[in.member] = in; in.onPod() {
 			w.made = append(w.made, in)
 		}
 	}
-	stored, err := w.writeRevisions(w.usage(t, intents), storable)
+	stored, err := w.writeRevisions(w.usage(t, intents), storable, t)
+	if w.revisions = stored; stored.incomplete {
+		w.made, intents = nil, nil
+	}
 	write := func(in intent) {
 		if err == nil {
 			err = w.writeInstance(in, stored, v.blocked.Has(in.member))
@@ -68,16 +71,31 @@ func (s *scope) writeSteps(p *policy, inv *inventory, t targets, v verdict, maxC
 	for _, in := range w.made {
 		write(in)
 	}
-	for _, m := range inv.members {
+	for m := range inTurn(inv.members, w.room.share, inv.now) {
 		if in := intents[m]; !in.onPod() {
 			in.member = m
 			write(in)
 		}
 	}
-	if w.allowance.Exceeded || storable < inv.unstored {
-		w.notes.add(aboutPlan, ReasonScaling, "a pass creates at most %d objects, and the rest follow", maxCreates).recheck = pass.Soon
+	if w.room.creates.Exceeded || storable < inv.unstored || v.postponed {
+		w.notes.add(aboutPlan, ReasonScaling, "a pass creates at most %d objects, and the rest follow", limit).recheck = pass.Soon
+	} else if w.room.changesExceeded() {
+		w.notes.add(aboutPlan, ReasonScaling, "a pass changes at most %d objects, and the rest follow", limit).recheck = pass.Soon
 	}
 	return w.writes, err
+}
+
+// batch names the intents that the server is likely to treat alike. One that has a
+// fallback is in none, since it must be tried in order to fall back.
+func (in intent) batch() string {
+	if in.fallback != nil {
+		return ""
+	}
+	var revision string
+	if in.next != nil && !in.next.Customized {
+		revision = in.next.Hash
+	}
+	return strconv.Itoa(int(in.action)) + "/" + in.templateName + "/" + revision
 }
 
 func (in intent) onPod() bool {
@@ -90,7 +108,7 @@ func (w *stepWriter) writeInstance(in intent, stored storedRevisions, blocked bo
 	case err != nil:
 		return err
 	case in.action == createPod:
-		w.createPod(in, slices.Concat(pvcs.steps, stored.neededFor(w.inv.history, in.next.Hash)))
+		w.createPod(in, pvcs.settled, slices.Concat(pvcs.steps, stored.neededFor(w.inv.history, in.next.Hash)))
 	case in.action == deletePod && in.cause == gate.Ended:
 		w.deletePod(in, nil)
 	case in.action == deletePod:

@@ -13,7 +13,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/edit"
 )
 
-func (w *stepWriter) createPod(in intent, needs []int) {
+func (w *stepWriter) createPod(in intent, pvcsSettled bool, needs []int) {
 	message := "the instance has no pod"
 	switch {
 	case in.leaving:
@@ -21,7 +21,11 @@ func (w *stepWriter) createPod(in intent, needs []int) {
 	case in.next.Hash != in.target:
 		message += ", and stays on revision " + in.next.Hash + " until it is its turn to be updated"
 	}
-	at := w.add(reconcilekit.Step{Verb: reconcilekit.Create, Object: w.newPod(in.member, in.next), Needs: needs, Disruptive: true}, in.reason, message)
+	pod := w.newPod(in.member, in.next)
+	if in.wanted() && in.template.inputs != "" && in.next.Hash == in.target && pvcsSettled {
+		child.Annotate(pod, inputsAnnotation, in.inputsText(len(in.newPVCs)))
+	}
+	at := w.add(reconcilekit.Step{Verb: reconcilekit.Create, Object: pod, Needs: needs, Disruptive: true, Batch: in.batch()}, in.reason, message)
 	if in.fallback != nil {
 		pod := w.newPod(in.member, in.fallback)
 		child.Annotate(pod, refusedAnnotation, in.next.Hash)
@@ -61,19 +65,19 @@ func (w *stepWriter) deletePod(in intent, needs []int) {
 	if in.isUpdate() || in.moving() {
 		w.noteSuccessor(in)
 	}
-	w.add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: in.pod, Needs: needs, Disruptive: true}, in.reason, message)
+	w.add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: in.pod, Needs: needs, Disruptive: true, Batch: in.batch()}, in.reason, message)
 }
 
 func (w *stepWriter) editPod(in intent, needs []int) error {
 	step, err := edit.Strategic(in.pod, w.editedPod(in.member, w.inv.history.Load(in.current), in.next, w.inv.now))
-	step.Needs, step.Disruptive = needs, true
+	step.Needs, step.Disruptive, step.Batch = needs, true, in.batch()
 	w.add(step, in.reason, pick(in.next == nil, "restores an image that was edited", "moves in place from revision "+in.current+" to "+in.target))
 	return err
 }
 
 func (w *stepWriter) drainPod(in intent) {
 	w.noteSuccessor(in)
-	step := reconcilekit.Step{Verb: reconcilekit.UpdateStatus, Object: podupdate.Closed(in.pod, in.target, w.inv.now), Disruptive: true}
+	step := reconcilekit.Step{Verb: reconcilekit.UpdateStatus, Object: podupdate.Closed(in.pod, in.target, w.inv.now), Disruptive: true, Batch: in.batch()}
 	w.add(step, in.reason, "leaves Services and disruption budgets before its container restarts")
 }
 
@@ -81,16 +85,21 @@ func (w *stepWriter) drainPod(in intent) {
 func (w *stepWriter) tendPod(m *member, pvcsSettled bool) error {
 	switch {
 	case !w.owner.Controls(m.pod):
+		if !w.room.take(podMends) {
+			return nil
+		}
 		pod := m.pod.DeepCopy()
 		child.Adopt(pod, w.owner.Ref)
 		w.recordOwner(pod)
 		step, err := edit.Strategic(m.pod, pod)
-		w.adopts = true
+		w.adopts, step.Batch = true, "adopt pods"
 		w.add(step, ReasonAdopt, "takes back a pod that has lost its owner")
 		return err
 	case m.OutOfService && !m.Restarting && w.opts.PodStatus != nil:
-		pending := pick(m.outdated() || m.drifted, m.target, "")
-		w.add(reconcilekit.Step{Verb: reconcilekit.UpdateStatus, Object: podupdate.Opened(m.pod, pending, w.inv.now)}, ReasonInService, "opens its readiness gate")
+		if w.room.take(podMends) {
+			opened := podupdate.Opened(m.pod, pick(m.outdated() || m.drifted, m.target, ""), w.inv.now)
+			w.add(reconcilekit.Step{Verb: reconcilekit.UpdateStatus, Object: opened, Batch: "open gates", Bookkeeping: true}, ReasonInService, "opens its readiness gate")
+		}
 	case m.wanted():
 		return w.mendPod(m, pvcsSettled)
 	}
@@ -102,7 +111,7 @@ func (w *stepWriter) mendPod(m *member, pvcsSettled bool) error {
 	complete := m.labelled && (m.intact || m.applied == nil && w.inv.history.Load(m.current) == nil)
 	restarted := m.Available && m.pod.Annotations[podupdate.RestartsKey] != ""
 	upToDate := m.template.inputs != "" && !m.outdated() && pvcsSettled
-	if complete && !m.unconfirmed && !restarted && (upToDate && m.hasInputs() || !upToDate && m.inputs == "") {
+	if complete && !m.unconfirmed && !restarted && (upToDate && m.hasInputs() || !upToDate && m.inputs == "") || !w.room.take(podMends) {
 		return nil
 	}
 
@@ -119,9 +128,10 @@ func (w *stepWriter) mendPod(m *member, pvcsSettled bool) error {
 	if restarted {
 		delete(pod.Annotations, podupdate.RestartsKey)
 	}
-	child.Annotate(pod, inputsAnnotation, pick(upToDate, m.inputsText(), ""))
+	child.Annotate(pod, inputsAnnotation, pick(upToDate, m.inputsText(0), ""))
 	step, err := edit.Strategic(m.pod, pod)
 	step.Disruptive = !m.intact // a cache may lack the revision to restore from
+	step.Batch, step.Bookkeeping = "mend pods", complete
 	w.add(step, ReasonMetadata, pick(complete, "records the state of the pod", "restores its labels and annotations"))
 	return err
 }

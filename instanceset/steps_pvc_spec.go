@@ -32,13 +32,14 @@ func (w *stepWriter) followTemplate(pvc *corev1.PersistentVolumeClaim, t *pvcTem
 		switch {
 		case pvc.Status.Phase != corev1.ClaimBound:
 			w.notes.add(c.about, c.reason, "%s %s once it is bound", pvc.Name, c.message)
-		case busy:
+		case busy || !w.room.take(pvcWrites):
 			w.notes = append(w.notes, note{progress: true, recheck: pass.Soon})
 		default:
 			step, err := edit.Merge(pvc, c.edited)
 			if err != nil {
 				return false, err
 			}
+			step.Batch = c.reason + "/" + pvc.Labels[w.keys.Template] + "/" + t.Name
 			w.refusable = overlay(w.refusable, map[int]topic{w.add(step, c.reason, c.message): c.about})
 			w.notes.add(c.about, c.reason, "%s %s", pvc.Name, c.message).progress = true
 			busy = true

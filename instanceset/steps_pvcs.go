@@ -2,6 +2,7 @@ package instanceset
 
 import (
 	"fmt"
+	"math"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -21,18 +22,20 @@ func (w *stepWriter) writePVCs(in intent, blocked bool) (pvcWork, error) {
 		in.newPVCs, work.settled = w.lostPVCs(in.member)
 	}
 	for _, t := range in.newPVCs {
-		step := reconcilekit.Step{Verb: reconcilekit.Create, Object: w.newPVC(w.policy, in.member, t), Disruptive: true}
+		step := reconcilekit.Step{Verb: reconcilekit.Create, Object: w.newPVC(w.policy, in.member, t), Disruptive: true, Batch: in.batch()}
 		work.steps = append(work.steps, w.add(step, ReasonCreate, fmt.Sprintf("%s needs it for the volume %s", in.name, t.Name)))
 	}
 	for _, pvc := range in.pvcs {
 		if pvc.DeletionTimestamp != nil {
 			if in.wanted() && in.live() && in.mounts(pvc.Name) {
-				w.notes.add(aboutPVCs, ReasonClaimTerminating, "%s is being deleted, and its data lasts only as long as the pod %s", pvc.Name, in.name)
+				w.notes.add(aboutPVCs, ReasonClaimTerminating, "%s is being deleted, and its data lasts only as long as the pod %s", pvc.Name, in.name).warn = true
 			}
 			continue
 		}
 		if in.action == deletePVCs && w.disposable(w.policy, in.member, pvc) {
-			w.add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: pvc, Disruptive: true}, in.reason, in.name+" has left the set, and whenScaled is Delete")
+			if w.room.take(pvcWrites) {
+				w.add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: pvc, Disruptive: true, Batch: in.batch()}, in.reason, in.name+" has left the set, and whenScaled is Delete")
+			}
 			continue
 		}
 		// An instance without a pod does not take a PVC from another owner before it creates one.
@@ -41,14 +44,15 @@ func (w *stepWriter) writePVCs(in intent, blocked bool) (pvcWork, error) {
 		if inUse && in.rendered != nil {
 			t = w.templateOfPVC(in.member, pvc)
 		}
+		// Only taking a PVC over must come before the pod, so that two owners cannot both do it.
+		first := in.onPod() && pvc.Annotations[ownerAnnotation] != w.ownerText
 		before := len(w.steps)
-		if err := w.mendPVC(in.member, pvc, t, inUse); err != nil {
+		if err := w.mendPVC(in.member, pvc, t, inUse, first); err != nil {
 			return work, err
 		}
 		mended := len(w.steps) > before
-		// Only taking a PVC over must come before the pod, so that two owners cannot both do it.
-		if mended && pvc.Annotations[ownerAnnotation] != w.ownerText {
-			work.steps = append(work.steps, before)
+		if mended && first {
+			work.steps, w.steps[before].Batch = append(work.steps, before), in.batch()
 		}
 		sized, err := w.followTemplate(pvc, t, mended)
 		if err != nil {
@@ -69,7 +73,7 @@ func (w *stepWriter) lostPVCs(m *member) (lost []*pvcTemplate, complete bool) {
 			continue
 		}
 		complete = false
-		if m.mounts(w.inv.pvcName(m, v)) && foreign == nil && w.allowance.Take(1) {
+		if m.mounts(w.inv.pvcName(m, v)) && foreign == nil && w.room.creates.Take(1) {
 			lost = append(lost, &m.rendered.pvcs[i])
 		}
 	}
@@ -78,11 +82,12 @@ func (w *stepWriter) lostPVCs(m *member) (lost []*pvcTemplate, complete bool) {
 
 // mendPVC brings a PVC's metadata in line. The template's labels and annotations
 // are applied once for each change, since storage controllers edit them too.
-func (w *stepWriter) mendPVC(m *member, seen *corev1.PersistentVolumeClaim, t *pvcTemplate, inUse bool) error {
+// One that a pod waits for needs no room in the pass, since the pod has taken some.
+func (w *stepWriter) mendPVC(m *member, seen *corev1.PersistentVolumeClaim, t *pvcTemplate, inUse, awaited bool) error {
 	have := w.retentionOf(seen)
 	want := wantedRetention(w.policy, m, have, inUse)
 	relabel := inUse && m.wanted() && !w.pvcLabelled(seen, m, t)
-	if !relabel && have == want {
+	if !relabel && have == want || !awaited && !w.room.take(pvcWrites) {
 		return nil
 	}
 	pvc := seen.DeepCopy()
@@ -95,6 +100,7 @@ func (w *stepWriter) mendPVC(m *member, seen *corev1.PersistentVolumeClaim, t *p
 	// Sync confirms the owner first. A reference to one that is gone would have the PVC collected.
 	adopts := want.owned && !have.owned
 	w.adopts = w.adopts || adopts
+	step.Batch, step.Bookkeeping = "mend PVCs", have.owned == want.owned && have.disposable == want.disposable
 	w.add(step, pick(adopts, ReasonAdopt, ReasonMetadata), pick(have == want, "follows its instance's template", "follows the retention policy"))
 	return err
 }
@@ -102,12 +108,12 @@ func (w *stepWriter) mendPVC(m *member, seen *corev1.PersistentVolumeClaim, t *p
 // releasePVCs is all that is done for an owner that is being deleted: it saves the
 // PVCs that a last edit retains, if the garbage collector has not been faster.
 func (s *scope) releasePVCs(p *policy, inv *inventory) (writes, error) {
-	w := &stepWriter{scope: s, policy: p, inv: inv}
+	w := &stepWriter{scope: s, policy: p, inv: inv, room: newRoom(math.MaxInt)} // there may be no next pass
 	w.notes.add(aboutReady, ReasonTerminating, "%s is being deleted", s.owner.Ref.Name)
 	for _, m := range inv.members {
 		for _, pvc := range m.pvcs {
 			if have := s.retentionOf(pvc); pvc.DeletionTimestamp == nil && have.owned && !wantedRetention(p, m, have, false).owned {
-				if err := w.mendPVC(m, pvc, nil, false); err != nil {
+				if err := w.mendPVC(m, pvc, nil, false, false); err != nil {
 					return writes{}, err
 				}
 			}

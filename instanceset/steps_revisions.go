@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
@@ -99,18 +100,57 @@ func (w *stepWriter) recordProof(usage history.Usage, e evidence) {
 type storedRevisions struct {
 	all    []int
 	byHash map[string][]int
+	// incomplete says that not all of those fit in the pass, so no pod may follow them.
+	incomplete bool
+	// trims counts the steps that only take instances off a list.
+	trims int
+}
+
+// longRollout is the number of updates to come above which a revision goes on listing
+// the instances that have moved on from it. That saves one request in seven.
+const longRollout = 20
+
+// trimsCanWait is true in a long rollout from one edit to the next. An instance that is
+// on both lists then comes back on the newer, as it does in the middle of its update.
+func (w *stepWriter) trimsCanWait(t targets) bool {
+	inv, due, from := w.inv, 0, int64(0)
+	for _, m := range inv.wanted {
+		if !m.outdated() {
+			continue
+		}
+		number := inv.history.Number(m.current)
+		if from = cmp.Or(from, number); number != from || inv.rollsBack(m) {
+			return false
+		}
+		due += count(t.due(m))
+	}
+	return due > longRollout && !inv.anyOnItsWayOut()
+}
+
+func (inv *inventory) anyOnItsWayOut() bool {
+	return slices.ContainsFunc(inv.members, func(m *member) bool { return m.leaving || !m.wanted() && m.current != "" && !m.departed })
 }
 
 // writeRevisions has an instance join one list before it leaves another, so that
 // a crash cannot leave it in none.
-func (w *stepWriter) writeRevisions(usage history.Usage, limit int) (storedRevisions, error) {
+func (w *stepWriter) writeRevisions(usage history.Usage, limit int, t targets) (storedRevisions, error) {
 	stored, base := storedRevisions{byHash: map[string][]int{}}, w.childMeta(w.set.Name)
 	list, err := usage.Writes(&base, limit)
+	trimsCanWait, gains := sync.OnceValue(func() bool { return w.trimsCanWait(t) }), 0
 	for _, write := range list {
-		if write.Disruptive = true; !write.Gains {
-			write.Needs = stored.all
+		// Each intent that fits may bring a gain, and the rest must fit beside those.
+		switch gains += count(write.Gains && write.Verb != reconcilekit.Create); {
+		case write.Verb == reconcilekit.Create || write.Gains && gains <= len(w.made):
+		case write.Trims && trimsCanWait():
+			continue
+		case stored.incomplete || !w.room.take(revisionWrites):
+			stored.incomplete = stored.incomplete || write.Gains
+			continue
 		}
-		w.adopts = w.adopts || write.Adopts
+		if write.Disruptive, write.Bookkeeping, write.Batch = true, !write.Adopts, "store revisions"; !write.Gains {
+			write.Needs, write.Batch = stored.all, "tidy revisions"
+		}
+		w.adopts, stored.trims = w.adopts || write.Adopts, stored.trims+count(write.Trims)
 		if at := w.add(write.Step, pick(write.Adopts, ReasonAdopt, ReasonRevision), write.Message); write.Gains {
 			stored.all, stored.byHash[write.Hash] = append(stored.all, at), []int{at}
 		}

@@ -50,7 +50,7 @@ func TestWhatReleasesStoredIsStillSettled(t *testing.T) {
 					at := slices.IndexFunc(c.Seen.Claims, func(pvc corev1.PersistentVolumeClaim) bool { return pvc.UID == step.Object.GetUID() })
 					require.GreaterOrEqual(t, at, 0, "%v", step)
 					metav1.SetMetaDataAnnotation(&c.Seen.Claims[at].ObjectMeta, "argocd.argoproj.io/sync-options", "Prune=false,Delete=false")
-					require.Equal(t, &c.Seen.Claims[at], step.Object)
+					require.True(t, equality.Semantic.DeepEqual(&c.Seen.Claims[at], step.Object), "%+v", step.Object)
 				}
 				result, err = instanceset.Plan(&c.Set, c.Seen, opts)
 				require.NoError(t, err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,17 +28,54 @@ func Sync(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts Opt
 	if err != nil {
 		return failed(set, opts, now, err), err
 	}
-	var d decision
 	o := s.newObserver(c)
-	run := pass.Pass{Client: c, Live: opts.Live, Status: opts.PodStatus, Recorder: opts.Recorder, Owner: s.owner.Object, Scheme: opts.Scheme}
-	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, r reconcilekit.Reader) (_ pass.Decision, err error) {
-		d, err = o.observeAndPlan(ctx, r, now)
-		return pass.Decision{Plan: d.Plan, Adopts: d.adopts}, err
+	first, err := o.sync(ctx, c, now)
+	if !o.surprised {
+		return first.Result, err
+	}
+	o.cache, o.names.expected = nil, true
+	second, err := o.sync(ctx, c, now)
+	return second.after(first.made), err
+}
+
+// attempt is a Result, and those of its steps that were made.
+type attempt struct {
+	Result
+	made []reconcilekit.Step
+}
+
+// after puts the steps of an earlier attempt first.
+func (a attempt) after(earlier []reconcilekit.Step) Result {
+	steps := slices.Concat(earlier, a.Steps)
+	for i := range steps {
+		needs := steps[i].Needs
+		if steps[i].Needs = nil; i >= len(earlier) {
+			for _, need := range needs {
+				steps[i].Needs = append(steps[i].Needs, need+len(earlier))
+			}
+		}
+	}
+	a.Steps = steps
+	return a.Result
+}
+
+func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Time) (attempt, error) {
+	var d decision
+	set, opts := o.set, o.opts
+	run := pass.Pass{Client: c, Live: opts.Live, Status: opts.PodStatus, Recorder: opts.Recorder, Owner: o.owner.Object, Scheme: opts.Scheme, Now: now, Found: o.ranInto}
+	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, _ reconcilekit.Reader) (_ pass.Decision, err error) {
+		d, err = o.observeAndPlan(ctx, now)
+		return pass.Decision{Plan: d.Plan, Adopts: d.adopts, Live: true}, err
 	})
 	if err != nil && len(plan.Steps) == 0 {
-		return failed(set, opts, now, err), err
+		return attempt{Result: failed(set, opts, now, err)}, err
 	}
-	result := d.Result
+	result := attempt{Result: d.Result}
+	for i, outcome := range outcomes {
+		if outcome.Object != nil {
+			result.made = append(result.made, plan.Steps[i])
+		}
+	}
 	if result.Plan = plan; len(plan.Steps) < len(d.Steps) {
 		result.Held = nil // the owner was stale, so the caller must not act on them either
 	}

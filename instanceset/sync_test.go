@@ -97,7 +97,7 @@ func TestOneFailedWriteHoldsBackOnlyItsInstance(t *testing.T) {
 	_, err := instanceset.Sync(t.Context(), client, s.set(), instanceset.Options{Recorder: &events})
 	require.ErrorContains(t, err, "data-db-1")
 	s.requireImages("db-0=db:1! db-2=db:1!")
-	require.Contains(t, events, "Normal Create: create Pod shop/db-2: the instance has no pod")
+	require.Contains(t, events, "Normal Create: create Pod shop/db-0: the instance has no pod (and 1 more)")
 }
 
 func TestTheServersAnswerIsRecordedThoughOthersWriteFirst(t *testing.T) {

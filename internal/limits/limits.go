@@ -13,6 +13,8 @@ const (
 	PatchBytes = 128 << 10
 	// TemplateBytes is the most that compressed templates may expand to.
 	TemplateBytes = 16 << 20
+	// RenderedBytes is the most that a set's pod, in protobuf, may come to over all its templates.
+	RenderedBytes = 256 << 20
 )
 
 // Output past one of these is left for the next pass, or only counted.

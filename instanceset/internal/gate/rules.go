@@ -41,6 +41,9 @@ var table = map[Cause]struct {
 	DeletePVCs:    {false, []rule{podGone, hook}},
 }
 
+// HasRules is false for a cause whose requests are always allowed.
+func (c Cause) HasRules() bool { return len(table[c].rules) > 0 }
+
 type rule func(*gate, request) Wait
 
 // These are among the reasons that package instanceset exports.

@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,6 +23,8 @@ type Write struct {
 	Hash string
 	// Gains says that the revision is new, or lists an instance that it did not.
 	Gains bool
+	// Trims says that the step only takes instances off the revision.
+	Trims bool
 	// Adopts says that the step gives the revision its owner.
 	Adopts bool
 }
@@ -86,5 +89,7 @@ func (r *Revision) write(record *Record, base *metav1.ObjectMeta) (w Write, err 
 	w.Adopts = child.Adopt(object, base.OwnerReferences[0])
 	w.Step, err = edit.Merge(r.Object, object)
 	w.Message, w.Gains = "records which instances are on it", record.exceeds(r)
+	others := child.Keys(instancesKey)
+	w.Trims = !w.Gains && !w.Adopts && maps.Equal(object.Labels, r.Object.Labels) && maps.Equal(others.Strip(object.Annotations), others.Strip(r.Object.Annotations))
 	return w, err
 }

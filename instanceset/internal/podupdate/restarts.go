@@ -63,6 +63,10 @@ func (r restart) pending(c *corev1.Container, status *corev1.ContainerStatus) bo
 	if c.Image == r.Image {
 		return false // a webhook undid the change, so no restart will come
 	}
+	if status != nil && status.ContainerID == "" && r.ContainerID == "" {
+		// A pod with no container is not ready anyway, unless a test plays the kubelet.
+		return !sameImage(status.Image, c.Image) && status.RestartCount <= r.RestartCount
+	}
 	return status == nil || (status.ContainerID == "" || status.ContainerID == r.ContainerID) && status.RestartCount <= r.RestartCount
 }
 

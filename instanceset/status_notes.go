@@ -1,0 +1,100 @@
+package instanceset
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+)
+
+// describePods says what keeps the set from being ready and updated, beyond what
+// the stages have said. It names the pods that are down before those that wait for them.
+func describePods(p *policy, inv *inventory, made []intent, blocked sets.Set[*member]) (n notes) {
+	acted := sets.New[*member]()
+	for _, in := range made {
+		if acted.Insert(in.member); in.isUpdate() && in.action != awaitDrain && in.action != createPod {
+			n.add(aboutUpdates, ReasonUpdate, "%s is being updated", in.name).progress = true
+		}
+	}
+	for _, s := range inv.allocation.short {
+		n.add(aboutReady, ReasonOrdinalsNotEnough, "%s", s)
+	}
+	for _, m := range inv.members {
+		if m.AvailableIn > 0 {
+			n = append(n, note{progress: true, recheck: m.AvailableIn})
+		}
+		switch wanted := m.wanted() && !p.stop; {
+		case m.pod == nil && m.leaving && acted.Has(m):
+			n.add(aboutReady, ReasonScaling, "%s gets its pod back", m.name).progress = true
+		case m.pod == nil, wanted && m.Available:
+		case !wanted && m.live():
+			n.add(aboutReady, ReasonScaling, "%s has yet to be deleted", m.name).progress = true
+		default:
+			said := n.add(aboutReady, pick(wanted, ReasonNotReady, ReasonScaling), "%s %s", m.name, m.trouble())
+			said.progress = acted.Has(m)
+			said.warn, said.recheck = inv.stuck(m)
+		}
+	}
+	before := len(n)
+	for _, m := range inv.wanted {
+		switch {
+		case m.pod != nil || blocked.Has(m) || p.stop:
+		case len(n) < before+named:
+			n.add(aboutReady, ReasonScaling, "%s has no pod yet", m.name).progress = true
+		default:
+			n[len(n)-1].others++
+		}
+	}
+	return n
+}
+
+// stuckAfter is how long a pod may be down before that is worth a Warning.
+const stuckAfter = 5 * time.Minute
+
+// stuck also says when to look again in order to warn, if anyone would hear it.
+func (inv *inventory) stuck(m *member) (bool, time.Duration) {
+	left := podupdate.DownSince(m.pod).Add(stuckAfter).Sub(inv.now)
+	if m.Ready || inv.scope.opts.Recorder == nil {
+		return !m.Ready && left <= 0, 0
+	}
+	return left <= 0, left
+}
+
+// describeUpdates speaks of the outdated pods if no other note has.
+func describeUpdates(p *policy, inv *inventory, t targets, said notes) (n notes) {
+	var due, kept int
+	for i, m := range inv.wanted {
+		due += count(t.due(m))
+		kept += count(m.live() && m.outdated() && !t.of[i].admitted)
+	}
+	switch reason, _ := said.summary(aboutUpdates); {
+	case reason != "":
+	case due > 0:
+		n.add(aboutUpdates, ReasonUpdate, "%d of %d instances have yet to be updated", due, len(inv.wanted)).progress = true
+	case kept > 0:
+		n.add(aboutKept, pick(p.onDelete, ReasonOnDelete, ReasonCanaryLimit), "%d of %d instances keep their old revision until %s",
+			kept, len(inv.wanted), pick(p.onDelete, "their pods are deleted", "the canary limit is raised"))
+	}
+	return append(n, unknownContainers(inv)...)
+}
+
+// unknownContainers reports the images of templates that can have no effect.
+func unknownContainers(inv *inventory) (n notes) {
+	set := inv.scope.set
+	containers := sync.OnceValue(func() map[string]string { return podupdate.Images(&set.Spec.Template.Spec) })
+	for _, t := range inv.allocation.templates {
+		if len(t.Images) == 0 {
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(t.Images)) {
+			if _, known := containers()[name]; !known && len(n) < named {
+				n.add(aboutUpdates, ReasonUnknownContainer, "%s: the pod has no such container", templatePath(set, t.Name).Child("images").Key(name)).stalls = true
+			}
+		}
+	}
+	return n
+}
