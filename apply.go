@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
+	"github.com/reconcilekit/reconcilekit/internal/redact"
 )
 
 // ApplyOptions tunes [Plan.Apply]. The zero value writes serially, and reports no events.
@@ -42,7 +43,8 @@ type Outcome struct {
 	// Object is set if the step was made. It is what the server returned or, for
 	// a delete, a copy of the step's object.
 	Object Object
-	// Err is set if the step failed. It names the object and wraps the cause.
+	// Err is set if the step failed. It names the object and wraps the cause. Of an
+	// Invalid error it keeps the fields at fault and not their values, which may be secrets.
 	Err error
 }
 
@@ -163,7 +165,7 @@ func (s Step) apply(ctx context.Context, w Writer, status StatusWriter) Outcome 
 		}
 	}
 	if err != nil {
-		return Outcome{Err: fmt.Errorf("%s: %w", s.action(), err)}
+		return Outcome{Err: fmt.Errorf("%s: %w", s.action(), redact.Refusal(err))}
 	}
 	return Outcome{Object: obj}
 }

@@ -5,6 +5,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit/internal/redact"
 )
 
 // answers is what Sync has learnt by asking the server. Plan has none.
@@ -36,7 +38,7 @@ func (inv *inventory) findRefusedEdits() map[int64]*member {
 func (inv *inventory) refusal(m *member, hash string) note {
 	n := note{about: aboutUpdates, reason: ReasonRefused, recheck: recheckRefused, warn: true}
 	if err := inv.answers.refused[hash]; err != nil {
-		n.err, n.stalls = fmt.Errorf("%s keeps its pod, since a new one cannot be made: %w", m.name, err), isRefusal(err)
+		n.err, n.stalls = fmt.Errorf("%s keeps its pod, since a new one cannot be made: %w", m.name, redact.Refusal(err)), isRefusal(err)
 	} else if first := inv.refusedEdits()[inv.history.Number(hash)]; first != nil && hash != m.current {
 		n.stalls, n.err = true, fmt.Errorf(
 			"%s keeps its pod: the server refused revision %s, and %s came back on its old one. To try again now, delete that pod", m.name, first.target, first.name)

@@ -19,7 +19,7 @@ func (s *scope) newPod(m *member, b *history.Blueprint) *corev1.Pod {
 	pod.Finalizers = slices.Clone(b.Template.Finalizers)
 	pod.Spec.Hostname, pod.Spec.Subdomain = m.name, validServiceName(pod.Spec.Subdomain)
 	// The gate is no part of the revision, so that adding it restarts nothing.
-	if s.opts.PodStatus != nil && s.set.Spec.PodUpgradePolicy != ReCreatePodUpdatePolicyType && !podupdate.GateOf(pod).Present {
+	if s.opts.PodStatus != nil && !podupdate.GateOf(pod).Present {
 		pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: podupdate.ReadinessGate})
 	}
 	volumes := make([]corev1.Volume, len(b.Volumes))

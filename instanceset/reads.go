@@ -21,7 +21,7 @@ type reads struct {
 const maxSelected = 50
 
 // readsFor says what the disruptive steps of a plan depend on. That is the pods, the
-// revisions, and the PVCs of the instances that it acts on, but for three plans that
+// revisions, and the PVCs of the instances that it acts on, but for the two plans that
 // make up most of a rollout.
 func (inv *inventory) readsFor(w writes) (r reads) {
 	var pods, newPVCs, revisions, others int
@@ -51,6 +51,7 @@ func (inv *inventory) readsFor(w writes) (r reads) {
 	case !r.templates:
 	case onlyIntents && revisions == w.revisions.trims && !inv.anyOnItsWayOut() && all(w.made, intent.comesBack):
 		// A pod that exists after all only fails to be created.
+		r.revisions = pods > 0 && !inv.podsVouchForRevisions()
 	case onlyIntents && pods > 0 && all(w.made, w.revisions.guards) && all(inv.members, inv.atRest):
 		r.pods = true
 	default:
@@ -63,6 +64,13 @@ func (inv *inventory) readsFor(w writes) (r reads) {
 // comesBack reports whether an instance gets a pod on its target, which lists it already.
 func (in intent) comesBack() bool {
 	return in.cause == gate.Start && in.wanted() && !in.departed && in.current == in.target && in.next.Hash == in.target
+}
+
+// podsVouchForRevisions spares a large set one request for each pod. A cache of revisions
+// that had missed a whole edit would lack what the pods, which are watched apart, run.
+func (inv *inventory) podsVouchForRevisions() bool {
+	live := filter(inv.members, (*member).live)
+	return len(live) > longRollout && all(live, func(m *member) bool { return inv.history.Stored(m.current) != nil })
 }
 
 // guards reports whether an update waits for a write to its new revision, which fails

@@ -1,0 +1,96 @@
+package instanceset
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+)
+
+// usage says which revisions are needed once the intents are carried out, and what
+// each is to record.
+func (w *stepWriter) usage(t targets, intents map[*member]intent) history.Usage {
+	usage, keepDeparted := w.inv.history.NewUsage(), sync.OnceValue(w.rolloutUnfinished)
+	for _, m := range w.inv.members {
+		in := intents[m]
+		usage.Of(m.podRevision)
+		if m.wanted() {
+			w.listWanted(usage, m, in)
+		}
+		letGo := in.member != nil && (in.cause == gate.Remove || in.cause == gate.RemoveUnready || in.cause == gate.Release)
+		switch {
+		case m.leaving && !letGo:
+			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Leaving })
+		case !m.wanted() && (letGo || m.departed) && keepDeparted():
+			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Departed })
+		}
+	}
+	w.recordProof(usage, t.evidence)
+	return usage
+}
+
+// listWanted keeps an instance that is changing revisions on both until its new pod
+// exists, so that it can go back if the server refuses that pod.
+func (w *stepWriter) listWanted(usage history.Usage, m *member, in intent) {
+	target, home, previous := usage.Of(m.target), m.current, m.previous
+	if in.next != nil && in.next.Hash != home && in.action != drainPod && in.action != awaitDrain {
+		home, previous = in.next.Hash, cmp.Or(previous, home)
+	}
+	if r := usage.Of(previous); r != nil && previous != home {
+		r.Instances = r.Instances.With(m.template.name, m.ordinal)
+	}
+	if r := usage.Of(home); r != nil {
+		r.Instances = r.Instances.With(m.template.name, m.ordinal)
+	} else if m.pod == nil && w.set.Spec.FlatInstanceOrdinal {
+		target.Planned = target.Planned.With(m.template.name, m.ordinal)
+	}
+}
+
+func listFormer(usage history.Usage, m *member, list func(*history.Record) *ordinals.List) {
+	if stem, ordinal, ok := splitExactName(m.name); ok {
+		if r := usage.Of(m.current); r != nil {
+			*list(r) = list(r).With(history.FormerKey(m.templateName, stem), ordinal)
+		}
+	}
+}
+
+// rolloutUnfinished reports whether instances that have left must be remembered, so
+// that scaling in and out again does not take them past a canary limit, or onto a
+// revision that has never worked.
+func (w *stepWriter) rolloutUnfinished() bool {
+	inv := w.inv
+	formers := len(filter(inv.unwanted(), func(m *member) bool { return m.leaving || m.departed }))
+	return len(inv.wanted) == 0 || w.policy.limitsCanary(len(inv.wanted)+formers) || slices.ContainsFunc(inv.wanted, func(m *member) bool {
+		return m.outdated() || inv.history.Proof(m.target) != history.Served
+	})
+}
+
+// recordProof notes which revisions have worked, and on which pods keep ending.
+func (w *stepWriter) recordProof(usage history.Usage, e evidence) {
+	h := w.inv.history
+	for _, m := range w.inv.wanted {
+		if r := usage.Of(m.target); m.outdated() && r.Proof != history.Served {
+			if r.Proof = history.Unproven; e.mayBeTheFix(m) {
+				r.Proof = history.Repair
+			}
+		}
+	}
+	for _, m := range w.inv.members {
+		if m.pod == nil && !m.leaving && (!m.wanted() || w.policy.stop) {
+			continue
+		}
+		switch r := usage.Of(m.current); {
+		case r == nil:
+		case e.up(m):
+			r.Proof = history.Served
+		case r.FailingSince.IsZero():
+			if r.FailingSince = h.FailingSince(m.current); r.FailingSince.IsZero() && m.ended() && podupdate.NeverReady(m.pod) {
+				r.FailingSince = m.pod.CreationTimestamp.Time
+			}
+		}
+	}
+}
