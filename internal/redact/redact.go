@@ -4,9 +4,11 @@ package redact
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -32,10 +34,26 @@ func Refusal(err error) error {
 			cause.Message = kind.String()
 		case "": // an admission policy's own words
 		default:
-			cause.Message = field.ErrorTypeInvalid.String()
+			immutable := IsImmutable(*cause)
+			if cause.Message = field.ErrorTypeInvalid.String(); immutable {
+				cause.Message += ": field is immutable"
+			}
 		}
 		faults = append(faults, strings.TrimPrefix(cause.Field+": "+cause.Message, ": "))
 	}
 	status.Details, status.Message = details, "the API server finds it invalid: "+strings.Join(faults, "; ")
 	return &apierrors.StatusError{ErrStatus: status}
+}
+
+// The server has no code for an immutable field, only these ways to say it. They are
+// matched in the explanation, which follows any value that a message quotes.
+var saysImmutable = regexp.MustCompile(`(?i)immutable|may not change|may change only|cannot change|may not be changed|cannot be changed|updates to .* are forbidden`)
+
+// IsImmutable looks past the value, where the word could be the user's own.
+func IsImmutable(cause metav1.StatusCause) bool {
+	explanation, _, _ := strings.Cut(cause.Message, "\n")
+	if cause.Type != metav1.CauseTypeForbidden {
+		explanation = cause.Message[strings.LastIndex(cause.Message, ": ")+1:]
+	}
+	return saysImmutable.MatchString(explanation)
 }
