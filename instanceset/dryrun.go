@@ -3,12 +3,10 @@ package instanceset
 import (
 	"context"
 	"errors"
-	"regexp"
-	"strings"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/reconcilekit/reconcilekit"
 )
@@ -33,8 +31,12 @@ func (o *observer) trySuccessors(ctx context.Context, list []succession) (again 
 			continue
 		}
 		// Admission comes before the server finds that the name is taken.
-		switch err := o.dryRunner.DryRunCreate(ctx, s.next.DeepCopy()); {
-		case err == nil || apierrors.IsAlreadyExists(err) || fitsOnceFreed(err, s):
+		switch err := o.dryRun(ctx, s.next); {
+		case err == nil || apierrors.IsAlreadyExists(err):
+		case fitsOnceFreed(err, s.pod):
+			if err := o.cameBack(s.revision, err); err != nil {
+				o.answers.refused[s.revision], again = err, true
+			}
 		case errors.Is(err, errors.ErrUnsupported):
 			o.answers.canDryRun, again = false, true
 		default:
@@ -44,49 +46,27 @@ func (o *observer) trySuccessors(ctx context.Context, list []succession) (again 
 	return again
 }
 
-var quotaMessage = regexp.MustCompile(`exceeded quota: \S+, requested: \S+, used: (\S+), limited: (\S+)`)
-
-// fitsOnceFreed reports whether a ResourceQuota refuses the successor only because
-// it still counts the pod that is to go. The server gives the figures only as text.
-func fitsOnceFreed(err error, s succession) bool {
-	match := quotaMessage.FindStringSubmatch(err.Error())
-	if match == nil || !apierrors.IsForbidden(err) {
-		return false
-	}
-	used, limited := parseAmounts(match[1]), parseAmounts(match[2])
-	for name, total := range used {
-		// What the template leaves unset is defaulted alike in both pods.
-		if next := charge(s.next, name); !next.IsZero() {
-			total.Add(next)
-			total.Sub(charge(s.pod, name))
-		}
-		if total.Cmp(limited[name]) > 0 {
-			return false
+// cameBack reports, as an error, a pod that stands in for one that the server refused.
+// A full quota hides any other that refuses too, so its figures are not believed twice.
+func (o *observer) cameBack(revision string, refusal error) error {
+	for i := range o.seen.Pods {
+		if pod := &o.seen.Pods[i]; pod.Annotations[refusedAnnotation] == revision && pod.Labels[revisionLabelKey] != revision && pod.DeletionTimestamp == nil {
+			return fmt.Errorf("%s came back on its old revision. To try again now, delete that pod: %w", pod.Name, refusal)
 		}
 	}
-	return len(used) > 0
+	return nil
 }
 
-func parseAmounts(text string) map[string]resource.Quantity {
-	amounts := map[string]resource.Quantity{}
-	for pair := range strings.SplitSeq(text, ",") {
-		name, value, _ := strings.Cut(pair, "=")
-		if amount, err := resource.ParseQuantity(value); err == nil {
-			amounts[name] = amount
-		}
+// needsFallback reports whether old should be made in place of next, which the server
+// refused with err. A quota counts a pod for a moment after it has gone. Had it caught
+// up only in time for old, the instance would be restarted for nothing.
+func (o *observer) needsFallback(ctx context.Context, err error, next, old reconcilekit.Object) bool {
+	if !isRefusal(err) || !o.answers.canDryRun || !quotaMessage.MatchString(err.Error()) {
+		return isRefusal(err)
 	}
-	return amounts
+	return !isRefusal(o.dryRun(ctx, old)) && o.dryRun(ctx, next) != nil
 }
 
-// charge is what a pod's containers add to a quota's resource, such as limits.cpu.
-func charge(pod *corev1.Pod, name string) (sum resource.Quantity) {
-	name, isLimit := strings.CutPrefix(strings.TrimPrefix(name, "requests."), "limits.")
-	for _, c := range pod.Spec.Containers {
-		amount, requested := c.Resources.Requests[corev1.ResourceName(name)]
-		if isLimit || !requested {
-			amount = c.Resources.Limits[corev1.ResourceName(name)]
-		}
-		sum.Add(amount)
-	}
-	return sum
+func (o *observer) dryRun(ctx context.Context, obj reconcilekit.Object) error {
+	return o.dryRunner.DryRunCreate(ctx, obj.DeepCopyObject().(reconcilekit.Object))
 }

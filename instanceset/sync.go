@@ -84,7 +84,7 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 		result.Waitf(n.reason, "%s", n.message)
 		result.RecheckAfter(recheckRefused)
 	}
-	err = errors.Join(err, confirmPods(ctx, c, o.live, plan.Steps, outcomes), fallBack(ctx, run, &result.Plan, d.fallbacks, outcomes))
+	err = errors.Join(err, confirmPods(ctx, c, o.live, plan.Steps, outcomes), o.fallBack(ctx, run, &result.Plan, d.fallbacks, outcomes))
 	if err != nil || refused != nil {
 		m := setConditions.For(&result.Status.Conditions, result.Status.ObservedGeneration, now).Since(set.Status.Conditions)
 		for _, c := range pvcConditions {
@@ -118,11 +118,11 @@ func takeRefusals(ctx context.Context, refusable map[int]topic, outcomes []recon
 
 // fallBack brings back on its old revision each instance for which the server refused
 // the new pod, or what that needs. It adds those steps to the plan.
-func fallBack(ctx context.Context, run pass.Pass, plan *reconcilekit.Plan, pods map[int]*corev1.Pod, outcomes []reconcilekit.Outcome) error {
+func (o *observer) fallBack(ctx context.Context, run pass.Pass, plan *reconcilekit.Plan, pods map[int]*corev1.Pod, outcomes []reconcilekit.Outcome) error {
 	var second reconcilekit.Plan
 	wasRefused := func(i int) bool { return isRefusal(outcomes[i].Err) }
 	for i := range outcomes {
-		if pod := pods[i]; pod != nil && (wasRefused(i) || slices.ContainsFunc(plan.Steps[i].Needs, wasRefused)) {
+		if pod := pods[i]; pod != nil && (o.needsFallback(ctx, outcomes[i].Err, plan.Steps[i].Object, pod) || slices.ContainsFunc(plan.Steps[i].Needs, wasRefused)) {
 			second.Add(reconcilekit.Step{Verb: reconcilekit.Create, Object: pod, Reason: ReasonCreate, Message: "keeps its old revision, since the server refuses the new one"})
 		}
 	}

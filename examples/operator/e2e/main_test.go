@@ -135,7 +135,7 @@ func startControllers() (stop func(), err error) {
 	// Without the node lifecycle controller, Nodes need no heartbeat to stay Ready.
 	controllers, err := startComponent("kube-controller-manager",
 		"--pvclaimbinder-sync-period=2s", "--flex-volume-plugin-dir="+filepath.Join(scratch, "flex"),
-		"--controllers=deployment,replicaset,statefulset,disruption,garbagecollector,namespace,persistentvolume-binder,pvc-protection,pv-protection")
+		"--controllers=deployment,replicaset,statefulset,disruption,garbagecollector,namespace,persistentvolume-binder,pvc-protection,pv-protection,resourcequota")
 	if err != nil {
 		return nil, err
 	}
