@@ -10,10 +10,13 @@ import (
 	"github.com/reconcilekit/reconcilekit"
 )
 
-// DryRunCreate asks whether the server would create obj, and stores nothing. A Sync
-// uses it to keep a pod whose successor would be refused. It returns
-// [errors.ErrUnsupported] if the wrapped client's options have no DryRun field.
+// DryRunCreate asks whether the server would create obj, and changes neither the
+// cluster nor obj. A Sync uses it to keep a pod whose successor would be refused. It
+// returns [errors.ErrUnsupported] if the wrapped client's options have no DryRun field.
 func (c *Client) DryRunCreate(ctx context.Context, obj reconcilekit.Object) error {
+	if _, err := as[reconcilekit.Object](obj); err == nil {
+		obj, _ = obj.DeepCopyObject().(reconcilekit.Object)
+	}
 	return c.do(ctx, c.dryRun, obj)
 }
 
@@ -26,11 +29,11 @@ func dryRunner[Obj, Option any](create func(context.Context, Obj, ...Option) err
 		}
 		options := reflect.New(apply.Type.In(0).Elem())
 		option, ok := options.Interface().(Option)
-		dryRun := options.Elem().FieldByName("DryRun")
-		if !ok || !dryRun.IsValid() || dryRun.Type() != reflect.TypeFor[[]string]() {
+		dryRun, _ := options.Elem().Type().FieldByName("DryRun")
+		if !ok || len(dryRun.Index) != 1 || dryRun.Type != reflect.TypeFor[[]string]() {
 			return errors.ErrUnsupported
 		}
-		dryRun.Set(reflect.ValueOf([]string{metav1.DryRunAll}))
+		options.Elem().FieldByIndex(dryRun.Index).Set(reflect.ValueOf([]string{metav1.DryRunAll}))
 		return create(ctx, obj, option)
 	})
 }

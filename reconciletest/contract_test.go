@@ -19,7 +19,8 @@ func TestContract(t *testing.T) {
 		c := reconciletest.NewCluster(&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: contract.ExpandableClass}, AllowVolumeExpansion: ptr.To(true)})
 		c.NeverReady(runsBadImage)
 		start := c.Clock().Now()
-		return contract.Backend{Client: c, Namespace: namespace, DeleteWith: c.DeleteWith, Wait: func() bool {
+		forbid := func() { c.AddWebhook(refuseHostNetwork) }
+		return contract.Backend{Client: c, Namespace: namespace, DeleteWith: c.DeleteWith, ForbidHostNetwork: forbid, Wait: func() bool {
 			require.NoError(t, c.Advance(t.Context(), time.Second))
 			return c.Clock().Since(start) < time.Minute
 		}}

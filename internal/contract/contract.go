@@ -39,6 +39,9 @@ type Backend struct {
 	KeepsTypeMeta bool
 	// DeleteWith deletes with a propagation policy, which a Client cannot.
 	DeleteWith func(context.Context, reconcilekit.Object, metav1.DeletionPropagation) error
+	// ForbidHostNetwork has admission refuse such pods in the namespace, now or soon.
+	// Only a client with the method DryRunCreate needs it.
+	ForbidHostNetwork func()
 	// Wait gives the controllers a moment. It reports false when waiting has become pointless.
 	Wait func() bool
 }
@@ -46,7 +49,7 @@ type Backend struct {
 // Run runs the suite in parallel subtests, each with a backend from connect.
 func Run(t *testing.T, connect func(*testing.T) Backend) {
 	t.Helper()
-	for _, group := range []map[string]func(*suite){objectCases(), readCases(), customCases(), patchCases(), deletionCases(), podCases(), claimCases(), workloadCases(), defaultCases()} {
+	for _, group := range []map[string]func(*suite){objectCases(), readCases(), customCases(), patchCases(), deletionCases(), podCases(), dryRunCases(), claimCases(), workloadCases(), defaultCases()} {
 		for _, name := range slices.Sorted(maps.Keys(group)) {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

@@ -23,11 +23,12 @@ func TestContract(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			contract.Run(t, func(t *testing.T) contract.Backend {
-				deadline := time.Now().Add(patience)
+				deadline, namespace := time.Now().Add(patience), newNamespace(t)
 				return contract.Backend{
-					Client:        c,
-					KeepsTypeMeta: name == "client-go",
-					Namespace:     newNamespace(t),
+					Client:            c,
+					KeepsTypeMeta:     name == "client-go",
+					Namespace:         namespace,
+					ForbidHostNetwork: func() { enforceBaseline(t, namespace) },
 					DeleteWith: func(ctx context.Context, obj reconcilekit.Object, policy metav1.DeletionPropagation) error {
 						return admin.Delete(ctx, obj, client.PropagationPolicy(policy))
 					},
