@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
@@ -34,6 +35,8 @@ func (r *Databases) syncService(ctx context.Context, set *instanceset.InstanceSe
 	case apierrors.IsNotFound(err):
 		err = r.client.Create(ctx, want)
 	case err != nil:
+	case metav1.GetControllerOf(have) == nil && labels.SelectorFromSet(want.Labels).Matches(labels.Set(have.Labels)):
+		err = r.adoptService(ctx, have, want, opts)
 	case !metav1.IsControlledBy(have, opts.Owner):
 		err = errors.New("it belongs to someone else")
 	case specIsValid:
@@ -43,6 +46,18 @@ func (r *Databases) syncService(ctx context.Context, set *instanceset.InstanceSe
 		return fmt.Errorf("writing service %s: %w", want.Name, err)
 	}
 	return nil
+}
+
+// adoptService takes back a Service that --cascade=orphan left behind. It reads the
+// database again, since the cached one may be the very one that is being deleted.
+func (r *Databases) adoptService(ctx context.Context, have, want *corev1.Service, opts instanceset.Options) error {
+	db := undecoded(databaseKind)
+	if err := opts.Live.Get(ctx, client.ObjectKeyFromObject(opts.Owner), db); err != nil || db.GetUID() != opts.Owner.GetUID() || db.GetDeletionTimestamp() != nil {
+		return err
+	}
+	next := have.DeepCopy()
+	next.OwnerReferences = append(next.OwnerReferences, want.OwnerReferences...)
+	return r.client.Patch(ctx, next, client.MergeFromWithOptions(have, client.MergeFromWithOptimisticLock{}))
 }
 
 // mendService patches with a resourceVersion, since the cached Service may have

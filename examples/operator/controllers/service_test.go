@@ -11,12 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/reconcilekit/reconcilekit/bridge"
 	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/examples/operator/api/v1alpha1"
 	"github.com/reconcilekit/reconcilekit/instanceset"
@@ -107,6 +109,26 @@ func TestStaleCacheLeavesAStrangersServiceAlone(t *testing.T) {
 	s.db.Spec.Template.Spec.Containers[0].Ports[0].ContainerPort = 6432
 	require.NoError(t, s.pass(t))
 	assert.Equal(t, theirs.Spec, s.stored(t).Spec)
+}
+
+func TestOnlyALivingDatabaseAdoptsItsService(t *testing.T) {
+	for name, tt := range map[string]struct {
+		meanwhile func(served) error
+		adopted   bool
+	}{
+		"it lives":      {func(served) error { return nil }, true},
+		"it is gone":    {func(s served) error { return s.server.Delete(t.Context(), s.db) }, false},
+		"it is another": {func(s served) error { s.db.UID = "0"; return nil }, false},
+		"it is going": {func(s served) error {
+			orphaning := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":["orphan"]}}`))
+			return errors.Join(s.server.Patch(t.Context(), s.db.DeepCopy(), orphaning), s.server.Delete(t.Context(), s.db))
+		}, false},
+	} {
+		s := serve(t)
+		s.options.Live, s.service.OwnerReferences = bridge.NewReader(s.server), nil
+		require.NoError(t, errors.Join(s.server.Update(t.Context(), s.service), tt.meanwhile(s), s.pass(t)), name)
+		assert.Equal(t, tt.adopted, metav1.IsControlledBy(s.stored(t), s.db), name)
+	}
 }
 
 func TestAServiceErrorDoesNotHideStalled(t *testing.T) {

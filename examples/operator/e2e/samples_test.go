@@ -99,16 +99,16 @@ func TestSuccessorsOfOrphans(t *testing.T) {
 		})
 	}
 
-	t.Log("workloads are adopted; a member's pod is left alone and reported")
+	t.Log("everything is adopted, and no pod restarts")
 	db, app = create()
-	awaitReady(t, app)
-	awaitCondition(t, db, conditions.Ready, metav1.ConditionFalse, "db-0 is blocked")
+	awaitReady(t, db, app)
+	eventually(t, func(c *assert.CollectT) {
+		for name, obj := range map[string]client.Object{"db-0": &corev1.Pod{}, "db-headless": &corev1.Service{}} {
+			require.NoError(c, admin.Get(t.Context(), client.ObjectKey{Namespace: ns, Name: name}, obj))
+			assert.True(c, metav1.IsControlledBy(obj, db), name)
+		}
+	})
 	assert.Equal(t, pods, podUIDs(t, ns))
-	require.NoError(t, errors.Join(
-		admin.Delete(t.Context(), &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "db-headless"}}),
-		admin.Delete(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "db-0"}}),
-	))
-	awaitReady(t, db)
 	assert.Equal(t, claims, claimUIDs(t, ns))
 
 	require.NoError(t, errors.Join(admin.Delete(t.Context(), db), admin.Delete(t.Context(), app)))

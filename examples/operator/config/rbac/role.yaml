@@ -30,6 +30,7 @@ rules:
   - services
   verbs:
   - create
+  - delete
   - list
   - patch
   - watch
