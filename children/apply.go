@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
@@ -41,9 +40,10 @@ func (s *scope) apply(ctx context.Context, run pass.Pass, d grounded, owner meta
 		case w == nil || w.wanted == nil:
 			errs = append(errs, outcome.Err)
 		case outcome.Err != nil:
-			st, recreate, err := refused(w, outcome.Err)
-			if states[w.wanted.index], errs = st, append(errs, err); recreate != nil && d.seen.unread == nil {
-				second.Add(recreate.Step)
+			st, instead, err := s.refused(w, outcome.Err)
+			states[w.wanted.index], errs = st, append(errs, err)
+			if instead != nil && (instead.Verb != reconcilekit.Delete || d.seen.unread == nil) {
+				second.Add(instead.Step)
 			}
 		case outcome.Object != nil && w.complete:
 			st, err := learn(ctx, run, w, outcome.Object)
@@ -51,14 +51,12 @@ func (s *scope) apply(ctx context.Context, run pass.Pass, d grounded, owner meta
 		}
 	}
 	// The record could not shrink in the plan if it had to grow first. Only lists from the server can allow it.
-	if complete && d.disrupts() && !d.final.equal(s.recordOf(owner)) {
-		second.Add(s.recordStep(owner, d.final))
+	shrinks := complete && d.disrupts() && !d.final.equal(s.recordOf(owner))
+	if shrinks {
+		second.Add(s.recordStep(owner, d.final)) // the only step, as none has failed
 	}
-	outcomes, err = run.Apply(ctx, &second)
-	for i, step := range second.Steps {
-		if step.Verb == reconcilekit.Patch && outcomes[i].Object != nil {
-			s.takeBack(owner, outcomes[i].Object)
-		}
+	if outcomes, err = run.Apply(ctx, &second); shrinks && outcomes[0].Object != nil {
+		s.takeBack(owner, outcomes[0].Object)
 	}
 	plan.Steps, plan.Waits = append(plan.Steps, second.Steps...), append(plan.Waits, second.Waits...)
 	plan.RecheckAfter(second.RequeueAfter)
@@ -112,19 +110,4 @@ func learn(ctx context.Context, run pass.Pass, w *write, answer reconcilekit.Obj
 		return st, fmt.Errorf("recording what the server made of %s: %w", w.id, err)
 	}
 	return st, nil
-}
-
-// refused says what follows from a failed write.
-func refused(w *write, err error) (_ state, recreate *write, _ error) {
-	fields := immutableFields(err)
-	switch {
-	case !apierrors.IsInvalid(err) && !apierrors.IsForbidden(err) && !apierrors.IsBadRequest(err):
-		return waiting(ReasonWriteFailed, "%v", err), nil, err // an outage is not the child's failure
-	case fields == "" || w.Verb != reconcilekit.Patch:
-		return failing(ReasonWriteFailed, err.Error()), nil, err
-	case w.wanted.Recreate:
-		return waiting(ReasonPending, "it has to be recreated"), recreation(w.wanted, w.live, fields), nil
-	}
-	return failing(ReasonImmutable, cannotChange(fields)), nil,
-		invalid(field.Invalid(w.wanted.path().Child("object"), w.id.String(), cannotChange(fields)))
 }

@@ -266,3 +266,13 @@ func TestAnOwnerThatIsReplacedWholeLeaksNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestANewRetentionSurvivesARefusedChange(t *testing.T) {
+	w := newWorld(t)
+	w.settle(children.Child{Object: claim("data", "1Gi"), Retention: children.Delete})
+	_, err := w.try(w, of(with(claim("data", "1Gi"), func(c *corev1.PersistentVolumeClaim) { c.Spec.AccessModes[0] = corev1.ReadWriteMany }))...)
+	require.ErrorContains(t, err, "cannot change in place")
+	w.remove(w.owner)
+	w.settle()
+	assert.True(t, w.has(claim("data", "1Gi")))
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/redact"
 )
 
 // discreet is a client whose errors for Secrets quote no value. The server and its
@@ -61,15 +62,25 @@ func (d discreet) guard(obj reconcilekit.Object, call func() error) error {
 	if err == nil || !secret || w == nil {
 		return err
 	}
+	is := func(target error) bool { return errors.Is(err, target) }
 	if status := apierrors.APIStatus(nil); errors.As(err, &status) {
-		return withheld(status.Status())
+		return &standIn{withheld(status.Status()), is}
 	}
 	// The client's own errors, such as a timeout, are kept unless they quote the request.
 	if quotes(err.Error(), w.sent) || w.live != nil && quotes(err.Error(), w.live.content) {
-		return errors.New("the request failed, " + whyWithheld)
+		return &standIn{errors.New("the request failed, " + whyWithheld), is}
 	}
 	return err
 }
+
+// A standIn matches what the error that it replaces does, and gives no way to reach that.
+type standIn struct {
+	error
+	is func(target error) bool
+}
+
+func (e *standIn) Is(target error) bool { return e.is(target) }
+func (e *standIn) Unwrap() error        { return e.error }
 
 func isSecret(obj reconcilekit.Object) bool {
 	kind, err := kinds.Of(obj, nil)
@@ -95,7 +106,7 @@ func withheld(status metav1.Status) error {
 		out.Details = &metav1.StatusDetails{Name: status.Details.Name, Kind: status.Details.Kind, RetryAfterSeconds: status.Details.RetryAfterSeconds}
 		for _, cause := range status.Details.Causes {
 			kept := metav1.StatusCause{Type: cause.Type, Field: cause.Field, Message: string(cause.Type)}
-			if isImmutable(cause) {
+			if redact.IsImmutable(cause) {
 				kept.Message = "field is immutable"
 			}
 			out.Details.Causes, facts = append(out.Details.Causes, kept), append(facts, kept.Field+": "+kept.Message)

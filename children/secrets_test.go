@@ -47,7 +47,7 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 		says string
 		is   func(error) bool
 	}{
-		"a value":   {apierrors.NewInvalid(schema.GroupKind{Kind: "Secret"}, "s", field.ErrorList{field.Invalid(field.NewPath("data"), "hunter2", "weak")}), "data: FieldValueInvalid", apierrors.IsInvalid},
+		"a value":   {apierrors.NewInvalid(schema.GroupKind{Kind: "Secret"}, "s", field.ErrorList{field.Invalid(field.NewPath("data"), "hunter2", "weak")}), "data: Invalid value", apierrors.IsInvalid},
 		"a part":    {apierrors.NewBadRequest(`admission webhook "vault" denied the request: hunter...`), `webhook "vault"`, apierrors.IsBadRequest},
 		"a right":   {apierrors.NewForbidden(secrets, "s", errors.New(denied)), denied, apierrors.IsForbidden},
 		"a request": {errors.New("cannot send aHVudGVyMg=="), "withheld", func(error) bool { return true }},
@@ -67,6 +67,7 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 				}), of(secret("s", "hunter2"))...)
 				require.ErrorContains(t, err, c.says)
 				assert.True(t, c.is(err))
+				assert.True(t, errors.Is(err, c.err) || apierrors.IsInvalid(err))
 				assertNoPassword(t, result, err, err.Error(), w.events)
 			})
 		}

@@ -60,34 +60,6 @@ type merger struct {
 	standing Set
 }
 
-// A position is where in an object a value is.
-type position struct {
-	node
-	place  place
-	parent *position
-	step   string
-}
-
-func (p *position) field(name string) position {
-	n := p.node.field(name)
-	if p.parent == nil {
-		return position{n, p.place.then(name), p, name}
-	}
-	return position{n, p.place.then(name), p, n.name}
-}
-
-func (p *position) element(key string) position {
-	step := "[" + key + "]"
-	return position{p.node.element(), p.place.then(step), p, step}
-}
-
-func (p *position) String() string {
-	if p.parent == nil {
-		return ""
-	}
-	return p.parent.String() + p.step
-}
-
 // overrules is asked where live is not what is wanted. It notes a change, unless
 // live is known to be what the server makes of want.
 func (m *merger) overrules(want, live any, at position) bool {
@@ -212,31 +184,4 @@ func (m *merger) withdraw(live any, at position) any {
 		m.change(at)
 	}
 	return nil
-}
-
-func same(a, b any) bool {
-	first, _ := json.Marshal(a) // decoded JSON encodes
-	second, _ := json.Marshal(b)
-	return slices.Equal(first, second)
-}
-
-// withoutEmpty makes a value the same whether it was read typed or unstructured.
-func withoutEmpty(value any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		out := make(map[string]any, len(value))
-		for name, inner := range value {
-			if inner = withoutEmpty(inner); !isEmpty(inner) && !isClaimTypeMeta(value, name) {
-				out[name] = inner
-			}
-		}
-		return out
-	case []any:
-		out := make([]any, len(value))
-		for i, inner := range value {
-			out[i] = withoutEmpty(inner)
-		}
-		return out
-	}
-	return value
 }

@@ -113,24 +113,6 @@ func zeroOf(t reflect.Type) (zero any) {
 	return zero
 }
 
-func isScalar(v any) bool {
-	switch v.(type) {
-	case map[string]any, []any:
-		return false
-	}
-	return true
-}
-
-func isEmpty(v any) bool {
-	switch v := v.(type) {
-	case map[string]any:
-		return len(v) == 0
-	case []any:
-		return len(v) == 0
-	}
-	return v == nil || v == "" || v == false || v == int64(0)
-}
-
 // Trim removes from content, in place, what its author did not set: nulls and, if it
 // was encoded from the Go type, the zero values that Go cannot leave out.
 func (s Schema) Trim(content map[string]any, typed bool) { trim(content, s.root(), typed) }

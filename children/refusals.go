@@ -1,0 +1,49 @@
+package children
+
+import (
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/redact"
+)
+
+// refused says what follows from a failed write, and what to write instead.
+func (s *scope) refused(w *write, err error) (_ state, instead *write, _ error) {
+	if !apierrors.IsInvalid(err) && !apierrors.IsForbidden(err) && !apierrors.IsBadRequest(err) {
+		return waiting(ReasonWriteFailed, "%v", err), nil, err // an outage is not the child's failure
+	}
+	if w.Verb == reconcilekit.Patch && w.wanted.retain && !w.live.stamp.Retain {
+		instead = s.remark(w.wanted, w.live) // a new retention must not fail with the rest of the patch
+	}
+	fields := immutableFields(err)
+	switch {
+	case fields == "" || w.Verb != reconcilekit.Patch:
+		return failing(ReasonWriteFailed, err.Error()), instead, err
+	case w.wanted.Recreate:
+		return waiting(ReasonPending, "it has to be recreated"), recreation(w.wanted, w.live, fields), nil
+	}
+	return failing(ReasonImmutable, cannotChange(fields)), instead,
+		invalid(field.Invalid(w.wanted.path().Child("object"), w.id.String(), cannotChange(fields)))
+}
+
+// immutableFields names the fields for which the server refused a change, if that is its only
+// complaint. With any other, an object that was deleted could not be created again.
+func immutableFields(err error) string {
+	var status apierrors.APIStatus
+	if !apierrors.IsInvalid(err) || !errors.As(err, &status) || status.Status().Details == nil {
+		return ""
+	}
+	var fields []string
+	for _, cause := range status.Status().Details.Causes {
+		if !redact.IsImmutable(cause) || cause.Field == "" {
+			return ""
+		}
+		fields = append(fields, cause.Field)
+	}
+	slices.Sort(fields)
+	return listed(slices.Compact(fields))
+}
