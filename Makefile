@@ -9,7 +9,7 @@ HISTORIES      ?= 50000
 
 SHELL       := bash
 .SHELLFLAGS := -euo pipefail -c
-.PHONY: test test-newest cover lint generate api api-check e2e e2e-node bench soak fuzz mutants limits
+.PHONY: test test-newest cover lint generate api api-check e2e e2e-node bench bench-api soak fuzz mutants limits
 
 test:
 	go test $(TESTFLAGS) ./...
@@ -48,6 +48,10 @@ e2e-node:
 
 bench:
 	go test -p=1 -run='^$$' -bench=. -benchmem -benchtime=300ms -count=3 ./... | tee /dev/stderr | go run ./internal/cmd/benchratio
+
+bench-api:
+	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh control-plane)}; \
+		BENCH_API=1 KUBEBUILDER_ASSETS=$$assets go -C $(OPERATOR) test -tags e2e -run='^$$' -bench='^BenchmarkAPI$$' -benchtime=1x -timeout=30m ./e2e
 
 soak:
 	go test ./internal/soak -count=1 -timeout=0 -v -run='^TestSoak$$' -histories=$(HISTORIES) $(TESTFLAGS)

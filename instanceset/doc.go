@@ -1,6 +1,6 @@
 // Package instanceset runs the pods and PVCs of a stateful service, such as a
 // database. It does what a StatefulSet does, and also lets instances differ,
-// takes a chosen one offline, updates the leader last, changes images in place,
+// takes a chosen one offline, updates the leader last, can change images in place,
 // and recovers by itself from a bad template. It reads the InstanceSet of
 // KubeBlocks, and needs nothing installed.
 //
@@ -32,33 +32,55 @@
 //
 //  1. The canary limit picks the instances that may move. The others stay on
 //     their revision, even if they lose their pod.
-//  2. Those that are not ready move at once. That is how fixing or reverting a
-//     template heals the pods it broke.
+//  2. A pod that has never been ready on its revision moves at once. That is how
+//     fixing or reverting a template heals the pods that it broke. One that has
+//     lost readiness gets two minutes to regain it, and the next as long after it.
 //  3. Once every wanted pod exists and no other does, the rest move by ascending
 //     priority of their role, as far as the member strategy, maxUnavailable and
 //     [Options.Hold] allow. An updated pod must be available, and have a role if
 //     there are roles, before later ones go.
 //
-// A bad revision does not spread. While it has pods and none is available, a pod
-// of a revision that works keeps that revision if it stumbles, and comes back on
-// it if it is lost, ahead of its turn if need be.
+// A pod is not deleted if the server would refuse its successor, or if one of its
+// PVCs is being deleted. A condition then says so.
 //
-// Images, labels and annotations are edited in place, and such a pod is
-// unavailable until its container has restarted. An init container does not run
-// again for a new image. Other changes recreate the pod, and so does a new value
-// for the annotation kubectl.kubernetes.io/restartedAt or kubeblocks.io/restart.
+// A new image recreates the pod, unless [Options.PodStatus] or spec.podUpgradePolicy
+// has it edited in place. Labels, annotations and added tolerations are edited in
+// place. Whatever a running pod would not notice recreates it, and so does an
+// annotation whose key says checksum, hash or digest, kubectl.kubernetes.io/restartedAt
+// and those of [Options.RestartAnnotations].
 //
 // What the server returned for the last write is the measure of drift. Defaults
 // and what webhooks inject or rewrite are therefore left alone, while an image
 // or a template's label that someone edits later is put back.
 //
-// # Claims
+// # Removing instances
 //
-// Claims grow and never shrink. They are retained unless the retention policy
-// says otherwise, and an offline instance's always are. A retained PVC has no
-// owner reference, and goes to the next set of the same name. To hand a set a
-// PVC of your own, such as one restored from a snapshot, give it the name that
-// the instance wants and the label [Keys.Set].
+// Scaling in, renaming a template, taking an instance offline and stopping pass the
+// same gate as updates. Members that are not ready go first and the leader last.
+// Voters go one at a time. Unless the whole set is going, a serving member stays while
+// its removal would cost the quorum, or leave fewer than replicas - maxUnavailable serving.
+//
+// # Coming back
+//
+// An instance that has run before gets its pod back at once, whatever its neighbours
+// do. It keeps the revision that it had until a pod has served on the new one, also
+// across a drain, a stop or scaling to zero, and if the server refuses the new one.
+// A pod that ends as soon as it is made is replaced after a delay that doubles from
+// a second to five minutes.
+//
+// # PVCs
+//
+// PVCs follow their template's size, upwards, and its volumeAttributesClassName. The
+// condition [ConditionClaimsMatch] reports what cannot change. Renaming a PVC template
+// is refused, since the instances would start on empty volumes. To do it on purpose,
+// list both templates until every instance is updated, and then remove the old one.
+//
+// PVCs are retained unless the retention policy says otherwise, and an offline
+// instance's always are. A retained PVC has no owner reference, and goes to the next
+// set of the same name, unless the owner that it records still exists. So do pods that
+// lost their owner to --cascade=orphan or to a restore from backup, with no restart.
+// To hand a set a PVC of your own, such as one restored from a snapshot, give it the
+// name that the instance wants and the label [Keys.Set].
 //
 // # Naming alone
 //
@@ -69,13 +91,11 @@
 // # What it does not do
 //
 // It runs nothing inside pods: probing roles, switching over and changing the
-// membership are yours. Scaling in is not limited by maxUnavailable or by the
-// quorum, and renaming a template without ordinals is scaling in and out; pace
-// them with [Options.Hold]. It does not resize a running pod, adopt a pod, force
-// one off a lost node, or consult PodDisruptionBudgets.
+// membership are yours. It does not resize a running pod, adopt a pod that it did not
+// make, force one off a lost node, or consult PodDisruptionBudgets.
 //
-// Outside an update, OrderedReady makes a lost pod wait for the one before it, as
-// in a StatefulSet. If a pod cannot be ready without a quorum, use Parallel.
+// The first time, OrderedReady creates a pod only once the one before it is ready, as
+// a StatefulSet does. If a pod cannot be ready without a quorum, use Parallel.
 //
 // There is no spec.selector. A set selects its pods by the labels of [Keys], and
 // publishes that selector in its status. The template's labels are on the pods,

@@ -13,7 +13,7 @@ import (
 
 // Options tunes [Sync] and [Plan]. The zero value works.
 //
-// The functions in it are called while planning, possibly twice in a pass. They
+// The functions in it are called while planning, several times in a pass. They
 // must be pure: no I/O, and the same answer for the same argument.
 type Options struct {
 	// Owner controls the children, in place of the set. Set it to your own
@@ -25,8 +25,8 @@ type Options struct {
 	// Scheme gives the owner's kind if its TypeMeta is empty.
 	Scheme *runtime.Scheme
 
-	// Live reads from the API server. Sync plans again from it, and reads the owner
-	// again, before it creates, disrupts or deletes anything. A settled pass does not
+	// Live reads from the API server. Before Sync creates, disrupts or deletes anything,
+	// it reads from it the owner and what the plan depends on. A settled pass does not
 	// use it. Nil means the client's own way past its cache, which the clients of
 	// bridge and reconciletest have. Set it for any other client that has a cache.
 	Live reconcilekit.Reader
@@ -45,7 +45,8 @@ type Options struct {
 	// Clock gives Sync the time. Nil is real time.
 	Clock clock.PassiveClock
 
-	// Recorder, if set, gets an event on the owner for each step.
+	// Recorder, if set, gets an event on the owner for each batch of steps, bookkeeping
+	// apart, and a Warning while an instance is held, blocked, or down for over five minutes.
 	Recorder reconcilekit.EventRecorder
 
 	// Keys are the label keys. Do not change them once a set has children.

@@ -94,7 +94,7 @@ type InstanceSetSpec struct {
 	// default they never are.
 	PersistentVolumeClaimRetentionPolicy *PersistentVolumeClaimRetentionPolicy `json:"persistentVolumeClaimRetentionPolicy,omitempty"`
 
-	// Stop deletes every pod and keeps the PVCs.
+	// Stop deletes every pod, the leader's last, and keeps the PVCs.
 	Stop *bool `json:"stop,omitempty"`
 
 	// Paused suspends every write. The status is still brought up to date.
@@ -104,15 +104,16 @@ type InstanceSetSpec struct {
 	// +kubebuilder:validation:Minimum=0
 	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
 
-	// PodManagementPolicy paces scaling. OrderedReady, the default, creates a
-	// pod once those before it are available, and deletes one at a time from
-	// the end. Parallel does not wait.
+	// PodManagementPolicy paces scaling. OrderedReady, the default, creates a new
+	// instance once those before it are available, and removes one at a time.
+	// Parallel does not wait, except that voters leave one at a time. Under
+	// either, an instance that has run before gets its pod back at once.
 	// +kubebuilder:validation:Enum=OrderedReady;Parallel
 	PodManagementPolicy appsv1.PodManagementPolicyType `json:"podManagementPolicy,omitempty"`
 
-	// ParallelPodManagementConcurrency caps the pods that Parallel has starting
-	// or stopping at once: a number, or a percentage of Replicas rounded up.
-	// By default there is no cap.
+	// ParallelPodManagementConcurrency caps the new instances that Parallel has
+	// starting, and those that it has leaving, at once: a number, or a percentage of
+	// Replicas rounded up. By default there is no cap.
 	ParallelPodManagementConcurrency *intstr.IntOrString `json:"parallelPodManagementConcurrency,omitempty"`
 
 	// Roles are the parts that members play, such as leader and follower.
@@ -128,9 +129,11 @@ type InstanceSetSpec struct {
 	InstanceUpdateStrategy *InstanceUpdateStrategy `json:"instanceUpdateStrategy,omitempty"`
 
 	// PodUpdatePolicy says how a pod is changed when its containers stay the same.
+	// The default is PreferInPlace.
 	PodUpdatePolicy PodUpdatePolicyType `json:"podUpdatePolicy,omitempty"`
 
-	// PodUpgradePolicy says how a pod is changed when its containers differ.
+	// PodUpgradePolicy says how a pod is changed when its containers differ. By default
+	// it is recreated, unless a readiness gate can first take it out of service.
 	PodUpgradePolicy PodUpdatePolicyType `json:"podUpgradePolicy,omitempty"`
 }
 

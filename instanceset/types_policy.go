@@ -93,20 +93,20 @@ type RollingUpdate struct {
 	Replicas *intstr.IntOrString `json:"replicas,omitempty"`
 
 	// MaxUnavailable is how many instances may be unavailable, for any reason,
-	// once an update has taken one down. A percentage is rounded down. The
-	// default and the minimum are 1.
+	// once an update or a removal has taken one down. A percentage is rounded
+	// down. The default and the minimum are 1.
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 }
 
 // +kubebuilder:validation:Enum=PreferInPlace;ReCreate;StrictInPlace
 
-// PodUpdatePolicyType chooses between editing a pod and recreating it. Images,
-// labels, annotations, added tolerations and a shortened
-// activeDeadlineSeconds can be edited in place.
+// PodUpdatePolicyType chooses between editing a pod and recreating it. Labels,
+// annotations, added tolerations and the images of containers, but not of init
+// containers, can be edited in place.
 type PodUpdatePolicyType string
 
 const (
-	// PreferInPlacePodUpdatePolicyType, the default, recreates a pod only for
+	// PreferInPlacePodUpdatePolicyType recreates a pod only for
 	// a change that cannot be made in place.
 	PreferInPlacePodUpdatePolicyType PodUpdatePolicyType = "PreferInPlace"
 	// ReCreatePodUpdatePolicyType recreates a pod for every change.

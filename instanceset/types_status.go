@@ -32,7 +32,8 @@ type InstanceSetStatus struct {
 	InstanceStatus []InstanceStatus `json:"instanceStatus,omitempty"`
 
 	// AssignedOrdinals lists the ordinals of each template under flat naming,
-	// which keeps names stable. Only Discrete is read and written.
+	// which keeps names stable. Only Discrete is read and written. Templates
+	// that do not fit in 512 KiB are left out.
 	AssignedOrdinals map[string]Ordinals `json:"assignedOrdinals,omitempty"`
 
 	// Conditions say whether the set is Ready and, if not, what it waits for.

@@ -47,7 +47,7 @@ func newScheme(more ...func(*runtime.Scheme) error) *runtime.Scheme {
 
 // newNamespace returns a namespace for this test alone. It goes with the control
 // plane, because deleting one costs the server seconds.
-func newNamespace(t *testing.T) string {
+func newNamespace(t testing.TB) string {
 	t.Helper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	require.NoError(t, admin.Create(t.Context(), namespace))

@@ -109,6 +109,11 @@ func startAPIServer() error {
 		Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").          // the strictest RBAC that users meet
 		Append("advertise-address", "127.0.0.1").Append("endpoint-reconciler-type", "none"). // boots without a default route
 		Append("feature-gates", "WatchList=false")                                           // this etcd cannot stream lists
+	if benchmarking() {
+		if err := enableAudit(server); err != nil {
+			return err
+		}
+	}
 	if plane.ControlPlane.Etcd.Path, err = tethered("etcd"); err != nil {
 		return err
 	}
