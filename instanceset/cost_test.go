@@ -117,6 +117,25 @@ func TestALongRolloutSurvivesTheLossOfEveryPod(t *testing.T) {
 	}
 }
 
+func TestInALongRolloutOnlyAnInstanceThatHasNotArrivedFallsBack(t *testing.T) {
+	s := running(t, parallel, replicas(30))
+	s.edit(image("db:2"))
+	for !slices.ContainsFunc(s.pods(), func(pod corev1.Pod) bool { return pod.Name == "db-27" && pod.DeletionTimestamp != nil }) {
+		s.advance(time.Second)
+		s.pass()
+	}
+	s.AddWebhook(func(obj, old reconcilekit.Object) error {
+		if pod, ok := obj.(*corev1.Pod); ok && old == nil && pod.Spec.Containers[0].Image == "db:2" {
+			return errors.New("denied")
+		}
+		return nil
+	})
+	require.NoError(t, s.Delete(t.Context(), s.pod("db-29")))
+	require.ErrorContains(t, s.Settle(t.Context(), s.reconcile), "denied")
+	require.Equal(t, "db:1", s.pod("db-27").Spec.Containers[0].Image)
+	require.NotContains(t, s.images(), "db-29", "it has run db:2, so db:1 may not read its data")
+}
+
 func TestRefusedPodsCostLittleAndStarveNobody(t *testing.T) {
 	for name, tc := range map[string]struct {
 		spec       tweak

@@ -37,6 +37,7 @@ func (inv *inventory) recallRevisions() {
 			}
 		}
 	}
+	inv.forgetPrevious()
 	// What an instance ran before it left counts only if those that stayed say
 	// nothing of the rollout, or it might come back further behind than they are.
 	rollingOut := sets.New[*group]()
@@ -48,6 +49,26 @@ func (inv *inventory) recallRevisions() {
 	for _, m := range inv.wanted {
 		if m.departed && m.pod == nil && rollingOut.Has(m.template) {
 			m.current = ""
+		}
+	}
+}
+
+// forgetPrevious keeps an instance that has run its revision from going back to an
+// older one, which lists it only because that was not worth a request.
+func (inv *inventory) forgetPrevious() {
+	arriving := map[string]sets.Set[*member]{}
+	for _, m := range inv.wanted {
+		if m.previous == "" {
+			continue
+		}
+		if arriving[m.current] == nil {
+			arriving[m.current] = sets.New[*member]()
+			for _, entry := range inv.history.Stored(m.current).Arriving() {
+				arriving[m.current].Insert(inv.wantedIn(entry)...)
+			}
+		}
+		if some := arriving[m.current]; len(some) > 0 && !some.Has(m) {
+			m.previous = ""
 		}
 	}
 }

@@ -59,7 +59,8 @@ func (s *scope) writeSteps(p *policy, inv *inventory, t targets, v verdict, limi
 			w.made = append(w.made, in)
 		}
 	}
-	stored, err := w.writeRevisions(w.usage(t, intents), storable, t)
+	trimsWait := w.trimsCanWait(t)
+	stored, err := w.writeRevisions(w.usage(t, intents, trimsWait), storable, trimsWait)
 	if w.revisions = stored; stored.incomplete {
 		w.made, intents = nil, nil
 	}

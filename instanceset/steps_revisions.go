@@ -56,16 +56,15 @@ func (inv *inventory) anyOnItsWayOut() bool {
 
 // writeRevisions has an instance join one list before it leaves another, so that
 // a crash cannot leave it in none.
-func (w *stepWriter) writeRevisions(usage history.Usage, limit int, t targets) (storedRevisions, error) {
+func (w *stepWriter) writeRevisions(usage history.Usage, limit int, trimsWait bool) (storedRevisions, error) {
 	stored, base := storedRevisions{byHash: map[string][]int{}}, w.childMeta(w.set.Name)
 	list, err := usage.Writes(&base, limit)
-	trimsCanWait, gains := sync.OnceValue(func() bool { return w.trimsCanWait(t) }), 0
-	targets := sync.OnceValue(w.inv.targetHashes)
+	targets, gains := sync.OnceValue(w.inv.targetHashes), 0
 	for _, write := range list {
 		// Each intent that fits may bring a gain, and the rest must fit beside those.
 		switch gains += count(write.Gains && write.Verb != reconcilekit.Create); {
 		case write.Verb == reconcilekit.Create || write.Gains && gains <= len(w.made):
-		case write.Trims && trimsCanWait():
+		case write.Trims && trimsWait:
 			continue
 		case stored.incomplete || !w.room.take(revisionWrites):
 			stored.incomplete = stored.incomplete || write.Gains

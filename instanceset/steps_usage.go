@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
@@ -13,7 +15,7 @@ import (
 
 // usage says which revisions are needed once the intents are carried out, and what
 // each is to record.
-func (w *stepWriter) usage(t targets, intents map[*member]intent) history.Usage {
+func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool) history.Usage {
 	usage, keepDeparted := w.inv.history.NewUsage(), sync.OnceValue(w.rolloutUnfinished)
 	for _, m := range w.inv.members {
 		in := intents[m]
@@ -29,7 +31,9 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent) history.Usage 
 			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Departed })
 		}
 	}
-	w.recordProof(usage, t.evidence)
+	if w.recordProof(usage, t.evidence); trimsWait {
+		w.listArriving(usage, intents)
+	}
 	return usage
 }
 
@@ -47,6 +51,26 @@ func (w *stepWriter) listWanted(usage history.Usage, m *member, in intent) {
 		r.Instances = r.Instances.With(m.template.name, m.ordinal)
 	} else if m.pod == nil && w.set.Spec.FlatInstanceOrdinal {
 		target.Planned = target.Planned.With(m.template.name, m.ordinal)
+	}
+}
+
+// listArriving changes a revision's list only along with a write that is due anyway.
+func (w *stepWriter) listArriving(usage history.Usage, intents map[*member]intent) {
+	joined := sets.New[string]()
+	for _, m := range w.inv.wanted {
+		next := intents[m].next
+		joins := next != nil && next.Hash == m.target && m.current != m.target && !next.Customized
+		if r := usage.Of(m.target); joins || m.previous != "" && m.current == m.target && !m.rendered.Customized {
+			r.Arriving = r.Arriving.With(m.template.name, m.ordinal)
+		}
+		if joins {
+			joined.Insert(m.target)
+		}
+	}
+	for hash := range w.inv.targetHashes().Difference(joined) {
+		if stored := w.inv.history.Stored(hash); stored != nil {
+			usage.Of(hash).Arriving = stored.Arriving()
+		}
 	}
 }
 

@@ -25,6 +25,8 @@ const (
 	// The instances that are to go and have not been let go, and those that have left.
 	leavingKey  = "reconcilekit.io/leaving"
 	departedKey = "reconcilekit.io/departed"
+	// See Record.Arriving.
+	arrivingKey = "reconcilekit.io/arriving"
 	// A Proof.
 	unprovenKey = "reconcilekit.io/unproven"
 	// When its pods began to end without having been ready.

@@ -52,3 +52,6 @@ func (r *Revision) Leaving() ordinals.List { return ordinals.Parse(r.annotation(
 
 // Departed lists the instances that have left, and would come back on this revision.
 func (r *Revision) Departed() ordinals.List { return ordinals.Parse(r.annotation(departedKey)) }
+
+// Arriving is as in [Record].
+func (r *Revision) Arriving() ordinals.List { return ordinals.Parse(r.annotation(arrivingKey)) }

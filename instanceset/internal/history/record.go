@@ -13,6 +13,9 @@ import (
 // Record is what a revision's annotations are to say.
 type Record struct {
 	Instances, Planned ordinals.List
+	// Arriving, unless empty, are the only Instances that may not have run the revision
+	// yet. For the others, an older revision that still lists them is out of date.
+	Arriving ordinals.List
 	// These two are listed under [FormerKey].
 	Leaving, Departed ordinals.List
 	Proof             Proof
@@ -25,8 +28,9 @@ type Record struct {
 // An object has 256 KiB for its annotations. It takes some ten thousand gaps to
 // fill the longer lists, and what does not fit is left out.
 const (
-	longList  = 100 << 10
-	shortList = 25 << 10
+	longList     = 100 << 10
+	shortList    = 25 << 10
+	shortestList = 4 << 10
 )
 
 type storedList struct {
@@ -35,10 +39,10 @@ type storedList struct {
 	limit int
 }
 
-func (r *Record) lists() [4]storedList {
+func (r *Record) lists() [5]storedList {
 	return [...]storedList{
 		{instancesKey, r.Instances, longList}, {plannedKey, r.Planned, longList},
-		{leavingKey, r.Leaving, shortList}, {departedKey, r.Departed, shortList},
+		{leavingKey, r.Leaving, shortList}, {departedKey, r.Departed, shortList}, {arrivingKey, r.Arriving, shortestList},
 	}
 }
 
