@@ -84,16 +84,16 @@ func applyAfterWrites(s *suite) {
 }
 
 func applyWorkload(s *suite) {
-	ctx, d := s.Context(), s.deployment(1)
+	ctx, d := s.Context(), s.deployment(0)
 	wanted := func(image string) *appsac.DeploymentApplyConfiguration {
 		return appsac.Deployment(d.Name, d.Namespace).WithSpec(appsac.DeploymentSpec().
 			WithSelector(metaac.LabelSelector().WithMatchLabels(d.Spec.Selector.MatchLabels)).
 			WithTemplate(coreac.PodTemplateSpec().WithLabels(d.Spec.Selector.MatchLabels).
 				WithSpec(coreac.PodSpec().WithContainers(coreac.Container().WithName("main").WithImage(image)))))
 	}
-	reply := wanted("db:1")
-	s.ok(s.Apply(ctx, reply, client.FieldOwner("one")))
-	assert.EqualValues(s, 1, *reply.Spec.Replicas)
+	s.ok(s.Apply(ctx, wanted("db:1"), client.FieldOwner("one")))
+	s.ok(s.get(d))
+	assert.EqualValues(s, 1, *d.Spec.Replicas)
 	s.ok(s.apply(d, "spec: {replicas: 0, template: {spec: {containers: [{name: side, image: side}]}}}", "two"))
 	s.awaitAvailable(d)
 	assert.Equal(s, "{spec:{selector,template:{metadata:{labels:{app}},spec:{containers:{k:{name:main}:{.,image,name}}}}}}", owners(d)["one Apply"])
