@@ -10,6 +10,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilekit/reconcilekit/ctrlkit/ctrltest/testdata/contract"
 )
@@ -19,8 +20,10 @@ func TestManagerContract(t *testing.T) {
 	var crd apiextensionsv1.CustomResourceDefinition
 	require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(contract.CRD().Object, &crd))
 	installCRD(t, &crd)
+	require.NoError(t, admin.Get(t.Context(), client.ObjectKeyFromObject(&crd), &crd))
+	defer removeCRD(t, &crd)
 	mgr := newManager(t, adminConfig, ctrl.Options{Scheme: contract.Scheme()})
-	startManager(t, mgr)
+	defer startManager(t, mgr)()
 
 	// The group keeps the manager running until its parallel tests have ended.
 	t.Run("cases", func(t *testing.T) {
