@@ -224,7 +224,7 @@ func TestResults(t *testing.T) {
 	}{
 		"done":                 {},
 		"the soonest wins":     {a: result{Result: hour}, b: result{Result: minute}, after: time.Minute},
-		"Requeue":              {a: result{Result: reconcile.Result{Requeue: true}}, after: time.Second}, //nolint:staticcheck // It is still honoured.
+		"Requeue":              {a: result{Result: reconcile.Result{Requeue: true}}, after: time.Second},
 		"an error is retried":  {a: result{hour, cause}, after: time.Second, fails: true},
 		"but no terminal one":  {a: result{minute, reconcile.TerminalError(cause)}, b: result{Result: hour}, after: time.Hour, fails: true, terminal: true},
 		"which stops no other": {a: result{err: reconcile.TerminalError(cause)}, b: result{err: cause}, after: time.Second, fails: true},

@@ -27,8 +27,10 @@ import (
 // Backend is a manager on a cluster with a kubelet and [CRD]. Its scheme comes from [Scheme].
 type Backend struct {
 	client.Client
+	// APIReader is the manager's.
 	APIReader client.Reader
-	Indexer   client.FieldIndexer
+	// Indexer adds indexes to the cache of Client.
+	Indexer client.FieldIndexer
 	// Namespace exists, and is for one test alone.
 	Namespace string
 	// Wait gives the controllers and the cache a moment. It reports false when waiting has become pointless.

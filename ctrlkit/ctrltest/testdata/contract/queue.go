@@ -15,43 +15,51 @@ import (
 // GroupVersion is that of Queue.
 var GroupVersion = schema.GroupVersion{Group: "ctrltest.reconcilekit.io", Version: "v1"}
 
-// Queue is a custom resource as kubebuilder scaffolds one.
-type Queue struct {
+// A custom resource as kubebuilder scaffolds one. It is a fixture, and no part of the API.
+type (
+	// Queue is the resource.
+	Queue = queueObject
+	// QueueSpec is what is wanted of a Queue.
+	QueueSpec = queueSpec
+	// QueueStatus is what was seen of a Queue.
+	QueueStatus = queueStatus
+	// QueueList is a list of Queues.
+	QueueList = queueList
+)
+
+type queueObject struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 	Spec              QueueSpec   `json:"spec,omitzero"`
 	Status            QueueStatus `json:"status,omitzero"`
 }
 
-// QueueSpec is what is wanted of a Queue.
-type QueueSpec struct {
+type queueSpec struct {
 	Replicas int32    `json:"replicas,omitempty"`
 	Topics   []string `json:"topics,omitempty"`
 }
 
-// QueueStatus is what was seen of a Queue.
-type QueueStatus struct {
+type queueStatus struct {
 	Replicas   int32              `json:"replicas,omitempty"`
 	Phase      string             `json:"phase,omitempty"`
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// QueueList is a list of Queues.
-type QueueList struct {
+type queueList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []Queue `json:"items"`
 }
 
 // DeepCopyObject implements runtime.Object.
-func (q *Queue) DeepCopyObject() runtime.Object {
+func (q *queueObject) DeepCopyObject() runtime.Object {
 	out := *q
 	out.ObjectMeta, out.Spec.Topics, out.Status.Conditions = *q.DeepCopy(), slices.Clone(q.Spec.Topics), slices.Clone(q.Status.Conditions)
 	return &out
 }
 
 // DeepCopyObject implements runtime.Object.
-func (l *QueueList) DeepCopyObject() runtime.Object {
+func (l *queueList) DeepCopyObject() runtime.Object {
 	out := &QueueList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for i := range l.Items {
 		out.Items = append(out.Items, *l.Items[i].DeepCopyObject().(*Queue))
@@ -63,7 +71,8 @@ func (l *QueueList) DeepCopyObject() runtime.Object {
 func Scheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(clientgoscheme.AddToScheme(scheme))
-	scheme.AddKnownTypes(GroupVersion, &Queue{}, &QueueList{})
+	scheme.AddKnownTypeWithName(GroupVersion.WithKind("Queue"), &Queue{})
+	scheme.AddKnownTypeWithName(GroupVersion.WithKind("QueueList"), &QueueList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return scheme
 }
