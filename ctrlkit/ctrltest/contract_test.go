@@ -2,6 +2,7 @@ package ctrltest_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -56,9 +57,10 @@ func TestContract(t *testing.T) {
 				cluster.NeverReady(func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == "bad" })
 				c := ctrltest.NewClient(&cluster.Client, ctrltest.Options{CacheUnstructured: true})
 				return basic.Backend{
-					Client:    bridge.NewClient(split{reader(c), c, c}),
-					Namespace: namespace,
-					Wait:      waiter(t, cluster),
+					Client:            bridge.NewClient(split{reader(c), c, c}),
+					Namespace:         namespace,
+					Wait:              waiter(t, cluster),
+					ForbidHostNetwork: func() { cluster.AddWebhook(refuseHostNetwork) },
 					DeleteWith: func(ctx context.Context, obj reconcilekit.Object, policy metav1.DeletionPropagation) error {
 						return c.Delete(ctx, obj, client.PropagationPolicy(policy))
 					},
@@ -66,6 +68,13 @@ func TestContract(t *testing.T) {
 			})
 		})
 	}
+}
+
+func refuseHostNetwork(obj, _ reconcilekit.Object) error {
+	if pod, ok := obj.(*corev1.Pod); ok && pod.Spec.HostNetwork {
+		return errors.New("no pod may use the host's network")
+	}
+	return nil
 }
 
 type split struct {
