@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -66,7 +67,9 @@ func (r reader) Get(ctx context.Context, key types.NamespacedName, into reconcil
 }
 
 func (r reader) List(ctx context.Context, namespace string, selector labels.Selector, into runtime.Object) error {
-	r.w.pass.readLive = r.w.pass.readLive || r.live
+	if r.live {
+		r.w.pass.liveLists = append(r.w.pass.liveLists, liveList{fmt.Sprintf("%T", into), selector})
+	}
 	return r.note(r.from.List(ctx, namespace, selector, into))
 }
 

@@ -23,6 +23,7 @@ func (d database) guardClaim(w *world, write reconciletest.Write) {
 		}
 	case write.Verb == reconciletest.Delete:
 		w.checkCurrent()
+		w.checkListed(before)
 		instance := before.Labels[instanceKey]
 		w.discarded = with(w.discarded, before.Name, w.pass.edition)
 		w.check(neverOnDoubt, d.mayDiscard(instance), "the spec retains the claim")

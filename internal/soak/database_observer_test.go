@@ -32,6 +32,8 @@ type member struct {
 	blame    *database
 	// dismissed says that the operator deleted its pod while it served.
 	dismissed bool
+	// owed says that it lost its pod while it was held, and has been held ever since.
+	owed bool
 }
 
 const inServiceGate = "reconcilekit.io/in-service"
@@ -71,6 +73,9 @@ func (w *world) observe(write reconciletest.Write) {
 	switch write.Kind {
 	case "InstanceSet":
 		w.ownerWent = w.ownerWent || write.Verb == reconciletest.Delete
+		for _, m := range w.members {
+			m.owed = m.owed && write.Verb != reconciletest.Delete && w.spec().(database).holds(m.name)
+		}
 	case "PersistentVolumeClaim":
 		for _, m := range w.members {
 			if write.Verb == reconciletest.Delete && m.data == write.Key.Name {
@@ -83,7 +88,7 @@ func (w *world) observe(write reconciletest.Write) {
 		if ours {
 			w.pass.spec.(database).judge(w, m, after)
 		}
-		wasUp := m.up()
+		wasUp, wasLive := m.up(), m.live() && controlledBy(m.pod, w.pass.owner)
 		switch {
 		case m.pod == nil || after == nil:
 			m.joined, m.proven, m.dismissed = false, false, false
@@ -93,6 +98,9 @@ func (w *world) observe(write reconciletest.Write) {
 		m.pod = after
 		if w.look(m); wasUp && !m.up() && !ours {
 			w.struck = append(w.struck, m.name)
+		}
+		if wasLive && !m.live() && !w.ownerWent {
+			m.owed = w.spec().(database).holds(m.name) && w.pass.spec.(database).holds(m.name)
 		}
 	}
 }

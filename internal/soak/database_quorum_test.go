@@ -45,8 +45,8 @@ func firstQuorum(r *rand.Rand) spec {
 	if chance(r, 3) {
 		d.editPolicy(r)
 	}
-	if chance(r, 3) {
-		d.plain, d.variant = r.IntN(3), variant{name: "a", replicas: 2, from: oneOf[int32](r, 0, 1)}
+	if chance(r, 4) || d.flat && chance(r, 2) {
+		d.plain, d.variant = r.IntN(3), variant{name: "a", replicas: 2, from: oneOf[int32](r, 0, 1, 1)}
 	}
 	return d
 }
@@ -66,6 +66,9 @@ func (d database) raiseStakes(r *rand.Rand) database {
 	case 5, 6:
 		d.plain = another(r, d.plain, 0, 1, 2, 3)
 	case 7, 8:
+		if d.flat && d.variant.name == "" {
+			d.variant.from = 1 // which takes ordinals from running instances
+		}
 		d.variant.name, d.variant.replicas = another(r, d.variant.name, "a", "b"), cmp.Or(d.variant.replicas, 2)
 	case 9:
 		d.offline = another(r, d.offline, "app-0", "app-1", "app-a-1")
@@ -79,7 +82,7 @@ func (d database) raiseStakes(r *rand.Rand) database {
 		d.inPlace = !d.inPlace
 	}
 	if chance(r, 3) {
-		d.held = another(r, d.held, "", everyone, "app-1", "app-2", "app-a-1")
+		d.held = another(r, d.held, "", everyone, everyone, "app-1", "app-2", "app-a-1")
 	}
 	return d
 }

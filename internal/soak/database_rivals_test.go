@@ -54,6 +54,7 @@ func (w *world) interrupt(reconcile reconciletest.ReconcileFunc) {
 		}
 	}
 	w.pass, w.databasePass = first, firstNotes
+	w.interrupted = true
 }
 
 // namesake is an owner of another kind, whose set has our set's name. All that it

@@ -44,6 +44,8 @@ type databasePass struct {
 	struck    []string
 	// created counts the pods that it has made.
 	created int
+	// interrupted says that a second operator has decided since, and may want a leaver back.
+	interrupted bool
 }
 
 type takedown struct {
@@ -169,7 +171,9 @@ func (d database) review(w *world) {
 		case instanceset.ReasonMove:
 			w.check(restartsWhatChanged, d.flat && !d.allows(t.victim), "%s had no need to move", name)
 		default:
-			w.discarded = with(w.discarded, name, w.pass.edition)
+			if !w.interrupted {
+				w.discarded = with(w.discarded, name, w.pass.edition)
+			}
 			w.check(restartsWhatChanged, d.stop || d.flat || !d.allows(t.victim), "%s is wanted, and was deleted for %s", name, reason)
 		}
 	}
@@ -233,14 +237,16 @@ func (d database) verify(w *world) {
 	}
 }
 
-// verifyReturns finds a member that has data and was left without a pod.
+// verifyReturns finds a member that was left without a pod, though it is held or has data.
 func (d database) verifyReturns(w *world) {
-	if d.stop || d.flat || w.intruded {
-		return
-	}
-	for _, name := range d.names() {
-		m := w.member(name)
-		w.check(keepsQuorum, m.data == "" || m.pod != nil || d.image == banned || d.renamed, "%s has run before, and did not come back", name)
+	for _, m := range w.members {
+		if w.intruded || m.pod != nil {
+			continue
+		}
+		wanted := !d.flat && slices.Contains(d.names(), m.name)
+		w.check(keepsQuorum, !m.owed || d.stop && !wanted, "%s is held, and did not get its pod back", m.name)
+		// One that was scaled in has no revision to come back on but the new one.
+		w.check(keepsQuorum, m.data == "" || !wanted || d.stop || d.image == banned || d.renamed, "%s has run before, and did not come back", m.name)
 	}
 }
 

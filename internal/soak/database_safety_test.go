@@ -27,9 +27,13 @@ func (d database) judge(w *world, m *member, after *corev1.Pod) {
 		return
 	}
 	w.checkCurrent()
-	if deleted && !d.flat && d.allows(m.pod) && !w.pass.raced {
-		claim := w.claim(claimOf(m.pod))
-		w.check(keepsQuorum, claim == nil || claim.DeletionTimestamp == nil, "only the pod %s kept its PVC from going", m.name)
+	w.checkListed(m.pod)
+	if claim := w.claim(claimOf(m.pod)); deleted && claim != nil && !w.pass.raced {
+		w.check(keepsQuorum, claim.DeletionTimestamp == nil || d.flat || !d.allows(m.pod), "only the pod %s kept its PVC from going", m.name)
+		// One that a user has just made lacks the labels to be listed by.
+		if claim.Labels[instanceKey] != "" {
+			w.checkListed(claim)
+		}
 	}
 	// A hold that comes once the pod has left service comes too late.
 	w.check(keepsQuorum, !d.holds(m.name) || !m.live() || outOfService(m.pod), "%s is held", m.name)
@@ -175,7 +179,7 @@ func (d database) judgeStart(w *world, m *member, pod *corev1.Pod) {
 
 // checkCurrent is for a write that no pass may make for an owner that has changed.
 func (w *world) checkCurrent() {
-	if w.checkLive(); !w.pass.raced {
+	if !w.pass.raced {
 		stored := w.stored()
 		w.check(survivesLag, stored != nil && editionOf(stored) == w.pass.edition, "it was decided for an owner that has changed since")
 	}

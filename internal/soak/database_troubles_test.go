@@ -35,11 +35,6 @@ const (
 
 // endanger draws a mishap. Most do harm only beside an edit, so one follows.
 func (d database) endanger(r *rand.Rand) act {
-	if d.held != "" && chance(r, 2) {
-		return onOne(r, "drain a held pod", func(w *world) []reconcilekit.Object {
-			return slices.DeleteFunc(pods(w), func(pod reconcilekit.Object) bool { return !d.holds(pod.GetName()) })
-		}, remove)
-	}
 	a := oneOf(r,
 		befall(r, unready, oneOf(r, 1, 2, 9), oneOf(r, 30*time.Second, 3*time.Minute, 10*time.Minute)),
 		befall(r, unready, 9, oneOf(r, 90*time.Second, 10*time.Minute)),
@@ -55,6 +50,22 @@ func (d database) endanger(r *rand.Rand) act {
 	)
 	a.beforeEdit = !chance(r, 4)
 	return a
+}
+
+// cannotFinish says that something is held back or refused, which makes a drain telling.
+func (d database) cannotFinish() bool {
+	return d.quorum && (d.traits().stalls || d.gigs > maxGigs)
+}
+
+// drain prefers a pod that only Hold keeps.
+func (d database) drain(r *rand.Rand) act {
+	return onOne(r, "drain a held or serving pod", func(w *world) []reconcilekit.Object {
+		held := slices.DeleteFunc(pods(w), func(pod reconcilekit.Object) bool { return !d.holds(pod.GetName()) || !d.drops(pod.(*corev1.Pod)) })
+		if len(held) > 0 {
+			return held
+		}
+		return servingPods(w)
+	}, remove)
 }
 
 // befall brings a trouble on as many as n pods.

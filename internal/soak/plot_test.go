@@ -124,6 +124,9 @@ func generate(first func(*rand.Rand) spec, seed uint64) *plot {
 		switch n := r.IntN(20); {
 		case n < 9:
 			add(p.editTo(p.last().edit(r)), anyTime...)
+			if d, ok := p.last().(database); ok && d.cannotFinish() && chance(r, 2) {
+				add(d.drain(r), onceQuiet, onceQuiet, midway)
+			}
 		case n < 11:
 			add(p.editTo(p.last().spoil(r)), anyTime...)
 		case n < 13:

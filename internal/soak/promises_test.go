@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -56,7 +57,8 @@ type pass struct {
 	edition    string
 	ownerSince time.Time
 
-	readFailed, writeFailed, repairFailed, readLive, readOwnerLive bool
+	readFailed, writeFailed, repairFailed, readOwnerLive bool
+	liveLists                                            []liveList
 	// raced says that someone else has written since it began.
 	raced bool
 
@@ -139,7 +141,19 @@ func (w *world) checkKept(before, after map[string]string) {
 
 // checkLive is for a write that takes something down or advances a rollout.
 func (w *world) checkLive() {
-	w.check(survivesLag, w.pass.readLive, "it was decided from the cache alone")
+	w.check(survivesLag, len(w.pass.liveLists) > 0, "it was decided from the cache alone")
+}
+
+type liveList struct {
+	goType   string
+	selector labels.Selector
+}
+
+// checkListed is checkLive for a write that depends on one object above all.
+func (w *world) checkListed(obj reconcilekit.Object) {
+	w.check(survivesLag, slices.ContainsFunc(w.pass.liveLists, func(l liveList) bool {
+		return l.goType == fmt.Sprintf("%TList", obj) && l.selector.Matches(labels.Set(obj.GetLabels()))
+	}), "%s is known from the cache alone", obj.GetName())
 }
 
 // checkConditions judges the status of a quiet cluster, and reports whether it is Ready.

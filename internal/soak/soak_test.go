@@ -22,6 +22,7 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of each subject's first plot")
 	only      = flag.String("subjects", "", "play only these subjects, separated by commas")
 	replay    = flag.String("replay", "", "play only the plot that a failure names, such as adapter/17")
+	noFaults  = flag.Bool("no-faults", false, "play the same plots, but only their undisturbed histories")
 	maxFailed = flag.Int("failures", 1, "stop after this many plots have failed")
 )
 
@@ -56,7 +57,7 @@ func (j job) String() string { return fmt.Sprint(j.name, "/", j.seed) }
 
 func (j job) play(ctx context.Context) (tally, error) {
 	p := generate(j.first, j.seed)
-	report, err := p.scenario(ctx).Soak(ctx, j.seed, historiesPerPlot)
+	report, err := p.scenario(ctx).Soak(ctx, j.seed, historiesPerPlot*count(!*noFaults))
 	p.tally.histories, p.tally.faults = report.Histories, report.Faults
 	if err != nil {
 		err = fmt.Errorf("%v: %w\nthe first spec: %v\nreplay: go test ./internal/soak -run TestSoak -replay %v", j, err, p.specs[0], j)
