@@ -141,11 +141,12 @@ func TestDriftIsRepairedAndOthersAreKept(t *testing.T) {
 		"a volume's source": {web(func(s *appsv1.DeploymentSpec, _ *corev1.Container) {
 			s.Template.Spec.Volumes = []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 		}), nil, `{"spec":{"template":{"spec":{"volumes":[{"name":"v","emptyDir":null,"hostPath":{"path":"/"}}]}}}}`, "spec.template", "emptyDir", "hostPath"},
-		"a sidecar":   {web(nil), deployment("web", "web:2"), `{"spec":{"template":{"spec":{"containers":[{"name":"proxy","image":"p"}]}}}}`, "spec.template", "proxy", "web:1"},
-		"a restart":   {web(nil), withEnv("A"), `{"spec":{"template":{"metadata":{"annotations":{"restartedAt":"now"}}}}}`, "spec.template", "restartedAt", ""},
-		"our count":   {three(), nil, `{"spec":{"replicas":7}}`, "spec.replicas", "3", ""},
-		"their count": {web(nil), withEnv("A"), `{"spec":{"replicas":7}}`, "spec.replicas", "7", ""},
-		"a handover":  {three(), web(nil), `{}`, "spec.replicas", "3", ""},
+		"a sidecar":       {web(nil), deployment("web", "web:2"), `{"spec":{"template":{"spec":{"containers":[{"name":"proxy","image":"p"}]}}}}`, "spec.template", "proxy", "web:1"},
+		"a restart":       {web(nil), withEnv("A"), `{"spec":{"template":{"metadata":{"annotations":{"restartedAt":"now"}}}}}`, "spec.template", "restartedAt", ""},
+		"our count":       {three(), nil, `{"spec":{"replicas":7}}`, "spec.replicas", "3", ""},
+		"their count":     {web(nil), withEnv("A"), `{"spec":{"replicas":7}}`, "spec.replicas", "7", ""},
+		"a handover":      {three(), web(nil), `{}`, "spec.replicas", "3", ""},
+		"a repeated name": {widget(`{"env":[{"name":"A","value":1}]}`), nil, `{"spec":{"env":[{"name":"A","value":1},{"name":"A","value":2}]}}`, "spec", "1", "2"},
 		"in a custom kind": {widget(`{"a":{"x":1},"l":[{"name":"x"}],"z":0}`), widget(`{"z":0}`),
 			`{"spec":{"a":{"y":2},"l":[{"name":"x"},{"name":"y"}],"z":1}}`, "spec", `{"a":{"y":2},"l":[{"name":"y"}],"z":0}`, ""},
 	} {

@@ -22,19 +22,23 @@ func nameOf(element any) string {
 	return name
 }
 
+func keyOf(n node, element any) string {
+	object, isObject := element.(map[string]any)
+	if !isObject {
+		return fmt.Sprint(element)
+	}
+	key := fmt.Sprint(object[cmp.Or(n.mergeKey, "name")])
+	if protocol, _ := object["protocol"].(string); isPorts(n) && protocol != "" && protocol != "TCP" {
+		key += "/" + protocol
+	}
+	return key
+}
+
 // keysOf names the elements of a keyed list. Those that share a key go by their order.
 func keysOf(n node, list []any) []string {
 	keys, seen := make([]string, len(list)), make(map[string]int, len(list))
 	for i, element := range list {
-		object, isObject := element.(map[string]any)
-		key := element
-		if isObject {
-			key = object[cmp.Or(n.mergeKey, "name")]
-		}
-		keys[i] = fmt.Sprint(key)
-		if protocol, _ := object["protocol"].(string); isPorts(n) && protocol != "" && protocol != "TCP" {
-			keys[i] += "/" + protocol
-		}
+		keys[i] = keyOf(n, element)
 		for shared := keys[i]; seen[keys[i]] > 0; {
 			seen[shared]++
 			keys[i] = shared + "#" + strconv.Itoa(seen[shared])
@@ -79,6 +83,7 @@ func (m *merger) keyed(want, live []any, at position) []any {
 	taken := takenPortNames(at.node, ours)
 	for j, key := range liveKeys {
 		i, isOurs := wanted[key]
+		_, repeatsOurs := wanted[keyOf(at.node, live[j])]
 		switch {
 		case isOurs && keepOrder:
 			out = append(out, ours[i])
@@ -88,6 +93,7 @@ func (m *merger) keyed(want, live []any, at position) []any {
 			}
 		case m.Last.Fields.has(at.element(key).place), len(added) > 0 && taken[nameOf(live[j])]:
 			m.change(at.element(key))
+		case repeatsOurs && m.overrules(nil, live[j], at.element(key)): // a second variable of a name overrides the first
 		default:
 			out = append(out, live[j])
 		}

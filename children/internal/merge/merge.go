@@ -128,19 +128,27 @@ func (m *merger) holds(want, live any, at position) bool {
 	if live == nil {
 		return want == nil || isEmpty(want) && (at.plain && at.builtIn || at.optional && !at.pointer)
 	}
+	inner := merger{Input: Input{Last: Memory{Fields: m.Last.Fields}}}
 	switch want := want.(type) {
 	case map[string]any:
 		live, ok := live.(map[string]any)
 		if !ok || isOpaque(at.node) {
 			return ok && same(want, live)
 		}
-		inner := merger{Input: Input{Last: Memory{Fields: m.Last.Fields}}}
 		inner.object(want, live, at)
 		return len(inner.changed) == 0
 	case []any:
 		live, ok := live.([]any)
 		if !ok || len(live) != len(want) {
 			return false
+		}
+		// What was set by key cannot be looked up by index.
+		switch wasKeyed := m.Last.Fields.has(at.place) && !m.Last.Fields.has(at.place.whole()); {
+		case wasKeyed && isKeyed(at.node, want):
+			inner.keyed(want, live, at)
+			return len(inner.changed) == 0
+		case wasKeyed:
+			return same(want, live)
 		}
 		for i, key := range indexes(want) {
 			if !m.holds(want[i], live[i], at.element(key)) {
