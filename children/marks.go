@@ -53,9 +53,9 @@ func (s stamp) String() string {
 	return string(text)
 }
 
-func (s stamp) equal(other stamp) bool {
+func (s stamp) matches(other stamp) bool {
 	return s.Self == other.Self && s.Owner == other.Owner && s.List == other.List && s.Wave == other.Wave && s.Retain == other.Retain &&
-		s.Want == other.Want && s.Memory.Equal(other.Memory)
+		s.Want == other.Want && s.Equal(other.Memory)
 }
 
 func hashOf(parts ...any) string {

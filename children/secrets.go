@@ -124,7 +124,7 @@ func quotes(text string, secret map[string]any) bool {
 	for _, value := range data {
 		encoded, _ := value.(string)
 		plain, _ := base64.StdEncoding.DecodeString(encoded)
-		escaped, numbers := fmt.Sprintf("%q", plain), fmt.Sprint(plain)
+		escaped, numbers := fmt.Sprintf("%q", plain), fmt.Sprintf("%d", plain)
 		forms := []string{encoded, string(plain), escaped[1 : len(escaped)-1], numbers[1 : len(numbers)-1]}
 		if slices.ContainsFunc(forms, func(form string) bool { return form != "" && strings.Contains(text, form) }) {
 			return true
