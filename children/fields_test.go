@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -130,7 +131,11 @@ func TestDriftIsRepairedAndOthersAreKept(t *testing.T) {
 		"our annotations": {claim("c", "1Gi"), nil, `{"metadata":{"annotations":null}}`, "metadata.annotations", `retain`, ""},
 		"a finalizer": {with(configMap("c"), func(c *corev1.ConfigMap) { c.Finalizers = []string{"a.io/ours"} }), configMap("c"),
 			`{"metadata":{"finalizers":["b.io/theirs","a.io/ours"]}}`, "metadata.finalizers", `["b.io/theirs"]`, ""},
-		"a wider role":    {role("get"), nil, `{"rules":[{"apiGroups":[""],"resources":["pods"],"verbs":["get","delete"]}]}`, "rules", `["get"]`, ""},
+		"a wider role": {role("get"), nil, `{"rules":[{"apiGroups":[""],"resources":["pods"],"verbs":["get","delete"]}]}`, "rules", `["get"]`, ""},
+		"a Service's selector": {with(service("s", corev1.ServicePort{Port: 80}), func(s *corev1.Service) { s.Spec.Selector = map[string]string{"a": "b"} }), nil,
+			`{"spec":{"selector":{"app":"other"}}}`, "spec.selector", `{"a":"b"}`, ""},
+		"a label selector": {&policyv1.PodDisruptionBudget{ObjectMeta: named("b"), Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}}}, nil,
+			`{"spec":{"selector":{"matchLabels":{"app":"other"}}}}`, "spec.selector", `{}`, "other"},
 		"a port's number": {service("s", corev1.ServicePort{Port: 80}), nil, `{"spec":{"ports":[{"port":81}]}}`, "spec.ports", `"port":80`, "81"},
 		"another port": {service("s", corev1.ServicePort{Name: "a", Port: 80}), service("s", corev1.ServicePort{Name: "a", Port: 82}),
 			`{"spec":{"ports":[{"name":"a","port":80},{"name":"b","port":90}]}}`, "spec.ports", `"port":90`, "80"},

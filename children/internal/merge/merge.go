@@ -80,7 +80,7 @@ func (m *merger) change(at position) { m.changed = append(m.changed, at.String()
 func (m *merger) value(want, live any, at position) any {
 	switch want := want.(type) {
 	case map[string]any:
-		if live, ok := live.(map[string]any); ok && !isOpaque(at.node) {
+		if live, ok := live.(map[string]any); ok && !isExact(at.node) {
 			return m.object(want, live, at)
 		}
 	case []any:
@@ -132,7 +132,7 @@ func (m *merger) holds(want, live any, at position) bool {
 	switch want := want.(type) {
 	case map[string]any:
 		live, ok := live.(map[string]any)
-		if !ok || isOpaque(at.node) {
+		if !ok || isExact(at.node) {
 			return ok && same(want, live)
 		}
 		inner.object(want, live, at)
@@ -164,7 +164,7 @@ func (m *merger) holds(want, live any, at position) bool {
 func (m *merger) withdraw(live any, at position) any {
 	switch held := live.(type) {
 	case map[string]any:
-		if isOpaque(at.node) || goesWhole(at.node) {
+		if isExact(at.node) || goesWhole(at.node) {
 			break
 		}
 		rest := m.object(nil, held, at)

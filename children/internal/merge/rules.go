@@ -5,12 +5,20 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // This file has what the Go types of the API do not tell.
 
 // isOpaque picks out a CRD's schema, which has no other writers and thousands of fields.
 func isOpaque(n node) bool { return n.name == ".openAPIV3Schema" }
+
+// isExact picks out the objects to which nobody may add. One more term in a selector, a
+// Service's too, has it select something else.
+func isExact(n node) bool {
+	return isOpaque(n) || n.typ == reflect.TypeFor[metav1.LabelSelector]() ||
+		n.builtIn && n.name == ".selector" && n.typ == reflect.TypeFor[map[string]string]()
+}
 
 func isPorts(n node) bool { return n.mergeKey == "port" || n.mergeKey == "containerPort" }
 

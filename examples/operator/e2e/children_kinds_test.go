@@ -41,7 +41,7 @@ var commonKinds = []commonKind{
 	{"v1", "ConfigMap", `data: {a: "1", b: ""}, binaryData: {c: /w==}`, `data: {a: "2"}`, `data: {a: theirs, b: null}`},
 	{"v1", "Secret", `stringData: {a: "1", b: ""}`, `stringData: {a: "2"}, data: {c: /w==}`, `stringData: {a: theirs}`},
 	{"v1", "Service", `spec: {type: NodePort, sessionAffinity: ClientIP, selector: {app: it, old: "1"}, ports: [{name: a, port: 53}, {name: b, port: 53, protocol: UDP}]}`,
-		`spec: {selector: {app: it}, ports: [{name: a, port: 54}]}`, `spec: {selector: {app: theirs}, ports: [{name: a, port: 55}]}`},
+		`spec: {selector: {app: it}, ports: [{name: a, port: 54}]}`, `spec: {selector: {app: theirs, more: theirs}, ports: [{name: a, port: 55}]}`},
 	{"v1", "ServiceAccount", `automountServiceAccountToken: false, imagePullSecrets: [{name: a}]`, `imagePullSecrets: [{name: b}]`, `automountServiceAccountToken: true`},
 	{"v1", "PersistentVolumeClaim", `metadata: {labels: {old: "1"}}, spec: {storageClassName: none, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}}}`,
 		`spec: {storageClassName: none, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`, `metadata: {labels: {old: theirs}}`},
