@@ -76,6 +76,9 @@ func violation(file, imported string) string {
 		if under(imported, upstreams...) != "" || under(imported, module+"/examples") != "" {
 			return "upstream code and the examples stay out"
 		}
+		if under(imported, module+"/internal") != "" && !inTest && !strings.Contains(from, "/testdata/") {
+			return "users may pair ctrlkit with a newer root, whose internals differ"
+		}
 		return ""
 	case under(imported, module) != "":
 		return layerViolation(from, strings.TrimPrefix(strings.TrimPrefix(imported, module), "/"), inTest)
@@ -152,6 +155,7 @@ func TestTheRulesRefuse(t *testing.T) {
 		"conditions/a.go":             "github.com/stretchr/testify/assert",
 		"convert.go":                  "go.yaml.in/yaml/v3",
 		"ctrlkit/a.go":                module + "/examples/operator/controllers",
+		"ctrlkit/b.go":                module + "/internal/decode",
 		"instanceset/b.go":            module + "/ctrlkit",
 		"rollout/a.go":                "unsafe",
 		"placement/a.go":              "k8s.io/apiserver",

@@ -1,0 +1,60 @@
+package ctrlkit
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit/children"
+)
+
+// SyncChildren is [children.Sync] for the owner, and marks the condition ChildrenReady.
+// Of several lists, each with an Options.Name, the worst gives that condition.
+func (p *Pass) SyncChildren(ctx context.Context, want []children.Child, opts children.Options) (children.Result, error) {
+	if err := p.claimName(childList, field.NewPath("options", "Name"), "", opts.Name); err != nil {
+		return children.Result{}, err
+	}
+	opts.Scheme, opts.Mapper, opts.Clock = cmp.Or(opts.Scheme, p.scheme), cmp.Or(opts.Mapper, p.mapper), cmp.Or(opts.Clock, p.clock)
+	opts.Live, opts.Recorder = cmp.Or(opts.Live, p.Live), cmp.Or(opts.Recorder, p.Recorder)
+	result, err := children.Sync(ctx, p.client, p.owner, want, opts)
+	c, earlier := result.Condition, meta.FindStatusCondition(p.found.marks, children.ConditionReady)
+	if earlier == nil || severity(c.Status) > severity(earlier.Status) {
+		p.Mark(children.ConditionReady, c.Status, c.Reason, c.Message)
+	}
+	p.record(result.Plan, err)
+	return result, err
+}
+
+const childList = "list of children"
+
+func severity(status metav1.ConditionStatus) int {
+	return slices.Index([]metav1.ConditionStatus{metav1.ConditionTrue, metav1.ConditionUnknown, metav1.ConditionFalse}, status)
+}
+
+// finalize lets a deleted owner go although the pass did not get as far as its
+// children, as for an invalid spec. It waits for any finalizer of the user's, whose
+// work may need them.
+func (p *Pass) finalize(ctx context.Context) {
+	if p.owner.GetDeletionTimestamp() == nil {
+		return
+	}
+	var lists []string
+	for _, finalizer := range p.owner.GetFinalizers() {
+		name := strings.TrimPrefix(strings.TrimPrefix(finalizer, children.Finalizer(children.Options{})), "-")
+		switch {
+		case finalizer == metav1.FinalizerDeleteDependents, finalizer == metav1.FinalizerOrphanDependents:
+		case finalizer != children.Finalizer(children.Options{Name: name}):
+			return
+		case !p.names.Has(p.nameKey(childList, "", name)):
+			lists = append(lists, name)
+		}
+	}
+	for _, name := range lists {
+		_, _ = p.SyncChildren(ctx, nil, children.Options{Name: name}) // the pass keeps the error
+	}
+}

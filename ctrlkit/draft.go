@@ -1,0 +1,95 @@
+package ctrlkit
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/instanceset"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// draft is an owner's status after the user's function, and before Ready is worked out.
+// Its maps may share memory with the stored owner's, so they are copied before an edit.
+type draft struct {
+	stored   *unstructured.Unstructured
+	version  string // newer than that of stored if the pass wrote the owner
+	status   map[string]any
+	planners []plannerStatus
+}
+
+func statusOf(owner map[string]any) map[string]any {
+	status, _ := owner["status"].(map[string]any)
+	return status
+}
+
+// encodeStatus goes through JSON text, so that numbers compare equal to the server's.
+func encodeStatus(owner reconcilekit.Object) (map[string]any, error) {
+	var fields struct {
+		Status map[string]any `json:"status"`
+	}
+	data, err := json.Marshal(owner)
+	if err == nil {
+		err = json.Unmarshal(data, &fields)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("encoding the status: %w", err)
+	}
+	return fields.Status, nil
+}
+
+// withEdits returns stored with the fields that differ from before to after. Those that
+// the Go type lacks, and the server's defaults, are thus kept and cause no write.
+func withEdits(stored, before, after map[string]any) map[string]any {
+	next := without(stored)
+	for key := range before {
+		if after[key] == nil {
+			delete(next, key)
+		}
+	}
+	for key, value := range after {
+		if value != nil && (stored[key] == nil || !reflect.DeepEqual(before[key], value)) {
+			next[key] = value
+		}
+	}
+	return next
+}
+
+// plannerStatus is a field of the owner's status that a Sync fills.
+type plannerStatus struct {
+	path       []string // below status
+	conditions *[]metav1.Condition
+}
+
+// plannerStatuses looks through structs and pointers, and not into lists or maps.
+func plannerStatuses(owner reconcilekit.Object) (found []plannerStatus) {
+	var walk func(v reflect.Value, path []string)
+	walk = func(v reflect.Value, path []string) {
+		if v = reflect.Indirect(v); v.Kind() != reflect.Struct || len(path) > 0 && path[0] != "status" {
+			return
+		}
+		if t := v.Type(); len(path) > 0 && (t == reflect.TypeFor[instanceset.InstanceSetStatus]() || t == reflect.TypeFor[pool.Status]()) {
+			list, _ := v.FieldByName("Conditions").Addr().Interface().(*[]metav1.Condition)
+			found = append(found, plannerStatus{path[1:], list})
+			return
+		}
+		for i := range v.NumField() {
+			field := v.Type().Field(i)
+			switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+			case !field.IsExported() || name == "-":
+			case name != "":
+				walk(v.Field(i), append(slices.Clone(path), name))
+			case field.Anonymous:
+				walk(v.Field(i), path)
+			}
+		}
+	}
+	walk(reflect.ValueOf(owner), nil)
+	return found
+}

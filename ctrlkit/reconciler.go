@@ -1,0 +1,108 @@
+package ctrlkit
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/bridge"
+	"github.com/reconcilekit/reconcilekit/ctrlkit/internal/watched"
+)
+
+// reconciler is a Controller and its clients. The last three are nil without a manager.
+type reconciler struct {
+	Controller
+	owners client.Reader
+	client client.Client
+	live   reconcilekit.Reader
+
+	recorder reconcilekit.EventRecorder
+	cache    *watched.Cache
+	memories *memories
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	stored := r.undecoded()
+	err := r.owners.Get(ctx, req.NamespacedName, stored)
+	if apierrors.IsNotFound(err) {
+		r.memories.forget(req.NamespacedName)
+		forgetMetrics(r.name(), req.NamespacedName)
+		return reconcile.Result{}, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+	m := r.memories.of(stored, r.cache)
+	defer m.endPass()
+	stored = m.newest(stored)
+
+	pass := r.newPass(m)
+	draft := r.run(ctx, pass, stored)
+	verdict := conclude(draft, pass.found, r.resource, r.now())
+	recorder := &limitedRecorder{r.recorder, &m.events, &m.events.ofStatus, r.now}
+	writeAfter, writeErr := r.publish(ctx, m, draft, verdict, recorder)
+	recordReady(r.name(), stored, verdict.ready() && writeErr == nil)
+	if pass.RequeueAfter(writeAfter); ctx.Err() == nil {
+		warn(recorder, stored, verdict, pass.found.own, writeErr)
+	}
+	result, err := m.backoff.next(stored.GetGeneration(), pass.found.plan.RequeueAfter, errors.Join(verdict.err, writeErr), time.Now()) // the queue's clock
+	m.retryIn.Store(int64(m.backoff.delay))
+	return result, err
+}
+
+func (r *reconciler) newPass(m *memory) *Pass {
+	c := passClient{Client: bridge.NewClient(r.client), live: r.live, view: m.view}
+	return &Pass{
+		Client: c, Live: r.live, Recorder: &limitedRecorder{r.recorder, &m.events, &m.events.ofPasses, r.now},
+		client: c, scheme: r.client.Scheme(), mapper: r.client.RESTMapper(), clock: r.Clock, names: sets.New[string](),
+	}
+}
+
+// run calls the user's function, and returns the status as that left it. An owner that
+// does not decode, or a panic, leaves it as it was.
+func (r *reconciler) run(ctx context.Context, pass *Pass, stored *unstructured.Unstructured) draft {
+	defer pass.finalize(ctx)
+	d := draft{stored: stored, status: statusOf(stored.Object), version: stored.GetResourceVersion()}
+	owner, err := r.decode(stored)
+	if err != nil {
+		pass.owner = stored.DeepCopy()
+		pass.fail(err)
+		return d
+	}
+	before, err := encodeStatus(owner)
+	if pass.owner = owner; err != nil || !pass.run(ctx, r.reconcile) {
+		pass.fail(err)
+		return d
+	}
+	after, err := encodeStatus(owner)
+	if err != nil {
+		pass.fail(err)
+		return d
+	}
+	d.status, d.planners, d.version = withEdits(d.status, before, after), plannerStatuses(owner), owner.GetResourceVersion()
+	return d
+}
+
+// resource returns the owners' name in a Role.
+func (r *reconciler) resource() schema.GroupResource {
+	if mapping, err := r.client.RESTMapper().RESTMapping(r.kind.GroupKind(), r.kind.Version); err == nil {
+		return mapping.Resource.GroupResource()
+	}
+	guess, _ := meta.UnsafeGuessKindToResource(r.kind)
+	return guess.GroupResource()
+}
+
+func (r *reconciler) now() time.Time {
+	if r.Clock == nil {
+		return time.Now()
+	}
+	return r.Clock.Now()
+}

@@ -1,0 +1,87 @@
+package ctrlkit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+	eventsv1 "k8s.io/client-go/kubernetes/typed/events/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/reconcilekit/reconcilekit/bridge"
+	"github.com/reconcilekit/reconcilekit/ctrlkit/internal/watched"
+)
+
+const defaultWorkers = 4
+
+// SetupWithManager adds the controller to a manager that has not started yet.
+//
+// The manager's cache decides which owners are served, and needs no options for
+// anything else: the controller keeps the watches of what it reads. If that cache is
+// limited to some namespaces, those watches are namespaced too.
+func (c *Controller) SetupWithManager(mgr manager.Manager) error {
+	_, err := c.setup(mgr)
+	return err
+}
+
+func (c *Controller) setup(mgr manager.Manager) (*reconciler, error) {
+	if err := c.validate(mgr == nil, "manager"); err != nil {
+		return nil, err
+	}
+	c.register(mgr.GetScheme())
+	server, err := client.NewWithWatch(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	if err != nil {
+		return nil, err
+	}
+	// The manager of controller-runtime v0.22 has no recorder for events.k8s.io.
+	sink, err := eventsv1.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: sink})
+	r := &reconciler{
+		Controller: *c, owners: mgr.GetCache(), client: mgr.GetClient(), live: bridge.NewReader(mgr.GetAPIReader()),
+		recorder: bridge.NewRecorder(broadcaster.NewRecorder(mgr.GetScheme(), c.name())), memories: &memories{},
+	}
+	// A controller starts all its sources before its first pass.
+	start := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		r.cache = watched.New(ctx, watched.Config{
+			Server: server, PerNamespace: c.servesSomeNamespaces(ctx, mgr.GetCache()),
+			Wake: func(owner types.NamespacedName) { queue.Add(reconcile.Request{NamespacedName: owner}) },
+		})
+		context.AfterFunc(ctx, broadcaster.Shutdown)
+		return broadcaster.StartRecordingToSinkWithContext(ctx)
+	})
+	defaults := mgr.GetControllerOptions()
+	workers := cmp.Or(c.Workers, defaults.GroupKindConcurrency[c.kind.GroupKind().String()], defaults.MaxConcurrentReconciles, defaultWorkers)
+	b := builder.ControllerManagedBy(mgr).Named(c.name()).
+		For(c.undecoded(), builder.WithPredicates(predicate.Funcs{UpdateFunc: r.memories.isNews})).
+		WatchesRawSource(start).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: retryTimes{r.memories}})
+	for _, s := range c.Sources {
+		if s == nil {
+			return nil, errors.New("ctrlkit: Sources: one is nil")
+		}
+		b = b.WatchesRawSource(s)
+	}
+	return r, b.Complete(r)
+}
+
+// servesSomeNamespaces asks for a namespace that cannot exist, since a manager does
+// not show the options of its cache. One that is limited refuses at once.
+func (c *Controller) servesSomeNamespaces(ctx context.Context, cache client.Reader) bool {
+	ctx, cancel := context.WithCancel(ctx)
+	cancel() // any other would wait for its first list
+	err := cache.Get(ctx, types.NamespacedName{Namespace: "-", Name: "-"}, c.undecoded())
+	return err != nil && strings.Contains(err.Error(), "unknown namespace")
+}
