@@ -7,7 +7,9 @@ require (
 	github.com/gobuffalo/flect v1.0.3
 	github.com/klauspost/compress v1.19.0
 	github.com/reconcilekit/reconcilekit v0.0.0
+	github.com/reconcilekit/reconcilekit/ctrlkit v0.0.0
 	github.com/stretchr/testify v1.11.1
+	github.com/yuin/gopher-lua v1.1.2
 	golang.org/x/sys v0.47.0
 	k8s.io/api v0.37.2
 	k8s.io/apiextensions-apiserver v0.37.2
@@ -53,7 +55,6 @@ require (
 	github.com/prometheus/client_model v0.6.2 // indirect
 	github.com/prometheus/common v0.70.0 // indirect
 	github.com/prometheus/procfs v0.21.1 // indirect
-	github.com/reconcilekit/reconcilekit/ctrlkit v0.0.0
 	github.com/spf13/pflag v1.0.10 // indirect
 	github.com/x448/float16 v0.8.4 // indirect
 	go.yaml.in/yaml/v2 v2.4.4 // indirect

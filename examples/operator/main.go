@@ -37,8 +37,8 @@ var (
 )
 
 var setups = map[string]func(ctrl.Manager) error{
-	"database":  func(mgr ctrl.Manager) error { return controllers.NewDatabases(mgr).SetupWithManager(mgr) },
-	"pooledapp": func(mgr ctrl.Manager) error { return controllers.NewPooledApps(mgr).SetupWithManager(mgr) },
+	"database":  controllers.Databases().SetupWithManager,
+	"pooledapp": controllers.PooledApps().SetupWithManager,
 	"rgd":       func(mgr ctrl.Manager) error { return rgd.SetupWithManager(mgr, rgdconditions.Config{}) },
 }
 
@@ -84,7 +84,6 @@ func newManager() (ctrl.Manager, error) {
 	}
 	opts := ctrl.Options{
 		Scheme:  scheme,
-		Cache:   cache.Options{ByObject: controllers.CacheFilters()},
 		Metrics: metrics.Options{BindAddress: *metricsAddress},
 		// Safe because the process ends as soon as the manager does.
 		LeaderElectionReleaseOnCancel: true,

@@ -3,33 +3,32 @@ package controllers
 import (
 	"context"
 	"encoding/json"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/bridge"
+	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/ctrlkit"
 	"github.com/reconcilekit/reconcilekit/examples/operator/api/v1alpha1"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 )
 
-// +kubebuilder:rbac:groups=example.reconcilekit.io,resources=databases,verbs=get;list;watch
+// +kubebuilder:rbac:groups=example.reconcilekit.io,resources=databases,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=example.reconcilekit.io,resources=databases/status;databases/finalizers,verbs=update
-// +kubebuilder:rbac:groups="",resources=pods;persistentvolumeclaims,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups="",resources=pods;persistentvolumeclaims;services,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups="",resources=pods/status,verbs=update
 // +kubebuilder:rbac:groups=apps,resources=controllerrevisions,verbs=get;list;watch;create;patch;delete
-// +kubebuilder:rbac:groups="",resources=services,verbs=list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 // RoleLabel is where a member's pod reports its role. Whatever knows the roles,
 // such as a sidecar, sets it; the operator only reads it.
 const RoleLabel = "example.reconcilekit.io/role"
-
-var databaseKind = v1alpha1.GroupVersion.WithKind("Database")
 
 // databaseKeys keeps our children apart from those of a KubeBlocks in the same cluster.
 var databaseKeys = instanceset.Keys{
@@ -41,103 +40,66 @@ var databaseKeys = instanceset.Keys{
 	Role:      RoleLabel,
 }
 
-// CacheFilters keeps other people's pods and claims out of the manager's cache.
-func CacheFilters() map[client.Object]cache.ByObject {
-	ours := cache.ByObject{Label: instanceset.ChildSelector(instanceset.Options{Keys: databaseKeys})}
-	return map[client.Object]cache.ByObject{&corev1.Pod{}: ours, &corev1.PersistentVolumeClaim{}: ours}
+// Databases returns the controller of [v1alpha1.Database].
+func Databases() *ctrlkit.Controller {
+	return ctrlkit.For(v1alpha1.GroupVersion.WithKind("Database"), reconcileDatabase)
 }
 
-// Databases reconciles [v1alpha1.Database].
-type Databases struct {
-	client  client.Client
-	options instanceset.Options
-}
-
-// NewDatabases returns a reconciler on the clients of mgr.
-func NewDatabases(mgr ctrl.Manager) *Databases {
-	return &Databases{
-		client: mgr.GetClient(),
-		options: instanceset.Options{
-			Scheme:     mgr.GetScheme(),
-			Live:       bridge.NewReader(mgr.GetAPIReader()),
-			Recorder:   bridge.NewRecorder(mgr.GetEventRecorder("database")),
-			Keys:       databaseKeys,
-			Decompress: decompress,
-		},
-	}
-}
-
-// SetupWithManager has mgr call Reconcile when a database, a child of it, its
-// Service or its templates change.
-func (r *Databases) SetupWithManager(mgr ctrl.Manager) error {
-	if err := mgr.GetFieldIndexer().IndexField(context.Background(), undecoded(databaseKind), usesIndex, r.uses); err != nil {
-		return err
-	}
-	builder := ctrl.NewControllerManagedBy(mgr).For(undecoded(databaseKind)).WithOptions(retryOptions()).
-		Watches(&corev1.Service{}, enqueueUsers(mgr.GetCache(), "Service")).
-		Watches(&corev1.ConfigMap{}, enqueueUsers(mgr.GetCache(), "ConfigMap"))
-	for _, child := range instanceset.ChildKinds(r.options) {
-		builder = builder.Watches(child, enqueueOwner(databaseKind.GroupKind(), instanceset.OwnerOf))
-	}
-	return builder.Complete(decoding(mgr, databaseKind, r.Reconcile))
-}
-
-// Reconcile makes one pass over a database's members.
-func (r *Databases) Reconcile(ctx context.Context, db *v1alpha1.Database) (ctrl.Result, error) {
-	set, opts := r.instanceSetOf(db)
-
-	result, err := instanceset.Sync(ctx, bridge.NewClient(r.client), set, opts)
-	serviceErr := r.syncService(ctx, set, opts, !reconcilekit.IsTerminal(err))
-	if serviceErr != nil && err == nil {
-		markUnreachable(&result.Status, db, serviceErr)
-	}
-
-	if equality.Semantic.DeepEqual(db.Status, result.Status) {
-		return requeue(result.Plan, err, serviceErr)
-	}
-	db.Status = result.Status
-	return requeue(result.Plan, err, serviceErr, ignoreStale(r.client.Status().Update(ctx, db)))
-}
-
-func (r *Databases) instanceSetOf(db *v1alpha1.Database) (*instanceset.InstanceSet, instanceset.Options) {
-	set, opts := &instanceset.InstanceSet{Spec: db.Spec.InstanceSetSpec, Status: db.Status}, r.options
-	set.Namespace, set.Name, opts.Owner = db.Namespace, db.Name, db
+func reconcileDatabase(ctx context.Context, pass *ctrlkit.Pass, db *v1alpha1.Database) error {
+	set := &instanceset.InstanceSet{ObjectMeta: metav1.ObjectMeta{Name: db.Name}, Spec: db.Spec.InstanceSetSpec}
 	if db.Spec.TemplatesFrom != "" {
 		ref, _ := json.Marshal(map[string]string{set.Name: db.Spec.TemplatesFrom}) // strings always encode
 		set.Annotations = map[string]string{instanceset.TemplateRefAnnotationKey: string(ref)}
 	}
-	return set, opts
-}
+	opts := instanceset.Options{Owner: db, Keys: databaseKeys, Decompress: decompress}
 
-// usesIndex finds databases by the Kind/name of an object that they need. Unlike
-// an owner reference, it also knows a stranger's Service that has the name we want.
-const usesIndex = "uses"
-
-func (r *Databases) uses(obj client.Object) (keys []string) {
-	db, err := reconcilekit.Convert[v1alpha1.Database](obj)
+	_, membersErr := pass.SyncInstanceSet(ctx, set, &db.Status, opts)
+	service, err := instanceset.HeadlessService(set, opts)
+	if err != nil || db.Spec.Paused {
+		return membersErr // which says the same of a name that is invalid
+	}
+	orphaned, err := isOrphaned(ctx, service, pass.Client, pass.Live)
 	if err != nil {
-		return nil // only an edit of its own can help it
+		return err
 	}
-	if service, err := instanceset.HeadlessService(r.instanceSetOf(db)); err == nil {
-		keys = append(keys, "Service/"+service.Name)
+	_, err = pass.SyncChildren(ctx, []children.Child{{
+		Object: service,
+		// The members do not follow an invalid spec, so neither does their Service.
+		CreateOnce: reconcilekit.IsTerminal(membersErr),
+		Adopt:      orphaned,
+	}}, children.Options{})
+	if err != nil || reconcilekit.IsTerminal(membersErr) {
+		return err
 	}
-	if db.Spec.TemplatesFrom != "" {
-		keys = append(keys, "ConfigMap/"+db.Spec.TemplatesFrom)
-	}
-	return keys
+	return resetSelector(ctx, pass.Client, db, service)
 }
 
-func enqueueUsers(cached client.Reader, kind string) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, used client.Object) (users []ctrl.Request) {
-		databases := &unstructured.UnstructuredList{}
-		databases.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("DatabaseList"))
-		err := cached.List(ctx, databases, client.InNamespace(used.GetNamespace()), client.MatchingFields{usesIndex: kind + "/" + used.GetName()})
-		if err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "listing databases")
+// resetSelector removes keys that others added. Package children keeps them, as it does
+// any field that it did not set, and the Service would then select no member.
+func resetSelector(ctx context.Context, c reconcilekit.Client, db *v1alpha1.Database, want *corev1.Service) error {
+	var have corev1.Service
+	err := c.Get(ctx, client.ObjectKeyFromObject(want), &have)
+	if err != nil || !metav1.IsControlledBy(&have, db) || maps.Equal(have.Spec.Selector, want.Spec.Selector) {
+		return client.IgnoreNotFound(err)
+	}
+	next := have.DeepCopy()
+	next.Spec.Selector = want.Spec.Selector
+	patch, err := client.MergeFromWithOptions(&have, client.MergeFromWithOptimisticLock{}).Data(next)
+	if err != nil {
+		return err
+	}
+	return c.Patch(ctx, next, types.MergePatchType, patch)
+}
+
+// isOrphaned reports whether each reader finds the Service with the set's labels and no
+// controller, as --cascade=orphan leaves it. It then goes with the pods that the set adopts.
+func isOrphaned(ctx context.Context, want *corev1.Service, readers ...reconcilekit.Reader) (bool, error) {
+	for _, r := range readers {
+		var have corev1.Service
+		err := r.Get(ctx, client.ObjectKeyFromObject(want), &have)
+		if err != nil || metav1.GetControllerOf(&have) != nil || !labels.SelectorFromSet(want.Labels).Matches(labels.Set(have.Labels)) {
+			return false, client.IgnoreNotFound(err)
 		}
-		for _, db := range databases.Items {
-			users = append(users, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&db)})
-		}
-		return users
-	})
+	}
+	return true, nil
 }

@@ -1,4 +1,3 @@
 // Package controllers reconciles the example's Database and PooledApp. Each
-// controller fills one of the library's types from its own, calls Sync, and
-// publishes the status that comes back.
+// controller fills one of the library's types from its own, and has ctrlkit sync it.
 package controllers

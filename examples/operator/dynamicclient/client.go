@@ -55,6 +55,14 @@ func (c Client) Create(ctx context.Context, obj reconcilekit.Object) error {
 	})
 }
 
+// DryRunCreate asks whether the server would create obj, and leaves obj as it is. A Sync
+// uses it to keep a pod whose successor would be refused.
+func (c Client) DryRunCreate(ctx context.Context, obj reconcilekit.Object) error {
+	return c.call(obj.DeepCopyObject(), obj.GetNamespace(), func(r dynamic.ResourceInterface, body *unstructured.Unstructured) (runtime.Unstructured, error) {
+		return r.Create(ctx, body, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	})
+}
+
 // Update writes obj and replaces it with what the server stored.
 func (c Client) Update(ctx context.Context, obj reconcilekit.Object) error {
 	return c.call(obj, obj.GetNamespace(), func(r dynamic.ResourceInterface, body *unstructured.Unstructured) (runtime.Unstructured, error) {

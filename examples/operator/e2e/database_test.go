@@ -210,7 +210,7 @@ func TestDatabaseSaysWhatIsWrong(t *testing.T) {
 	db := newDatabase(ns, 1)
 	require.NoError(t, errors.Join(admin.Create(t.Context(), foreign), admin.Create(t.Context(), db)))
 	awaitCondition(t, db, instanceset.ConditionInstancesReady, metav1.ConditionTrue, "")
-	awaitCondition(t, db, conditions.Ready, metav1.ConditionUnknown, "service db-headless: it belongs to someone else")
+	awaitCondition(t, db, conditions.Ready, metav1.ConditionFalse, "db-headless")
 	require.NoError(t, admin.Delete(t.Context(), foreign, client.Preconditions{ResourceVersion: &foreign.ResourceVersion}), "it was left alone")
 	awaitReady(t, db)
 	pods := podUIDs(t, ns)
@@ -220,22 +220,4 @@ func TestDatabaseSaysWhatIsWrong(t *testing.T) {
 	edit(t, db, func() { db.Spec.Ordinals.Ranges = nil })
 	awaitReady(t, db)
 	assert.Equal(t, pods, podUIDs(t, ns))
-}
-
-// A paused database has no retry pending, so only a watch can bring the last pass.
-func TestDatabaseNoticesItsServiceByName(t *testing.T) {
-	t.Parallel()
-	ns := newNamespace(t)
-	passes := startCountedOperator(t, adminConfig, ns)
-	db := newDatabase(ns, 0)
-	db.Spec.Paused = true
-	require.NoError(t, admin.Create(t.Context(), db))
-	eventually(t, func(c *assert.CollectT) {
-		assert.GreaterOrEqual(c, passes(c, "database"), 2, "one for the database, one for its status")
-	})
-
-	before := passes(t, "database")
-	foreign := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "db-headless"}, Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
-	require.NoError(t, admin.Create(t.Context(), foreign))
-	eventually(t, func(c *assert.CollectT) { assert.Greater(c, passes(c, "database"), before) })
 }

@@ -4,24 +4,31 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
+	"github.com/reconcilekit/reconcilekit/ctrlkit"
 	"github.com/reconcilekit/reconcilekit/examples/operator/api/v1alpha1"
 	"github.com/reconcilekit/reconcilekit/examples/operator/controllers"
 )
@@ -76,27 +83,51 @@ func assertSettled(t *testing.T, namespace, name string) {
 		}
 		return next.RoundTrip(r)
 	}))
-	mgr := newManager(t, config, ctrl.Options{
-		Scheme: admin.Scheme(),
-		Cache:  cache.Options{ByObject: controllers.CacheFilters(), DefaultNamespaces: map[string]cache.Config{namespace: {}}},
-	})
-	defer startManager(t, mgr)()
-	reconcilers := []reconcile.Reconciler{
-		reconcile.AsReconciler(mgr.GetClient(), controllers.NewDatabases(mgr)),
-		reconcile.AsReconciler(mgr.GetClient(), controllers.NewPooledApps(mgr)),
+	mgr := newManager(t, config, ctrl.Options{Cache: cache.Options{DefaultNamespaces: map[string]cache.Config{namespace: {}}}})
+	wake := map[string]chan event.GenericEvent{}
+	for _, c := range []*ctrlkit.Controller{controllers.Databases(), controllers.PooledApps()} {
+		c.Name = fmt.Sprint("copy", copies.Add(1))
+		wake[c.Name] = make(chan event.GenericEvent)
+		c.Sources = []source.Source{source.Channel(wake[c.Name], &handler.EnqueueRequestForObject{})}
+		require.NoError(t, c.SetupWithManager(mgr))
 	}
+	defer startManager(t, mgr)()
+	owner := event.GenericEvent{Object: &v1alpha1.Database{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}}
 	eventually(t, func(c *assert.CollectT) {
+		calls.take()
 		for range settledPasses {
-			for _, r := range reconcilers {
-				result, err := r.Reconcile(t.Context(), ctrl.Request{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}})
-				assert.NoError(c, err)
-				assert.Zero(c, result)
+			for controller, events := range wake {
+				before, settled := passesOf(c, controller)
+				events <- owner
+				require.Eventually(c, func() bool { all, _ := passesOf(c, controller); return all > before }, patience, time.Millisecond)
+				all, settledNow := passesOf(c, controller)
+				require.Equal(c, all-before, settledNow-settled, "a pass failed, or set a timer")
 			}
 		}
 		reads, writes := calls.take()
 		assert.Empty(c, reads)
 		assert.Empty(c, writes)
 	})
+}
+
+// copies numbers the controllers of assertSettled, whose metrics share a registry.
+var copies atomic.Int64
+
+// passesOf counts the passes of a controller in this process, and those that ended
+// without an error or a timer.
+func passesOf(t require.TestingT, controller string) (all, settled float64) {
+	families, err := metrics.Registry.Gather()
+	require.NoError(t, err)
+	for _, family := range families {
+		for _, series := range family.GetMetric() {
+			if labels := series.GetLabel(); family.GetName() == "controller_runtime_reconcile_total" && labels[0].GetValue() == controller {
+				if all += series.GetCounter().GetValue(); labels[1].GetValue() == "success" {
+					settled += series.GetCounter().GetValue()
+				}
+			}
+		}
+	}
+	return all, settled
 }
 
 // members follows the pods of a Database in the server's order of events, so that
@@ -112,7 +143,7 @@ type members struct {
 func followMembers(t *testing.T, namespace, leader string) *members {
 	t.Helper()
 	mgr := newManager(t, adminConfig, ctrl.Options{
-		Cache: cache.Options{ByObject: controllers.CacheFilters(), DefaultNamespaces: map[string]cache.Config{namespace: {}}},
+		Cache: cache.Options{DefaultNamespaces: map[string]cache.Config{namespace: {}}},
 	})
 	m := &members{leader: leader, serving: map[string]string{}}
 	pods, err := mgr.GetCache().GetInformer(t.Context(), &corev1.Pod{})

@@ -89,9 +89,15 @@ func startOperatorWith(t *testing.T, config *rest.Config, args ...string) *proce
 	t.Helper()
 	binary, err := installOperator()
 	require.NoError(t, err)
+	return startBinary(t, binary, proxyAs(t, config, operatorUser, false), args...)
+}
+
+// startBinary runs an operator against the server at a URL.
+func startBinary(t *testing.T, binary, server string, args ...string) *process {
+	t.Helper()
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: proxyAsOperator(t, config)}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: server}},
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test"}},
 		CurrentContext: "test",
 	}, kubeconfig))
@@ -129,11 +135,10 @@ func startCountedOperator(t *testing.T, config *rest.Config, namespace string) f
 	}
 }
 
-// proxyAsOperator returns a loopback URL whose requests reach the server as the
-// operator's service account.
-func proxyAsOperator(t *testing.T, config *rest.Config) string {
+// proxyAs returns a loopback URL whose requests reach the server as a user.
+func proxyAs(t *testing.T, config *rest.Config, user string, mayBeRefused bool) string {
 	config = rest.CopyConfig(config)
-	config.Impersonate.UserName = operatorUser
+	config.Impersonate.UserName = user
 	server, err := url.Parse(config.Host)
 	require.NoError(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(server)
@@ -141,7 +146,7 @@ func proxyAsOperator(t *testing.T, config *rest.Config) string {
 	require.NoError(t, err)
 	proxy.ErrorLog = log.New(io.Discard, "", 0) // a killed operator leaves broken watches
 	proxy.ModifyResponse = func(r *http.Response) error {
-		if r.StatusCode != http.StatusForbidden {
+		if r.StatusCode != http.StatusForbidden || mayBeRefused {
 			return nil
 		}
 		answer, err := httputil.DumpResponse(r, true)

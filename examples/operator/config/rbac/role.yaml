@@ -17,6 +17,7 @@ rules:
   resources:
   - persistentvolumeclaims
   - pods
+  - services
   verbs:
   - create
   - delete
@@ -27,13 +28,9 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - services
+  - pods/status
   verbs:
-  - create
-  - delete
-  - list
-  - patch
-  - watch
+  - update
 - apiGroups:
   - apps
   resources:
@@ -58,10 +55,10 @@ rules:
   - example.reconcilekit.io
   resources:
   - databases
-  - pooledapps
   verbs:
   - get
   - list
+  - patch
   - watch
 - apiGroups:
   - example.reconcilekit.io
@@ -72,3 +69,11 @@ rules:
   - pooledapps/status
   verbs:
   - update
+- apiGroups:
+  - example.reconcilekit.io
+  resources:
+  - pooledapps
+  verbs:
+  - get
+  - list
+  - watch
