@@ -9,33 +9,43 @@ HISTORIES      ?= 50000
 
 SHELL       := bash
 .SHELLFLAGS := -euo pipefail -c
-.PHONY: test test-newest cover lint generate api api-check e2e e2e-node bench bench-api soak fuzz mutants limits
+.PHONY: test test-newest cover lint generate api api-check fetch-check e2e e2e-node bench bench-api soak fuzz mutants limits
 
 test:
 	go test $(TESTFLAGS) ./...
+	go -C ctrlkit test $(TESTFLAGS) ./...
 
 test-newest:
-	hack/test-newest.sh
+	hack/test-newest.sh . k8s.io/api k8s.io/apimachinery
+	hack/test-newest.sh ctrlkit sigs.k8s.io/controller-runtime
 
 cover:
-	hack/cover.sh
+	hack/cover.sh .
+	hack/cover.sh ctrlkit
 
 lint:
 	@unformatted=$$(git ls-files -co --exclude-standard '*.go' | xargs gofmt -l); \
 		[ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
 	go vet ./...
+	go -C ctrlkit vet ./... ./ctrltest/testdata/contract
 	go -C $(OPERATOR) vet -tags e2e ./...
-	bin=$$(hack/tool.sh golangci-lint); "$$bin/golangci-lint" run ./... && cd $(OPERATOR) && "$$bin/golangci-lint" run ./...
+	bin=$$(hack/tool.sh golangci-lint); for module in . ctrlkit $(OPERATOR); do (cd $$module && "$$bin/golangci-lint" run ./...); done; \
+		cd ctrlkit && "$$bin/golangci-lint" run ./ctrltest/testdata/contract
 
 generate: $(CONTROLLER_GEN)
 	"$(CONTROLLER_GEN)" object $$(go list -f 'paths={{.ImportPath}}' ./...)
 	PATH="$(dir $(CONTROLLER_GEN)):$$PATH" go -C $(OPERATOR) generate -tags e2e ./...
 
 api: $(APIDIFF)
-	hack/api.sh "$(APIDIFF)" record
+	hack/api.sh "$(APIDIFF)" record . hack/api.record
+	hack/api.sh "$(APIDIFF)" record ctrlkit hack/ctrlkit-api.record
 
 api-check: $(APIDIFF)
-	hack/api.sh "$(APIDIFF)" check
+	hack/api.sh "$(APIDIFF)" check . hack/api.record
+	hack/api.sh "$(APIDIFF)" check ctrlkit hack/ctrlkit-api.record
+
+fetch-check:
+	hack/fetch-check.sh
 
 e2e:
 	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh control-plane)}; \
@@ -48,6 +58,7 @@ e2e-node:
 
 bench:
 	go test -p=1 -run='^$$' -bench=. -benchmem -benchtime=300ms -count=3 ./... | tee /dev/stderr | go run ./internal/cmd/benchratio
+	go -C ctrlkit test -run='^$$' -bench=. -benchtime=20000x -timeout=30m .
 
 bench-api:
 	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh control-plane)}; \
