@@ -58,7 +58,7 @@ type Outcome struct {
 // The steps of a [Step.Batch] are made together, as soon as the first is reached
 // and their needs allow: one, then two at once, then four, up to the concurrency.
 // After a failure, the last of them is tried, and then one at random. If those
-// fail too, the rest are left for another pass.
+// fail too, the rest are left for another pass, and the random one counts as not tried.
 func (p Plan) Apply(ctx context.Context, w Writer, opts ApplyOptions) ([]Outcome, error) {
 	if opts.Status == nil {
 		opts.Status, _ = w.(StatusWriter)

@@ -37,9 +37,20 @@ func (a *applier) makeBatch(ctx context.Context, b *batch) {
 		if a.makeRound(ctx, units[from:to], b.anyFailed) {
 			b.size, b.inARow = min(2*b.size, max(1, a.opts.Concurrency)), 0
 		} else {
+			if b.inARow > 1 && len(units) > 1 {
+				a.forgetErrors(units[from])
+			}
 			b.size, b.inARow, b.anyFailed = 1, b.inARow+1, true
 		}
 		units = slices.Delete(units, from, to)
+	}
+}
+
+// forgetErrors is for a unit that was picked at random. Naming it would change the
+// caller's status with every pass, and two others have been named already.
+func (a *applier) forgetErrors(u unit) {
+	for _, i := range u {
+		a.outcomes[i].Err = nil
 	}
 }
 

@@ -154,6 +154,13 @@ func TestABatchKeepsToNeedsOutsideIt(t *testing.T) {
 	assert.Equal(t, []string{"create db-0", "create free", "create config", "create late"}, w.calls)
 }
 
+func TestTheErrorOfARefusedBatchDoesNotDependOnTheSeed(t *testing.T) {
+	for seed := range int64(5) {
+		_, err := batchOf(10, "pods").Apply(t.Context(), &server{refuses: func(string, int) bool { return true }}, reconcilekit.ApplyOptions{Seed: seed})
+		require.EqualError(t, err, "create Pod prod/db-0: refused\ncreate Pod prod/db-9: refused")
+	}
+}
+
 func TestOnlyChosenErrorsEndABatch(t *testing.T) {
 	for ends, tried := range map[bool]int{true: 3, false: 10} {
 		s := &server{refuses: func(string, int) bool { return true }}

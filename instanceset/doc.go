@@ -35,10 +35,15 @@
 //  2. A pod that has never been ready on its revision moves at once. That is how
 //     fixing or reverting a template heals the pods that it broke. One that has
 //     lost readiness gets two minutes to regain it, and the next as long after it.
+//     One that is still starting on a revision that has worked gets ten.
 //  3. Once every wanted pod exists and no other does, the rest move by ascending
 //     priority of their role, as far as the member strategy, maxUnavailable and
 //     [Options.Hold] allow. An updated pod must be available, and have a role if
 //     there are roles, before later ones go.
+//
+// If nothing serves, an edit may be the fix, and members may need each other to be
+// ready. So it then goes from one member to the next without waiting for readiness,
+// unless its containers crash or cannot start while the old ones run.
 //
 // A pod is not deleted if the server would refuse its successor, or if one of its
 // PVCs is being deleted. A condition then says so.
@@ -59,6 +64,7 @@
 // same gate as updates. Members that are not ready go first and the leader last.
 // Voters go one at a time. Unless the whole set is going, a serving member stays while
 // its removal would cost the quorum, or leave fewer than replicas - maxUnavailable serving.
+// After a rename, the old instances keep their PVCs until the new ones have been ready.
 //
 // # Coming back
 //

@@ -104,10 +104,17 @@ func gateSet(p *policy, inv *inventory, t targets) gate.Set {
 	return set
 }
 
+// timeToStart takes the place of [gate.Patience] for a pod that is starting on a revision
+// that has worked. It may be replaying a log.
+const timeToStart = 10 * time.Minute
+
 // downSince stops following a pod's readiness once an untried edit has waited for
 // some minutes. Otherwise pods that keep regaining it for a moment would never be fixed.
 func downSince(inv *inventory, m *member) time.Time {
 	since := podupdate.DownSince(m.pod)
+	if m.wanted() && !m.leaving && podupdate.NeverReady(m.pod) && podupdate.Runs(m.pod) && !podupdate.Crashed(m.pod) {
+		return since.Add(timeToStart - gate.Patience)
+	}
 	if r := inv.history.Stored(m.target); r != nil && inv.history.Proof(m.target) != history.Served && !podupdate.NeverReady(m.pod) {
 		if latest := r.Object.CreationTimestamp.Add(4 * gate.Patience); latest.Before(since) {
 			return latest

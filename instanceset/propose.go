@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
@@ -26,6 +25,9 @@ type intent struct {
 	next, fallback *history.Blueprint
 	// newPVCs are made first, so a pod stays if its successor could not start.
 	newPVCs []*pvcTemplate
+
+	// heir, for a removal that leaves the set short, is the instance to take its place.
+	heir *member
 
 	// The rest is for the gate; see [gate.Request].
 	cause      gate.Cause
@@ -64,11 +66,7 @@ func propose(p *policy, inv *inventory, t targets, limit int) proposal {
 	if inv.unstored <= limit && !p.stop {
 		out.intents = append(out.intents, proposeUpdates(p, inv, t)...)
 	}
-	for _, m := range inv.unwanted() {
-		if slices.ContainsFunc(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool { return inv.scope.disposable(p, m, pvc) }) {
-			out.intents = append(out.intents, intent{member: m, action: deletePVCs, reason: ReasonScaleIn, cause: gate.DeletePVCs})
-		}
-	}
+	out.intents = append(out.intents, proposePVCDeletions(p, inv)...)
 	renamed := slices.SortedFunc(maps.Values(t.renamed), func(a, b note) int { return strings.Compare(a.message, b.message) })
 	out.notes = append(renamed, out.notes...)
 	return out

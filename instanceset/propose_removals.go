@@ -3,6 +3,10 @@ package instanceset
 import (
 	"cmp"
 	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
@@ -12,6 +16,7 @@ import (
 // not ready come first and the leader last, and among equals the last name first.
 func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 	var running, lost []intent
+	heir := sync.OnceValue(inv.heir)
 	for _, m := range slices.Backward(inv.members) {
 		if !m.leaving {
 			continue
@@ -22,6 +27,9 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 		}
 		switch {
 		case m.Ready:
+			if !p.stop && heir() != nil {
+				in.heir, in.obstacle = heir(), inv.refusal(m, heir().target)
+			}
 			running = append(running, in)
 		case m.live() && !m.ended():
 			in.cause, in.neverReady = gate.RemoveUnready, podupdate.NeverReady(m.pod) && !t.evidence.hasServed(m)
@@ -34,6 +42,47 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 		return cmp.Or(count(a.Ready)-count(b.Ready), cmp.Compare(p.role(a.role).Priority, p.role(b.role).Priority))
 	})
 	return append(running, lost...)
+}
+
+// heir returns the first new instance that lacks its pod, unless more are ready than wanted.
+func (inv *inventory) heir() *member {
+	at := slices.IndexFunc(inv.wanted, func(m *member) bool { return m.pod == nil && m.foreignPod == nil && !m.outdated() })
+	if at < 0 || len(filter(inv.members, func(m *member) bool { return m.Ready })) > len(inv.wanted) {
+		return nil
+	}
+	return inv.wanted[at]
+}
+
+// proposePVCDeletions keeps the data of an instance that has left until those that came
+// after it have been ready. After a rename, it may be the only copy to go back to.
+func proposePVCDeletions(p *policy, inv *inventory) (intents []intent) {
+	newest := sync.OnceValues(inv.newestNotStarted)
+	for _, m := range inv.unwanted() {
+		at := slices.IndexFunc(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool { return inv.scope.disposable(p, m, pvc) })
+		if at < 0 {
+			continue
+		}
+		in := intent{member: m, action: deletePVCs, reason: ReasonScaleIn, cause: gate.DeletePVCs}
+		if heir, since := newest(); heir != nil && since.After(m.pvcs[at].CreationTimestamp.Time) {
+			in.obstacle = note{reason: ReasonScaling, message: m.name + " keeps its PVCs until " + heir.name + " is ready"}
+		}
+		intents = append(intents, in)
+	}
+	return intents
+}
+
+// newestNotStarted goes by the age of PVCs, and takes an instance without any to be new.
+func (inv *inventory) newestNotStarted() (newest *member, since time.Time) {
+	for _, m := range inv.wanted {
+		made := inv.now
+		if len(m.pvcs) > 0 {
+			made = m.pvcs[0].CreationTimestamp.Time
+		}
+		if !m.Ready && (m.pod == nil || podupdate.NeverReady(m.pod)) && made.After(since) {
+			newest, since = m, made
+		}
+	}
+	return newest, since
 }
 
 // releaseOrRestore is for a member that lost its pod before it was let go. If the

@@ -1,6 +1,7 @@
 package instanceset_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
@@ -166,4 +168,34 @@ func TestAPodLostTogetherWithTheEditIsStillAskedAbout(t *testing.T) {
 	s.drain("db-2")
 	s.settle(replicas(2))
 	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
+}
+
+func TestARenameKeepsWhatItCannotReplaceYet(t *testing.T) {
+	for name, c := range map[string]struct {
+		refused bool
+		images  string
+	}{
+		"the new pods are refused":     {true, "db-0=db:1 db-1=db:1 db-2=db:1"},
+		"the new pods are never ready": {false, "db-0=db:1 db-1=db:1 db-a-0=db:1!"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"), retention("Delete", ""))
+			s.stumble(called("db-a-0"))
+			s.AddWebhook(func(obj, _ reconcilekit.Object) error {
+				if c.refused && obj.GetName() == "db-a-0" {
+					return errors.New("denied")
+				}
+				return nil
+			})
+			s.edit(templates(named("a", 3)))
+			require.Equal(t, c.refused, s.Settle(t.Context(), s.reconcile) != nil)
+			s.requireImages(c.images)
+			require.Subset(t, s.claimNames(), []string{"data-db-0", "data-db-1", "data-db-2"})
+
+			c.refused = false
+			s.stumble(called())
+			s.settle()
+			require.Equal(t, []string{"data-db-a-0", "data-db-a-1", "data-db-a-2"}, s.claimNames())
+		})
+	}
 }

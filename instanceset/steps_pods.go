@@ -36,8 +36,8 @@ func (w *stepWriter) createPod(in intent, pvcsSettled bool, needs []int) {
 // noteSuccessor has Sync try the pod that is to follow one that goes down.
 func (w *stepWriter) noteSuccessor(in intent) {
 	m, next := in.member, cmp.Or(in.next, w.inv.history.Load(in.current))
-	if m.moving() {
-		m, next = m.successor, m.successor.rendered.Blueprint
+	if heir := cmp.Or(m.successor, in.heir); heir != nil {
+		m, next = heir, heir.rendered.Blueprint
 	}
 	if next != nil {
 		w.successions = append(w.successions, succession{next.Hash, in.pod, w.newPod(m, next)})
@@ -62,7 +62,7 @@ func (w *stepWriter) deletePod(in intent, needs []int) {
 	default:
 		message = pick(in.wanted(), "the set is stopped", "the instance has left the set")
 	}
-	if in.isUpdate() || in.moving() {
+	if in.isUpdate() || in.moving() || in.heir != nil {
 		w.noteSuccessor(in)
 	}
 	w.add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: in.pod, Needs: needs, Disruptive: true, Batch: in.batch()}, in.reason, message)

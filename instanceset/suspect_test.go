@@ -160,3 +160,27 @@ func TestARevisionIsSuspectUntilAPodOfItHasSettled(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEditThatCannotRunIsNotTakenForTheFix(t *testing.T) {
+	s := running(t)
+	s.NeverSchedule(isBad)
+	s.stumble(called("db-0", "db-1", "db-2"))
+	s.settle(image("db:bad"))
+	s.requireImages("db-0=db:1! db-1=db:1! db-2=db:bad!")
+	s.stumble(called())
+	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:bad!")
+}
+
+func TestMembersThatAreSlowToStartAreNotGivenAnUntriedEdit(t *testing.T) {
+	s := running(t)
+	s.settle(stopped(true))
+	s.stumble(called("db-0", "db-1", "db-2"))
+	s.edit(stopped(false), image("db:bad"))
+	for range 8 {
+		s.pass()
+		s.advance(time.Minute)
+	}
+	s.stumble(called())
+	s.settle()
+	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:bad!")
+}

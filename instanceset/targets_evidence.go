@@ -7,13 +7,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
 // trial is how the instances that have reached their target are doing.
-type trial struct{ up, down, pods int }
+type trial struct {
+	up, down int
+	// running counts the pods whose containers run and have not crashed, ready or not.
+	running int
+}
 
 func (t trial) with(m *member, up bool) trial {
-	return trial{t.up + count(up), t.down + count(!up), t.pods + count(m.live())}
+	return trial{t.up + count(up), t.down + count(!up), t.running + count(m.live() && podupdate.Runs(m.pod) && !podupdate.Crashed(m.pod))}
 }
 
 // evidence is what the pods say about the edits that they are on. It goes by the
@@ -70,10 +75,12 @@ func (e evidence) mayBeTheFix(m *member) bool {
 }
 
 // suspect reports whether an outdated instance's target is failing where its own
-// revision has worked. A rollback is suspect only beside pods that serve.
+// revision has worked. A rollback is suspect only beside pods that serve. What may be
+// the fix is only if it does not even run, as the instance's pod does.
 func (e evidence) suspect(m *member) bool {
 	t := e.trialOf(m)
-	return t.down > 0 && t.up == 0 && e.hasServed(m) && !e.mayBeTheFix(m) && (e.outdatedUp || !e.inv.rollsBack(m))
+	excused := e.mayBeTheFix(m) && (t.running > 0 || !m.live() || !podupdate.Runs(m.pod))
+	return t.down > 0 && t.up == 0 && e.hasServed(m) && !excused && (e.outdatedUp || !e.inv.rollsBack(m))
 }
 
 // safeToLeave reports whether an outdated instance that is down loses nothing by

@@ -38,7 +38,7 @@ var table = map[Cause]struct {
 	Remove:        {true, []rule{removalTurn, oneVoterAtATime, leaderLast, enoughStillServe, noObstacle, hook}},
 	RemoveUnready: {false, []rule{noObstacle, mayYetBeNeeded, removalTurn, oneVoterAtATime, hook}},
 	Release:       {false, []rule{notNeededBack, hook}},
-	DeletePVCs:    {false, []rule{podGone, hook}},
+	DeletePVCs:    {false, []rule{podGone, noObstacle, hook}},
 }
 
 // HasRules is false for a cause whose requests are always allowed.

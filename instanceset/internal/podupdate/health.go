@@ -2,6 +2,7 @@ package podupdate
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,6 +68,23 @@ func ReadySince(pod *corev1.Pod) (time.Time, bool) {
 // ContainersReady reports whether a pod would be ready but for its readiness gates.
 func ContainersReady(pod *corev1.Pod) bool {
 	return conditionOf(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
+}
+
+// Runs reports whether all of a pod's containers are running, ready or not.
+func Runs(pod *corev1.Pod) bool {
+	statuses := pod.Status.ContainerStatuses
+	return len(statuses) > 0 && !slices.ContainsFunc(statuses, func(s corev1.ContainerStatus) bool { return s.State.Running == nil })
+}
+
+// Crashed reports whether a container has restarted more often than our edit explains.
+func Crashed(pod *corev1.Pod) bool {
+	records := restartsOf(pod)
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+		if before, edited := records[s.Name]; edited {
+			return s.RestartCount > before.RestartCount+1
+		}
+		return s.RestartCount > 0
+	})
 }
 
 // NeverReady reports whether a pod has not been ready since it was made or given a
