@@ -35,7 +35,7 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 			in.cause, in.neverReady = gate.RemoveUnready, podupdate.NeverReady(m.pod) && !t.evidence.hasServed(m)
 			running = append(running, in)
 		default:
-			lost = append(lost, releaseOrRestore(p, inv, in)...)
+			lost = append(lost, releaseOrRestore(inv, in)...)
 		}
 	}
 	slices.SortStableFunc(running, func(a, b intent) int {
@@ -87,14 +87,14 @@ func (inv *inventory) newestNotStarted() (newest *member, since time.Time) {
 
 // releaseOrRestore is for a member that lost its pod before it was let go. If the
 // gate does not let it go now, it gets the pod back.
-func releaseOrRestore(p *policy, inv *inventory, in intent) []intent {
+func releaseOrRestore(inv *inventory, in intent) []intent {
 	m := in.member
 	if in.cause = gate.Release; !m.live() {
 		in.action = release
 	}
 	own := inv.usable(m, m.current)
 	switch {
-	case own == nil || m.foreignPod != nil || p.stop && !m.wanted():
+	case own == nil || m.foreignPod != nil:
 	case in.obstacle.reason != "":
 		return []intent{replacement(inv, m)} // which has the same obstacle
 	case m.live():

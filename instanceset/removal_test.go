@@ -124,6 +124,8 @@ func TestHoldGuardsTheInstance(t *testing.T) {
 		"offline":  {func(s *spec) { offline("db-2")(s); replicas(2)(s) }, instanceset.ReasonOffline},
 		"stop":     {stopped(true), instanceset.ReasonStop},
 		"update":   {image("db:2"), instanceset.ReasonUpdate},
+
+		"scale in and stop": {func(s *spec) { replicas(0)(s); stopped(true)(s) }, instanceset.ReasonScaleIn},
 	} {
 		for _, lose := range []func(*story){deletePod, evictPod} {
 			t.Run(name, func(t *testing.T) {
