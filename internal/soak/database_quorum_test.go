@@ -66,8 +66,8 @@ func (d database) raiseStakes(r *rand.Rand) database {
 	case 5, 6:
 		d.plain = another(r, d.plain, 0, 1, 2, 3)
 	case 7, 8:
-		if d.flat && d.variant.name == "" {
-			d.variant.from = 1 // which takes ordinals from running instances
+		if d.flat {
+			d.variant.from, d.offline = 1, "app-3" // with no ordinal to spare, both instances must move
 		}
 		d.variant.name, d.variant.replicas = another(r, d.variant.name, "a", "b"), cmp.Or(d.variant.replicas, 2)
 	case 9:

@@ -3,6 +3,7 @@ package soak
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -209,6 +210,23 @@ func (d database) running(w *world) map[string]string {
 	return all
 }
 
+// dropWhatMayChange edits two results of running, from before and after a loss.
+func (d database) dropWhatMayChange(before, after map[string]string) {
+	// Which of a flat set's instances are too many is its own choice.
+	surplus := d.flat && len(before) > d.replicas()
+	mayChange := func(name, runs string) bool {
+		if d.held != "" {
+			return !d.holds(name) // a loss changes whose turn it is
+		}
+		// One that only waited to leave need not come back.
+		template, _, _ := strings.Cut(runs, "{")
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{instanceset.TemplateNameLabelKey: template}}}
+		return after[name] == "" && (surplus || !d.allows(pod))
+	}
+	maps.DeleteFunc(before, mayChange)
+	maps.DeleteFunc(after, mayChange)
+}
+
 func (d database) verify(w *world) {
 	owner, status := w.stored(), w.status.(instanceset.InstanceSetStatus)
 	ready := w.checkWaits(status.Conditions, owner.GetGeneration())
@@ -244,7 +262,7 @@ func (d database) verifyReturns(w *world) {
 			continue
 		}
 		wanted := !d.flat && slices.Contains(d.names(), m.name)
-		w.check(keepsQuorum, !m.owed || d.stop && !wanted, "%s is held, and did not get its pod back", m.name)
+		w.check(keepsQuorum, !m.owed, "%s is held, and did not get its pod back", m.name)
 		// One that was scaled in has no revision to come back on but the new one.
 		w.check(keepsQuorum, m.data == "" || !wanted || d.stop || d.image == banned || d.renamed, "%s has run before, and did not come back", m.name)
 	}

@@ -127,11 +127,8 @@ func (w *world) verify() {
 				after[name] = w.before[name]
 			}
 		}
-		if d, ok := s.(database); ok && d.held != "" {
-			// A loss changes whose turn it is, so those that waited behind a held one may move on.
-			free := func(name, _ string) bool { return !d.holds(name) }
-			maps.DeleteFunc(w.before, free)
-			maps.DeleteFunc(after, free)
+		if d, ok := s.(database); ok {
+			d.dropWhatMayChange(w.before, after)
 		}
 		w.check(remembersNothing, maps.Equal(w.before, after), "after a loss or an outside edit, %v became %v", w.before, after)
 	}
