@@ -60,7 +60,9 @@ type Weight struct {
 //
 // Under Progressive, pools go one at a time unless maxConcurrency says otherwise.
 // Under ProgressivePerGroup with no mandatory group, the first group is the canary.
-// A canary that has no pool with pods holds an update back.
+// A canary that has no pool with pods holds an update back. So does one whose
+// patches or tweaks override a new image that other pools would get, or all that
+// has changed in the pod template.
 //
 // Going back to what every pool ran when a rollout last succeeded is a revert. It
 // passes gates, and reaches the pools that have failed at once.

@@ -12,6 +12,8 @@ type noCanary struct {
 	// own are among them, so that a vacant target can prove it once it has pods.
 	stages  int
 	targets int // in the groups that it matches
+	// pinned is the first by name of those targets that are pinned, or "".
+	pinned string
 }
 
 // findNoCanary returns the entry that stops a rollout first, or nil. It reads
@@ -33,7 +35,14 @@ func (f *fleet) findNoCanary(byName map[string]*member) (first *noCanary) {
 			queries = append(queries, GroupKey{GroupName: g.Key.GroupName})
 		}
 		for _, q := range queries {
-			matched[q] = noCanary{stages: max(matched[q].stages, at+1), targets: matched[q].targets + len(g.Targets)}
+			n := matched[q]
+			n.stages, n.targets = max(n.stages, at+1), n.targets+len(g.Targets)
+			for _, name := range g.Targets {
+				if s := byName[name].status; s != nil && s.Pinned && (n.pinned == "" || name < n.pinned) {
+					n.pinned = name
+				}
+			}
+			matched[q] = n
 			proves[q] = proves[q] || canProve
 		}
 	}
@@ -50,20 +59,25 @@ func (f *fleet) findNoCanary(byName map[string]*member) (first *noCanary) {
 
 // canProve reports whether a success of m would say anything about the revision.
 func (m *member) canProve() bool {
-	return m.class != skipped && (m.status == nil || !m.status.Vacant)
+	return m.class != skipped && (m.status == nil || !m.status.Vacant && !m.status.Pinned)
 }
 
+// describe gives the cause and a remedy.
 func (n *noCanary) describe() string {
+	const remedy = ": give it a target with pods, or correct mandatoryDecisionGroups"
 	group := fmt.Sprintf("mandatory group %q", truncate(n.entry.GroupName))
 	if n.entry.GroupName == "" {
 		group = fmt.Sprintf("mandatory group %d", n.entry.GroupIndex)
 	}
 	switch {
 	case n.stages == 0:
-		return group + " does not exist"
+		return group + " does not exist" + remedy
 	case n.targets == 0:
-		return group + " is empty"
+		return group + " is empty" + remedy
+	case n.pinned != "":
+		return fmt.Sprintf("%s does not try the change, which the settings of %q override: remove the override, or add a target that takes the change",
+			group, truncate(n.pinned))
 	default:
-		return group + " has only targets that run no pods or are skipped"
+		return group + " has only targets that run no pods or are skipped" + remedy
 	}
 }

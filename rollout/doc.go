@@ -44,7 +44,7 @@
 // Both progressive types first walk the mandatory groups, which tolerate no
 // failure and ignore maxConcurrency. A mandatory group must prove something. If
 // it does not exist, nothing starts. If it is empty, or all its targets are
-// [Status.Vacant] or skipped, nothing after it starts. The reason is then
+// [Status.Vacant], [Status.Pinned] or skipped, nothing after it starts. The reason is then
 // [ReasonNoCanary], and the message names the group.
 //
 // With any type, [Strategy.Paused] starts nothing at all, and a closed [Gate]

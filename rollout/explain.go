@@ -95,8 +95,7 @@ func (f *fleet) waits(t *counts) (waits []reconcilekit.Wait) {
 		waitf(ReasonPaused, "paused with %d of %d targets pending", t.pending(), f.size)
 	}
 	if n := f.countPending(f.lacksCanary); n > 0 {
-		waitf(ReasonNoCanary, "%d of %d targets wait because %s: give it a target with pods, or correct mandatoryDecisionGroups",
-			n, f.size, f.noCanary.describe())
+		waitf(ReasonNoCanary, "%d of %d targets wait because %s", n, f.size, f.noCanary.describe())
 	}
 	if n := t[started] + t[progressing]; n > 0 {
 		waitf(ReasonProgressing, "%d of %d targets succeeded; updating %s", t[succeeded], f.size,

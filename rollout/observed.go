@@ -45,6 +45,9 @@ type Status struct {
 	// Vacant says that the target runs no pods. It takes a revision in its turn,
 	// but its success proves nothing, so it cannot serve as a canary.
 	Vacant bool
+	// Pinned says that the target's own settings override the change that others
+	// would get. Like a vacant one, it cannot serve as a canary.
+	Pinned bool
 }
 
 // Observed is everything that [Decide] knows about the world.

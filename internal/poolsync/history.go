@@ -89,6 +89,9 @@ func (s *spec) recordTemplate(inv *inventory, partial bool) (intents []intent) {
 		}
 		if r.Name == name && r.Revision != next-1 {
 			number, message = next, "the template is back to an earlier one"
+			if partial && h.lastComplete(name) != nil {
+				stamp = partialStamp
+			}
 		}
 		in := s.keepRevision(r, number, stamp, message)
 		in.leads, in.follows = r.Name == name, false

@@ -28,16 +28,16 @@ func isPartial(template *appsv1.ControllerRevision) bool {
 	return parseRecord(template).state == rollout.Progressing
 }
 
-// lastComplete returns the newest complete template, or nil if the present one is
-// complete or none is.
+// lastComplete returns the newest complete template, or nil if that is the present
+// one or there is none. An older one that comes back has to prove itself again.
 func (h *history) lastComplete(present string) (last *appsv1.ControllerRevision) {
 	for _, r := range slices.DeleteFunc(slices.Clone(h.templates), isPartial) {
-		if r.Name == present {
-			return nil
-		}
 		if last == nil || r.Revision > last.Revision {
 			last = r
 		}
+	}
+	if last != nil && last.Name == present {
+		return nil
 	}
 	return last
 }
@@ -90,6 +90,14 @@ func (s *spec) earlierSpec(h *history) *spec {
 	return earlier
 }
 
+// tweaksOf returns the tweaks that go with the template of s, an earlier spec, for p.
+func (s *spec) tweaksOf(p *Pool) []*Tweak {
+	if s.Tweaks == nil {
+		return p.Tweaks
+	}
+	return s.Tweaks.forNewPool(p)
+}
+
 // renderEarlier renders p on the last complete template, or returns nil. label
 // is its revision label, or "" for the revision itself.
 func (h *history) renderEarlier(p *Pool, label string) *wanted {
@@ -98,9 +106,7 @@ func (h *history) renderEarlier(p *Pool, label string) *wanted {
 		return nil
 	}
 	then := *p
-	if earlier.Tweaks != nil {
-		then.Tweaks = earlier.Tweaks.forNewPool(p)
-	}
+	then.Tweaks = earlier.tweaksOf(p)
 	r, err := earlier.renderPool(&then, "")
 	if err != nil {
 		return nil

@@ -79,6 +79,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 		turns[i].held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
 	}
 	seen.Revision = fmt.Sprintf("%016x", uint64(all))
+	s.markPinned(inv, targets, &seen)
 	result, err := rollout.Decide(s.strategy(&seen), seen)
 	for _, started := range result.Start {
 		turns[s.index[started.Name]].held = false
@@ -113,7 +114,10 @@ func (s *spec) strategy(seen *rollout.Observed) rollout.Strategy {
 		// With no mandatory group the first is the canary. It is made mandatory only
 		// when it can prove nothing, since it would then tolerate no failure.
 		settings, canary := ptr.Deref(strategy.ProgressivePerGroup, rollout.PerGroupSettings{}), seen.Groups[0]
-		proves := slices.ContainsFunc(canary.Targets, func(name string) bool { return !seen.Statuses[s.index[name]].Vacant })
+		proves := slices.ContainsFunc(canary.Targets, func(name string) bool {
+			status := &seen.Statuses[s.index[name]]
+			return !status.Vacant && !status.Pinned
+		})
 		if len(settings.MandatoryDecisionGroups) == 0 && len(s.Rollout.Groups) > 0 && !proves {
 			settings.MandatoryDecisionGroups = []rollout.GroupKey{canary.Key}
 			strategy.ProgressivePerGroup = &settings
