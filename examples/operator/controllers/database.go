@@ -3,12 +3,10 @@ package controllers
 import (
 	"context"
 	"encoding/json"
-	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -68,27 +66,7 @@ func reconcileDatabase(ctx context.Context, pass *ctrlkit.Pass, db *v1alpha1.Dat
 		CreateOnce: reconcilekit.IsTerminal(membersErr),
 		Adopt:      orphaned,
 	}}, children.Options{})
-	if err != nil || reconcilekit.IsTerminal(membersErr) {
-		return err
-	}
-	return resetSelector(ctx, pass.Client, db, service)
-}
-
-// resetSelector removes keys that others added. Package children keeps them, as it does
-// any field that it did not set, and the Service would then select no member.
-func resetSelector(ctx context.Context, c reconcilekit.Client, db *v1alpha1.Database, want *corev1.Service) error {
-	var have corev1.Service
-	err := c.Get(ctx, client.ObjectKeyFromObject(want), &have)
-	if err != nil || !metav1.IsControlledBy(&have, db) || maps.Equal(have.Spec.Selector, want.Spec.Selector) {
-		return client.IgnoreNotFound(err)
-	}
-	next := have.DeepCopy()
-	next.Spec.Selector = want.Spec.Selector
-	patch, err := client.MergeFromWithOptions(&have, client.MergeFromWithOptimisticLock{}).Data(next)
-	if err != nil {
-		return err
-	}
-	return c.Patch(ctx, next, types.MergePatchType, patch)
+	return err
 }
 
 // isOrphaned reports whether each reader finds the Service with the set's labels and no
