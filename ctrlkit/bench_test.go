@@ -29,11 +29,12 @@ import (
 // three. The two take turns, so that both meet the same heap and the same load.
 func BenchmarkSettledAmongOwners(b *testing.B) {
 	const owners = 10_000
+	alone := settledReconciler(b, settledObjects(b, "db0"), 1)
 	var all []reconcilekit.Object
 	for i := range owners {
 		all = append(all, settledObjects(b, fmt.Sprint("db", i))...)
 	}
-	alone, among := settledReconciler(b, settledObjects(b, "db0"), 1), settledReconciler(b, all, owners)
+	among := settledReconciler(b, all, owners)
 	var aloneTime, amongTime time.Duration
 	for i := 0; b.Loop(); i++ {
 		aloneTime += alone("db0")
@@ -58,8 +59,11 @@ func settledObjects(b *testing.B, name string) (objects []reconcilekit.Object) {
 	_, err := children.Sync(b.Context(), r, s, children.Of(configMap(name)), children.Options{})
 	require.NoError(b, err)
 	set := &instanceset.InstanceSet{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: s.Spec}
-	_, err = instanceset.Sync(b.Context(), r, set, instanceset.Options{Owner: s})
-	require.NoError(b, errors.Join(err, r.Advance(b.Context(), 0)))
+	for steps := 1; steps > 0; {
+		result, err := instanceset.Sync(b.Context(), r, set, instanceset.Options{Owner: s})
+		require.NoError(b, errors.Join(err, r.Advance(b.Context(), 0)))
+		steps = len(result.Steps)
+	}
 	for _, kind := range []schema.GroupVersionKind{
 		storeKind, {Version: "v1", Kind: "Pod"}, {Version: "v1", Kind: "ConfigMap"}, {Group: "apps", Version: "v1", Kind: "ControllerRevision"},
 	} {
@@ -80,6 +84,9 @@ func settledReconciler(b *testing.B, objects []reconcilekit.Object, owners int64
 	require.Eventually(b, func() bool { return r.passes.Load() >= owners }, 10*time.Minute, 10*time.Millisecond)
 	r.rest()
 	r.Take()
+	for _, write := range r.Writes() {
+		require.Equal(b, reconciletest.UpdateStatus, write.Verb, "the children were not settled: %v", write)
+	}
 	require.Equal(b, "True Ready: ", r.condition("db0", conditions.Ready))
 	b.Cleanup(func() {
 		require.Empty(b, slices.DeleteFunc(r.Take(), func(r testserver.Request) bool { return r.Verb == "watch" }))
