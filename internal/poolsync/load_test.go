@@ -104,17 +104,42 @@ func (w *world) refuse(message string, refuses func(poolName string, isNew bool)
 }
 
 func TestRefusalsEndAPass(t *testing.T) {
-	for message, want := range map[string]int{"exceeded quota: pools": 3, "denied": 12} {
+	for message, want := range map[string]struct{ tried, named int }{"exceeded quota: pools": {3, 2}, "denied": {12, 4}} {
 		w := newWorld(t, poolsync.Deployment, numbered(60)...)
 		refused := w.refuse(message, func(string, bool) bool { return true })
 		require.ErrorContains(t, w.syncWith(w), message)
-		assert.Equal(t, want, *refused, message)
-		assert.Equal(t, want, strings.Count(w.states(), "=Failed"), message)
+		assert.Equal(t, want.tried, *refused, message)
+		assert.Equal(t, want.named, strings.Count(w.states(), "=Failed"), message)
 		assert.Equal(t, pool.ReasonQueued, w.last.Status.WorkloadSummary[59].Reason)
+	}
+}
 
-		status := w.last.Status
-		require.Error(t, w.syncWith(w))
-		assert.Equal(t, status.WorkloadSummary, w.last.Status.WorkloadSummary, "a status that changed could set off another pass")
+func TestLastingRefusalsLeaveTheStatusAsItIs(t *testing.T) {
+	for name, test := range map[string]struct {
+		pools    int
+		exist    bool
+		strategy *pool.Rollout
+	}{
+		"a few creates":  {pools: 7},
+		"many creates":   {pools: 130},
+		"updates":        {pools: 20, exist: true},
+		"staged updates": {pools: 20, exist: true, strategy: &pool.Rollout{Strategy: rollout.Strategy{Type: rollout.All}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, poolsync.Deployment, numbered(test.pools)...)
+			if w.set.Spec.RolloutStrategy = test.strategy; test.exist {
+				w.settle()
+			}
+			w.refuse("denied", func(string, bool) bool { return true })
+			w.setImage("web:2")
+			require.Error(t, w.syncWith(w))
+			first := w.last.Status
+			for range 5 {
+				require.NoError(t, w.Advance(ctx, time.Minute))
+				require.ErrorContains(t, w.syncWith(w), "denied")
+				require.Equal(t, first, w.last.Status, "a status that changed would set off another pass")
+			}
+		})
 	}
 }
 

@@ -19,6 +19,8 @@ import (
 
 const (
 	maxRounds = 4
+	// fixedRounds is how many of them begin at the same pool in every Sync.
+	fixedRounds = 2
 	// refusedShare is how many pools a round may write by a verb that was refused before.
 	refusedShare = limits.CreatesPerPass / 5
 )
@@ -34,13 +36,12 @@ type round struct {
 }
 
 // order yields the indexes of n pools: forwards, then backwards, and then from places
-// that change every minute. Were they to change on every pass, so would the status,
-// and writing that could set off pass after pass.
+// that change every minute.
 func (r round) order(n int) iter.Seq[int] {
 	first, step := 0, 1
 	if r.number == 1 {
 		first, step = n-1, -1
-	} else if r.number > 1 && n > 0 {
+	} else if r.number >= fixedRounds && n > 0 {
 		first = int(uint64(newDigest.number(uint64(r.minute)).number(uint64(r.number))) % uint64(n))
 	}
 	return func(yield func(int) bool) {
@@ -50,6 +51,13 @@ func (r round) order(n int) iter.Seq[int] {
 			}
 		}
 	}
+}
+
+// isReported reports whether the round shows in the status and the error. One that
+// began at a random pool and wrote nothing does not: the status would name other
+// pools every minute, and writing it would set off another pass.
+func (r round) isReported(outcomes []reconcilekit.Outcome) bool {
+	return r.number < fixedRounds || slices.ContainsFunc(outcomes, func(o reconcilekit.Outcome) bool { return o.Object != nil })
 }
 
 // next takes in what became of d's steps, and reports whether another round is due.

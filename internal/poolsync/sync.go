@@ -22,19 +22,22 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (reconcilekit
 		return reconcilekit.Plan{}, r.lastStatus(now, err), err
 	}
 	var plan reconcilekit.Plan
+	var reported *decision
 	var errs []error
 	for {
 		d, applied, outcomes, err := s.run(ctx, c, now)
 		plan = appendPlan(plan, applied)
-		if d != nil && ctx.Err() == nil && s.round.next(d, outcomes, now) {
-			errs = append(errs, err)
-			continue
+		if d == nil || ctx.Err() != nil || s.round.isReported(outcomes) {
+			reported, errs = d, append(errs, err)
 		}
-		if err = errors.Join(append(errs, err)...); d == nil {
-			return plan, r.lastStatus(now, err), err
+		if d == nil || ctx.Err() != nil || !s.round.next(d, outcomes, now) {
+			break
 		}
-		return plan, d.spec.status(d, now, err), err
 	}
+	if err = errors.Join(errs...); reported == nil {
+		return plan, r.lastStatus(now, err), err
+	}
+	return plan, reported.spec.status(reported, now, err), err
 }
 
 // run is one [round]. The decision is nil if nothing could be planned.
