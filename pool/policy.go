@@ -59,6 +59,7 @@ type Weight struct {
 // no workload until its turn.
 //
 // Under Progressive, pools go one at a time unless maxConcurrency says otherwise.
+// So they do under ProgressivePerGroup with no groups.
 // Under ProgressivePerGroup with no mandatory group, the first group is the canary.
 // A canary that has no pool with pods holds an update back. So does one whose
 // patches or tweaks override a new image that other pools would get, or all that

@@ -90,6 +90,24 @@ func TestProgressiveGoesOneAtATimeByDefault(t *testing.T) {
 	}
 }
 
+func TestWithNoGroupsPoolsGoOneAtATime(t *testing.T) {
+	for name, settings := range map[string]*rollout.PerGroupSettings{
+		"no settings":       nil,
+		"all are mandatory": {Health: rollout.Health{MandatoryDecisionGroups: []rollout.GroupKey{{}}, MaxFailures: ptr.To(intstr.FromInt32(2))}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			strategy := &pool.Rollout{Strategy: rollout.Strategy{Type: rollout.ProgressivePerGroup, ProgressivePerGroup: settings}}
+			w := stagedWorld(t, poolsync.Deployment, strategy, "a", "b")
+			w.setImage("web:bad")
+			w.settle()
+			assert.Equal(t, "a=web:bad b=web:1", w.images())
+			w.setImage("web:2")
+			w.settle()
+			assert.Equal(t, "a=web:2 b=web:2", w.images())
+		})
+	}
+}
+
 func TestANewPoolGetsTheTweaksThatWereProven(t *testing.T) {
 	image := func(name string) v1beta1.Tweaks {
 		return v1beta1.Tweaks{ContainerImages: []v1beta1.ContainerImage{{Name: "main", TargetImage: name}}}

@@ -111,6 +111,9 @@ func (s *spec) strategy(seen *rollout.Observed) rollout.Strategy {
 		}
 		strategy.Progressive = &settings
 	case rollout.ProgressivePerGroup:
+		if len(s.Rollout.Groups) == 0 {
+			return oneAtATime(strategy)
+		}
 		// With no mandatory group the first is the canary. It is made mandatory only
 		// when it can prove nothing, since it would then tolerate no failure.
 		settings, canary := ptr.Deref(strategy.ProgressivePerGroup, rollout.PerGroupSettings{}), seen.Groups[0]
@@ -118,11 +121,26 @@ func (s *spec) strategy(seen *rollout.Observed) rollout.Strategy {
 			status := &seen.Statuses[s.index[name]]
 			return !status.Vacant && !status.Pinned
 		})
-		if len(settings.MandatoryDecisionGroups) == 0 && len(s.Rollout.Groups) > 0 && !proves {
+		if len(settings.MandatoryDecisionGroups) == 0 && !proves {
 			settings.MandatoryDecisionGroups = []rollout.GroupKey{canary.Key}
 			strategy.ProgressivePerGroup = &settings
 		}
 	}
+	return strategy
+}
+
+// oneAtATime stands in for ProgressivePerGroup with no groups, under which all
+// pools would form one group and be updated at once.
+func oneAtATime(strategy rollout.Strategy) rollout.Strategy {
+	health := ptr.Deref(strategy.ProgressivePerGroup, rollout.PerGroupSettings{}).Health
+	// A mandatory group starts whole. Of being one, this keeps that it tolerates no failure.
+	given := health.MandatoryDecisionGroups
+	health.MandatoryDecisionGroups = slices.DeleteFunc(slices.Clone(given), func(key rollout.GroupKey) bool { return key == rollout.GroupKey{} })
+	if len(health.MandatoryDecisionGroups) < len(given) {
+		health.MaxFailures = nil
+	}
+	strategy.Type, strategy.ProgressivePerGroup = rollout.Progressive, nil
+	strategy.Progressive = &rollout.ProgressiveSettings{Health: health, MaxConcurrency: ptr.To(intstr.FromInt32(1))}
 	return strategy
 }
 
