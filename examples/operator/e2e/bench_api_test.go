@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
@@ -130,7 +133,12 @@ func (c contender) warmUp(b *testing.B) {
 func (c contender) untilReady(b *testing.B, namespace, image string, start func() error) cost {
 	var before corev1.PodList
 	require.NoError(b, admin.List(b.Context(), &before, client.InNamespace(namespace)))
-	pods, err := admin.Watch(b.Context(), &corev1.PodList{}, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: before.ResourceVersion}})
+	// The server ends a watch that falls behind in a burst.
+	pods, err := watchtools.NewRetryWatcherWithContext(b.Context(), before.ResourceVersion, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, from metav1.ListOptions) (watch.Interface, error) {
+			return admin.Watch(ctx, &corev1.PodList{}, &client.ListOptions{Namespace: namespace, Raw: &from})
+		},
+	})
 	require.NoError(b, err)
 	defer pods.Stop()
 	count, err := startAudit(namespace, c.senders...)
@@ -150,6 +158,7 @@ func (c contender) untilReady(b *testing.B, namespace, image string, start func(
 		}
 	}
 	took := time.Since(began)
+	fmt.Printf("%s, %s: %.1f s\n", c.senders[0], image, took.Seconds())
 	time.Sleep(3 * time.Second) // the last status and events count too
 	sent, err := count()
 	require.NoError(b, err)
