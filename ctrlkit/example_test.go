@@ -34,7 +34,8 @@ type Queue struct {
 // DeepCopyObject is what controller-gen would write.
 func (q *Queue) DeepCopyObject() runtime.Object {
 	out := *q
-	out.ObjectMeta, out.Status.Status, out.Status.Brokers = *q.ObjectMeta.DeepCopy(), *q.Status.Status.DeepCopy(), *q.Status.Brokers.DeepCopy()
+	q.DeepCopyInto(&out.ObjectMeta)
+	out.Status.Status, out.Status.Brokers = *q.Status.DeepCopy(), *q.Status.Brokers.DeepCopy()
 	return &out
 }
 

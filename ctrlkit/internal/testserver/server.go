@@ -99,7 +99,7 @@ func (s *Server) Events() []string {
 // Forbidden is RBAC's answer to r.
 func Forbidden(r Request) error {
 	return apierrors.NewForbidden(schema.GroupResource{Group: r.kind.Group, Resource: r.Resource}, r.Name,
-		fmt.Errorf(`User "operator" cannot %s resource %q in API group %q`, r.Verb, r.Resource, r.kind.Group))
+		fmt.Errorf(`the operator cannot %s resource %q in API group %q`, r.Verb, r.Resource, r.kind.Group))
 }
 
 // RoundTrip answers a request.
