@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -120,8 +121,8 @@ func passesOf(t require.TestingT, controller string) (all, settled float64) {
 	require.NoError(t, err)
 	for _, family := range families {
 		for _, series := range family.GetMetric() {
-			if labels := series.GetLabel(); family.GetName() == "controller_runtime_reconcile_total" && labels[0].GetValue() == controller {
-				if all += series.GetCounter().GetValue(); labels[1].GetValue() == "success" {
+			if pairs := series.GetLabel(); family.GetName() == "controller_runtime_reconcile_total" && pairs[0].GetValue() == controller {
+				if all += series.GetCounter().GetValue(); pairs[1].GetValue() == "success" {
 					settled += series.GetCounter().GetValue()
 				}
 			}
@@ -142,8 +143,9 @@ type members struct {
 
 func followMembers(t *testing.T, namespace, leader string) *members {
 	t.Helper()
+	ofDatabases := labels.SelectorFromSet(labels.Set{"example.reconcilekit.io/managed-by": "InstanceSet"})
 	mgr := newManager(t, adminConfig, ctrl.Options{
-		Cache: cache.Options{DefaultNamespaces: map[string]cache.Config{namespace: {}}},
+		Cache: cache.Options{DefaultLabelSelector: ofDatabases, DefaultNamespaces: map[string]cache.Config{namespace: {}}},
 	})
 	m := &members{leader: leader, serving: map[string]string{}}
 	pods, err := mgr.GetCache().GetInformer(t.Context(), &corev1.Pod{})
