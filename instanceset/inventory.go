@@ -124,7 +124,7 @@ func (s *scope) match(wanted []*member, own children, formers []former) []*membe
 		}
 		if m := named(f.name); !m.wanted() || m.templateName == f.template {
 			m.templateName, m.current = f.template, f.revision.Hash
-			m.leaving = m.leaving || !f.departed
+			m.leaving, m.kept = m.leaving || !f.departed, m.kept || f.kept
 			m.departed = !m.leaving && !m.live()
 		}
 	}

@@ -16,7 +16,7 @@ import (
 type former struct {
 	name, template string
 	revision       *history.Revision
-	departed       bool
+	departed, kept bool
 	// alias is the name that it had if the set's way of naming has just changed.
 	alias string
 }
@@ -33,7 +33,7 @@ func (inv *inventory) formers(own []history.Revision) (list []former) {
 		if r.Object == nil || !inv.scope.controls(r.Object) {
 			continue
 		}
-		list = appendFormers(appendFormers(list, r.Departed(), former{revision: r, departed: true}), r.Leaving(), former{revision: r})
+		list = appendFormers(appendFormers(list, r.Departed(), former{revision: r, departed: true}), r.Leaving(), former{revision: r, kept: true})
 		entries = r.AppendInstances(entries[:0])
 		for _, e := range entries {
 			list = inv.appendNoLongerWanted(list, e, r)

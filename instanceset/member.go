@@ -22,7 +22,8 @@ type member struct {
 	offline      bool
 	// leaving says that it should have no pod, and the gate has not let it go yet.
 	// departed says that it has left, and a revision remembers what it ran.
-	leaving, departed bool
+	// kept says that an earlier pass did not let it go.
+	leaving, departed, kept bool
 	// successor is what it becomes when its ordinal passes to another template,
 	// which it does once its pod has gone.
 	successor *member

@@ -92,6 +92,24 @@ func TestAMemberThatTheBudgetKeepsComesBack(t *testing.T) {
 	s.requireImages("db-0=db:1 db-1=db:1 db-a-0=db:1!")
 }
 
+func TestTheLastMemberThatServesComesBackThoughItIsToLeave(t *testing.T) {
+	s := running(t, replicas(1), storage("1Gi"), retention("Delete", ""))
+	s.stumble(called("db-a-0"))
+	s.settle(templates(named("a", 1)))
+	s.drain("db-0")
+	s.settle()
+	s.requireImages("db-0=db:1 db-a-0=db:1!")
+}
+
+func TestInstancesReadyDoesNotFlapInARollout(t *testing.T) {
+	s := running(t)
+	s.edit(image("db:2"))
+	for s.pass(); s.last.Status.UpdatedReplicas < 3; s.pass() {
+		s.requireCondition("InstancesReady", "False", "")
+		s.advance(time.Second)
+	}
+}
+
 func TestMembersThatLostReadinessArePaced(t *testing.T) {
 	s := running(t, roles(serial))
 	s.stumble(called("db-0", "db-1", "db-2"))

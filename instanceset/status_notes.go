@@ -18,6 +18,10 @@ func describePods(p *policy, inv *inventory, made []intent, blocked sets.Set[*me
 	for _, in := range made {
 		if acted.Insert(in.member); in.isUpdate() && in.action != awaitDrain && in.action != createPod {
 			n.add(aboutUpdates, ReasonUpdate, "%s is being updated", in.name).progress = true
+			// Otherwise the condition would be True for a moment between any two pods of a rollout.
+			if in.Available && !in.harmless {
+				n.add(aboutReady, ReasonUpdate, "%s is being updated", in.name).progress = true
+			}
 		}
 	}
 	for _, s := range inv.allocation.short {

@@ -21,6 +21,8 @@ type Member struct {
 	Moving bool
 	// Leaving says that it is to lose its pod for good, and was not let go before.
 	Leaving, Offline bool
+	// Kept says that it was leaving in an earlier pass already.
+	Kept bool
 	// HasRun says that it has or had a pod.
 	HasRun bool
 	Pod    Pod

@@ -145,10 +145,10 @@ func mayYetBeNeeded(g *gate, r request) Wait {
 	return g.until(r.member.DownSince.Add(Patience), "too few serve without %s, which has until %s to recover before it is deleted", r.member)
 }
 
-// notNeededBack keeps a member that lost its pod while the other leavers keep
-// theirs because too few would serve, as when their replacements cannot start.
+// notNeededBack keeps a member that lost its pod while it or other leavers were
+// being kept because too few would serve, as when their replacements cannot start.
 func notNeededBack(g *gate, r request) Wait {
-	if r.member.Offline || g.removals.kept <= count(r.member.Pod == Live) {
+	if r.member.Offline || !r.member.Kept && g.removals.kept <= count(r.member.Pod == Live) {
 		return Wait{}
 	}
 	return enoughStillServe(g, r)
