@@ -29,9 +29,6 @@ type ApplyOptions struct {
 	// Concurrency is the most steps of one batch to make at once. Above 1, the
 	// Writer must be safe for concurrent use.
 	Concurrency int
-	// EndsBatch, if set, says which errors count towards ending a batch, as a quota's
-	// does. Others are taken to be about their own object. Nil counts all.
-	EndsBatch func(err error) bool
 	// Seed picks the step that is tried at random after a batch has failed. Vary it
 	// between passes, so that every step gets its turn.
 	Seed int64

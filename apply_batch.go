@@ -94,7 +94,7 @@ func (a *applier) takeUnits(b *batch) (units []unit) {
 	return slices.DeleteFunc(units, func(u unit) bool { return u == nil })
 }
 
-// makeRound makes units at once, and reports whether the batch may grow.
+// makeRound makes units at once, and reports whether no step failed.
 func (a *applier) makeRound(ctx context.Context, units []unit, wary bool) bool {
 	var wg sync.WaitGroup
 	panics := make([]any, len(units))
@@ -117,9 +117,7 @@ func (a *applier) makeRound(ctx context.Context, units []unit, wary bool) bool {
 			panic(p) // the Writer's own, here where the caller's framework can recover it
 		}
 	}
-	return !slices.ContainsFunc(slices.Concat(units...), func(i int) bool {
-		return a.failed(i) && (a.opts.EndsBatch == nil || a.opts.EndsBatch(a.outcomes[i].Err))
-	})
+	return !slices.ContainsFunc(slices.Concat(units...), a.failed)
 }
 
 // dryRunner is a Writer that can ask whether the server would create an object.

@@ -161,15 +161,6 @@ func TestTheErrorOfARefusedBatchDoesNotDependOnTheSeed(t *testing.T) {
 	}
 }
 
-func TestOnlyChosenErrorsEndABatch(t *testing.T) {
-	for ends, tried := range map[bool]int{true: 3, false: 10} {
-		s := &server{refuses: func(string, int) bool { return true }}
-		_, err := batchOf(10, "pods").Apply(t.Context(), s, reconcilekit.ApplyOptions{EndsBatch: func(error) bool { return ends }})
-		require.Error(t, err)
-		assert.Equal(t, tried, s.refused)
-	}
-}
-
 func TestAWritersPanicReachesTheCaller(t *testing.T) {
 	s := &server{refuses: func(name string, _ int) bool {
 		if name == "db-2" {

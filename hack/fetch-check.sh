@@ -6,6 +6,10 @@ cd "$(dirname "$0")/.."
 export GOWORK=off
 module=$(go list -m)
 pinned=$(go -C ctrlkit list -m -f '{{.Version}}' "$module")
+if [ "$(git rev-list --count HEAD)" = 1 ] || [ "$(git rev-parse --is-shallow-repository)" = true ]; then
+	echo "Not checked: this clone lacks the history from which $module $pinned would be fetched."
+	exit 0
+fi
 if ! git merge-base --is-ancestor "${pinned##*-}" HEAD; then
 	echo "ctrlkit requires $module $pinned, which is no ancestor of HEAD: run hack/pin.sh." >&2
 	exit 1

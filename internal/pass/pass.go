@@ -38,8 +38,6 @@ type Pass struct {
 	Scheme   *runtime.Scheme
 	// Now varies, by the minute, which step is tried after a batch has failed.
 	Now time.Time
-	// EndsBatch is as in [reconcilekit.ApplyOptions].
-	EndsBatch func(error) bool
 	// Found, if set, is given each object that a create ran into.
 	Found func(existing reconcilekit.Object)
 }
@@ -96,7 +94,7 @@ func (p Pass) Run(ctx context.Context, decide Decide) (reconcilekit.Plan, []reco
 
 // Apply makes the steps of plan, and adds to it a wait for each lost race.
 func (p Pass) Apply(ctx context.Context, plan *reconcilekit.Plan) ([]reconcilekit.Outcome, error) {
-	opts := reconcilekit.ApplyOptions{Recorder: p.Recorder, Owner: p.Owner, Status: p.Status, EndsBatch: p.EndsBatch, Seed: p.Now.Unix() / 60}
+	opts := reconcilekit.ApplyOptions{Recorder: p.Recorder, Owner: p.Owner, Status: p.Status, Seed: p.Now.Unix() / 60}
 	if c, ok := p.Client.(interface{ Concurrency() int }); ok && !serial.Required(ctx) {
 		opts.Concurrency = c.Concurrency()
 	}
