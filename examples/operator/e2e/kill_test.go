@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/examples/operator/api/v1alpha1"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 	"github.com/reconcilekit/reconcilekit/pool"
@@ -211,6 +212,8 @@ func endState(t *testing.T, db *v1alpha1.Database, app *v1alpha1.PooledApp) map[
 		state["claim "+c.Name] = []any{c.Labels, c.OwnerReferences, c.Spec.Resources}
 	}
 	for _, s := range services.Items {
+		require.Contains(t, s.Labels, children.OwnerLabel)
+		delete(s.Labels, children.OwnerLabel) // its value depends on the namespace, which each run has of its own
 		state["service "+s.Name] = []any{s.Labels, s.Spec}
 	}
 	return state
