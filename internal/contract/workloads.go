@@ -15,6 +15,7 @@ func workloadCases() map[string]func(*suite) {
 	return map[string]func(*suite){
 		"invalid workloads":                    invalidWorkloads,
 		"what may change in a StatefulSet":     statefulSetUpdates,
+		"what may change in a Job":             jobUpdates,
 		"a Deployment's bad rollout":           badDeploymentRollout,
 		"a Deployment with the longest name":   longDeploymentName,
 		"an ordered StatefulSet stays stuck":   stuckStatefulSet,

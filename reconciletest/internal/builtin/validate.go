@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
@@ -54,6 +55,8 @@ func Validate(obj, old metav1.Object) field.ErrorList {
 		return check(obj, old, validateStatefulSet, validateStatefulSetUpdate)
 	case *appsv1.DaemonSet:
 		return check(obj, old, validateDaemonSet, validateDaemonSetUpdate)
+	case *batchv1.Job:
+		return check(obj, old, nil, validateJobUpdate)
 	case *appsv1.ControllerRevision:
 		return check(obj, old, validateRevision, validateRevisionUpdate)
 	case *unstructured.Unstructured:
