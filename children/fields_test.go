@@ -276,6 +276,7 @@ type Gadget struct {
 		Enabled bool               `json:"enabled"`
 		Port    intstr.IntOrString `json:"port,omitempty"`
 		Users   []GadgetUser       `json:"users,omitempty"`
+		Hosts   []string           `json:"hosts,omitempty"`
 	} `json:"spec,omitempty"`
 }
 

@@ -29,6 +29,7 @@ type wanted struct {
 	// content is what it sets, which leaves out its kind and name.
 	content map[string]any
 	fields  merge.Set
+	empty   merge.Set // the fields that content lacks, and that nobody may fill
 
 	retain     bool
 	referenced bool // it has an owner reference
@@ -101,6 +102,7 @@ func (s *scope) describe(w *wanted) (fault *field.Error) {
 	if w.fields = w.schema().Fields(w.content); len(w.fields) > maxFields {
 		return field.Invalid(at, field.OmitValueType{}, fmt.Sprintf("sets %d fields, and may set at most %d", len(w.fields), maxFields))
 	}
+	w.empty = w.schema().Empty(w.Object, w.content)
 	return nil
 }
 

@@ -51,7 +51,7 @@ func isUntouched(live *member) bool {
 
 // mergeInput has the exceptions to what is wanted.
 func mergeInput(w *wanted, live map[string]any, last merge.Memory) merge.Input {
-	in := merge.Input{Schema: w.schema(), Want: w.content, Live: live, Last: last}
+	in := merge.Input{Schema: w.schema(), Want: w.content, Live: live, Last: last, Empty: w.empty}
 	spec, _ := w.content["spec"].(map[string]any)
 	replicas, scalable, _ := unstructured.NestedFieldNoCopy(live, "spec", "replicas")
 	switch {

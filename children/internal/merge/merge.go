@@ -30,6 +30,8 @@ type Input struct {
 	Schema     Schema
 	Want, Live map[string]any
 	Last       Memory
+	// Empty is what [Schema.Empty] returns for Want.
+	Empty Set
 	// Salt goes into the hash of each rewrite.
 	Salt string
 	// Resend sets again the fields that the server dropped, since its schema may have grown.
@@ -112,6 +114,11 @@ func (m *merger) object(want, live map[string]any, at position) map[string]any {
 				delete(out, name)
 			}
 		}
+		if want[name] == nil && out[name] != nil && m.Empty.has(at.place.then(name)) {
+			if out[name] = m.emptied(out[name], at.field(name)); out[name] == nil {
+				delete(out, name)
+			}
+		}
 	}
 	if len(m.changed) > before {
 		for _, name := range displaced(at.node, want, live, out) {
@@ -128,7 +135,7 @@ func (m *merger) holds(want, live any, at position) bool {
 	if live == nil {
 		return want == nil || isEmpty(want) && (at.plain && at.builtIn || at.optional && !at.pointer)
 	}
-	inner := merger{Input: Input{Last: Memory{Fields: m.Last.Fields}}}
+	inner := merger{Input: Input{Last: Memory{Fields: m.Last.Fields}, Empty: m.Empty}}
 	switch want := want.(type) {
 	case map[string]any:
 		live, ok := live.(map[string]any)

@@ -76,7 +76,9 @@ func displaced(n node, want, live, merged map[string]any) (names []string) {
 		case "rollingUpdate", "localhostProfile":
 			displaces = edited("type")
 		case "policyTypes": // Left as it was defaulted, it would have the new rules ignored.
-			displaces = (merged["egress"] == nil) != (live["egress"] == nil)
+			displaces = isEmpty(merged["egress"]) != isEmpty(live["egress"])
+		case "aggregationRule": // The control plane would put its rules back.
+			displaces = n.builtIn && edited("rules")
 		case "serviceAccount": // The server fills in serviceAccountName from this old spelling.
 			displaces = edited("serviceAccountName")
 		default:

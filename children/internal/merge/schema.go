@@ -115,7 +115,12 @@ func zeroOf(t reflect.Type) (zero any) {
 
 // Trim removes from content, in place, what its author did not set: nulls and, if it
 // was encoded from the Go type, the zero values that Go cannot leave out.
-func (s Schema) Trim(content map[string]any, typed bool) { trim(content, s.root(), typed) }
+func (s Schema) Trim(content map[string]any, typed bool) {
+	trim(content, s.root(), typed)
+	if s.isAggregated(content) && isEmpty(content["rules"]) {
+		delete(content, "rules") // the customary placeholder
+	}
+}
 
 func trim(value any, n node, typed bool) {
 	switch value := value.(type) {
