@@ -15,7 +15,7 @@ type Child struct {
 
 	// RestartOn names ConfigMaps and Secrets whose [Digest] goes on this child's pod
 	// template, so that a change to them rolls out. Those in the list are written first.
-	// Any other must be given whole, as for Digest.
+	// Any other must be given whole, as for Digest: a name alone is refused.
 	RestartOn []reconcilekit.Object
 
 	// Health, if set, replaces the built-in check. It gets a copy of the live object, of

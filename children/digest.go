@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,6 +21,7 @@ const DigestAnnotation = "reconcilekit.io/config-digest"
 
 // Digest returns a short text that changes when the data of one of the ConfigMaps or
 // Secrets does. Their order, their labels and whether they are typed make no difference.
+// An object that has only a name is refused: read it from the server, or give it its data.
 //
 // Whoever can read a pod can read its digest, and must not be able to try passwords
 // against it. So a Secret's UID goes in too, and a Secret must have been read from the
@@ -127,7 +130,23 @@ func partOfGiven(obj reconcilekit.Object, at *field.Path) (string, *field.Error)
 	if err != nil {
 		return "", field.Invalid(at, field.OmitValueType{}, err.Error())
 	}
+	if holdsOnlyAName(obj, content) {
+		return "", field.Required(at.Child("data"), "a name alone says nothing of changes: read the object from the server, or make it a child")
+	}
 	return partOf(kind, content), nil
+}
+
+// holdsOnlyAName tells a reference to an object from one that is known to have no data.
+func holdsOnlyAName(obj reconcilekit.Object, content map[string]any) bool {
+	switch obj := obj.(type) {
+	case *metav1.PartialObjectMetadata:
+		return true
+	case *corev1.ConfigMap:
+		if obj.Data != nil || obj.BinaryData != nil {
+			return false
+		}
+	}
+	return obj.GetUID() == "" && obj.GetResourceVersion() == "" && content["data"] == nil && content["binaryData"] == nil
 }
 
 // partOf and join may never change: a new digest would restart every pod.

@@ -56,6 +56,7 @@ func TestBadInputWritesNothing(t *testing.T) {
 		{"want[0].retention: Unsupported", []children.Child{{Object: a, Retention: "Keep"}}},
 		{"want[0].recreate: Forbidden", []children.Child{{Object: claim("c", "1Gi"), Recreate: true}}},
 		{"want[0].restartOn: Forbidden", []children.Child{{Object: a, RestartOn: []object{b}}}},
+		{"want[0].restartOn[0].data: Required", []children.Child{{Object: web(nil), RestartOn: []object{&corev1.ConfigMap{ObjectMeta: named("theirs")}}}}},
 		{"want[0].restartOn[0].metadata.uid", []children.Child{{Object: web(nil), RestartOn: []object{secret("s", "hunter2")}}}},
 	} {
 		t.Run(c.says, func(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -122,5 +123,32 @@ func TestDigest(t *testing.T) {
 		assert.ErrorContains(t, err, says)
 		_, err = newWorld(t).sync(of(a)...).Digest(a, source)
 		assert.ErrorContains(t, err, says)
+	}
+}
+
+func TestASourceNeedsMoreThanAName(t *testing.T) {
+	synced := newWorld(t).sync(of(configMap("a"))...)
+	for name, c := range map[string]struct {
+		source  object
+		refused bool
+	}{
+		"a ConfigMap's name":  {&corev1.ConfigMap{ObjectMeta: named("c")}, true},
+		"a Secret's name":     {&corev1.Secret{ObjectMeta: named("c")}, true},
+		"unstructured":        {parse(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"c"}}`), true},
+		"read as metadata":    {&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: metav1.ObjectMeta{Name: "c", UID: "1"}}, true},
+		"read, and empty":     {&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "c", ResourceVersion: "1"}}, false},
+		"built with data":     {parse(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"c"},"data":{"a":"1"}}`), false},
+		"built with no entry": {configMap("c"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, alone := children.Digest(c.source)
+			_, ofResult := synced.Digest(c.source)
+			w := newWorld(t)
+			_, restartOn := w.try(w, children.Child{Object: web(nil), RestartOn: []object{c.source}})
+			for _, err := range []error{alone, ofResult, restartOn} {
+				assert.Equal(t, c.refused, reconcilekit.IsTerminal(err), "%v", err)
+				assert.Equal(t, c.refused, err != nil, "%v", err)
+			}
+		})
 	}
 }
