@@ -75,12 +75,15 @@ func (s *scope) latestRecorded(ctx context.Context, cache reconcilekit.Reader, l
 
 // decideAfresh plans until nothing that it would write, or prune for, is known only from the cache.
 func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted, owner metav1.Object, found places) (grounded, error) {
-	where := s.recordOf(owner).places
-	where.addAll(found)
+	stored := s.recordOf(owner)
 	if s.terminating() {
 		cache = nil
 	}
-	v, err := s.observe(ctx, cache, live, list, where)
+	v, err := s.observe(ctx, cache, live, list, stored.places, found)
+	// Each child that is gone costs a read, which can wait while there is a full pass of deleting to do.
+	if err == nil && s.terminating() && stored.finalizer && !s.decide(list, v, owner).capped {
+		err = s.findUnlabelled(ctx, live, v, list, stored.places)
+	}
 	for err == nil {
 		d := s.decide(list, v, owner)
 		if v.unread != nil && slices.ContainsFunc(d.plan.Steps, func(step reconcilekit.Step) bool { return step.Verb == reconcilekit.Delete }) {
@@ -88,7 +91,7 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 		}
 		if d.disrupts() && cache != nil {
 			cache = nil
-			v, err = s.observe(ctx, nil, live, list, where)
+			v, err = s.observe(ctx, nil, live, list, stored.places, found)
 			continue
 		}
 		var changed bool

@@ -35,8 +35,9 @@ type search struct {
 }
 
 // searches returns the calls that find every child. Where the list has a kind in several
-// versions, each is read.
-func (s *scope) searches(list []*wanted, stored places) ([]search, error) {
+// versions, each is read. A deleted owner goes by its record, if it has one: that names
+// a place before anything is created there, and we may have no right to look in others.
+func (s *scope) searches(list []*wanted, recorded, rediscovered places) ([]search, error) {
 	all, forms := places{}, map[schema.GroupKind][]search{}
 	watch := func(kind kinds.Kind, namespace string, w *wanted) {
 		all.add(kind.GroupVersionKind, namespace)
@@ -58,11 +59,15 @@ func (s *scope) searches(list []*wanted, stored places) ([]search, error) {
 			watch(kind, s.owner.Namespace, nil)
 		}
 	}
-	all.addAll(stored)
+	if s.terminating() && len(recorded) > 0 {
+		all = places{}
+	}
+	all.addAll(recorded)
+	all.addAll(rediscovered)
 	var found []search
 	for _, gk := range all.kinds() {
-		if forms[gk] == nil {
-			forms[gk] = []search{{kind: kinds.Named(gk.WithVersion(all[gk].version))}}
+		if !slices.ContainsFunc(forms[gk], func(known search) bool { return known.kind.Version == all[gk].version }) {
+			forms[gk] = append(forms[gk], search{kind: kinds.Named(gk.WithVersion(all[gk].version))})
 		}
 		for _, one := range forms[gk] {
 			for _, one.namespace = range all[gk].namespaces {
@@ -75,8 +80,8 @@ func (s *scope) searches(list []*wanted, stored places) ([]search, error) {
 
 // observe lists the children, from cache unless that is nil. The server is always
 // asked for unstructured data, so that a patch keeps the fields that a Go type lacks.
-func (s *scope) observe(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted, stored places) (view, error) {
-	searches, err := s.searches(list, stored)
+func (s *scope) observe(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted, recorded, rediscovered places) (view, error) {
+	searches, err := s.searches(list, recorded, rediscovered)
 	if err != nil {
 		return view{}, err
 	}
@@ -93,6 +98,8 @@ func (s *scope) observe(ctx context.Context, cache, live reconcilekit.Reader, li
 		case isNotServed(err):
 			return view{}, unknownKind{invalid(field.Invalid(one.first.path().Child("object", "kind"), one.kind.Kind,
 				"unknown kind: the server does not have it in "+one.kind.GroupVersion().String()))}
+		case apierrors.IsForbidden(err) && s.terminating() && len(recorded) == 0:
+			continue // nothing is created of a kind that cannot be listed
 		case err != nil && one.first == nil && !s.terminating():
 			v.unread = errors.Join(v.unread, fmt.Errorf("listing %s children to prune: %w", one.kind.Kind, err))
 			continue
@@ -105,7 +112,7 @@ func (s *scope) observe(ctx context.Context, cache, live reconcilekit.Reader, li
 				return fmt.Errorf("listing %s children: a %T has no metadata", one.kind.Kind, item)
 			}
 			m, err := s.newMember(obj, one.kind)
-			if err == nil && (byID[m.id] == nil || byID[m.id].kind.Version == one.kind.Version) {
+			if err == nil && (byID[m.id] == nil || s.terminating() || byID[m.id].kind.Version == one.kind.Version) {
 				v.inventory[m.id], v.fresh[m.id] = m, !cached
 			}
 			return err

@@ -45,6 +45,10 @@ func (p places) addAll(other places) {
 	}
 }
 
+func (p places) has(kind schema.GroupKind, namespace string) bool {
+	return slices.Contains(p[kind].namespaces, namespace) || slices.Contains(p[kind].namespaces, "")
+}
+
 func (p places) kinds() []schema.GroupKind {
 	return slices.SortedFunc(maps.Keys(p), func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) })
 }

@@ -82,7 +82,7 @@ func (s *scope) finalize(inv inventory, byID map[id]*wanted, allowance *child.Al
 		return p
 	}
 	var doomed []*member
-	for _, m := range unwanted(inv, nil) {
+	for _, m := range unwanted(s.withUnmarked(inv, byID), nil) {
 		controlled := s.owner.Controls(m.object)
 		switch w := byID[m.id]; {
 		case !m.retained() && (w == nil || !w.retain):
