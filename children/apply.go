@@ -41,6 +41,7 @@ func (s *scope) apply(ctx context.Context, run pass.Pass, d grounded, owner meta
 			errs = append(errs, outcome.Err)
 		case outcome.Err != nil:
 			st, instead, err := s.refused(w, outcome.Err)
+			st.inForce = states[w.wanted.index].inForce
 			states[w.wanted.index], errs = st, append(errs, err)
 			if instead != nil && (instead.Verb != reconcilekit.Delete || d.seen.unread == nil) {
 				second.Add(instead.Step)

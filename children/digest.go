@@ -39,7 +39,8 @@ func Digest(sources ...reconcilekit.Object) (string, error) {
 
 // Digest is like the function [Digest], but takes each source that is a child as the
 // server holds it after the pass. Pods that restart for it therefore find the new data.
-// Until those children are written, the error wraps [reconcilekit.ErrNotYet].
+// While a change to one is refused or has to wait, the digest is that of the stored data,
+// so pods can still be replaced. Until each exists, the error wraps [reconcilekit.ErrNotYet].
 func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 	if len(r.Children) == 0 {
 		return "", fmt.Errorf("no child has been written: %w", reconcilekit.ErrNotYet)
@@ -56,7 +57,7 @@ func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 				continue
 			}
 			if c.Digest == "" {
-				return "", fmt.Errorf("%s is not up to date: %w", id{c.Kind, c.Key}, reconcilekit.ErrNotYet)
+				return "", fmt.Errorf("%s has not been created: %w", id{c.Kind, c.Key}, reconcilekit.ErrNotYet)
 			}
 			parts, found = append(parts, c.Digest), true
 		}
@@ -69,6 +70,17 @@ func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 		}
 	}
 	return join(parts), nil
+}
+
+// inForce leaves out an edit that next is known to undo, for which no pod should restart.
+func inForce(live *member, next *write, st state) map[string]any {
+	switch {
+	case live == nil || st.reason == ReasonNotOwned:
+		return nil
+	case next != nil && next.repairs:
+		return next.sent
+	}
+	return live.content
 }
 
 // A source is a child, or else the part of a digest that stands for another object.

@@ -84,6 +84,6 @@ type Status struct {
 	// Reason and Message say why it is not healthy.
 	Reason, Message string
 
-	// Digest is set for a ConfigMap or a Secret that is up to date. [Result.Digest] joins these.
+	// Digest is set for a ConfigMap or a Secret that is a child and exists. [Result.Digest] joins these.
 	Digest string
 }

@@ -23,6 +23,8 @@ type state struct {
 	reason, message string
 	// current is the live object, if that is up to date.
 	current map[string]any
+	// inForce is what pods go on with while a ConfigMap or a Secret is not up to date.
+	inForce map[string]any
 	// open says that those who come after it may go ahead, once the write of index needs, if any, is made.
 	open  bool
 	needs *int
@@ -48,6 +50,7 @@ func (s *scope) propose(list []*wanted, inv inventory, allowance *child.Allowanc
 		}
 		needs, awaited := prerequisites(w, p.states)
 		next, st := s.consider(w, inv[w.id], p.states, awaited)
+		stored := inForce(inv[w.id], next, st)
 		switch {
 		case next == nil:
 		case !allowance.Take(1):
@@ -66,6 +69,7 @@ func (s *scope) propose(list []*wanted, inv inventory, allowance *child.Allowanc
 		// What holds back a child holds back those after it, even if it needs no write itself.
 		st.open = st.open && awaited == nil && (needs == nil || st.needs != nil)
 		p.unfinished = p.unfinished || st.current == nil && (next == nil || !next.complete)
+		st.inForce = stored
 		p.states[w.index] = st
 	}
 	return p

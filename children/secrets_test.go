@@ -93,9 +93,24 @@ func TestAChangedConfigurationRestartsPods(t *testing.T) {
 	}
 	assert.Len(t, digests, 3)
 
-	result, err := w.try(w.failing(reconciletest.Patch, "Secret"), list("debug", "c")...)
+	stored := get(w, web(nil)).Spec.Template.Annotations[children.DigestAnnotation]
+	whileRefused := func(kind string, want []children.Child) string {
+		result, err := w.try(w.failing(reconciletest.Patch, kind), want...)
+		require.Error(t, err)
+		digest, err := result.Digest(want[0].RestartOn...)
+		require.NoError(t, err)
+		return digest
+	}
+	assert.Equal(t, stored, whileRefused("Secret", list("debug", "c")))
+	assert.Equal(t, stored, whileRefused("ConfigMap", list("warn", "b")))
+	w.edit(configMap("config"), `{"data":{"level":"theirs"}}`)
+	assert.Equal(t, stored, whileRefused("ConfigMap", list("debug", "b")), "drift restarts nothing while its repair fails")
+
+	w = newWorld(t)
+	uncreated, err := w.try(w.failing(reconciletest.Create, "Secret"), list("debug", "c")...)
 	require.Error(t, err)
-	for _, r := range []children.Result{result, {}} {
+	require.NoError(t, w.Create(t.Context(), secret("login", "theirs")))
+	for _, r := range []children.Result{uncreated, w.sync(list("debug", "c")...), {}} {
 		_, err = r.Digest(secret("login", ""))
 		assert.ErrorIs(t, err, reconcilekit.ErrNotYet)
 	}

@@ -73,6 +73,8 @@ func statusOf(w *wanted, st state) Status {
 	}
 	if isSource(w.id.kind) && st.current != nil {
 		status.Digest = partOf(w.kind, st.current)
+	} else if isSource(w.id.kind) && st.inForce != nil {
+		status.Digest = partOf(w.kind, st.inForce)
 	}
 	return status
 }
