@@ -15,6 +15,7 @@ import (
 
 // SyncChildren is [children.Sync] for the owner, and marks the condition ChildrenReady.
 // Of several lists, each with an Options.Name, the worst gives that condition.
+// A child that has failed, or cannot be changed as it is wanted, makes the owner Stalled.
 func (p *Pass) SyncChildren(ctx context.Context, want []children.Child, opts children.Options) (children.Result, error) {
 	if err := p.claimName(childList, field.NewPath("options", "Name"), "", opts.Name); err != nil {
 		return children.Result{}, err
@@ -24,13 +25,23 @@ func (p *Pass) SyncChildren(ctx context.Context, want []children.Child, opts chi
 	result, err := children.Sync(ctx, p.client, p.owner, want, opts)
 	c, earlier := result.Condition, meta.FindStatusCondition(p.found.marks, children.ConditionReady)
 	if earlier == nil || severity(c.Status) > severity(earlier.Status) {
-		p.Mark(children.ConditionReady, c.Status, c.Reason, c.Message)
+		meta.SetStatusCondition(&p.found.marks, metav1.Condition{Type: children.ConditionReady, Status: c.Status, Reason: c.Reason, Message: c.Message})
 	}
+	if i := slices.IndexFunc(result.Children, needsHelp); i >= 0 && p.found.failedChild == nil {
+		p.found.failedChild = &metav1.Condition{Reason: result.Children[i].Reason, Message: c.Message}
+	}
+	p.found.parts[listPart+part(opts.Name)] = extentOf(hasChildren(p.owner, opts.Name), err)
 	p.record(result.Plan, err)
 	return result, err
 }
 
 const childList = "list of children"
+
+// needsHelp leaves out a refused write, which is retried, and a stranger's object, which
+// may be an earlier owner's on its way out.
+func needsHelp(child children.Status) bool {
+	return child.Reason == string(children.Failed) || child.Reason == children.ReasonImmutable
+}
 
 func severity(status metav1.ConditionStatus) int {
 	return slices.Index([]metav1.ConditionStatus{metav1.ConditionTrue, metav1.ConditionUnknown, metav1.ConditionFalse}, status)

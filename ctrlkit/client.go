@@ -21,6 +21,7 @@ type passClient struct {
 	live   reconcilekit.Reader
 	view   *watched.View // nil if the bridge does the reading
 	listed []reconcilekit.Object
+	owners *Controller
 }
 
 // among returns a client whose Get finds, of the given kinds, only objects that lists
@@ -35,11 +36,24 @@ func (c passClient) Live() reconcilekit.Reader { return c.live }
 func (c passClient) Get(ctx context.Context, key types.NamespacedName, into reconcilekit.Object) error {
 	switch {
 	case c.view == nil:
-		return c.Client.Get(ctx, key, into)
+		return c.getDirect(ctx, key, into)
 	case slices.ContainsFunc(c.listed, func(kind reconcilekit.Object) bool { return reflect.TypeOf(kind) == reflect.TypeOf(into) }):
 		return c.view.GetListed(ctx, key, into)
 	}
 	return c.view.Get(ctx, key, into)
+}
+
+// getDirect also reads an owner whose type the Scheme lacks, as a test's Scheme may.
+func (c passClient) getDirect(ctx context.Context, key types.NamespacedName, into reconcilekit.Object) error {
+	err := c.Client.Get(ctx, key, into)
+	if !runtime.IsNotRegisteredError(err) || reflect.TypeOf(into) != reflect.TypeOf(c.owners.empty) {
+		return err
+	}
+	stored := c.owners.undecoded()
+	if err := c.Client.Get(ctx, key, stored); err != nil {
+		return err
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, into)
 }
 
 func (c passClient) List(ctx context.Context, namespace string, selector labels.Selector, into runtime.Object) error {

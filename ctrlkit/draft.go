@@ -65,18 +65,20 @@ func withEdits(stored, before, after map[string]any) map[string]any {
 type plannerStatus struct {
 	path       []string // below status
 	conditions *[]metav1.Condition
+	optional   bool // it is behind a pointer
 }
 
 // plannerStatuses looks through structs and pointers, and not into lists or maps.
 func plannerStatuses(owner reconcilekit.Object) (found []plannerStatus) {
-	var walk func(v reflect.Value, path []string)
-	walk = func(v reflect.Value, path []string) {
+	var walk func(v reflect.Value, path []string, optional bool)
+	walk = func(v reflect.Value, path []string, optional bool) {
+		optional = optional || len(path) > 0 && v.Kind() == reflect.Pointer
 		if v = reflect.Indirect(v); v.Kind() != reflect.Struct || len(path) > 0 && path[0] != "status" {
 			return
 		}
 		if t := v.Type(); len(path) > 0 && (t == reflect.TypeFor[instanceset.InstanceSetStatus]() || t == reflect.TypeFor[pool.Status]()) {
 			list, _ := v.FieldByName("Conditions").Addr().Interface().(*[]metav1.Condition)
-			found = append(found, plannerStatus{path[1:], list})
+			found = append(found, plannerStatus{path[1:], list, optional})
 			return
 		}
 		for i := range v.NumField() {
@@ -84,12 +86,12 @@ func plannerStatuses(owner reconcilekit.Object) (found []plannerStatus) {
 			switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
 			case !field.IsExported() || name == "-":
 			case name != "":
-				walk(v.Field(i), append(slices.Clone(path), name))
+				walk(v.Field(i), append(slices.Clone(path), name), optional)
 			case field.Anonymous:
-				walk(v.Field(i), path)
+				walk(v.Field(i), path, optional)
 			}
 		}
 	}
-	walk(reflect.ValueOf(owner), nil)
+	walk(reflect.ValueOf(owner), nil, false)
 	return found
 }

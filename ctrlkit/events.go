@@ -18,7 +18,7 @@ import (
 func reportTransitions(controller string, recorder reconcilekit.EventRecorder, owner reconcilekit.Object, v verdict) {
 	for _, c := range v.after {
 		old := cmp.Or(meta.FindStatusCondition(v.before, c.Type), &metav1.Condition{})
-		if old.Status == c.Status {
+		if old.Status == c.Status || c.Type == conditionTracked {
 			continue
 		}
 		transitions.WithLabelValues(controller, c.Type, string(c.Status)).Inc()

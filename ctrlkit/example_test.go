@@ -85,4 +85,5 @@ func Example() {
 	// ChildrenReady True Ready
 	// Reconciling True TooFewBrokers
 	// Replicated False TooFewBrokers
+	// reconcilekit.io/Tracked True Tracked
 }

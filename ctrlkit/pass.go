@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/conditions"
 )
 
@@ -50,25 +51,35 @@ type Pass struct {
 type findings struct {
 	syncs []synced
 	marks []metav1.Condition
+	parts map[part]extent   // of the Syncs
 	plan  reconcilekit.Plan // the waits and the requeue time of all Syncs
 	errs  []error
 	own   error // the function's, unless it only passed on that of a Sync, which has had its event
+
+	failedChild *metav1.Condition // why the first list with one is stalled
 }
 
 // synced is a planner's status, as its Sync left it.
 type synced struct {
 	name       string
+	part       part
+	owns       []string // the types of the conditions that the planner writes
 	at         *[]metav1.Condition
 	conditions []metav1.Condition
 }
 
+func (s synced) stalled() bool { return meta.IsStatusConditionTrue(s.conditions, conditions.Stalled) }
+
 // Mark sets a condition of your own. Ready is not True unless every condition that the
-// pass marked is, so mark it in each pass. For a condition that must not count, edit
-// the owner's status.
+// pass marked is, so mark it in each pass. One that was not True is removed by the first
+// pass that makes every Sync, has no error and does not mark it.
+//
+// It refuses Ready, Reconciling, Stalled and the conditions that Syncs write beside them.
+// For a condition that must not count, edit the owner's status.
 func (p *Pass) Mark(conditionType string, status metav1.ConditionStatus, reason, message string) {
 	path := field.NewPath("conditionType")
 	errs := metav1validation.ValidateLabelName(conditionType, path)
-	if slices.Contains([]string{conditions.Ready, conditions.Reconciling, conditions.Stalled}, conditionType) {
+	if slices.Contains([]string{conditions.Ready, conditions.Reconciling, conditions.Stalled, children.ConditionReady, conditionTracked}, conditionType) {
 		errs = append(errs, field.Invalid(path, conditionType, "is worked out from the others"))
 	}
 	if len(errs) > 0 {
@@ -76,6 +87,18 @@ func (p *Pass) Mark(conditionType string, status metav1.ConditionStatus, reason,
 		return
 	}
 	meta.SetStatusCondition(&p.found.marks, metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: message})
+}
+
+// refuseOwnedMarks is for a Sync whose status is the owner's. It comes after the
+// function, which may mark before it syncs.
+func (p *Pass) refuseOwnedMarks(planners []plannerStatus) {
+	for _, s := range p.found.syncs {
+		for _, owned := range s.owns {
+			if isOwners(s, planners) && meta.RemoveStatusCondition(&p.found.marks, owned) {
+				_ = p.refuse(field.Invalid(field.NewPath("conditionType"), owned, "is worked out by a Sync")) // the pass keeps the error
+			}
+		}
+	}
 }
 
 // RequeueAfter asks for another pass within d, even if nothing changes.

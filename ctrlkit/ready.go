@@ -20,9 +20,9 @@ import (
 const (
 	// ReasonMissingRight says that RBAC refused a request. The message names the right.
 	ReasonMissingRight = "MissingRight"
-	// ReasonNotSynced says that a pass ended with no error, and yet left out a Sync whose
-	// status the owner has, or made no Sync and no mark at all. Hold the status of an
-	// optional Sync by pointer, and set that to nil.
+	// ReasonNotSynced says that a pass ended with no error, and yet left out a Sync that
+	// still has objects or whose status the owner has, or made no Sync and no mark at all.
+	// To turn a Sync off, make it with an empty list, zero replicas or no pools.
 	ReasonNotSynced = "NotSynced"
 )
 
@@ -55,12 +55,22 @@ func conclude(d draft, found findings, owners func() schema.GroupResource, now t
 	}
 	v.marked = set.Dependents[len(unstored):]
 
+	leftOut := d.leftOut(found, v.before)
+	tracked, lapsed := d.track(found, v.before, leftOut == "" && v.err == nil)
+	v.after = slices.DeleteFunc(v.after, func(c metav1.Condition) bool {
+		old := meta.FindStatusCondition(v.before, c.Type) // one that the function set by hand is no longer a mark
+		return c.Type == conditionTracked || slices.Contains(lapsed, c.Type) && old != nil && old.Status == c.Status && old.Reason == c.Reason
+	})
+
 	m := set.For(&v.after, d.stored.GetGeneration(), now).Since(v.before)
 	for _, c := range dependents {
 		m.Mark(c)
 	}
-	if skipped := d.skipped(found); skipped != "" && v.err == nil {
-		m.MarkReconciling(ReasonNotSynced, skipped)
+	if len(tracked) > 0 {
+		m.MarkTrue(conditionTracked, "Tracked", trackedMessage(tracked))
+	}
+	if leftOut != "" && v.err == nil {
+		m.MarkReconciling(ReasonNotSynced, leftOut)
 	}
 	for _, progress := range []string{conditions.Reconciling, conditions.Stalled} {
 		for _, s := range slices.Backward(found.syncs) { // the last mark stands
@@ -68,6 +78,9 @@ func conclude(d draft, found findings, owners func() schema.GroupResource, now t
 				m.Mark(c)
 			}
 		}
+	}
+	if c := found.failedChild; c != nil && !slices.ContainsFunc(found.syncs, synced.stalled) {
+		m.MarkStalled(c.Reason, c.Message)
 	}
 	if m.Conclude(v.err); v.err != nil && m.Root().Status == metav1.ConditionTrue {
 		m.MarkReconciling(conditions.ReasonRetrying, v.err.Error()) // Conclude lets a Conflict pass
@@ -87,23 +100,14 @@ const unstoredPrefix = "reconcilekit.io/Sync"
 // conditionOf says which set a condition is about, unless its status is the owner's.
 func (d draft) conditionOf(s synced, conditionType string) metav1.Condition {
 	child := conditions.Child{Name: s.name, Conditions: s.conditions}
-	if slices.ContainsFunc(d.planners, func(p plannerStatus) bool { return p.conditions == s.at && len(p.path) == 0 }) {
+	if isOwners(s, d.planners) {
 		return child.Condition(conditionType)
 	}
 	return conditions.Mirror(conditionType, child, conditionType)
 }
 
-// skipped says what the pass has not acted on, or returns "".
-func (d draft) skipped(found findings) string {
-	for _, p := range d.planners {
-		if !slices.ContainsFunc(found.syncs, func(s synced) bool { return s.at == p.conditions }) {
-			return "the operator made no Sync for " + strings.Join(append([]string{"status"}, p.path...), ".")
-		}
-	}
-	if len(found.syncs)+len(found.marks) == 0 {
-		return "the operator made no Sync and marked no condition"
-	}
-	return ""
+func isOwners(s synced, planners []plannerStatus) bool {
+	return slices.ContainsFunc(planners, func(p plannerStatus) bool { return p.conditions == s.at && len(p.path) == 0 })
 }
 
 // conditionsOf leaves out any entry that does not decode, so that the next write mends the list.

@@ -63,6 +63,9 @@ func TestReadyJoinsAllThatAPassFound(t *testing.T) {
 		{"a mark is False", then(marks("BackedUp", "False")), "^False Because: so", done},
 		{"a mark is Unknown", then(marks("BackedUp", "Unknown")), "^Unknown Because: so", done},
 		{"Ready is marked", then(marks("Ready", "True")), "^False InvalidSpec.*worked out", stalled},
+		{"ChildrenReady is marked", then(marks(children.ConditionReady, "True")), "^False InvalidSpec.*worked out", stalled},
+		{"what is tracked is marked", then(marks(conditionTracked, "True")), "^False InvalidSpec.*worked out", stalled},
+		{"a type that only the set's own status has is marked", then(marks(instanceset.ConditionInstancesReady, "True")), "^True", done},
 		{"a mark has no type", then(marks("", "False")), "^False InvalidSpec.*conditionType", stalled},
 		{"an error", then(fails(errors.New("down"))), "^Unknown Retrying: down", retried},
 		{"a conflict", then(fails(apierrors.NewConflict(schema.GroupResource{}, "x", errors.New("lost")))), "^Unknown Retrying.*lost", retried},
@@ -109,6 +112,12 @@ func TestReadyJoinsAllThatAPassFound(t *testing.T) {
 			assert.NoError(t, r.Get(t.Context(), key("db-0"), &corev1.Pod{}))
 			assert.NoError(t, r.Get(t.Context(), key("db"), &corev1.ConfigMap{}))
 
+			if strings.Contains(r.condition("db", conditionTracked), "replica") {
+				r.settle(For(storeKind, then(second("replica", 0))), "db")
+			}
+			if strings.Contains(r.condition("db", conditionTracked), "more") {
+				r.settle(For(storeKind, then(syncList("more"))), "db")
+			}
 			r.settle(For(storeKind, syncStore), "db")
 			assert.True(t, strings.HasPrefix(r.condition("db", conditions.Ready), "True"), "nothing of the failure lingers")
 		})

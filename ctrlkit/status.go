@@ -114,7 +114,9 @@ func withoutWording(status map[string]any) map[string]any {
 	bare := make([]any, len(entries))
 	for i, entry := range entries {
 		fields, _ := entry.(map[string]any)
-		bare[i] = without(fields, "reason", "message")
+		if bare[i] = fields; fields["type"] != conditionTracked { // whose message the next pass reads
+			bare[i] = without(fields, "reason", "message")
+		}
 	}
 	status = without(status)
 	status["conditions"] = bare

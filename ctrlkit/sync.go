@@ -9,12 +9,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/adapter"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 	"github.com/reconcilekit/reconcilekit/workload"
 	"github.com/reconcilekit/reconcilekit/workload/v1beta1"
+)
+
+// The conditions that each planner writes, beside Ready, Reconciling and Stalled.
+var (
+	setConditions     = []string{instanceset.ConditionInstancesReady, instanceset.ConditionInstancesUpdated, instanceset.ConditionClaimsResized, instanceset.ConditionClaimsMatch}
+	adapterConditions = []string{adapter.ConditionPoolProvisioned, adapter.ConditionPoolUpdated, adapter.ConditionPoolAvailable, adapter.ConditionPoolFailure}
+	daemonConditions  = []string{workload.ConditionWorkLoadProvisioned, workload.ConditionWorkLoadUpdated, workload.ConditionWorkLoadAvailable, workload.ConditionWorkLoadFailure}
+	v1beta1Conditions = []string{v1beta1.ConditionAppDispatched, v1beta1.ConditionAppUpdated, v1beta1.ConditionAppReady, v1beta1.ConditionAppFailure}
 )
 
 // SyncInstanceSet is [instanceset.Sync]. status points into the owner's: it gives the
@@ -39,7 +48,8 @@ func (p *Pass) SyncInstanceSet(ctx context.Context, set *instanceset.InstanceSet
 	}
 	result, err := instanceset.Sync(ctx, p.client.among(instanceset.ChildKinds(opts)), &own, opts)
 	*status = result.Status
-	p.end(own.Name, &status.Conditions, result.Plan, err)
+	hasPods := status.Replicas > 0 || ptr.Deref(own.Spec.Replicas, 1) > 0 && creates(result.Plan)
+	p.end(synced{name: own.Name, part: setPart, at: &status.Conditions, owns: setConditions}, own.Namespace, hasPods, result.Plan, err)
 	return result, err
 }
 
@@ -62,7 +72,7 @@ func (p *Pass) SyncYurtAppSet(ctx context.Context, set *adapter.YurtAppSet, stat
 	opts.Live, opts.Recorder = cmp.Or(opts.Live, p.Live), cmp.Or(opts.Recorder, p.Recorder)
 	result, err := adapter.Sync(ctx, p.client, &own, opts)
 	*status = result.Status
-	p.end(own.Name, &status.Conditions, result.Plan, err)
+	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: adapterConditions}, own.Namespace, status.TotalWorkloads > 0 || creates(result.Plan), result.Plan, err)
 	return result, err
 }
 
@@ -83,7 +93,7 @@ func (p *Pass) SyncYurtAppDaemon(ctx context.Context, daemon *workload.YurtAppDa
 	own.Status = *status
 	result, err := workload.Sync(ctx, p.client, &own, listed, opts)
 	*status = result.Status
-	p.end(own.Name, &status.Conditions, result.Plan, err)
+	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: daemonConditions}, own.Namespace, status.TotalWorkloads > 0 || creates(result.Plan), result.Plan, err)
 	return result, err
 }
 
@@ -100,7 +110,7 @@ func (p *Pass) SyncYurtAppSetV1beta1(ctx context.Context, set *v1beta1.YurtAppSe
 	own.Status = *status
 	result, err := v1beta1.Sync(ctx, p.client, &own, listed, opts)
 	*status = result.Status
-	p.end(own.Name, &status.Conditions, result.Plan, err)
+	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: v1beta1Conditions}, own.Namespace, status.TotalWorkloads > 0 || creates(result.Plan), result.Plan, err)
 	return result, err
 }
 
@@ -146,9 +156,18 @@ func (p *Pass) nameKey(what, namespace, name string) string {
 	return what + "/" + cmp.Or(namespace, p.owner.GetNamespace()) + "/" + name
 }
 
-func (p *Pass) end(name string, status *[]metav1.Condition, plan reconcilekit.Plan, err error) {
-	p.found.syncs = append(p.found.syncs, synced{name: name, at: status, conditions: slices.Clone(*status)})
+// end completes s, whose part is so far only a kind.
+func (p *Pass) end(s synced, namespace string, hasObjects bool, plan reconcilekit.Plan, err error) {
+	if namespace != "" && namespace != p.owner.GetNamespace() {
+		s.part += part(namespace + "/")
+	}
+	s.part, s.conditions = s.part+part(s.name), slices.Clone(*s.at)
+	p.found.syncs, p.found.parts[s.part] = append(p.found.syncs, s), extentOf(hasObjects, err)
 	p.record(plan, err)
+}
+
+func creates(plan reconcilekit.Plan) bool {
+	return slices.ContainsFunc(plan.Steps, func(step reconcilekit.Step) bool { return step.Verb == reconcilekit.Create && !step.Bookkeeping })
 }
 
 func (p *Pass) refuse(fault *field.Error) error {

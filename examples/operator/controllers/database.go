@@ -53,8 +53,11 @@ func reconcileDatabase(ctx context.Context, pass *ctrlkit.Pass, db *v1alpha1.Dat
 
 	_, membersErr := pass.SyncInstanceSet(ctx, set, &db.Status, opts)
 	service, err := instanceset.HeadlessService(set, opts)
-	if err != nil || db.Spec.Paused {
+	if err != nil {
 		return membersErr // which says the same of a name that is invalid
+	}
+	if db.Spec.Paused {
+		return watchOnly(ctx, pass, service)
 	}
 	orphaned, err := isOrphaned(ctx, service, pass.Client, pass.Live)
 	if err != nil {
@@ -66,6 +69,17 @@ func reconcileDatabase(ctx context.Context, pass *ctrlkit.Pass, db *v1alpha1.Dat
 		CreateOnce: reconcilekit.IsTerminal(membersErr),
 		Adopt:      orphaned,
 	}}, children.Options{})
+	return err
+}
+
+// watchOnly reports on a Service that is already a child, and neither creates nor repairs it.
+func watchOnly(ctx context.Context, pass *ctrlkit.Pass, service *corev1.Service) error {
+	var have corev1.Service
+	err := pass.Client.Get(ctx, client.ObjectKeyFromObject(service), &have)
+	if err != nil || have.Labels[children.OwnerLabel] == "" {
+		return client.IgnoreNotFound(err)
+	}
+	_, err = pass.SyncChildren(ctx, []children.Child{{Object: service, CreateOnce: true}}, children.Options{})
 	return err
 }
 
