@@ -106,6 +106,16 @@ func TestServiceIsMended(t *testing.T) {
 	}
 }
 
+func TestAPausedDatabaseReportsOnItsServiceAndLeavesItAlone(t *testing.T) {
+	s, service := serve(t)
+	s.edit(func() { s.db.Spec.Paused = true })
+	service.Spec.Ports = nil
+	require.NoError(t, s.Update(t.Context(), service))
+	s.settle()
+	assert.Empty(t, s.service().Spec.Ports)
+	assert.Equal(t, metav1.ConditionTrue, s.condition(conditions.Ready).Status)
+}
+
 func TestAReleasedServiceIsKept(t *testing.T) {
 	for _, orphaned := range []bool{false, true} {
 		s := newServed(t)
