@@ -69,6 +69,8 @@ var trials = []trial{
 	{name: "flat instances", size: maxInstances, prepare: manyInstances(true), budget: 96 * mib, creates: maxCreates, listed: maxListed},
 	{name: "instances", size: maxInstances + 1, prepare: manyInstances(false), refusal: "spec.replicas", budget: mib},
 	{name: "flat instances", size: math.MaxInt32, prepare: manyInstances(true), refusal: "spec.replicas", budget: mib},
+	{name: "templates of 100 KB", size: 2_600, prepare: largeTemplates, budget: 3072 * mib, creates: maxCreates, listed: maxListed, more: true},
+	{name: "templates of 100 KB", size: 10_000, prepare: largeTemplates, refusal: "spec.instances", budget: 8 * mib},
 	{name: "ordinals in a range", size: math.MaxInt32, prepare: wideRange, budget: mib, creates: 4, listed: 3},
 
 	{name: "adapter pools", size: maxPools, prepare: manyPools(listedPools), budget: 32 * mib, creates: maxCreates, listed: maxListed},
@@ -127,6 +129,19 @@ func manyInstances(flat bool) func(int) func() planned {
 	return func(n int) func() planned {
 		return planInstances(setOf(n, flat), instanceset.Observed{}, instanceset.Options{})
 	}
+}
+
+// largeTemplates has each template differ from the set's pod in one variable of a thousand.
+func largeTemplates(n int) func() planned {
+	set := setOf(n, false)
+	container := &set.Spec.Template.Spec.Containers[0]
+	for i := range 1000 {
+		container.Env = append(container.Env, corev1.EnvVar{Name: fmt.Sprintf("V%03d", i), Value: strings.Repeat("x", 90)})
+	}
+	for i := range n {
+		set.Spec.Instances = append(set.Spec.Instances, instanceset.InstanceTemplate{Name: fmt.Sprint("t", i), Env: []corev1.EnvVar{{Name: "V000", Value: fmt.Sprint(i)}}})
+	}
+	return planInstances(set, instanceset.Observed{}, instanceset.Options{})
 }
 
 func wideRange(end int) func() planned {
