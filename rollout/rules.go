@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -71,17 +70,18 @@ func (p *parser) parseHealth(h Health, path *field.Path) {
 	}
 }
 
-var (
-	deadlineSyntax = regexp.MustCompile(`^[0-9]+[hms]`)
-	amountSyntax   = regexp.MustCompile(`^[0-9]+%?$`)
-)
+// afterNumber returns what follows the digits at the start of text, and whether there are any.
+func afterNumber(text string) (string, bool) {
+	rest := strings.TrimLeft(text, "0123456789")
+	return rest, rest != text
+}
 
 func (p *parser) parseDeadline(text string, parent *field.Path) {
 	if text == "" || text == "None" {
 		return
 	}
 	deadline, err := time.ParseDuration(text)
-	if err != nil || !deadlineSyntax.MatchString(text) {
+	if unit, ok := afterNumber(text); err != nil || !ok || strings.IndexAny(unit, "hms") != 0 {
 		p.reject(field.Invalid(parent.Child("progressDeadline"), text,
 			`must be "None" or a duration that begins with whole hours, minutes or seconds, such as "90s" or "1h30m"`))
 	}
@@ -94,7 +94,8 @@ func (p *parser) parseAmount(v *intstr.IntOrString, path *field.Path) amount {
 		return amount{}
 	case v.Type == intstr.Int:
 		return amount{n: max(0, int64(v.IntVal))}
-	case !amountSyntax.MatchString(v.StrVal):
+	}
+	if unit, ok := afterNumber(v.StrVal); !ok || unit != "" && unit != "%" {
 		p.reject(field.Invalid(path, v.StrVal, `must be a whole number or a percentage, such as 2 or "25%"`))
 		return amount{}
 	}
