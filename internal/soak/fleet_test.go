@@ -134,7 +134,8 @@ func (f fleet) release() spec {
 	f.program = f.program.release()
 	f.flaw, f.slip, f.paused, f.gated = "", "", false, false
 	f.sites[0].present = f.sites[0].present || f.picksNone()
-	if f.strategy == rollout.ProgressivePerGroup { // the canary needs pods
+	if f.strategy == rollout.ProgressivePerGroup { // the canary needs pods, and the template's image
+		f.sites[0].image = ""
 		if f.sites[0].present, f.replicas = true, max(f.replicas, 1); f.spread > 0 {
 			f.spread = 4
 		}

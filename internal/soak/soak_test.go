@@ -106,6 +106,7 @@ func TestRarePlots(t *testing.T) {
 		"an instance of a flat set waits for its pod, and has a claim":       "instanceset/269",
 		"a pool is updated after someone restarted it":                       "adapter/17",
 		"a held member that is scaled in loses its pod in a stopped set":     "quorum/194",
+		"a canary that is pinned to an image holds the others back":          "adapter/61",
 		"a drained pod must overtake one that has a bad image":               "instanceset/1872",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
