@@ -68,7 +68,7 @@ func TestAnOwnerConvergesAndIsThenSilent(t *testing.T) {
 	t.Log("nothing is kept of a deleted owner")
 	require.NoError(t, r.Delete(t.Context(), r.stored("db")))
 	r.eventually(func(c *assert.CollectT) {
-		assert.Nil(c, reconciler.memories.find(key("db")))
+		assert.True(c, reconciler.memories.find(key("db")) == nil) // assert.Nil would print it while it is in use
 		assert.Equal(c, -1.0, metric(c, "reconcilekit_ready", "converging", "db", "shop"))
 	})
 }
