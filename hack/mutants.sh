@@ -1,10 +1,19 @@
 #!/usr/bin/env bash
-# Plants the bugs of mutants.txt, and reports for each whether the soak catches it.
+# Plants the bugs of mutants/*.txt, and reports for each whether the soak catches it.
 # One build holds them all, and MUTANT switches one on. The tree is never edited.
 #
 # Arguments name the mutants to try; with none, all are. HISTORIES is how long
 # the soak may look for one that its known plot misses, and OWN_TESTS=yes also
 # reports whether the tests of its own packages catch it.
+#
+# A bug has three lines:
+#
+#   name  file  subjects-of-the-soak  packages-whose-tests-should-notice...
+#   - text that the file holds exactly once, in a function or in the value of a variable
+#   + what replaces it
+#
+# The first subject may have a seed, as in adapter/17. That plot is known to catch the
+# bug, and saves a search. When the report says "by search", put its plot here.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 unset MUTANT
@@ -49,7 +58,8 @@ own_tests() {
 	by_own='caught by its own tests'
 }
 
-go run ./internal/cmd/plant hack/mutants.txt "$work" "$@" >"$work/chosen"
+cat hack/mutants/*.txt >"$work/list"
+go run ./internal/cmd/plant "$work/list" "$work" "$@" >"$work/chosen"
 go test -c -vet=off -ldflags=-w "$overlay" -o "$work/soak.test" ./internal/soak || die "a mutant does not compile"
 
 planted=0 caught=0

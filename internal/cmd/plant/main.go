@@ -3,7 +3,7 @@
 //
 //	plant LIST DIR [NAME...]
 //
-// LIST is in the format of hack/mutants.txt. Plant writes DIR/overlay.json, and
+// LIST is in the format that hack/mutants.sh describes. Plant writes DIR/overlay.json, and
 // prints each bug's name, subjects and packages.
 package main
 
