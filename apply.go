@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -26,6 +27,9 @@ type ApplyOptions struct {
 	Owner Object
 	// Status makes the [UpdateStatus] steps. If nil, the Writer must be able to.
 	Status StatusWriter
+	// Evictor and Resizer make the [Evict] and [Resize] steps, likewise.
+	Evictor PodEvictor
+	Resizer PodResizer
 	// Concurrency is the most steps of one batch to make at once. Above 1, the
 	// Writer must be safe for concurrent use.
 	Concurrency int
@@ -60,8 +64,14 @@ func (p Plan) Apply(ctx context.Context, w Writer, opts ApplyOptions) ([]Outcome
 	if opts.Status == nil {
 		opts.Status, _ = w.(StatusWriter)
 	}
+	if opts.Evictor == nil {
+		opts.Evictor, _ = w.(PodEvictor)
+	}
+	if opts.Resizer == nil {
+		opts.Resizer, _ = w.(PodResizer)
+	}
 	a := &applier{steps: p.Steps, writer: w, opts: opts, outcomes: make([]Outcome, len(p.Steps)), taken: make([]bool, len(p.Steps))}
-	if faults := p.validate(w, opts.Status); len(faults) > 0 {
+	if faults := p.validate(w, opts); len(faults) > 0 {
 		return a.outcomes, &InvalidSpecError{Errs: faults}
 	}
 	batches := batchesOf(p.Steps)
@@ -92,7 +102,7 @@ type unit []int
 func (a *applier) make(ctx context.Context, u unit) {
 	for _, i := range u {
 		if a.taken[i] = true; ctx.Err() == nil && !slices.ContainsFunc(a.steps[i].Needs, a.notMade) {
-			a.outcomes[i] = a.steps[i].apply(ctx, a.writer, a.opts.Status)
+			a.outcomes[i] = a.steps[i].apply(ctx, a.writer, &a.opts)
 		}
 	}
 }
@@ -112,18 +122,21 @@ func (a *applier) err(ctx context.Context) error {
 	return errors.Join(append(errs, stopped)...)
 }
 
-func (p Plan) validate(w Writer, status StatusWriter) (faults field.ErrorList) {
+func (p Plan) validate(w Writer, opts ApplyOptions) (faults field.ErrorList) {
 	if w == nil && len(p.Steps) > 0 {
 		faults = append(faults, field.Required(field.NewPath("writer"), ""))
 	}
-	verbs := []Verb{Create, Update, Patch, Delete, UpdateStatus}
+	verbs := []Verb{Create, Update, Patch, Delete, UpdateStatus, Evict, Resize}
 	for i, step := range p.Steps {
 		path := field.NewPath("steps").Index(i)
 		if !slices.Contains(verbs, step.Verb) {
 			faults = append(faults, field.NotSupported(path.Child("verb"), step.Verb, verbs))
 		}
-		if step.Verb == UpdateStatus && status == nil {
+		if step.Verb == UpdateStatus && opts.Status == nil {
 			faults = append(faults, field.Invalid(path.Child("verb"), step.Verb, "needs a StatusWriter"))
+		}
+		if _, isPod := step.Object.(*corev1.Pod); step.Verb == Evict && (!isPod || opts.Evictor == nil) || step.Verb == Resize && (!isPod || opts.Resizer == nil) {
+			faults = append(faults, field.Invalid(path.Child("verb"), step.Verb, "needs a *corev1.Pod, and a PodEvictor or a PodResizer"))
 		}
 		if nilcheck.IsNil(step.Object) {
 			faults = append(faults, field.Required(path.Child("object"), ""))
@@ -140,7 +153,7 @@ func (p Plan) validate(w Writer, status StatusWriter) (faults field.ErrorList) {
 	return faults
 }
 
-func (s Step) apply(ctx context.Context, w Writer, status StatusWriter) Outcome {
+func (s Step) apply(ctx context.Context, w Writer, opts *ApplyOptions) Outcome {
 	// A Writer overwrites its argument, which may belong to a cache.
 	obj, ok := s.Object.DeepCopyObject().(Object)
 	if !ok {
@@ -153,13 +166,19 @@ func (s Step) apply(ctx context.Context, w Writer, status StatusWriter) Outcome 
 	case Update:
 		err = w.Update(ctx, obj)
 	case UpdateStatus:
-		err = status.UpdateStatus(ctx, obj)
+		err = opts.Status.UpdateStatus(ctx, obj)
 	case Patch:
 		err = w.Patch(ctx, obj, s.PatchType, s.Patch)
 	case Delete:
 		if err = w.Delete(ctx, obj); apierrors.IsNotFound(err) {
 			err = nil
 		}
+	case Evict:
+		if err = opts.Evictor.EvictPod(ctx, obj.(*corev1.Pod)); apierrors.IsNotFound(err) {
+			err = nil
+		}
+	case Resize:
+		err = opts.Resizer.ResizePod(ctx, obj.(*corev1.Pod), s.Patch) // validate has checked the type
 	}
 	if err != nil {
 		return Outcome{Err: fmt.Errorf("%s: %w", s.action(), redact.Refusal(err))}

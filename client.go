@@ -3,6 +3,7 @@ package reconcilekit
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -55,6 +56,20 @@ type StatusWriter interface {
 	// UpdateStatus replaces the status of obj, and leaves in obj what the server
 	// stored. A stale resourceVersion is a Conflict.
 	UpdateStatus(ctx context.Context, obj Object) error
+}
+
+// PodEvictor creates the eviction subresource of pods.
+type PodEvictor interface {
+	// EvictPod deletes pod if its disruption budgets allow, and otherwise returns
+	// TooManyRequests. The UID and resourceVersion of pod, where set, are preconditions.
+	EvictPod(ctx context.Context, pod *corev1.Pod) error
+}
+
+// PodResizer patches the resize subresource of pods.
+type PodResizer interface {
+	// ResizePod applies a strategic merge patch, and leaves in pod what the server
+	// stored. A server that is too old for it returns NotFound.
+	ResizePod(ctx context.Context, pod *corev1.Pod, patch []byte) error
 }
 
 // EventRecorder reports Kubernetes events. The recorder of client-go's record

@@ -27,7 +27,7 @@ type Plan struct {
 // Verb is the kind of write that a [Step] makes.
 type Verb string
 
-// The verbs, one for each method of [Writer] and [StatusWriter].
+// The verbs, one for each method of [Writer], [StatusWriter], [PodEvictor] and [PodResizer].
 const (
 	Create Verb = "create"
 	Update Verb = "update"
@@ -35,18 +35,20 @@ const (
 	Delete Verb = "delete"
 
 	UpdateStatus Verb = "update status"
+	Evict        Verb = "evict"
+	Resize       Verb = "resize"
 )
 
 // Step is one write, with its reason.
 type Step struct {
 	// Verb is the method to call.
 	Verb Verb
-	// Object is the object as it should be after the step or, for a delete, as
-	// it was seen. It may share memory with the planner's input: do not edit it.
+	// Object is the object as it should be after the step or, for a delete or an
+	// eviction, as it was seen. It may share memory with the planner's input: do not edit it.
 	Object Object
 	// PatchType says how to read Patch.
 	PatchType types.PatchType
-	// Patch is the body of a patch step, its preconditions included.
+	// Patch is the body of a patch or resize step, its preconditions included.
 	Patch []byte
 	// Reason is a CamelCase word for programs, and the reason of the event.
 	Reason string
