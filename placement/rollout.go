@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -52,6 +53,9 @@ func (t *PlacementDecisionClustersTracker) Rollout(strategy rollout.Strategy, re
 // stores [rollout.Result.LastGood] itself, as in its owner's status, and passes it
 // back as lastGood.
 func (t *PlacementDecisionClustersTracker) RolloutFrom(lastGood string, strategy rollout.Strategy, revision string, statuses []rollout.Status) (rollout.Result, error) {
+	if errs := needsStorage(strategy); len(errs) > 0 {
+		return rollout.Result{}, &reconcilekit.InvalidSpecError{Errs: errs}
+	}
 	v := t.current()
 	if v.err != nil {
 		return rollout.Result{}, v.err
@@ -79,6 +83,18 @@ func (t *PlacementDecisionClustersTracker) RolloutFrom(lastGood string, strategy
 		r.Removed, r.LastGood = nil, lastGood // These may not be all the clusters.
 	}
 	return r, nil
+}
+
+// needsStorage refuses a rollback, which a tracker would forget at a restart.
+func needsStorage(strategy rollout.Strategy) (errs field.ErrorList) {
+	const why = "a tracker stores no revision to go back to: use placement.Sync"
+	if strategy.RollbackOnFailure {
+		errs = append(errs, field.Forbidden(field.NewPath("rolloutStrategy", "rollbackOnFailure"), why))
+	}
+	if strategy.Abort {
+		errs = append(errs, field.Forbidden(field.NewPath("rolloutStrategy", "abort"), why))
+	}
+	return errs
 }
 
 // inDoubt returns the test for the clusters of r.Start that must wait for the

@@ -11,6 +11,7 @@ const (
 	queued                     // ToApply
 	superseded                 // in flight to another revision
 	failedEarlier              // failed on another revision
+	away                       // unreachable on another revision
 
 	started // by this decision
 
@@ -18,6 +19,7 @@ const (
 	progressing
 	soaking
 	failing // Failed, and before its deadline
+	unreachable
 
 	timedOut        // past its deadline
 	reportedTimeOut // reported as TimeOut
@@ -33,9 +35,11 @@ func (c class) isFailure() bool { return c == failing || c == timedOut || c == r
 // counts has the number of targets in each class.
 type counts [classCount]int
 
-func (t *counts) pending() int  { return t[untouched] + t[queued] + t[superseded] + t[failedEarlier] }
+func (t *counts) pending() int {
+	return t[untouched] + t[queued] + t[superseded] + t[failedEarlier] + t[away]
+}
 func (t *counts) failures() int { return t[failing] + t[timedOut] + t[reportedTimeOut] }
-func (t *counts) moving() int   { return t[started] + t[progressing] + t[soaking] }
+func (t *counts) moving() int   { return t[started] + t[progressing] + t[soaking] + t[unreachable] }
 
 func (t *counts) add(other *counts) {
 	for c, n := range other {
@@ -45,15 +49,19 @@ func (t *counts) add(other *counts) {
 
 // classify returns the class of a target that has a status, or false if its
 // state is not one of ours.
-func (f *fleet) classify(s *Status) (class, bool) {
-	c, ok := f.classOnItsRevision(s)
+func (f *fleet) classify(m *member) (class, bool) {
+	c, ok := f.classOnItsRevision(m.status)
 	switch {
-	case f.seen.isCurrent(s):
+	case c == succeeded && m.onTrial:
+		return soaking, ok // until the judge has had the last word
+	case f.seen.isCurrent(m.status):
 		return c, ok
 	case c.isFailure():
 		return failedEarlier, ok
 	case c == progressing:
 		return superseded, ok
+	case c == unreachable:
+		return away, ok
 	default:
 		return untouched, ok
 	}
@@ -80,6 +88,8 @@ func (f *fleet) classOnItsRevision(s *Status) (class, bool) {
 		return reportedTimeOut, true
 	case Skip:
 		return skipped, true
+	case Unreachable:
+		return unreachable, true
 	default:
 		return untouched, false
 	}
@@ -89,6 +99,8 @@ func (f *fleet) classOnItsRevision(s *Status) (class, bool) {
 // class, or the zero time.
 func (f *fleet) recheckAt(m *member) time.Time {
 	switch {
+	case m.class == unreachable, m.class == soaking && f.timing.isOver(m.status.Since, f.soak):
+		return time.Time{}
 	case m.class == soaking:
 		return f.timing.end(m.status.Since, f.soak)
 	case f.deadline != nil:

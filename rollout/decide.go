@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -25,11 +24,17 @@ func Decide(strategy Strategy, seen Observed) (Result, error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("deciding a rollout: %w", err)
 	}
+	if r, ok := f.rollBack(); ok {
+		return r, nil
+	}
 	f.revertUnhealthy()
 	switch r.strategyType {
 	case All:
 		for i := range f.stages {
 			f.startStage(i, class.isPending)
+		}
+		if f.rollsBack {
+			f.breach = f.fleetBreach()
 		}
 	case Progressive:
 		f.advanceWindow()
@@ -57,6 +62,14 @@ func (f *fleet) stageBreach(i int) *breach {
 	return &breach{stages: f.stages[i : i+1], tolerated: tolerated}
 }
 
+// fleetBreach returns the breach of all stages taken together, or nil.
+func (f *fleet) fleetBreach() *breach {
+	if tolerated := f.maxFailures.of(f.size); sum(f.stages).failures() > tolerated {
+		return &breach{stages: f.stages, tolerated: tolerated}
+	}
+	return nil
+}
+
 // anyBreach reports whether a stage is breached, even one that the walk has not
 // reached.
 func (f *fleet) anyBreach() bool {
@@ -72,8 +85,12 @@ func (f *fleet) anyBreach() bool {
 // whether there was none.
 func (f *fleet) walk(n int) (passed bool) {
 	for i := range n {
-		f.startStage(i, class.isPending)
-		f.breach = f.stageBreach(i)
+		switch f.breach = f.stageBreach(i); {
+		case !f.hasWindow(i):
+			f.startStage(i, class.isPending)
+		case f.breach == nil:
+			f.fill(window{i, i + 1})
+		}
 		if t := &f.stages[i].counts; f.breach != nil || t.pending()+t.moving() > 0 {
 			return false
 		}
@@ -95,7 +112,11 @@ func (f *fleet) advanceGroups() {
 	}
 	// What is already down need not wait for the groups before it.
 	for i := range f.stages {
-		f.startStage(i, func(c class) bool { return c == failedEarlier })
+		if w := (window{i, i + 1}); f.hasWindow(i) {
+			f.startByName(w, failedEarlier, f.freeSlots(w))
+		} else {
+			f.startStage(i, func(c class) bool { return c == failedEarlier })
+		}
 	}
 }
 
@@ -103,33 +124,9 @@ func (f *fleet) advanceWindow() {
 	if !f.walk(f.mandatoryStages) {
 		return
 	}
-	if tolerated := f.maxFailures.of(f.size); sum(f.stages).failures() > tolerated {
-		f.breach = &breach{stages: f.stages, tolerated: tolerated}
-		return
+	if f.breach = f.fleetBreach(); f.breach == nil {
+		f.fill(window{f.mandatoryStages, len(f.stages)})
 	}
-	f.startByName(failedEarlier, f.freeSlots())
-	f.startByName(superseded, f.freeSlots())
-	for _, c := range []class{queued, untouched} {
-		// A superseded target that a gate holds back is still in flight.
-		f.startByName(c, f.freeSlots()-sum(f.stages)[superseded])
-	}
-}
-
-// window is how many targets outside mandatory groups may be in flight.
-func (f *fleet) window() int {
-	total := f.size
-	for i := range f.mandatoryStages {
-		total -= len(f.stages[i].members)
-	}
-	if n := f.maxConcurrency.of(total); n > 0 {
-		return n
-	}
-	return total
-}
-
-func (f *fleet) freeSlots() int {
-	t := sum(f.stages[f.mandatoryStages:])
-	return f.window() - t.moving() - t[failing]
 }
 
 // reverts reports whether m is going back to the last good revision. A target
@@ -145,8 +142,11 @@ func (f *fleet) lacksCanary(i int, m *member) bool {
 	return f.noCanary != nil && i >= f.noCanary.stages && !f.seen.wantsLastGood(m.status)
 }
 
+// isAborted reports whether an abort holds back m.
+func (f *fleet) isAborted(_ int, m *member) bool { return f.aborted && !f.seen.wantsLastGood(m.status) }
+
 func (f *fleet) mayStart(i int, m *member) bool {
-	return !f.paused && !f.isGated(i, m) && !f.lacksCanary(i, m)
+	return !f.paused && !f.isAborted(i, m) && !f.isGated(i, m) && !f.lacksCanary(i, m)
 }
 
 // startStage starts the members of stage i whose class is chosen.
@@ -155,7 +155,7 @@ func (f *fleet) startStage(i int, chosen func(class) bool) {
 }
 
 // start is the only place where a target starts, so that no path can forget the
-// pause, a gate or a missing canary.
+// pause, an abort, a gate or a missing canary.
 func (f *fleet) start(i int, chosen func(*member) bool) {
 	s := &f.stages[i]
 	if s.counts.pending() == 0 {
@@ -167,26 +167,5 @@ func (f *fleet) start(i int, chosen func(*member) bool) {
 			s.counts[started]++
 			m.class = started
 		}
-	}
-}
-
-// startByName starts the first n by name of the targets of class c outside
-// mandatory groups.
-func (f *fleet) startByName(c class, n int) {
-	candidates := sum(f.stages[f.mandatoryStages:])[c]
-	if n <= 0 || candidates == 0 {
-		return
-	}
-	names := make([]string, 0, candidates)
-	for i := f.mandatoryStages; i < len(f.stages); i++ {
-		for j := range f.stages[i].members {
-			if m := &f.stages[i].members[j]; m.class == c && f.mayStart(i, m) {
-				names = append(names, m.name)
-			}
-		}
-	}
-	slices.Sort(names)
-	for i := f.mandatoryStages; i < len(f.stages); i++ {
-		f.start(i, func(m *member) bool { return m.class == c && (n >= len(names) || m.name < names[n]) })
 	}
 }

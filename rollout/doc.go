@@ -27,19 +27,22 @@
 //	Succeeded, within minSuccessTime     active (soaking)
 //	Succeeded after that, Skip           done
 //	TimeOut                              done, and a failure
+//	Unreachable                          active, with no deadline
 //
 // # How a rollout advances
 //
-// [All] starts every pending target. It has no soak and is never breached.
+// [All] starts every pending target. It has no soak, and is breached only with
+// rollbackOnFailure.
 //
 // [ProgressivePerGroup] walks the groups in key order. It starts all the pending
 // targets of a group, and moves on once none is pending, Progressing or soaking.
 // A group with more than maxFailures is breached: it still starts its own
-// targets, and the walk stops there.
+// targets, and the walk stops there. With maxConcurrency, each group has a window
+// that works as Progressive's does, and a breached group starts nothing.
 //
 // [Progressive] starts pending targets until maxConcurrency are active: those
-// with a ToApply status first, each kind by name, whatever their group. When the
-// failures of all groups exceed maxFailures it is breached, and starts nothing.
+// with a ToApply status first, unreachable ones last, each kind by name, whatever
+// their group. When the failures of all groups exceed maxFailures it is breached, and starts nothing.
 //
 // Both progressive types first walk the mandatory groups, which tolerate no
 // failure and ignore maxConcurrency. A mandatory group must prove something. If
@@ -70,6 +73,21 @@
 // revision, or are still Progressing to one, start at once: only a pause holds
 // them back. Healthy targets go back at the strategy's pace, and stop at a breach.
 // A target with no status is new, and still waits at a gate.
+//
+// # Rollbacks
+//
+// With [Strategy.RollbackOnFailure], a breach ends the rollout: nothing starts, and
+// [Result.Revert] lists at once every target that has left its last good revision.
+// Only a pause holds them back. Store [Result.Rollback] first, and pass it back: it
+// keeps them there until the revision changes. [Strategy.Abort] does the same for as
+// long as it is set. With no last good revision, or if no target that the revision
+// changes has failed, a breach only halts.
+//
+// # Your own evidence
+//
+// A [Judge] can fail a target that looks healthy. Set [Observed.Evidence] to an empty
+// value, decide, have the judge [Judge.Hear] the [Result.Trials], and decide again
+// with its answers. Store [Result.Judgements] with the statuses.
 //
 // # Wrong clocks
 //

@@ -11,6 +11,12 @@ import (
 
 // The reasons of a [Result], its waits and its conditions. Waits come in this order.
 const (
+	// ReasonRolledBack: the revision failed or was aborted, and the targets are on
+	// the last good one or on their way to it.
+	ReasonRolledBack = "RolledBack"
+	// ReasonAborted: targets are pending, the strategy says abort, and there is no
+	// good revision to go back to.
+	ReasonAborted = "Aborted"
 	// ReasonBreached: there are more failures than the strategy tolerates.
 	ReasonBreached = "MaxFailuresBreached"
 	// ReasonPaused: targets are pending and the strategy is paused.
@@ -22,6 +28,8 @@ const (
 	ReasonProgressing = "Progressing"
 	// ReasonSoaking: targets have succeeded, for less than minSuccessTime.
 	ReasonSoaking = "Soaking"
+	// ReasonUnreachable: nobody can tell how targets that have started are doing.
+	ReasonUnreachable = "Unreachable"
 	// ReasonWindowHeld: the window is full of targets that are not on their way
 	// to success, such as tolerated failures.
 	ReasonWindowHeld = "WindowHeld"
@@ -38,7 +46,7 @@ const (
 	// ConditionRolledOut is True when the rollout is done and no target failed.
 	ConditionRolledOut = "RolledOut"
 	// ConditionHalted is True when an unfinished rollout needs a person: it is
-	// breached, paused or without a canary, or nothing moves and it waits at a
+	// rolled back, aborted, breached, paused or without a canary, or nothing moves and it waits at a
 	// gate or on failures.
 	ConditionHalted = "RolloutHalted"
 )
@@ -61,7 +69,7 @@ func (r Result) Conditions(generation int64) []metav1.Condition {
 		}
 		return c
 	}
-	halts := []string{ReasonBreached, ReasonPaused, ReasonNoCanary, ReasonWindowHeld, ReasonAwaitingApproval}
+	halts := []string{ReasonRolledBack, ReasonAborted, ReasonBreached, ReasonPaused, ReasonNoCanary, ReasonWindowHeld, ReasonAwaitingApproval}
 	return []metav1.Condition{
 		condition(ConditionRolledOut, r.Reason == ReasonRolledOut),
 		condition(ConditionHalted, slices.Contains(halts, r.Reason)),
@@ -85,8 +93,11 @@ func (f *fleet) explain(t *counts, r *Result) {
 func (f *fleet) waits(t *counts) (waits []reconcilekit.Wait) {
 	waitf := func(reason, format string, args ...any) {
 		// A pause and a gate are what the spec asks for, unless the gate is misspelt.
-		stuck := reason == ReasonBreached || reason == ReasonNoCanary || reason == ReasonWindowHeld || reason == ReasonAwaitingApproval && f.unknownGate
+		stuck := reason == ReasonBreached || reason == ReasonUnreachable || reason == ReasonNoCanary || reason == ReasonWindowHeld || reason == ReasonAwaitingApproval && f.unknownGate
 		waits = append(waits, reconcilekit.Wait{Reason: reason, Message: fmt.Sprintf(format, args...), Warning: stuck})
+	}
+	if n := f.countPending(f.isAborted); n > 0 {
+		waitf(ReasonAborted, "aborted with %d of %d targets pending, and no good revision to go back to: remove abort to go on", n, f.size)
 	}
 	if f.breach != nil {
 		waitf(ReasonBreached, "%s", f.breach.describe())
@@ -105,10 +116,16 @@ func (f *fleet) waits(t *counts) (waits []reconcilekit.Wait) {
 		waitf(ReasonSoaking, "%d of %d targets succeeded; soaking %s for %s", t[succeeded], f.size,
 			listNames(f.stages, func(c class) bool { return c == soaking }, n), f.soak)
 	}
+	if n := t[unreachable]; n > 0 {
+		waitf(ReasonUnreachable, "%d of %d targets succeeded; nothing is known of %s%s", t[succeeded], f.size,
+			listNames(f.stages, func(c class) bool { return c == unreachable }, n), quoteJudge(f.stages, Unknown))
+	}
 	gated := f.countPending(f.isGated)
-	if len(waits) == 0 && t.pending() > gated && t[failing]+t[superseded] > 0 && f.strategyType == Progressive {
-		waitf(ReasonWindowHeld, "the window of %d is held by %s", f.window(),
-			listNames(f.stages, func(c class) bool { return c == failing || c == superseded }, t[failing]+t[superseded]))
+	if w, found := f.openWindow(); found && len(waits) == 0 && t.pending() > gated {
+		if in := sum(f.stagesOf(w)); in[failing]+in[superseded] > 0 {
+			waitf(ReasonWindowHeld, "the window of %d is held by %s", f.width(w),
+				listNames(f.stagesOf(w), func(c class) bool { return c == failing || c == superseded }, in[failing]+in[superseded]))
+		}
 	}
 	if gated > 0 {
 		waitf(ReasonAwaitingApproval, "%d of %d targets wait at the gate before %q%s", gated, f.size, truncate(f.gate.GroupName), f.gateRemedy())
@@ -144,5 +161,5 @@ func (b *breach) describe() string {
 	if len(b.stages) == 1 {
 		where = " in " + b.stages[0].key.describe()
 	}
-	return fmt.Sprintf("%d failed%s, %d tolerated: %s", n, where, b.tolerated, listNames(b.stages, class.isFailure, n))
+	return fmt.Sprintf("%d failed%s, %d tolerated: %s%s", n, where, b.tolerated, listNames(b.stages, class.isFailure, n), quoteJudge(b.stages, Fail))
 }

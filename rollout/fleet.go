@@ -8,9 +8,10 @@ import (
 
 // member is one target.
 type member struct {
-	name   string
-	status *Status // nil if it has none
-	class  class
+	name    string
+	status  *Status // nil if it has none
+	class   class
+	onTrial bool // it needs a verdict before it can succeed
 }
 
 // stage is one group, merged and without the targets of earlier ones.
@@ -37,6 +38,8 @@ type fleet struct {
 
 	noCanary *noCanary
 	breach   *breach
+
+	judgements map[string]Judgement // those that have changed
 }
 
 // newFleet joins the statuses to the targets in linear time.
@@ -126,12 +129,14 @@ func (f *fleet) addStatuses(byName map[string]*member) error {
 		case m.status != nil:
 			return field.Duplicate(path.Index(i).Child("name"), s.Name)
 		}
-		c, ok := f.classify(s)
+		m.status = s
+		f.weigh(m)
+		c, ok := f.classify(m)
 		if !ok {
 			return field.NotSupported(path.Index(i).Child("state"), string(s.State),
-				[]State{ToApply, Progressing, Succeeded, Failed, TimeOut, Skip})
+				[]State{ToApply, Progressing, Succeeded, Failed, TimeOut, Skip, Unreachable})
 		}
-		m.status, m.class = s, c
+		m.class = c
 	}
 	slices.Sort(f.removed)
 	f.removed = slices.Compact(f.removed)

@@ -20,17 +20,22 @@ type block struct {
 
 var (
 	windowSettings = []string{"progressDeadline", "minSuccessTime", "maxFailures", "mandatoryDecisionGroups", "maxConcurrency"}
-	groupSettings  = windowSettings[:4]
-	allSettings    = windowSettings[:1]
+	// A window over all targets is no slip for one within each group, so
+	// progressive.maxConcurrency may stay beside the settings of ProgressivePerGroup.
+	groupSettings = windowSettings[:4]
 )
 
 func (s Strategy) blocks() [3]block {
 	all, window := ptr.Deref(s.All, AllSettings{}), ptr.Deref(s.Progressive, ProgressiveSettings{})
+	perGroup, allSettings := ptr.Deref(s.ProgressivePerGroup, PerGroupSettings{}), []string{"progressDeadline"}
+	if s.RollbackOnFailure {
+		allSettings = append(allSettings, "maxFailures")
+	}
 	ofAll := Health{ProgressDeadline: all.ProgressDeadline, MinSuccessTime: all.MinSuccessTime, MaxFailures: all.MaxFailures}
 	return [...]block{
 		{All, "all", allSettings, givenSettings(ofAll, nil)},
 		{Progressive, "progressive", windowSettings, givenSettings(window.Health, window.MaxConcurrency)},
-		{ProgressivePerGroup, "progressivePerGroup", groupSettings, givenSettings(ptr.Deref(s.ProgressivePerGroup, PerGroupSettings{}).Health, nil)},
+		{ProgressivePerGroup, "progressivePerGroup", groupSettings, givenSettings(perGroup.Health, perGroup.MaxConcurrency)},
 	}
 }
 

@@ -21,6 +21,9 @@ const (
 	TimeOut State = "TimeOut"
 	// Skip means that the target is left out, and counts as done.
 	Skip State = "Skip"
+	// Unreachable means that nobody can tell how the target is doing. That is
+	// neither a success nor a failure: it stays in flight, and has no deadline.
+	Unreachable State = "Unreachable"
 )
 
 // Status is what you know about one target.
@@ -48,6 +51,8 @@ type Status struct {
 	// Pinned says that the target's own settings override the change that others
 	// would get. Like a vacant one, it cannot serve as a canary.
 	Pinned bool
+	// Judgement is the last that [Result.Judgements] had for the target on Revision.
+	Judgement Judgement
 }
 
 // Observed is everything that [Decide] knows about the world.
@@ -66,6 +71,11 @@ type Observed struct {
 	Statuses []Status
 	// Now is the time against which soaks and deadlines are measured.
 	Now time.Time
+	// Rollback is the last [Result.Rollback].
+	Rollback *Rollback
+	// Evidence, unless nil, makes every soak depend on a [Judge]. It has the answers
+	// of this pass, and may be empty: see [Result.Trials].
+	Evidence *Evidence
 }
 
 // isCurrent reports whether s is about the revision that its target should have.
@@ -83,4 +93,12 @@ func (o *Observed) wantsLastGood(s *Status) bool {
 		return true
 	}
 	return o.LastGood != "" && o.LastGood == o.Revision
+}
+
+// lastGoodOf returns what the target of s, which may be nil, goes back to, or "".
+func (o *Observed) lastGoodOf(s *Status) string {
+	if s != nil && s.WantRevision != "" {
+		return s.LastGood
+	}
+	return o.LastGood
 }

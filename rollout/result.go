@@ -14,7 +14,7 @@ type Result struct {
 	// ToApply. They are listed again until their status says that they have it.
 	Start []Target
 	// Active are the targets that started earlier and are still in flight:
-	// Progressing, Failed before their deadline, or Succeeded and soaking.
+	// Progressing, Unreachable, Failed before their deadline, or Succeeded and soaking.
 	Active []Target
 	// TimedOut are the Progressing and Failed targets that are past their
 	// deadline, with the state TimeOut.
@@ -22,6 +22,20 @@ type Result struct {
 	// Removed are the sorted names that have a status but are in no group. They
 	// play no part in the decision.
 	Removed []string
+
+	// Rollback is set while the revision is rolled back. Store it, nil too, for the
+	// next call, and before you act on Revert: that erases the failures behind it.
+	Rollback *Rollback
+	// Revert are the targets to give their last good revision now, with the state
+	// ToApply. They are listed again until their status says that they have it.
+	Revert []Target
+
+	// Trials are the targets to ask the [Judge] about, if [Observed.Evidence] is
+	// set. Decide again with the answers, without which none ends its soak.
+	Trials []Trial
+	// Judgements are those that have changed, by target. Store each for
+	// [Status.Judgement], and drop it when the target gets another revision.
+	Judgements map[string]Judgement
 
 	// Breached reports that the rollout has halted on more failures than it
 	// tolerates. It goes on when they recover or the revision changes.
@@ -33,6 +47,7 @@ type Result struct {
 	Progress Progress
 	// LastGood is [Observed.Revision] once that has succeeded on every target that
 	// is not skipped, and until then [Observed.LastGood]. Store it for the next call.
+	// With rollbackOnFailure, a rollout that is Done with tolerated failures counts too.
 	LastGood string
 
 	// Reason is that of the first of Waits, or when Done the outcome:
@@ -44,8 +59,8 @@ type Result struct {
 	// Waits are all that the rollout waits for, most pressing first. There is at
 	// least one unless it is Done.
 	Waits []reconcilekit.Wait
-	// RequeueAfter is the time until a soak ends or a deadline passes, which no
-	// event will announce. Zero means never.
+	// RequeueAfter is the time until a soak ends, a deadline passes or the judge is
+	// due again, which no event will announce. Zero means never.
 	RequeueAfter time.Duration
 
 	now time.Time
@@ -79,6 +94,7 @@ type Progress struct {
 	// +optional
 	Pending int32 `json:"pending"`
 	// Progressing targets have started, and have not yet succeeded or failed.
+	// During a rollback they are on their way back, and are then pending.
 	// +optional
 	Progressing int32 `json:"progressing"`
 	// Soaking targets have succeeded, for less than minSuccessTime so far.
@@ -93,31 +109,26 @@ type Progress struct {
 	// Skipped targets are left out.
 	// +optional
 	Skipped int32 `json:"skipped"`
+	// Unreachable targets have started, and nobody can tell how they are doing.
+	// +optional
+	Unreachable int32 `json:"unreachable,omitempty"`
 }
 
 func (f *fleet) result() Result {
 	t := sum(f.stages)
 	r := Result{
-		Start:    newList(t[started]),
-		Active:   newList(t[progressing] + t[soaking] + t[failing]),
-		TimedOut: newList(t[timedOut]),
-		Removed:  f.removed,
-		Breached: f.breach != nil,
-		Done:     f.breach == nil && t.pending()+t.moving() == 0,
-		Progress: Progress{
-			Revision:    f.seen.Revision,
-			Total:       int32(f.size),
-			Pending:     int32(t.pending()),
-			Progressing: int32(t[started] + t[progressing]),
-			Soaking:     int32(t[soaking]),
-			Succeeded:   int32(t[succeeded]),
-			Failed:      int32(t.failures()),
-			Skipped:     int32(t[skipped]),
-		},
-		LastGood: f.seen.LastGood,
-		now:      f.seen.Now,
+		Start:      newList(t[started]),
+		Active:     newList(t[progressing] + t[soaking] + t[failing] + t[unreachable]),
+		TimedOut:   newList(t[timedOut]),
+		Removed:    f.removed,
+		Breached:   f.breach != nil,
+		Done:       f.breach == nil && t.pending()+t.moving() == 0,
+		Progress:   f.progress(t),
+		Judgements: f.judgements,
+		LastGood:   f.seen.LastGood,
+		now:        f.seen.Now,
 	}
-	if f.isGoodEverywhere(t) {
+	if r.Done && f.isGood(t) {
 		r.LastGood = f.seen.Revision
 	}
 	for i := range f.stages {
@@ -127,14 +138,31 @@ func (f *fleet) result() Result {
 	return r
 }
 
-// isGoodEverywhere reports whether the revision has earned the right to pass
+func (f *fleet) progress(t *counts) Progress {
+	return Progress{
+		Revision:    f.seen.Revision,
+		Total:       int32(f.size),
+		Pending:     int32(t.pending()),
+		Progressing: int32(t[started] + t[progressing]),
+		Soaking:     int32(t[soaking]),
+		Succeeded:   int32(t[succeeded]),
+		Failed:      int32(t.failures()),
+		Skipped:     int32(t[skipped]),
+		Unreachable: int32(t[unreachable]),
+	}
+}
+
+// isGood reports whether the revision of a finished rollout has earned the right to pass
 // gates. One that got round a closed gate by skipping targets has not.
-func (f *fleet) isGoodEverywhere(t *counts) bool {
-	if t[succeeded]+t[skipped] < f.size || t[skipped] > 0 && f.gate != nil {
+//
+// A rollback is for a rollout under way. If one target that stays broken kept a
+// revision from being good, an outage months later would undo every update since.
+func (f *fleet) isGood(t *counts) bool {
+	if t.failures() > 0 && !f.rollsBack || t[skipped] > 0 && f.gate != nil {
 		return false
 	}
 	return slices.ContainsFunc(f.stages, func(s stage) bool {
-		return slices.ContainsFunc(s.members, func(m member) bool { return m.canProve() })
+		return slices.ContainsFunc(s.members, func(m member) bool { return m.class == succeeded && m.canProve() })
 	})
 }
 
@@ -149,12 +177,17 @@ func newList(n int) []Target {
 // report adds the members of s to the lists of r.
 func (f *fleet) report(s *stage, r *Result) {
 	for j := range s.members {
-		switch m := &s.members[j]; m.class {
+		m := &s.members[j]
+		if m.onTrial {
+			r.Trials = append(r.Trials, Trial{Name: m.name, Group: s.key, Revision: m.status.Revision, Since: m.status.Since})
+			r.requeueBy(r.now.Add(judgeEvery))
+		}
+		switch m.class {
 		case started:
 			r.Start = append(r.Start, Target{Name: m.name, Group: s.key, State: ToApply})
 		case timedOut:
 			r.TimedOut = append(r.TimedOut, Target{Name: m.name, Group: s.key, State: TimeOut})
-		case progressing, soaking, failing:
+		case progressing, soaking, failing, unreachable:
 			at := f.recheckAt(m)
 			r.Active = append(r.Active, Target{Name: m.name, Group: s.key, State: m.status.State, RecheckAt: at})
 			r.requeueBy(at)

@@ -29,19 +29,30 @@ type rules struct {
 	mandatory      []GroupKey
 	paused         bool
 	gates          []Gate
+	rollsBack      bool
+	aborted        bool
 }
 
 func (s Strategy) parse(path *field.Path) (rules, field.ErrorList) {
-	p := parser{rules: rules{strategyType: s.Type, paused: s.Paused, gates: s.Gates}}
+	p := parser{rules: rules{strategyType: s.Type, paused: s.Paused, gates: s.Gates, rollsBack: s.RollbackOnFailure, aborted: s.Abort}}
 	switch s.Type {
 	case All:
-		p.parseDeadline(ptr.Deref(s.All, AllSettings{}).ProgressDeadline, path.Child("all"))
+		settings, at := ptr.Deref(s.All, AllSettings{}), path.Child("all")
+		p.parseDeadline(settings.ProgressDeadline, at)
+		if s.RollbackOnFailure {
+			p.maxFailures = p.parseAmount(settings.MaxFailures, at.Child("maxFailures"))
+		}
 	case Progressive:
 		settings, at := ptr.Deref(s.Progressive, ProgressiveSettings{}), path.Child("progressive")
 		p.parseHealth(settings.Health, at)
 		p.maxConcurrency = p.parseAmount(settings.MaxConcurrency, at.Child("maxConcurrency"))
 	case ProgressivePerGroup:
-		p.parseHealth(ptr.Deref(s.ProgressivePerGroup, PerGroupSettings{}).Health, path.Child("progressivePerGroup"))
+		settings, at := ptr.Deref(s.ProgressivePerGroup, PerGroupSettings{}), path.Child("progressivePerGroup")
+		p.parseHealth(settings.Health, at)
+		p.maxConcurrency = p.parseAmount(settings.MaxConcurrency, at.Child("maxConcurrency"))
+		if n := settings.MaxConcurrency; n != nil && n.Type == intstr.Int && n.IntVal < 0 {
+			p.reject(field.Invalid(at.Child("maxConcurrency"), n.IntVal, "must not be negative"))
+		}
 	default:
 		p.reject(field.NotSupported(path.Child("type"), string(s.Type), []Type{All, Progressive, ProgressivePerGroup}))
 	}

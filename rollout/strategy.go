@@ -13,7 +13,7 @@ const (
 	// Progressive keeps a window of targets in flight, taken by name whatever
 	// their group.
 	Progressive Type = "Progressive"
-	// ProgressivePerGroup starts one whole group at a time, in key order.
+	// ProgressivePerGroup takes one group at a time, in key order.
 	ProgressivePerGroup Type = "ProgressivePerGroup"
 )
 
@@ -21,7 +21,8 @@ const (
 
 // Strategy says how a revision spreads over the targets. It is made to be
 // embedded in a CRD. Its JSON is that of Open Cluster Management's
-// RolloutStrategy, plus paused and gates.
+// RolloutStrategy, plus paused, gates, rollbackOnFailure, abort and
+// progressivePerGroup.maxConcurrency.
 //
 // Only the settings that match Type are read, and they may be absent. A setting
 // that is given only under another type is an error, so that changing the type
@@ -53,6 +54,17 @@ type Strategy struct {
 	// +listType=map
 	// +listMapKey=groupName
 	Gates []Gate `json:"gates,omitempty"`
+
+	// RollbackOnFailure returns every updated target to the last good revision
+	// once there are more failures than maxFailures. They stay there until the
+	// revision changes. To try the same one again, turn this off.
+	// +optional
+	RollbackOnFailure bool `json:"rollbackOnFailure,omitempty"`
+
+	// Abort returns every updated target to the last good revision, even while
+	// paused. No other revision starts until it is removed.
+	// +optional
+	Abort bool `json:"abort,omitempty"`
 }
 
 // +kubebuilder:object:generate=true
@@ -71,7 +83,8 @@ type AllSettings struct {
 	// +optional
 	MinSuccessTime string `json:"minSuccessTime,omitempty"`
 
-	// MaxFailures has no effect, and is here for the same reason.
+	// MaxFailures is how many failed or timed-out targets rollbackOnFailure
+	// tolerates, by default none. Without that it has no effect.
 	// +optional
 	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
 }
@@ -131,6 +144,14 @@ type ProgressiveSettings struct {
 // PerGroupSettings tunes the type [ProgressivePerGroup].
 type PerGroupSettings struct {
 	Health `json:",inline"`
+
+	// MaxConcurrency is how many targets of a group may be in flight, soaking and
+	// Failed ones included: a number, or a percentage of that group, rounded up.
+	// Absent or zero means the whole group. Mandatory groups ignore it.
+	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^[0-9]+%?$`
+	MaxConcurrency *intstr.IntOrString `json:"maxConcurrency,omitempty"`
 }
 
 // +kubebuilder:object:generate=true

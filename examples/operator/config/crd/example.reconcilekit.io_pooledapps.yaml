@@ -42,6 +42,8 @@ spec:
                 type: integer
               rolloutStrategy:
                 properties:
+                  abort:
+                    type: boolean
                   all:
                     properties:
                       maxFailures:
@@ -155,6 +157,12 @@ spec:
                           type: object
                         type: array
                         x-kubernetes-list-type: atomic
+                      maxConcurrency:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^[0-9]+%?$
+                        x-kubernetes-int-or-string: true
                       maxFailures:
                         anyOf:
                         - type: integer
@@ -167,6 +175,8 @@ spec:
                         pattern: ^([0-9]+[hms].*|None)$
                         type: string
                     type: object
+                  rollbackOnFailure:
+                    type: boolean
                   type:
                     enum:
                     - All
@@ -8733,6 +8743,9 @@ spec:
                     format: int32
                     type: integer
                   total:
+                    format: int32
+                    type: integer
+                  unreachable:
                     format: int32
                     type: integer
                 type: object
