@@ -54,21 +54,20 @@ func on[W, R any](read func(*W) R) func(reconcilekit.Object) R {
 func deploymentHealth(d *appsv1.Deployment) Health {
 	s, want := &d.Status, ptr.Deref(d.Spec.Replicas, 1)
 	h := Health{Replicas: want, ReadyReplicas: s.ReadyReplicas, AvailableReplicas: s.AvailableReplicas, UpdatedReplicas: s.UpdatedReplicas}
-	h.Available = s.AvailableReplicas >= want
-	current := s.ObservedGeneration >= d.Generation
+	h.Available, h.ObservedReplicas, h.Current = s.AvailableReplicas >= want, s.Replicas, s.ObservedGeneration >= d.Generation
 	for i := range s.Conditions {
 		switch c := &s.Conditions[i]; {
 		case c.Type == appsv1.DeploymentAvailable:
 			// The condition is True with no pod at all if maxUnavailable allows it.
 			h.Available = h.Available || c.Status == corev1.ConditionTrue && s.AvailableReplicas > 0
-		case !current:
+		case !h.Current:
 		case c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue,
 			// A refused pod says more than the deadline that it made us miss.
 			c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse && h.FailureReason == "":
 			h.FailureReason, h.FailureMessage = cmp.Or(c.Reason, ReasonFailed), c.Message
 		}
 	}
-	if current && s.UpdatedReplicas >= want && s.Replicas <= s.UpdatedReplicas && s.AvailableReplicas >= s.UpdatedReplicas {
+	if h.Current && s.UpdatedReplicas >= want && s.Replicas <= s.UpdatedReplicas && s.AvailableReplicas >= s.UpdatedReplicas {
 		h.RolledOut, h.FailureReason, h.FailureMessage = true, "", ""
 	}
 	return h
@@ -77,11 +76,11 @@ func deploymentHealth(d *appsv1.Deployment) Health {
 func statefulSetHealth(set *appsv1.StatefulSet) Health {
 	s, want := &set.Status, ptr.Deref(set.Spec.Replicas, 1)
 	h := Health{Replicas: want, ReadyReplicas: s.ReadyReplicas, AvailableReplicas: s.AvailableReplicas, UpdatedReplicas: s.UpdatedReplicas}
-	h.Available = s.AvailableReplicas >= want
+	h.Available, h.ObservedReplicas, h.Current = s.AvailableReplicas >= want, s.Replicas, s.ObservedGeneration >= set.Generation
 	var partition int32
 	if rolling := set.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
 		partition = ptr.Deref(rolling.Partition, 0)
 	}
-	h.RolledOut = s.ObservedGeneration >= set.Generation && h.Available && s.Replicas <= want && s.UpdatedReplicas >= want-partition
+	h.RolledOut = h.Current && h.Available && s.Replicas <= want && s.UpdatedReplicas >= want-partition
 	return h
 }

@@ -53,6 +53,12 @@ type Health struct {
 	// Replicas is the number of pods wanted. The next three count those that are
 	// ready, available, and made from the present pod template.
 	Replicas, ReadyReplicas, AvailableReplicas, UpdatedReplicas int32
+	// ObservedReplicas is the number of pods that exist, of any revision. If it is
+	// left out, the highest of the three counts above stands in.
+	ObservedReplicas int32
+	// Current says that the workload's controller has seen the present spec. Without
+	// it, a pool that overflows never counts as rolled out.
+	Current bool
 	// Available says that enough pods serve, whatever their revision.
 	Available bool
 	// RolledOut says that the workload's controller has seen the present spec,

@@ -8,21 +8,53 @@ import (
 
 // +kubebuilder:object:generate=true
 
-// ReplicaSpread divides one total among the pools, by [Spread]. A pool that is
-// given a count of its own keeps it, as its part of the total.
+// ReplicaSpread divides one total among the pools. A pool that is given a count of
+// its own keeps it, as its part of the total.
 type ReplicaSpread struct {
 	// Replicas is the total. If the pools' maximums allow fewer, those run and the
 	// status reports the rest.
 	// +kubebuilder:validation:Minimum=0
 	Replicas int32 `json:"replicas"`
 
-	// Pools gives weights and bounds. A pool that is not listed has weight 1 and
-	// no bounds. An entry that names no pool is ignored, since pools come and go.
+	// Strategy is Weighted, the default, or Ordered.
+	// +optional
+	Strategy SpreadStrategy `json:"strategy,omitempty"`
+
+	// Pools gives weights and bounds, and under Ordered the order. A pool that is not
+	// listed has weight 1 and no bounds. An entry that names no pool is ignored, since
+	// pools come and go.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	Pools []Weight `json:"pools,omitempty"`
+
+	// Overflow moves replicas that stay unschedulable to other pools, by the same
+	// strategy and within their maximums. The pool that is short of nodes keeps a pod
+	// waiting, and takes its replicas back once that is scheduled. No pool gives up a
+	// replica before its successor is available.
+	// +optional
+	Overflow bool `json:"overflow,omitempty"`
+
+	// RescheduleCriticalSeconds is how long a pod must be unschedulable for its pool
+	// to overflow, by default 30.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	RescheduleCriticalSeconds *int32 `json:"rescheduleCriticalSeconds,omitempty"`
 }
+
+// +kubebuilder:validation:Enum=Weighted;Ordered
+
+// SpreadStrategy is how a [ReplicaSpread] divides its total.
+type SpreadStrategy string
+
+const (
+	// Weighted divides it in proportion to the weights, by [Spread].
+	Weighted SpreadStrategy = "Weighted"
+	// Ordered gives every pool its minimum, and then fills one pool after another to
+	// its maximum. Those in [ReplicaSpread.Pools] come first, then those that the owner
+	// lists, and then the rest by name. Of the weights only zero has a meaning.
+	Ordered SpreadStrategy = "Ordered"
+)
 
 // +kubebuilder:object:generate=true
 

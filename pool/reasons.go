@@ -106,8 +106,10 @@ const (
 	// that Sync was given.
 	ReasonPoolListIncomplete = "PoolListIncomplete"
 	// ReasonInsufficientCapacity says that a spread asks for more replicas than the
-	// pools' maximums allow. Those that fit are run.
+	// pools' maximums allow or, under overflow, than their nodes have room for. Those that fit are run.
 	ReasonInsufficientCapacity = "InsufficientCapacity"
+	// ReasonUnschedulable says that a pool is short of nodes, and overflows.
+	ReasonUnschedulable = "Unschedulable"
 	// ReasonUnknownContainer says that a tweak has an image for a container that the
 	// template lacks.
 	ReasonUnknownContainer = "UnknownContainer"

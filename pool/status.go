@@ -34,7 +34,15 @@ type Status struct {
 	// Replicas is the number of pods that the pools' workloads call for.
 	// +optional
 	Replicas int32 `json:"replicas"`
-	// ReadyReplicas is the number that are ready.
+	// ObservedReplicas is the number that exist, of any revision and in any pool that
+	// still has nodes. It is the statuspath of a scale subresource.
+	// +optional
+	ObservedReplicas int32 `json:"observedReplicas"`
+	// Selector selects the pods of all pools, for the selectorpath of a scale subresource.
+	// It is empty if an adopted workload's pods have no label in common with the others.
+	// +optional
+	Selector string `json:"selector,omitempty"`
+	// ReadyReplicas is the number of pods that are ready.
 	// +optional
 	ReadyReplicas int32 `json:"readyReplicas"`
 	// AvailableReplicas is the number that have been ready for minReadySeconds.
@@ -88,6 +96,10 @@ type WorkloadSummary struct {
 	// UpdatedReplicas is the number that are on the revision wanted for the pool.
 	// +optional
 	UpdatedReplicas int32 `json:"updatedReplicas"`
+	// UnschedulableReplicas is how much of its share the pool has no nodes for. It is
+	// set only under [ReplicaSpread.Overflow].
+	// +optional
+	UnschedulableReplicas int32 `json:"unschedulableReplicas,omitempty"`
 	// AvailableCondition says whether enough pods serve, whatever their revision.
 	// +optional
 	AvailableCondition corev1.ConditionStatus `json:"availableCondition"`
@@ -95,13 +107,18 @@ type WorkloadSummary struct {
 	// State sums the pool up.
 	// +optional
 	State State `json:"state,omitempty"`
-	// Reason is a CamelCase word that explains any State but RolledOut.
+	// Reason is a CamelCase word that explains the State. A pool that is RolledOut has
+	// none, unless it is short of nodes.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 	// Message explains Reason, in at most 512 characters.
 	// +optional
 	Message string `json:"message,omitempty"`
 }
+
+// ConditionShortOfNodes is True while a pool overflows, and otherwise absent. Ready does
+// not depend on it, since the replicas run elsewhere.
+const ConditionShortOfNodes = "ShortOfNodes"
 
 // State is how far a pool has come.
 type State string

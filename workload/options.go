@@ -63,7 +63,8 @@ type Observed struct {
 	StatefulSets []appsv1.StatefulSet
 	// Others are the workloads of [Options.Kinds].
 	Others []reconcilekit.Object
-	// Pods matter only for a StatefulSet whose rollout may be stuck.
+	// Pods matter only for a StatefulSet whose rollout may be stuck, and for a spread
+	// that overflows.
 	Pods []corev1.Pod
 	// Revisions are the history of the template, and the records of a rollout.
 	Revisions []appsv1.ControllerRevision

@@ -76,7 +76,7 @@ func (s *spec) create(inv *inventory, t *target, w *wanted, held bool) intent {
 		*at = s.firstCount(inv, t)
 	}
 	s.putLabel(inv, obj)
-	s.stampOn(obj, t.Replicas, w, stamp{generation: 1, replaces: inv.leaving})
+	s.stampOn(obj, t.Pool, w, stamp{generation: 1, replaces: inv.leaving})
 	if held {
 		message += ", and is held on revision " + w.revision
 	}
@@ -120,13 +120,13 @@ func (s *spec) startsAtZero(t *target) bool {
 }
 
 // stampOn records on obj that it was made from w. st has the rest of the stamp.
-func (s *spec) stampOn(obj reconcilekit.Object, replicas *int32, w *wanted, st stamp) {
+func (s *spec) stampOn(obj reconcilekit.Object, p *Pool, w *wanted, st stamp) {
 	st.revision, st.inputs, st.fixed, st.settings = w.revision, w.inputs, w.fixed(), w.settings()
 	if w.label != w.revision {
 		st.label = w.label
 	}
-	if replicas != nil {
-		st.replicas = strconv.Itoa(int(*replicas))
+	if p.Replicas != nil {
+		st.replicas, st.shortage = strconv.Itoa(int(*p.Replicas)), p.shortage
 	}
 	setAnnotation(obj, managedKey, w.managed().String())
 	setAnnotation(obj, stampKey, s.withState(st, w.kind, obj).String())

@@ -66,6 +66,10 @@ func healthOf(t *target, held, updating bool) finding {
 		return finding{state: pool.Failed, reason: h.FailureReason, message: h.FailureMessage, stalls: h.FailureReason == deadlineExceeded}
 	case held:
 		return finding{state: pool.Held, reason: pool.ReasonHeld, message: "it waits for its turn in the rollout"}
+	case m.health.RolledOut && t.unschedulable > 0:
+		return finding{state: pool.RolledOut, reason: pool.ReasonUnschedulable, message: t.shortOfNodes()}
+	case t.unschedulable > 0:
+		return progressing(pool.ReasonUnschedulable, t.shortOfNodes())
 	case m.health.RolledOut:
 		return finding{state: pool.RolledOut}
 	case m.health.UpdatedReplicas >= m.health.Replicas && m.health.AvailableReplicas >= m.health.Replicas:
@@ -74,4 +78,8 @@ func healthOf(t *target, held, updating bool) finding {
 		h := &m.health
 		return progressing(pool.ReasonRollingOut, fmt.Sprintf("%d of %d replicas are updated and %d available", h.UpdatedReplicas, h.Replicas, h.AvailableReplicas))
 	}
+}
+
+func (p *Pool) shortOfNodes() string {
+	return fmt.Sprintf("it is short of nodes, and has room for %d of %d replicas", p.shortage.room, p.shortage.room+p.unschedulable)
 }

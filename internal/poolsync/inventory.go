@@ -30,6 +30,8 @@ type inventory struct {
 	// named has the namespace's workloads of the template's kind, whoever owns them.
 	named func() map[string]*member
 	pods  map[types.UID][]*corev1.Pod // by controller
+	// podsByPool goes by their label. It is filled only under overflow.
+	podsByPool map[string][]*corev1.Pod
 	history
 	// usesSetID and leaving are for new workloads: see [inventory.labelsBySet] and [stamp.replaces].
 	usesSetID bool
@@ -81,7 +83,7 @@ func (m *member) revision() string { return cmp.Or(m.stamp.revision, "unknown") 
 
 // inventory sorts what was seen into the set's pools.
 func (s *spec) inventory(seen *Observed) (*inventory, error) {
-	inv := &inventory{pools: make([]poolMembers, len(s.pools)), pods: map[types.UID][]*corev1.Pod{}}
+	inv := &inventory{pools: make([]poolMembers, len(s.pools))}
 	all := make([]member, 0, len(seen.Deployments)+len(seen.StatefulSets)+len(seen.Others)) // never grows
 	for kind, obj := range s.workloads(seen) {
 		if kind == nil || nilcheck.IsNil(obj) {
@@ -112,11 +114,7 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 		}
 		return named
 	})
-	for i := range seen.Pods {
-		if controller := metav1.GetControllerOfNoCopy(&seen.Pods[i]); controller != nil {
-			inv.pods[controller.UID] = append(inv.pods[controller.UID], &seen.Pods[i])
-		}
-	}
+	inv.addPods(s, seen.Pods)
 	inv.addRevisions(s, seen.Revisions)
 	inv.usesSetID, inv.leaving = inv.labelsBySet(), inv.leavingPools()
 	for _, m := range inv.unwanted {
@@ -127,6 +125,19 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 	inv.unlabelled = s.unlabelled(inv)
 	inv.labelFirst = s.hardToFind(inv)
 	return inv, nil
+}
+
+// members yields the workloads that the set has or adopts, and does not release.
+func (inv *inventory) members(yield func(*member) bool) {
+	ends := func(m *member) bool { return m != nil && !yield(m) }
+	if slices.ContainsFunc(inv.unwanted, ends) {
+		return
+	}
+	for i := range inv.pools {
+		if p := &inv.pools[i]; ends(p.current) || slices.ContainsFunc(p.others, ends) {
+			return
+		}
+	}
 }
 
 func byName(a, b *member) int {
@@ -154,11 +165,19 @@ func (s *spec) inspect(kind *pool.Kind, obj reconcilekit.Object, now time.Time) 
 		}
 		return m, false, err
 	}
-	m.stamp, m.values, m.health = parseStamp(obj), valuesOf(kind, obj), kind.Health(obj)
-	if m.recheck = m.timeLeft(now); m.recheck > 0 {
-		m.health.FailureReason, m.health.FailureMessage = "", ""
-	}
+	m.read(now)
 	return m, true, nil
+}
+
+// read fills in what the workload says of itself.
+func (m *member) read(now time.Time) {
+	m.stamp, m.values, m.health = parseStamp(m.obj), valuesOf(m.kind, m.obj), m.kind.Health(m.obj)
+	h := &m.health
+	h.ObservedReplicas = cmp.Or(h.ObservedReplicas, max(h.ReadyReplicas, h.AvailableReplicas, h.UpdatedReplicas))
+	m.excuseWaitingPods()
+	if m.recheck = m.timeLeft(now); m.recheck > 0 {
+		h.FailureReason, h.FailureMessage = "", ""
+	}
 }
 
 // place adds m where it belongs, and so decides which orphans are adopted.

@@ -16,17 +16,10 @@ import (
 
 // unlabelled returns the workloads that the set keeps and that lack its label.
 func (s *spec) unlabelled(inv *inventory) (found []*member) {
-	consider := func(members ...*member) {
-		for _, m := range members {
-			if m != nil && !m.orphan && !m.terminating() && m.obj.GetLabels()[setIDKey] != s.id {
-				found = append(found, m)
-			}
+	for m := range inv.members {
+		if !m.orphan && !m.terminating() && m.obj.GetLabels()[setIDKey] != s.id {
+			found = append(found, m)
 		}
-	}
-	consider(inv.unwanted...)
-	for i := range inv.pools {
-		consider(inv.pools[i].current)
-		consider(inv.pools[i].others...)
 	}
 	return found
 }

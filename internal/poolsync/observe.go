@@ -41,16 +41,19 @@ func (s *spec) observe(ctx context.Context, r, live reconcilekit.Reader, empty s
 	return s.listPods(ctx, live, seen)
 }
 
-// listPods reads pods only while a StatefulSet may be stuck, and past any cache:
-// a first read through one would have it watch every pod in the cluster.
+// listPods reads pods only while a StatefulSet may be stuck or a pool may be short of nodes,
+// and past any cache: a first read through one would have it watch every pod in the cluster.
 func (s *spec) listPods(ctx context.Context, live reconcilekit.Reader, seen *Observed) error {
 	var pools []string
 	haveSetID := true
-	for i := range seen.StatefulSets {
-		set := &seen.StatefulSets[i]
-		if s.owner.Controls(set) && mayBeStuck(set) {
-			pools = append(pools, s.poolOf(StatefulSet, set))
-			haveSetID = haveSetID && set.Spec.Selector != nil && set.Spec.Selector.MatchLabels[setIDKey] == s.id
+	for kind, obj := range s.workloads(seen) {
+		set, stateful := obj.(*appsv1.StatefulSet)
+		stuck := stateful && mayBeStuck(set)
+		if !stuck && !s.overflows() || !s.owner.Controls(obj) {
+			continue
+		}
+		if m, ours, _ := s.inspect(kind, obj, seen.Now); ours && (stuck || m.needsCensus()) { // the plan reports the error
+			pools, haveSetID = append(pools, m.pool), haveSetID && m.setID() == s.id
 		}
 	}
 	if len(pools) == 0 {

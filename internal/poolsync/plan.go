@@ -56,19 +56,20 @@ func (s *spec) decide(seen *Observed) (*decision, error) {
 	if err != nil {
 		return nil, err
 	}
-	pools, shortfall, err := s.spread()
+	divided, err := s.spread(inv, seen.Now)
 	if err != nil {
 		return nil, err
 	}
 	if s.owner.Object.GetDeletionTimestamp() != nil || s.Object.GetDeletionTimestamp() != nil {
-		return s.standBy(inv, pools), nil
+		return s.standBy(inv, divided.pools), nil
 	}
-	targets := s.render(inv, pools)
+	targets := s.render(inv, divided.pools)
 	staged, err := s.stage(inv, targets, seen.Now)
 	if err != nil {
 		return nil, err
 	}
-	steps := s.steps(inv, targets, staged, s.notices(inv, shortfall), seen.Now)
+	steps := s.steps(inv, targets, staged, s.notices(inv, divided), seen.Now)
+	steps.RecheckAfter(divided.recheck)
 	return &decision{s, inv, targets, staged.result, steps}, steps.err()
 }
 

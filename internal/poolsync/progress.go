@@ -41,9 +41,9 @@ func (m *member) version() version { return version{m.kind.GroupVersionKind.Kind
 // StatefulSet whose partition covers all its pods is rolled out with none updated.
 func (m *member) triesRevisions() bool {
 	if set, ok := m.obj.(*appsv1.StatefulSet); ok {
-		return m.health.Replicas > partition(set)
+		return m.expected() > partition(set)
 	}
-	return m.health.Replicas > 0
+	return m.expected() > 0 || m.stamp.shortage.untried == m.revision()
 }
 
 // lastGood returns what a revert of the pool goes back to, or the zero version.
@@ -88,7 +88,7 @@ func (p *poolMembers) progressOf(m *member, now time.Time) progress {
 	switch {
 	// A pool stays Succeeded while it is available, or an autoscaler could keep a soak
 	// from ever ending.
-	case m.health.RolledOut, last.state == rollout.Succeeded && m.health.Available:
+	case m.health.RolledOut, last.state == rollout.Succeeded && m.serves():
 		next.state, next.proven = rollout.Succeeded, last.proven || m.triesRevisions()
 	// A pool stays Failed until it succeeds. Scaling clears the failure from a
 	// workload's status, and the rollout must not go on because of that.

@@ -75,7 +75,7 @@ func (s *spec) render(inv *inventory, pools []Pool) []target {
 // needsWrite reports whether that much is known without rendering the pool.
 func (t *target) needsWrite() bool {
 	m := t.current
-	return m == nil || m.orphan || m.stamp.inputs != t.inputs || !m.stamp.hasCount(t.Replicas)
+	return m == nil || m.orphan || m.stamp.inputs != t.inputs || !m.stamp.hasCount(t.Pool)
 }
 
 // wantOf returns what the spec asks of a pool, or nil if it is settled.
@@ -91,7 +91,7 @@ func (s *spec) wantOf(inv *inventory, t *target) *wanted {
 // render fills in the revision and, unless the pool is settled, what is wanted.
 func (t *target) render(s *spec, inv *inventory) error {
 	m := t.current
-	if m != nil && m.stamp.inputs == t.inputs && m.isSettled(t.Replicas) {
+	if m != nil && m.stamp.inputs == t.inputs && m.isSettled(t.Pool) {
 		return nil
 	}
 	r, err := s.renderPool(t.Pool, t.revision)
@@ -113,10 +113,10 @@ func (t *target) render(s *spec, inv *inventory) error {
 	return s.checkImmutable(m, t.want)
 }
 
-// isSettled reports whether m is as our last write, for this count, left it.
-func (m *member) isSettled(replicas *int32) bool {
+// isSettled reports whether m is as our last write, for the count of p, left it.
+func (m *member) isSettled(p *Pool) bool {
 	return !m.orphan && m.stamp.generation == m.obj.GetGeneration() && m.stamp.generation > 0 &&
-		m.stamp.hasCount(replicas) && m.stamp.values == m.values
+		m.stamp.hasCount(p) && m.stamp.values == m.values
 }
 
 // rendering is a pool's workload with no revision label yet.

@@ -114,7 +114,7 @@ type spec struct {
 
 func (r *Request) validate() (*spec, error) {
 	s := &spec{Request: r}
-	for _, step := range []func() error{s.identify, s.findKinds, s.findTemplate, s.findPools, s.checkRollout, s.fingerprint, s.checkSize} {
+	for _, step := range []func() error{s.identify, s.findKinds, s.findTemplate, s.findPools, s.checkSpread, s.checkRollout, s.fingerprint, s.checkSize} {
 		if err := step(); err != nil {
 			return nil, err
 		}

@@ -75,6 +75,11 @@ type Pool struct {
 	FromNodes bool
 	// Tweaks are applied last, in order.
 	Tweaks []*Tweak
+
+	// shortage is set by a spread that overflows, and with it how much of its share
+	// the pool has no room for.
+	shortage      shortage
+	unschedulable int32
 }
 
 // NodePool returns the pool for a NodePool. nodeLabel is empty unless that was

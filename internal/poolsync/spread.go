@@ -1,10 +1,12 @@
 package poolsync
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -15,50 +17,156 @@ import (
 
 var spreadPath = field.NewPath("spec", "spread")
 
-// spread returns the pools, each with its share of the total if there is one, and
-// how many replicas fit in none.
-func (s *spec) spread() (_ []Pool, shortfall int32, _ error) {
+// division is the pools, each with its count.
+type division struct {
+	pools []Pool
+	// overMax is how many replicas the pools' maximums leave out, and unplaced how
+	// many of the others no pool has nodes for.
+	overMax, unplaced int32
+	// recheck is how soon a pod may have been unschedulable for too long.
+	recheck time.Duration
+}
+
+// spread gives each pool its share of the total, if there is one.
+func (s *spec) spread(inv *inventory, now time.Time) (division, error) {
 	if s.Spread == nil {
-		return s.pools, 0, nil
+		return division{pools: s.pools}, nil
 	}
-	if s.Template.Parts.Replicas == nil {
-		return nil, 0, Invalid(field.Forbidden(spreadPath, "a "+s.Template.Kind.GroupVersionKind.Kind+" has no replicas"))
+	shares, err := s.shares()
+	if err != nil {
+		return division{}, err
 	}
+	divide := s.divider()
+	counts, err := divide(shares)
+	if err != nil {
+		return division{}, err
+	}
+	d := division{pools: slices.Clone(s.pools), overMax: s.Spread.Replicas - sum(counts)}
+	for i := range counts {
+		d.pools[i].Replicas = &counts[i]
+	}
+	if s.Spread.Overflow {
+		return s.overflow(inv, d, shares, divide, now)
+	}
+	return d, nil
+}
+
+func (s *spec) checkSpread() error {
+	if s.Spread == nil {
+		return nil
+	}
+	strategies, seconds := []pool.SpreadStrategy{pool.Weighted, pool.Ordered}, spreadPath.Child("rescheduleCriticalSeconds")
+	switch given := s.Spread; {
+	case s.Template.Parts.Replicas == nil:
+		return Invalid(field.Forbidden(spreadPath, "a "+s.Template.Kind.GroupVersionKind.Kind+" has no replicas"))
+	case given.Strategy != "" && !slices.Contains(strategies, given.Strategy):
+		return Invalid(field.NotSupported(spreadPath.Child("strategy"), given.Strategy, strategies))
+	case ptr.Deref(given.RescheduleCriticalSeconds, 1) < 1:
+		return Invalid(field.Invalid(seconds, *given.RescheduleCriticalSeconds, "must be at least 1"))
+	}
+	return nil
+}
+
+// shares returns one for each pool.
+func (s *spec) shares() ([]pool.Share, error) {
 	listed, err := listedShares(s.Spread.Pools)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	var capacity int64
 	shares := make([]pool.Share, len(s.pools))
 	for i, p := range s.pools {
 		share, found := listed[p.Name]
 		switch {
 		case p.check() != nil:
 			// Its share would go to the others, and come back when it is mended.
-			return nil, 0, Invalid(p.check())
+			return nil, Invalid(p.check())
 		case p.OwnReplicas:
 			share = pool.Share{Name: p.Name, Min: *p.Replicas, Max: p.Replicas}
 		case !found:
 			share = pool.Share{Name: p.Name, Weight: 1}
 		}
-		if shares[i] = share; share.Weight == 0 {
-			capacity += int64(share.Min)
-		} else {
-			capacity += int64(ptr.Deref(share.Max, math.MaxInt32))
+		shares[i] = share
+	}
+	return shares, nil
+}
+
+// A divider hands out as much of the total as shares allow: a lost zone or an eager
+// autoscaler must not stop what does fit.
+type divider func(shares []pool.Share) ([]int32, error)
+
+func (s *spec) divider() divider {
+	var order []int
+	if s.Spread.Strategy == pool.Ordered {
+		order = s.fillOrder()
+	}
+	return func(shares []pool.Share) ([]int32, error) {
+		var capacity int64
+		for _, share := range shares {
+			capacity += int64(mostOf(share))
 		}
+		total := int32(min(int64(s.Spread.Replicas), capacity))
+		// Under Ordered too this checks the total against the minimums.
+		counts, err := pool.Spread(total, shares, fmt.Sprintf("%s/%s/%s", s.Namespace, s.Owner.Name, s.Name))
+		if invalid := (*reconcilekit.InvalidSpecError)(nil); errors.As(err, &invalid) {
+			// The shares were checked, so the total is at fault.
+			invalid.Errs[0].Field = spreadPath.Child("replicas").String()
+		}
+		if err != nil || order == nil {
+			return counts, err
+		}
+		return fill(total, shares, order), nil
 	}
-	// A lost zone or an eager autoscaler must not stop what does fit.
-	total := int32(min(int64(s.Spread.Replicas), capacity))
-	counts, err := pool.Spread(total, shares, fmt.Sprintf("%s/%s/%s", s.Namespace, s.Owner.Name, s.Name))
-	if invalid := (*reconcilekit.InvalidSpecError)(nil); errors.As(err, &invalid) {
-		// The shares were checked, so the total is at fault.
-		invalid.Errs[0].Field = spreadPath.Child("replicas").String()
+}
+
+func mostOf(share pool.Share) int32 {
+	if share.Weight == 0 {
+		return share.Min
 	}
-	pools := slices.Clone(s.pools)
-	for i := range counts {
-		pools[i].Replicas = &counts[i]
+	return ptr.Deref(share.Max, math.MaxInt32)
+}
+
+// fill is the strategy Ordered, for a total that the shares allow.
+func fill(total int32, shares []pool.Share, order []int) []int32 {
+	counts := make([]int32, len(shares))
+	for _, share := range shares {
+		total -= share.Min
 	}
-	return pools, s.Spread.Replicas - total, err
+	for _, i := range order {
+		more := min(total, mostOf(shares[i])-shares[i].Min)
+		counts[i], total = shares[i].Min+more, total-more
+	}
+	return counts
+}
+
+// fillOrder returns the indexes of the pools, in the order of [pool.Ordered].
+func (s *spec) fillOrder() []int {
+	places := map[string]int{}
+	for i, name := range slices.Backward(s.NamedPools) {
+		places[name] = len(s.Spread.Pools) + i
+	}
+	for i, w := range s.Spread.Pools {
+		places[w.Name] = i
+	}
+	placeOf := func(i int) int {
+		if place, listed := places[s.pools[i].Name]; listed {
+			return place
+		}
+		return len(s.Spread.Pools) + len(s.NamedPools) + s.pools[i].Index
+	}
+	order := make([]int, len(s.pools))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(placeOf(a), placeOf(b)) })
+	return order
+}
+
+// sum adds up the parts of one total, so it cannot overflow.
+func sum(counts []int32) (total int32) {
+	for _, n := range counts {
+		total += n
+	}
+	return total
 }
 
 func listedShares(weights []pool.Weight) (map[string]pool.Share, error) {

@@ -37,6 +37,8 @@ type stamp struct {
 	inputs digest
 	// replicas is the count that was asked for, or "".
 	replicas string
+	// shortage is that for which the count was chosen.
+	shortage shortage
 	// fixed is a hash of the immutable fields, as they were rendered.
 	fixed digest
 	// settings is a hash of the other fields, except the pod template and the replica count.
@@ -68,6 +70,12 @@ func parseStamp(workload metav1.Object) (s stamp) {
 			s.inputs = parseDigest(value)
 		case "replicas":
 			s.replicas = value
+		case "room":
+			s.shortage.short, s.shortage.room = parseCount(value)
+		case "least":
+			s.shortage.yielded, s.shortage.least = parseCount(value)
+		case "untried":
+			s.shortage.untried = value
 		case "fixed":
 			s.fixed = parseDigest(value)
 		case "settings":
@@ -92,16 +100,17 @@ func parseStamp(workload metav1.Object) (s stamp) {
 func (s stamp) String() string {
 	return joinEntries("revision", s.revision, "label", s.label, "inputs", s.inputs.String(), "replicas", s.replicas,
 		"fixed", s.fixed.String(), "settings", s.settings.String(), "claim", s.selector.String(), "generation", strconv.FormatInt(s.generation, 10),
-		"values", s.values.String(), "accepted", string(s.accepted), "replaces", string(s.replaces), "deadline", s.deadline)
+		"values", s.values.String(), "accepted", string(s.accepted), "replaces", string(s.replaces), "deadline", s.deadline,
+		"room", formatCount(s.shortage.short, s.shortage.room), "least", formatCount(s.shortage.yielded, s.shortage.least), "untried", s.shortage.untried)
 }
 
-// hasCount reports whether the stamp was made for this count.
-func (s *stamp) hasCount(replicas *int32) bool {
-	if replicas == nil {
+// hasCount reports whether the stamp was made for the count of p.
+func (s *stamp) hasCount(p *Pool) bool {
+	if p.Replicas == nil {
 		return s.replicas == ""
 	}
-	n, err := strconv.ParseInt(s.replicas, 10, 32)
-	return err == nil && int32(n) == *replicas
+	set, n := parseCount(s.replicas)
+	return set && n == *p.Replicas && s.shortage == p.shortage
 }
 
 // withState adds to st what it records of the workload itself.

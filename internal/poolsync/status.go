@@ -46,13 +46,19 @@ func (r *Request) lastStatus(now time.Time, err error) pool.Status {
 func (s *spec) status(d *decision, now time.Time, err error) pool.Status {
 	status := pool.Status{
 		Conditions: slices.Clone(s.Previous.Conditions), CurrentRevision: s.templateName(),
-		TemplateType: pool.TemplateType(s.Template.Kind.GroupVersionKind.Kind),
+		TemplateType: pool.TemplateType(s.Template.Kind.GroupVersionKind.Kind), Selector: s.selectorOfAll(d.inventory),
 	}
 	summaries := make([]pool.WorkloadSummary, len(d.targets), len(d.targets)+len(d.inventory.unwanted))
 	for i := range d.targets {
 		t := &d.targets[i]
 		summaries[i] = summarise(t.Name, t.serving(), d.findings[i])
+		summaries[i].UnschedulableReplicas = t.unschedulable
 		count(&status, t, &summaries[i])
+	}
+	for m := range d.inventory.members {
+		if !m.vacant {
+			add(&status.ObservedReplicas, m.health.ObservedReplicas)
+		}
 	}
 	marker := s.marker(&status, now)
 	s.markPools(marker, d, summaries)
@@ -63,11 +69,7 @@ func (s *spec) status(d *decision, now time.Time, err error) pool.Status {
 		status.Rollout = d.rollout.Progress.DeepCopy()
 		markRollout(marker, d.rollout, status.ObservedGeneration)
 	}
-	for _, n := range d.notices {
-		if marker.MarkFalse(n.condition, n.reason, n.message); n.stalls {
-			marker.MarkStalled(n.reason, n.message)
-		}
-	}
+	markNotices(marker, d.notices)
 	marker.Conclude(err)
 
 	for _, m := range d.inventory.unwanted {
@@ -93,7 +95,7 @@ func summarise(name string, m *member, f finding) pool.WorkloadSummary {
 	if m != nil {
 		summary.WorkloadName, summary.Revision = m.obj.GetName(), m.stamp.revision
 		summary.Replicas, summary.ReadyReplicas = m.health.Replicas, m.health.ReadyReplicas
-		summary.AvailableCondition = StatusOf(m.health.Available)
+		summary.AvailableCondition = StatusOf(m.serves())
 	}
 	return summary
 }
@@ -105,19 +107,20 @@ func count(status *pool.Status, t *target, summary *pool.WorkloadSummary) {
 		return
 	}
 	status.TotalWorkloads++
-	if m.health.Replicas > 0 && m.health.ReadyReplicas >= m.health.Replicas {
+	if m.expected() > 0 && m.health.ReadyReplicas >= m.expected() {
 		status.ReadyWorkloads++
 	}
 	if m == t.current && m.revision() == t.revision {
 		status.UpdatedWorkloads++
 		summary.UpdatedReplicas = m.health.UpdatedReplicas
 	}
-	add := func(total *int32, n int32) { *total = int32(min(int64(*total)+int64(n), math.MaxInt32)) }
 	add(&status.Replicas, m.health.Replicas)
 	add(&status.ReadyReplicas, m.health.ReadyReplicas)
 	add(&status.AvailableReplicas, m.health.AvailableReplicas)
 	add(&status.UpdatedReplicas, summary.UpdatedReplicas)
 }
+
+func add(total *int32, n int32) { *total = int32(min(int64(*total)+int64(n), math.MaxInt32)) }
 
 func (r *Request) markPools(marker *conditions.Marker, d *decision, summaries []pool.WorkloadSummary) {
 	const noun = "pools"

@@ -101,6 +101,9 @@ func TestWhatEarlierReleasesStoredNeedsNoWrite(t *testing.T) {
 					gained, s.Seen.Revisions = append(gained, memo.Labels[pool.PoolLabel]), append(s.Seen.Revisions, *memo)
 				}
 				assert.Equal(t, memos[filepath.Base(file)+"/"+s.Name], gained)
+				assert.Equal(t, after.Replicas, after.ObservedReplicas)
+				assert.Contains(t, after.Selector, "app=web")
+				before.ObservedReplicas, before.Selector = after.ObservedReplicas, after.Selector // those releases had neither
 				assert.Equal(t, casefile.Comparable(t, before), casefile.Comparable(t, after))
 
 				restamp(&s, "generation", "0")

@@ -34,19 +34,19 @@ func StuckPod(set *appsv1.StatefulSet, pods []*corev1.Pod) *corev1.Pod {
 	if !Rolling(set) {
 		return nil
 	}
-	start, replicas := int64(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start), int64(ptr.Deref(set.Spec.Replicas, 1))
+	replicas := int64(ptr.Deref(set.Spec.Replicas, 1))
 	running := make(map[int64]*corev1.Pod, len(pods)) // by index, from 0
 	var readyOld, readyNew bool
 	for _, pod := range pods {
-		ordinal, err := strconv.ParseInt(strings.TrimPrefix(pod.Name, set.Name+"-"), 10, 32)
-		if err != nil || ordinal < start || ordinal >= start+replicas || pod.DeletionTimestamp != nil || !child.ControlledBy(set.UID, pod) {
+		index := indexIn(set, set.Name, pod.Name)
+		if index < 0 || index >= replicas || pod.DeletionTimestamp != nil || !child.ControlledBy(set.UID, pod) {
 			continue
 		}
 		// A revision that has a pod down must reach no other.
 		if isUpdated(set, pod) && !isReady(pod) {
 			return nil
 		}
-		running[ordinal-start] = pod
+		running[index] = pod
 		readyOld, readyNew = readyOld || isReady(pod) && !isUpdated(set, pod), readyNew || isUpdated(set, pod)
 	}
 	index := awaitedIndex(set, running, replicas)
@@ -68,6 +68,16 @@ func StuckPod(set *appsv1.StatefulSet, pods []*corev1.Pod) *corev1.Pod {
 		return nil
 	}
 	return pod
+}
+
+// indexIn returns the place, from 0, of the pod or PVC of set that is named prefix and
+// an ordinal. It is negative for any other name.
+func indexIn(set *appsv1.StatefulSet, prefix, name string) int64 {
+	ordinal, err := strconv.ParseInt(strings.TrimPrefix(name, prefix+"-"), 10, 32)
+	if err != nil {
+		return -1
+	}
+	return ordinal - int64(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
 }
 
 // awaitedIndex returns the index of the pod that the controller waits for. In an

@@ -26,7 +26,7 @@ func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.
 	all := slices.Concat(inSpec, inMetadata)
 	accepts := m.stamp.acceptor()
 	pending := slices.DeleteFunc(slices.Clone(all), accepts)
-	sameInputs := m.stamp.revision == w.revision && m.stamp.inputs == w.inputs && m.stamp.hasCount(t.Replicas)
+	sameInputs := m.stamp.revision == w.revision && m.stamp.inputs == w.inputs && m.stamp.hasCount(t.Pool)
 	if sameInputs && len(pending) == 0 && !m.orphan && !m.stampIsAhead() && m.obj.GetAnnotations()[managedKey] == w.managed().String() {
 		return nil
 	}
@@ -50,11 +50,14 @@ func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.
 	if st.deadline = m.stamp.deadline; restarts {
 		st.deadline = newDeadline(changed, now)
 	}
-	s.stampOn(changed, t.Replicas, w, st)
+	s.stampOn(changed, t.Pool, w, st)
 
 	from, to := replicasOf(m.kind.Parts(m.obj)), replicasOf(m.kind.Parts(changed))
 	in := intent{Step: reconcilekit.Step{Disruptive: restarts || ptr.Deref(to, 0) < ptr.Deref(from, 0)}, leads: true, follows: true, want: w}
 	in.Reason, in.Message = explainUpdate(m, w, sameInputs, pending)
+	if in.Reason == pool.ReasonConfigure && m.stamp.inputs == w.inputs && m.stamp.shortage != t.shortage {
+		in.Reason, in.Message = pool.ReasonRecord, "notes how many pods pool "+m.pool+" has room for"
+	}
 	in.finding = finding{state: pool.Progressing, reason: pool.ReasonUpdating, message: in.Message, updating: true}
 	in = s.patch(m.obj, changed, in)
 	changed.GetObjectKind().SetGroupVersionKind(m.kind.GroupVersionKind) // typed objects are read without it

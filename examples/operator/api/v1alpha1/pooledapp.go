@@ -7,10 +7,12 @@ import (
 )
 
 // PooledApp runs one Deployment or StatefulSet in each of some pools of nodes,
-// and can roll a change out to them in stages.
+// and can roll a change out to them in stages. With a spread, kubectl scale and an
+// autoscaler set its total.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
+// +kubebuilder:subresource:scale:specpath=.spec.spread.replicas,statuspath=.status.observedReplicas,selectorpath=.status.selector
 // +kubebuilder:printcolumn:name=Pools,type=integer,JSONPath=.status.totalWorkloads
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`

@@ -214,6 +214,8 @@ spec:
                 x-kubernetes-map-type: atomic
               spread:
                 properties:
+                  overflow:
+                    type: boolean
                   pools:
                     items:
                       properties:
@@ -242,6 +244,15 @@ spec:
                     format: int32
                     minimum: 0
                     type: integer
+                  rescheduleCriticalSeconds:
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  strategy:
+                    enum:
+                    - Weighted
+                    - Ordered
+                    type: string
                 required:
                 - replicas
                 type: object
@@ -8706,6 +8717,9 @@ spec:
               observedGeneration:
                 format: int64
                 type: integer
+              observedReplicas:
+                format: int32
+                type: integer
               poolReplicas:
                 additionalProperties:
                   format: int32
@@ -8749,6 +8763,8 @@ spec:
                     format: int32
                     type: integer
                 type: object
+              selector:
+                type: string
               templateType:
                 type: string
               totalWorkloads:
@@ -8781,6 +8797,9 @@ spec:
                       type: string
                     state:
                       type: string
+                    unschedulableReplicas:
+                      format: int32
+                      type: integer
                     updatedReplicas:
                       format: int32
                       type: integer
@@ -8796,4 +8815,8 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.spread.replicas
+        statusReplicasPath: .status.observedReplicas
       status: {}

@@ -1,0 +1,105 @@
+package poolsync
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+)
+
+// census counts the pods of one workload.
+type census struct {
+	scheduled int32
+	// stuck have been unschedulable for too long, and hopeful are all the others.
+	stuck, hopeful int32
+	stuckUpdated   bool  // one of the stuck has the workload's present revision
+	span           int64 // of a StatefulSet, up to its last scheduled pod
+	recheck        time.Duration
+}
+
+// needsCensus reports whether the status of m leaves open how many of its pods have a node.
+func (m *member) needsCensus() bool {
+	if short := m.stamp.shortage; short.short {
+		return m.health.ReadyReplicas != short.room || m.isUpdating()
+	}
+	return m.health.ReadyReplicas < max(m.health.Replicas, m.health.ObservedReplicas)
+}
+
+func (s *spec) takeCensus(m *member, pods []*corev1.Pod, now time.Time) (c census) {
+	if !m.needsCensus() {
+		return c
+	}
+	patience := time.Duration(ptr.Deref(s.Spread.RescheduleCriticalSeconds, 30)) * time.Second
+	// A workload's status does not change when one unready pod replaces another.
+	c.recheck = max(patience, recheckName)
+	label := m.kind.Parts(m.obj).Template.Labels[s.Keys.RevisionLabel]
+	for _, pod := range pods {
+		since, unschedulable := unschedulableSince(pod)
+		switch left := since.Add(patience).Sub(now); {
+		case pod.Status.Phase == corev1.PodFailed, pod.Status.Phase == corev1.PodSucceeded:
+		case pod.DeletionTimestamp != nil:
+			// Its successor has to wait for its name. On a lost node, that may be for ever.
+			if m.kind.Stateful && now.Before(pod.DeletionTimestamp.Add(patience)) {
+				c.hopeful++
+			}
+		case pod.Spec.NodeName != "":
+			c.scheduled, c.hopeful = c.scheduled+1, c.hopeful+1
+			if set, ok := m.obj.(*appsv1.StatefulSet); ok {
+				c.span = max(c.span, indexIn(set, set.Name, pod.Name)+1)
+			}
+		case !unschedulable:
+			c.hopeful++
+		case left > 0:
+			c.hopeful, c.recheck = c.hopeful+1, min(c.recheck, left)
+		default:
+			c.stuck, c.stuckUpdated = c.stuck+1, c.stuckUpdated || pod.Labels[s.Keys.RevisionLabel] == label
+		}
+	}
+	return c
+}
+
+func unschedulableSince(pod *corev1.Pod) (time.Time, bool) {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
+			return c.LastTransitionTime.Time, true
+		}
+	}
+	return time.Time{}, false
+}
+
+// podsOf returns the pods of m, as far as they were read.
+func (inv *inventory) podsOf(m *member) (pods []*corev1.Pod) {
+	if m.kind == StatefulSet {
+		return inv.pods[m.obj.GetUID()]
+	}
+	selector, err := metav1.LabelSelectorAsSelector(*m.kind.Parts(m.obj).Selector)
+	if err != nil {
+		return nil
+	}
+	for _, pod := range inv.podsByPool[m.pool] {
+		// During a change of kind, the pods of both workloads have the same labels.
+		if controller := metav1.GetControllerOfNoCopy(pod); selector.Matches(labels.Set(pod.Labels)) && (controller == nil || controller.Kind != StatefulSet.GroupVersionKind.Kind) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+func (inv *inventory) addPods(s *spec, pods []corev1.Pod) {
+	inv.pods, inv.podsByPool = map[types.UID][]*corev1.Pod{}, map[string][]*corev1.Pod{}
+	for i := range pods {
+		pod := &pods[i]
+		if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
+			inv.pods[controller.UID] = append(inv.pods[controller.UID], pod)
+		}
+		if name := pod.Labels[s.Keys.PoolLabel]; s.overflows() && pod.Namespace == s.Namespace {
+			inv.podsByPool[name] = append(inv.podsByPool[name], pod)
+		}
+	}
+}
+
+func (s *spec) overflows() bool { return s.Spread != nil && s.Spread.Overflow }
