@@ -6,14 +6,17 @@ import (
 	"fmt"
 	"reflect"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilekit/reconcilekit"
 )
 
 // PlacementDecisionGetter is where a tracker's decisions come from. Make one
-// with [GetterFromReader], [GetterFromLister] or [GetterFromFunc].
+// with [GetterFromReader], [MulticlusterGetter], [GetterFromLister] or [GetterFromFunc].
 type PlacementDecisionGetter interface {
 	// List returns the decisions in the namespace that match the selector, in any
 	// order. The tracker neither changes nor keeps the slice or its objects, so
@@ -27,6 +30,9 @@ var errNoSource = errors.New("the getter was made from nil")
 type ReaderGetter struct {
 	reader reconcilekit.Reader
 	ctx    context.Context
+	// multicluster says that the decisions are SIG-Multicluster's.
+	multicluster bool
+	scheme       *runtime.Scheme // may be nil
 }
 
 // GetterFromReader returns a getter that lists decisions as unstructured data,
@@ -40,7 +46,9 @@ func GetterFromReader(reader reconcilekit.Reader) *ReaderGetter {
 // WithContext returns a copy of g that reads under ctx. The context must live as
 // long as the tracker: for one that outlasts a pass, use the controller's.
 func (g *ReaderGetter) WithContext(ctx context.Context) *ReaderGetter {
-	return &ReaderGetter{reader: g.reader, ctx: ctx}
+	own := *g
+	own.ctx = ctx
+	return &own
 }
 
 // List implements [PlacementDecisionGetter].
@@ -48,12 +56,29 @@ func (g *ReaderGetter) List(selector labels.Selector, namespace string) ([]*Plac
 	if g == nil || g.reader == nil || g.ctx == nil {
 		return nil, errNoSource
 	}
-	var list unstructured.UnstructuredList
-	list.SetGroupVersionKind(GroupVersion.WithKind("PlacementDecisionList"))
-	if err := g.reader.List(g.ctx, namespace, selector, &list); err != nil {
+	if g.multicluster {
+		return g.listMulticluster(selector, namespace)
+	}
+	items, err := listKind(g.ctx, g.reader, g.scheme, GroupVersion.WithKind("PlacementDecision"), namespace, selector)
+	if err != nil {
 		return nil, err
 	}
-	return convertAll(list.Items)
+	return convertAll(items)
+}
+
+// listKind lists typed objects, which a controller-runtime client caches, if scheme
+// knows the kind. It may be nil.
+func listKind(ctx context.Context, r reconcilekit.Reader, scheme *runtime.Scheme, kind schema.GroupVersionKind, namespace string, selector labels.Selector) ([]runtime.Object, error) {
+	kind.Kind += "List"
+	var list runtime.Object = &unstructured.UnstructuredList{}
+	if scheme != nil && scheme.Recognizes(kind) {
+		list, _ = scheme.New(kind) // which fails only for a kind that it lacks
+	}
+	list.GetObjectKind().SetGroupVersionKind(kind)
+	if err := r.List(ctx, namespace, selector, list); err != nil {
+		return nil, err
+	}
+	return meta.ExtractList(list)
 }
 
 // GetterFromLister returns a getter over a client-go lister of any type that has

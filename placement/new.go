@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -13,38 +12,6 @@ import (
 	"github.com/reconcilekit/reconcilekit"
 )
 
-// Options tunes [NewTracker]. The zero value works.
-type Options struct {
-	// Existing are the clusters that you already serve, against which the first
-	// changes are measured.
-	Existing ClusterGroupsMap
-
-	// SettleTime is how long the decisions must stay the same to be believed, by
-	// default a minute. A scheduler rewrites them one at a time, so a cluster that
-	// moves between two may briefly be in neither, or under another group's labels.
-	// A missing cluster stays in its last group until a refresh finds that the
-	// decisions have not changed for SettleTime. If it returns before then, nothing
-	// is reported. Additions are reported at once.
-	//
-	// Choose more than the longest gap between two writes of one rewrite, a
-	// restart of the scheduler included, and refresh again after
-	// [PlacementDecisionClustersTracker.RequeueAfter].
-	SettleTime time.Duration
-
-	// MaxHold releases a cluster that went missing or changed groups so long ago,
-	// even though the decisions keep changing. It must be at least SettleTime. Zero
-	// means ten minutes if SettleTime is zero too, and otherwise no limit.
-	MaxHold time.Duration
-
-	// Clock measures SettleTime, soaks and deadlines. Nil is real time.
-	Clock clock.PassiveClock
-}
-
-const (
-	defaultSettleTime = time.Minute
-	defaultMaxHold    = 10 * time.Minute
-)
-
 // NewTracker returns a tracker of the placement with the given namespace and
 // name. It does not call the getter. A missing argument, a name that is no valid
 // label value, or a bad option is a [*reconcilekit.InvalidSpecError].
@@ -53,23 +20,14 @@ const (
 // passes: one that is made anew each time never reports a removal. A Placement
 // without decisions is [ErrNoDecisions], and removes nothing.
 func NewTracker(placement types.NamespacedName, getter PlacementDecisionGetter, opts Options) (*PlacementDecisionClustersTracker, error) {
-	errs := append(checkName(placement.Name), opts.check()...)
-	if placement.Name == "" {
-		errs = append(errs, field.Required(field.NewPath("placement", "name"), ""))
-	}
-	if placement.Namespace == "" {
-		errs = append(errs, field.Required(field.NewPath("placement", "namespace"), "a Placement is namespaced"))
-	}
+	errs := append(checkPlacement(placement), opts.check()...)
 	if getter == nil {
 		errs = append(errs, field.Required(field.NewPath("getter"), ""))
 	}
 	if len(errs) > 0 {
 		return nil, &reconcilekit.InvalidSpecError{Errs: errs}
 	}
-	if opts.SettleTime == 0 {
-		opts.SettleTime, opts.MaxHold = defaultSettleTime, cmp.Or(opts.MaxHold, defaultMaxHold)
-	}
-	t := newTracker(opts, false)
+	t := newTracker(opts.withDefaults(), false)
 	t.placement, t.getter = placement, getter
 	return t, nil
 }
@@ -118,13 +76,13 @@ func (t *PlacementDecisionClustersTracker) following(placement *Placement, gette
 	return t
 }
 
-func (o Options) check() (errs field.ErrorList) {
-	path := field.NewPath("options")
-	if o.SettleTime < 0 {
-		errs = append(errs, field.Invalid(path.Child("settleTime"), o.SettleTime.String(), "must not be negative"))
+func checkPlacement(placement types.NamespacedName) field.ErrorList {
+	errs := checkName(placement.Name)
+	if placement.Name == "" {
+		errs = append(errs, field.Required(field.NewPath("placement", "name"), ""))
 	}
-	if o.MaxHold != 0 && o.MaxHold < max(o.SettleTime, 0) {
-		errs = append(errs, field.Invalid(path.Child("maxHold"), o.MaxHold.String(), "must be zero, or at least settleTime"))
+	if placement.Namespace == "" {
+		errs = append(errs, field.Required(field.NewPath("placement", "namespace"), "a Placement is namespaced"))
 	}
 	return errs
 }

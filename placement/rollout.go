@@ -3,6 +3,7 @@ package placement
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -68,21 +69,47 @@ func (t *PlacementDecisionClustersTracker) RolloutFrom(lastGood string, strategy
 		statuses = t.history.redate(statuses, now)
 	}
 	r, err := rollout.Decide(strategy, rollout.Observed{Revision: revision, LastGood: lastGood, Groups: v.pages, Statuses: statuses, Now: now})
-	if err != nil || !v.holding {
+	if err != nil {
 		return r, err
+	}
+	if !v.holdForDecisions(&r, strategy, now, func(rollout.Target) bool { return lastGood != "" && lastGood == revision }) {
+		r.LastGood = lastGood
+	}
+	return r, nil
+}
+
+// holdForDecisions takes out of r what must wait for the decisions to settle, and
+// reports whether r covers all the clusters. proven picks those that go back to the
+// last good revision.
+func (v *view) holdForDecisions(r *rollout.Result, strategy rollout.Strategy, now time.Time, proven func(rollout.Target) bool) (whole bool) {
+	if !v.holding {
+		return true
 	}
 	if after := v.requeueAfter(now); r.RequeueAfter == 0 || after < r.RequeueAfter {
 		r.RequeueAfter = after
 	}
-	proven := lastGood != "" && lastGood == revision
-	holdBack(&r, v.inDoubt(&r, strategy, proven))
+	if n := withhold(r, v.inDoubt(r, strategy, proven)); n > 0 {
+		addWait(r, fmt.Sprintf("the decisions have yet to settle, and %d of the clusters that are due are missing or may be in the wrong group", n))
+	}
 	if v.unwritten != "" {
-		addWait(&r, fmt.Sprintf("PlacementDecision %s has no status.decisions", v.unwritten))
+		addWait(r, fmt.Sprintf("PlacementDecision %s has no status.decisions", v.unwritten))
 	}
 	if v.unsure && (len(r.Removed) > 0 || v.unwritten != "") {
-		r.Removed, r.LastGood = nil, lastGood // These may not be all the clusters.
+		r.Removed = nil
+		return false
 	}
-	return r, nil
+	return true
+}
+
+// healthSettings returns those that the strategy's type reads.
+func healthSettings(strategy rollout.Strategy) rollout.Health {
+	switch strategy.Type {
+	case rollout.Progressive:
+		return ptr.Deref(strategy.Progressive, rollout.ProgressiveSettings{}).Health
+	case rollout.ProgressivePerGroup:
+		return ptr.Deref(strategy.ProgressivePerGroup, rollout.PerGroupSettings{}).Health
+	}
+	return rollout.Health{}
 }
 
 // needsStorage refuses a rollback, which a tracker would forget at a restart.
@@ -99,38 +126,32 @@ func needsStorage(strategy rollout.Strategy) (errs field.ErrorList) {
 
 // inDoubt returns the test for the clusters of r.Start that must wait for the
 // decisions to settle.
-func (v *view) inDoubt(r *rollout.Result, strategy rollout.Strategy, proven bool) func(rollout.Target) bool {
-	var mandatory []GroupKey
-	switch strategy.Type {
-	case rollout.Progressive:
-		mandatory = ptr.Deref(strategy.Progressive, rollout.ProgressiveSettings{}).MandatoryDecisionGroups
-	case rollout.ProgressivePerGroup:
-		mandatory = ptr.Deref(strategy.ProgressivePerGroup, rollout.PerGroupSettings{}).MandatoryDecisionGroups
-	}
-	groupsMatter := !proven && (strategy.Type != rollout.All || len(strategy.Gates) > 0)
+func (v *view) inDoubt(r *rollout.Result, strategy rollout.Strategy, proven func(rollout.Target) bool) func(rollout.Target) bool {
+	mandatory := healthSettings(strategy).MandatoryDecisionGroups
+	groupsMatter := strategy.Type != rollout.All || len(strategy.Gates) > 0
 	// The cluster that is gone may have been the canary, and left its labels to others.
 	canaryMayBeGone := v.unsure && len(r.Removed) > 0
 	isMandatory, goesFirst := rollout.Matcher(mandatory...), r.Progress.Succeeded == 0
 	return func(target rollout.Target) bool {
 		u, isUnsettled := v.unsettled[target.Name]
-		return u.missing || groupsMatter && (isUnsettled || canaryMayBeGone && (goesFirst || isMandatory(target.Group)))
+		return u.missing || groupsMatter && !proven(target) && (isUnsettled || canaryMayBeGone && (goesFirst || isMandatory(target.Group)))
 	}
 }
 
-// holdBack takes the clusters that must wait out of r.Start, and says so.
-func holdBack(r *rollout.Result, mustWait func(rollout.Target) bool) {
+// withhold takes the clusters that must wait out of r.Start, and counts them.
+func withhold(r *rollout.Result, mustWait func(rollout.Target) bool) int32 {
 	due := len(r.Start)
 	r.Start = slices.DeleteFunc(r.Start, mustWait)
 	n := int32(due - len(r.Start))
 	if n == 0 {
-		return
+		return 0
 	}
 	r.Progress.Progressing -= n
 	r.Progress.Pending += n
 	if r.Progress.Progressing == 0 {
 		r.Waits = slices.DeleteFunc(r.Waits, func(w reconcilekit.Wait) bool { return w.Reason == rollout.ReasonProgressing })
 	}
-	addWait(r, fmt.Sprintf("the decisions have yet to settle, and %d of the clusters that are due are missing or may be in the wrong group", n))
+	return n
 }
 
 // addWait puts the wait before one for approval, which nobody should be asked for

@@ -79,7 +79,7 @@ func (t *PlacementDecisionClustersTracker) GetClusterChanges() (added, deleted s
 	if err != nil {
 		return nil, nil, err
 	}
-	added, deleted = t.replace(pages, changed, unwritten)
+	added, deleted = t.replace(pages, refresh{changed: changed, incomplete: unwritten != "", at: t.clock.Now()}, unwritten)
 	return added, deleted, nil
 }
 
@@ -95,10 +95,9 @@ func (t *PlacementDecisionClustersTracker) list() ([]*PlacementDecision, error) 
 }
 
 // replace makes pages the current decisions and publishes them. The caller has locked t.mu.
-func (t *PlacementDecisionClustersTracker) replace(pages []page, changed bool, unwritten string) (added, deleted sets.Set[string]) {
+func (t *PlacementDecisionClustersTracker) replace(pages []page, r refresh, unwritten string) (added, deleted sets.Set[string]) {
 	v := t.current()
-	r := refresh{changed: changed, incomplete: unwritten != "", at: t.clock.Now()}
-	if changed {
+	if r.changed {
 		r.changes = t.index.update(pages)
 	} else {
 		r.entered = sets.New[string]()
@@ -110,7 +109,7 @@ func (t *PlacementDecisionClustersTracker) replace(pages []page, changed bool, u
 	added, deleted = t.settling.observe(r, &t.index)
 
 	// Keeping a view that is still true keeps the sets that it has built.
-	if changed || !v.grouped || v.err != nil || v.holding || t.settling.unsure {
+	if r.changed || !v.grouped || v.err != nil || v.holding || t.settling.unsure {
 		v = newView(pages, &t.settling, true)
 		v.unwritten = unwritten
 		t.view.Store(v)

@@ -1,0 +1,40 @@
+package children
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
+)
+
+// Observe lists through r the children that an owner has, wanted or not, for [Plan]. It
+// is for a caller whose list depends on how they are doing. It looks where want and the
+// owner's annotation say, and leaves out strangers' objects, which only [Sync] finds.
+func Observe(ctx context.Context, r reconcilekit.Reader, owner reconcilekit.Object, want []Child, opts Options) (Observed, error) {
+	seen := Observed{Now: pass.Now(opts.Clock)}
+	s, list, err := prepare(owner, want, opts, seen.Now)
+	if err != nil {
+		return seen, err
+	}
+	if nilcheck.IsNil(r) {
+		return seen, invalid(field.Required(field.NewPath("reader"), "got nil"))
+	}
+	v, err := s.observe(ctx, r, r, list, s.recordOf(owner).places, nil)
+	if err != nil {
+		return seen, err
+	}
+	for _, named := range slices.SortedFunc(maps.Keys(v.inventory), id.compare) {
+		if m := v.inventory[named]; m.tie == ours || m.tie == returned {
+			if kind := m.object.GetObjectKind(); kind.GroupVersionKind().Empty() { // as in a typed list
+				kind.SetGroupVersionKind(m.kind.GroupVersionKind)
+			}
+			seen.Objects = append(seen.Objects, m.object)
+		}
+	}
+	return seen, nil
+}

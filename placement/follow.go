@@ -1,0 +1,129 @@
+package placement
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// following is a tracker's memory, as the record keeps it between passes.
+type following struct {
+	Pages     []storedPage          `json:"pages,omitempty"`
+	Unsettled map[string]storedHold `json:"unsettled,omitempty"`
+	// The times are kept only while something is held.
+	LastChange  time.Time `json:"lastChange,omitzero"`
+	UnsureSince time.Time `json:"unsureSince,omitzero"`
+	// Unwritten says that a decision, or every one, had no list of clusters.
+	Unwritten bool `json:"unwritten,omitempty"`
+}
+
+type storedPage struct {
+	GroupKey `json:",inline"`
+	Clusters []string `json:"clusters,omitempty"`
+}
+
+type storedHold struct {
+	Groups  []GroupKey `json:"groups,omitempty"`
+	Since   time.Time  `json:"since"`
+	Missing bool       `json:"missing,omitempty"`
+}
+
+// membership is which clusters a pass goes by.
+type membership struct {
+	*view
+	next *following
+	// noDecisions says that the view is the last that any decision gave.
+	noDecisions bool
+}
+
+// follow refreshes a tracker that begins where the last pass's ended. last is nil if
+// there is no record, and isNew says that nothing has been delivered either.
+func (s *scope) follow(last *following, decisions []*PlacementDecision, isNew bool) (membership, error) {
+	t := s.resume(last)
+	unwritten, err := checkWritten(decisions)
+	pages, changed, noDecisions := t.pages, false, errors.Is(err, ErrNoDecisions)
+	if !noDecisions {
+		if pages, changed, err = readPages(decisions, t.pages); err != nil {
+			return membership{}, err
+		}
+	}
+	// A hold runs from the pass that first finds every decision written again.
+	incomplete, wasIncomplete := noDecisions || unwritten != "", last != nil && last.Unwritten
+	t.replace(pages, refresh{changed: changed, incomplete: incomplete || wasIncomplete, at: s.now}, unwritten)
+	if len(t.index.byName) > maxClusters {
+		return membership{}, invalid(field.TooMany(field.NewPath("placement"), len(t.index.byName), maxClusters))
+	}
+	if isNew && !incomplete && t.settling.unsure { // no cluster can have gone missing
+		t.settling.unsure = false
+		t.view.Store(newView(pages, &t.settling, true))
+	}
+	m := membership{view: t.current(), next: last, noDecisions: noDecisions}
+	if !incomplete || !wasIncomplete || changed { // or its times would be news to every pass
+		m.next = suspend(t, incomplete)
+	}
+	return m, nil
+}
+
+func (s *scope) resume(last *following) *PlacementDecisionClustersTracker {
+	t := newTracker(Options{SettleTime: s.opts.SettleTime, MaxHold: s.opts.MaxHold}, true)
+	if last == nil {
+		return t
+	}
+	// A time that a wrong clock gave must not put the end of a hold out of reach.
+	past := func(at time.Time) time.Time {
+		if at.After(s.now) {
+			return s.now
+		}
+		return at
+	}
+	for _, p := range last.Pages {
+		t.pages = append(t.pages, page{Key: p.GroupKey, Targets: p.Clusters})
+	}
+	t.index.update(t.pages)
+	for cluster, hold := range last.Unsettled {
+		if listed := t.index.byName[cluster] != nil; listed != hold.Missing && (listed || len(hold.Groups) > 0) {
+			t.settling.clusters[cluster] = unsettled{hold.Groups, past(hold.Since), hold.Missing}
+		}
+	}
+	t.settling.refreshed, t.settling.lastChange = true, past(last.LastChange)
+	t.settling.unsure, t.settling.unsureSince = !last.UnsureSince.IsZero(), past(last.UnsureSince)
+	t.view.Store(newView(t.pages, &t.settling, true))
+	return t
+}
+
+func suspend(t *PlacementDecisionClustersTracker, incomplete bool) *following {
+	next := &following{Unwritten: incomplete, Unsettled: map[string]storedHold{}}
+	for _, p := range t.pages {
+		next.Pages = append(next.Pages, storedPage{p.Key, p.Targets})
+	}
+	for cluster, u := range t.settling.clusters {
+		next.Unsettled[cluster] = storedHold{u.groups, u.since, u.missing}
+	}
+	if t.current().holding {
+		next.LastChange = t.settling.lastChange
+	}
+	if t.settling.unsure {
+		next.UnsureSince = t.settling.unsureSince
+	}
+	return next
+}
+
+// clusters returns, sorted, those that are in the decisions or may only be moving.
+func (m membership) clusters() []string { return slices.Sorted(maps.Keys(m.groups().GetClusters())) }
+
+func (m membership) anyMissing() bool {
+	for _, u := range m.unsettled {
+		if u.missing {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *scope) noDecisionsMessage() string {
+	return fmt.Sprintf("no PlacementDecision lists the clusters of Placement %s, so none is updated or removed", s.Placement)
+}

@@ -1,0 +1,103 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// maxSkew is how far apart two working clocks may be.
+const maxSkew = 5 * time.Minute
+
+// health is how a cluster's objects stand: as the worst of them.
+type health struct {
+	state   rollout.State
+	message string
+}
+
+// healthOf takes the statuses of [listOf](clusters), and returns one for each cluster.
+func healthOf(clusters []cluster, statuses []children.Status) []health {
+	found := make([]health, len(clusters))
+	for i := range clusters {
+		n := min(len(clusters[i].objects), len(statuses))
+		found[i], statuses = worstOf(statuses[:n]), statuses[n:]
+	}
+	return found
+}
+
+func worstOf(statuses []children.Status) health {
+	state := rollout.Failed
+	i := slices.IndexFunc(statuses, func(s children.Status) bool { return s.Health == children.Failed })
+	if i < 0 {
+		state, i = rollout.Progressing, slices.IndexFunc(statuses, func(s children.Status) bool { return s.Health != children.Healthy })
+	}
+	if i < 0 {
+		return health{state: rollout.Succeeded}
+	}
+	return health{state, clip(statuses[i].Kind.Kind + " " + statuses[i].Key.Name + ": " + statuses[i].Message)}
+}
+
+// clip keeps 1,000 messages within a status.
+func clip(text string) string { return fmt.Sprintf("%.256s", strings.ToValidUTF8(text, "?")) }
+
+// assess returns the clusters, each with the state that it has now.
+func (s *scope) assess(clusters []cluster, found []health, m membership, unreachable sets.Set[string]) []cluster {
+	clusters = slices.Clone(clusters)
+	soak, _ := time.ParseDuration(healthSettings(s.Strategy).MinSuccessTime) // it is valid, or absent
+	now := s.reading(clusters)
+	for i := range clusters {
+		c, next := &clusters[i], found[i]
+		if !c.isServed() {
+			continue
+		}
+		hasPassed := c.Digest == c.Good || c.State == rollout.Succeeded && !c.Since.IsZero() && s.now.Sub(c.Since) >= soak
+		switch {
+		// Its agent takes a failure back whenever it tries again.
+		case c.State == rollout.Failed && next.state != rollout.Succeeded:
+			next = health{rollout.Failed, c.Why}
+		case next.state == rollout.Succeeded && hasPassed && c.State != rollout.Unreachable:
+		case unreachable.Has(c.name) && next.state != rollout.Failed:
+			next = health{rollout.Unreachable, "the hub has lost contact with it"}
+		// One that leaves takes its namespace with it, which is not the revision's failure.
+		case m.unsettled[c.name].missing && next.state != rollout.Succeeded:
+			next = health{rollout.Unreachable, "it is in no decision"}
+		}
+		c.enter(next, now)
+		if c.Since.IsZero() || c.Since.After(s.now.Add(maxSkew)) {
+			c.Since = now
+		}
+		if j := &c.Judgement; j.SoakFrom.After(s.now.Add(maxSkew)) {
+			j.SoakFrom = s.now
+		}
+	}
+	return clusters
+}
+
+// enter begins a soak or a deadline. A deadline runs on from Progressing to Failed.
+func (c *cluster) enter(next health, now time.Time) {
+	if next.state != c.State && (c.State != rollout.Progressing || next.state != rollout.Failed) {
+		c.Since = now
+	}
+	if c.State, c.message, c.Why = next.state, next.message, ""; c.State == rollout.Failed {
+		c.Why = next.message
+	}
+}
+
+// reading returns now, or the zero time if the record is from well after it. One of the
+// two is then wrong, and the next pass's time takes their place: a soak or a deadline
+// begins again, and is neither cut short nor out of reach.
+func (s *scope) reading(clusters []cluster) time.Time {
+	limit := s.now.Add(maxSkew)
+	for i := range clusters {
+		if clusters[i].Since.After(limit) {
+			return time.Time{}
+		}
+	}
+	return s.now
+}

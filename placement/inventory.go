@@ -1,0 +1,89 @@
+package placement
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// cluster is one that the Placement has chosen, or that has been given anything.
+type cluster struct {
+	name string
+	// entry has no Digest if the cluster has been given nothing.
+	entry
+	// objects is the list that keeps it as the entry says.
+	objects []children.Child
+	// want is on the present revision, and good on the last good one. Both are zero
+	// for a cluster that has left.
+	want, good rendering
+	// message says why it is not healthy.
+	message string
+}
+
+func (c *cluster) isServed() bool { return c.Digest != "" }
+
+// inventory returns the clusters by name, each on what it was last given.
+func (s *scope) inventory(st store, chosen []string, live map[string][]reconcilekit.Object) []cluster {
+	isChosen := sets.New(chosen...)
+	all := isChosen.Clone().Insert(sortedKeys(st.record.Clusters)...).Insert(sortedKeys(live)...).Delete("")
+	clusters := make([]cluster, 0, len(all))
+	for _, name := range sets.List(all) {
+		c := cluster{name: name, entry: st.record.Clusters[name]}
+		on := func(rev string) rendering { return s.renderer.render(name, rev, st.templates[rev]) }
+		if isChosen.Has(name) {
+			c.want, c.good = on(s.revision), on(st.record.Good)
+		}
+		candidates := []string{c.Revision}
+		if !c.isServed() && len(live[name]) > 0 {
+			c.entry = entry{Digest: digestOn(live[name]), State: rollout.Progressing}
+			c.Good, candidates = c.good.digest, sortedKeys(st.templates)
+		}
+		// The newest name for the same objects lets older templates go.
+		candidates = append([]string{c.want.revision, c.good.revision}, candidates...)
+		switch i := slices.IndexFunc(candidates, func(rev string) bool { return on(rev).digest == c.Digest }); {
+		case !c.isServed():
+		case i >= 0:
+			c.Revision, c.objects = candidates[i], on(candidates[i]).children
+		default:
+			c.objects = asTheyAre(live[name], c.want)
+			if c.Revision == "" {
+				c.Good = c.Digest // Nothing shows that what is wanted has been tried here.
+			}
+		}
+		clusters = append(clusters, c)
+	}
+	return clusters
+}
+
+// digestOn returns what a cluster that the record does not know was last given.
+func digestOn(objects []reconcilekit.Object) string {
+	digests := sets.New[string]()
+	for _, obj := range objects {
+		digests.Insert(obj.GetAnnotations()[digestKey])
+	}
+	if digests.Delete(""); len(digests) != 1 {
+		return "unknown"
+	}
+	return sets.List(digests)[0]
+}
+
+// listOf joins the objects of all clusters.
+func listOf(clusters []cluster) (list []children.Child) {
+	for i := range clusters {
+		list = append(list, clusters[i].objects...)
+	}
+	return list
+}
+
+// mayNeedContact reports whether it could matter which clusters the hub has lost.
+func mayNeedContact(clusters []cluster, kept children.Result) bool {
+	healthy := kept.Condition.Status == metav1.ConditionTrue
+	return slices.ContainsFunc(clusters, func(c cluster) bool {
+		return c.want.hasWorks && (!healthy || c.State != rollout.Succeeded || c.Digest != c.want.digest || c.Digest != c.Good)
+	})
+}

@@ -1,0 +1,135 @@
+package placement
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+)
+
+// observe reads the store first, so that no object is older than the record that tells
+// of it. isLive says that r is the API server.
+func (s *scope) observe(ctx context.Context, r reconcilekit.Reader, isLive bool) (seen Observed, err error) {
+	if seen.Objects, err = s.readStore(ctx, r, isLive); err != nil {
+		return Observed{}, err
+	}
+	if seen.Decisions, err = s.readDecisions(ctx, r); err != nil {
+		return Observed{}, fmt.Errorf("listing the decisions of Placement %s: %w", s.Placement, err)
+	}
+	chosen := sets.New[string]()
+	for _, d := range seen.Decisions {
+		for _, c := range d.Status.Decisions {
+			chosen.Insert(c.ClusterName)
+		}
+	}
+	if chosen.Delete(""); len(chosen) > maxClusters {
+		return Observed{}, invalid(field.TooMany(field.NewPath("placement"), len(chosen), maxClusters))
+	}
+	var want []children.Child
+	for _, name := range sets.List(chosen) {
+		want = append(want, s.renderer.render(name, s.revision, s.Template.data).children...)
+	}
+	delivered, err := children.Observe(ctx, r, s.owner.Object, want, s.renderer.opts)
+	seen.Objects = append(seen.Objects, delivered.Objects...)
+	return seen, err
+}
+
+func (s *scope) readDecisions(ctx context.Context, r reconcilekit.Reader) ([]*PlacementDecision, error) {
+	getter := GetterFromReader(r)
+	if s.opts.Getter != nil {
+		if getter = s.opts.Getter(r); getter == nil {
+			return nil, errNoSource
+		}
+	}
+	getter = getter.WithContext(ctx)
+	getter.scheme = s.opts.Scheme
+	return getter.List(labels.SelectorFromSet(labels.Set{PlacementLabel: s.Placement.Name}), s.Placement.Namespace)
+}
+
+func (s *scope) readStore(ctx context.Context, r reconcilekit.Reader, isLive bool) (objects []reconcilekit.Object, _ error) {
+	var configMaps corev1.ConfigMapList
+	if err := r.List(ctx, s.owner.Namespace, s.selector(), &configMaps); err != nil {
+		return nil, fmt.Errorf("listing the delivery's ConfigMap: %w", err)
+	}
+	var revisions appsv1.ControllerRevisionList
+	if err := r.List(ctx, s.owner.Namespace, s.selector(), &revisions); err != nil {
+		return nil, fmt.Errorf("listing the delivery's ControllerRevisions: %w", err)
+	}
+	for i := range configMaps.Items {
+		objects = append(objects, &configMaps.Items[i])
+	}
+	for i := range revisions.Items {
+		objects = append(objects, &revisions.Items[i])
+	}
+	// No list shows a stranger's object, or one of ours that has lost its label.
+	get := func(name string, into reconcilekit.Object) error {
+		if !isLive || slices.ContainsFunc(objects, func(obj reconcilekit.Object) bool { return obj.GetName() == name }) {
+			return nil
+		}
+		err := r.Get(ctx, types.NamespacedName{Namespace: s.owner.Namespace, Name: name}, into)
+		if err == nil {
+			objects = append(objects, into)
+		} else if err = child.IgnoreNotFound(err); err != nil {
+			return fmt.Errorf("reading %s: %w", name, err)
+		}
+		return nil
+	}
+	if err := get(s.nameOf(""), &corev1.ConfigMap{}); err != nil {
+		return nil, err
+	}
+	st, _ := s.sortOut(objects)
+	for _, rev := range sets.List(sets.New(s.revision, st.record.Good).Delete("")) {
+		if err := get(s.nameOf(rev), &appsv1.ControllerRevision{}); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+var managedClusterKind = schema.GroupVersionKind{Group: GroupVersion.Group, Version: "v1", Kind: "ManagedCluster"}
+
+// managedCluster has what tells whether the hub hears from a ManagedCluster.
+type managedCluster struct {
+	Metadata struct {
+		Name string `json:"name"`
+	} `json:"metadata"`
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
+}
+
+// readUnreachable names the ManagedClusters that are not available. The status of their
+// ManifestWorks is as old as the last contact. A hub that does not show its clusters
+// leaves silence to the progress deadline.
+func (s *scope) readUnreachable(ctx context.Context, r reconcilekit.Reader) (names []string, _ error) {
+	items, err := listKind(ctx, r, s.opts.Scheme, managedClusterKind, "", labels.Everything())
+	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("listing ManagedClusters: %w", err)
+	}
+	for _, item := range items {
+		c, err := reconcilekit.Convert[managedCluster](item)
+		if err != nil {
+			return nil, fmt.Errorf("reading a ManagedCluster: %s", err.Error()) // not terminal: it is in no spec of the caller's
+		}
+		if available := meta.FindStatusCondition(c.Status.Conditions, "ManagedClusterConditionAvailable"); available != nil && available.Status != metav1.ConditionTrue {
+			names = append(names, c.Metadata.Name)
+		}
+	}
+	return names, nil
+}

@@ -1,0 +1,145 @@
+package placement
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// Plan decides the next writes of a delivery, from what was seen and nothing else. It
+// changes none of its arguments. With an error there are no steps, unless the error is
+// the render function's, for some of the clusters.
+//
+// Use it to preview and to test. To act, call [Sync], which also learns from the
+// server's answers.
+func Plan(owner reconcilekit.Object, d Delivery, seen Observed, opts Options) (Result, error) {
+	if i := slices.IndexFunc(seen.Objects, func(obj reconcilekit.Object) bool { return nilcheck.IsNil(obj) }); i >= 0 {
+		return failed(owner, d, seen.Now, invalid(field.Required(field.NewPath("seen", "objects").Index(i), "got nil")))
+	}
+	if isDeleted(owner) {
+		last, err := children.Plan(owner, nil, children.Observed{Objects: seen.Objects, Now: seen.Now}, opts.forChildren(d.Name))
+		return terminating(owner, d, seen.Now, last, err)
+	}
+	s, err := newScope(owner, d, opts, seen.Now)
+	if err != nil {
+		return failed(owner, d, seen.Now, err)
+	}
+	found, err := s.survey(seen)
+	if err != nil {
+		return failed(owner, d, seen.Now, err)
+	}
+	next, err := s.plan(found, seen.Unreachable, seen.Evidence)
+	if err != nil {
+		return failed(owner, d, seen.Now, err)
+	}
+	plan, offset := next.storing.Plan, len(next.storing.Steps)
+	for _, step := range next.delivery.Steps {
+		needs := upTo(next.storing.first)
+		for _, need := range step.Needs {
+			needs = append(needs, need+offset)
+		}
+		step.Needs = needs
+		plan.Add(step)
+	}
+	return s.result(next, plan, nil)
+}
+
+// survey is what was seen, with the costly work done: rendering, and comparing.
+type survey struct {
+	store      store
+	delivered  children.Observed
+	membership membership
+	clusters   []cluster
+	// kept is the plan that would keep every cluster on what it has.
+	kept children.Result
+}
+
+func (s *scope) survey(seen Observed) (found survey, err error) {
+	found.store, found.delivered.Objects = s.sortOut(seen.Objects)
+	found.delivered.Now = s.now
+	live := byCluster(found.delivered.Objects)
+	if found.membership, err = s.follow(found.store.record.Decisions, seen.Decisions, found.store.text == nil && len(live) == 0); err != nil {
+		return survey{}, err
+	}
+	found.clusters = s.inventory(found.store, found.membership.clusters(), live)
+	found.kept, err = children.Plan(s.owner.Object, listOf(found.clusters), found.delivered, s.renderer.opts)
+	return found, err
+}
+
+// decision is a plan in its two parts, and what the status is made of.
+type decision struct {
+	staging
+	store    store
+	storing  storing
+	delivery children.Result
+	// moved says that a cluster got another revision, came or went.
+	moved bool
+}
+
+// plan calls the stages in order.
+func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evidence) (decision, error) {
+	if found.store.taken != "" {
+		return decision{store: found.store}, nil
+	}
+	clusters := s.assess(found.clusters, healthOf(found.clusters, found.kept.Children), found.membership, sets.New(unreachable...))
+	staged, err := s.stage(found.store.record, clusters, found.membership, evidence)
+	if err != nil {
+		return decision{}, err
+	}
+	d := decision{staging: staged, store: found.store, delivery: found.kept}
+	d.moved = !slices.EqualFunc(clusters, staged.clusters, func(a, b cluster) bool { return a.name == b.name && a.Digest == b.Digest })
+	if d.moved {
+		if d.delivery, err = children.Plan(s.owner.Object, listOf(staged.clusters), found.delivered, s.renderer.opts); err != nil {
+			return decision{}, err
+		}
+	}
+	d.storing = s.storeSteps(found.store, staged.record, staged.result)
+	return d, nil
+}
+
+// result adds to plan, which has the steps, all that d waits for.
+func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, error) {
+	if d.store.taken != "" {
+		return s.waiting(reconcilekit.Wait{Reason: ReasonNameTaken, Message: d.store.takenMessage(), Warning: true}, recheck), nil
+	}
+	errs := []error{err}
+	for i := range d.clusters {
+		// The rest are likely to fail alike, and each is in the status.
+		if c := &d.clusters[i]; c.want.err != nil && len(errs) <= 3 {
+			errs = append(errs, c.want.err)
+		}
+	}
+	plan.Waits = slices.Concat(d.result.Waits, plan.Waits, d.delivery.Waits)
+	plan.RecheckAfter(d.result.RequeueAfter)
+	plan.RecheckAfter(d.delivery.RequeueAfter)
+	if d.moved {
+		plan.RecheckAfter(pass.Soon) // an object may be healthy with no event to say so
+	}
+	if d.result.Done && len(plan.Waits) == 0 && d.result.Progress.Failed > 0 {
+		plan.Waitf(d.result.Reason, "%s", d.result.Message)
+	}
+	err = errors.Join(errs...)
+	return Result{Plan: plan, Status: s.status(d, err), Rollout: d.result}, err
+}
+
+func isDeleted(owner reconcilekit.Object) bool {
+	return !nilcheck.IsNil(owner) && owner.GetDeletionTimestamp() != nil
+}
+
+// waiting is the result of a pass that has to leave everything as it is.
+func (s *scope) waiting(wait reconcilekit.Wait, after time.Duration) Result {
+	r := Result{Plan: reconcilekit.Plan{Waits: []reconcilekit.Wait{wait}, RequeueAfter: after}, Status: *s.Status.DeepCopy()}
+	m := mark(&r.Status, s.owner.Object, s.now)
+	m.MarkReconciling(wait.Reason, wait.Message)
+	m.Conclude(nil)
+	return r
+}

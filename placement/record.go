@@ -1,0 +1,68 @@
+package placement
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/reconcilekit/reconcilekit/internal/limits"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// record is all that a delivery remembers. It is one ConfigMap, so that a rollback and
+// the turns that it takes back are one write, and it is written before the objects: a
+// crash leaves them behind it, and the next pass catches up. The format is stored in
+// users' clusters, and described in docs/stored.md.
+type record struct {
+	// Good is the last good revision.
+	Good     string            `json:"good,omitempty"`
+	Rollback *rollout.Rollback `json:"rollback,omitempty"`
+	// Clusters are those that have been given anything.
+	Clusters  map[string]entry `json:"clusters,omitempty"`
+	Decisions *following       `json:"decisions,omitempty"`
+}
+
+// entry is what one cluster has been given, and how it has done on that.
+type entry struct {
+	// Revision is "" if no known template gives Digest.
+	Revision string `json:"revision,omitempty"`
+	Digest   string `json:"digest"`
+	// Good is the digest that it had on the last good revision, if it was there.
+	Good  string        `json:"good,omitempty"`
+	State rollout.State `json:"state"`
+	Since time.Time     `json:"since,omitzero"`
+	// Why is the first cause of the state Failed.
+	Why       string            `json:"why,omitempty"`
+	Judgement rollout.Judgement `json:"judgement,omitzero"`
+}
+
+// recordKey is the ConfigMap's one key. A fleet of thousands fits only compressed.
+const recordKey = "record.json.gz"
+
+func (r record) text() []byte {
+	text, _ := json.Marshal(r) // plain data
+	return text
+}
+
+func compress(text []byte) []byte {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	_, _ = w.Write(text) // to memory
+	_ = w.Close()
+	return out.Bytes()
+}
+
+// parseRecord reports false for data that is not a whole record.
+func parseRecord(data []byte) (r record, ok bool) {
+	unzipped, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return record{}, false
+	}
+	text, err := io.ReadAll(io.LimitReader(unzipped, limits.TemplateBytes))
+	if err != nil || json.Unmarshal(text, &r) != nil || r.Decisions == nil {
+		return record{}, false
+	}
+	return r, true
+}

@@ -1,0 +1,188 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// staging is what a rollout made of the clusters.
+type staging struct {
+	// clusters are those that stay, each on what it is to run now.
+	clusters []cluster
+	result   rollout.Result
+	record   record
+}
+
+// stage gives each cluster whose turn has come the revision that it should have.
+func (s *scope) stage(last record, clusters []cluster, m membership, evidence *rollout.Evidence) (staging, error) {
+	clusters = slices.Clone(clusters)
+	now := s.reading(clusters)
+	give := func(c *cluster, r rendering) {
+		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, State: rollout.Progressing, Since: now}
+		c.objects, c.message = r.children, "it has just been given revision "+r.revision
+	}
+	byName := make(map[string]*cluster, len(clusters))
+	for i := range clusters {
+		c := &clusters[i]
+		// To leave a late joiner empty would be an outage, and to give it the present
+		// revision would bypass a pause, a gate or a breach.
+		if byName[c.name] = c; !c.isServed() && c.good.digest != "" && !m.unsettled[c.name].missing {
+			give(c, c.good)
+			c.Good = c.Digest
+		}
+	}
+	r, err := s.decide(last, clusters, m, evidence)
+	if err != nil {
+		return staging{}, err
+	}
+	for name, judgement := range r.Judgements {
+		byName[name].Judgement = judgement
+	}
+	for _, target := range r.Start {
+		give(byName[target.Name], byName[target.Name].want)
+	}
+	for _, target := range r.Revert {
+		give(byName[target.Name], byName[target.Name].good)
+	}
+	for _, name := range r.Removed {
+		delete(byName, name)
+	}
+	next := record{Good: last.Good, Rollback: r.Rollback, Clusters: make(map[string]entry, len(clusters)), Decisions: m.next}
+	isGood := s.hasProven(r)
+	if isGood {
+		next.Good = s.revision
+	}
+	var staying []cluster
+	for _, c := range clusters {
+		if isGood {
+			c.Good, c.Judgement = c.Digest, rollout.Judgement{}
+		}
+		if byName[c.name] == nil {
+			continue
+		}
+		if staying = append(staying, c); c.isServed() {
+			next.Clusters[c.name] = c.entry
+		}
+	}
+	r.LastGood = next.Good
+	return staging{staying, r, next}, nil
+}
+
+// hasProven allows for the failures that the strategy tolerates: a large fleet always
+// has some, and its late joiners would otherwise begin on an ever older revision.
+func (s *scope) hasProven(r rollout.Result) bool {
+	countsFailures := s.Strategy.Type != rollout.All || s.Strategy.RollbackOnFailure
+	return r.Done && r.Progress.Succeeded > 0 && (r.Progress.Failed == 0 || countsFailures)
+}
+
+// decide is [rollout.Decide], less what must wait for the decisions.
+func (s *scope) decide(last record, clusters []cluster, m membership, evidence *rollout.Evidence) (rollout.Result, error) {
+	seen := rollout.Observed{Revision: s.revision, Groups: m.pages, Now: s.now, Rollback: last.Rollback, Evidence: evidence}
+	proven := make(map[string]bool, len(clusters))
+	for i := range clusters {
+		if c := &clusters[i]; c.isServed() || c.want.err != nil {
+			status := s.statusOf(c, last.Rollback != nil)
+			seen.Statuses, proven[c.name] = append(seen.Statuses, status), status.LastGood == status.WantRevision
+		}
+	}
+	s.markUntried(seen.Statuses, clusters, m)
+	r, err := rollout.Decide(s.Strategy, seen)
+	if err != nil {
+		return r, err
+	}
+	// A revision stays rolled back while no cluster that could go back is there to say so.
+	latched := r.Rollback == nil && last.Rollback != nil && !last.Rollback.Aborted && last.Rollback.Revision == s.revision && s.Strategy.RollbackOnFailure
+	if latched {
+		r.Rollback, r.Breached = last.Rollback, true
+		prependWait(&r, reconcilekit.Wait{Reason: rollout.ReasonRolledBack, Message: "revision " + s.revision + " is rolled back until the spec changes", Warning: true})
+	}
+	// A breached group would otherwise hand what has just failed to each newcomer.
+	withhold(&r, func(t rollout.Target) bool { return m.noDecisions || r.Breached && !proven[t.Name] })
+	whole := m.holdForDecisions(&r, s.Strategy, s.now, func(t rollout.Target) bool { return proven[t.Name] })
+	if r.Done && !m.noDecisions && (!whole || m.anyMissing()) {
+		addWait(&r, "the decisions have yet to settle, and clusters that are in none of them keep their objects until then")
+	}
+	if m.noDecisions {
+		wait := reconcilekit.Wait{Reason: ReasonNoDecisions, Message: s.noDecisionsMessage(), Warning: true}
+		if r.Rollback == nil {
+			prependWait(&r, wait)
+		} else {
+			r.Waits = append(r.Waits, wait)
+		}
+	}
+	return r, nil
+}
+
+func prependWait(r *rollout.Result, wait reconcilekit.Wait) {
+	r.Waits = slices.Insert(r.Waits, 0, wait)
+	r.Done, r.Reason, r.Message = false, wait.Reason, wait.Message
+}
+
+// longAgo dates a success that needs no soak.
+var longAgo = time.Unix(0, 0)
+
+// statusOf describes a cluster to the rollout. Its revisions are digests, but for the
+// wanted one, which has the name that a judge knows it by.
+func (s *scope) statusOf(c *cluster, rollingBack bool) rollout.Status {
+	want := cmp.Or(c.want.digest, c.Digest)
+	name := func(digest string) string {
+		if digest == want {
+			return s.revision
+		}
+		return digest
+	}
+	status := rollout.Status{Name: c.name, State: c.State, Since: c.Since, Revision: name(c.Digest), WantRevision: s.revision, Judgement: c.Judgement}
+	if good := c.lastGood(); good != "" {
+		status.LastGood = name(good)
+	}
+	switch onGood := status.Revision == status.LastGood; {
+	case c.want.err != nil:
+		status.State = rollout.Unreachable // nobody can tell how it would do
+	case onGood && c.State == rollout.Succeeded:
+		status.Since = longAgo
+	case onGood && c.State == rollout.Progressing && c.Digest != want && !rollingBack:
+		status.State = rollout.Succeeded // it is not on its way to a revision that failed, so it keeps its place in line
+	}
+	return status
+}
+
+// lastGood returns the digest that c would go back to, or "".
+func (c *cluster) lastGood() string {
+	switch {
+	case c.good.digest == c.want.digest && c.Good != "" && c.Good != c.want.digest:
+		return "" // The render function has changed, and the old one is gone.
+	case c.Digest == c.Good:
+		return c.Good
+	}
+	return c.good.digest
+}
+
+// markUntried tells the rollout which canaries would prove nothing: those that get no
+// objects while others do, and those that alone escape a change to the whole fleet.
+func (s *scope) markUntried(statuses []rollout.Status, clusters []cluster, m membership) {
+	mandatory := healthSettings(s.Strategy).MandatoryDecisionGroups
+	if len(mandatory) == 0 {
+		return
+	}
+	canaries := m.groups().filter(rollout.Matcher(mandatory...)).GetClusters()
+	byName, changed, others, filled := make(map[string]*cluster, len(clusters)), 0, 0, false
+	for i := range clusters {
+		c := &clusters[i]
+		byName[c.name], filled = c, filled || len(c.want.children) > 0
+		if c.want.digest != "" && !canaries.Has(c.name) {
+			if others++; c.want.digest != c.Good {
+				changed++
+			}
+		}
+	}
+	for i := range statuses {
+		if c := byName[statuses[i].Name]; canaries.Has(c.name) && c.want.digest != "" {
+			statuses[i].Vacant = filled && len(c.want.children) == 0
+			statuses[i].Pinned = others > 1 && changed == others && c.want.digest == c.Good
+		}
+	}
+}

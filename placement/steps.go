@@ -1,0 +1,148 @@
+package placement
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/revision"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// storing is the writes that bring a store up to date, in an order in which the record
+// never names a template that is not there.
+type storing struct {
+	reconcilekit.Plan
+	// first is how many of the steps must be made before any delivered object is written.
+	first  int
+	adopts bool
+}
+
+func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) {
+	if st.revisions[s.revision] == nil {
+		w.Add(s.createTemplate(st, next))
+	}
+	if !st.holds(next) || !s.isMarked(st.configMap) {
+		step := s.writeRecord(st.configMap, next)
+		step.Needs, step.Disruptive = upTo(len(w.Steps)), st.text == nil || next.directs(st.record)
+		if n := len(r.Revert); n > 0 {
+			step.Reason, step.Message, step.Bookkeeping = ReasonRollBack, fmt.Sprintf("sends %d of the clusters back to revision %s", n, next.Good), false
+		} else if n := len(r.Start); n > 0 {
+			step.Reason, step.Message, step.Bookkeeping = ReasonRollOut, fmt.Sprintf("gives revision %s to %d of the clusters", s.revision, n), false
+		}
+		w.adopts = st.configMap != nil && !s.owner.Controls(st.configMap)
+		w.Add(step)
+	}
+	w.first = len(w.Steps)
+	inUse := sets.New(s.revision, next.Good)
+	for _, e := range next.Clusters {
+		inUse.Insert(e.Revision)
+	}
+	for _, rev := range sortedKeys(st.revisions) {
+		obj, outcome := st.revisions[rev], next.outcomeOf(rev)
+		var step reconcilekit.Step
+		switch controlled := s.owner.Controls(obj); {
+		case controlled && !inUse.Has(rev):
+			step = reconcilekit.Step{Verb: reconcilekit.Delete, Object: obj, Message: "no cluster needs its template"}
+		case !s.isMarked(obj) || obj.Annotations[outcomeKey] != outcome:
+			changed := obj.DeepCopy()
+			child.Annotate(changed, outcomeKey, outcome)
+			step = s.patch(changed, map[string]any{}, map[string]any{outcomeKey: orNull(outcome)})
+			step.Message, w.adopts = "notes its owner and how its rollout ended", w.adopts || !controlled
+		default:
+			continue
+		}
+		step.Reason, step.Needs, step.Disruptive, step.Bookkeeping = ReasonRecord, upTo(w.first), true, true
+		w.Add(step)
+	}
+	return w
+}
+
+// directs reports whether r differs from old in what any cluster is to run, now or
+// after a failure. Other changes only note what was seen.
+func (r record) directs(old record) bool {
+	sameTurn := func(a, b entry) bool { return a.Revision == b.Revision && a.Digest == b.Digest }
+	return r.Good != old.Good || (r.Rollback == nil) != (old.Rollback == nil) || r.Rollback != nil && *r.Rollback != *old.Rollback ||
+		!maps.EqualFunc(r.Clusters, old.Clusters, sameTurn)
+}
+
+func upTo(n int) (indexes []int) {
+	for i := range n {
+		indexes = append(indexes, i)
+	}
+	return indexes
+}
+
+func orNull(text string) any {
+	if text == "" {
+		return nil
+	}
+	return text
+}
+
+func (s *scope) isMarked(obj metav1.Object) bool {
+	return s.owner.Controls(obj) && obj.GetLabels()[DeliveryLabel] == s.id
+}
+
+func (s *scope) newMeta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name: name, Namespace: s.owner.Namespace, Labels: map[string]string{DeliveryLabel: s.id},
+		OwnerReferences: []metav1.OwnerReference{*s.owner.Ref.DeepCopy()},
+	}
+}
+
+func (s *scope) createTemplate(st store, next record) reconcilekit.Step {
+	data, _ := revision.Canonical(&storedTemplate{string(s.Template.data)}) // one string
+	obj := &appsv1.ControllerRevision{
+		TypeMeta:   metav1.TypeMeta{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: "ControllerRevision"},
+		ObjectMeta: s.newMeta(s.nameOf(s.revision)),
+		Data:       revision.Data(data), Revision: revision.Next(slices.Collect(maps.Values(st.revisions))),
+	}
+	child.Annotate(obj, outcomeKey, next.outcomeOf(s.revision))
+	return reconcilekit.Step{Verb: reconcilekit.Create, Object: obj, Reason: ReasonRecord, Message: "the template is new", Disruptive: true, Bookkeeping: true}
+}
+
+// writeRecord replaces the record of stored, which may be nil.
+func (s *scope) writeRecord(stored *corev1.ConfigMap, next record) (step reconcilekit.Step) {
+	data := map[string][]byte{recordKey: compress(next.text())}
+	if stored == nil {
+		step = reconcilekit.Step{Verb: reconcilekit.Create, Object: &corev1.ConfigMap{
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: s.newMeta(s.nameOf("")), BinaryData: data,
+		}}
+	} else {
+		changed := stored.DeepCopy()
+		changed.BinaryData = data
+		step = s.patch(changed, map[string]any{"binaryData": data}, nil)
+	}
+	step.Reason, step.Message, step.Bookkeeping = ReasonRecord, "notes how the clusters stand", true
+	return step
+}
+
+// patch writes body and the annotations to obj, which it takes over, if that is still as
+// it was seen. It also makes obj ours.
+func (s *scope) patch(obj reconcilekit.Object, body, annotations map[string]any) reconcilekit.Step {
+	metadata := map[string]any{"resourceVersion": obj.GetResourceVersion()}
+	if annotations != nil {
+		metadata["annotations"] = annotations
+	}
+	if !s.isMarked(obj) {
+		labels := map[string]string{}
+		maps.Copy(labels, obj.GetLabels())
+		labels[DeliveryLabel] = s.id
+		obj.SetLabels(labels)
+		child.Adopt(obj, s.owner.Ref)
+		metadata["labels"], metadata["ownerReferences"] = labels, obj.GetOwnerReferences()
+	}
+	body["metadata"] = metadata
+	data, _ := json.Marshal(body) // plain data
+	return reconcilekit.Step{Verb: reconcilekit.Patch, Object: obj, PatchType: types.MergePatchType, Patch: data}
+}

@@ -1,0 +1,125 @@
+package placement
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/revision"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// outcomeKey is on a template's ControllerRevision. It repeats what the record says of
+// that revision, and is read only if the record is lost.
+const outcomeKey = "reconcilekit.io/outcome"
+
+type outcome struct {
+	Good     bool              `json:"good,omitempty"`
+	Rollback *rollout.Rollback `json:"rollback,omitempty"`
+}
+
+// storedTemplate is the data of a ControllerRevision. The JSON is text, so that the
+// server leaves its numbers as they are written.
+type storedTemplate struct {
+	Template string `json:"template"`
+}
+
+// store is a delivery's own objects, as they were seen.
+type store struct {
+	configMap *corev1.ConfigMap // nil if there is none
+	record    record
+	// text is the record's JSON, or nil if it is lost.
+	text      []byte
+	revisions map[string]*appsv1.ControllerRevision
+	templates map[string][]byte // by revision, the present one included
+	// taken names an object that is in the way.
+	taken string
+}
+
+// sortOut separates the store from the delivered objects.
+func (s *scope) sortOut(objects []reconcilekit.Object) (st store, delivered []reconcilekit.Object) {
+	st.revisions, st.templates = map[string]*appsv1.ControllerRevision{}, map[string][]byte{s.revision: s.Template.data}
+	recordName, presentName := s.nameOf(""), s.nameOf(s.revision)
+	for _, obj := range objects {
+		configMap, _ := obj.(*corev1.ConfigMap)
+		rev, _ := obj.(*appsv1.ControllerRevision)
+		switch here := obj.GetNamespace() == s.owner.Namespace; {
+		case here && configMap != nil && obj.GetName() == recordName:
+			if st.configMap = configMap; !s.mayUse(obj) {
+				st.taken = "ConfigMap " + recordName
+			}
+		case here && rev != nil && s.mayUse(obj) && s.addTemplate(&st, rev):
+		case here && rev != nil && obj.GetName() == presentName:
+			st.taken = "ControllerRevision " + presentName
+		default:
+			delivered = append(delivered, obj)
+		}
+	}
+	if st.configMap != nil {
+		if r, ok := parseRecord(st.configMap.BinaryData[recordKey]); ok {
+			st.record, st.text = r, r.text()
+			return st, delivered
+		}
+	}
+	st.record = st.salvage(s.revision)
+	return st, delivered
+}
+
+// mayUse accepts an orphan of ours too, as --cascade=orphan and a restore leave.
+func (s *scope) mayUse(obj reconcilekit.Object) bool {
+	if controller := metav1.GetControllerOfNoCopy(obj); controller != nil {
+		return s.owner.Is(controller) && obj.GetDeletionTimestamp() == nil
+	}
+	return obj.GetLabels()[DeliveryLabel] == s.id && obj.GetDeletionTimestamp() == nil
+}
+
+func (s *scope) addTemplate(st *store, obj *appsv1.ControllerRevision) bool {
+	var data storedTemplate
+	if json.Unmarshal(obj.Data.Raw, &data) != nil {
+		return false
+	}
+	rev := revision.Hash([]byte(data.Template))
+	if obj.Name != s.nameOf(rev) {
+		return false
+	}
+	st.revisions[rev], st.templates[rev] = obj, []byte(data.Template)
+	return true
+}
+
+// salvage returns what the ControllerRevisions know of a lost record.
+func (st *store) salvage(present string) (r record) {
+	for _, rev := range sortedKeys(st.revisions) {
+		var o outcome
+		_ = json.Unmarshal([]byte(st.revisions[rev].Annotations[outcomeKey]), &o) // what cannot be read is lost too
+		if o.Good && (r.Good == "" || st.revisions[rev].Revision > st.revisions[r.Good].Revision) {
+			r.Good = rev
+		}
+		if rev == present {
+			r.Rollback = o.Rollback
+		}
+	}
+	return r
+}
+
+func (r record) outcomeOf(rev string) string {
+	o := outcome{Good: r.Good == rev}
+	if r.Rollback != nil && r.Rollback.Revision == rev {
+		o.Rollback = r.Rollback
+	}
+	if o == (outcome{}) {
+		return ""
+	}
+	text, _ := json.Marshal(o) // plain data
+	return string(text)
+}
+
+func (st *store) holds(r record) bool { return bytes.Equal(st.text, r.text()) }
+
+func (st *store) takenMessage() string {
+	return fmt.Sprintf("%s is someone else's or is being deleted, and the delivery needs its name", st.taken)
+}

@@ -1,0 +1,143 @@
+package placement
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// Sync reads a Placement's decisions and what has been delivered to its clusters, plans
+// as [Plan] does and applies the result. Call it whenever the owner, a decision or a
+// delivered object changes, and after Result.RequeueAfter. Call it for an owner that is
+// being deleted too: it then removes what it delivered, whatever d holds beside its Name.
+//
+// The objects are the owner's children, so it patches the owner's metadata as
+// [children.Sync] does. All else that it has to remember is in one ConfigMap and a few
+// ControllerRevisions, in the owner's namespace or, if it has none, the Placement's.
+//
+// Waiting is not an error, and nor is a rollback: both are in Result.Status. Retry an
+// error unless [reconcilekit.IsTerminal] says that the spec has to change first.
+func Sync(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object, d Delivery, opts Options) (Result, error) {
+	now := pass.Now(opts.Clock)
+	if isDeleted(owner) {
+		last, err := children.Sync(ctx, c, owner, nil, opts.forChildren(d.Name))
+		return terminating(owner, d, now, last, err)
+	}
+	s, err := newScope(owner, d, opts, now)
+	switch {
+	case err != nil:
+	case nilcheck.IsNil(c):
+		err = invalid(field.Required(field.NewPath("client"), "got nil"))
+	case owner.GetUID() == "":
+		err = invalid(field.Required(field.NewPath("owner", "metadata", "uid"), "read the owner from the server"))
+	}
+	if err != nil {
+		return failed(owner, d, now, err)
+	}
+	next, err := s.observeAndPlan(ctx, c)
+	if err != nil {
+		result, _ := failed(owner, d, now, err)
+		result.RecheckAfter(recheck) // someone may install a missing kind
+		return result, err
+	}
+	return s.apply(ctx, c, next)
+}
+
+// observeAndPlan plans from the cache and, unless that leaves every cluster alone, again
+// from the server: by an old record, repairing an object would undo a newer one's work.
+func (s *scope) observeAndPlan(ctx context.Context, c reconcilekit.Client) (decision, error) {
+	live := pass.Uncached(c, s.opts.Live)
+	d, evidence, err := s.planFrom(ctx, c, live == nil, nil)
+	disrupts := len(d.delivery.Steps) > 0 || slices.ContainsFunc(d.storing.Steps, func(step reconcilekit.Step) bool { return step.Disruptive })
+	if err == nil && live != nil && (disrupts || d.storing.adopts) {
+		d, _, err = s.planFrom(ctx, live, true, evidence)
+	}
+	return d, err
+}
+
+// planFrom asks the judge, unless this pass already has evidence.
+func (s *scope) planFrom(ctx context.Context, r reconcilekit.Reader, isLive bool, evidence *rollout.Evidence) (decision, *rollout.Evidence, error) {
+	seen, err := s.observe(ctx, r, isLive)
+	if err != nil {
+		return decision{}, nil, err
+	}
+	found, err := s.survey(seen)
+	if err == nil && mayNeedContact(found.clusters, found.kept) {
+		seen.Unreachable, err = s.readUnreachable(ctx, r)
+	}
+	if err != nil {
+		return decision{}, nil, err
+	}
+	if evidence != nil {
+		d, err := s.plan(found, seen.Unreachable, evidence)
+		return d, evidence, err
+	}
+	d, err := s.plan(found, seen.Unreachable, s.opts.Judge.Hear(ctx, nil))
+	if err == nil && len(d.result.Trials) > 0 {
+		evidence = s.opts.Judge.Hear(ctx, d.result.Trials)
+		d, err = s.plan(found, seen.Unreachable, evidence)
+	}
+	return d, evidence, err
+}
+
+// apply stores the decision, and only then acts on it.
+func (s *scope) apply(ctx context.Context, c reconcilekit.Client, d decision) (Result, error) {
+	run := pass.Pass{Client: c, Live: s.opts.Live, Recorder: s.opts.Recorder, Owner: s.owner.Object, Scheme: s.opts.Scheme, Now: s.now}
+	plan, outcomes, err := run.Run(ctx, func(context.Context, reconcilekit.Reader) (pass.Decision, error) {
+		return pass.Decision{Plan: d.storing.Plan, Adopts: d.storing.adopts, Live: true}, nil
+	})
+	notMade := func(o reconcilekit.Outcome) bool { return o.Object == nil }
+	if len(outcomes) < len(d.storing.Steps) || slices.ContainsFunc(outcomes[:d.storing.first], notMade) {
+		if err != nil || len(plan.Waits) == 0 {
+			result, _ := failed(s.owner.Object, s.Delivery, s.now, err)
+			result.Plan = plan
+			return result, err
+		}
+		return s.waiting(plan.Waits[0], pass.Soon), nil
+	}
+	if len(d.delivery.Steps) > 0 {
+		var deliveryErr error
+		d.delivery, deliveryErr = children.Sync(ctx, c, s.owner.Object, listOf(d.clusters), s.renderer.opts)
+		plan.Steps = append(plan.Steps, d.delivery.Steps...)
+		configMap := d.store.configMap
+		for _, made := range outcomes {
+			if written, ok := made.Object.(*corev1.ConfigMap); ok {
+				configMap = written
+			}
+		}
+		err = errors.Join(err, deliveryErr, s.noteRefusals(ctx, run, &d, configMap, &plan))
+	}
+	_, _ = run.Apply(ctx, &reconcilekit.Plan{Waits: d.result.Waits}) // for the events of warnings; with no step, nothing can fail
+	return s.result(d, plan, err)
+}
+
+// noteRefusals fails the clusters whose objects the server refused or a stranger holds.
+// No plan can see that, and the rollout would wait for them as for slow ones.
+func (s *scope) noteRefusals(ctx context.Context, run pass.Pass, d *decision, configMap *corev1.ConfigMap, plan *reconcilekit.Plan) error {
+	next, refused := d.record, false
+	next.Clusters = maps.Clone(next.Clusters)
+	for i, h := range healthOf(d.clusters, d.delivery.Children) {
+		if c := &d.clusters[i]; h.state == rollout.Failed && c.State == rollout.Progressing {
+			c.enter(h, s.now)
+			next.Clusters[c.name], refused = c.entry, true
+		}
+	}
+	if !refused {
+		return nil
+	}
+	second := reconcilekit.Plan{Steps: []reconcilekit.Step{s.writeRecord(configMap, next)}}
+	_, err := run.Apply(ctx, &second)
+	plan.Steps = append(plan.Steps, second.Steps...)
+	plan.RecheckAfter(pass.Soon)
+	return err
+}
