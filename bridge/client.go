@@ -20,7 +20,8 @@ type Client struct {
 	Reader
 	kinds                                kindFinder // nil if the client has no such method
 	create, update, updateStatus, remove write
-	dryRun                               write
+	dryRun, evict                        write
+	resize                               func(patch []byte) write
 	patch                                func(kind types.PatchType, data []byte) write
 }
 
@@ -64,6 +65,8 @@ func NewClient[
 		kinds:        kinds,
 		create:       erase(func(ctx context.Context, obj Obj) error { return c.Create(ctx, obj) }),
 		dryRun:       dryRunner(c.Create),
+		evict:        evictor[Obj](c),
+		resize:       resizer[Obj](c),
 		update:       erase(func(ctx context.Context, obj Obj) error { return c.Update(ctx, obj) }),
 		updateStatus: erase(func(ctx context.Context, obj Obj) error { return c.Status().Update(ctx, obj) }),
 		remove: erase(func(ctx context.Context, obj Obj) error {

@@ -36,4 +36,6 @@ var (
 	_ reconcilekit.Reader       = (*Reader)(nil)
 	_ reconcilekit.Client       = (*Client)(nil)
 	_ reconcilekit.StatusWriter = (*Client)(nil)
+	_ reconcilekit.PodEvictor   = (*Client)(nil)
+	_ reconcilekit.PodResizer   = (*Client)(nil)
 )

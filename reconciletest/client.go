@@ -30,6 +30,8 @@ type Client struct {
 var _ interface {
 	reconcilekit.Client
 	reconcilekit.StatusWriter
+	reconcilekit.PodEvictor
+	reconcilekit.PodResizer
 } = (*Client)(nil)
 
 // Get replaces into with a copy of the named object.

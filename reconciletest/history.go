@@ -158,7 +158,8 @@ func (h *history) checkSilence(ctx context.Context) error {
 	h.resync = false
 	for _, w := range h.cluster.writesSince(logged) {
 		// It is right to retry a write that is refused, by a quota for example, and to say so.
-		retried := w.Err != nil && err != nil
+		// Only by asking again can it learn that a disruption budget has recovered.
+		retried := w.Err != nil && err != nil || apierrors.IsTooManyRequests(w.Err)
 		tolerated := h.scenario.AllowIdleWrites || retried || w.isUnconditional() && w.Err == nil
 		if w.Changed() || !tolerated {
 			return fmt.Errorf("the cluster was quiet, yet a pass a minute later did %v", w)

@@ -24,7 +24,8 @@ type Request struct {
 	// configuration. Its [Call] has its kind and name.
 	Object reconcilekit.Object
 	// Subresource is empty, "status", or "scale" for a write of the object itself that
-	// managedFields put down to that subresource. It is added to the verb of the Call.
+	// managedFields put down to that subresource. For a pod it may also be "resize", or
+	// "eviction" in a Create, which takes the options of a Delete. It is added to the verb of the Call.
 	Subresource string
 	// DryRun answers the request but stores nothing. The verb of its Call begins with "dry-run".
 	DryRun bool
@@ -39,8 +40,8 @@ type Request struct {
 	Propagation metav1.DeletionPropagation
 	// GracePeriodSeconds, unless nil, replaces that of a pod in a Delete.
 	GracePeriodSeconds *int64
-	// Steps, unless nil, carries out a request that the cluster does not know, such as an
-	// eviction. Faults strike the request as one call: direct has neither them nor a cache.
+	// Steps, unless nil, carries out a request that the cluster does not know, such as the
+	// deletion of a collection. Faults strike the request as one call: direct has neither them nor a cache.
 	Steps func(direct *Client) error
 }
 
@@ -55,14 +56,15 @@ func (c *Client) Send(ctx context.Context, r Request) error {
 		req.Manager, req.DryRun = cmp.Or(r.Manager, req.Manager), r.DryRun
 		server := c.cluster.server
 		config, isUnstructured := r.Object.(*unstructured.Unstructured)
-		known := r.Subresource == "" || r.Subresource == "status" || r.Subresource == "scale"
+		isPod := req.Kind.GroupKind() == schema.GroupKind{Kind: "Pod"}
+		known := r.Subresource == "" || r.Subresource == "status" || r.Subresource == "scale" || r.Subresource == "resize" && isPod
 		switch {
 		case r.Steps != nil:
 			return nil, r.Steps(&Client{cluster: c.cluster, by: c.by})
 		case verb == string(Create):
 			return server.Create(req, r.Object)
-		case verb == string(Delete):
-			return nil, server.Delete(req, r.Object, apiserver.DeleteOptions{Propagation: r.Propagation, GraceSeconds: r.GracePeriodSeconds})
+		case verb == string(Delete), verb == string(EvictPod) && isPod:
+			return nil, server.Delete(req, r.Object, apiserver.DeleteOptions{Propagation: r.Propagation, GraceSeconds: r.GracePeriodSeconds, Evict: r.Verb == Create})
 		case r.Verb == Update && known:
 			return server.Update(req, verb, r.Object)
 		case r.Verb == Patch && known:

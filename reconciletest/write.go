@@ -25,6 +25,8 @@ const (
 	UpdateStatus Verb = "update status"
 	Patch        Verb = "patch"
 	Delete       Verb = "delete"
+	EvictPod     Verb = "create eviction"
+	ResizePod    Verb = "patch resize"
 )
 
 // The verbs that come only through [Client.Send].

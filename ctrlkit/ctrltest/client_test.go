@@ -151,7 +151,7 @@ func TestWhatIsNotModelledIsRefused(t *testing.T) {
 	c := ctrltest.NewClient(&cluster.Client, ctrltest.Options{Scheme: scheme})
 	scale := client.RawPatch(types.ApplyPatchType, []byte("{apiVersion: autoscaling/v1, kind: Scale, spec: {replicas: 1}}"))
 	for _, err := range []error{
-		c.SubResource("resize").Update(ctx, pod("a")),
+		c.SubResource("ephemeralcontainers").Update(ctx, pod("a")),
 		c.SubResource("binding").Create(ctx, pod("a"), &corev1.Binding{}),
 		c.SubResource("finalize").Update(ctx, &corev1.Namespace{ObjectMeta: named("a")}),
 		c.SubResource("scale").Patch(ctx, queue("a"), scale, client.FieldOwner("one")),

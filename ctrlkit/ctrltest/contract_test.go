@@ -57,7 +57,7 @@ func TestContract(t *testing.T) {
 				cluster.NeverReady(func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == "bad" })
 				c := ctrltest.NewClient(&cluster.Client, ctrltest.Options{CacheUnstructured: true})
 				return basic.Backend{
-					Client:            bridge.NewClient(split{reader(c), c, c}),
+					Client:            bridge.NewClient(split{reader(c), c, c, c}),
 					Namespace:         namespace,
 					Wait:              waiter(t, cluster),
 					ForbidHostNetwork: func() { cluster.AddWebhook(refuseHostNetwork) },
@@ -81,6 +81,7 @@ type split struct {
 	client.Reader
 	client.Writer
 	client.StatusClient
+	client.SubResourceClientConstructor
 }
 
 // withoutTypeMeta is for a suite that expects it after reads and writes alike, or after neither.

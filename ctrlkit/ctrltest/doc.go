@@ -29,7 +29,7 @@
 // "reconciler" in a Scenario and by "test" outside one. What was in the cluster before its
 // first client belongs to "before-first-apply", unless it came with managedFields.
 //
-// The subresources are status, scale and eviction. An eviction respects disruption budgets,
+// The subresources are status, scale, resize and eviction. An eviction respects disruption budgets,
 // although nothing fills in their status. Any other subresource is [errors.ErrUnsupported].
 //
 // # Kinds

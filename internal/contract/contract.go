@@ -49,7 +49,7 @@ type Backend struct {
 // Run runs the suite in parallel subtests, each with a backend from connect.
 func Run(t *testing.T, connect func(*testing.T) Backend) {
 	t.Helper()
-	for _, group := range []map[string]func(*suite){objectCases(), readCases(), customCases(), patchCases(), deletionCases(), podCases(), dryRunCases(), claimCases(), workloadCases(), defaultCases()} {
+	for _, group := range []map[string]func(*suite){objectCases(), readCases(), customCases(), patchCases(), deletionCases(), podCases(), dryRunCases(), evictionCases(), resizeCases(), claimCases(), workloadCases(), defaultCases()} {
 		for _, name := range slices.Sorted(maps.Keys(group)) {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

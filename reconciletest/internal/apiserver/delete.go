@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -18,12 +19,19 @@ type DeleteOptions struct {
 	Now bool
 	// GraceSeconds, unless nil, replaces a running pod's grace period.
 	GraceSeconds *int64
+	// Evict has a pod's disruption budget decide.
+	Evict bool
 }
 
 // Delete removes an object, or marks it if finalizers or a grace period hold it
 // up. The UID and resourceVersion of obj, where set, are preconditions.
 func (s *Server) Delete(req Request, obj Object, opts DeleteOptions) error {
 	_, err := s.modify(req, Delete, func(old Object) (Object, error) {
+		if pod, ok := old.(*corev1.Pod); ok && opts.Evict {
+			if err := s.checkBudget(pod); err != nil {
+				return nil, err
+			}
+		}
 		if err := req.checkUID(obj.GetUID(), old); err != nil {
 			return nil, err
 		}

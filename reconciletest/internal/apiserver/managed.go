@@ -49,6 +49,8 @@ func subresource(verb string) string {
 
 func isStatus(verb string) bool { return subresource(verb) == "status" }
 
+func isResize(verb string) bool { return subresource(verb) == "resize" }
+
 func isApply(verb string) bool { return strings.HasPrefix(verb, Apply) }
 
 // Apply merges config into the stored object, or creates the object from it.

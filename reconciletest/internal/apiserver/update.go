@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/types"
@@ -90,6 +91,9 @@ func (s *Server) prepareUpdate(req Request, verb string, next, old Object) (Obje
 	if err := s.track(req, verb, next, old); err != nil {
 		return nil, err
 	}
+	if isResize(verb) {
+		next = builtin.OnlyResize(next.(*corev1.Pod), old.(*corev1.Pod))
+	}
 	if isStatus(verb) {
 		sent := next
 		if next = onlyStatus(sent, old); s.managesFields() != nil {
@@ -151,7 +155,9 @@ func flaws(verb string, next, old Object) field.ErrorList {
 	metadata := field.NewPath("metadata")
 	errs := validation.ValidateObjectMetaAccessorUpdate(next, old, metadata)
 	errs = append(errs, validation.ValidateFinalizers(next.GetFinalizers(), metadata.Child("finalizers"))...)
-	if !isStatus(verb) {
+	if isResize(verb) {
+		errs = append(errs, builtin.ValidateResize(next.(*corev1.Pod), old.(*corev1.Pod))...)
+	} else if !isStatus(verb) {
 		errs = append(errs, builtin.Validate(next, old)...)
 	}
 	return errs

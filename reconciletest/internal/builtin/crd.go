@@ -39,17 +39,32 @@ func (d *Definition) Namespaced() bool {
 	return d.spec("scope") != "Cluster"
 }
 
-// HasStatus reports whether a version has the status subresource.
-func (d *Definition) HasStatus(version string) bool {
+// version returns an entry of spec.versions, or nil.
+func (d *Definition) version(name string) map[string]any {
 	listed, _, _ := unstructured.NestedFieldNoCopy(d.Object, "spec", "versions")
 	versions, _ := listed.([]any)
 	for _, entry := range versions {
-		if entry, ok := entry.(map[string]any); ok && entry["name"] == version {
-			status, _, _ := unstructured.NestedFieldNoCopy(entry, "subresources", "status")
-			return status != nil
+		if entry, ok := entry.(map[string]any); ok && entry["name"] == name {
+			return entry
 		}
 	}
-	return true
+	return nil
+}
+
+// HasStatus reports whether a version has the status subresource.
+func (d *Definition) HasStatus(version string) bool {
+	entry := d.version(version)
+	status, _, _ := unstructured.NestedFieldNoCopy(entry, "subresources", "status")
+	return entry == nil || status != nil
+}
+
+// ReplicasPath returns where a version's scale subresource finds spec.replicas, or nil if it has none.
+func (d *Definition) ReplicasPath(version string) []string {
+	path, _, _ := unstructured.NestedString(d.version(version), "subresources", "scale", "specReplicasPath")
+	if path == "" {
+		return nil
+	}
+	return strings.Split(strings.TrimPrefix(path, "."), ".")
 }
 
 // ServedVersions returns the names of the versions that are not turned off.

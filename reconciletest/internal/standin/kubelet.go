@@ -31,7 +31,7 @@ func (s *step) runPod(pod *corev1.Pod) {
 	status := &next.Status
 	status.InitContainerStatuses, status.ContainerStatuses = nil, nil
 	for i := range pod.Spec.InitContainers {
-		if spec := &pod.Spec.InitContainers[i]; isSidecar(spec) {
+		if spec := &pod.Spec.InitContainers[i]; builtin.IsSidecar(spec) {
 			status.InitContainerStatuses = append(status.InitContainerStatuses, run(spec))
 		} else {
 			status.InitContainerStatuses = append(status.InitContainerStatuses, s.runOnce(pod, spec))

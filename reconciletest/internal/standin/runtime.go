@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/reconciletest/internal/apiserver"
 	"github.com/reconcilekit/reconcilekit/reconciletest/internal/builtin"
@@ -127,7 +126,7 @@ func (b sandbox) find(name string) *container {
 func longRunning(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
 	return func(yield func(*corev1.Container) bool) {
 		for i := range spec.InitContainers {
-			if isSidecar(&spec.InitContainers[i]) && !yield(&spec.InitContainers[i]) {
+			if builtin.IsSidecar(&spec.InitContainers[i]) && !yield(&spec.InitContainers[i]) {
 				return
 			}
 		}
@@ -137,10 +136,6 @@ func longRunning(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
 			}
 		}
 	}
-}
-
-func isSidecar(c *corev1.Container) bool {
-	return ptr.Deref(c.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
 }
 
 func containerStatus(pod *corev1.Pod, name string) *corev1.ContainerStatus {

@@ -137,6 +137,10 @@ func (t *Transport) route(ctx context.Context, method string, r request) (any, e
 		return readScale(ctx, t.live, r)
 	case action == "PUT scale", action == "PATCH scale":
 		return t.writeScale(ctx, method, r)
+	case action == "PUT resize" && r.GroupKind() == podKind:
+		return t.put(ctx, reconciletest.Update, r)
+	case action == "PATCH resize" && r.GroupKind() == podKind:
+		return t.patch(ctx, r)
 	case action == "POST eviction" && r.GroupKind() == podKind:
 		return success, t.evict(ctx, r)
 	}
