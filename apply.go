@@ -20,7 +20,8 @@ type ApplyOptions struct {
 	// reason or else "Write", and a Warning for each that failed, with "Failed"
 	// after that reason. Steps of one batch share their events, and so do the waits
 	// of one reason that are warnings. Bookkeeping that succeeds gets none. Nor does
-	// losing a race (Conflict, AlreadyExists), which is routine behind a cache.
+	// losing a race (Conflict, AlreadyExists), which is routine behind a cache, or an
+	// eviction that a disruption budget puts off.
 	Recorder EventRecorder
 	// Owner is the object that events are about. If nil, each is about the
 	// object of its step.

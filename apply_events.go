@@ -48,7 +48,7 @@ func (o ApplyOptions) report(p Plan, outcomes []Outcome) {
 			key.step = i
 		}
 		switch err := outcomes[i].Err; {
-		case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
+		case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || step.Verb == Evict && apierrors.IsTooManyRequests(err):
 		case err != nil:
 			key.eventType, key.reason = corev1.EventTypeWarning, key.reason+"Failed"
 			add(event{key, step.Object, err.Error(), 0})

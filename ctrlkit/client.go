@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -80,7 +81,18 @@ func (c passClient) Patch(ctx context.Context, obj reconcilekit.Object, kind typ
 }
 
 func (c passClient) Delete(ctx context.Context, obj reconcilekit.Object) error {
-	err := c.Client.Delete(ctx, obj)
+	return c.deleted(obj, c.Client.Delete(ctx, obj))
+}
+
+func (c passClient) EvictPod(ctx context.Context, pod *corev1.Pod) error {
+	return c.deleted(pod, c.Client.EvictPod(ctx, pod))
+}
+
+func (c passClient) ResizePod(ctx context.Context, pod *corev1.Pod, patch []byte) error {
+	return c.wrote(pod, c.Client.ResizePod(ctx, pod, patch))
+}
+
+func (c passClient) deleted(obj reconcilekit.Object, err error) error {
 	if err == nil && c.view != nil {
 		c.view.Deleted(obj)
 	}

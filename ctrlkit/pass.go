@@ -37,6 +37,8 @@ type Pass struct {
 	// Recorder sends events. Each owner may have 25 Normal ones and 25 Warnings at once,
 	// and then one more of each a minute.
 	Recorder reconcilekit.EventRecorder
+	// Evictor is for instanceset.Options, in a set that has a disruption budget.
+	Evictor reconcilekit.PodEvictor
 
 	owner  reconcilekit.Object
 	client passClient

@@ -61,7 +61,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 func (r *reconciler) newPass(m *memory) *Pass {
 	c := passClient{Client: bridge.NewClient(r.client), live: r.live, view: m.view, owners: &r.Controller}
 	return &Pass{
-		Client: c, Live: r.live, Recorder: &limitedRecorder{r.recorder, &m.events, &m.events.ofPasses, r.now},
+		Client: c, Live: r.live, Evictor: c, Recorder: &limitedRecorder{r.recorder, &m.events, &m.events.ofPasses, r.now},
 		client: c, scheme: r.client.Scheme(), mapper: r.client.RESTMapper(), clock: r.Clock, names: sets.New[string](),
 		found: findings{parts: map[part]extent{}},
 	}

@@ -32,6 +32,8 @@ var (
 // It fills in Options.PodStatus if spec.podUpgradePolicy asks for images to change in
 // place, or the template lists the readiness gate reconcilekit.io/in-service. Otherwise
 // a new image recreates the pod, and a new pod needs no second write to open its gate.
+// It fills in Options.Resizer, and Options.Nodes if there is a Membership. Without the right
+// to patch pods/resize, new resources recreate the pod.
 func (p *Pass) SyncInstanceSet(ctx context.Context, set *instanceset.InstanceSet, status *instanceset.InstanceSetStatus, opts instanceset.Options) (instanceset.Result, error) {
 	if set == nil || status == nil {
 		return instanceset.Result{}, p.refuse(field.Required(field.NewPath("set"), "a set and its status are both needed"))
@@ -45,6 +47,12 @@ func (p *Pass) SyncInstanceSet(ctx context.Context, set *instanceset.InstanceSet
 	opts.Live, opts.Recorder = cmp.Or(opts.Live, p.Live), cmp.Or(opts.Recorder, p.Recorder)
 	if opts.PodStatus == nil && needsPodStatus(&set.Spec) {
 		opts.PodStatus = p.client
+	}
+	if opts.Resizer == nil {
+		opts.Resizer = p.client
+	}
+	if opts.Nodes == nil && opts.Membership != nil {
+		opts.Nodes = p.Client
 	}
 	result, err := instanceset.Sync(ctx, p.client.among(instanceset.ChildKinds(opts)), &own, opts)
 	*status = result.Status

@@ -95,7 +95,7 @@ func TestARolloutListsThePodsOnceAnInstance(t *testing.T) {
 	require.LessOrEqual(t, b["list Pod"], n+3, "%v", b)
 	require.LessOrEqual(t, b["list ControllerRevision"]+b["list PersistentVolumeClaim"], 3, "%v", b)
 	require.LessOrEqual(t, b.total(), 7*n+2*20+10, "%v", b)
-	require.Len(t, s.observed().Revisions, 1)
+	require.Len(t, s.revisionsInUse(), 1)
 }
 
 // In a long rollout, the old revision goes on listing the instances that have left it.

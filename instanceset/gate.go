@@ -17,6 +17,7 @@ import (
 type verdict struct {
 	allowed []intent
 	held    []Disruption
+	due     []Action
 	blocked sets.Set[*member]
 	// postponed is the proposal's.
 	postponed bool
@@ -43,7 +44,7 @@ func askGate(p *policy, inv *inventory, t targets, proposed proposal, hold func(
 	}
 	for i, answer := range gate.Decide(set, requests) {
 		in := proposed.intents[i]
-		n := note{about: aboutReady, reason: answer.Reason, message: answer.Message, recheck: answer.Recheck}
+		n := note{about: aboutReady, reason: answer.Reason, message: answer.Message, recheck: answer.Recheck, warn: answer.Warn}
 		if in.isUpdate() {
 			n.about = aboutUpdates
 		}
@@ -66,7 +67,7 @@ func askGate(p *policy, inv *inventory, t targets, proposed proposal, hold func(
 
 // disruption shows a member without a pod by the one that it would get.
 func (inv *inventory) disruption(in intent) Disruption {
-	d := Disruption{Pod: in.pod, Role: in.role, Reason: pick(in.isUpdate(), ReasonUpdate, in.reason)}
+	d := Disruption{Pod: in.pod, Role: in.role, Reason: pick(in.cause == gate.StartUpdated, ReasonUpdate, in.reason)}
 	if d.Pod == nil {
 		d.Pod = inv.scope.newPod(in.member, cmp.Or(inv.history.Load(in.current), &history.Blueprint{Template: inv.scope.set.Spec.Template}))
 	}
@@ -74,13 +75,14 @@ func (inv *inventory) disruption(in intent) Disruption {
 }
 
 func (in intent) isUpdate() bool {
-	return in.cause == gate.Update || in.cause == gate.Drained || in.cause == gate.Repair || in.cause == gate.StartUpdated
+	return in.cause == gate.Update || in.cause == gate.Drained || in.cause == gate.Repair || in.cause == gate.StartUpdated || in.cause == gate.Resizing
 }
 
 func gateSet(p *policy, inv *inventory, t targets) gate.Set {
 	set := gate.Set{
 		Now: inv.now, Members: make([]gate.Member, len(inv.members)), Roles: slices.Collect(maps.Values(p.roles)),
 		Strategy: gate.Strategy(p.members), MaxUnavailable: p.maxUnavailable, Concurrency: 1, Stopped: p.stop, Short: len(inv.allocation.short) > 0,
+		CanSwitchOver: inv.switchesOver(p),
 	}
 	if p.parallel {
 		set.Concurrency = p.concurrency
@@ -91,7 +93,7 @@ func gateSet(p *policy, inv *inventory, t targets) gate.Set {
 	for i, m := range inv.members {
 		set.Members[i] = gate.Member{
 			Name: m.name, Wanted: m.wanted(), Moving: m.moving(), Leaving: m.leaving, Kept: m.kept, Offline: m.offline, HasRun: m.hasRun(),
-			Pod: podState(m), Ready: m.Ready, Available: m.Available, Draining: m.draining(inv.now),
+			Pod: podState(m), Ready: m.serves(), Available: m.Available && !m.outside, Draining: m.draining(inv.now),
 			Outdated: m.outdated(), Due: t.due(m), Role: p.role(m.role), Trouble: m.trouble(),
 		}
 		if m.pod != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 )
@@ -25,6 +26,12 @@ type inventory struct {
 	unstored        int // targets
 	ownership       ownership
 	answers         answers
+	roster          roster
+	rollback        rollback
+	cordoned        sets.Set[string] // nodes
+	// rival and surplus are pods that spec.adopt cannot have.
+	rival   *corev1.Pod
+	surplus []*corev1.Pod
 	// refusedEdits is worked out on first use.
 	refusedEdits func() map[int64]*member
 }
@@ -34,9 +41,13 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	if err != nil {
 		return nil, err
 	}
-	judge := ownership{s, known.goneOwners, indexPVCs(seen.Claims, s.set.Namespace)}
+	judge := ownership{s, known.goneOwners, indexPVCs(seen.Claims, s.set.Namespace), p.adopt}
+	rival := s.rivalPod(p, seen.Pods)
+	if rival != nil {
+		judge.adopt = nil
+	}
 	own := judge.children(seen)
-	inv := &inventory{scope: s, now: seen.Now, history: history.New(own.revisions), ownership: judge, answers: known}
+	inv := &inventory{scope: s, now: seen.Now, history: history.New(own.revisions), ownership: judge, answers: known, rival: rival, cordoned: cordonedNodes(seen.Nodes)}
 	inv.refusedEdits = sync.OnceValue(inv.findRefusedEdits)
 	if inv.allocation, err = allocateValid(s.set, list, s.pastOrdinals(own)); err != nil {
 		return nil, err
@@ -44,19 +55,10 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	if inv.wanted, err = s.wantedMembers(inv.allocation, len(own.pvcs)); err != nil {
 		return nil, err
 	}
-	inv.members = s.match(inv.wanted, own, inv.formers(own.revisions))
-
-	reader := &stampReader{decoded: map[string]*applied{}}
-	for _, m := range inv.members {
-		if m.pod != nil {
-			s.examine(m, reader, p.minReady, seen.Now)
-		}
-		if m.wanted() {
-			if m.target, m.rendered, err = s.targetOf(m, inv.history); err != nil {
-				return nil, err
-			}
-			inv.addHandedOverPVCs(m)
-		}
+	inv.members = s.match(inv.wanted, own, inv.formers(own.revisions), inv.listedByService(p))
+	inv.surplus = inv.takeOffered(own.foreign)
+	if err := inv.examineMembers(p, indexSources(known.sources, seen.Revisions)); err != nil {
+		return nil, err
 	}
 	if err := inv.markMoves(p); err != nil {
 		return nil, err
@@ -64,9 +66,36 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	for _, m := range inv.members {
 		m.leaving = (m.leaving || m.live()) && !m.moving() && (!m.wanted() || p.stop)
 	}
+	inv.roster, inv.rollback = inv.takeRoll(p), inv.rollBack(p)
 	inv.recallRevisions()
 	inv.unstored = inv.history.AddTargets(inv.revisionsInUse)
+	for _, m := range inv.wanted {
+		inv.unstored += count(m.arrival != nil && inv.history.AddFound(m.arrival.runs))
+	}
 	return inv, nil
+}
+
+// examineMembers finds what each instance runs, and what it should.
+func (inv *inventory) examineMembers(p *policy, sources func() map[string]*corev1.PodTemplateSpec) (err error) {
+	reader, rolledBack := &stampReader{decoded: map[string]*applied{}}, inv.history.AnyFailed()
+	for _, m := range inv.members {
+		if m.pod != nil {
+			inv.scope.examine(m, reader, p.minReady, inv.now)
+			inv.history.Recall(m.current)
+		}
+		if m.wanted() {
+			if rolledBack {
+				m.template.inputs = "" // a pod that is on its target may not be what Customize would give
+			}
+			if m.target, m.rendered, err = inv.scope.targetOf(m, inv.history); err != nil {
+				return err
+			}
+			inv.placeArrival(m, sources)
+			inv.addHandedOverPVCs(m)
+		}
+		m.readRequests()
+	}
+	return nil
 }
 
 func (s *scope) wantedMembers(a *allocation, pvcs int) ([]*member, error) {
@@ -97,7 +126,7 @@ func (s *scope) wantedMembers(a *allocation, pvcs int) ([]*member, error) {
 }
 
 // match gives each child to its member, and returns all members.
-func (s *scope) match(wanted []*member, own children, formers []former) []*member {
+func (s *scope) match(wanted []*member, own children, formers []former, listed []string) []*member {
 	members, byName := slices.Clip(wanted), make(map[string]*member, len(wanted))
 	for _, m := range wanted {
 		byName[m.name] = m
@@ -127,6 +156,9 @@ func (s *scope) match(wanted []*member, own children, formers []former) []*membe
 			m.leaving, m.kept = m.leaving || !f.departed, m.kept || f.kept
 			m.departed = !m.leaving && !m.live()
 		}
+	}
+	for _, name := range listed {
+		named(name)
 	}
 	for _, pod := range own.foreign {
 		if m := byName[pod.Name]; m != nil {

@@ -42,7 +42,7 @@ func (inv *inventory) pvcOf(m *member, v history.Volume) (own, foreign *corev1.P
 }
 
 func (inv *inventory) addHandedOverPVCs(m *member) {
-	if m.rendered == nil {
+	if m.rendered == nil || m.foreignPod != nil {
 		return
 	}
 	for _, v := range m.rendered.Volumes {

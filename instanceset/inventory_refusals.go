@@ -3,6 +3,7 @@ package instanceset
 import (
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -17,6 +18,10 @@ type answers struct {
 	canDryRun bool
 	// refused holds, by revision, the error of a pod that failed its dry run.
 	refused map[string]error
+	// sources are revisions of a StatefulSet.
+	sources []appsv1.ControllerRevision
+	// nodeErr says that a node could not be read.
+	nodeErr error
 }
 
 // findRefusedEdits returns the edits for which the server refused a pod after the

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -36,10 +37,17 @@ type member struct {
 	podupdate.Health
 	labelled bool // its pod has the labels of Keys, and its revision's
 	role     string
+	standing
+	requests
+	// arrival is set for a pod that another controller made, until it has our stamps.
+	// misfit says why foreignPod cannot be adopted, if its PVCs are the cause.
+	arrival *arrival
+	misfit  string
 
 	current  string     // the revision of its pod or, without one, of its last
 	previous string     // without a pod: the revision before current, if it was between two
-	target   string     // the revision that the spec asks for
+	target   string     // the revision that the spec asks for or, after a rollback, the last good one
+	failed   string     // after a rollback, the revision that the spec asks for
 	rendered *rendering // nil if unwanted, or if CustomizeVersion says that the pod is up to date
 }
 
@@ -85,6 +93,8 @@ func (m *member) trouble() string {
 		return "is terminating"
 	case m.ended():
 		return "has ended"
+	case m.resize.UnderWay():
+		return "is being resized"
 	case m.Restarting:
 		return "has yet to restart on its new image"
 	case m.OutOfService && podupdate.ContainersReady(m.pod):
@@ -93,6 +103,8 @@ func (m *member) trouble() string {
 		return "is not ready"
 	case !m.Available:
 		return "has not been ready for long enough"
+	case m.outside:
+		return "has not joined"
 	}
 	return "has no role"
 }
@@ -109,7 +121,8 @@ func (s *scope) examine(m *member, reader *stampReader, minReady time.Duration, 
 		m.Available, m.Restarting = false, true
 	}
 	m.labelled = m.wanted() && m.template.hasPodLabels.Matches(labels.Set(m.pod.Labels)) &&
-		m.pod.Labels[s.keys.Instance] == m.name && m.pod.Labels[revisionLabelKey] == m.current
+		m.pod.Labels[s.keys.Instance] == m.name && m.pod.Labels[revisionLabelKey] == m.current &&
+		labels.Set(m.pod.Labels).Has(appsv1.StatefulSetPodNameLabel) && labels.Set(m.pod.Labels).Has(appsv1.PodIndexLabel)
 	if s.opts.Role != nil {
 		m.role = s.opts.Role(m.pod)
 	} else {

@@ -47,7 +47,8 @@ const (
 	aboutPlan topic = iota // none
 	aboutReady
 	aboutUpdates
-	aboutKept // why pods keep their revision, although InstancesUpdated is True
+	aboutKept   // why pods keep their revision, although InstancesUpdated is True
+	aboutStalls // only Stalled
 	aboutSize
 	aboutPVCs
 )

@@ -58,6 +58,8 @@ const (
 	handedOver    subject = "PVCs with only the set's label"
 	formerOwner   subject = "owner"
 	successor     subject = "dry run"
+	source        subject = "revision of a StatefulSet"
+	nodeName      subject = "Node"
 )
 
 func (s *scope) newObserver(c reconcilekit.Client) *observer {
@@ -98,7 +100,7 @@ func (o *observer) observeAndPlan(ctx context.Context, now time.Time) (decision,
 			return d, err
 		}
 		again := false
-		for _, check := range [...]func(context.Context, decision) (bool, error){o.checkNames, o.findHandedOver, o.refresh, o.checkUnmounted} {
+		for _, check := range [...]func(context.Context, decision) (bool, error){o.checkNames, o.findHandedOver, o.findCordons, o.refresh, o.findSources, o.checkUnmounted} {
 			if again, err = check(ctx, d); err != nil {
 				return decision{}, err
 			} else if again {
@@ -112,7 +114,9 @@ func (o *observer) observeAndPlan(ctx context.Context, now time.Time) (decision,
 }
 
 func (o *observer) readAll(ctx context.Context) error {
-	maps.DeleteFunc(o.asked, func(q question, _ sets.Empty) bool { return q.about != successor && q.about != formerOwner })
+	maps.DeleteFunc(o.asked, func(q question, _ sets.Empty) bool {
+		return !slices.Contains([]subject{successor, formerOwner, source, nodeName}, q.about)
+	})
 	o.names.window = 0
 	return o.read(ctx, o.reader(), reads{templates: true, pods: true, revisions: true, allPVCs: true})
 }
@@ -197,6 +201,9 @@ func (o *observer) read(ctx context.Context, from reconcilekit.Reader, part read
 	}
 	if revisions := new(appsv1.ControllerRevisionList); listed(part.revisions, selector, revisions) {
 		o.seen.Revisions = slices.Clip(revisions.Items)
+	}
+	if err == nil {
+		err = o.readOffered(ctx, from, part)
 	}
 	if err != nil || !part.templates {
 		return err

@@ -38,6 +38,28 @@ type Options struct {
 	// otherwise. A pod with the gate is not ready until a Sync has seen it.
 	PodStatus reconcilekit.StatusWriter
 
+	// Resizer, if set, changes the cpu and memory of running pods, which needs the right to
+	// patch pods/resize. If the server or the node cannot, the pod is recreated. New memory
+	// restarts the container, unless its resizePolicy for memory is NotRequired.
+	Resizer reconcilekit.PodResizer
+
+	// Evictor, if set, takes down the serving pods that are to come back, which needs the
+	// right to create pods/eviction. An update and a node drain then cannot both spend the
+	// same [DisruptionBudget].
+	Evictor reconcilekit.PodEvictor
+
+	// Nodes, if set, reads the nodes of members, so that a [Switchover] is due when the
+	// leader's is cordoned.
+	Nodes reconcilekit.Reader
+
+	// Membership, if set, has members join and leave in step with their pods.
+	Membership *Membership
+
+	// FirstBoot returns variables for every container of a new pod, in place of any of the
+	// same name. They are no part of the revision, so use it for what matters only to a
+	// member without data, such as a list of peers: a new value restarts nobody.
+	FirstBoot func(Boot) []corev1.EnvVar
+
 	// RestartAnnotations lists further annotations of the pod template for which a new
 	// value recreates the pod. Any whose key says checksum, hash or digest does already.
 	RestartAnnotations []string
@@ -109,7 +131,8 @@ type Disruption struct {
 	// Role is the role that it reports.
 	Role string
 
-	// Reason is [ReasonUpdate], [ReasonMove], [ReasonScaleIn], [ReasonOffline] or [ReasonStop].
+	// Reason is [ReasonUpdate], [ReasonMove], [ReasonScaleIn], [ReasonOffline], [ReasonStop],
+	// [ReasonRestart] or [ReasonRebuild].
 	Reason string
 }
 
@@ -120,11 +143,14 @@ type Observed struct {
 	Pods []corev1.Pod
 	// Claims include the retained ones, which have no owner reference.
 	Claims []corev1.PersistentVolumeClaim
-	// Revisions hold the templates that are still in use.
+	// Revisions hold the set's templates. Include those of a StatefulSet whose pods are to be adopted.
 	Revisions []appsv1.ControllerRevision
 
 	// ConfigMaps holds the one with the set's compressed templates, if it has any.
 	ConfigMaps []corev1.ConfigMap
+
+	// Nodes matter only if they are cordoned; see [Options.Nodes].
+	Nodes []corev1.Node
 
 	// Now is the time of the pass.
 	Now time.Time
@@ -139,4 +165,7 @@ type Result struct {
 
 	// Held lists the instances that are next, but that [Options.Hold] held back.
 	Held []Disruption
+
+	// Due lists what to do to the service now; see [Membership].
+	Due []Action
 }

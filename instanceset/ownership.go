@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -34,6 +35,8 @@ type ownership struct {
 	// gone holds the recorded owners that Sync has found not to exist.
 	gone       sets.Set[string]
 	pvcsByName func() map[string]*corev1.PersistentVolumeClaim
+	// adopt is spec.adopt, or nil if nothing is to be adopted now.
+	adopt labels.Selector
 }
 
 func (o ownership) children(seen *Observed) children {
@@ -92,8 +95,8 @@ func (o ownership) recordsAnother(obj metav1.Object) bool {
 	return recorded != "" && recorded != o.ownerText && !o.gone.Has(recorded)
 }
 
-// adoptsPod takes back a pod that we made, and that lost its owner reference to
-// --cascade=orphan or to a restore from backup.
+// adoptsPod takes a pod that we or KubeBlocks made for this set, and that lost its owner
+// reference to --cascade=orphan or to a restore from backup.
 func (o ownership) adoptsPod(pod *corev1.Pod) bool {
 	anothersPVC := func(v corev1.Volume) bool {
 		if v.PersistentVolumeClaim == nil {
@@ -103,7 +106,14 @@ func (o ownership) adoptsPod(pod *corev1.Pod) bool {
 		return pvc != nil && pvc.Labels[o.keys.Instance] == pod.Name && o.recordsAnother(pvc)
 	}
 	return o.inherits(pod) && pod.Labels[o.keys.ManagedBy] == managedByValue && pod.Labels[o.keys.Instance] == pod.Name &&
-		pod.Annotations[stampAnnotation] != "" && !slices.ContainsFunc(pod.Spec.Volumes, anothersPVC)
+		!slices.ContainsFunc(pod.Spec.Volumes, anothersPVC)
+}
+
+// offered reports whether spec.adopt gives the set an object, if it has a name that the set wants.
+func (o ownership) offered(obj metav1.Object) bool {
+	name, labelled := obj.GetLabels()[o.keys.Set]
+	return o.adopt != nil && o.adopt.Matches(labels.Set(obj.GetLabels())) && metav1.GetControllerOfNoCopy(obj) == nil &&
+		(!labelled || name == o.set.Name) && !o.recordsAnother(obj)
 }
 
 // instanceOf returns the instance that a PVC's labels name, if its own name agrees.
@@ -125,9 +135,9 @@ func (o ownership) ownsPVC(pvc *corev1.PersistentVolumeClaim) bool {
 }
 
 // handedOver reports whether a PVC that has the name an instance wants was given to
-// the set, as one restored from a snapshot is. The set's label is enough for that.
+// the set, as one restored from a snapshot is. The set's label is enough for that, and so is spec.adopt.
 func (o ownership) handedOver(pvc *corev1.PersistentVolumeClaim) bool {
-	return pvc != nil && o.ownsPVC(pvc) && o.instanceOf(pvc) == ""
+	return pvc != nil && (o.ownsPVC(pvc) && o.instanceOf(pvc) == "" || !o.ownsPVC(pvc) && o.offered(pvc))
 }
 
 func (o ownership) ownsRevision(r *appsv1.ControllerRevision, hash string) bool {
@@ -144,6 +154,9 @@ func (o ownership) describeForeign(obj metav1.Object) string {
 	}
 	if o.recordsAnother(obj) {
 		return "belongs to " + obj.GetAnnotations()[ownerAnnotation] + "; to hand it over, remove its annotation " + ownerAnnotation
+	}
+	if o.adopt != nil {
+		return "does not match spec.adopt"
 	}
 	return "exists and was not made for this instance"
 }

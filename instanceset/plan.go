@@ -35,6 +35,8 @@ type decision struct {
 	reads reads
 	// vacant yields the pods and PVCs that are missing, whether or not it is their turn.
 	vacant iter.Seq[question]
+	// sources and nodes name the revisions of a StatefulSet and the nodes that would improve the plan.
+	sources, nodes []string
 }
 
 // plan calls the stages in order. Each returns a value, and edits no other's.
@@ -59,15 +61,19 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 		proposed.notes.add(aboutPlan, ReasonPaused, "spec.paused is set")
 	default:
 		proposed = propose(policy, inv, targets, limit)
-		verdict = askGate(policy, inv, targets, proposed, s.opts.Hold)
+		verdict = sequence(policy, inv, askGate(policy, inv, targets, proposed, s.opts.Hold), proposed.joins)
 		written, err = s.writeSteps(policy, inv, targets, verdict, limit)
 	}
 	if err != nil {
 		return decision{}, err
 	}
 
-	notes := slices.Concat(proposed.notes, verdict.notes, written.notes, describePods(policy, inv, written.made, verdict.blocked))
+	notes := slices.Concat(describeAdoption(inv), describeFailures(policy, inv), proposed.notes, verdict.notes, written.notes,
+		describePods(policy, inv, written.made, verdict.blocked), describeService(policy, inv))
 	notes = append(notes, describeUpdates(policy, inv, targets, notes)...)
-	status := s.status(policy, inv, verdict.blocked, notes)
-	return decision{Result{Plan: notes.plan(written.steps), Status: status, Held: verdict.held}, written.flags, notes, inv.readsFor(written), inv.vacantNames}, nil
+	return decision{
+		Result: Result{Plan: notes.plan(written.steps), Status: s.status(policy, inv, verdict.blocked, notes), Held: verdict.held, Due: verdict.due},
+		flags:  written.flags, notes: notes, reads: inv.readsFor(written, len(verdict.due) > 0), vacant: inv.vacantNames,
+		sources: inv.sourceNames(), nodes: inv.nodesOfInterest(policy, verdict.due),
+	}, nil
 }

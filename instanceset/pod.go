@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -28,11 +30,23 @@ func (s *scope) newPod(m *member, b *history.Blueprint) *corev1.Pod {
 		volumes[i].PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: v.PVCName(s.set.Name, m.name)}
 	}
 	pod.Spec.Volumes = upsert(pod.Spec.Volumes, volumes, func(v *corev1.Volume) string { return v.Name })
+	if env := s.firstBoot(m); len(env) > 0 {
+		for c := range podupdate.Containers(&pod.Spec) {
+			c.Env = upsert(c.Env, (&corev1.Container{Env: env}).DeepCopy().Env, func(e *corev1.EnvVar) string { return e.Name })
+		}
+	}
 	if role, ok := b.Template.Labels[s.keys.Role]; ok {
 		pod.Labels[s.keys.Role] = role
 	}
 	s.restamp(pod, m, b, freshlyApplied(b))
 	return pod
+}
+
+func (s *scope) firstBoot(m *member) []corev1.EnvVar {
+	if s.opts.FirstBoot == nil {
+		return nil
+	}
+	return s.opts.FirstBoot(Boot{Instance: m.name, Founder: m.founder})
 }
 
 func freshlyApplied(b *history.Blueprint) *applied {
@@ -75,6 +89,7 @@ func (s *scope) editedPod(m *member, from, to *history.Blueprint, now time.Time)
 	}
 	delete(pod.Annotations, inputsAnnotation)
 	delete(pod.Annotations, refusedAnnotation)
+	delete(pod.Annotations, podupdate.ResizingKey)
 	s.restamp(pod, m, cmp.Or(to, from), a)
 	return pod
 }
@@ -93,6 +108,8 @@ func (s *scope) restamp(pod *corev1.Pod, m *member, b *history.Blueprint, a *app
 		a.Labels, a.Annotations = child.KeysOf(own), child.KeysOf(b.Template.Annotations)
 	}
 	s.recordOwner(pod)
+	// These are a StatefulSet's, for Services and monitoring that select by them. A template may have its own.
+	pod.Labels = labels.Merge(labels.Set{appsv1.StatefulSetPodNameLabel: m.name, appsv1.PodIndexLabel: strconv.Itoa(int(m.ordinal))}, pod.Labels)
 	if pod.Labels = labels.Merge(pod.Labels, identity); a != nil {
 		a.stamp(pod, identity[revisionLabelKey])
 	}

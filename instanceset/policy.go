@@ -2,12 +2,15 @@ package instanceset
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -28,6 +31,12 @@ type policy struct {
 	members                             MemberUpdateStrategy // Parallel for a set without roles
 	canarySpec                          *intstr.IntOrString
 	roles                               map[string]gate.Role // by lower-case name
+	// hasVoters and hasLeader say that such a role is declared, and allHaveRoles that not only exclusive ones are.
+	hasVoters, hasLeader, allHaveRoles bool
+	adopt                              labels.Selector // nil if absent
+	deadline                           time.Duration
+	historyLimit                       int
+	rollback                           bool
 }
 
 func newPolicy(spec *InstanceSetSpec) (*policy, error) {
@@ -52,6 +61,13 @@ func newPolicy(spec *InstanceSetSpec) (*policy, error) {
 		minReady:          time.Duration(spec.MinReadySeconds) * time.Second,
 		members:           cmp.Or(ptr.Deref(spec.MemberUpdateStrategy, ""), SerialUpdateStrategy),
 		roles:             c.roles(spec.Roles),
+		adopt:             c.adopt(spec.Adopt),
+		deadline:          time.Duration(c.atLeast("progressDeadlineSeconds", spec.ProgressDeadlineSeconds, 1, 1800)) * time.Second,
+		historyLimit:      c.atLeast("revisionHistoryLimit", spec.RevisionHistoryLimit, 0, 10),
+		rollback:          spec.RollbackOnFailure,
+	}
+	for _, role := range spec.Roles {
+		p.hasVoters, p.hasLeader, p.allHaveRoles = p.hasVoters || role.ParticipatesInQuorum, p.hasLeader || role.IsExclusive, p.allHaveRoles || !role.IsExclusive
 	}
 	if p.minReady < 0 {
 		c.errs = append(c.errs, field.Invalid(specPath.Child("minReadySeconds"), spec.MinReadySeconds, "must not be negative"))
@@ -84,6 +100,9 @@ func (p *policy) limitsCanary(n int) bool {
 	return err == nil && limit < n && !p.onDelete
 }
 
+// hasQuorum errs on the safe side for a set without roles.
+func (p *policy) hasQuorum() bool { return p.hasVoters || len(p.roles) == 0 }
+
 // role describes the role that a pod reports, which may be none.
 func (p *policy) role(name string) gate.Role {
 	return cmp.Or(p.roles[strings.ToLower(name)], gate.Role{Reported: name != ""})
@@ -113,6 +132,28 @@ func (c *checker) amount(path *field.Path, value *intstr.IntOrString, roundUp bo
 	return n
 }
 
+func (c *checker) atLeast(name string, value *int32, least, absent int32) int {
+	n := ptr.Deref(value, absent)
+	if n < least {
+		c.errs = append(c.errs, field.Invalid(specPath.Child(name), n, fmt.Sprint("must be at least ", least)))
+	}
+	return int(n)
+}
+
+func (c *checker) adopt(given *metav1.LabelSelector) labels.Selector {
+	if given == nil {
+		return nil
+	}
+	path := specPath.Child("adopt")
+	selector, err := metav1.LabelSelectorAsSelector(given)
+	if err != nil {
+		c.errs = append(c.errs, field.Invalid(path, field.OmitValueType{}, err.Error()))
+	} else if selector.Empty() {
+		c.errs = append(c.errs, field.Required(path, "must select by some label"))
+	}
+	return selector
+}
+
 func (c *checker) concurrency(value *intstr.IntOrString) int {
 	if value == nil {
 		return unlimited
@@ -129,7 +170,12 @@ func (c *checker) concurrency(value *intstr.IntOrString) int {
 }
 
 func (c *checker) roles(list []ReplicaRole) map[string]gate.Role {
-	roles := make(map[string]gate.Role, len(list))
+	roles, top := make(map[string]gate.Role, len(list)), math.MinInt
+	for _, role := range list {
+		if role.IsExclusive {
+			top = max(top, role.UpdatePriority)
+		}
+	}
 	for i, role := range list {
 		name, path := strings.ToLower(role.Name), specPath.Child("roles").Index(i).Child("name")
 		if _, repeated := roles[name]; repeated {
@@ -137,7 +183,7 @@ func (c *checker) roles(list []ReplicaRole) map[string]gate.Role {
 		} else if name == "" {
 			c.errs = append(c.errs, field.Required(path, ""))
 		}
-		roles[name] = gate.Role{Reported: true, Declared: true, Votes: role.ParticipatesInQuorum, Priority: role.UpdatePriority}
+		roles[name] = gate.Role{Reported: true, Declared: true, Votes: role.ParticipatesInQuorum, Leads: role.IsExclusive && role.UpdatePriority == top, Priority: role.UpdatePriority}
 	}
 	return roles
 }

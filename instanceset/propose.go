@@ -29,6 +29,9 @@ type intent struct {
 	// heir, for a removal that leaves the set short, is the instance to take its place.
 	heir *member
 
+	due   Action            // for askOperator
+	marks map[string]string // for markInstance
+
 	// The rest is for the gate; see [gate.Request].
 	cause      gate.Cause
 	harmless   bool
@@ -44,14 +47,23 @@ const (
 	editPod
 	drainPod   // closes its readiness gate
 	awaitDrain // leaves that closed
+	resizePod
+	awaitResize
+	abandonResize
+	// The rest leave the pod running, if there is one.
 	release    // forgets a member whose pod is gone or going
-	deletePVCs
+	deletePVCs // those that the retention policy lets go
+	wipePVCs   // all
+	markInstance
+	askOperator
 )
 
 // proposal is all that would bring the set to its spec, in the order to do it. An
 // instance may have several intents, of which the gate allows one at most.
 type proposal struct {
 	intents []intent
+	// joins are what the operator is to do for new members. They take nothing down.
+	joins []intent
 	// blocked are the instances whose pod cannot be created.
 	blocked sets.Set[*member]
 	// postponed says that more pods could be created than a pass has room for.
@@ -62,7 +74,12 @@ type proposal struct {
 // propose leaves out updates unless every target is stored, or will be in this pass.
 func propose(p *policy, inv *inventory, t targets, limit int) proposal {
 	out := proposeCreations(p, inv, t, limit-min(inv.unstored, limit))
-	out.intents = slices.Concat(proposeMoves(p, inv), proposeReplacements(p, inv, t), out.intents, proposeRemovals(p, inv, t))
+	// Nothing goes down until all that is being adopted is known to be ours.
+	if inv.rival != nil || slices.ContainsFunc(inv.wanted, (*member).arriving) {
+		out.joins = nil
+		return out
+	}
+	out.intents = slices.Concat(proposeMoves(p, inv), proposeRebuilds(p, inv), proposeReplacements(p, inv, t), out.intents, proposeRemovals(p, inv, t))
 	if inv.unstored <= limit && !p.stop {
 		out.intents = append(out.intents, proposeUpdates(p, inv, t)...)
 	}

@@ -1,6 +1,7 @@
 package instanceset
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -16,7 +17,7 @@ import (
 // The management policy paces only new ones.
 func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal {
 	out := proposal{blocked: sets.New[*member]()}
-	if p.stop {
+	if p.stop || inv.rival != nil {
 		return out
 	}
 	left, starting := shareCreates(inv, limit), 0
@@ -35,20 +36,26 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 			out.block(m, nameTaken(inv, m, "pod", m.foreignPod))
 		case m.pod != nil:
 			starting += count(!m.Available)
-		case m.hasRun():
+		case inv.comesBack(p, m):
 			starting += count(create(m))
 		}
 	}
 	// If a quota has room for one pod, it goes to an instance that has worked.
 	untried := func(in intent) int { return count(!t.evidence.hasServed(in.member)) }
 	slices.SortStableFunc(out.intents, func(a, b intent) int { return untried(a) - untried(b) })
+	if inv.roster.Membership != nil {
+		intents, waiting := proposeJoins(p, inv, create)
+		asks := func(in intent) bool { return in.action == askOperator }
+		out.joins, out.intents, out.notes = filter(intents, asks), append(out.intents, slices.DeleteFunc(intents, asks)...), append(out.notes, waiting...)
+		return out
+	}
 	var awaited *member // under OrderedReady
 	var waiting notes
 	for i, m := range inv.wanted {
 		if m.foreignPod != nil || m.hasRun() {
 			continue
 		}
-		if i > 0 && !inv.wanted[i-1].Available {
+		if i > 0 && (!inv.wanted[i-1].Available || inv.wanted[i-1].unjoined) {
 			awaited = inv.wanted[i-1]
 		}
 		switch {
@@ -59,6 +66,8 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 		case waiting != nil:
 		case p.parallel:
 			waiting.add(aboutPlan, ReasonScaling, "at most %d new pods may be starting at once", p.concurrency)
+		case awaited.Available:
+			waiting.add(aboutPlan, ReasonScaling, "%s is created once %s has a role", m.name, awaited.name)
 		default:
 			waiting.add(aboutPlan, ReasonScaling, "%s is created once %s is available", m.name, awaited.name)
 		}
@@ -134,5 +143,5 @@ func missingPVCs(inv *inventory, m *member, next *history.Blueprint) (missing []
 // object's going sends this owner no event.
 func nameTaken(inv *inventory, m *member, kind string, taken metav1.Object) note {
 	return note{about: aboutReady, reason: ReasonNameTaken, recheck: recheckTaken, warn: true, taken: taken,
-		message: fmt.Sprintf("%s is blocked: %s %s %s", m.name, kind, taken.GetName(), inv.ownership.describeForeign(taken))}
+		message: fmt.Sprintf("%s is blocked: %s %s %s", m.name, kind, taken.GetName(), cmp.Or(m.misfit, inv.ownership.describeForeign(taken)))}
 }

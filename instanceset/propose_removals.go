@@ -16,7 +16,7 @@ import (
 // not ready come first and the leader last, and among equals the last name first.
 func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 	var running, lost []intent
-	heir := sync.OnceValue(inv.heir)
+	heir, joining := sync.OnceValue(inv.heir), sync.OnceValue(func() *member { return cmp.Or(filter(inv.wanted, func(m *member) bool { return m.outside })...) })
 	for _, m := range slices.Backward(inv.members) {
 		if !m.leaving {
 			continue
@@ -25,10 +25,18 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 		if m.wanted() && m.live() {
 			in.obstacle = terminatingPVC(m, aboutReady) // a stopped set keeps its data
 		}
-		switch {
-		case m.Ready:
+		switch in.obstacle = cmp.Or(in.obstacle, inv.cannotAsk(p, m)); {
+		case m.hasLeft() && !m.wanted():
+			if in.cause = gate.Left; !m.live() {
+				in.action = release
+			}
+			running = append(running, in)
+		case m.serves():
 			if !p.stop && heir() != nil {
-				in.heir, in.obstacle = heir(), inv.refusal(m, heir().target)
+				in.heir, in.obstacle = heir(), cmp.Or(in.obstacle, inv.refusal(m, heir().target))
+			}
+			if next := joining(); next != nil && !m.offline && inv.dismisses(p) {
+				in.obstacle = note{reason: ReasonScaling, message: m.name + " leaves once " + next.name + " has joined"}
 			}
 			running = append(running, in)
 		case m.live() && !m.ended():
@@ -39,7 +47,7 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 		}
 	}
 	slices.SortStableFunc(running, func(a, b intent) int {
-		return cmp.Or(count(a.Ready)-count(b.Ready), cmp.Compare(p.role(a.role).Priority, p.role(b.role).Priority))
+		return cmp.Or(count(a.serves())-count(b.serves()), cmp.Compare(p.role(a.role).Priority, p.role(b.role).Priority))
 	})
 	return append(running, lost...)
 }
@@ -66,6 +74,7 @@ func proposePVCDeletions(p *policy, inv *inventory) (intents []intent) {
 		if heir, since := newest(); heir != nil && since.After(m.pvcs[at].CreationTimestamp.Time) {
 			in.obstacle = note{reason: ReasonScaling, message: m.name + " keeps its PVCs until " + heir.name + " is ready"}
 		}
+		in.obstacle = cmp.Or(inv.cannotAsk(p, m), in.obstacle)
 		intents = append(intents, in)
 	}
 	return intents
@@ -95,7 +104,10 @@ func releaseOrRestore(inv *inventory, in intent) []intent {
 	own := inv.usable(m, m.current)
 	switch {
 	case own == nil || m.foreignPod != nil:
-	case in.obstacle.reason != "":
+		if in.obstacle.reason == ReasonClaimTerminating {
+			in.obstacle = note{} // its pod has ended, and no other can be made
+		}
+	case in.obstacle.reason == ReasonClaimTerminating:
 		return []intent{replacement(inv, m)} // which has the same obstacle
 	case m.live():
 		return []intent{in, replacement(inv, m)}

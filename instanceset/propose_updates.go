@@ -3,6 +3,7 @@ package instanceset
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
@@ -14,28 +15,38 @@ import (
 // whose repair must wait keeps its place.
 func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 	var drained, repairs, updates []intent
-	changes := map[[2]string]podupdate.Change{}
+	type pair struct {
+		from, to string
+		resize   bool
+	}
+	changes := map[pair]podupdate.Change{}
+	// A pod that cannot join keeps those after it from being made, and they the update that would fix it.
+	unmade := sync.OnceValue(func() bool { return slices.ContainsFunc(inv.wanted, func(m *member) bool { return !m.hasRun() }) })
 	for _, m := range updateOrder(p, filter(inv.wanted, t.due)) {
-		in := intent{member: m, reason: ReasonUpdate, cause: gate.Update}
+		if m.resize.UnderWay() {
+			drained = append(drained, continueResize(inv, m))
+			continue
+		}
+		in := intent{member: m, reason: pick(m.restart && !m.outdated(), ReasonRestart, ReasonUpdate), cause: gate.Update}
 		change := podupdate.Change{Editable: true}
 		if m.outdated() && t.of[m.index].admitted {
-			pair := [2]string{m.current, m.target}
-			if _, known := changes[pair]; !known {
-				changes[pair] = compareRevisions(inv.history.Load(m.current), m.rendered.Blueprint, inv.scope.opts.RestartAnnotations)
+			key := pair{m.current, m.target, inv.canResize(m)}
+			if _, known := changes[key]; !known {
+				changes[key] = compareRevisions(inv.history.Load(m.current), m.rendered.Blueprint, inv.scope.opts.RestartAnnotations, key.resize)
 			}
-			in.next, change = m.rendered.Blueprint, changes[pair]
+			in.next, change = m.rendered.Blueprint, changes[key]
 		}
 		in = withMethod(p, inv, in, change)
 		if _, renamed := t.renamed[m.template]; renamed && in.next != nil {
 			in.obstacle = note{reason: ReasonClaimRenamed} // which is said once for all
 		}
 		switch updates = append(updates, in); {
-		case m.draining(inv.now) && (in.action == editPod || in.action == awaitDrain):
+		case m.draining(inv.now) && (in.action == editPod || in.action == resizePod || in.action == awaitDrain):
 			in.cause = gate.Drained
 			drained = append(drained, in)
 		case m.OutOfService && !m.Restarting && podupdate.ContainersReady(m.pod):
 			// Its gate is opened first, and then it is like any pod that serves.
-		case !m.Ready:
+		case !m.serves() || m.unjoined && unmade():
 			in.cause, in.neverReady = gate.Repair, podupdate.NeverReady(m.pod) && (!m.outdated() || t.evidence.safeToLeave(m))
 			repairs = append(repairs, in)
 		}
@@ -44,11 +55,15 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 }
 
 // compareRevisions takes a nil from for a revision that was lost.
-func compareRevisions(from, to *history.Blueprint, restartOn []string) podupdate.Change {
+func compareRevisions(from, to *history.Blueprint, restartOn []string, canResize bool) podupdate.Change {
 	if from == nil {
 		return podupdate.Change{Containers: true}
 	}
-	change := podupdate.Compare(&from.Template, &to.Template, restartOn)
+	compare := podupdate.Compare
+	if canResize {
+		compare = podupdate.CompareResized
+	}
+	change := compare(&from.Template, &to.Template, restartOn)
 	change.Editable = change.Editable && slices.Equal(from.Volumes, to.Volumes)
 	return change
 }
@@ -61,10 +76,16 @@ func withMethod(p *policy, inv *inventory, in intent, change podupdate.Change) i
 	}
 	method := change.Method(p.podUpdate, p.podUpgrade, in.pod, canDrain)
 	switch own := inv.usable(in.member, in.current); {
+	case in.restart, in.needsNewPod() && p.podUpgrade != podupdate.StrictInPlace:
+		method = podupdate.Recreate
+	case in.needsNewPod():
+		method = podupdate.Forbidden
 	case in.next == nil && (own == nil || p.onDelete && in.outdated()):
 		method = podupdate.InPlace // a new pod would be on another revision
 	case method == podupdate.InPlace && in.drifted && in.Restarting && p.podUpgrade != podupdate.StrictInPlace:
 		method = podupdate.Recreate // nothing shows whether the kubelet has seen the edit
+	case method == podupdate.InPlace && change.Restarts && !canDrain && in.Ready && inv.scope.opts.Evictor != nil && p.podUpgrade != podupdate.StrictInPlace:
+		method = podupdate.Recreate // a disruption budget would count the pod while it restarts
 	}
 
 	switch method {
@@ -80,6 +101,9 @@ func withMethod(p *policy, inv *inventory, in intent, change podupdate.Change) i
 	case podupdate.InPlace:
 		if in.action, in.harmless = editPod, !change.Restarts; change.Restarts {
 			in.action, in.obstacle = nextStepInPlace(inv, in, canDrain)
+		}
+		if in.action == editPod && change.Resizes {
+			in.action = resizePod
 		}
 	}
 	return in

@@ -79,10 +79,10 @@ func (s *story) disturb(r *rand.Rand) {
 	}
 }
 
-// withoutThePast drops what rightly remembers it: claims, the numbers of
-// revisions, and the label that tamper adds.
+// withoutThePast drops what rightly remembers it: claims, old revisions, the numbers of
+// the others, and the label that tamper adds.
 func withoutThePast(obj *unstructured.Unstructured) bool {
 	unstructured.RemoveNestedField(obj.Object, "revision")
 	unstructured.RemoveNestedField(obj.Object, "metadata", "labels", "app")
-	return obj.GetKind() != "PersistentVolumeClaim"
+	return obj.GetKind() != "PersistentVolumeClaim" && obj.GetAnnotations()["reconcilekit.io/retired"] == ""
 }

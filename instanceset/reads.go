@@ -23,7 +23,11 @@ const maxSelected = 50
 // readsFor says what the disruptive steps of a plan depend on. That is the pods, the
 // revisions, and the PVCs of the instances that it acts on, but for the two plans that
 // make up most of a rollout.
-func (inv *inventory) readsFor(w writes) (r reads) {
+func (inv *inventory) readsFor(w writes, anyDue bool) (r reads) {
+	// Who founds, joins or leaves depends on every instance.
+	if anyDue || inv.roster.Membership != nil && slices.ContainsFunc(w.steps, func(s reconcilekit.Step) bool { return s.Disruptive }) {
+		return reads{templates: true, pods: true, revisions: true, allPVCs: true}
+	}
 	var pods, newPVCs, revisions, others int
 	for _, step := range w.steps {
 		if !step.Disruptive {

@@ -3,8 +3,8 @@ package instanceset
 // The types of a set's conditions, beside Ready, Reconciling and Stalled. Ready
 // sums up the first two.
 const (
-	// ConditionInstancesReady is True when the wanted pods are available and
-	// there are no others.
+	// ConditionInstancesReady is True when the wanted pods are available and have
+	// joined, one leads if the roles call for it, and there are no others.
 	ConditionInstancesReady = "InstancesReady"
 	// ConditionInstancesUpdated is True when no update is left that the strategy
 	// allows. Its reason tells if a canary limit or OnDelete holds pods back.
@@ -34,6 +34,10 @@ const (
 	ReasonOffline = "Offline"
 	// ReasonStop deletes a pod because of spec.stop.
 	ReasonStop = "Stop"
+	// ReasonRestart deletes a pod that has the annotation [RestartAnnotationKey].
+	ReasonRestart = "Restart"
+	// ReasonRebuild deletes the pod or a PVC of an instance that is to start afresh; see [RebuildAnnotationKey].
+	ReasonRebuild = "Rebuild"
 	// ReasonExpand grows a PVC.
 	ReasonExpand = "Expand"
 	// ReasonModify changes the volumeAttributesClassName of a PVC.
@@ -85,6 +89,23 @@ const (
 	ReasonClaimImmutable = "ClaimImmutable"
 	// ReasonUnknownContainer says that a template has an image for a container that the pod lacks.
 	ReasonUnknownContainer = "UnknownContainer"
+	// ReasonNotAdopted says that spec.adopt matches a pod that the spec does not want.
+	ReasonNotAdopted = "NotAdopted"
+	// ReasonMembershipUnknown says that [Membership.Members] holds no answer.
+	ReasonMembershipUnknown = "MembershipUnknown"
+	// ReasonNoLeader says that no ready member has the leader's role, or that several do.
+	ReasonNoLeader = "NoLeader"
+	// ReasonRebuildRefused says that the others cannot spare an instance that is to be rebuilt.
+	ReasonRebuildRefused = "RebuildRefused"
+	// ReasonDisruptionBudget says that a PodDisruptionBudget refuses an eviction for now.
+	ReasonDisruptionBudget = "DisruptionBudget"
+	// ReasonNodeLost says that a pod's kubelet does not answer.
+	ReasonNodeLost = "NodeLost"
+	// ReasonProgressDeadlineExceeded says that an instance has not served for
+	// spec.progressDeadlineSeconds. A container's own reason, such as ImagePullBackOff, takes its place.
+	ReasonProgressDeadlineExceeded = "ProgressDeadlineExceeded"
+	// ReasonRolledBack says that spec.rollbackOnFailure has given up on the template.
+	ReasonRolledBack = "RolledBack"
 	// ReasonPaused says that spec.paused is set.
 	ReasonPaused = "Paused"
 	// ReasonTerminating says that the owner is being deleted.

@@ -73,8 +73,8 @@ func TestACanaryLimitSurvivesScalingDownToTheCanary(t *testing.T) {
 	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:2")
 	s.settle(canary("100%"))
 	s.settle(replicas(2))
-	require.Len(t, s.observed().Revisions, 1)
-	require.Equal(t, map[string]string{"reconcilekit.io/instances": "0-1"}, s.observed().Revisions[0].Annotations)
+	require.Len(t, s.revisionsInUse(), 1)
+	require.Equal(t, map[string]string{"reconcilekit.io/instances": "0-1"}, s.revisionsInUse()[0].Annotations)
 }
 
 func TestAFixReachesASetWhoseOldRevisionNoLongerStarts(t *testing.T) {
@@ -108,7 +108,7 @@ func TestPodsThatFailAtOnceAreReplacedWithBackoff(t *testing.T) {
 	s.edit(image("db:2"))
 	require.Equal(t, []string{"delete db-0"}, podSteps(s.pass()), "a fix does not wait")
 	s.settle()
-	require.Equal(t, map[string]string{"reconcilekit.io/instances": "0"}, s.observed().Revisions[0].Annotations)
+	require.Equal(t, map[string]string{"reconcilekit.io/instances": "0"}, s.revisionsInUse()[0].Annotations)
 }
 
 func TestAPodThatTheServerRefusesCostsNoMember(t *testing.T) {

@@ -47,6 +47,7 @@ func TestChildrenCarryTheirIdentity(t *testing.T) {
 		"app": "db", "app.kubernetes.io/managed-by": "kubeblocks", "workloads.kubeblocks.io/managed-by": "InstanceSet",
 		setKey: "db", "apps.kubeblocks.io/pod-name": "db-ro-0", instanceset.TemplateNameLabelKey: "ro",
 		"apps.kubeblocks.io/instance-template": "ro", "controller-revision-hash": s.last.Status.InstanceStatus[2].CurrentRevision,
+		"statefulset.kubernetes.io/pod-name": "db-ro-0", "apps.kubernetes.io/pod-index": "0",
 	}, pod.Labels)
 	require.Equal(t, "db-ro-0.db-headless", pod.Spec.Hostname+"."+pod.Spec.Subdomain)
 	require.True(t, metav1.IsControlledBy(pod, s.set()))

@@ -38,6 +38,7 @@ func newScope(set *InstanceSet, opts Options) (*scope, error) {
 	s.subdomain = cmp.Or(opts.ServiceName, names.Fit(set.Name+"-headless", validation.DNS1123LabelMaxLength))
 
 	errs := append(s.keys.validate(), validateLabelName(field.NewPath("metadata", "name"), set.Name)...)
+	errs = append(errs, opts.Membership.validate()...)
 	if problems := validation.IsDNS1035Label(cmp.Or(opts.ServiceName, "unset")); len(problems) > 0 {
 		errs = append(errs, field.Invalid(field.NewPath("options", "ServiceName"), opts.ServiceName, problems[0]))
 	}

@@ -36,12 +36,15 @@ const (
 	// On PVCs: the UID of the owner that had the PVC in service under
 	// whenScaled: Delete. No other deletes it.
 	disposableAnnotation = "reconcilekit.io/delete-when-scaled"
+	// On pods and PVCs: "true" from before a Leave is due for their instance.
+	leftAnnotation = "reconcilekit.io/left"
 )
 
 // withoutStamps drops our annotations from a template that was copied from a live child.
 func withoutStamps(annotations map[string]string) map[string]string {
 	annotations = maps.Clone(annotations)
-	for _, key := range []string{appliedAnnotation, stampAnnotation, podupdate.RestartsKey, inputsAnnotation, refusedAnnotation, ownerAnnotation, ownerVersionAnnotation, disposableAnnotation} {
+	for _, key := range []string{appliedAnnotation, stampAnnotation, podupdate.RestartsKey, inputsAnnotation, refusedAnnotation, ownerAnnotation, ownerVersionAnnotation, disposableAnnotation,
+		leftAnnotation, podupdate.ResizingKey, RestartAnnotationKey, RebuildAnnotationKey} {
 		delete(annotations, key)
 	}
 	return annotations

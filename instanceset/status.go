@@ -19,7 +19,7 @@ func (s *scope) status(p *policy, inv *inventory, blocked sets.Set[*member], n n
 	var byRank [ranks][]*member
 	listed := 0
 	for _, m := range inv.members {
-		if m.pod == nil && !m.wanted() {
+		if m.pod == nil && !m.wanted() && !m.leaving {
 			continue
 		}
 		status.Replicas += int32(count(m.pod != nil))
@@ -42,7 +42,7 @@ func (s *scope) status(p *policy, inv *inventory, blocked sets.Set[*member], n n
 }
 
 func (m *member) upToDate() bool {
-	return m.wanted() && m.live() && !m.outdated() && !m.drifted
+	return m.wanted() && m.live() && !m.outdated() && !m.drifted && m.failed == ""
 }
 
 const ranks = 5
@@ -64,7 +64,7 @@ func (m *member) rank(blocked bool) int {
 
 func instanceStatus(m *member) InstanceStatus {
 	return InstanceStatus{
-		PodName: m.name, TemplateName: m.templateName, CurrentRevision: m.podRevision, UpdateRevision: m.target, Role: m.role,
+		PodName: m.name, TemplateName: m.templateName, CurrentRevision: m.podRevision, UpdateRevision: m.asked(), Role: m.role,
 		Ready: m.Ready, Available: m.Available, UpToDate: m.upToDate(),
 	}
 }

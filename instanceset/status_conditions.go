@@ -13,11 +13,17 @@ import (
 
 var setConditions = conditions.Set{Dependents: []string{ConditionInstancesReady, ConditionInstancesUpdated}}
 
-// pvcConditions are False or absent, and no part of Ready.
-var pvcConditions = []struct {
+type topicCondition struct {
 	name  string
 	about topic
-}{{ConditionClaimsResized, aboutSize}, {ConditionClaimsMatch, aboutPVCs}}
+}
+
+var (
+	// pvcConditions are False or absent, and no part of Ready.
+	pvcConditions = []topicCondition{{ConditionClaimsResized, aboutSize}, {ConditionClaimsMatch, aboutPVCs}}
+	// refusableConditions can be changed by the server's answer to a step.
+	refusableConditions = append(pvcConditions, topicCondition{ConditionInstancesUpdated, aboutUpdates})
+)
 
 func (s *scope) markConditions(status *InstanceSetStatus, p *policy, n notes, now time.Time) {
 	m := setConditions.For(&status.Conditions, status.ObservedGeneration, now)

@@ -16,7 +16,7 @@ import (
 func describePods(p *policy, inv *inventory, made []intent, blocked sets.Set[*member]) (n notes) {
 	acted := sets.New[*member]()
 	for _, in := range made {
-		if acted.Insert(in.member); in.isUpdate() && in.action != awaitDrain && in.action != createPod {
+		if acted.Insert(in.member); in.isUpdate() && in.action != awaitDrain && in.action != awaitResize && in.action != createPod {
 			n.add(aboutUpdates, ReasonUpdate, "%s is being updated", in.name).progress = true
 			// Otherwise the condition would be True for a moment between any two pods of a rollout.
 			if in.Available && !in.harmless {
@@ -34,13 +34,15 @@ func describePods(p *policy, inv *inventory, made []intent, blocked sets.Set[*me
 		switch wanted := m.wanted() && !p.stop; {
 		case m.pod == nil && m.leaving && acted.Has(m):
 			n.add(aboutReady, ReasonScaling, "%s gets its pod back", m.name).progress = true
-		case m.pod == nil, wanted && m.Available:
+		case m.pod == nil, wanted && m.Available && !m.unjoined:
 		case !wanted && m.live():
 			n.add(aboutReady, ReasonScaling, "%s has yet to be deleted", m.name).progress = true
 		default:
 			said := n.add(aboutReady, pick(wanted, ReasonNotReady, ReasonScaling), "%s %s", m.name, m.trouble())
 			said.progress = acted.Has(m)
-			said.warn, said.recheck = inv.stuck(m)
+			if said.warn, said.recheck = inv.stuck(m); m.Ready && m.unjoined {
+				said.recheck = recheckHeld // nothing that is watched need change when it joins
+			}
 		}
 	}
 	before := len(n)
@@ -72,11 +74,13 @@ func (inv *inventory) stuck(m *member) (bool, time.Duration) {
 func describeUpdates(p *policy, inv *inventory, t targets, said notes) (n notes) {
 	var due, kept int
 	for i, m := range inv.wanted {
-		due += count(t.due(m))
+		if due += count(t.due(m)); m.arriving() && m.outdated() && t.due(m) && len(n) < named {
+			n.add(aboutUpdates, ReasonUpdate, "%s %s", m.name, m.arrival.describe()).progress = true
+		}
 		kept += count(m.live() && m.outdated() && !t.of[i].admitted)
 	}
 	switch reason, _ := said.summary(aboutUpdates); {
-	case reason != "":
+	case reason != "" || len(n) > 0:
 	case due > 0:
 		n.add(aboutUpdates, ReasonUpdate, "%d of %d instances have yet to be updated", due, len(inv.wanted)).progress = true
 	case kept > 0:

@@ -3,6 +3,7 @@ package instanceset
 import (
 	"slices"
 	"strconv"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -42,12 +43,13 @@ type stepWriter struct {
 	policy *policy
 	inv    *inventory
 	room   *room
+	evicts func() bool
 	writes
 }
 
 // writeSteps writes the revisions first, since they record what is done to the pods.
 func (s *scope) writeSteps(p *policy, inv *inventory, t targets, v verdict, limit int) (writes, error) {
-	w := &stepWriter{scope: s, policy: p, inv: inv, room: newRoom(limit)}
+	w := &stepWriter{scope: s, policy: p, inv: inv, room: newRoom(limit), evicts: sync.OnceValue(func() bool { return inv.evicts(p) })}
 	storable := min(inv.unstored, limit)
 	w.room.creates.Take(storable)
 	intents := map[*member]intent{}
@@ -100,10 +102,13 @@ func (in intent) batch() string {
 }
 
 func (in intent) onPod() bool {
-	return in.action != 0 && in.action != release && in.action != deletePVCs
+	return in.action != 0 && in.action < release
 }
 
 func (w *stepWriter) writeInstance(in intent, stored storedRevisions, blocked bool) error {
+	if in.action == markInstance {
+		return w.markInstance(in)
+	}
 	pvcs, err := w.writePVCs(in, blocked)
 	switch {
 	case err != nil:
@@ -120,6 +125,16 @@ func (w *stepWriter) writeInstance(in intent, stored storedRevisions, blocked bo
 		w.drainPod(in)
 	case in.action == awaitDrain:
 		w.notes.add(aboutUpdates, ReasonUpdate, "%s is out of service, and is edited once its traffic has drained", in.name).recheck = podupdate.DrainLeft(in.pod, w.inv.now)
+	case in.action == resizePod:
+		return w.resizePod(in, stored.all)
+	case in.action == awaitResize:
+		w.notes.add(aboutUpdates, ReasonUpdate, "%s is being resized", in.name).recheck = in.resize.TimeLeft(in.pod, w.inv.now)
+	case in.action == abandonResize:
+		return w.abandonResize(in.member)
+	case in.arriving():
+		if !stored.incomplete && w.room.take(podMends) {
+			return w.adoptPod(in.member, stored.all)
+		}
 	case in.live():
 		return w.tendPod(in.member, pvcs.settled)
 	}

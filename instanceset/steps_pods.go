@@ -47,6 +47,14 @@ func (w *stepWriter) noteSuccessor(in intent) {
 func (w *stepWriter) deletePod(in intent, needs []int) {
 	var message string
 	switch {
+	case in.cause == gate.Rebuild:
+		message = "the instance is to start again on empty volumes"
+	case in.cause == gate.Left:
+		message = "the instance has left the service"
+	case in.isUpdate() && in.restart:
+		message = "a restart was asked for"
+	case in.isUpdate() && in.resize.End != "":
+		message = "needs a new pod, since it could not be resized"
 	case in.isUpdate() && in.next == nil:
 		message = "needs a new pod to restore an image that was edited"
 	case in.isUpdate():
@@ -62,10 +70,15 @@ func (w *stepWriter) deletePod(in intent, needs []int) {
 	default:
 		message = pick(in.wanted(), "the set is stopped", "the instance has left the set")
 	}
-	if in.isUpdate() || in.moving() || in.heir != nil {
+	comesBack := in.isUpdate() || in.moving() || in.cause == gate.Rebuild
+	if comesBack || in.heir != nil {
 		w.noteSuccessor(in)
 	}
-	w.add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: in.pod, Needs: needs, Disruptive: true, Batch: in.batch()}, in.reason, message)
+	step := reconcilekit.Step{Verb: reconcilekit.Delete, Object: in.pod, Needs: needs, Disruptive: true, Batch: in.batch()}
+	if comesBack && in.serves() && w.evicts() {
+		step.Verb, w.refusable = reconcilekit.Evict, overlay(w.refusable, map[int]topic{len(w.steps): aboutUpdates})
+	}
+	w.add(step, in.reason, message)
 }
 
 func (w *stepWriter) editPod(in intent, needs []int) error {

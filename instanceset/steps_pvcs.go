@@ -32,9 +32,10 @@ func (w *stepWriter) writePVCs(in intent, blocked bool) (pvcWork, error) {
 			}
 			continue
 		}
-		if in.action == deletePVCs && w.disposable(w.policy, in.member, pvc) {
+		if in.action == wipePVCs || in.action == deletePVCs && w.disposable(w.policy, in.member, pvc) {
 			if w.room.take(pvcWrites) {
-				w.add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: pvc, Disruptive: true, Batch: in.batch()}, in.reason, in.name+" has left the set, and whenScaled is Delete")
+				w.add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: pvc, Disruptive: true, Batch: in.batch()}, in.reason,
+					in.name+pick(in.wanted(), " starts again on empty volumes", " has left the set, and whenScaled is Delete"))
 			}
 			continue
 		}
@@ -72,7 +73,9 @@ func (w *stepWriter) lostPVCs(m *member) (lost []*pvcTemplate, complete bool) {
 		if own != nil {
 			continue
 		}
-		complete = false
+		if complete = false; foreign != nil && w.policy.adopt != nil && m.mounts(foreign.Name) {
+			w.notes = append(w.notes, nameTaken(w.inv, m, "PVC", foreign))
+		}
 		if m.mounts(w.inv.pvcName(m, v)) && foreign == nil && w.room.creates.Take(1) {
 			lost = append(lost, &m.rendered.pvcs[i])
 		}

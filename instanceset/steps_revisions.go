@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 )
 
@@ -58,12 +57,12 @@ func (inv *inventory) anyOnItsWayOut() bool {
 // a crash cannot leave it in none.
 func (w *stepWriter) writeRevisions(usage history.Usage, limit int, trimsWait bool) (storedRevisions, error) {
 	stored, base := storedRevisions{byHash: map[string][]int{}}, w.childMeta(w.set.Name)
-	list, err := usage.Writes(&base, limit)
+	list, err := usage.Writes(&base, limit, w.policy.historyLimit)
 	targets, gains := sync.OnceValue(w.inv.targetHashes), 0
 	for _, write := range list {
 		// Each intent that fits may bring a gain, and the rest must fit beside those.
-		switch gains += count(write.Gains && write.Verb != reconcilekit.Create); {
-		case write.Verb == reconcilekit.Create || write.Gains && gains <= len(w.made):
+		switch gains += count(write.Gains && !write.Stores); {
+		case write.Stores || write.Gains && gains <= len(w.made):
 		case write.Trims && trimsWait:
 			continue
 		case stored.incomplete || !w.room.take(revisionWrites):

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
@@ -23,7 +22,7 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool
 		if m.wanted() {
 			w.listWanted(usage, m, in)
 		}
-		letGo := in.member != nil && (in.cause == gate.Remove || in.cause == gate.RemoveUnready || in.cause == gate.Release)
+		letGo := in.letsGo()
 		switch {
 		case m.leaving && !letGo:
 			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Leaving })
@@ -31,6 +30,7 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool
 			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Departed })
 		}
 	}
+	w.recordRollback(usage, t.evidence)
 	if w.recordProof(usage, t.evidence); trimsWait {
 		w.listArriving(usage, intents)
 	}
@@ -41,7 +41,7 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool
 // exists, so that it can go back if the server refuses that pod.
 func (w *stepWriter) listWanted(usage history.Usage, m *member, in intent) {
 	target, home, previous := usage.Of(m.target), m.current, m.previous
-	if in.next != nil && in.next.Hash != home && in.action != drainPod && in.action != awaitDrain {
+	if in.next != nil && in.next.Hash != home && in.action != drainPod && in.action != awaitDrain && in.action != resizePod {
 		home, previous = in.next.Hash, cmp.Or(previous, home)
 	}
 	if r := usage.Of(previous); r != nil && previous != home {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 	"github.com/reconcilekit/reconcilekit/internal/casefile"
 )
@@ -45,8 +46,17 @@ func TestWhatReleasesStoredIsStillSettled(t *testing.T) {
 				}
 				result, err := instanceset.Plan(&c.Set, c.Seen, opts)
 				require.NoError(t, err)
-				// The one migration: a retained PVC is marked for Argo CD.
+				// The migrations: a retained PVC is marked for Argo CD, and a pod gets a StatefulSet's labels.
 				for _, step := range result.Steps {
+					if at := slices.IndexFunc(c.Seen.Pods, func(pod corev1.Pod) bool { return pod.UID == step.Object.GetUID() }); at >= 0 {
+						pod := &c.Seen.Pods[at]
+						pod.Labels[appsv1.StatefulSetPodNameLabel], pod.Labels[appsv1.PodIndexLabel] = pod.Name, pod.Name[strings.LastIndex(pod.Name, "-")+1:]
+						require.Equal(t, reconcilekit.Patch, step.Verb)
+						require.Equal(t, pod.Labels, step.Object.GetLabels())
+						require.Equal(t, pod.Spec, step.Object.(*corev1.Pod).Spec)
+						require.Subset(t, step.Object.GetAnnotations(), pod.Annotations)
+						continue
+					}
 					at := slices.IndexFunc(c.Seen.Claims, func(pvc corev1.PersistentVolumeClaim) bool { return pvc.UID == step.Object.GetUID() })
 					require.GreaterOrEqual(t, at, 0, "%v", step)
 					metav1.SetMetaDataAnnotation(&c.Seen.Claims[at].ObjectMeta, "argocd.argoproj.io/sync-options", "Prune=false,Delete=false")

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -24,6 +26,9 @@ type story struct {
 	*world
 	t      *testing.T
 	inPass bool
+	// client, if set, takes the place of the cluster's, and restarted is called before each pass.
+	client    *reconciletest.Client
+	restarted func()
 }
 
 func begin(t *testing.T, set *instanceset.InstanceSet, objects ...reconcilekit.Object) *story {
@@ -51,7 +56,10 @@ func running(t *testing.T, tweaks ...tweak) *story {
 func (s *story) reconcile(ctx context.Context) (time.Duration, error) {
 	s.inPass = true
 	defer func() { s.inPass = false }()
-	return s.reconciler(reconciletest.Env{Client: &s.Client, Clock: s.Clock()})(ctx)
+	if s.restarted != nil {
+		s.restarted()
+	}
+	return s.reconciler(reconciletest.Env{Client: cmp.Or(s.client, &s.Client), Clock: s.Clock()})(ctx)
 }
 
 func (s *story) pass() instanceset.Result {
@@ -93,6 +101,10 @@ func (s *story) claim(name string) *corev1.PersistentVolumeClaim {
 	claim := &corev1.PersistentVolumeClaim{}
 	require.NoError(s.t, s.Get(s.t.Context(), key(name), claim))
 	return claim
+}
+
+func (s *story) revisionsInUse() []appsv1.ControllerRevision {
+	return slices.DeleteFunc(s.observed().Revisions, func(r appsv1.ControllerRevision) bool { return r.Annotations["reconcilekit.io/retired"] != "" })
 }
 
 func (s *story) editPod(name string, edit func(*corev1.Pod)) {

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
@@ -62,10 +63,11 @@ func (a attempt) after(earlier []reconcilekit.Step) Result {
 func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Time) (attempt, error) {
 	var d decision
 	set, opts := o.set, o.opts
-	run := pass.Pass{Client: c, Live: opts.Live, Status: opts.PodStatus, Recorder: opts.Recorder, Owner: o.owner.Object, Scheme: opts.Scheme, Now: now, Found: o.ranInto}
+	run := pass.Pass{Client: c, Live: opts.Live, Status: opts.PodStatus, Evictor: opts.Evictor, Resizer: resizer{opts.Resizer, c},
+		Recorder: opts.Recorder, Owner: o.owner.Object, Scheme: opts.Scheme, Now: now, Found: o.ranInto}
 	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, _ reconcilekit.Reader) (_ pass.Decision, err error) {
 		d, err = o.observeAndPlan(ctx, now)
-		return pass.Decision{Plan: d.Plan, Adopts: d.adopts, Live: true}, err
+		return pass.Decision{Plan: d.Plan, Adopts: d.adopts, Advises: len(d.Due) > 0, Live: true}, err
 	})
 	if err != nil && len(plan.Steps) == 0 {
 		return attempt{Result: failed(set, opts, now, err)}, err
@@ -76,18 +78,18 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 			result.made = append(result.made, plan.Steps[i])
 		}
 	}
-	if result.Plan = plan; len(plan.Steps) < len(d.Steps) {
-		result.Held = nil // the owner was stale, so the caller must not act on them either
+	if result.Plan = plan; outcomes == nil || err != nil && all(outcomes, func(o reconcilekit.Outcome) bool { return o == reconcilekit.Outcome{} }) {
+		result.Held, result.Due = nil, nil // the owner was stale or unread, so the caller must not act on them either
 	}
 	refused, err := takeRefusals(ctx, d.refusable, outcomes, err)
 	for _, n := range refused {
 		result.Waitf(n.reason, "%s", n.message)
-		result.RecheckAfter(recheckRefused)
+		result.RecheckAfter(n.recheck)
 	}
 	err = errors.Join(err, confirmPods(ctx, c, o.live, plan.Steps, outcomes), o.fallBack(ctx, run, &result.Plan, d.fallbacks, outcomes))
 	if err != nil || refused != nil {
 		m := setConditions.For(&result.Status.Conditions, result.Status.ObservedGeneration, now).Since(set.Status.Conditions)
-		for _, c := range pvcConditions {
+		for _, c := range refusableConditions {
 			if reason, message := refused.summary(c.about); reason != "" {
 				m.MarkFalse(c.name, reason, message)
 			}
@@ -99,14 +101,17 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 	return result, errors.Join(err, d.notes.err())
 }
 
-// takeRefusals turns the edits of PVCs that the server refused from errors into
-// waits. They are tried again, since a storage class or a quota can change.
+// takeRefusals turns the evictions and the edits of PVCs that the server refused from errors
+// into waits. They are tried again, since a budget, a storage class or a quota can change.
 func takeRefusals(ctx context.Context, refusable map[int]topic, outcomes []reconcilekit.Outcome, err error) (refused notes, _ error) {
 	others := []error{ctx.Err()}
 	for i, outcome := range outcomes {
-		if about, ok := refusable[i]; ok && isRefusal(outcome.Err) {
-			refused.add(about, pick(about == aboutSize, ReasonExpansionRefused, ReasonRefused), "%v", outcome.Err)
-		} else {
+		switch about, ok := refusable[i]; {
+		case ok && about == aboutUpdates && apierrors.IsTooManyRequests(outcome.Err):
+			refused.add(about, ReasonDisruptionBudget, "%v", outcome.Err).recheck = recheckDue
+		case ok && about != aboutUpdates && isRefusal(outcome.Err):
+			refused.add(about, pick(about == aboutSize, ReasonExpansionRefused, ReasonRefused), "%v", outcome.Err).recheck = recheckRefused
+		default:
 			others = append(others, outcome.Err)
 		}
 	}
@@ -138,7 +143,8 @@ func confirmPods(ctx context.Context, c reconcilekit.Writer, live reconcilekit.R
 	var errs []error
 	for i, outcome := range outcomes {
 		answer, ok := outcome.Object.(*corev1.Pod)
-		if !ok || steps[i].Verb == reconcilekit.Delete || steps[i].Verb == reconcilekit.UpdateStatus || ctx.Err() != nil {
+		// A merge patch only adds a mark, and its answer may show what others have edited.
+		if !ok || steps[i].Verb != reconcilekit.Create && (steps[i].Verb != reconcilekit.Patch || steps[i].PatchType == types.MergePatchType) || ctx.Err() != nil {
 			continue
 		}
 		stamped := answer.DeepCopy()

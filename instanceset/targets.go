@@ -41,7 +41,7 @@ func chooseTargets(p *policy, inv *inventory) targets {
 
 // due reports whether a running pod has an update coming, or an image to restore.
 func (t targets) due(m *member) bool {
-	return m.wanted() && m.live() && !m.ended() && (m.outdated() && t.of[m.index].admitted || m.drifted)
+	return m.wanted() && m.live() && !m.ended() && (m.outdated() && t.of[m.index].admitted || m.drifted || m.needsNewPod() || m.resize.UnderWay())
 }
 
 // revisionsForNewPod brings an instance back on the revision that it had, unless its
@@ -74,7 +74,7 @@ func (inv *inventory) usable(m *member, hash string) *history.Blueprint {
 }
 
 // rollsBack reports whether the target is older than the instance's revision.
-// Unused revisions are deleted, so other instances are still on it.
+// Unused revisions are retired, so other instances are still on it.
 func (inv *inventory) rollsBack(m *member) bool {
 	return m.outdated() && inv.history.Number(m.target) < inv.history.Number(m.current)
 }

@@ -37,7 +37,7 @@ type evidence struct {
 }
 
 func weighEvidence(p *policy, inv *inventory) evidence {
-	e := evidence{inv: inv, needRole: len(p.roles) > 0 && slices.ContainsFunc(inv.members, func(m *member) bool { return m.role != "" })}
+	e := evidence{inv: inv, needRole: len(p.roles) > 0 && inv.anyRoleReported()}
 	if !slices.ContainsFunc(inv.wanted, (*member).outdated) {
 		return e
 	}
@@ -55,7 +55,9 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 	return e
 }
 
-func (e evidence) up(m *member) bool { return m.Available && (m.role != "" || !e.needRole) }
+func (e evidence) up(m *member) bool {
+	return m.Available && !m.outside && (m.role != "" || !e.needRole)
+}
 
 func (e evidence) trialOf(m *member) trial {
 	return cmp.Or(e.byTemplate[m.template], e.byEdit[e.inv.history.Number(m.target)])

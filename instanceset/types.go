@@ -135,6 +135,25 @@ type InstanceSetSpec struct {
 	// PodUpgradePolicy says how a pod is changed when its containers differ. By default
 	// it is recreated, unless a readiness gate can first take it out of service.
 	PodUpgradePolicy PodUpdatePolicyType `json:"podUpgradePolicy,omitempty"`
+
+	// Adopt takes over the pods and PVCs that match it, have no controller, and have the
+	// names of the set's instances, as a StatefulSet leaves them when it is deleted with
+	// --cascade=orphan. A pod that runs what the template asks is not restarted.
+	Adopt *metav1.LabelSelector `json:"adopt,omitempty"`
+
+	// ProgressDeadlineSeconds is how long an instance may fail to serve before the set is
+	// Stalled; 1800 if absent.
+	// +kubebuilder:validation:Minimum=1
+	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
+
+	// RevisionHistoryLimit is how many ControllerRevisions are kept that no instance uses; 10 if absent.
+	// +kubebuilder:validation:Minimum=0
+	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
+
+	// RollbackOnFailure returns the instances to their last good revision if an updated one
+	// passes the progress deadline. They stay there, and the set is not Ready, until the
+	// template that failed is changed or this is turned off.
+	RollbackOnFailure bool `json:"rollbackOnFailure,omitempty"`
 }
 
 // +kubebuilder:object:generate=true

@@ -39,8 +39,8 @@ type ReplicaRole struct {
 	// ParticipatesInQuorum marks voters, of which a majority must stay up.
 	ParticipatesInQuorum bool `json:"participatesInQuorum,omitempty"`
 
-	// IsExclusive marks a role that one member holds at a time. It is there
-	// for whatever reports roles; planning does not depend on it.
+	// IsExclusive marks a role that one member holds at a time. That of the highest
+	// priority is the leader's: once members report roles, the set is not Ready without one.
 	IsExclusive bool `json:"isExclusive,omitempty"`
 }
 

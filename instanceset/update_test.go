@@ -54,7 +54,7 @@ func TestUpdateOrder(t *testing.T) {
 				s.settle(image("db:2"))
 				s.requireBatches(c.batches)
 				require.NotContains(t, s.images(), "db:1")
-				require.Len(t, s.observed().Revisions, 1, "unused revisions are deleted")
+				require.Len(t, s.revisionsInUse(), 1)
 			})
 		})
 	}

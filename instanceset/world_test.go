@@ -39,6 +39,8 @@ type world struct {
 	fresh  bool // the pass has taken nothing down yet
 	// plain hides the optional methods of the client.
 	plain bool
+	// service, if set, has members that join and leave.
+	service *raft
 }
 
 func newWorld(set *instanceset.InstanceSet, objects ...reconcilekit.Object) *world {
@@ -97,12 +99,18 @@ func (w *world) reconciler(env reconciletest.Env) reconciletest.ReconcileFunc {
 		}
 		opts := w.opts
 		opts.Live, opts.Clock = env.Live, env.Clock
+		if w.service != nil {
+			opts.Membership = w.service.membership()
+		}
 		var c reconcilekit.Client = env.Client
 		if w.plain {
 			c = struct{ reconcilekit.Client }{c}
 		}
 		result, err := instanceset.Sync(ctx, c, set, opts)
 		w.last, set.Status = result, result.Status
+		for _, action := range result.Due {
+			w.service.do(action)
+		}
 		if err == nil {
 			w.assigned = result.Status.AssignedOrdinals
 		}
@@ -152,7 +160,8 @@ func (w *world) guard(write reconciletest.Write, ours bool) error {
 	case *corev1.PersistentVolumeClaim:
 		policy := ptr.Deref(set.Spec.PersistentVolumeClaimRetentionPolicy, instanceset.PersistentVolumeClaimRetentionPolicy{})
 		instance := before.Labels["apps.kubeblocks.io/pod-name"]
-		if ours && write.Verb == reconciletest.Delete && (policy.WhenScaled != "Delete" || slices.Contains(set.Spec.OfflineInstances, instance)) {
+		asked := metav1.HasAnnotation(before.ObjectMeta, instanceset.RebuildAnnotationKey) || w.service != nil && w.service.spent[before.UID]
+		if ours && write.Verb == reconciletest.Delete && !asked && (policy.WhenScaled != "Delete" || slices.Contains(set.Spec.OfflineInstances, instance)) {
 			return fmt.Errorf("%v deletes a retained claim", write)
 		}
 	case *corev1.Pod:

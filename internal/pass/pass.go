@@ -32,7 +32,9 @@ const Soon = time.Second
 type Pass struct {
 	Client   reconcilekit.Client
 	Live     reconcilekit.Reader       // nil for the client's own: see [Live]
-	Status   reconcilekit.StatusWriter // for steps that need one
+	Status   reconcilekit.StatusWriter // this and the next two are for steps that need them
+	Evictor  reconcilekit.PodEvictor
+	Resizer  reconcilekit.PodResizer
 	Recorder reconcilekit.EventRecorder
 	Owner    reconcilekit.Object
 	Scheme   *runtime.Scheme
@@ -48,12 +50,14 @@ type Decision struct {
 	// Adopts says that a step adds an owner reference to an existing object, so
 	// the owner has to be confirmed first.
 	Adopts bool
+	// Advises says that the caller will act on the decision, so it is as good as a disruptive step.
+	Advises bool
 	// Live says that the planner has itself read live all that the plan depends on.
 	Live bool
 }
 
 func (d Decision) disrupts() bool {
-	return slices.ContainsFunc(d.Steps, func(s reconcilekit.Step) bool { return s.Disruptive })
+	return d.Advises || slices.ContainsFunc(d.Steps, func(s reconcilekit.Step) bool { return s.Disruptive })
 }
 
 // Decide reads the children through r and plans. It may return a plan beside an
@@ -94,7 +98,7 @@ func (p Pass) Run(ctx context.Context, decide Decide) (reconcilekit.Plan, []reco
 
 // Apply makes the steps of plan, and adds to it a wait for each lost race.
 func (p Pass) Apply(ctx context.Context, plan *reconcilekit.Plan) ([]reconcilekit.Outcome, error) {
-	opts := reconcilekit.ApplyOptions{Recorder: p.Recorder, Owner: p.Owner, Status: p.Status, Seed: p.Now.Unix() / 60}
+	opts := reconcilekit.ApplyOptions{Recorder: p.Recorder, Owner: p.Owner, Status: p.Status, Evictor: p.Evictor, Resizer: p.Resizer, Seed: p.Now.Unix() / 60}
 	if c, ok := p.Client.(interface{ Concurrency() int }); ok && !serial.Required(ctx) {
 		opts.Concurrency = c.Concurrency()
 	}

@@ -56,7 +56,7 @@ const (
 type Role struct {
 	// Reported says that it has one, and Declared that the spec lists it.
 	Reported, Declared bool
-	Votes              bool
+	Votes, Leads       bool
 	Priority           int
 }
 
@@ -90,6 +90,9 @@ type Set struct {
 	Stopped     bool
 	// Short says that a template is waiting for ordinals.
 	Short bool
+
+	// CanSwitchOver says that a leader hands over before it goes.
+	CanSwitchOver bool
 
 	// Hold is Options.Hold, for a request's index. It may be nil.
 	Hold func(request int) string
@@ -127,6 +130,8 @@ type Wait struct {
 	Routine bool
 	// Held says that Options.Hold is the cause, and Obstructed that the obstacle is.
 	Held, Obstructed bool
+	// Warn says that someone asked for it, and should hear why not.
+	Warn bool
 	// Recheck, if set, is when the wait ends by itself.
 	Recheck time.Duration
 }
@@ -181,7 +186,7 @@ func Decide(set Set, requests []Request) []Wait {
 				break
 			}
 		}
-		switch removal := r.Cause == Remove || r.Cause == RemoveUnready; {
+		switch removal := r.Cause == Remove || r.Cause == RemoveUnready || r.Cause == Left; {
 		case answers[i].Allowed():
 			g.allow(r, m, removal)
 		case removal && answers[i].Held:
@@ -195,7 +200,7 @@ func Decide(set Set, requests []Request) []Wait {
 
 func (g *gate) allow(r Request, m *Member, removal bool) {
 	g.allowed.Insert(r.Member)
-	if r.Cause == Update || r.Cause == Move {
+	if r.Cause == Update || r.Cause == Move || r.Cause == Rebuild {
 		g.budget.take(r.Member)
 	}
 	if m.Wanted || m.Moving {

@@ -11,6 +11,7 @@ type removals struct {
 	needRole bool
 
 	serving, servingVoters int
+	leader                 *Member // if it serves
 	// voters are those that have run and have not left, and wantedVoters those of the spec.
 	voters, wantedVoters int
 	firstDown            *Member // of the wanted
@@ -34,6 +35,9 @@ func newRemovals(set *Set) *removals {
 		r.servingVoters += count(r.serves(m) && m.mayVote())
 		r.voters += count(m.mayVote() && (stays && m.HasRun || m.Leaving))
 		r.wantedVoters += count(m.mayVote() && stays)
+		if m.Role.Leads && r.serves(m) {
+			r.leader = m
+		}
 		switch {
 		case stays:
 			if !r.serves(m) {

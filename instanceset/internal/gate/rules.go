@@ -16,7 +16,11 @@ const (
 	Remove                     // it is scaled in, renamed, offline or stopped
 	RemoveUnready              // as Remove, for a pod that is not ready
 	Release                    // as Remove, for a member that has lost its pod, and otherwise gets it back
-	DeletePVCs                 // it has left, and whenScaled is Delete
+	DeletePVCs                 // it has left, and whenScaled is Delete; or the first of its PVCs has gone for a Wipe
+	Left                       // the service has forgotten it, and its pod is still there
+	Rebuild                    // it is to start again on empty volumes, and has a pod
+	Wipe                       // as Rebuild, once its pod has gone
+	Resizing                   // an earlier pass began to resize its pod
 )
 
 // table holds the rules that a request of each cause must pass, in order. To add
@@ -37,8 +41,12 @@ var table = map[Cause]struct {
 	MoveUnready:   {false, []rule{noObstacle, paced, hook}},
 	Remove:        {true, []rule{removalTurn, oneVoterAtATime, leaderLast, enoughStillServe, noObstacle, hook}},
 	RemoveUnready: {false, []rule{noObstacle, mayYetBeNeeded, removalTurn, oneVoterAtATime, hook}},
-	Release:       {false, []rule{notNeededBack, hook}},
+	Release:       {false, []rule{notNeededBack, noObstacle, hook}},
 	DeletePVCs:    {false, []rule{podGone, noObstacle, hook}},
+	Left:          {false, []rule{noObstacle, hook}},
+	Rebuild:       {false, []rule{othersCanSpare, noObstacle, hook}},
+	Wipe:          {false, []rule{podGone, othersCanSpare, noObstacle, hook}},
+	Resizing:      {false, nil},
 }
 
 // HasRules is false for a cause whose requests are always allowed.
@@ -53,6 +61,7 @@ const (
 	reasonHeld           = "Held"
 	reasonMaxUnavailable = "MaxUnavailable"
 	reasonQuorum         = "Quorum"
+	reasonRebuildRefused = "RebuildRefused"
 )
 
 func noObstacle(_ *gate, r request) Wait {

@@ -31,6 +31,11 @@ const (
 	unprovenKey = "reconcilekit.io/unproven"
 	// When its pods began to end without having been ready.
 	failingKey = "reconcilekit.io/failing-since"
+	// See Record.LastGood and Record.Failure.
+	lastGoodKey = "reconcilekit.io/last-good"
+	failedKey   = "reconcilekit.io/failed"
+	// "true" if nothing uses it, and it is kept as history.
+	retiredKey = "reconcilekit.io/retired"
 	// "true" if it was customized, and so fits no other instance.
 	customizedKey = "reconcilekit.io/customized"
 )
@@ -53,6 +58,10 @@ type Revision struct {
 	// revision that awaits collection. The set then does without.
 	Taken bool
 
+	// retired takes the place of Object while the revision is only history. To come back
+	// to it is then a new edit, which has to prove itself like any other.
+	retired *appsv1.ControllerRevision
+
 	index     int
 	blueprint *Blueprint
 	decoded   bool
@@ -62,9 +71,34 @@ type Revision struct {
 func New(revisions []Revision) *History {
 	h := &History{byHash: make(map[string]*Revision, len(revisions))}
 	for i := range revisions {
-		h.add(&revisions[i])
+		r := &revisions[i]
+		if h.add(r); r.annotation(retiredKey) != "" {
+			r.retired, r.Object, r.Number = r.Object, nil, 0
+		}
 	}
 	return h
+}
+
+// Recall is for a revision that a pod is on, whether or not it was retired.
+func (h *History) Recall(hash string) {
+	if r := h.byHash[hash]; r != nil && r.retired != nil {
+		r.Object, r.Number, r.retired = r.retired, r.retired.Revision, nil
+	}
+}
+
+// AddFound adds what an adopted pod runs, as older than any edit. It reports whether
+// that is yet to be stored.
+func (h *History) AddFound(b *Blueprint) bool {
+	r := h.byHash[b.Hash]
+	if r == nil {
+		r = &Revision{Hash: b.Hash}
+		h.add(r)
+	}
+	unstored := r.Object == nil && r.blueprint == nil && !r.Taken
+	if unstored {
+		r.blueprint = b
+	}
+	return unstored
 }
 
 func (h *History) add(r *Revision) {
@@ -161,14 +195,16 @@ func (h *History) AddTargets(instances iter.Seq[Instance]) (unstored int) {
 		}
 		r := h.byHash[in.Target.Hash]
 		if r == nil {
-			r, unstored = &Revision{Hash: in.Target.Hash}, unstored+1
+			r = &Revision{Hash: in.Target.Hash}
 			h.add(r)
 		}
 		switch {
 		case r.Object != nil:
 			h.next = max(h.next, r.Number)
 		case r.blueprint == nil:
-			added = append(added, r)
+			if added = append(added, r); !r.Taken {
+				unstored++
+			}
 		}
 		if r.blueprint = in.Target; r.Object == nil && in.Live {
 			running.Insert(r)

@@ -32,7 +32,7 @@ func stored(t *testing.T, b *history.Blueprint, number int64) history.Revision {
 	h.AddTargets(slices.Values([]history.Instance{{Target: b}}))
 	usage := h.NewUsage()
 	usage.Of(b.Hash).Instances = ordinals.Parse("0-1")
-	writes, err := usage.Writes(base, 1)
+	writes, err := usage.Writes(base, 1, 0)
 	require.NoError(t, err)
 	require.Len(t, writes, 1)
 	return history.Revision{Hash: b.Hash, Number: number, Object: writes[0].Object.(*appsv1.ControllerRevision)}
@@ -88,7 +88,7 @@ func TestWrites(t *testing.T) {
 				usage.Of(hash).Instances = ordinals.Parse(list)
 			}
 		}
-		writes, err := usage.Writes(base, c.limit)
+		writes, err := usage.Writes(base, c.limit, 0)
 		require.NoError(t, err)
 		var got []string
 		for _, w := range writes {

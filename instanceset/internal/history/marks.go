@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -55,3 +56,19 @@ func (r *Revision) Departed() ordinals.List { return ordinals.Parse(r.annotation
 
 // Arriving is as in [Record].
 func (r *Revision) Arriving() ordinals.List { return ordinals.Parse(r.annotation(arrivingKey)) }
+
+// LastGood is as in [Record].
+func (r *Revision) LastGood() ordinals.List { return ordinals.Parse(r.annotation(lastGoodKey)) }
+
+// Failure is as in [Record].
+func (h *History) Failure(hash string) string {
+	if r := h.Stored(hash); r != nil {
+		return r.annotation(failedKey)
+	}
+	return ""
+}
+
+// AnyFailed reports whether any revision has a [Record.Failure].
+func (h *History) AnyFailed() bool {
+	return slices.ContainsFunc(h.revisions, func(r *Revision) bool { return r.annotation(failedKey) != "" })
+}

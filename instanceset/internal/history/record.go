@@ -20,6 +20,10 @@ type Record struct {
 	Leaving, Departed ordinals.List
 	Proof             Proof
 	FailingSince      time.Time
+	// LastGood are the instances that return to it if the rollout under way fails.
+	LastGood ordinals.List
+	// Failure, if set, says why the instances that should run it were rolled back.
+	Failure string
 
 	needed bool
 	first  [1]ordinals.Entry // backs Instances, so that a revision for each instance allocates nothing
@@ -29,6 +33,8 @@ type Record struct {
 // fill the longer lists, and what does not fit is left out.
 const (
 	longList     = 100 << 10
+	plannedList  = 88 << 10
+	lastGoodList = 12 << 10
 	shortList    = 25 << 10
 	shortestList = 4 << 10
 )
@@ -39,9 +45,9 @@ type storedList struct {
 	limit int
 }
 
-func (r *Record) lists() [5]storedList {
+func (r *Record) lists() [6]storedList {
 	return [...]storedList{
-		{instancesKey, r.Instances, longList}, {plannedKey, r.Planned, longList},
+		{instancesKey, r.Instances, longList}, {plannedKey, r.Planned, plannedList}, {lastGoodKey, r.LastGood, lastGoodList},
 		{leavingKey, r.Leaving, shortList}, {departedKey, r.Departed, shortList}, {arrivingKey, r.Arriving, shortestList},
 	}
 }
@@ -59,7 +65,8 @@ func (r *Record) isOn(stored *Revision) bool {
 			return false
 		}
 	}
-	return string(r.Proof) == stored.annotation(unprovenKey) && r.failingText() == stored.annotation(failingKey)
+	return string(r.Proof) == stored.annotation(unprovenKey) && r.failingText() == stored.annotation(failingKey) &&
+		r.Failure == stored.annotation(failedKey) && stored.annotation(retiredKey) == ""
 }
 
 // exceeds reports whether the record lists an instance that the stored one does not.
@@ -74,6 +81,8 @@ func (r *Record) annotate(object *appsv1.ControllerRevision) {
 	}
 	child.Annotate(object, unprovenKey, string(r.Proof))
 	child.Annotate(object, failingKey, r.failingText())
+	child.Annotate(object, failedKey, r.Failure)
+	child.Annotate(object, retiredKey, "")
 }
 
 // Usage says which revisions are needed, and what each is to record.

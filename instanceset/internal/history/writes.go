@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,6 +22,8 @@ import (
 type Write struct {
 	reconcilekit.Step
 	Hash string
+	// Stores says that the revision is new, or comes back from history.
+	Stores bool
 	// Gains says that the revision is new, or lists an instance that it did not.
 	Gains bool
 	// Trims says that the step only takes instances off the revision.
@@ -30,14 +33,18 @@ type Write struct {
 }
 
 // Writes returns what brings the stored revisions in line with u, those that
-// gain first. It creates at most limit. The metadata of base is what every
-// revision has, and its name is the set's.
-func (u Usage) Writes(base *metav1.ObjectMeta, limit int) ([]Write, error) {
-	var gaining, others []Write
+// gain first. It stores at most limit, and keeps as many as keep that are not needed.
+// The metadata of base is what every revision has, and its name is the set's.
+func (u Usage) Writes(base *metav1.ObjectMeta, limit, keep int) ([]Write, error) {
+	var gaining []Write
+	others, err := u.retirements(base.OwnerReferences[0], keep)
+	if err != nil {
+		return nil, err
+	}
 	labelled := labels.SelectorFromValidatedSet(base.Labels)
 	for i, r := range u.history.revisions {
 		record := &u.records[i]
-		if r.Taken || r.Object == nil && limit <= 0 || r.recorded(record, base.OwnerReferences[0].UID, labelled) {
+		if r.Taken || !record.needed || r.Object == nil && (limit <= 0 || r.blueprint == nil) || r.recorded(record, base.OwnerReferences[0].UID, labelled) {
 			continue
 		}
 		w, err := r.write(record, base)
@@ -61,35 +68,34 @@ func (u Usage) Writes(base *metav1.ObjectMeta, limit int) ([]Write, error) {
 
 // recorded reports whether the stored revision is as it should be.
 func (r *Revision) recorded(record *Record, owner types.UID, labelled labels.Selector) bool {
-	switch {
-	case r.Object == nil:
-		return !record.needed
-	case !record.needed:
-		return len(r.Object.OwnerReferences) == 0 // an orphan that we have no use for is not ours
-	}
-	return record.isOn(r) && child.ControlledBy(owner, r.Object) && labelled.Matches(labels.Set(r.Object.Labels))
+	return r.Object != nil && record.isOn(r) && child.ControlledBy(owner, r.Object) && labelled.Matches(labels.Set(r.Object.Labels))
 }
 
 func (r *Revision) write(record *Record, base *metav1.ObjectMeta) (w Write, err error) {
-	switch {
-	case !record.needed:
-		return Write{Step: reconcilekit.Step{Verb: reconcilekit.Delete, Object: r.Object, Message: "no instance uses it"}}, nil
-	case r.Object == nil:
+	seen := cmp.Or(r.Object, r.retired)
+	if seen == nil {
 		canonical, err := revision.Canonical(r.blueprint)
-		object := &appsv1.ControllerRevision{ObjectMeta: *base.DeepCopy(), Revision: r.Number, Data: revision.Data(canonical)}
+		object := &appsv1.ControllerRevision{ObjectMeta: *base.DeepCopy(), Data: revision.Data(canonical)}
 		object.Name, object.Labels[appsv1.ControllerRevisionHashLabelKey] = base.Name+"-"+r.Hash, r.Hash
-		if record.annotate(object); r.blueprint.Customized {
-			child.Annotate(object, customizedKey, "true")
-		}
-		return Write{Step: reconcilekit.Step{Verb: reconcilekit.Create, Object: object, Message: "keeps a template that instances use"}, Gains: true}, err
+		r.describe(object, record)
+		return Write{Step: reconcilekit.Step{Verb: reconcilekit.Create, Object: object, Message: "keeps a template that instances use"}, Stores: true, Gains: true}, err
 	}
-	object := r.Object.DeepCopy()
+	object := seen.DeepCopy()
 	object.Labels = labels.Merge(object.Labels, base.Labels)
-	record.annotate(object)
-	w.Adopts = child.Adopt(object, base.OwnerReferences[0])
-	w.Step, err = edit.Merge(r.Object, object)
-	w.Message, w.Gains = "records which instances are on it", record.exceeds(r)
+	r.describe(object, record)
+	w.Adopts, w.Stores = child.Adopt(object, base.OwnerReferences[0]), r.Object == nil
+	w.Step, err = edit.Merge(seen, object)
+	w.Message, w.Gains = "records which instances are on it", w.Stores || record.exceeds(r)
 	others := child.Keys(instancesKey)
-	w.Trims = !w.Gains && !w.Adopts && maps.Equal(object.Labels, r.Object.Labels) && maps.Equal(others.Strip(object.Annotations), others.Strip(r.Object.Annotations))
+	w.Trims = !w.Gains && !w.Adopts && maps.Equal(object.Labels, seen.Labels) && maps.Equal(others.Strip(object.Annotations), others.Strip(seen.Annotations))
 	return w, err
+}
+
+func (r *Revision) describe(object *appsv1.ControllerRevision, record *Record) {
+	if record.annotate(object); r.Object != nil {
+		return
+	}
+	if object.Revision = r.Number; r.blueprint.Customized {
+		child.Annotate(object, customizedKey, "true")
+	}
 }

@@ -68,6 +68,7 @@ type Change struct {
 	Containers bool // differ in any way
 	Editable   bool // a pod can be edited from the one to the other
 	Restarts   bool // that edit restarts a container
+	Resizes    bool // it begins with a resize
 
 	added []corev1.Toleration
 }
@@ -142,7 +143,7 @@ func (c Change) Method(update, upgrade Policy, pod *corev1.Pod, canDrain bool) M
 		return InPlace
 	case policy == StrictInPlace && !pending:
 		return Forbidden
-	case policy == ReCreate || !editable || c.Restarts && (pending || policy == "" && !canDrain):
+	case policy == ReCreate || !editable || c.Resizes && pending || c.Restarts && (pending || policy == "" && !canDrain):
 		return Recreate
 	}
 	return InPlace

@@ -17,7 +17,7 @@ import (
 const RestartsKey = "reconcilekit.io/restarting"
 
 type restart struct {
-	Image        string    `json:"image"` // from the spec
+	Image        string    `json:"image"` // from the spec; empty for a resize
 	ContainerID  string    `json:"containerID,omitempty"`
 	RestartCount int32     `json:"restartCount,omitempty"`
 	At           time.Time `json:"at,omitzero"` // of the edit
@@ -50,11 +50,15 @@ func NoteRestarts(seen, edited *corev1.Pod, now time.Time) (changed []string) {
 			records[c.Name] = restart{Image: c.Image, ContainerID: running.ContainerID, RestartCount: running.RestartCount, At: now.UTC().Truncate(time.Second)}
 		}
 	}
+	recordRestarts(edited, records)
+	return changed
+}
+
+func recordRestarts(pod *corev1.Pod, records map[string]restart) {
 	if len(records) > 0 {
 		text, _ := json.Marshal(records) // these always encode
-		child.Annotate(edited, RestartsKey, string(text))
+		child.Annotate(pod, RestartsKey, string(text))
 	}
-	return changed
 }
 
 // pending reports whether no new container has started since the change. Its name

@@ -36,6 +36,32 @@ spec:
             type: object
           spec:
             properties:
+              adopt:
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
               flatInstanceOrdinal:
                 type: boolean
               instanceUpdateStrategy:
@@ -1039,10 +1065,18 @@ spec:
                 - ReCreate
                 - StrictInPlace
                 type: string
+              progressDeadlineSeconds:
+                format: int32
+                minimum: 1
+                type: integer
               replicas:
                 default: 1
                 format: int32
                 maximum: 150000
+                minimum: 0
+                type: integer
+              revisionHistoryLimit:
+                format: int32
                 minimum: 0
                 type: integer
               roles:
@@ -1061,6 +1095,8 @@ spec:
                   - name
                   type: object
                 type: array
+              rollbackOnFailure:
+                type: boolean
               stop:
                 type: boolean
               template:

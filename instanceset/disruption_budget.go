@@ -1,0 +1,68 @@
+package instanceset
+
+import (
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+)
+
+// DisruptionBudget returns a PodDisruptionBudget under which evictions keep the quorum. It
+// lets spec.instanceUpdateStrategy's maxUnavailable go, but never half of the voters, so one
+// or two voters block a drain. Without roles, every instance counts as a voter.
+//
+// [Sync] does not write it: keep it in step yourself, as package children does. Pass the set
+// with its latest status, so that members which are leaving still count. It is a plain
+// minAvailable, which works whether or not the owner has a scale subresource.
+//
+// It needs [Options.Evictor], or an update and a drain could each take a member at the same moment.
+func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBudget, error) {
+	s, err := newScope(set, opts)
+	if err != nil {
+		return nil, err
+	}
+	p, err := newPolicy(&set.Spec)
+	if err != nil {
+		return nil, err
+	}
+	if opts.Evictor == nil {
+		return nil, invalid(field.Required(field.NewPath("options", "Evictor"), "a budget holds only if the set's own updates spend it too"))
+	}
+	wanted, listed := int(set.Spec.replicas()), set.Status.InstanceStatus
+	nonVoters := len(filter(listed, func(in InstanceStatus) bool { return p.lacksVote(in.Role) }))
+	minAvailable := max(wanted, int(set.Status.Replicas), len(listed)) - p.canSpare(wanted-nonVoters)
+	if p.stop || wanted == 0 {
+		minAvailable = 0
+	}
+	return &policyv1.PodDisruptionBudget{
+		ObjectMeta: s.childMeta(set.Name),
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			MinAvailable: ptr.To(intstr.FromInt(max(0, minAvailable))),
+			Selector:     &metav1.LabelSelector{MatchLabels: s.keys.ofSet(set.Name)},
+		},
+	}, nil
+}
+
+func (p *policy) lacksVote(role string) bool {
+	r := p.role(role)
+	return r.Declared && !r.Votes
+}
+
+// canSpare returns how many instances evictions may take at once.
+func (p *policy) canSpare(voters int) int {
+	if !p.hasQuorum() {
+		return p.maxUnavailable
+	}
+	return min(p.maxUnavailable, max(0, voters-1)/2)
+}
+
+// evicts reports whether pods that are to come back are evicted. Under a budget that
+// spares none they could not be, and no drain can race with their deletion.
+func (inv *inventory) evicts(p *policy) bool {
+	if inv.scope.opts.Evictor == nil {
+		return false
+	}
+	nonVoters := len(filter(inv.members, func(m *member) bool { return p.lacksVote(m.role) }))
+	return p.canSpare(int(inv.scope.set.Spec.replicas())-nonVoters) > 0
+}

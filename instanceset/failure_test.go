@@ -1,0 +1,179 @@
+package instanceset_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset"
+)
+
+func deadline(seconds int32) tweak { return func(s *spec) { s.ProgressDeadlineSeconds = &seconds } }
+func history(n int32) tweak        { return func(s *spec) { s.RevisionHistoryLimit = &n } }
+func rollingBack(s *spec)          { s.RollbackOnFailure = true }
+
+// run makes a pass every ten seconds.
+func (s *story) run(d time.Duration) {
+	for end := s.Clock().Now().Add(d); s.Clock().Now().Before(end); s.advance(10 * time.Second) {
+		s.pass()
+	}
+}
+
+func TestTheDeadlineStallsAndAFixClearsIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		set   []tweak
+		after time.Duration
+	}{"by default": {nil, 30 * time.Minute}, "as set": {[]tweak{deadline(120)}, 2 * time.Minute}} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, c.set...)
+			s.edit(image("db:bad"))
+			s.run(c.after - 10*time.Second)
+			s.requireCondition("Stalled", "absent", "")
+			require.Positive(t, s.last.RequeueAfter)
+			s.run(time.Minute)
+			s.requireCondition("Stalled", "True", "db-2 is not ready after the progress deadline")
+			s.settle(image("db:2"))
+			s.requireCondition("Stalled", "absent", "")
+			s.requireCondition("Ready", "True", "")
+		})
+	}
+}
+
+func TestStalledHasThePodsOwnReason(t *testing.T) {
+	waiting := func(reason string) []corev1.ContainerStatus {
+		return []corev1.ContainerStatus{{Name: "db", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}}}
+	}
+	for want, status := range map[string]corev1.PodStatus{
+		"ImagePullBackOff":         {ContainerStatuses: waiting("ImagePullBackOff")},
+		"CrashLoopBackOff":         {InitContainerStatuses: waiting("CrashLoopBackOff"), ContainerStatuses: waiting("PodInitializing")},
+		"Unschedulable":            {Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: "Unschedulable"}}},
+		"ProgressDeadlineExceeded": {},
+	} {
+		s := running(t, replicas(1))
+		seen := s.observed()
+		seen.Pods[0].Status, seen.Now = status, seen.Now.Add(time.Hour)
+		var err error
+		s.last, err = instanceset.Plan(s.set(), seen, instanceset.Options{})
+		require.NoError(t, err)
+		s.requireCondition("Stalled", "True", want+": db-0")
+	}
+}
+
+func TestOldRevisionsAreKeptUpToTheLimit(t *testing.T) {
+	for want, set := range map[int][]tweak{11: nil, 3: {history(2)}, 1: {history(0)}} {
+		s := running(t, append(set, replicas(1))...)
+		for i := range 12 {
+			s.settle(image(fmt.Sprint("db:", i+2)))
+		}
+		revisions := s.observed().Revisions
+		require.Len(t, revisions, want)
+		for _, r := range revisions {
+			require.Greater(t, r.Revision, int64(13-want), "the newest stay")
+		}
+	}
+}
+
+func TestGoingBackToARevisionInTheHistoryIsAnEditLikeAnyOther(t *testing.T) {
+	s := running(t)
+	s.settle(image("db:2"))
+	s.settle(image("db:1"), canary("1"))
+	s.requireImages("db-0=db:2 db-1=db:2 db-2=db:1")
+}
+
+func TestARollback(t *testing.T) {
+	second := func(pod *corev1.Pod) bool { return pod.Name == "db-1" && pod.Spec.Containers[0].Image == "db:2" }
+	for name, c := range map[string]struct {
+		set   []tweak
+		fails func(*corev1.Pod) bool
+	}{
+		"from the first":  {nil, func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == "db:2" }},
+		"from the second": {nil, second},
+		"in place":        {[]tweak{inPlace}, second},
+		"with roles":      {[]tweak{roles(serial), storage("1Gi")}, second},
+		"with no history": {[]tweak{history(0)}, second},
+	} {
+		for _, customized := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, "/", customized), func(t *testing.T) {
+				s := running(t, append(c.set, rollingBack)...)
+				if customized {
+					s.opts.Customize, s.opts.CustomizeVersion = mountOwnSecret("tls"), "1"
+					s.settle()
+				}
+				s.NeverReady(c.fails)
+				fewest := s.fewestServing()
+				s.settle(image("db:2"))
+				s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
+				require.Equal(t, 2, *fewest)
+
+				// It stays there without its status, without its pods, and as it grows.
+				s.NeverReady(nil)
+				s.setStatus(instanceset.InstanceSetStatus{})
+				s.drain("db-0", "db-1", "db-2")
+				s.settle()
+				s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
+				s.requireCondition("Ready", "False", instanceset.ReasonRolledBack)
+				s.requireCondition("Stalled", "True", "after the progress deadline")
+				require.Zero(t, s.last.Status.UpdatedReplicas)
+				if !customized {
+					s.settle(replicas(4))
+					s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1 db-3=db:1")
+				}
+
+				s.settle(image("db:3"), replicas(3))
+				s.requireImages("db-0=db:3 db-1=db:3 db-2=db:3")
+				s.requireCondition("Ready", "True", "")
+				s.settle(image("db:2"))
+				s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
+			})
+		}
+	}
+}
+
+func TestRevertingAfterARollbackRestartsNothing(t *testing.T) {
+	s := running(t, rollingBack)
+	s.settle(image("db:bad"))
+	before := s.processes()
+	s.settle(image("db:1"))
+	require.Equal(t, before, s.processes())
+	s.requireCondition("Ready", "True", "")
+}
+
+func TestWhatIsNotRolledBack(t *testing.T) {
+	t.Run("a first revision", func(t *testing.T) {
+		s := begin(t, newSet(rollingBack, image("db:bad")))
+		s.settle()
+		s.requireCondition("Stalled", "True", instanceset.ReasonProgressDeadlineExceeded)
+	})
+	t.Run("a rollout that had finished", func(t *testing.T) {
+		s := running(t, rollingBack)
+		s.settle(image("db:2"))
+		s.stumble(called("db-1"))
+		s.settle()
+		s.requireImages("db-0=db:2 db-1=db:2! db-2=db:2")
+	})
+	t.Run("a paused set", func(t *testing.T) {
+		s := running(t, rollingBack)
+		s.edit(image("db:bad"))
+		s.run(time.Minute)
+		s.settle(func(s *spec) { s.Paused = true })
+		s.requireImages("db-0=db:1 db-1=db:1 db-2=db:bad!")
+		s.requireCondition("Stalled", "absent", "")
+	})
+}
+
+func TestAPodOnALostNodeIsReportedAndNeverForced(t *testing.T) {
+	s := running(t, storage("1Gi"))
+	lost := s.pod("db-1").UID
+	s.LoseNode(called("db-1"))
+	s.run(20 * time.Minute)
+	s.requireCondition("Ready", "False", "NodeLost: db-1 is on the node node, which has not answered for over 15m")
+	s.requireCondition("Ready", "False", "node.kubernetes.io/out-of-service")
+	s.settle()
+	require.Equal(t, lost, s.pod("db-1").UID)
+	s.LoseNode(nil)
+	s.settle()
+	s.requireCondition("Ready", "True", "")
+}

@@ -1,0 +1,148 @@
+package instanceset
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/adopt"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+)
+
+// arrival is what was found of a pod that another controller made.
+type arrival struct {
+	// runs is the target, or else the template that would give this pod.
+	runs *history.Blueprint
+	// differs holds the paths in which it is not the target.
+	differs []string
+}
+
+// rivalPod returns a pod that is to be adopted, and that a StatefulSet still controls.
+// Nothing is taken from that, or made beside it, until it has let go of all.
+func (s *scope) rivalPod(p *policy, pods []corev1.Pod) (rival *corev1.Pod) {
+	for i := 0; p.adopt != nil && i < len(pods); i++ {
+		pod := &pods[i]
+		if c := metav1.GetControllerOfNoCopy(pod); c != nil && c.Kind == "StatefulSet" && c.Name == s.set.Name && !s.owner.Is(c) &&
+			pod.Namespace == s.set.Namespace && (rival == nil || pod.Name < rival.Name) {
+			rival = pod
+		}
+	}
+	return rival
+}
+
+// takeOffered gives each wanted instance the pod that spec.adopt offers under its name,
+// and returns those that are offered under a name which the spec does not want.
+func (inv *inventory) takeOffered(foreign []*corev1.Pod) (surplus []*corev1.Pod) {
+	if inv.ownership.adopt == nil {
+		return nil
+	}
+	taken, stems := sets.New[*corev1.Pod](), inv.stems()
+	for _, m := range inv.wanted {
+		if taken.Insert(m.foreignPod); m.foreignPod != nil && m.pod == nil && inv.ownership.offered(m.foreignPod) {
+			m.pod, m.foreignPod = m.foreignPod, nil
+		}
+	}
+	for _, pod := range foreign {
+		if stem, _, ok := splitExactName(pod.Name); ok && stems.Has(stem) && !taken.Has(pod) && inv.ownership.offered(pod) {
+			surplus = append(surplus, pod)
+		}
+	}
+	slices.SortFunc(surplus, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
+	return surplus
+}
+
+// placeArrival finds the revision of a pod that has none of ours, by what it runs.
+func (inv *inventory) placeArrival(m *member, sources func() map[string]*corev1.PodTemplateSpec) {
+	if m.pod == nil || m.applied != nil || m.pod.Annotations[stampAnnotation] != "" || m.current == m.target || inv.history.Stored(m.current) != nil {
+		return
+	}
+	want := m.rendered.Blueprint
+	pod, volumes, stray := inv.withoutOwnVolumes(m, want)
+	missing := slices.IndexFunc(want.Volumes, func(v history.Volume) bool { return !slices.Contains(volumes, v) })
+	if missing >= 0 && stray != "" {
+		*m = member{index: m.index, name: m.name, ordinal: m.ordinal, template: m.template, templateName: m.templateName,
+			pvcs: m.pvcs, target: m.target, rendered: m.rendered, foreignPod: m.pod, misfit: fmt.Sprintf(
+				"mounts the PVC %s, and would lose it for an empty %s. Name spec.volumeClaimTemplates after the PVCs that exist", stray, inv.pvcName(m, want.Volumes[missing]))}
+		return
+	}
+	var ignored []string
+	for _, v := range inv.scope.firstBoot(m) {
+		ignored = append(ignored, v.Name)
+	}
+	source := sources()[m.pod.Labels[revisionLabelKey]]
+	template, differs := adopt.AsRunning(&want.Template, pod, source, ignored)
+	if missing >= 0 {
+		differs = append(differs, "spec.volumes["+want.Volumes[missing].Name+"]")
+	}
+	m.arrival = &arrival{want, differs}
+	if len(differs) > 0 {
+		runs := &history.Blueprint{Template: *template, Volumes: volumes, Customized: want.Customized || source == nil}
+		runs.Hash, _ = history.HashOf(runs) // the pod and the target have both been encoded
+		m.arrival.runs = runs
+	}
+	m.current, m.podRevision = m.arrival.runs.Hash, m.arrival.runs.Hash
+}
+
+// withoutOwnVolumes returns the pod without the volumes that PVC templates give it, those
+// volumes, and any PVC that it mounts and want does not.
+func (inv *inventory) withoutOwnVolumes(m *member, want *history.Blueprint) (pod *corev1.Pod, own []history.Volume, stray string) {
+	pod = ptr.To(*m.pod)
+	pod.Spec.Volumes = nil
+	claims, listed := sets.New[string](), map[string]corev1.Volume{}
+	for _, v := range want.Template.Spec.Volumes {
+		if listed[v.Name] = v; v.PersistentVolumeClaim != nil {
+			claims.Insert(v.PersistentVolumeClaim.ClaimName)
+		}
+	}
+	mounted := map[string]string{}
+	for _, v := range m.pod.Spec.Volumes {
+		mounted[v.Name] = ptr.Deref(v.PersistentVolumeClaim, corev1.PersistentVolumeClaimVolumeSource{}).ClaimName
+	}
+	own = filter(want.Volumes, func(v history.Volume) bool { return mounted[v.Name] == inv.pvcName(m, v) })
+	for _, v := range m.pod.Spec.Volumes {
+		if slices.ContainsFunc(own, func(o history.Volume) bool { return o.Name == v.Name }) {
+			// A PVC template takes the place of the pod template's volume of its name.
+			if replaced, ok := listed[v.Name]; ok {
+				pod.Spec.Volumes = append(pod.Spec.Volumes, replaced)
+			}
+			continue
+		}
+		if pod.Spec.Volumes = append(pod.Spec.Volumes, v); mounted[v.Name] != "" && !claims.Has(mounted[v.Name]) {
+			stray = mounted[v.Name]
+		}
+	}
+	return pod, own, stray
+}
+
+// indexSources decodes a StatefulSet's templates on first use, by the label that their pods have.
+func indexSources(lists ...[]appsv1.ControllerRevision) func() map[string]*corev1.PodTemplateSpec {
+	return sync.OnceValue(func() map[string]*corev1.PodTemplateSpec {
+		byName := map[string]*corev1.PodTemplateSpec{}
+		for _, revision := range slices.Concat(lists...) {
+			byName[revision.Name] = adopt.SourceOf(&revision)
+		}
+		return byName
+	})
+}
+
+func (m *member) arriving() bool { return m.arrival != nil && m.live() }
+
+// describeAdoption reports the pods that spec.adopt is after, and cannot have.
+func describeAdoption(inv *inventory) (n notes) {
+	if inv.rival != nil {
+		n.add(aboutReady, ReasonNameTaken, "nothing is adopted or created while the StatefulSet %s controls %s: delete it with --cascade=orphan",
+			inv.scope.set.Name, inv.rival.Name).recheck = recheckTaken
+	}
+	for _, pod := range inv.surplus[:min(len(inv.surplus), named)] {
+		said := n.add(aboutReady, ReasonNotAdopted, "%s matches spec.adopt, but is not an instance that the spec wants: raise spec.replicas, or delete the pod", pod.Name)
+		said.warn, said.recheck = true, recheckTaken
+	}
+	return n
+}

@@ -1,0 +1,127 @@
+package instanceset
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// standing is an instance's place in the service.
+type standing struct {
+	state MemberState // empty if it is no member, or if that is not known
+	// outside says that the service is known not to count it as a full member.
+	// unjoined is that too or, without a Membership, that it lacks the role that all should have.
+	outside, unjoined bool
+	founder           bool
+}
+
+// roster is Options.Membership, held against the set. It is zero without one.
+type roster struct {
+	*Membership
+	// known says that the service has answered, and joined how many of the instances are full members.
+	known  bool
+	joined int
+}
+
+func (ms *Membership) validate() (errs field.ErrorList) {
+	if ms == nil {
+		return nil
+	}
+	path := field.NewPath("options", "Membership")
+	for i, kind := range ms.Skip {
+		errs = append(errs, oneOf(path.Child("Skip").Index(i), kind, Prepare, Join, Switchover, Leave)...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(ms.Members)) {
+		if state := ms.Members[name]; state != MemberPrepared && state != MemberJoined {
+			errs = append(errs, field.NotSupported(path.Child("Members").Key(name), state, []MemberState{MemberPrepared, MemberJoined}))
+		}
+	}
+	return errs
+}
+
+// does reports whether an action can ever be due.
+func (ms *Membership) does(kind ActionKind) bool { return ms != nil && !slices.Contains(ms.Skip, kind) }
+
+// dismisses reports whether instances that go must leave the service first.
+func (inv *inventory) dismisses(p *policy) bool {
+	return inv.scope.opts.Membership.does(Leave) && !p.stop && inv.scope.set.Spec.replicas() > 0
+}
+
+// listedByService returns the names in the membership that this set could have given.
+// One may be all that is left of an instance.
+func (inv *inventory) listedByService(p *policy) (names []string) {
+	if !inv.dismisses(p) {
+		return nil
+	}
+	stems := inv.stems()
+	for name := range inv.scope.opts.Membership.Members {
+		if stem, _, ok := splitExactName(name); ok && stems.Has(stem) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// stems returns what the set's templates put before an ordinal.
+func (inv *inventory) stems() sets.Set[string] {
+	set := inv.scope.set
+	stems := sets.New(set.Name)
+	for _, t := range inv.allocation.templates {
+		if t.Name != DefaultTemplateName && !set.Spec.FlatInstanceOrdinal {
+			stems.Insert(set.Name + "-" + t.Name)
+		}
+	}
+	return stems
+}
+
+// takeRoll gives each member its standing.
+func (inv *inventory) takeRoll(p *policy) roster {
+	r := roster{Membership: inv.scope.opts.Membership}
+	if r.Membership == nil {
+		if p.allHaveRoles && inv.anyRoleReported() {
+			for _, m := range inv.wanted {
+				m.unjoined = m.role == ""
+			}
+		}
+		return r
+	}
+	// An answer that names none of our instances is more likely a slip than the truth.
+	r.known = r.Members != nil && len(r.Members) == 0 || slices.ContainsFunc(inv.members, func(m *member) bool { return r.Members[m.name] != "" })
+	for _, m := range inv.members {
+		m.state = r.Members[m.name]
+		m.outside = r.known && m.state != MemberJoined
+		m.unjoined, r.joined = m.outside, r.joined+count(m.state == MemberJoined)
+		m.leaving = m.leaving || m.state != "" && !m.wanted() && !m.moving() && m.foreignPod == nil && inv.dismisses(p)
+	}
+	if len(r.Members) == 0 {
+		if founder := inv.founder(); founder != nil {
+			founder.founder = true
+		}
+	}
+	return r
+}
+
+// founder is the one instance that has data, or else the first.
+func (inv *inventory) founder() *member {
+	switch have := filter(inv.members, func(m *member) bool {
+		return m.pod != nil || m.foreignPod != nil || len(m.pvcs) > 0 && (m.wanted() || !m.toldToLeave)
+	}); {
+	case len(have) == 1 && have[0].wanted() && !have[0].toldToLeave:
+		return have[0]
+	case len(have) == 0 && len(inv.wanted) > 0:
+		return inv.wanted[0]
+	}
+	return nil
+}
+
+func (inv *inventory) anyRoleReported() bool {
+	return slices.ContainsFunc(inv.members, func(m *member) bool { return m.role != "" })
+}
+
+// serves reports whether the pod is ready and, as far as is known, a full member.
+func (m *member) serves() bool { return m.Ready && !m.outside }
+
+// hasLeft reports whether the service has forgotten an instance at our request.
+func (m *member) hasLeft() bool { return m.toldToLeave && m.outside && m.state == "" }

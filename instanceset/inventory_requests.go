@@ -1,0 +1,44 @@
+package instanceset
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+)
+
+// requests are what the annotations on an instance's pod and PVCs ask for.
+type requests struct {
+	restart, rebuild bool
+	// toldToLeave says that a Leave has been due for it, and may have been done.
+	toldToLeave bool
+	resize      podupdate.Resizing
+}
+
+func (m *member) readRequests() {
+	note := func(annotations map[string]string) {
+		_, rebuild := annotations[RebuildAnnotationKey]
+		m.rebuild, m.toldToLeave = m.rebuild || rebuild, m.toldToLeave || annotations[leftAnnotation] != ""
+	}
+	if m.live() {
+		_, m.restart = m.pod.Annotations[RestartAnnotationKey]
+		m.resize = podupdate.ResizingOf(m.pod)
+		note(m.pod.Annotations)
+	}
+	for _, pvc := range m.pvcs {
+		note(pvc.Annotations)
+	}
+}
+
+// needsNewPod reports whether a pod must go, whatever its revision.
+func (m *member) needsNewPod() bool { return m.restart || m.resize.End == podupdate.Abandoned }
+
+// lacks reports whether any of the instance's PVCs, or its pod, is without an annotation.
+func (m *member) lacks(key string) bool {
+	return m.live() && !metav1.HasAnnotation(m.pod.ObjectMeta, key) ||
+		slices.ContainsFunc(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
+			return pvc.DeletionTimestamp == nil && !metav1.HasAnnotation(pvc.ObjectMeta, key)
+		})
+}

@@ -1,0 +1,149 @@
+package instanceset_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset"
+)
+
+func (s *story) annotate(key string, pods ...string) {
+	for _, name := range pods {
+		s.editPod(name, func(pod *corev1.Pod) { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, "") })
+	}
+}
+
+func TestARestartIsPacedAndDoneOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		set  []tweak
+		pods []string
+		want string
+	}{
+		"one":             {nil, []string{"db-1"}, "db-1"},
+		"the leader last": {[]tweak{roles(serial)}, []string{"db-0", "db-1", "db-2"}, "db-2 | db-1 | db-0"},
+		"under OnDelete":  {[]tweak{func(s *spec) { s.InstanceUpdateStrategy = &instanceset.InstanceUpdateStrategy{Type: "OnDelete"} }}, []string{"db-1"}, "db-1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, append(c.set, storage("1Gi"))...)
+			pvc := s.claim("data-db-1").UID
+			s.annotate(instanceset.RestartAnnotationKey, c.pods...)
+			s.settle()
+			s.requireBatches(c.want)
+			require.Equal(t, pvc, s.claim("data-db-1").UID)
+			s.requireCondition("Ready", "True", "")
+		})
+	}
+}
+
+func TestARestartKeepsToTheCanaryAndTheBudget(t *testing.T) {
+	s := running(t, canary("1"))
+	s.settle(image("db:2"))
+	s.stumble(called("db-1"))
+	s.annotate(instanceset.RestartAnnotationKey, "db-0")
+	s.settle()
+	s.requireBatches("")
+	s.stumble(called())
+	s.settle()
+	s.requireBatches("db-0")
+	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:2")
+}
+
+func TestARequestInTheTemplateAsksForNothing(t *testing.T) {
+	s := running(t, storage("1Gi"), func(s *spec) {
+		s.Template.Annotations = map[string]string{instanceset.RestartAnnotationKey: "", instanceset.RebuildAnnotationKey: ""}
+		s.VolumeClaimTemplates[0].Annotations = s.Template.Annotations
+	})
+	s.requireBatches("")
+}
+
+func twoVolumes(s *spec) {
+	s.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{claimTemplate("data", "1Gi"), claimTemplate("wal", "1Gi")}
+}
+
+func (s *story) replacedClaims() func() []string {
+	before := s.observed().Claims
+	return func() (names []string) {
+		for _, pvc := range before {
+			if s.claim(pvc.Name).UID != pvc.UID {
+				names = append(names, pvc.Name)
+			}
+		}
+		return names
+	}
+}
+
+func TestARebuildReplacesEveryVolumeOnce(t *testing.T) {
+	for name, ask := range map[string]func(*story){
+		"on the pod": func(s *story) { s.annotate(instanceset.RebuildAnnotationKey, "db-1") },
+		"on a PVC": func(s *story) {
+			pvc := s.claim("wal-db-1")
+			metav1.SetMetaDataAnnotation(&pvc.ObjectMeta, instanceset.RebuildAnnotationKey, "now")
+			require.NoError(s.t, s.Update(s.t.Context(), pvc))
+		},
+		"on a pod that is down": func(s *story) {
+			old := s.pod("db-1").UID
+			s.stumble(func(pod *corev1.Pod) bool { return pod.UID == old })
+			s.annotate(instanceset.RebuildAnnotationKey, "db-1")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, twoVolumes, roles(serial))
+			replaced := s.replacedClaims()
+			ask(s)
+			s.settle()
+			require.Equal(t, []string{"data-db-1", "wal-db-1"}, replaced())
+			s.requireCondition("Ready", "True", "")
+			replaced = s.replacedClaims()
+			s.drain("db-1")
+			s.settle()
+			require.Empty(t, replaced())
+		})
+	}
+}
+
+func TestARebuildIsRefusedUnlessTheOthersCanSpareIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		set       []tweak
+		pod       string
+		down      []string
+		complaint string
+	}{
+		"the only one":         {[]tweak{replicas(1)}, "db-0", nil, "no other member serves"},
+		"the last that serves": {nil, "db-0", []string{"db-1", "db-2"}, "no other member serves"},
+		"another is down":      {nil, "db-0", []string{"db-1"}, "every other member must serve"},
+		"the leader":           {[]tweak{roles(serial)}, "db-0", nil, "it is the leader"},
+		"one of two voters":    {[]tweak{roles(serial), replicas(2)}, "db-1", nil, "1 of 2 voters would serve"},
+		"the leader is down":   {[]tweak{roles(serial), replicas(5)}, "db-1", []string{"db-0", "db-1"}, "no leader serves"},
+		"no quorum":            {[]tweak{roles(serial)}, "db-1", []string{"db-1", "db-2"}, "1 of 3 voters would serve"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, append(c.set, storage("1Gi"))...)
+			replaced, before := s.replacedClaims(), s.processes()
+			s.stumble(called(c.down...))
+			s.annotate(instanceset.RebuildAnnotationKey, c.pod)
+			s.settle()
+			require.Empty(t, replaced())
+			require.Equal(t, before, s.processes())
+			s.requireCondition("InstancesReady", "False", c.complaint)
+		})
+	}
+}
+
+func TestARebuildIsCalledOffIfAnotherFailsBeforeTheDataHasGone(t *testing.T) {
+	s := running(t, storage("1Gi"))
+	replaced := s.replacedClaims()
+	s.annotate(instanceset.RebuildAnnotationKey, "db-2")
+	for len(s.batches) == 0 {
+		s.pass()
+	}
+	s.stumble(called("db-0", "db-1"))
+	s.settle()
+	require.Empty(t, replaced())
+	s.requireImages("db-0=db:1! db-1=db:1! db-2=db:1")
+	s.stumble(called())
+	s.settle()
+	require.Equal(t, []string{"data-db-2"}, replaced())
+}

@@ -1,0 +1,108 @@
+package instanceset
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+)
+
+// timeToServe returns how much of the progress deadline is left to a wanted instance
+// whose pod does not serve.
+func (inv *inventory) timeToServe(p *policy, m *member) (left time.Duration, failing bool) {
+	var since time.Time
+	switch {
+	case m.pod == nil || p.stop || inv.scope.set.Spec.Paused:
+		return 0, false
+	case !m.Ready && podupdate.CrashedAllAlong(m.pod, inv.now):
+		since = podupdate.RestartedAt(m.pod)
+	case !m.Ready:
+		since = podupdate.DownSince(m.pod)
+	// On a revision that has worked, a role may only be missing for an election.
+	case m.outside || m.unjoined && inv.history.Proof(m.current) != history.Served:
+		since = podupdate.RestartedAt(m.pod)
+	default:
+		return 0, false
+	}
+	// Pods that keep ending are replaced, and each new one would get the whole deadline.
+	if first := inv.history.FailingSince(m.current); !first.IsZero() && first.Before(since) && podupdate.NeverReady(m.pod) {
+		since = first
+	}
+	return since.Add(p.deadline).Sub(inv.now), true
+}
+
+// overdue describes an instance that has passed the deadline, with the container's own reason if it has one.
+func overdue(p *policy, m *member) (reason, message string) {
+	reason, container := podupdate.Complaint(m.pod)
+	message = fmt.Sprintf("%s %s after the progress deadline of %ds", m.name, m.trouble(), int64(p.deadline/time.Second))
+	switch reason = reason[:min(len(reason), 128)]; {
+	case container != "":
+		message += fmt.Sprintf(": %s in container %s", reason, container)
+	case reason != "":
+		message += ": " + reason
+	}
+	return cmp.Or(reason, ReasonProgressDeadlineExceeded), message
+}
+
+// describeFailures says what has gone wrong for good, or when it will have.
+func describeFailures(p *policy, inv *inventory) (n notes) {
+	if failure := inv.rollback.failure; failure != "" {
+		n.add(aboutUpdates, ReasonRolledBack, "the instances run their last good revision until the template changes, since %s", failure).stalls = true
+	}
+	var soonest time.Duration
+	for _, m := range inv.members {
+		if m.pod == nil || m.Ready && !m.unjoined {
+			continue
+		}
+		lost := inv.lostNode(m)
+		if lost.message != "" {
+			n = append(n, lost)
+		}
+		wait := lost.recheck
+		if m.wanted() {
+			switch left, failing := inv.timeToServe(p, m); {
+			case failing && left <= 0:
+				reason, message := overdue(p, m)
+				n = append(n, note{about: aboutStalls, reason: reason, message: cmp.Or(lost.message, message), stalls: true})
+			case failing:
+				wait = min(cmp.Or(wait, left), left)
+			}
+		}
+		if wait > 0 {
+			soonest = min(cmp.Or(soonest, wait), wait)
+		}
+	}
+	if soonest > 0 {
+		n = append(n, note{progress: true, recheck: soonest})
+	}
+	return n
+}
+
+// silences are the ages that a message gives. An exact one would change the status in every pass.
+var silences = [...]struct {
+	time.Duration
+	text string
+}{{time.Minute, "1m"}, {5 * time.Minute, "5m"}, {15 * time.Minute, "15m"}, {time.Hour, "1h"}, {6 * time.Hour, "6h"}, {24 * time.Hour, "24h"}}
+
+// lostNode reports a pod whose kubelet does not answer. It is never forced off: if the node
+// is only cut off, the member would run twice. Until then, the note only says when to look again.
+func (inv *inventory) lostNode(m *member) (n note) {
+	since := podupdate.UnansweredSince(m.pod)
+	// A finalizer explains a pod that outlives its containers.
+	if since.IsZero() || len(m.pod.Finalizers) > 0 && !podupdate.Runs(m.pod) {
+		return n
+	}
+	for _, age := range silences {
+		if n.recheck = max(0, since.Add(age.Duration).Sub(inv.now)); n.recheck > 0 {
+			break
+		}
+		n = note{about: aboutReady, reason: ReasonNodeLost, warn: true, message: fmt.Sprintf(
+			"%s is on the node %s, which has not answered for over %s, since %s. Bring it back or, once it is surely off, delete the Node or taint it %s:NoExecute",
+			m.name, m.pod.Spec.NodeName, age.text, since.UTC().Format(time.RFC3339), corev1.TaintNodeOutOfService)}
+	}
+	return n
+}
