@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
@@ -24,13 +25,13 @@ type arrival struct {
 	differs []string
 }
 
-// rivalPod returns a pod that is to be adopted, and that a StatefulSet still controls.
-// Nothing is taken from that, or made beside it, until it has let go of all.
+// rivalPod returns a pod that a StatefulSet of the set's name controls, and that is to be
+// adopted or was handed back. Nothing is taken from that, or made beside it, until it has let go of all.
 func (s *scope) rivalPod(p *policy, pods []corev1.Pod) (rival *corev1.Pod) {
-	for i := 0; p.adopt != nil && i < len(pods); i++ {
+	for i := range pods {
 		pod := &pods[i]
-		if c := metav1.GetControllerOfNoCopy(pod); c != nil && c.Kind == "StatefulSet" && c.Name == s.set.Name && !s.owner.Is(c) &&
-			pod.Namespace == s.set.Namespace && (rival == nil || pod.Name < rival.Name) {
+		if c := metav1.GetControllerOfNoCopy(pod); c != nil && c.Kind == statefulSetKind && c.Name == s.set.Name && !s.owner.Is(c) &&
+			(p.adopt != nil || pod.Labels[s.keys.Set] == s.set.Name) && pod.Namespace == s.set.Namespace && (rival == nil || pod.Name < rival.Name) {
 			rival = pod
 		}
 	}
@@ -67,17 +68,16 @@ func (inv *inventory) placeArrival(m *member, sources func() map[string]*corev1.
 	pod, volumes, stray := inv.withoutOwnVolumes(m, want)
 	missing := slices.IndexFunc(want.Volumes, func(v history.Volume) bool { return !slices.Contains(volumes, v) })
 	if missing >= 0 && stray != "" {
-		*m = member{index: m.index, name: m.name, ordinal: m.ordinal, template: m.template, templateName: m.templateName,
-			pvcs: m.pvcs, target: m.target, rendered: m.rendered, foreignPod: m.pod, misfit: fmt.Sprintf(
-				"mounts the PVC %s, and would lose it for an empty %s. Name spec.volumeClaimTemplates after the PVCs that exist", stray, inv.pvcName(m, want.Volumes[missing]))}
+		m.refuse(fmt.Sprintf("mounts the PVC %s, and would lose it for an empty %s. Name spec.volumeClaimTemplates after the PVCs that exist",
+			stray, inv.pvcName(m, want.Volumes[missing])))
 		return
 	}
-	var ignored []string
-	for _, v := range inv.scope.firstBoot(m) {
-		ignored = append(ignored, v.Name)
+	if inv.losesManager(m.pod) {
+		m.refuse("is selected by " + appManagedByKey + ", which the set would overwrite, so that Services might lose it. Set Options.Keys.ManagedBy")
+		return
 	}
 	source := sources()[m.pod.Labels[revisionLabelKey]]
-	template, differs := adopt.AsRunning(&want.Template, pod, source, ignored)
+	template, differs := adopt.AsRunning(&want.Template, pod, source, inv.scope.firstBootNames(m))
 	if missing >= 0 {
 		differs = append(differs, "spec.volumes["+want.Volumes[missing].Name+"]")
 	}
@@ -88,6 +88,26 @@ func (inv *inventory) placeArrival(m *member, sources func() map[string]*corev1.
 		m.arrival.runs = runs
 	}
 	m.current, m.podRevision = m.arrival.runs.Hash, m.arrival.runs.Hash
+}
+
+// refuse leaves the member's pod to whoever made it.
+func (m *member) refuse(why string) {
+	*m = member{index: m.index, name: m.name, ordinal: m.ordinal, template: m.template, templateName: m.templateName,
+		pvcs: m.pvcs, target: m.target, rendered: m.rendered, foreignPod: m.pod, misfit: why}
+}
+
+// losesManager reports whether spec.adopt selects a pod by the label that the default keys overwrite.
+func (inv *inventory) losesManager(pod *corev1.Pod) bool {
+	selector := inv.ownership.adopt
+	return selector != nil && inv.scope.keys.ManagedBy == ManagedByLabelKey && selector.Matches(labels.Set(pod.Labels)) &&
+		!selector.Matches(labels.Merge(pod.Labels, labels.Set{appManagedByKey: appManagedByValue}))
+}
+
+func (s *scope) firstBootNames(m *member) (names []string) {
+	for _, v := range s.firstBoot(m) {
+		names = append(names, v.Name)
+	}
+	return names
 }
 
 // withoutOwnVolumes returns the pod without the volumes that PVC templates give it, those
