@@ -375,7 +375,9 @@ func thereAndBack(sts *appsv1.StatefulSet, edit tweak, restarts int) reconcilete
 		Start: func(env reconciletest.Env) reconciletest.ReconcileFunc {
 			return func(ctx context.Context) (time.Duration, error) {
 				set := &instanceset.InstanceSet{}
-				if err := env.Client.Get(ctx, key("db"), set); err != nil || !set.Spec.Paused {
+				if err := env.Client.Get(ctx, key("db"), set); err != nil {
+					return 0, err
+				} else if !set.Spec.Paused {
 					return w.reconciler(env)(ctx)
 				}
 				opts := w.opts

@@ -18,22 +18,14 @@ import (
 
 // SourceOf decodes the pod template in a StatefulSet's ControllerRevision; nil if it is not one.
 func SourceOf(revision *appsv1.ControllerRevision) *corev1.PodTemplateSpec {
-	type patch struct {
-		Spec struct {
-			Template struct {
-				corev1.PodTemplateSpec `json:",inline"`
-				Directive              string `json:"$patch"`
-			} `json:"template"`
-		} `json:"spec"`
-	}
 	if revision == nil {
 		return nil
 	}
-	data, err := decode.JSON[patch](revision.Data.Raw, nil)
-	if err != nil || data.Spec.Template.Directive != "replace" || len(data.Spec.Template.Spec.Containers) == 0 {
+	patch, err := decode.JSON[appsv1.StatefulSet](revision.Data.Raw, nil)
+	if err != nil || len(patch.Spec.Template.Spec.Containers) == 0 {
 		return nil
 	}
-	return &data.Spec.Template.PodTemplateSpec
+	return &patch.Spec.Template
 }
 
 // AsRunning returns want with the fields in which the pod really differs taken from the

@@ -196,7 +196,7 @@ func TestSourceOf(t *testing.T) {
 		return SourceOf(&appsv1.ControllerRevision{Data: runtime.RawExtension{Raw: []byte(data)}})
 	}
 	require.Equal(t, template(t), of(`{"spec":{"template":{"$patch":"replace",`+base[1:]+`}}`))
-	for _, data := range []string{"", "[]", `{"template":` + base + `}`, `{"spec":{"template":` + base + `}}`, `{"spec":{"template":{"$patch":"replace"}}}`} {
+	for _, data := range []string{"", "[]", `{"template":` + base + `}`, `{"spec":{"template":{"$patch":"replace"}}}`} {
 		require.Nil(t, of(data), data)
 	}
 	require.Nil(t, SourceOf(nil))
