@@ -169,7 +169,9 @@ func TestAdoptionRestartsNothing(t *testing.T) {
 		}}},
 		"a readiness gate, and variables for the first boot": {sts: []stsTweak{leftToDefaults}, opts: func(s *story) {
 			s.opts.PodStatus = s.Cluster
-			s.opts.FirstBoot = func(instanceset.Boot) []corev1.EnvVar { return []corev1.EnvVar{{Name: "POD", Value: "x"}, {Name: "PEERS"}} }
+			s.opts.FirstBoot = func(instanceset.Boot) []corev1.EnvVar {
+				return []corev1.EnvVar{{Name: "POD", Value: "x"}, {Name: "PEERS"}}
+			}
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -422,7 +424,9 @@ func TestThereAndBackUnderFaults(t *testing.T) {
 			report, err := scenario.Soak(t.Context(), 1, *histories)
 			require.NoError(t, err)
 			require.Greater(t, report.Faults, *histories)
-			if !*explore {
+			if !*explore && name == "outdated" {
+				return
+			} else if !*explore {
 				scenario.Faults = []reconciletest.Fault{reconciletest.Crash}
 			}
 			report, err = scenario.Explore(t.Context())

@@ -47,9 +47,11 @@ func TestHandBackRestartsNothing(t *testing.T) {
 		setup       func(*story)
 		ownerIsGone bool
 	}{
-		"a plain set":                     {},
-		"a set whose owner was deleted":   {ownerIsGone: true},
-		"a set with its own keys":         {setup: func(s *story) { s.opts.Keys = instanceset.Keys{ManagedBy: "my.io/by", Set: "my.io/set", Instance: "my.io/pod"} }},
+		"a plain set":                   {},
+		"a set whose owner was deleted": {ownerIsGone: true},
+		"a set with its own keys": {setup: func(s *story) {
+			s.opts.Keys = instanceset.Keys{ManagedBy: "my.io/by", Set: "my.io/set", Instance: "my.io/pod"}
+		}},
 		"pods with sidecars and a mirror": {setup: func(s *story) { s.AddWebhook(mesh); s.AddWebhook(mirror(false)) }},
 		"pods that were edited in place":  {setup: func(s *story) { s.settle(image("db:0"), inPlace); s.edit(image("db:1")) }},
 		"ordinals from 5": {setup: func(s *story) {
@@ -165,15 +167,15 @@ func TestHandBackRefuses(t *testing.T) {
 	}
 	type sts = appsv1.StatefulSet
 	for says, edit := range map[string]func(*story, *sts){
-		"metadata.name":                     func(_ *story, to *sts) { to.Name = "other" },
-		"metadata.namespace":                func(_ *story, to *sts) { to.Namespace = "other" },
-		"spec.selector: Required":           func(_ *story, to *sts) { to.Spec.Selector = nil },
-		"spec.updateStrategy.type":          func(_ *story, to *sts) { to.Spec.UpdateStrategy.Type = "Recreate" },
-		"RetentionPolicy.whenScaled":        func(_ *story, to *sts) { stsRetention("Drop", "")(&to.Spec) },
-		"leaves no place for the pod db-2":  func(_ *story, to *sts) { *to.Spec.Replicas = 2 },
-		"leaves no place for the pod db-0":  func(_ *story, to *sts) { to.Spec.Ordinals = &appsv1.StatefulSetOrdinals{Start: 1} },
-		"would lose its PVC data-db-0":      func(_ *story, to *sts) { to.Spec.VolumeClaimTemplates = nil },
-		"stands for the PVC pgdata-db-0":    func(_ *story, to *sts) { to.Spec.VolumeClaimTemplates[0].Name = "pgdata" },
+		"metadata.name":                      func(_ *story, to *sts) { to.Name = "other" },
+		"metadata.namespace":                 func(_ *story, to *sts) { to.Namespace = "other" },
+		"spec.selector: Required":            func(_ *story, to *sts) { to.Spec.Selector = nil },
+		"spec.updateStrategy.type":           func(_ *story, to *sts) { to.Spec.UpdateStrategy.Type = "Recreate" },
+		"RetentionPolicy.whenScaled":         func(_ *story, to *sts) { stsRetention("Drop", "")(&to.Spec) },
+		"leaves no place for the pod db-2":   func(_ *story, to *sts) { *to.Spec.Replicas = 2 },
+		"leaves no place for the pod db-0":   func(_ *story, to *sts) { to.Spec.Ordinals = &appsv1.StatefulSetOrdinals{Start: 1} },
+		"would lose its PVC data-db-0":       func(_ *story, to *sts) { to.Spec.VolumeClaimTemplates = nil },
+		"stands for the PVC pgdata-db-0":     func(_ *story, to *sts) { to.Spec.VolumeClaimTemplates[0].Name = "pgdata" },
 		"would start db-3, which is offline": func(s *story, to *sts) { s.edit(offline("db-3")); *to.Spec.Replicas = 4 },
 		"does not match the pod db-0": func(_ *story, to *sts) {
 			to.Spec.Template.Labels["new"], to.Spec.Selector.MatchLabels["new"] = "yes", "yes"
@@ -207,9 +209,15 @@ func TestHandBackRefuses(t *testing.T) {
 
 	c, set, to := reconciletest.NewCluster(), newSet(), newStatefulSet()
 	for _, call := range []func() (instanceset.Handover, error){
-		func() (instanceset.Handover, error) { return instanceset.HandBack(t.Context(), nil, set, to, instanceset.Options{}) },
-		func() (instanceset.Handover, error) { return instanceset.HandBack(t.Context(), c, nil, to, instanceset.Options{}) },
-		func() (instanceset.Handover, error) { return instanceset.HandBack(t.Context(), c, set, nil, instanceset.Options{}) },
+		func() (instanceset.Handover, error) {
+			return instanceset.HandBack(t.Context(), nil, set, to, instanceset.Options{})
+		},
+		func() (instanceset.Handover, error) {
+			return instanceset.HandBack(t.Context(), c, nil, to, instanceset.Options{})
+		},
+		func() (instanceset.Handover, error) {
+			return instanceset.HandBack(t.Context(), c, set, nil, instanceset.Options{})
+		},
 	} {
 		_, err := call()
 		require.True(t, reconcilekit.IsTerminal(err), "%v", err)

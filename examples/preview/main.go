@@ -6,7 +6,8 @@
 // Placements and ResourceGraphDefinitions, and with no argument its own samples.
 // NodePools and PlacementDecisions come from the same input. Add the output of
 // "kubectl get deploy,sts,pods,pvc,controllerrevisions -o yaml", and the plans
-// say what would change in that cluster, and why.
+// say what would change in that cluster, and why. For a StatefulSet, they say what
+// adopting its pods would do, and -o yaml prints the InstanceSet that it converts to.
 //
 // A field that the library does not know is ignored, with a note. The exit status
 // is 1 if there is nothing to preview or if any manifest is bad; the good ones

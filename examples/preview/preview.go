@@ -31,7 +31,8 @@ type previewer struct {
 
 var previews = map[schema.GroupVersionKind]func(*previewer, *manifest) (view, error){
 	instanceset.GroupVersion.WithKind("InstanceSet"): (*previewer).instanceSet,
-	instanceSetV1alpha1:                                            (*previewer).alphaInstanceSet,
+	statefulSetKind:     (*previewer).statefulSet,
+	instanceSetV1alpha1: (*previewer).alphaInstanceSet,
 	adapter.GroupVersion.WithKind("YurtAppSet"):                    (*previewer).appSet,
 	v1beta1.GroupVersion.WithKind("YurtAppSet"):                    (*previewer).tweakedAppSet,
 	workload.GroupVersion.WithKind("YurtAppDaemon"):                (*previewer).appDaemon,
@@ -44,7 +45,7 @@ func (p *previewer) views() (views []view) {
 	partlyRead := len(p.errs) > 0
 	for _, m := range p.manifests {
 		preview, known := previews[m.GroupVersionKind()]
-		if !known {
+		if !known || m.failed || isPoolsWorkload(m) {
 			continue
 		}
 		m.used, p.lacking = true, nil

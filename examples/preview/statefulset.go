@@ -39,7 +39,7 @@ func (p *previewer) statefulSet(m *manifest) (view, error) {
 		return view{}, err
 	}
 	spec, opts, err := instanceset.FromStatefulSet(sts)
-	if err != nil && slices.ContainsFunc(p.manifests, isOwner) {
+	if err != nil && slices.ContainsFunc(p.manifests, hasChildren) {
 		// It may have come with a dump of the namespace.
 		return view{remarks: []string{"Cannot be adopted: " + err.Error()}}, nil
 	} else if err != nil {
@@ -75,8 +75,8 @@ func (p *previewer) statefulSet(m *manifest) (view, error) {
 	return v, nil
 }
 
-func isOwner(m *manifest) bool {
-	return m.GroupVersionKind() != statefulSetKind && slices.ContainsFunc([]string{"InstanceSet", "YurtAppSet", "YurtAppDaemon"}, func(kind string) bool { return kind == m.Kind })
+func hasChildren(m *manifest) bool {
+	return m.Kind == "InstanceSet" || m.Kind == "YurtAppSet" || m.Kind == "YurtAppDaemon"
 }
 
 // orphan does to objects what the garbage collector would.

@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/bridge"
@@ -60,7 +60,6 @@ spec:
       - {name: scratch}
       - {name: config, configMap: {name: db}}
       - {name: tls, secret: {secretName: db}}
-      - {name: host, hostPath: {path: /none}}
       - {name: facts, downwardAPI: {items: [{path: name, fieldRef: {fieldPath: metadata.name}}]}}
       - {name: all, projected: {sources: [{downwardAPI: {items: [{path: name, fieldRef: {fieldPath: metadata.name}}]}}]}}
 `
@@ -184,6 +183,7 @@ func TestServerDefaultsAreNoDifference(t *testing.T) {
 	require.NoError(t, yaml.UnmarshalStrict([]byte(`
 - {name: data, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}
 - {name: wal, iscsi: {targetPortal: portal, iqn: "iqn.2001-04.com.example:disk", lun: 0}}
+- {name: host, hostPath: {path: /none}}
 - {name: rbd, rbd: {monitors: [monitor], image: disk}}
 - {name: azure, azureDisk: {diskName: disk, diskURI: "https://example.com/disk"}}
 - {name: scaleio, scaleIO: {gateway: gateway, system: system, volumeName: disk, secretRef: {name: db}}}

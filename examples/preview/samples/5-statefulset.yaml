@@ -48,6 +48,9 @@ spec:
     - {name: istio-proxy, image: "proxyv2:1.24"}
   volumes:
     - {name: data, persistentVolumeClaim: {claimName: data-ledger-0}}
+status:
+  phase: Running
+  conditions: [{type: Ready, status: "True"}]
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -80,6 +83,9 @@ spec:
     - {name: istio-proxy, image: "proxyv2:1.24"}
   volumes:
     - {name: data, persistentVolumeClaim: {claimName: data-ledger-1}}
+status:
+  phase: Running
+  conditions: [{type: Ready, status: "True"}]
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim

@@ -124,7 +124,9 @@ func reordered(path *field.Path, list reflect.Value, at map[key]int, first, seco
 		return path.String() == "spec.initContainers"
 	case []corev1.Toleration:
 		// The first that matches a NoExecute taint says how long the pod may stay.
-		idle := func(k key) bool { return items[at[k]].Effect != "" && items[at[k]].Effect != corev1.TaintEffectNoExecute }
+		idle := func(k key) bool {
+			return items[at[k]].Effect != "" && items[at[k]].Effect != corev1.TaintEffectNoExecute
+		}
 		return slices.ContainsFunc(items, func(t corev1.Toleration) bool { return t.TolerationSeconds != nil }) &&
 			!slices.Equal(slices.DeleteFunc(first, idle), slices.DeleteFunc(second, idle))
 	case []corev1.EnvVar:
