@@ -96,7 +96,7 @@ func (s *YurtAppSetSpec) describe(set *poolsync.Set) {
 func (p *Pool) describe(index int) poolsync.Pool {
 	return poolsync.Pool{
 		Name: p.Name, Labels: p.Labels, Index: index, Replicas: p.Replicas, OwnReplicas: p.Replicas != nil,
-		Term: &p.NodeSelectorTerm, Tolerations: p.Tolerations, Patch: p.Patch,
+		Term: &p.NodeSelectorTerm, Tolerations: p.Tolerations, Patch: p.Patch, Adopt: p.Adopt,
 	}
 }
 

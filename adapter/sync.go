@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -25,6 +26,16 @@ type Result struct {
 	reconcilekit.Plan
 	// Status is fit to publish, even beside an error.
 	Status YurtAppSetStatus
+	// Pools are those that are wanted or still have a workload, by name. They are nil if
+	// nothing could be planned. Do not edit them.
+	Pools []pool.Info
+}
+
+// Children returns the list for [children.Sync] that has what render gives for each of
+// the pools. So a pool's objects stay until its workload has gone. After an error the pools are
+// not known: do not sync, or every pool's objects would be pruned.
+func (r Result) Children(render func(pool.Info) []children.Child) ([]children.Child, error) {
+	return poolsync.Children(r.Pools, render)
 }
 
 // Plan decides what [Sync] would write. It is pure: it changes no argument and
@@ -37,7 +48,9 @@ func Plan(set *YurtAppSet, seen Observed, opts Options) (Result, error) {
 	if set == nil {
 		return Result{}, poolsync.NilSet()
 	}
-	return result(request(set, opts).Plan(poolsync.Observed(seen)))
+	return result(request(set, opts).Plan(poolsync.Observed{
+		Deployments: seen.Deployments, StatefulSets: seen.StatefulSets, Others: seen.Others, Pods: seen.Pods, PVCs: seen.PVCs, Revisions: seen.Revisions, Now: seen.Now,
+	}))
 }
 
 // Sync reads the set's children, makes a [Plan] and applies it. It never writes
@@ -60,6 +73,7 @@ func request(yas *YurtAppSet, opts Options) *poolsync.Request {
 	return &poolsync.Request{
 		Options: poolsync.Options{
 			Owner: opts.Owner, Scheme: opts.Scheme, Live: opts.Live, Clock: opts.Clock, Recorder: opts.Recorder, Keys: opts.Keys, Kinds: opts.Kinds,
+			Judge: opts.Judge,
 		},
 		Object: yas, Source: &spec.WorkloadTemplate, SourcePath: poolsync.TemplatePath, Previous: &yas.Status.Status,
 		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy,
@@ -82,8 +96,9 @@ func request(yas *YurtAppSet, opts Options) *poolsync.Request {
 	}
 }
 
-func result(plan reconcilekit.Plan, status pool.Status, err error) (Result, error) {
-	r := Result{Plan: plan, Status: YurtAppSetStatus{Status: status}}
+func result(made poolsync.Result, err error) (Result, error) {
+	status := made.Status
+	r := Result{Plan: made.Plan, Status: YurtAppSetStatus{Status: status}, Pools: made.Pools}
 	if len(status.WorkloadSummary) > 0 {
 		r.Status.PoolReplicas = make(map[string]int32, len(status.WorkloadSummary))
 	}

@@ -128,6 +128,13 @@ type Pool struct {
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Patch *runtime.RawExtension `json:"patch,omitempty"`
+
+	// Adopt names an existing workload of the template's kind, which becomes the pool's
+	// as it runs: with its name, its selector and its pods. The pool gets no other
+	// while that cannot be had.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Adopt string `json:"adopt,omitempty"`
 }
 
 // +kubebuilder:object:generate=true

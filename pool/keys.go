@@ -16,6 +16,10 @@ const (
 	PoolAnnotation = "apps.openyurt.io/ref-nodepool"
 )
 
+// CoexistAnnotation, with the value "true", says of a workload that sets may run the same pods
+// beside it. See [ReasonStranger].
+const CoexistAnnotation = "reconcilekit.io/coexist"
+
 // Keys moves labels and annotations to a domain of your own. An empty field
 // means the constant of the same name. Choose them before the first workload
 // exists: PoolLabel is part of a selector, which cannot change.

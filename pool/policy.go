@@ -99,6 +99,11 @@ type Weight struct {
 //
 // Going back to what every pool ran when a rollout last succeeded is a revert. It
 // passes gates, and reaches the pools that have failed at once.
+//
+// A rollback, by rollbackOnFailure or abort, gives every updated pool the workload that
+// it had then, with the patch or tweaks of that time and the count of today. It stands
+// until the spec asks for other pods in some pool. Scaling does not end it, and nor does
+// a pool that comes or goes.
 type Rollout struct {
 	rollout.Strategy `json:",inline"`
 

@@ -7,6 +7,8 @@ const (
 	ReasonCreate = "Create"
 	// ReasonUpdate moves a workload to another revision, which restarts its pods.
 	ReasonUpdate = "Update"
+	// ReasonRollBack returns a workload to its last good revision, which restarts its pods.
+	ReasonRollBack = "RollBack"
 	// ReasonScale changes a workload's count.
 	ReasonScale = "Scale"
 	// ReasonConfigure changes other settings of a workload, and keeps its pods.
@@ -28,6 +30,8 @@ const (
 	// ReasonStuckPod deletes an unready, outdated pod that a StatefulSet would wait
 	// for for ever.
 	ReasonStuckPod = "StuckPod"
+	// ReasonExpand asks for more storage for a StatefulSet's PVC.
+	ReasonExpand = "Expand"
 	// ReasonRecord creates or edits a ControllerRevision, or adds to a workload the
 	// label by which its set lists it.
 	ReasonRecord = "Record"
@@ -49,10 +53,20 @@ const (
 	// kept up to date, and a person must delete the others. As the reason of a step,
 	// it deletes a second workload that is not stateful.
 	ReasonDuplicate = "Duplicate"
+	// ReasonCannotAdopt says that the workload which the pool names does not exist or is
+	// another's, or that the pool has one already.
+	ReasonCannotAdopt = "CannotAdopt"
+	// ReasonStranger says that a workload of no set runs the pods that the pool would. A new
+	// set then makes none for the pool, and one that has run before gets [ConditionDoubled].
+	ReasonStranger = "Stranger"
+	// ReasonExpansionFailed says that the storage of a PVC cannot grow to the size asked for.
+	ReasonExpansionFailed = "ExpansionFailed"
 	// ReasonWriteFailed says that the API server refused a write.
 	ReasonWriteFailed = "WriteFailed"
 	// ReasonTimedOut says that the pool passed the strategy's progress deadline.
 	ReasonTimedOut = "TimedOut"
+	// ReasonJudgedFailed says that the operator's judge failed the pool during its soak.
+	ReasonJudgedFailed = "JudgedFailed"
 )
 
 // The reasons of a pool that is [Missing].
@@ -76,6 +90,8 @@ const (
 	ReasonRollingOut = "RollingOut"
 	// ReasonAdopting says that this pass adopts the workload.
 	ReasonAdopting = "Adopting"
+	// ReasonExpanding says that a PVC has yet to reach the size asked for.
+	ReasonExpanding = "Expanding"
 	// ReasonChangingKind says that a workload of the former kind stays until its
 	// successor is available.
 	ReasonChangingKind = "ChangingKind"
@@ -90,6 +106,12 @@ const (
 	// ReasonHeld is the reason of a pool that is [Held], or of a new one that is
 	// [Missing] until its turn.
 	ReasonHeld = "Held"
+	// ReasonAdopted is the reason of a pool that is [RolledOut] with the pods that it adopted.
+	// They may lack its labels, and run on other nodes.
+	ReasonAdopted = "Adopted"
+	// ReasonAdoptedDiffers is the reason of a pool that is [Held] on the pods that it adopted,
+	// which differ from the spec in more than that.
+	ReasonAdoptedDiffers = "AdoptedDiffers"
 	// ReasonNoNodes is the reason of a pool that is [Vacant].
 	ReasonNoNodes = "NoNodes"
 	// ReasonUnavailable says, in a condition, that too few of a pool's pods serve.

@@ -108,7 +108,7 @@ type WorkloadSummary struct {
 	// +optional
 	State State `json:"state,omitempty"`
 	// Reason is a CamelCase word that explains the State. A pool that is RolledOut has
-	// none, unless it is short of nodes.
+	// none, unless it is short of nodes or keeps the pods that it adopted.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 	// Message explains Reason, in at most 512 characters.
@@ -119,6 +119,10 @@ type WorkloadSummary struct {
 // ConditionShortOfNodes is True while a pool overflows, and otherwise absent. Ready does
 // not depend on it, since the replicas run elsewhere.
 const ConditionShortOfNodes = "ShortOfNodes"
+
+// ConditionDoubled is True while a pool runs beside a workload with the same pods that
+// belongs to no set, and otherwise absent. Ready does not depend on it.
+const ConditionDoubled = "Doubled"
 
 // State is how far a pool has come.
 type State string
@@ -131,7 +135,8 @@ const (
 	Missing State = "Missing"
 	// Progressing means that the workload or its pods are on their way.
 	Progressing State = "Progressing"
-	// Held means that the rollout strategy keeps the pool on an older revision.
+	// Held means that the rollout strategy keeps the pool on an older revision, or that
+	// it keeps adopted pods that differ from the spec.
 	Held State = "Held"
 	// Vacant means that a pool made from Nodes has lost them all. Its workload is
 	// left as it is, and counts neither in the totals nor against Ready.

@@ -17,6 +17,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
 // Options tunes [Plan] and [Sync]. The zero value works.
@@ -46,6 +47,9 @@ type Options struct {
 	// Kinds are the kinds of workload that a custom template may name. Keep one
 	// here for as long as it may have workloads.
 	Kinds []pool.Kind
+	// Judge, if set, has a say in whether a pool passes its soak under a rollout
+	// strategy. The trial's name is the pool's. Plan never calls it, so there no pool passes.
+	Judge rollout.Judge
 	// PruneEmptyPools deletes the workload of a pool from [PoolsFromNodes] when its
 	// last Node goes. By default the workload stays, and is reported as Vacant.
 	PruneEmptyPools bool
@@ -66,6 +70,8 @@ type Observed struct {
 	// Pods matter only for a StatefulSet whose rollout may be stuck, and for a spread
 	// that overflows.
 	Pods []corev1.Pod
+	// PVCs matter only for a StatefulSet whose template has come to ask for larger ones.
+	PVCs []corev1.PersistentVolumeClaim
 	// Revisions are the history of the template, and the records of a rollout.
 	Revisions []appsv1.ControllerRevision
 	// Now is the time for conditions, soaks and deadlines.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -29,6 +30,16 @@ type Result struct {
 	reconcilekit.Plan
 	// Status is fit to publish, even beside an error.
 	Status YurtAppDaemonStatus
+	// Pools are those that are wanted or still have a workload, by name. They are nil if
+	// nothing could be planned. Do not edit them.
+	Pools []pool.Info
+}
+
+// Children returns the list for [children.Sync] that has what render gives for each of
+// the pools. So a pool's objects stay until its workload has gone. After an error the pools are
+// not known: do not sync, or every pool's objects would be pruned.
+func (r Result) Children(render func(pool.Info) []children.Child) ([]children.Child, error) {
+	return poolsync.Children(r.Pools, render)
 }
 
 // Plan decides what [Sync] would write. It is pure: it changes no argument and
@@ -42,7 +53,7 @@ func Plan(daemon *YurtAppDaemon, seen Observed, opts Options) (Result, error) {
 		return Result{}, poolsync.NilSet()
 	}
 	return result(request(daemon, seen.Pools, opts).Plan(poolsync.Observed{
-		Deployments: seen.Deployments, StatefulSets: seen.StatefulSets, Others: seen.Others, Pods: seen.Pods, Revisions: seen.Revisions, Now: seen.Now,
+		Deployments: seen.Deployments, StatefulSets: seen.StatefulSets, Others: seen.Others, Pods: seen.Pods, PVCs: seen.PVCs, Revisions: seen.Revisions, Now: seen.Now,
 	}))
 }
 
@@ -73,10 +84,10 @@ func request(daemon *YurtAppDaemon, pools []NodePool, opts Options) *poolsync.Re
 	return &poolsync.Request{
 		Options: poolsync.Options{
 			Owner: opts.Owner, Scheme: opts.Scheme, Live: opts.Live, Clock: opts.Clock, Recorder: opts.Recorder, Keys: opts.Keys, Kinds: opts.Kinds,
-			PruneEmptyPools: opts.PruneEmptyPools,
+			Judge: opts.Judge, PruneEmptyPools: opts.PruneEmptyPools,
 		},
 		Object: daemon, Source: &spec.WorkloadTemplate, SourcePath: poolsync.TemplatePath, Previous: &daemon.Status.Status,
-		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy,
+		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy, Adopt: spec.Adopt,
 		ListIsInDoubt: pools == nil, // as a failed read leaves it
 		Conditions: &poolsync.Conditions{
 			Provisioned: ConditionWorkLoadProvisioned, Updated: ConditionWorkLoadUpdated,
@@ -106,8 +117,9 @@ func (s *YurtAppDaemonSpec) selectPools(set *poolsync.Set, pools []NodePool) ([]
 	})
 }
 
-func result(plan reconcilekit.Plan, status pool.Status, err error) (Result, error) {
-	r := Result{Plan: plan, Status: YurtAppDaemonStatus{Status: status}}
+func result(made poolsync.Result, err error) (Result, error) {
+	status := made.Status
+	r := Result{Plan: made.Plan, Status: YurtAppDaemonStatus{Status: status}, Pools: made.Pools}
 	r.Status.NodePools = slices.Grow(r.Status.NodePools, len(status.WorkloadSummary))
 	for i := range status.WorkloadSummary {
 		// A status that OpenYurt wrote, and that an error has kept, names no pools.

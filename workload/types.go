@@ -79,6 +79,13 @@ type YurtAppDaemonSpec struct {
 	// RolloutStrategy has pools take a change in stages, and not all at once.
 	// +optional
 	RolloutStrategy *pool.Rollout `json:"rolloutStrategy,omitempty"`
+
+	// Adopt names, for some pools, an existing workload of the template's kind, which
+	// becomes the pool's as it runs: with its name, its selector and its pods. The pool
+	// gets no other while that cannot be had. An entry that names no pool is ignored.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=10000
+	Adopt map[string]string `json:"adopt,omitempty"`
 }
 
 // +kubebuilder:object:generate=true

@@ -1,6 +1,7 @@
 package poolsync
 
 import (
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -80,6 +81,13 @@ func (inv *inventory) podsOf(m *member) (pods []*corev1.Pod) {
 	if err != nil {
 		return nil
 	}
+	if m.adopted { // its selector may match other workloads' pods, and its own may have no pool label
+		for _, pod := range inv.podsByPool[""] {
+			if controller := metav1.GetControllerOfNoCopy(pod); controller != nil && selector.Matches(labels.Set(pod.Labels)) && m.mayControl(controller) {
+				pods = append(pods, pod)
+			}
+		}
+	}
 	for _, pod := range inv.podsByPool[m.pool] {
 		// During a change of kind, the pods of both workloads have the same labels.
 		if controller := metav1.GetControllerOfNoCopy(pod); selector.Matches(labels.Set(pod.Labels)) && (controller == nil || controller.Kind != StatefulSet.GroupVersionKind.Kind) {
@@ -87,6 +95,12 @@ func (inv *inventory) podsOf(m *member) (pods []*corev1.Pod) {
 		}
 	}
 	return pods
+}
+
+// mayControl reports whether a pod's controller is m, or is named as a ReplicaSet of m would be.
+func (m *member) mayControl(controller *metav1.OwnerReference) bool {
+	hash, named := strings.CutPrefix(controller.Name, m.obj.GetName()+"-")
+	return controller.UID == m.obj.GetUID() || named && controller.Kind == "ReplicaSet" && !strings.Contains(hash, "-")
 }
 
 func (inv *inventory) addPods(s *spec, pods []corev1.Pod) {

@@ -21,6 +21,9 @@ const recheckName = 5 * time.Second
 
 // freeName returns the name of the workload to create, or what is in the way.
 func (s *spec) freeName(inv *inventory, t *target) (string, finding) {
+	if f := s.awaitsAdoption(t).or(inv.awaitsStranger(t)); f.state != "" {
+		return "", f
+	}
 	kind := s.Template.Kind
 	ofKind := func(m *member) bool { return m.kind == kind }
 	awaiting := func(m *member) finding {
@@ -76,12 +79,16 @@ func (s *spec) create(inv *inventory, t *target, w *wanted, held bool) intent {
 		*at = s.firstCount(inv, t)
 	}
 	s.putLabel(inv, obj)
-	s.stampOn(obj, t.Pool, w, stamp{generation: 1, replaces: inv.leaving})
+	st := stamp{generation: 1, replaces: inv.leaving}
+	if parseMemo(t.memo).grown {
+		st.sizes = w.sizesFor(nil)
+	}
+	s.stampOn(obj, t.Pool, w, st)
 	if held {
 		message += ", and is held on revision " + w.revision
 	}
 	// A cache that lags could hide a record, a memo, or a workload of another name.
-	needsLive := s.Rollout != nil || w.kind.Stateful || t.Replicas == nil && s.startsAtZero(t)
+	needsLive := s.Rollout != nil || w.kind.Stateful || t.Adopt != "" || t.Replicas == nil && s.startsAtZero(t)
 	return intent{
 		Step:  reconcilekit.Step{Verb: reconcilekit.Create, Object: obj, Reason: pool.ReasonCreate, Message: message, Disruptive: needsLive},
 		leads: true, follows: true, want: w,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
 // finding is a pool's state, with its reason. The zero value is no finding.
@@ -57,14 +58,16 @@ var worstFirst = []pool.State{pool.Failed, pool.Missing, pool.Progressing, pool.
 func rank(state pool.State) int { return slices.Index(worstFirst, state) }
 
 // healthOf derives a pool's finding from the status of its workload.
-func healthOf(t *target, held, updating bool) finding {
+func healthOf(t *target, turn turn, updating bool) finding {
 	switch m := t.serving(); {
 	case m == nil:
 		return finding{state: pool.Missing, reason: pool.ReasonMissing, message: "it has no workload"}
-	case m.health.FailureReason != "" && (held || !updating):
+	case m.health.FailureReason != "" && (turn.held && !turn.goesBack || !updating):
 		h := &m.health
 		return finding{state: pool.Failed, reason: h.FailureReason, message: h.FailureMessage, stalls: h.FailureReason == deadlineExceeded}
-	case held:
+	case turn.rolledBack:
+		return finding{state: pool.Held, reason: rollout.ReasonRolledBack, message: "the spec's revision is rolled back"}
+	case turn.held:
 		return finding{state: pool.Held, reason: pool.ReasonHeld, message: "it waits for its turn in the rollout"}
 	case m.health.RolledOut && t.unschedulable > 0:
 		return finding{state: pool.RolledOut, reason: pool.ReasonUnschedulable, message: t.shortOfNodes()}

@@ -18,13 +18,16 @@ import (
 
 const defaultHistoryLimit = 10
 
-// history is the set's ControllerRevisions. They are of three sorts: the templates
+// history is the set's ControllerRevisions. They are of four sorts: the templates
 // that it has had, whose pool label is empty; under a rollout strategy a [record]
-// for each pool; and for some pools a [memo].
+// for each pool; for some pools a [memo]; and a rollback: see failed.go.
 type history struct {
 	templates []*appsv1.ControllerRevision
+	rollback  *appsv1.ControllerRevision // usually nil
 	// unused are the records and memos of pools that are not wanted.
 	unused []*appsv1.ControllerRevision
+	// memoOfUnwanted has those memos, by pool.
+	memoOfUnwanted map[string]memo
 	// taken are the names of revisions that are an earlier owner's, or terminating.
 	taken map[string]bool
 	// earlier is [spec.earlierSpec], made when it is first needed.
@@ -33,7 +36,7 @@ type history struct {
 
 func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevision) {
 	records := make([]record, 0, len(revisions)) // never grows
-	inv.taken = map[string]bool{}
+	inv.taken, inv.memoOfUnwanted = map[string]bool{}, map[string]memo{}
 	for i := range revisions {
 		r := &revisions[i]
 		if r.Namespace != s.Namespace || r.Labels[historyKey] != s.id {
@@ -44,12 +47,16 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 		switch controller := metav1.GetControllerOfNoCopy(r); {
 		case controller != nil && !s.owner.Is(controller), r.DeletionTimestamp != nil:
 			inv.taken[r.Name] = true
+		case poolName == "" && strings.HasPrefix(r.Annotations[stampKey], rollbackPrefix):
+			inv.rollback = r
 		case poolName == "":
 			inv.templates = append(inv.templates, r)
 		case wanted && strings.HasPrefix(r.Annotations[stampKey], memoPrefix):
 			inv.pools[at].memo = r
 		case !wanted || s.Rollout == nil:
-			inv.unused = append(inv.unused, r)
+			if inv.unused = append(inv.unused, r); strings.HasPrefix(r.Annotations[stampKey], memoPrefix) {
+				inv.memoOfUnwanted[poolName] = parseMemo(r)
+			}
 		default:
 			records = append(records, parseRecord(r))
 			p := &inv.pools[at]
@@ -58,6 +65,9 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 				return cmp.Or(cmp.Compare(b.obj.Revision, a.obj.Revision), strings.Compare(a.obj.Name, b.obj.Name))
 			})
 		}
+	}
+	for i := range inv.pools {
+		inv.pools[i].setGoodApart()
 	}
 	byName := func(a, b *appsv1.ControllerRevision) int { return strings.Compare(a.Name, b.Name) }
 	slices.SortFunc(inv.templates, byName)
@@ -136,13 +146,24 @@ func (h *history) createRevision(r *appsv1.ControllerRevision, message string) i
 
 // keepRevision gives r an owner, the number and the stamp, if it lacks any of them.
 func (s *spec) keepRevision(r *appsv1.ControllerRevision, number int64, stamp, message string) intent {
-	orphan := metav1.GetControllerOfNoCopy(r) == nil
-	if !orphan && r.Revision == number && (stamp == "" || r.Annotations[stampKey] == stamp) {
+	return s.annotateRevision(r, number, map[string]string{stampKey: cmp.Or(stamp, r.Annotations[stampKey])}, message)
+}
+
+// annotateRevision is keepRevision for any annotations. An empty one is removed.
+func (s *spec) annotateRevision(r *appsv1.ControllerRevision, number int64, annotations map[string]string, message string) intent {
+	orphan, same := metav1.GetControllerOfNoCopy(r) == nil, r.Revision == number
+	for key, value := range annotations {
+		same = same && r.Annotations[key] == value
+	}
+	if same && !orphan {
 		return intent{}
 	}
 	changed, step := r.DeepCopy(), reconcilekit.Step{Reason: pool.ReasonRecord, Message: message}
-	if changed.Revision = number; stamp != "" {
-		setAnnotation(changed, stampKey, stamp)
+	changed.Revision = number
+	for key, value := range annotations {
+		if delete(changed.Annotations, key); value != "" {
+			setAnnotation(changed, key, value)
+		}
 	}
 	if orphan {
 		step.Reason, step.Message = pool.ReasonAdopt, "it has no controller and is part of the set's history"
@@ -187,8 +208,7 @@ func (s *spec) pruneRecords(inv *inventory, g gate, removals []intent) (intents 
 	for _, r := range inv.unused {
 		isMemo := strings.HasPrefix(r.Annotations[stampKey], memoPrefix)
 		mayReturn := stays[r.Labels[s.Keys.PoolLabel]] || g.picksNone && !g.wantsNone
-		// PVCs outlive their pool, and are to be found if it comes back.
-		if isMemo && parseMemo(r).name != "" || mayReturn && (isMemo || s.Rollout != nil) {
+		if isMemo && s.outlivesPool(parseMemo(r)) || mayReturn && (isMemo || s.Rollout != nil) {
 			intents = append(intents, s.keepRevision(r, r.Revision, "", ""))
 		} else {
 			intents = append(intents, s.discardRevision(g, r, "no pool needs it"))

@@ -32,6 +32,11 @@ type inventory struct {
 	pods  map[types.UID][]*corev1.Pod // by controller
 	// podsByPool goes by their label. It is filled only under overflow.
 	podsByPool map[string][]*corev1.Pod
+	// pvcs are by name, and pvcsErr says why they could not be read.
+	pvcs    map[string]*corev1.PersistentVolumeClaim
+	pvcsErr error
+	// strangers are in order of name.
+	strangers []stranger
 	history
 	// usesSetID and leaving are for new workloads: see [inventory.labelsBySet] and [stamp.replaces].
 	usesSetID bool
@@ -46,8 +51,10 @@ type inventory struct {
 type poolMembers struct {
 	current  *member                    // of the template's kind, and not terminating
 	others   []*member                  // duplicates, other kinds and terminating ones, best first
+	named    *member                    // the one that the pool names, if it is not the pool's
 	released []*member                  // earlier, or by this pass
 	records  []*record                  // newest first
+	good     *record                    // of the last good version, while the pool is on another
 	memo     *appsv1.ControllerRevision // see [memo]; usually nil
 }
 
@@ -60,6 +67,8 @@ type member struct {
 	values digest // as they are now; the stamp has those of our last write
 	health pool.Health
 	orphan bool
+	// adopted says that a pool named it, so that it has a selector of its own.
+	adopted bool
 	// inherited says that it was orphaned by a set of another name. A set that is its
 	// own owner may have replaced that one, so it adopts it if the pool has no other workload.
 	inherited bool
@@ -96,7 +105,11 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 		if err != nil {
 			return nil, err
 		}
-		if all = append(all, m); candidate {
+		all = append(all, m)
+		if i, named := s.adopterOf(&m); named && (m.orphan || !candidate || m.pool != s.pools[i].Name) {
+			inv.pools[i].named, candidate = &all[len(all)-1], candidate && !m.orphan
+		}
+		if candidate {
 			inv.place(s, &all[len(all)-1])
 		}
 	}
@@ -105,6 +118,8 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 	for i := range inv.pools {
 		inv.pools[i].chooseCurrent(s.Template.Kind)
 	}
+	inv.adoptNamed(s, seen.Now)
+	inv.strangers = s.strangersAmong(all)
 	inv.named = sync.OnceValue(func() map[string]*member {
 		named := map[string]*member{}
 		for i := range all {
@@ -115,6 +130,7 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 		return named
 	})
 	inv.addPods(s, seen.Pods)
+	inv.addPVCs(s, seen)
 	inv.addRevisions(s, seen.Revisions)
 	inv.usesSetID, inv.leaving = inv.labelsBySet(), inv.leavingPools()
 	for _, m := range inv.unwanted {
@@ -165,6 +181,9 @@ func (s *spec) inspect(kind *pool.Kind, obj reconcilekit.Object, now time.Time) 
 		}
 		return m, false, err
 	}
+	if selector := *kind.Parts(obj).Selector; selector != nil {
+		m.adopted = obj.GetAnnotations()[adoptedKey] != "" || s.adopters[obj.GetName()] == m.pool && selector.MatchLabels[s.Keys.PoolLabel] == ""
+	}
 	m.read(now)
 	return m, true, nil
 }
@@ -184,16 +203,17 @@ func (m *member) read(now time.Time) {
 func (inv *inventory) place(s *spec, m *member) {
 	i, wanted := s.index[m.pool]
 	_, named := m.obj.GetAnnotations()[setKey]
+	isNamed := wanted && s.pools[i].Adopt == m.obj.GetName() // so it is the pool's, whatever its labels
 	switch matches := s.selector.Matches(labels.Set(m.obj.GetLabels())); {
 	case m.orphan && wanted && !matches && m.obj.GetAnnotations()[releasedKey] == s.id:
 		inv.pools[i].released = append(inv.pools[i].released, m)
 	case m.orphan && (!wanted || !matches || m.terminating()):
-	case !matches && s.wasRelabelled(m) && !m.terminating():
+	case !matches && !isNamed && s.wasRelabelled(m) && !m.terminating():
 		inv.relabelled = append(inv.relabelled, m)
 		if wanted {
 			inv.pools[i].released = append(inv.pools[i].released, m)
 		}
-	case !matches && !named && s.Options.Owner != nil:
+	case !matches && !isNamed && !named && s.Options.Owner != nil:
 	case !wanted:
 		m.unlisted = s.unselected != nil && !s.unselected[m.pool]
 		m.vacant = !s.Options.PruneEmptyPools && m.obj.GetAnnotations()[fromNodesKey] != "" && !m.terminating() && !s.unselected[m.pool] && !s.WantsNone

@@ -25,6 +25,15 @@ const (
 	// setIDKey is a label of workloads, their selectors and their pods, and an annotation
 	// of the templates of a set whose selectors have it. Its value is [spec.id].
 	setIDKey = ownPrefix + "set-id"
+	// adoptedKey is the annotation of a workload that a pool named, and so has a selector of its own.
+	adoptedKey = ownPrefix + "adopted"
+	// selectorKey is the annotation of a [memo] with an [ownSelector].
+	selectorKey = ownPrefix + "selector"
+	// judgementKey is the annotation of a [record] with the JSON of a [rollout.Judgement].
+	// It is there from the first question to a judge until the revision is good everywhere.
+	judgementKey = ownPrefix + "judgement"
+	// causeKey is the annotation of a stored rollback that names the failures.
+	causeKey = ownPrefix + "cause"
 	// historyKey is the label of a ControllerRevision. Its value is [spec.id].
 	historyKey = ownPrefix + "history-of"
 )
@@ -84,6 +93,14 @@ func joinEntries(pairs ...string) string {
 		}
 	}
 	return string(text[min(1, len(text)):])
+}
+
+// flag is the value of an entry that is left out unless it is true.
+func flag(set bool) string {
+	if set {
+		return "true"
+	}
+	return ""
 }
 
 // withChanges adds to keys those that were set between before and after.

@@ -1,6 +1,7 @@
 package poolsync
 
 import (
+	"slices"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -13,9 +14,17 @@ import (
 // memo is a ControllerRevision with what a pool's workload must have again if it
 // is deleted and made anew, and the spec does not say. Most pools need none.
 type memo struct {
-	// name is that of a stateful workload which we did not name. Its PVCs are named
-	// after it. kind and setID are that workload's: see [setIDKey].
+	// name is that of a stateful workload which we did not name, since its PVCs are named
+	// after it, or of one that the pool named. kind and setID are that workload's: see [setIDKey].
 	name, kind, setID string
+	// selector is the [ownSelector] of one that the pool named. labelled says that all its pods
+	// have come to have the pool label.
+	selector string
+	labelled bool
+	// adopt is [Pool.Adopt] once that has been done, so that its absence is no longer a slip.
+	adopt string
+	// grown says that PVCs may be smaller than the spec asks.
+	grown bool
 	// replicas is where a count that is left to others begins again, or 0.
 	replicas int32
 }
@@ -28,8 +37,15 @@ func parseMemo(r *appsv1.ControllerRevision) (m memo) {
 	if r == nil {
 		return m
 	}
+	m.selector = r.Annotations[selectorKey]
 	for name, value := range entries(r.Annotations[stampKey]) {
 		switch name {
+		case "adopt":
+			m.adopt = value
+		case "labelled":
+			m.labelled = value == "true"
+		case "grown":
+			m.grown = value == "true"
 		case "name":
 			m.name = value
 		case "kind":
@@ -46,7 +62,14 @@ func parseMemo(r *appsv1.ControllerRevision) (m memo) {
 }
 
 func (m memo) String() string {
-	return memoPrefix + " " + joinEntries("name", m.name, "kind", m.kind, "set-id", m.setID, "replicas", strconv.Itoa(int(m.replicas)))
+	return memoPrefix + " " + joinEntries("name", m.name, "kind", m.kind, "set-id", m.setID, "replicas", strconv.Itoa(int(m.replicas)),
+		"adopt", m.adopt, "labelled", flag(m.labelled), "grown", flag(m.grown))
+}
+
+// outlivesPool reports whether the memo is about PVCs, which are to be found if their pool comes back.
+func (s *spec) outlivesPool(m memo) bool {
+	kind := s.kindNamed(m.kind)
+	return m.grown || m.name != "" && (kind == nil || kind.Stateful)
 }
 
 // isAbout reports whether the memo names a workload of the kind.
@@ -58,10 +81,25 @@ func (m memo) isAbout(kind *pool.Kind) bool {
 func (s *spec) memoOf(t *target) memo {
 	m, last := t.current, parseMemo(t.memo)
 	next := last
-	if m.kind.Stateful {
-		if next = (memo{}); m.obj.GetName() != s.workloadName(m.kind, t.Name, 0) {
-			next = memo{name: m.obj.GetName(), kind: m.kind.GroupVersionKind.Kind, setID: m.setID()}
-		}
+	switch own := (memo{name: m.obj.GetName(), kind: m.kind.GroupVersionKind.Kind, setID: m.setID()}); {
+	case m.adopted && m.orphan:
+		return last // it may yet be refused
+	case m.adopted:
+		next = own
+		next.selector = m.ownSelector().String()
+		next.labelled = m.kind.Parts(m.obj).Template.Labels[s.Keys.PoolLabel] == t.Name && (m.health.RolledOut || last.labelled)
+	case !m.kind.Stateful:
+	case own.name != s.workloadName(m.kind, t.Name, 0):
+		next = own
+	default:
+		next = memo{}
+	}
+	if slices.ContainsFunc(t.others, func(m *member) bool { return m.adopted }) { // during a change of kind
+		next.labelled = last.labelled
+	}
+	next.grown, next.adopt = m.stamp.sizes != "" || last.grown && m.kind != StatefulSet, ""
+	if t.Adopt == last.adopt || t.Adopt == m.obj.GetName() {
+		next.adopt = t.Adopt
 	}
 	switch count := ptr.Deref(replicasOf(m.kind.Parts(m.obj)), 0); {
 	case t.Replicas != nil:
@@ -91,10 +129,12 @@ func (s *spec) remember(h *history, g gate, t *target) intent {
 	case next == memo{}:
 		return s.discardRevision(g, t.memo, "the spec says all about the workload of pool "+t.Name)
 	case t.memo != nil:
-		return s.keepRevision(t.memo, t.memo.Revision, next.String(), "pool "+t.Name+": "+message)
+		return s.annotateRevision(t.memo, t.memo.Revision, map[string]string{stampKey: next.String(), selectorKey: next.selector}, "pool "+t.Name+": "+message)
 	default:
 		r := s.newRevision(names.Hashed(s.Name, nameLimit, s.id, t.Name, memoPrefix), t.Name, 1, []byte("{}"))
-		setAnnotation(r, stampKey, next.String())
+		if setAnnotation(r, stampKey, next.String()); next.selector != "" {
+			setAnnotation(r, selectorKey, next.selector)
+		}
 		return h.createRevision(r, "pool "+t.Name+": "+message)
 	}
 }

@@ -18,7 +18,7 @@ type notice struct {
 }
 
 // warningConditions are absent while all is well, and Ready does not depend on them.
-var warningConditions = []string{pool.ConditionShortOfNodes}
+var warningConditions = []string{pool.ConditionShortOfNodes, pool.ConditionDoubled}
 
 // notices lists where the spec asks for something that cannot be had, though it
 // is valid and the rest of it is served. The gravest come last.
@@ -35,6 +35,9 @@ func (s *spec) notices(inv *inventory, divided division) (all []notice) {
 	if c := short.Condition(pool.ConditionShortOfNodes); c.Status == metav1.ConditionTrue {
 		add(c.Type, progressing(c.Reason, c.Message))
 	}
+	if message := s.doubled(inv); message != "" {
+		add(pool.ConditionDoubled, progressing(pool.ReasonStranger, message))
+	}
 	if divided.unplaced > 0 {
 		add(s.Conditions.Available, progressing(pool.ReasonInsufficientCapacity,
 			fmt.Sprintf("%d of the %d replicas that spec.spread asks for are unschedulable, and no pool has room for them", divided.unplaced, s.Spread.Replicas)))
@@ -46,6 +49,9 @@ func (s *spec) notices(inv *inventory, divided division) (all []notice) {
 	if s.omitted != "" {
 		add(s.Conditions.Provisioned, progressing(pool.ReasonPoolListIncomplete,
 			"pool "+s.omitted+" exists, and is missing from the list of pools that the operator passed").recheckedAfter(recheckName))
+	}
+	if message := s.idleAdoption(inv); message != "" {
+		add(s.Conditions.Provisioned, stalled(pool.ReasonCannotAdopt, message))
 	}
 	if s.UnknownContainer != nil {
 		add(s.Conditions.Updated, stalled(pool.ReasonUnknownContainer, s.UnknownContainer.String()+" names no container of the template, so its image is not used"))

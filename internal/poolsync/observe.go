@@ -8,7 +8,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/selection"
@@ -38,6 +40,16 @@ func (s *spec) observe(ctx context.Context, r, live reconcilekit.Reader, empty s
 	if err := find.takenNames(ctx, missing); err != nil {
 		return err
 	}
+	find.reader = live // a cache may hold only children
+	if err := find.strangers(ctx, missing); err != nil {
+		return err
+	}
+	// An operator may lack the right to read PVCs, which must not stop all else.
+	if err := s.listPVCs(ctx, live, seen); apierrors.IsForbidden(err) {
+		seen.pvcsErr = err
+	} else if err != nil {
+		return err
+	}
 	return s.listPods(ctx, live, seen)
 }
 
@@ -45,6 +57,7 @@ func (s *spec) observe(ctx context.Context, r, live reconcilekit.Reader, empty s
 // and past any cache: a first read through one would have it watch every pod in the cluster.
 func (s *spec) listPods(ctx context.Context, live reconcilekit.Reader, seen *Observed) error {
 	var pools []string
+	var selectors []labels.Selector
 	haveSetID := true
 	for kind, obj := range s.workloads(seen) {
 		set, stateful := obj.(*appsv1.StatefulSet)
@@ -52,25 +65,36 @@ func (s *spec) listPods(ctx context.Context, live reconcilekit.Reader, seen *Obs
 		if !stuck && !s.overflows() || !s.owner.Controls(obj) {
 			continue
 		}
-		if m, ours, _ := s.inspect(kind, obj, seen.Now); ours && (stuck || m.needsCensus()) { // the plan reports the error
+		switch m, ours, _ := s.inspect(kind, obj, seen.Now); { // the plan reports the error
+		case !ours || !stuck && !m.needsCensus():
+		case m.adopted:
+			if own, err := metav1.LabelSelectorAsSelector(*kind.Parts(obj).Selector); err == nil {
+				selectors = append(selectors, own)
+			}
+		default:
 			pools, haveSetID = append(pools, m.pool), haveSetID && m.setID() == s.id
 		}
 	}
-	if len(pools) == 0 {
-		return nil
+	if len(pools) > 0 {
+		selector, err := ParseSelector(s.PodSelector, s.podSelectorPath())
+		if err != nil {
+			return err
+		}
+		if haveSetID {
+			selector = narrowed(selector, setIDKey, selection.Equals, s.id)
+		}
+		selectors = append(selectors, oneOf(selector, s.Keys.PoolLabel, pools))
 	}
-	selector, err := ParseSelector(s.PodSelector, s.podSelectorPath())
-	if err != nil {
-		return err
+	if len(selectors) > fewNames {
+		selectors = []labels.Selector{labels.Everything()}
 	}
-	if haveSetID {
-		selector = narrowed(selector, setIDKey, selection.Equals, s.id)
+	for _, selector := range selectors {
+		var pods corev1.PodList
+		if err := live.List(ctx, s.Namespace, selector, &pods); err != nil {
+			return fmt.Errorf("listing pods: %w", err)
+		}
+		seen.Pods = union(seen.Pods, pods.Items, (*corev1.Pod).GetName)
 	}
-	var pods corev1.PodList
-	if err := live.List(ctx, s.Namespace, oneOf(selector, s.Keys.PoolLabel, pools), &pods); err != nil {
-		return fmt.Errorf("listing pods: %w", err)
-	}
-	seen.Pods = pods.Items
 	return nil
 }
 

@@ -35,10 +35,7 @@ func (s *spec) overflow(inv *inventory, home division, shares []pool.Share, divi
 	}
 	d.unplaced = total - sum(served)
 
-	lack := total
-	for i := range served {
-		lack -= min(served[i], inv.pools[i].available())
-	}
+	lack := d.unplaced + inv.lackOf(served)
 	counts, homeless := slices.Clone(served), d.unplaced
 	for i := range d.pools {
 		if p := &d.pools[i]; p.shortage.short {
@@ -111,6 +108,14 @@ func (c census) onlyTheLastWait(m *member, room int32) bool {
 	}
 	policy := set.Spec.PersistentVolumeClaimRetentionPolicy
 	return (policy == nil || policy.WhenScaled != appsv1.DeletePersistentVolumeClaimRetentionPolicyType) && c.span == int64(room)
+}
+
+// lackOf returns how many of the replicas that the pools are to have do not serve yet.
+func (inv *inventory) lackOf(counts []int32) (lack int32) {
+	for i, count := range counts {
+		lack += count - min(count, inv.pools[i].available())
+	}
+	return lack
 }
 
 // keepUntilReplaced lets the pools that are to shrink keep as many replicas as the others lack:

@@ -34,7 +34,7 @@ func (s *spec) markPinned(inv *inventory, targets []target, seen *rollout.Observ
 	})
 	for _, name := range s.canaries(seen.Groups) {
 		t := &targets[s.index[name]]
-		if t.Patch == nil && len(t.Tweaks) == 0 {
+		if t.Patch == nil && len(t.Tweaks) == 0 || t.differsFromSpec() {
 			continue
 		}
 		// The workload will not do, since a webhook may have rewritten its images.

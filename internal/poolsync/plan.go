@@ -24,21 +24,31 @@ type Observed struct {
 	StatefulSets []appsv1.StatefulSet
 	Others       []reconcilekit.Object
 	Pods         []corev1.Pod
+	PVCs         []corev1.PersistentVolumeClaim
 	Revisions    []appsv1.ControllerRevision
 	Now          time.Time
+
+	pvcsErr error // why a Sync has none
+}
+
+// Result has the fields of adapter.Result.
+type Result struct {
+	Plan   reconcilekit.Plan
+	Status pool.Status
+	Pools  []pool.Info
 }
 
 // Plan decides one pass.
-func (r *Request) Plan(seen Observed) (reconcilekit.Plan, pool.Status, error) {
+func (r *Request) Plan(seen Observed) (Result, error) {
 	var d *decision
 	s, err := r.validate()
 	if err == nil {
 		d, err = s.decide(&seen)
 	}
 	if d == nil {
-		return reconcilekit.Plan{}, r.lastStatus(seen.Now, err), err
+		return Result{Status: r.lastStatus(seen.Now, err)}, err
 	}
-	return d.Plan, s.status(d, seen.Now, err), err
+	return Result{d.Plan, s.status(d, seen.Now, err), s.infos(d)}, err
 }
 
 // decision is what the stages returned.

@@ -37,6 +37,8 @@ func (v version) String() string {
 
 func (m *member) version() version { return version{m.kind.GroupVersionKind.Kind, m.revision()} }
 
+func (w *wanted) version() version { return version{w.kind.GroupVersionKind.Kind, w.revision} }
+
 // triesRevisions reports whether any pod of m runs the revision that m is given. A
 // StatefulSet whose partition covers all its pods is rolled out with none updated.
 func (m *member) triesRevisions() bool {
@@ -52,7 +54,7 @@ func (p *poolMembers) lastGood() version {
 	case r != nil && r.good != "":
 		kind, revision, _ := strings.Cut(r.good, "/")
 		return version{kind, revision}
-	case r != nil && r.hasSucceeded():
+	case r != nil && r.hasSucceeded() && !r.isOnTrial():
 		return version{r.kind, r.revision}
 	case r == nil && m != nil && m.health.RolledOut:
 		return m.version()

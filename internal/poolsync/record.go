@@ -7,7 +7,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/reconcilekit/reconcilekit/internal/decode"
 	"github.com/reconcilekit/reconcilekit/internal/names"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/pool"
@@ -29,10 +28,14 @@ type record struct {
 	// good is the [version] that the pool had when a rollout last succeeded on every
 	// pool. It is "" if that is this one, or there is none.
 	good string
+	// judgement is the annotation [judgementKey].
+	judgement string
 }
 
+func (r *record) version() version { return version{r.kind, r.revision} }
+
 func parseRecord(obj *appsv1.ControllerRevision) record {
-	r := record{obj: obj}
+	r := record{obj: obj, judgement: obj.Annotations[judgementKey]}
 	for name, value := range entries(obj.Annotations[stampKey]) {
 		switch name {
 		case "kind":
@@ -57,12 +60,8 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 }
 
 func (r *record) String() string {
-	var proven string
-	if r.proven {
-		proven = "true"
-	}
 	return joinEntries("kind", r.kind, "revision", r.revision, "label", r.label, "inputs", r.inputs.String(),
-		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", proven, "good", r.good)
+		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", flag(r.proven), "good", r.good)
 }
 
 // recordOf returns the newest record of m's revision or, if m is nil, of any.
@@ -75,12 +74,31 @@ func (p *poolMembers) recordOf(m *member) *record {
 	return nil
 }
 
-// recordPool keeps exactly one record for t. m is its workload, and w is what this
-// pass writes to that. Either may be nil, but not both.
-func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *member, w *wanted, now time.Time) []intent {
-	if s.Rollout == nil {
-		return nil
+// setGoodApart takes the record of the last good version out of the others. It is kept
+// for its data, and what it says of the pool's state is out of date.
+func (p *poolMembers) setGoodApart() {
+	for i := 1; i < len(p.records) && p.good == nil; i++ {
+		if v := p.records[i].version(); v != p.records[0].version() && v.String() == p.records[0].good {
+			p.good = p.records[i]
+			p.records = slices.Delete(p.records, i, i+1)
+		}
 	}
+}
+
+// recordWith returns the newest record that has the data of v, or nil.
+func (p *poolMembers) recordWith(v version) *record {
+	if i := slices.IndexFunc(p.records, func(r *record) bool { return r.version() == v }); i >= 0 {
+		return p.records[i]
+	}
+	if p.good != nil && p.good.version() == v {
+		return p.good
+	}
+	return nil
+}
+
+// nextRecord returns what is to be recorded of t. m is its workload, and w is what this
+// pass writes to that. Either may be nil, but not both.
+func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.Time) record {
 	next := record{progress: progress{state: rollout.Progressing, since: t.reading(now)}}
 	if w != nil {
 		next.kind, next.revision, next.label, next.inputs = w.kind.GroupVersionKind.Kind, w.revision, w.label, w.inputs
@@ -89,19 +107,42 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 		next.label = cmp.Or(m.stamp.label, m.stamp.revision)
 	}
 	if m != nil && m.revision() == next.revision {
-		next.progress = t.progressOf(m, now)
-	} else if r := t.recordOf(nil); m == nil && r != nil && r.kind == next.kind && r.revision == next.revision && r.unfinished() {
-		next.progress = r.progress
-		next.since = t.checkedSince(r.since, now)
+		if next.progress = t.progressOf(m, now); m == t.serving() {
+			next.judgement = turn.judgement
+		}
+	} else if r := t.recordOf(nil); m == nil && r != nil && r.version() == next.version() {
+		if next.judgement = turn.judgement; r.unfinished() {
+			next.progress = r.progress
+			next.since = t.checkedSince(r.since, now)
+		}
 	}
-	if good := turn.lastGood; !turn.goodEverywhere && (good != version{next.kind, next.revision} || !next.hasSucceeded()) {
+	switch good := turn.lastGood; {
+	// Its failure was tolerated, and a later rollback must not leave it out.
+	case turn.goodEverywhere && !next.hasSucceeded() && s.Rollout.RollbackOnFailure:
+		next.good = next.version().String()
+	case !turn.goodEverywhere && (good != next.version() || !next.hasSucceeded()):
 		next.good = good.String()
 	}
-	if len(t.records) == 1 && t.records[0].equals(&next) && len(t.records[0].obj.OwnerReferences) > 0 {
+	return next
+}
+
+func (s *spec) recordName(t *target, r *record) string {
+	return names.Hashed(s.Name, nameLimit, s.id, t.Name, r.kind, r.revision, r.label, r.inputs.String())
+}
+
+// recordPool keeps one record of what t has and, if that is not the last good version, one of that.
+func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *member, w *wanted, now time.Time) []intent {
+	if s.Rollout == nil {
 		return nil
 	}
-
-	name := names.Hashed(s.Name, nameLimit, s.id, t.Name, next.kind, next.revision, next.label, next.inputs.String())
+	next := s.nextRecord(t, turn, m, w, now)
+	if len(t.records) == 1 && t.records[0].equals(&next) && len(t.records[0].obj.OwnerReferences) > 0 && (t.good == nil || len(t.good.obj.OwnerReferences) > 0) {
+		return nil
+	}
+	name, all := s.recordName(t, &next), t.records
+	if t.good != nil {
+		all = append(slices.Clip(all), t.good)
+	}
 	var number int64 = 1
 	if len(t.records) > 0 {
 		if number = t.records[0].obj.Revision; t.records[0].obj.Name != name {
@@ -109,13 +150,21 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 		}
 	}
 	intents := make([]intent, 1)
-	if i := slices.IndexFunc(t.records, func(r *record) bool { return r.obj.Name == name }); i >= 0 {
-		intents[0] = s.keepRevision(t.records[i].obj, number, next.String(), "pool "+t.Name+" is "+string(next.state)+" on revision "+next.revision)
-	} else if intents[0] = s.createRecord(&inv.history, t, w, name, number, &next); intents[0].Verb == "" {
+	if i := slices.IndexFunc(all, func(r *record) bool { return r.obj.Name == name }); i >= 0 {
+		annotations := map[string]string{stampKey: next.String(), judgementKey: next.judgement}
+		intents[0] = s.annotateRevision(all[i].obj, number, annotations, "pool "+t.Name+" is "+string(next.state)+" on revision "+next.revision)
+		intents[0].leads = true // the others tell what is good until this one does
+	} else if intents[0] = s.createRecord(inv, t, w, name, number, &next); intents[0].Verb == "" {
 		return intents
 	}
-	for _, r := range t.records {
-		if r.obj.Name != name {
+	var good *record
+	if next.good != "" && turn.lastGood != next.version() && !turn.goodEverywhere {
+		good = t.recordWith(turn.lastGood)
+	}
+	for _, r := range all {
+		if r == good {
+			intents = append(intents, s.keepRevision(r.obj, r.obj.Revision, "", ""))
+		} else if r.obj.Name != name {
 			intents = append(intents, s.discardRevision(g, r.obj, "pool "+t.Name+" has moved on"))
 		}
 	}
@@ -124,16 +173,16 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 
 func (r *record) equals(other *record) bool {
 	return r.kind == other.kind && r.revision == other.revision && r.label == other.label && r.inputs == other.inputs &&
-		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good
+		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement
 }
 
-func (s *spec) createRecord(h *history, t *target, w *wanted, name string, number int64, r *record) intent {
+func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {
 	if w == nil {
-		rendered, err := s.renderPool(t.Pool, t.revision)
-		if err != nil {
+		again := *t
+		if err := again.renderAnew(s, inv); err != nil {
 			return intent{finding: failure(pool.ReasonInvalidSpec, err)}
 		}
-		w = s.label(rendered, r.label).withSetID(t.current.setID())
+		w = again.want
 	}
 	workload := w.withReplicas(nil).object()
 	data, err := revision.Canonical(&workload)
@@ -141,61 +190,8 @@ func (s *spec) createRecord(h *history, t *target, w *wanted, name string, numbe
 		return intent{finding: failure(pool.ReasonFailed, err)}
 	}
 	obj := s.newRevision(name, t.Name, number, data)
-	setAnnotation(obj, stampKey, r.String())
-	return h.createRevision(obj, "pool "+t.Name+" may come to be held on revision "+r.revision)
-}
-
-// heldOn returns the workload that a held pool keeps, with the replica count that the spec gives it now.
-func (s *spec) heldOn(inv *inventory, t *target, turn turn) *wanted {
-	m := t.serving()
-	w, isNew := s.decode(t.recordOf(m)), turn.earlier != version{}
-	if isNew {
-		w = inv.renderEarlier(t.Pool, "")
+	if setAnnotation(obj, stampKey, r.String()); r.judgement != "" {
+		setAnnotation(obj, judgementKey, r.judgement)
 	}
-	// No record was made after a crash, or when a strategy arrives together with
-	// the edit that it is to hold back.
-	if w == nil {
-		if w = inv.renderEarlier(t.Pool, m.stamp.label); w == nil || w.inputs != m.stamp.inputs || w.revision != m.revision() {
-			w = snapshot(m)
-			setAnnotation(w.rest, setKey, s.Name)
-		}
-	}
-	if m != nil || isNew {
-		w = w.withSetID(s.setIDFor(inv, t, w.kind, m))
-	}
-	return w.withReplicas(t.wantReplicas)
-}
-
-// decode returns the workload in r, or nil if it cannot be read.
-func (s *spec) decode(r *record) *wanted {
-	if r == nil || s.kindNamed(r.kind) == nil {
-		return nil
-	}
-	kind := s.kindNamed(r.kind)
-	workload := kind.New()
-	if err := decode.Unmarshal(r.obj.Data.Raw, workload); err != nil || *kind.Parts(workload).Selector == nil {
-		return nil
-	}
-	return newWanted(kind, workload, r.revision, r.label, r.inputs)
-}
-
-// snapshot reads what we set from the workload itself, for a pool that has no
-// record. Edits that others made to those fields are therefore kept.
-func snapshot(m *member) *wanted {
-	w := newWanted(m.kind, clone(m.obj), m.revision(), cmp.Or(m.stamp.label, m.revision()), m.stamp.inputs)
-	ours := parseManaged(m.obj.GetAnnotations()[managedKey])
-	w.rest.SetFinalizers(nil)
-	w.rest.SetAnnotations(ours.annotations.Only(m.obj.GetAnnotations()))
-	if !m.rendered() {
-		delete(w.pod.Annotations, restartedAt)
-		return w
-	}
-	w.rest.SetLabels(ours.labels.Only(m.obj.GetLabels()))
-	w.pod.Labels, w.pod.Annotations = ours.podLabels.Only(w.pod.Labels), ours.podAnnotations.Only(w.pod.Annotations)
-	for _, f := range w.fields(w.rest, false) {
-		if !ours.fields.Has(f.name) {
-			f.want.SetZero()
-		}
-	}
-	return w
+	return inv.createRevision(obj, "pool "+t.Name+" may come to be held on revision "+r.revision)
 }

@@ -90,25 +90,39 @@ func (s *spec) wantOf(inv *inventory, t *target) *wanted {
 
 // render fills in the revision and, unless the pool is settled, what is wanted.
 func (t *target) render(s *spec, inv *inventory) error {
-	m := t.current
-	if m != nil && m.stamp.inputs == t.inputs && m.isSettled(t.Pool) {
+	if m := t.current; m != nil && m.stamp.inputs == t.inputs && m.isSettled(t.Pool) {
 		return nil
 	}
-	r, err := s.renderPool(t.Pool, t.revision)
+	return t.renderAnew(s, inv)
+}
+
+func (t *target) renderAnew(s *spec, inv *inventory) error {
+	m := t.current
+	known, _ := parseKept(t.revision)
+	r, err := s.renderPool(t.Pool, known.spec)
 	if err != nil {
 		return err
 	}
 	label := r.revision
+	k, stays := keep(t.Pool, m, r)
 	switch {
 	case m == nil:
+	case stays:
+		if r.revision, label = k.String(), noLabel; !m.rendered() {
+			taken := *m
+			taken.stamp.revision, t.current = r.revision, &taken
+		}
 	case !m.rendered():
 		label, t.current = s.takeOver(m, r)
 	case m.stamp.revision == r.revision:
 		label = cmp.Or(m.stamp.label, label)
 	}
-	t.revision, t.want = r.revision, s.label(r, label).withSetID(s.setIDFor(inv, t, r.kind, m))
+	t.revision, t.want = r.revision, s.withSelector(inv, t, m, s.label(r, label))
 	if m == nil {
 		return nil
+	}
+	if stays {
+		t.want = t.want.withPodOf(m)
 	}
 	return s.checkImmutable(m, t.want)
 }
@@ -154,7 +168,7 @@ func (s *spec) renderPool(p *Pool, known string) (*rendering, error) {
 // isBookkeeping picks out annotations that a template may have been copied from a
 // cluster with. Over the last, we would fight the Deployment controller for ever.
 func isBookkeeping(key, _ string) bool {
-	return key == managedKey || key == stampKey || key == fromNodesKey || key == releasedKey || key == "deployment.kubernetes.io/revision"
+	return key == managedKey || key == stampKey || key == fromNodesKey || key == releasedKey || key == adoptedKey || key == "deployment.kubernetes.io/revision"
 }
 
 // label gives r its revision label. The result shares r's workload, so r must not be used again.

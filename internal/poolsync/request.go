@@ -21,6 +21,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 	"github.com/reconcilekit/reconcilekit/internal/patching"
 	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
 // Options has fields of workload.Options, which documents them.
@@ -32,6 +33,7 @@ type Options struct {
 	Recorder        reconcilekit.EventRecorder
 	Keys            pool.Keys
 	Kinds           []pool.Kind
+	Judge           rollout.Judge
 	PruneEmptyPools bool
 }
 
@@ -45,6 +47,7 @@ type Request struct {
 	HistoryLimit *int32
 	Spread       *pool.ReplicaSpread
 	Rollout      *pool.Rollout
+	Adopt        map[string]string // by pool, for an owner that does not list them
 	Previous     *pool.Status
 	Conditions   *Conditions
 
@@ -97,6 +100,8 @@ type spec struct {
 	pools []Pool         // by name, and without their shares of a spread
 	index map[string]int // into pools
 	kinds []*pool.Kind
+	// adopters are the pools that name a workload, wanted or not, by its name.
+	adopters map[string]string
 
 	selector       labels.Selector
 	selectorDigest digest
@@ -114,7 +119,7 @@ type spec struct {
 
 func (r *Request) validate() (*spec, error) {
 	s := &spec{Request: r}
-	for _, step := range []func() error{s.identify, s.findKinds, s.findTemplate, s.findPools, s.checkSpread, s.checkRollout, s.fingerprint, s.checkSize} {
+	for _, step := range []func() error{s.identify, s.findKinds, s.findTemplate, s.findPools, s.checkAdoptions, s.checkSpread, s.checkRollout, s.fingerprint, s.checkSize} {
 		if err := step(); err != nil {
 			return nil, err
 		}

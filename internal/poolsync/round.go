@@ -10,6 +10,7 @@ import (
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
 // A few refusals end a batch, and 500 writes fill a plan. So writes that the API
@@ -33,6 +34,8 @@ type round struct {
 	pools  map[string]finding // those that were written, or refused
 	others sets.Set[objectID] // the same, for objects of no wanted pool
 	shares map[reconcilekit.Verb]int
+	// answers are those of the judge, who is asked about a pool once in a Sync.
+	answers map[string]rollout.Answer
 }
 
 // order yields the indexes of n pools: forwards, then backwards, and then from places

@@ -94,12 +94,7 @@ func (f search) takenNames(ctx context.Context, missing []string) error {
 	case len(missing) > fewNames:
 		return f.list(ctx, kind, having(s.Keys.PoolLabel, selection.DoesNotExist), false)
 	}
-	known := sets.New[string]()
-	for k, obj := range s.workloads(f.seen) {
-		if k == kind {
-			known.Insert(obj.GetName())
-		}
-	}
+	known := f.known()
 	for i := range f.seen.Revisions {
 		r := &f.seen.Revisions[i]
 		if last := parseMemo(r); last.isAbout(kind) && slices.Contains(missing, r.Labels[s.Keys.PoolLabel]) {
@@ -117,6 +112,40 @@ func (f search) takenNames(ctx context.Context, missing []string) error {
 		}
 	}
 	return nil
+}
+
+// strangers reads the workloads that the missing pools name and, for a set that has
+// no history, all that belong to no pool: their own labels need not be those of their pods.
+func (f search) strangers(ctx context.Context, missing []string) error {
+	s := f.spec
+	if len(missing) == 0 {
+		return nil
+	}
+	if !slices.ContainsFunc(f.seen.Revisions, func(r appsv1.ControllerRevision) bool { return r.Labels[s.Keys.PoolLabel] == "" }) {
+		for _, kind := range s.kinds {
+			if err := f.list(ctx, kind, having(s.Keys.PoolLabel, selection.DoesNotExist), false); err != nil {
+				return err
+			}
+		}
+	}
+	known := f.known()
+	for _, poolName := range missing {
+		if _, err := f.get(ctx, s.pools[s.index[poolName]].Adopt, known); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// known returns the names of the workloads of the template's kind that were read.
+func (f search) known() sets.Set[string] {
+	known := sets.New[string]()
+	for kind, obj := range f.spec.workloads(f.seen) {
+		if kind == f.spec.Template.Kind {
+			known.Insert(obj.GetName())
+		}
+	}
+	return known
 }
 
 // get reads a workload of the template's kind, unless it is known, and reports whether it exists.

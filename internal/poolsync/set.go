@@ -65,6 +65,9 @@ type Pool struct {
 	OwnReplicas bool
 	Tolerations []corev1.Toleration
 
+	// Adopt names a workload to take over, or is "".
+	Adopt string
+
 	// Term and Patch are for a pool that the owner lists.
 	Term  *corev1.NodeSelectorTerm
 	Patch *runtime.RawExtension

@@ -30,7 +30,7 @@ func (inv *inventory) labelsBySet() bool {
 		return slices.ContainsFunc(inv.templates, func(r *appsv1.ControllerRevision) bool { return r.Annotations[setIDKey] != "" })
 	}
 	return !slices.ContainsFunc(inv.pools, func(p poolMembers) bool {
-		return p.current != nil && p.current.rendered() && p.current.setID() == ""
+		return p.current != nil && p.current.rendered() && !p.current.adopted && p.current.setID() == ""
 	})
 }
 

@@ -48,6 +48,10 @@ func (s *spec) spread(inv *inventory, now time.Time) (division, error) {
 	if s.Spread.Overflow {
 		return s.overflow(inv, d, shares, divide, now)
 	}
+	// An adopted workload may have run the whole total.
+	if slices.ContainsFunc(inv.pools, func(p poolMembers) bool { return p.current != nil && p.current.keepsPods() }) {
+		keepUntilReplaced(inv, d.pools, counts, inv.lackOf(counts))
+	}
 	return d, nil
 }
 

@@ -57,6 +57,8 @@ type stamp struct {
 	replaces child.Keys
 	// deadline is a time, or "": see [newDeadline].
 	deadline string
+	// sizes are those to which a StatefulSet's PVCs grow.
+	sizes sizes
 }
 
 func parseStamp(workload metav1.Object) (s stamp) {
@@ -90,6 +92,8 @@ func parseStamp(workload metav1.Object) (s stamp) {
 			s.accepted = child.Keys(value)
 		case "replaces":
 			s.replaces = child.Keys(value)
+		case "sizes":
+			s.sizes = sizes(value)
 		case "deadline":
 			s.deadline = value
 		}
@@ -100,7 +104,7 @@ func parseStamp(workload metav1.Object) (s stamp) {
 func (s stamp) String() string {
 	return joinEntries("revision", s.revision, "label", s.label, "inputs", s.inputs.String(), "replicas", s.replicas,
 		"fixed", s.fixed.String(), "settings", s.settings.String(), "claim", s.selector.String(), "generation", strconv.FormatInt(s.generation, 10),
-		"values", s.values.String(), "accepted", string(s.accepted), "replaces", string(s.replaces), "deadline", s.deadline,
+		"values", s.values.String(), "accepted", string(s.accepted), "replaces", string(s.replaces), "deadline", s.deadline, "sizes", string(s.sizes),
 		"room", formatCount(s.shortage.short, s.shortage.room), "least", formatCount(s.shortage.yielded, s.shortage.least), "untried", s.shortage.untried)
 }
 
@@ -192,6 +196,9 @@ func (p *Pool) digest(shared digest) digest {
 	d := shared.text(p.Name).text(p.NodeLabel)
 	if p.FromNodes {
 		d = d.number(1)
+	}
+	if p.Adopt != "" {
+		d = d.text(p.Adopt)
 	}
 	if p.Term != nil {
 		d = d.requirements(p.Term.MatchExpressions).requirements(p.Term.MatchFields)

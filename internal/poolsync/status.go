@@ -110,7 +110,7 @@ func count(status *pool.Status, t *target, summary *pool.WorkloadSummary) {
 	if m.expected() > 0 && m.health.ReadyReplicas >= m.expected() {
 		status.ReadyWorkloads++
 	}
-	if m == t.current && m.revision() == t.revision {
+	if m == t.current && m.revision() == t.revision && !t.differsFromSpec() {
 		status.UpdatedWorkloads++
 		summary.UpdatedReplicas = m.health.UpdatedReplicas
 	}
@@ -156,7 +156,7 @@ func markRollout(marker *conditions.Marker, r *rollout.Result, generation int64)
 		marker.Mark(c)
 	}
 	switch {
-	case r.Breached:
+	case r.Breached, r.Rollback != nil:
 		marker.MarkStalled(r.Reason, r.Message)
 	case r.Progress.Pending > 0:
 		marker.MarkReconciling(r.Reason, r.Message)

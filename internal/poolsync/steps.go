@@ -1,18 +1,15 @@
 package poolsync
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -68,9 +65,12 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, notices [
 	g := s.gate(inv, targets, len(out.faults) == 0, now)
 
 	var recorded []int
-	if g.specIsValid {
+	// A set with a history counts as one that has run: see [stranger].
+	if g.specIsValid && !slices.ContainsFunc(targets, func(t target) bool { return t.finding.reason == pool.ReasonStranger }) {
 		recorded = out.add(noPool, nil, nil, s.recordTemplate(inv, staged.partial)...)
 	}
+	rollback := s.storeRollback(inv, g, targets, staged.result)
+	rollbackStored := out.add(noPool, nil, nil, rollback)
 	released := map[string][]int{}
 	for _, m := range inv.relabelled {
 		released[m.pool] = append(released[m.pool], out.add(noPool, nil, nil, s.release(m))...)
@@ -81,6 +81,8 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, notices [
 		due := t.needsWrite() && !turn.held
 		switch earlier, tried := s.round.pools[t.Name]; {
 		case t.invalid:
+		case turn.goesBack && rollbackStored == nil && (rollback.Verb != "" || rollback.wait != nil):
+			idle[i] = true
 		case tried:
 			out.findings[i] = out.findings[i].or(earlier)
 		case t.deferred, out.budget.isSpent(), due && !out.budget.admits(t):
@@ -88,7 +90,11 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, notices [
 				out.report(i, t, t.queued())
 			}
 		default:
-			idle[i] = out.add(i, t, released[t.Name], s.poolIntents(inv, g, t, turn, now)...) == nil
+			after := released[t.Name]
+			if turn.goesBack {
+				after = slices.Concat(after, rollbackStored)
+			}
+			idle[i] = out.add(i, t, after, s.poolIntents(inv, g, t, turn, now)...) == nil
 		}
 		out.add(noPool, nil, nil, s.remember(&inv.history, g, t))
 	}
@@ -101,42 +107,20 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, notices [
 	s.addLabels(inv, out)
 
 	for i := range targets {
-		f := out.findings[i].or(healthOf(&targets[i], staged.turns[i].held, out.findings[i].updating))
+		f := out.findings[i].or(healthOf(&targets[i], staged.turns[i], out.findings[i].updating))
+		if kept := s.keptFinding(&targets[i]); kept.state != "" && f == (finding{state: pool.RolledOut}) {
+			f = kept
+		}
 		if m := targets[i].serving(); m != nil {
 			out.RecheckAfter(m.recheck)
 		}
 		// A pool with a step needs no wait, and the rollout has added those for the pools that it holds.
-		if out.findings[i] = f; idle[i] && f.state != pool.RolledOut && f.state != pool.Held {
+		if out.findings[i] = f; idle[i] && f.state != pool.RolledOut && (f.state != pool.Held || f.reason == pool.ReasonAdoptedDiffers) {
 			message := fmt.Sprintf("pool %.253s: %.512s", targets[i].Name, f.message)
-			out.Waits = append(out.Waits, reconcilekit.Wait{Reason: f.reason, Message: message, Warning: f.state == pool.Failed})
+			out.Waits = append(out.Waits, reconcilekit.Wait{Reason: f.reason, Message: message, Warning: f.state == pool.Failed || f.state == pool.Held})
 		}
 	}
 	return out
-}
-
-// poolIntents proposes the steps of one pool.
-func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, now time.Time) (intents []intent) {
-	var w *wanted
-	m := t.current
-	switch {
-	case turn.held && turn.unproven:
-		return nil
-	case turn.held:
-		m, w = t.serving(), s.heldOn(inv, t, turn)
-	case m != nil || t.name != "":
-		w = s.wantOf(inv, t)
-	}
-	switch {
-	case m != nil && w != nil:
-		intents = s.update(inv, t, m, w, now)
-	case m != nil:
-	case w == nil || w.kind == s.Template.Kind && t.name == "":
-		return nil
-	default:
-		intents = []intent{s.create(inv, t, w, turn.held)}
-	}
-	g.kept, g.held, g.writesKept = m, turn.held, len(intents) > 0 && intents[0].want != nil
-	return slices.Concat(intents, s.recordPool(inv, g, t, turn, m, w, now), s.retireOthers(g, t), freeStuck(g, inv.pods))
 }
 
 // add appends the intents of one pool, or of none, as far as the cap on a pass
@@ -202,29 +186,4 @@ func (out *schedule) err() error {
 		errs = append(errs, fmt.Errorf("and %d more", rest))
 	}
 	return errors.Join(append(errs, Invalid(out.faults...))...)
-}
-
-// patch completes in with the edit from seen to changed, a copy. It adopts an orphan.
-func (s *spec) patch(seen, changed reconcilekit.Object, in intent) intent {
-	var err error
-	if in.adopts = metav1.GetControllerOfNoCopy(seen) == nil; in.adopts {
-		var refs []metav1.OwnerReference
-		refs, err = child.WithOwner(seen.GetOwnerReferences(), s.Owner)
-		changed.SetOwnerReferences(refs)
-		delete(changed.GetAnnotations(), releasedKey)
-	}
-	made, diffErr := diff(seen, changed)
-	if err = cmp.Or(err, diffErr); err != nil {
-		return intent{finding: failure(pool.ReasonFailed, err)}
-	}
-	in.Verb, in.Object, in.PatchType, in.Patch = made.Verb, made.Object, made.PatchType, made.Patch
-	return in
-}
-
-// release lets go of a workload that was relabelled.
-func (s *spec) release(m *member) intent {
-	changed := clone(m.obj)
-	changed.SetOwnerReferences(child.WithoutOwner(m.obj.GetOwnerReferences(), s.Owner.UID))
-	setAnnotation(changed, releasedKey, s.id)
-	return s.patch(m.obj, changed, intent{leads: true, Step: reconcilekit.Step{Reason: pool.ReasonRelease, Message: "its labels no longer match the owner's selector"}})
 }

@@ -229,7 +229,8 @@ func TestGoldenNamesOfRecordsAndReleasedWorkloads(t *testing.T) {
 	for _, r := range storedRollout(t).Seen.Revisions {
 		revisions = append(revisions, r.Labels[pool.PoolLabel]+":"+r.Name)
 	}
-	assert.ElementsMatch(t, []string{":web-5qq09spo", ":web-b0880c14", "canary:web-83rr6ll0", "held:web-4vd47p0m", "new:web-h671msoq"}, revisions)
+	const lastGood = "canary:web-gb208u08"
+	assert.ElementsMatch(t, []string{":web-5qq09spo", ":web-b0880c14", "canary:web-83rr6ll0", "held:web-4vd47p0m", "new:web-h671msoq", lastGood}, revisions)
 
 	w := settledWorld(t, poolsync.Deployment, "lyon")
 	w.edit("lyon", func(obj reconcilekit.Object, _ pool.Parts) { obj.GetLabels()["app"] = "debug" })

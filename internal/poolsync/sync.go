@@ -11,15 +11,18 @@ import (
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
-	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
 // Sync reads the children, plans and applies.
-func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (reconcilekit.Plan, pool.Status, error) {
+func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (Result, error) {
 	now := pass.Now(r.Options.Clock)
 	s, err := r.validate()
 	if err != nil {
-		return reconcilekit.Plan{}, r.lastStatus(now, err), err
+		return Result{Status: r.lastStatus(now, err)}, err
+	}
+	if s.Options.Judge != nil {
+		s.round.answers = map[string]rollout.Answer{}
 	}
 	var plan reconcilekit.Plan
 	var reported *decision
@@ -35,9 +38,9 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (reconcilekit
 		}
 	}
 	if err = errors.Join(errs...); reported == nil {
-		return plan, r.lastStatus(now, err), err
+		return Result{Plan: plan, Status: r.lastStatus(now, err)}, err
 	}
-	return plan, reported.spec.status(reported, now, err), err
+	return Result{plan, reported.spec.status(reported, now, err), reported.spec.infos(reported)}, err
 }
 
 // run is one [round]. The decision is nil if nothing could be planned.
@@ -60,7 +63,10 @@ func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d
 		if err := current.observe(ctx, reader, live, empty, &seen); err != nil {
 			return pass.Decision{}, err
 		}
-		if d, err = current.decideChecked(ctx, live, &seen); d == nil {
+		if d, err = current.decideChecked(ctx, live, &seen); s.hear(ctx, d) {
+			d, err = d.spec.decide(&seen)
+		}
+		if d == nil {
 			return pass.Decision{}, err
 		}
 		return d.Decision, err

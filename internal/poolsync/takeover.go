@@ -38,13 +38,16 @@ func (s *spec) checkImmutable(m *member, w *wanted) error {
 		return nil
 	}
 	refuse := func(path *field.Path) error {
+		if m.adopted && !m.rendered() {
+			return Invalid(field.Forbidden(path, fmt.Sprintf("differs from that of %s, where it is immutable: make them agree to adopt it", m)))
+		}
 		return Invalid(field.Forbidden(path, fmt.Sprintf("is immutable in %s: undo the edit, or delete that workload to have it made anew",
 			describe(m.kind, m.obj.GetName()))))
 	}
 	if !equality.Semantic.DeepEqual(w.selector, *m.kind.Parts(m.obj).Selector) {
 		return refuse(s.podSelectorPath())
 	}
-	for _, f := range w.fields(m.obj, true) {
+	for _, f := range w.ungrown(m).fields(m.obj, true) {
 		if len(f.changed()) > 0 || slices.ContainsFunc(f.added(), isNoDefault) {
 			return refuse(s.Template.path().Child("spec", f.name))
 		}

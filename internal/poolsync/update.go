@@ -43,7 +43,7 @@ func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.
 		accepted = append(accepted, inSpec...)
 	}
 	specChanged := !equality.Semantic.DeepEqual(specOf(changed).Interface(), specOf(m.obj).Interface())
-	st := stamp{generation: nextGeneration(m.kind, m.obj, specChanged), accepted: digestsOf(accepted)}
+	st := stamp{generation: nextGeneration(m.kind, m.obj, specChanged), accepted: digestsOf(accepted), sizes: w.sizesFor(m)}
 	if !m.health.Available {
 		st.replaces = m.stamp.replaces
 	}
@@ -164,6 +164,8 @@ func explainUpdate(m *member, w *wanted, sameInputs bool, pending []drift.Differ
 		reason, message = pool.ReasonUpdate, "pool "+m.pool+" takes revision "+w.revision
 	case !m.rendered() && m.stamp.inputs != w.inputs:
 		reason, message = pool.ReasonTakeOver, "it becomes the workload of pool "+m.pool+", and keeps its pods"
+	case m.stamp.sizes != w.sizesFor(m):
+		reason, message = pool.ReasonConfigure, "the PVCs of pool "+m.pool+" get another size, and its pods stay"
 	case sameInputs && len(pending) > 0:
 		reason, message = pool.ReasonRepair, "fields that we set were edited"
 	case len(pending) == 1 && from != nil && to != nil && *from != *to:
@@ -171,7 +173,9 @@ func explainUpdate(m *member, w *wanted, sameInputs bool, pending []drift.Differ
 	default:
 		reason, message = pool.ReasonConfigure, "the settings of pool "+m.pool+" changed, and its pods stay"
 	}
-	if m.orphan {
+	if m.orphan && m.adopted {
+		reason, message = pool.ReasonAdopt, "it has no controller, and the spec names it; "+message
+	} else if m.orphan {
 		reason, message = pool.ReasonAdopt, "it has no controller and matches the selector; "+message
 	}
 	return reason, message + mention(pending)

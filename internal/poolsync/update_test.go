@@ -379,7 +379,7 @@ func TestAnImmutableFieldIsAnInvalidSpec(t *testing.T) {
 			setUp: func(w *world) { spec(w).PodManagementPolicy = "Parallel" }, edit: func(w *world) { spec(w).PodManagementPolicy = "" }},
 		{kind: poolsync.StatefulSet, path: template + "volumeClaimTemplates", edit: func(w *world) { spec(w).VolumeClaimTemplates = nil }},
 		{kind: poolsync.StatefulSet, path: template + "volumeClaimTemplates", edit: func(w *world) {
-			spec(w).VolumeClaimTemplates[0].Spec.Resources.Requests["storage"] = resource.MustParse("2Gi")
+			spec(w).VolumeClaimTemplates[0].Spec.Resources.Requests["storage"] = resource.MustParse("500Mi")
 		}},
 		{kind: poolsync.Deployment, path: "spec.selector", edit: func(w *world) {
 			w.set.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": "wbe"}}

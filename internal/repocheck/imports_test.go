@@ -26,8 +26,8 @@ var layers = [][]string{
 	{"ctrlkit"},
 	documented,
 	{"internal/contract", "reconciletest", "bridge"},
-	{"children"},
 	{"internal/poolsync"},
+	{"children"},
 	{"pool"},
 	{"conditions", "rollout"},
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/internal/names"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
@@ -45,6 +46,16 @@ type Result struct {
 	reconcilekit.Plan
 	// Status is fit to publish, even beside an error.
 	Status YurtAppSetStatus
+	// Pools are those that are wanted or still have a workload, by name. They are nil if
+	// nothing could be planned. Do not edit them.
+	Pools []pool.Info
+}
+
+// Children returns the list for [children.Sync] that has what render gives for each of
+// the pools. So a pool's objects stay until its workload has gone. After an error the pools are
+// not known: do not sync, or every pool's objects would be pruned.
+func (r Result) Children(render func(pool.Info) []children.Child) ([]children.Child, error) {
+	return poolsync.Children(r.Pools, render)
 }
 
 // Plan decides what [Sync] would write, as [workload.Plan] does.
@@ -53,7 +64,7 @@ func Plan(set *YurtAppSet, seen Observed, opts Options) (Result, error) {
 		return Result{}, poolsync.NilSet()
 	}
 	return result(request(set, seen.Pools, opts).Plan(poolsync.Observed{
-		Deployments: seen.Deployments, StatefulSets: seen.StatefulSets, Others: seen.Others, Pods: seen.Pods, Revisions: seen.Revisions, Now: seen.Now,
+		Deployments: seen.Deployments, StatefulSets: seen.StatefulSets, Others: seen.Others, Pods: seen.Pods, PVCs: seen.PVCs, Revisions: seen.Revisions, Now: seen.Now,
 	}))
 }
 
@@ -85,11 +96,11 @@ func request(yas *YurtAppSet, pools []NodePool, opts Options) *poolsync.Request 
 	return &poolsync.Request{
 		Options: poolsync.Options{
 			Owner: opts.Owner, Scheme: opts.Scheme, Live: opts.Live, Clock: opts.Clock, Recorder: opts.Recorder, Keys: opts.Keys, Kinds: opts.Kinds,
-			PruneEmptyPools: opts.PruneEmptyPools,
+			Judge: opts.Judge, PruneEmptyPools: opts.PruneEmptyPools,
 		},
 		Object: yas, Previous: &yas.Status.Status,
 		Source: &spec.Workload.WorkloadTemplate, SourcePath: field.NewPath("spec", "workload", "workloadTemplate"),
-		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy,
+		HistoryLimit: spec.RevisionHistoryLimit, Spread: spec.Spread, Rollout: spec.RolloutStrategy, Adopt: spec.Adopt,
 		ListIsInDoubt: pools == nil, // as a failed read leaves it
 		Conditions: &poolsync.Conditions{
 			Provisioned: ConditionAppDispatched, Updated: ConditionAppUpdated,
@@ -128,6 +139,6 @@ func (s *YurtAppSetSpec) selectPools(set *poolsync.Set, pools []NodePool) ([]poo
 	})
 }
 
-func result(plan reconcilekit.Plan, status pool.Status, err error) (Result, error) {
-	return Result{Plan: plan, Status: YurtAppSetStatus{status}}, err
+func result(made poolsync.Result, err error) (Result, error) {
+	return Result{Plan: made.Plan, Status: YurtAppSetStatus{made.Status}, Pools: made.Pools}, err
 }

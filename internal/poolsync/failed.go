@@ -1,0 +1,85 @@
+package poolsync
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/names"
+	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// Once the pools are back, nothing else shows that a revision failed. So a rollback is first
+// stored, in a ControllerRevision that lists what the spec asked of each pool. It stands until the
+// spec asks for other pods in one of those: scaling, and pools that come and go, do not end it.
+
+// rollbackPrefix begins the stamp of that ControllerRevision, and of no other.
+const rollbackPrefix = "rollback=true"
+
+// failedEntry is a hash of the pool's name, and one of the version that it is to have.
+// They are short, so that those of 10,000 pools fit in an annotation.
+func (s *spec) failedEntry(t *target) string {
+	wanted := newDigest.text(s.Template.Kind.GroupVersionKind.Kind).text(t.revision)
+	return fmt.Sprintf("%08x:%08x", uint32(newDigest.text(t.Name)), uint32(wanted))
+}
+
+// stillFails reports whether the spec still asks for what the stored rollback undid.
+func (s *spec) stillFails(stored *appsv1.ControllerRevision, targets []target) bool {
+	failed, pools := sets.New[string](), sets.New[string]()
+	for name, value := range entries(stored.Annotations[stampKey]) {
+		switch name {
+		case "template":
+			// The rest of what NodePools are rendered from, such as their taints, is no part of the spec.
+			if s.unselected != nil && value == s.templateName() {
+				return true
+			}
+		case "pools":
+			for entry := range child.Keys(value).All {
+				poolHash, _, _ := strings.Cut(entry, ":")
+				failed.Insert(entry)
+				pools.Insert(poolHash)
+			}
+		}
+	}
+	return !slices.ContainsFunc(targets, func(t target) bool {
+		entry := s.failedEntry(&t)
+		poolHash, _, _ := strings.Cut(entry, ":")
+		return !t.invalid && pools.Has(poolHash) && !failed.Has(entry)
+	})
+}
+
+// storeRollback keeps that ControllerRevision true to result, which may be nil.
+func (s *spec) storeRollback(inv *inventory, g gate, targets []target, result *rollout.Result) intent {
+	stored := inv.rollback
+	if result == nil || result.Rollback == nil || result.Rollback.Aborted {
+		// The rollout cannot tell what a pool that is in trouble, or missing from a list, would go back to.
+		inDoubt := len(targets) == 0 || slices.ContainsFunc(targets, func(t target) bool { return t.finding.state == pool.Failed })
+		if stored == nil || inDoubt && s.stillFails(stored, targets) {
+			return intent{}
+		}
+		return s.discardRevision(g, stored, "the rollback is over")
+	}
+	failed := make([]string, len(targets))
+	for i := range targets {
+		failed[i] = s.failedEntry(&targets[i])
+	}
+	const message = "the revision has failed, and is not to be tried again"
+	stamp, cause := rollbackPrefix+" "+joinEntries("template", s.templateName(), "pools", string(child.KeyList(failed))), result.Rollback.Message
+	var in intent
+	switch {
+	case stored == nil:
+		r := s.newRevision(names.Hashed(s.Name, nameLimit, s.id, rollbackPrefix), "", 1, []byte("{}"))
+		r.Annotations = map[string]string{stampKey: stamp, causeKey: cause}
+		in = inv.createRevision(r, message)
+	case !g.specIsValid && s.stillFails(stored, targets): // an invalid pool has no version to note
+	default:
+		in = s.annotateRevision(stored, stored.Revision, map[string]string{stampKey: stamp, causeKey: cause}, message)
+	}
+	in.leads, in.follows, in.Disruptive = true, false, true
+	return in
+}

@@ -1,0 +1,127 @@
+package poolsync
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+var rolloutPath = field.NewPath("spec", "rolloutStrategy")
+
+func (s *spec) checkRollout() error {
+	if s.Rollout == nil {
+		return nil
+	}
+	if err := Invalid(s.Rollout.Validate(rolloutPath)...); err != nil {
+		return err
+	}
+	if err := CheckCount(rolloutPath.Child("groups"), len(s.Rollout.Groups)); err != nil {
+		return err
+	}
+	for i, group := range s.Rollout.Groups {
+		selector, err := ParseSelector(group.Selector, rolloutPath.Child("groups").Index(i).Child("selector"))
+		if err != nil {
+			return err
+		}
+		s.groups = append(s.groups, selector)
+	}
+	return nil
+}
+
+// strategy returns the spec's, with the defaults that pools have.
+func (s *spec) strategy(seen *rollout.Observed) rollout.Strategy {
+	strategy := s.Rollout.Strategy
+	switch strategy.Type {
+	case rollout.Progressive:
+		settings := ptr.Deref(strategy.Progressive, rollout.ProgressiveSettings{})
+		if meansAll(settings.MaxConcurrency) {
+			settings.MaxConcurrency = ptr.To(intstr.FromInt32(1))
+		}
+		strategy.Progressive = &settings
+	case rollout.ProgressivePerGroup:
+		if len(s.Rollout.Groups) == 0 {
+			return oneAtATime(strategy)
+		}
+		// With no mandatory group the first is the canary. It is made mandatory only
+		// when it can prove nothing, since it would then tolerate no failure.
+		settings, canary := ptr.Deref(strategy.ProgressivePerGroup, rollout.PerGroupSettings{}), seen.Groups[0]
+		proves := slices.ContainsFunc(canary.Targets, func(name string) bool {
+			status := &seen.Statuses[s.index[name]]
+			return !status.Vacant && !status.Pinned
+		})
+		if len(settings.MandatoryDecisionGroups) == 0 && !proves {
+			settings.MandatoryDecisionGroups = []rollout.GroupKey{canary.Key}
+			strategy.ProgressivePerGroup = &settings
+		}
+	}
+	return strategy
+}
+
+// oneAtATime stands in for ProgressivePerGroup with no groups, under which all
+// pools would form one group and be updated at once. A maxConcurrency lets more go together.
+func oneAtATime(strategy rollout.Strategy) rollout.Strategy {
+	settings := ptr.Deref(strategy.ProgressivePerGroup, rollout.PerGroupSettings{})
+	health, concurrency := settings.Health, settings.MaxConcurrency
+	if meansAll(concurrency) {
+		concurrency = ptr.To(intstr.FromInt32(1))
+	}
+	// A mandatory group starts whole. Of being one, this keeps that it tolerates no failure.
+	given := health.MandatoryDecisionGroups
+	health.MandatoryDecisionGroups = slices.DeleteFunc(slices.Clone(given), func(key rollout.GroupKey) bool { return key == rollout.GroupKey{} })
+	if len(health.MandatoryDecisionGroups) < len(given) {
+		health.MaxFailures = nil
+	}
+	strategy.Type, strategy.ProgressivePerGroup = rollout.Progressive, nil
+	strategy.Progressive = &rollout.ProgressiveSettings{Health: health, MaxConcurrency: concurrency}
+	return strategy
+}
+
+// meansAll reports whether package rollout would take a concurrency for no limit.
+func meansAll(concurrency *intstr.IntOrString) bool {
+	if concurrency == nil {
+		return true
+	}
+	n, err := strconv.Atoi(strings.TrimSuffix(concurrency.String(), "%"))
+	return err == nil && n <= 0
+}
+
+// group puts each pool into the first group that picks it.
+func (s *spec) group() []rollout.Group {
+	given := s.Rollout.Groups
+	groups, named := make([]rollout.Group, len(given)+1), map[string]int{}
+	var selecting []int
+	for i := range groups {
+		groups[i].Key.GroupIndex = int32(i)
+	}
+	for i, g := range given {
+		groups[i].Key.GroupName = g.Name
+		for _, name := range g.Pools {
+			if _, earlier := named[name]; !earlier {
+				named[name] = i
+			}
+		}
+		if g.Selector != nil {
+			selecting = append(selecting, i)
+		}
+	}
+	for _, p := range s.pools {
+		at, found := named[p.Name]
+		if !found {
+			at = len(given)
+		}
+		for _, i := range selecting {
+			if i < at && s.groups[i].Matches(labels.Set(p.Labels)) {
+				at = i
+			}
+		}
+		groups[at].Targets = append(groups[at].Targets, p.Name)
+	}
+	return groups
+}
