@@ -192,3 +192,44 @@ func TestAStatusStepNeedsAStatusWriter(t *testing.T) {
 		assert.Equal(t, "written", outcomes[0].Object.(*corev1.Pod).Status.Message)
 	}
 }
+
+func (w *writer) EvictPod(_ context.Context, pod *corev1.Pod) error { return w.write("evict", pod) }
+func (w *writer) ResizePod(_ context.Context, pod *corev1.Pod, patch []byte) error {
+	return w.write("resize "+string(patch), pod)
+}
+
+func TestEvictingAndResizing(t *testing.T) {
+	evict := reconcilekit.Step{Verb: reconcilekit.Evict, Object: pod("a")}
+	resize := reconcilekit.Step{Verb: reconcilekit.Resize, Object: pod("a"), PatchType: types.StrategicMergePatchType, Patch: []byte("{}")}
+	gone := apierrors.NewNotFound(corev1.Resource("pods"), "a")
+	for name, c := range map[string]struct {
+		step      reconcilekit.Step
+		answer    error
+		call, err string
+		events    int
+	}{
+		"an eviction":             {evict, nil, "evict a", "", 1},
+		"of a pod that has gone":  {evict, gone, "evict a", "", 1},
+		"that a budget puts off":  {evict, apierrors.NewTooManyRequests("budget", 0), "evict a", "evict Pod prod/a: budget", 0},
+		"a resize":                {resize, nil, "resize {} a", "", 1},
+		"that the server refuses": {resize, gone, "resize {} a", "resize Pod prod/a", 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, plan := &writer{fail: map[string]error{"a": c.answer}}, reconcilekit.Plan{Steps: []reconcilekit.Step{c.step}}
+			_, err := plan.Apply(t.Context(), w, reconcilekit.ApplyOptions{Recorder: w})
+			if c.err == "" {
+				require.NoError(t, err)
+			} else {
+				require.ErrorContains(t, err, c.err)
+			}
+			require.Len(t, w.events, c.events)
+
+			_, err = plan.Apply(t.Context(), struct{ reconcilekit.Writer }{w}, reconcilekit.ApplyOptions{})
+			require.ErrorContains(t, err, "steps[0].verb", "the writer cannot")
+			plan.Steps[0].Object = &corev1.Service{ObjectMeta: pod("a").ObjectMeta}
+			_, err = plan.Apply(t.Context(), w, reconcilekit.ApplyOptions{})
+			require.ErrorContains(t, err, "steps[0].verb", "it is no pod")
+			require.Equal(t, []string{c.call}, w.calls)
+		})
+	}
+}

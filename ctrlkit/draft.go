@@ -12,6 +12,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
+	"github.com/reconcilekit/reconcilekit/placement"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
@@ -68,6 +69,8 @@ type plannerStatus struct {
 	optional   bool // it is behind a pointer
 }
 
+var plannerTypes = []reflect.Type{reflect.TypeFor[instanceset.InstanceSetStatus](), reflect.TypeFor[pool.Status](), reflect.TypeFor[placement.Status]()}
+
 // plannerStatuses looks through structs and pointers, and not into lists or maps.
 func plannerStatuses(owner reconcilekit.Object) (found []plannerStatus) {
 	var walk func(v reflect.Value, path []string, optional bool)
@@ -76,7 +79,7 @@ func plannerStatuses(owner reconcilekit.Object) (found []plannerStatus) {
 		if v = reflect.Indirect(v); v.Kind() != reflect.Struct || len(path) > 0 && path[0] != "status" {
 			return
 		}
-		if t := v.Type(); len(path) > 0 && (t == reflect.TypeFor[instanceset.InstanceSetStatus]() || t == reflect.TypeFor[pool.Status]()) {
+		if t := v.Type(); len(path) > 0 && slices.Contains(plannerTypes, t) {
 			list, _ := v.FieldByName("Conditions").Addr().Interface().(*[]metav1.Condition)
 			found = append(found, plannerStatus{path[1:], list, optional})
 			return

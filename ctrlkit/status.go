@@ -95,7 +95,7 @@ func (r *reconciler) writeStatus(ctx context.Context, d draft, status map[string
 // counts are the fields of planners' statuses that no pass reads back.
 var counts = []string{
 	"replicas", "readyReplicas", "availableReplicas", "updatedReplicas", "instanceStatus",
-	"totalWorkloads", "readyWorkloads", "updatedWorkloads", "workloadSummary", "poolReplicas",
+	"totalWorkloads", "readyWorkloads", "updatedWorkloads", "workloadSummary", "poolReplicas", "clusters",
 }
 
 // essence returns what of a status cannot wait. That includes every field of the user's,

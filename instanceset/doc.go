@@ -1,8 +1,9 @@
 // Package instanceset runs the pods and PVCs of a stateful service, such as a
 // database. It does what a StatefulSet does, and also lets instances differ,
-// takes a chosen one offline, updates the leader last, can change images in place,
-// and recovers by itself from a bad template. It reads the InstanceSet of
-// KubeBlocks, and needs nothing installed.
+// takes a chosen one offline, updates the leader last, has members join and leave in
+// step with their pods, resizes in place, and recovers by itself from a bad template.
+// It takes over a StatefulSet's pods as they run, reads the InstanceSet of KubeBlocks,
+// and needs nothing installed.
 //
 // # Running a set
 //
@@ -49,7 +50,8 @@
 // PVCs is being deleted. A condition then says so.
 //
 // A new image recreates the pod, unless [Options.PodStatus] or spec.podUpgradePolicy
-// has it edited in place. Labels, annotations and added tolerations are edited in
+// has it edited in place. So does new cpu or memory, unless there is an
+// [Options.Resizer]. Labels, annotations and added tolerations are edited in
 // place. Whatever a running pod would not notice recreates it, and so does an
 // annotation whose key says checksum, hash or digest, kubectl.kubernetes.io/restartedAt
 // and those of [Options.RestartAnnotations].
@@ -57,6 +59,20 @@
 // What the server returned for the last write is the measure of drift. Defaults
 // and what webhooks inject or rewrite are therefore left alone, while an image
 // or a template's label that someone edits later is put back.
+//
+// # Failure
+//
+// An instance that has not served for spec.progressDeadlineSeconds makes the set Stalled,
+// with its container's own reason, such as ImagePullBackOff. If that is on a new revision,
+// spec.rollbackOnFailure returns every instance to its last good one. A pod on a lost node
+// is reported with the remedy, and never forced off.
+//
+// # A clustered service
+//
+// With [Options.Membership], [Result.Due] says when a member is to be prepared, to join,
+// to hand over the leadership or to leave, and pods and PVCs wait for that.
+// [DisruptionBudget] keeps drains from costing the quorum. [RestartAnnotationKey] and
+// [RebuildAnnotationKey] ask for one member to be restarted, or started afresh.
 //
 // # Removing instances
 //
@@ -96,12 +112,11 @@
 //
 // # What it does not do
 //
-// It runs nothing inside pods: probing roles, switching over and changing the
-// membership are yours. It does not resize a running pod, adopt a pod that it did not
-// make, force one off a lost node, or consult PodDisruptionBudgets.
+// It runs nothing inside pods: probing roles and carrying out what is due are yours.
 //
 // The first time, OrderedReady creates a pod only once the one before it is ready, as
-// a StatefulSet does. If a pod cannot be ready without a quorum, use Parallel.
+// a StatefulSet does. If a pod cannot be ready without a quorum, use Parallel or a
+// [Membership].
 //
 // There is no spec.selector. A set selects its pods by the labels of [Keys], and
 // publishes that selector in its status. The template's labels are on the pods,

@@ -35,7 +35,7 @@ func sequence(p *policy, inv *inventory, v verdict, joins []intent) verdict {
 		}
 	}
 	// A set that is taking a member down does not also grow.
-	if !p.hasQuorum() || !slices.ContainsFunc(allowed, func(in intent) bool { return in.takesDown() && in.serves() }) {
+	if !p.hasQuorum() || !slices.ContainsFunc(allowed, func(in intent) bool { return in.takesDown() && in.serves() || in.marks[leftAnnotation] != "" }) {
 		asked = append(asked, filter(joins, func(in intent) bool { return !busy.Has(in.member) })...)
 	}
 	if p.hasQuorum() && len(asked) > 1 {

@@ -133,7 +133,8 @@ func TestNothingComesOrGoesWhileTheServiceIsSilent(t *testing.T) {
 			do(r)
 			r.settle()
 			r.requireLog("")
-			r.requireCondition("Ready", "False", instanceset.ReasonMembershipUnknown)
+			r.requireCondition("Ready", "False", "")
+			r.requireCondition("InstancesReady", "False", "the service has not said who its members are")
 			r.mute = false
 			r.settle()
 			require.NotEmpty(t, r.log)
@@ -157,8 +158,9 @@ func TestAnActionThatKeepsFailingHoldsWhatFollows(t *testing.T) {
 			r.refuse = func(a instanceset.Action) bool { return a.Kind == kind }
 			r.settle(c.edit)
 			r.requireLog(c.log)
-			r.requireCondition("Ready", "False", string(kind))
+			r.requireCondition("Ready", "False", "")
 			require.Len(t, r.last.Due, 1)
+			require.Equal(t, kind, r.last.Due[0].Kind)
 
 			// The edit is taken back, which must not leave a member half gone or half there.
 			r.refuse = nil

@@ -1,6 +1,7 @@
 package instanceset
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -112,8 +113,18 @@ func (o ownership) adoptsPod(pod *corev1.Pod) bool {
 // offered reports whether spec.adopt gives the set an object, if it has a name that the set wants.
 func (o ownership) offered(obj metav1.Object) bool {
 	name, labelled := obj.GetLabels()[o.keys.Set]
-	return o.adopt != nil && o.adopt.Matches(labels.Set(obj.GetLabels())) && metav1.GetControllerOfNoCopy(obj) == nil &&
+	return o.adopt != nil && o.adopt.Matches(labels.Set(obj.GetLabels())) && heldBy(obj) == nil &&
 		(!labelled || name == o.set.Name) && !o.recordsAnother(obj)
+}
+
+// heldBy returns an object's controller. An older StatefulSet controller has the
+// garbage collector delete a PVC through a reference that does not say so.
+func heldBy(obj metav1.Object) *metav1.OwnerReference {
+	refs := obj.GetOwnerReferences()
+	if at := slices.IndexFunc(refs, func(r metav1.OwnerReference) bool { return r.Kind == "StatefulSet" || r.Kind == "Pod" }); at >= 0 {
+		return cmp.Or(metav1.GetControllerOfNoCopy(obj), &refs[at])
+	}
+	return metav1.GetControllerOfNoCopy(obj)
 }
 
 // instanceOf returns the instance that a PVC's labels name, if its own name agrees.
@@ -149,7 +160,7 @@ func (o ownership) describeForeign(obj metav1.Object) string {
 	if name, ok := obj.GetLabels()[o.keys.Set]; ok && name != o.set.Name {
 		return "belongs to the set " + name
 	}
-	if controller := metav1.GetControllerOfNoCopy(obj); controller != nil && !o.owner.Is(controller) {
+	if controller := heldBy(obj); controller != nil && !o.owner.Is(controller) {
 		return "is controlled by " + controller.Kind + " " + controller.Name + " with uid " + string(controller.UID)
 	}
 	if o.recordsAnother(obj) {

@@ -57,6 +57,7 @@ func TestRandomEditsEndLikeCreatingTheLastSpec(t *testing.T) {
 				}
 			}
 			s.settle(image("db:4"), env("good"), canary("100%"), replicas(4), stopped(false), offline(), storage("2Gi"))
+			s.reelect()
 			s.requireCondition("Ready", "True", "")
 
 			fresh := newSet()

@@ -78,6 +78,7 @@ func TestARemovalKeepsToTheBudget(t *testing.T) {
 			s.requireCondition("Ready", "False", "")
 			s.stumble(called())
 			s.settle()
+			s.reelect()
 			s.requireCondition("Ready", "True", "")
 		})
 	}
@@ -165,6 +166,7 @@ func TestHoldGuardsTheInstance(t *testing.T) {
 
 				s.opts.Hold = nil
 				s.settle()
+				s.reelect()
 				s.requireCondition("Ready", "True", "")
 				require.NotContains(t, s.images(), "db-2=db:1")
 			})

@@ -81,6 +81,16 @@ func (s *story) settle(tweaks ...tweak) {
 	}
 }
 
+// reelect makes the first pod the leader if the last one has been removed.
+func (s *story) reelect() {
+	s.t.Helper()
+	if pods := s.pods(); s.leader != "" && len(pods) > 0 && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Name == s.leader }) {
+		s.leader = pods[0].Name
+		s.advance(0)
+		s.settle()
+	}
+}
+
 func (s *story) edit(tweaks ...tweak) {
 	s.t.Helper()
 	s.batches = nil

@@ -74,7 +74,8 @@ func TestUpdateWaitsForTheRole(t *testing.T) {
 	s.leader = ""
 	s.settle(image("db:2"))
 	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:2")
-	s.requireCondition("Ready", "False", "db-1 is updated after db-2, which has no role")
+	s.requireCondition("InstancesUpdated", "False", "db-1 is updated after db-2, which has no role")
+	s.requireCondition("Ready", "False", "db-2 has no role after the progress deadline")
 }
 
 func TestUpdateSparesAFragileQuorum(t *testing.T) {
@@ -103,7 +104,8 @@ func TestAVoterWithoutARoleIsNotCountedOn(t *testing.T) {
 	s.editPod("db-1", func(pod *corev1.Pod) { delete(pod.Labels, roleKey) })
 	s.settle(image("db:2"))
 	s.requireBatches("")
-	s.requireCondition("Ready", "False", "Quorum: db-2 is not updated: 3 voters can spare 1, and db-1 has no role")
+	s.requireCondition("Ready", "False", "NotReady: db-1 has no role")
+	s.requireCondition("InstancesUpdated", "False", "Quorum: db-2 is not updated: 3 voters can spare 1, and db-1 has no role")
 }
 
 func TestAPodThatStaysDownUsesOnlyItsShareOfTheBudget(t *testing.T) {

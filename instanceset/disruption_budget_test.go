@@ -1,0 +1,121 @@
+package instanceset_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/reconcilekit/reconcilekit/instanceset"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+)
+
+func TestWhatADisruptionBudgetKeeps(t *testing.T) {
+	for name, c := range map[string]struct {
+		set  []tweak
+		edit tweak // which no pass has seen
+		want int
+	}{
+		"one":                     {[]tweak{replicas(1)}, nil, 1},
+		"two":                     {[]tweak{replicas(2)}, nil, 2},
+		"three":                   {nil, nil, 2},
+		"five, one at a time":     {[]tweak{replicas(5)}, nil, 4},
+		"five, as many as can be": {[]tweak{replicas(5), maxUnavailable("100%")}, nil, 3},
+		"learners are no voters":  {[]tweak{roles(serial), replicas(5), templates(named("learner", 2)), maxUnavailable("2")}, nil, 4},
+		"growing":                 {nil, replicas(5), 4},
+		"shrinking":               {[]tweak{replicas(5)}, replicas(3), 4},
+		"stopping":                {nil, stopped(true), 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, c.set...)
+			if c.edit != nil {
+				s.edit(c.edit)
+			}
+			budget, err := instanceset.DisruptionBudget(s.set(), instanceset.Options{Evictor: s.Cluster})
+			require.NoError(t, err)
+			require.Equal(t, c.want, budget.Spec.MinAvailable.IntValue())
+			for _, pod := range s.pods() {
+				require.Subset(t, pod.Labels, budget.Spec.Selector.MatchLabels)
+			}
+		})
+	}
+}
+
+func TestADisruptionBudgetNeedsAnEvictor(t *testing.T) {
+	_, err := instanceset.DisruptionBudget(newSet(), instanceset.Options{})
+	require.ErrorContains(t, err, "options.Evictor")
+}
+
+func budgeted(t *testing.T, tweaks ...tweak) *story {
+	s := running(t, tweaks...)
+	s.opts.Evictor = s.Cluster
+	budget, err := instanceset.DisruptionBudget(s.set(), s.opts)
+	require.NoError(t, err)
+	require.NoError(t, s.Create(t.Context(), budget))
+	return s
+}
+
+// evictorFunc lets a test act between a pass's last read and its eviction.
+type evictorFunc func(context.Context, *corev1.Pod) error
+
+func (f evictorFunc) EvictPod(ctx context.Context, pod *corev1.Pod) error { return f(ctx, pod) }
+
+func TestADrainAndAnUpdateCannotBothSpendTheBudget(t *testing.T) {
+	for name, way := range map[string]tweak{"recreating": recreating, "in place": inPlace} {
+		t.Run(name+", the drain first", func(t *testing.T) {
+			s := budgeted(t, roles(serial), way)
+			s.opts.Evictor = evictorFunc(func(ctx context.Context, pod *corev1.Pod) error {
+				s.opts.Evictor, s.inPass = s.Cluster, false
+				require.NoError(t, s.EvictPod(ctx, s.pod("db-1")))
+				s.inPass = true
+				return s.EvictPod(ctx, pod)
+			})
+			fewest := s.fewestServing()
+			s.edit(image("db:2"))
+			for range 3 {
+				if s.pass(); len(podSteps(s.last)) > 0 {
+					break
+				}
+			}
+			s.requireCondition("InstancesUpdated", "False", instanceset.ReasonDisruptionBudget)
+			require.Positive(t, s.last.RequeueAfter)
+			s.settle()
+			s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
+			require.Equal(t, 2, *fewest)
+		})
+		t.Run(name+", a drain at every moment", func(t *testing.T) {
+			s := budgeted(t, roles(serial), way)
+			fewest, tries := s.fewestServing(), 0
+			s.AddStandIn("drain", func(ctx context.Context, c *reconciletest.Client) (time.Duration, error) {
+				if pods := s.pods(); tries < 60 {
+					tries++
+					if err := c.EvictPod(ctx, &pods[tries%len(pods)]); !apierrors.IsTooManyRequests(err) {
+						return time.Second, err
+					}
+				}
+				return 0, nil
+			})
+			s.settle(image("db:2"))
+			s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
+			require.Equal(t, 2, *fewest)
+		})
+	}
+}
+
+func TestABudgetThatSparesNoneHoldsNoUpdate(t *testing.T) {
+	for n := range int32(2) {
+		s := budgeted(t, replicas(n+1))
+		s.settle(image("db:2"))
+		s.requireCondition("Ready", "True", "")
+	}
+}
+
+func TestAPodThatIsDownIsRepairedWhateverTheBudget(t *testing.T) {
+	s := budgeted(t)
+	s.stumble(func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == "db:1" })
+	s.settle(image("db:2"))
+	s.requireCondition("Ready", "True", "")
+}
