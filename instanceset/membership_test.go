@@ -194,6 +194,33 @@ func TestGrowingWaitsForAMemberThatIsDown(t *testing.T) {
 	r.requireLog("Prepare db-3, create db-3, Join db-3")
 }
 
+func TestANewcomerThatCrashesGetsTodaysListOfPeers(t *testing.T) {
+	for name, c := range map[string]struct {
+		restarts int32
+		peers    string
+		want     string
+	}{
+		"the list has changed": {1, "others", "delete db-3"},
+		"it has not":           {1, "first", ""},
+		"it is catching up":    {0, "others", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, peers := runningRaft(t), "first"
+			r.opts.FirstBoot = func(instanceset.Boot) []corev1.EnvVar { return []corev1.EnvVar{{Name: "PEERS", Value: peers}} }
+			r.NeverReady(called("db-3"))
+			r.settle(replicas(4))
+			seen := r.observed()
+			for i := range seen.Pods {
+				seen.Pods[i].Status.ContainerStatuses[0].RestartCount = c.restarts
+			}
+			peers, r.opts.Membership = c.peers, r.membership()
+			result, err := instanceset.Plan(r.set(), seen, r.opts)
+			require.NoError(t, err)
+			require.Equal(t, c.want, strings.Join(podSteps(result), ", "))
+		})
+	}
+}
+
 func TestSkippedActionsAreNeverDue(t *testing.T) {
 	r := newRaft(t, replicas(2))
 	r.skip = []instanceset.ActionKind{instanceset.Prepare, instanceset.Switchover}

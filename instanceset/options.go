@@ -57,7 +57,8 @@ type Options struct {
 
 	// FirstBoot returns variables for every container of a new pod, in place of any of the
 	// same name. They are no part of the revision, so use it for what matters only to a
-	// member without data, such as a list of peers: a new value restarts nobody.
+	// member without data, such as a list of peers: a new value restarts nobody but
+	// an instance that crashes before it has joined.
 	FirstBoot func(Boot) []corev1.EnvVar
 
 	// RestartAnnotations lists further annotations of the pod template for which a new

@@ -3,6 +3,7 @@ package instanceset
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +22,7 @@ const (
 // proposeReplacements deletes the pods that can never be ready again.
 func proposeReplacements(p *policy, inv *inventory, t targets) (intents []intent) {
 	for _, m := range inv.wanted {
-		if m.live() && !p.stop && (m.ended() || inv.stuckBehindGate(m)) {
+		if m.live() && !p.stop && (m.ended() || inv.stuckBehindGate(m) || inv.bootsInVain(m)) {
 			in := replacement(inv, m)
 			// There is no reason to put off a pod that will be different.
 			if in.obstacle.recheck > 0 && m.outdated() && t.of[m.index].admitted && t.evidence.safeToLeave(m) {
@@ -36,6 +37,21 @@ func proposeReplacements(p *policy, inv *inventory, t targets) (intents []intent
 // stuckBehindGate finds a pod whose readiness gate nobody is left to open.
 func (inv *inventory) stuckBehindGate(m *member) bool {
 	return inv.scope.opts.PodStatus == nil && m.OutOfService
+}
+
+// bootsInVain finds a pod that crashes before it has joined, and whose [Options.FirstBoot]
+// variables are out of date. etcd, for one, starts only with the exact list of members.
+func (inv *inventory) bootsInVain(m *member) bool {
+	if !m.outside || m.Ready || m.hasLeft() || !podupdate.Crashed(m.pod) {
+		return false
+	}
+	var have []corev1.EnvVar
+	for c := range podupdate.Containers(&m.pod.Spec) {
+		have = append(have, c.Env...)
+	}
+	return slices.ContainsFunc(inv.scope.firstBoot(m), func(want corev1.EnvVar) bool {
+		return !slices.ContainsFunc(have, func(v corev1.EnvVar) bool { return v.Name == want.Name && v.Value == want.Value })
+	})
 }
 
 func replacement(inv *inventory, m *member) intent {

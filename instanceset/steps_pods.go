@@ -60,7 +60,7 @@ func (w *stepWriter) deletePod(in intent, needs []int) {
 	case in.isUpdate():
 		message = fmt.Sprintf("needs a new pod to move from revision %s to %s", in.current, in.target)
 	case in.cause == gate.Ended && !in.ended():
-		message = "nothing is left to open its readiness gate"
+		message = pick(w.inv.stuckBehindGate(in.member), "nothing is left to open its readiness gate", "it has yet to join, and crashes with variables that are out of date")
 	case in.cause == gate.Ended:
 		message = "the pod has ended: " + endOf(in.pod)
 	case in.moving():
