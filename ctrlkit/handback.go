@@ -1,0 +1,48 @@
+package ctrlkit
+
+import (
+	"cmp"
+	"context"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/clock"
+
+	"github.com/reconcilekit/reconcilekit/conditions"
+	"github.com/reconcilekit/reconcilekit/instanceset"
+)
+
+// HandBack is [instanceset.HandBack], in the place of [Pass.SyncInstanceSet]. The owner is
+// not Ready until it is done, and status then describes a set with no instances.
+func (p *Pass) HandBack(ctx context.Context, set *instanceset.InstanceSet, to *appsv1.StatefulSet, status *instanceset.InstanceSetStatus, opts instanceset.Options) (instanceset.Handover, error) {
+	if set == nil || status == nil {
+		return instanceset.Handover{}, p.refuse(field.Required(field.NewPath("set"), "a set and its status are both needed"))
+	}
+	own := *set
+	if err := p.begin("instance set", &own.ObjectMeta, &status.Conditions); err != nil {
+		return instanceset.Handover{}, err
+	}
+	own.Status = *status
+	opts.Owner, opts.Scheme, opts.Clock = cmp.Or(opts.Owner, p.owner), cmp.Or(opts.Scheme, p.scheme), cmp.Or(opts.Clock, p.clock)
+	opts.Live, opts.Recorder = cmp.Or(opts.Live, p.Live), cmp.Or(opts.Recorder, p.Recorder)
+	handover, err := instanceset.HandBack(ctx, p.client, &own, to, opts)
+
+	done := handover.Done && err == nil
+	if done {
+		*status = instanceset.InstanceSetStatus{Conditions: status.Conditions}
+	}
+	status.ObservedGeneration = opts.Owner.GetGeneration()
+	ready := conditions.Set{Dependents: setConditions[:1]}
+	m := ready.For(&status.Conditions, status.ObservedGeneration, cmp.Or[clock.PassiveClock](opts.Clock, clock.RealClock{}).Now())
+	for _, stale := range setConditions[1:] {
+		m.Remove(stale)
+	}
+	if done {
+		m.MarkTrue(instanceset.ConditionInstancesReady, instanceset.ReasonHandBack, "the StatefulSet "+own.Name+" has the pods")
+	} else {
+		m.MarkFalse(instanceset.ConditionInstancesReady, instanceset.ReasonHandBack, "the pods are being handed to the StatefulSet "+own.Name)
+	}
+	m.Conclude(err)
+	p.end(synced{name: own.Name, part: setPart, at: &status.Conditions, owns: setConditions}, own.Namespace, !done, handover.Plan, err)
+	return handover, err
+}
