@@ -1,10 +1,17 @@
 // +groupName=cluster.open-cluster-management.io
 // +versionName=v1beta1
 
-// Package placement follows which clusters an Open Cluster Management Placement
-// has chosen, and rolls a revision out over them. It reads PlacementDecisions,
-// writes nothing, and does not import Open Cluster Management.
+// Package placement delivers objects to the clusters that an Open Cluster Management
+// Placement has chosen, in stages. It reads PlacementDecisions, of that project or of
+// SIG-Multicluster, and imports neither.
 //
+// Call [Sync] on every pass, with a strategy and a function that renders one cluster's
+// objects. It judges their health, rolls back, gives a new cluster the last good revision
+// and empties one that has left. You keep no state, and publish [Result.Status].
+//
+// # Following a Placement yourself
+//
+// A tracker only tells which clusters there are, and whose turn it is. It writes nothing.
 // Make one tracker for each Placement, and keep it between passes:
 //
 //	getter := placement.GetterFromReader(reader).WithContext(ctx)
@@ -28,15 +35,15 @@
 // A Placement's clusters are split over several decisions, which the scheduler
 // rewrites one at a time. A cluster that is briefly in two counts once. One that
 // is briefly in none looks removed, and one in a decision that has yet to be
-// relabelled may look like a canary. So a tracker from [NewTracker] neither removes
-// nor updates such a cluster until the decisions have not changed for
+// relabelled may look like a canary. So Sync, and a tracker from [NewTracker], neither
+// remove nor update such a cluster until the decisions have not changed for
 // [Options.SettleTime]. The other constructors believe every list at once, as Open
 // Cluster Management's do.
 //
 // # Removing every cluster
 //
 // That takes a decision whose status.decisions is an empty list. No decision at
-// all is [ErrNoDecisions]. A tracker does not read the Placement itself: if you
+// all is [ErrNoDecisions]. Nothing here reads the Placement itself: if you
 // find that it has been deleted, cleaning up is yours to decide.
 //
 // # Beside Open Cluster Management's own types

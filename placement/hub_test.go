@@ -68,10 +68,18 @@ type hub struct {
 }
 
 func newHub(t testing.TB, strategy string) *hub {
-	h := &hub{Cluster: reconciletest.NewCluster(), t: t, image: "v1", strategy: strategy, silent: map[string]bool{}}
+	h := hubOf(t, strategy, reconciletest.NewCluster())
+	require.NoError(t, h.Create(t.Context(), h.emptyOwner()))
+	h.decide(0, "dev", "dev")
+	h.decide(1, "staging", "stage")
+	h.decide(2, "prod", "p1", "p2", "p3", "p4")
+	return h
+}
+
+func hubOf(t testing.TB, strategy string, cluster *reconciletest.Cluster) *hub {
+	h := &hub{Cluster: cluster, t: t, image: "v1", strategy: strategy, silent: map[string]bool{}}
 	h.opts.Clock = h.Clock()
 	h.render = func(_, image string) ([]children.Child, error) { return children.Of(work(image)), nil }
-	require.NoError(t, h.Create(t.Context(), h.emptyOwner()))
 	h.AddWebhook(func(obj, old reconcilekit.Object) error {
 		if w, ok := obj.(*unstructured.Unstructured); ok && w.GetKind() == "ManifestWork" && (old == nil || imageOf(old.(*unstructured.Unstructured)) != imageOf(w)) {
 			h.given = append(h.given, w.GetNamespace()+"="+imageOf(w))
@@ -79,9 +87,6 @@ func newHub(t testing.TB, strategy string) *hub {
 		return nil
 	})
 	h.AddStandIn("agents", h.agents)
-	h.decide(0, "dev", "dev")
-	h.decide(1, "staging", "stage")
-	h.decide(2, "prod", "p1", "p2", "p3", "p4")
 	return h
 }
 

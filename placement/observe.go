@@ -113,11 +113,11 @@ type managedCluster struct {
 }
 
 // readUnreachable names the ManagedClusters that are not available. The status of their
-// ManifestWorks is as old as the last contact. A hub that does not show its clusters
-// leaves silence to the progress deadline.
+// ManifestWorks is as old as the last contact. A hub that has no such kind leaves
+// silence to the progress deadline.
 func (s *scope) readUnreachable(ctx context.Context, r reconcilekit.Reader) (names []string, _ error) {
 	items, err := listKind(ctx, r, s.opts.Scheme, managedClusterKind, "", labels.Everything())
-	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("listing ManagedClusters: %w", err)

@@ -42,7 +42,7 @@ func Plan(owner reconcilekit.Object, d Delivery, seen Observed, opts Options) (R
 		return failed(owner, d, seen.Now, err)
 	}
 	plan, offset := next.storing.Plan, len(next.storing.Steps)
-	for _, step := range next.delivery.Steps {
+	for _, step := range slices.Concat(next.delivery.Steps, next.unswept()) {
 		needs := upTo(next.storing.first)
 		for _, need := range step.Needs {
 			needs = append(needs, need+offset)
@@ -81,6 +81,7 @@ type decision struct {
 	store    store
 	storing  storing
 	delivery children.Result
+	sweep    []reconcilekit.Step
 	// moved says that a cluster got another revision, came or went.
 	moved bool
 }
@@ -102,7 +103,7 @@ func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evide
 			return decision{}, err
 		}
 	}
-	d.storing = s.storeSteps(found.store, staged.record, staged.result)
+	d.storing, d.sweep = s.storeSteps(found.store, staged.record, staged.result), s.sweep(staged.clusters, found.delivered)
 	return d, nil
 }
 

@@ -58,7 +58,7 @@ func Sync(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object,
 func (s *scope) observeAndPlan(ctx context.Context, c reconcilekit.Client) (decision, error) {
 	live := pass.Uncached(c, s.opts.Live)
 	d, evidence, err := s.planFrom(ctx, c, live == nil, nil)
-	disrupts := len(d.delivery.Steps) > 0 || slices.ContainsFunc(d.storing.Steps, func(step reconcilekit.Step) bool { return step.Disruptive })
+	disrupts := len(d.delivery.Steps)+len(d.sweep) > 0 || slices.ContainsFunc(d.storing.Steps, func(step reconcilekit.Step) bool { return step.Disruptive })
 	if err == nil && live != nil && (disrupts || d.storing.adopts) {
 		d, _, err = s.planFrom(ctx, live, true, evidence)
 	}
@@ -93,9 +93,7 @@ func (s *scope) planFrom(ctx context.Context, r reconcilekit.Reader, isLive bool
 // apply stores the decision, and only then acts on it.
 func (s *scope) apply(ctx context.Context, c reconcilekit.Client, d decision) (Result, error) {
 	run := pass.Pass{Client: c, Live: s.opts.Live, Recorder: s.opts.Recorder, Owner: s.owner.Object, Scheme: s.opts.Scheme, Now: s.now}
-	plan, outcomes, err := run.Run(ctx, func(context.Context, reconcilekit.Reader) (pass.Decision, error) {
-		return pass.Decision{Plan: d.storing.Plan, Adopts: d.storing.adopts, Live: true}, nil
-	})
+	plan, outcomes, err := run.Run(ctx, decided(d.storing.Plan, d.storing.adopts))
 	notMade := func(o reconcilekit.Outcome) bool { return o.Object == nil }
 	if len(outcomes) < len(d.storing.Steps) || slices.ContainsFunc(outcomes[:d.storing.first], notMade) {
 		if err != nil || len(plan.Waits) == 0 {
@@ -117,8 +115,20 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, d decision) (R
 		}
 		err = errors.Join(err, deliveryErr, s.noteRefusals(ctx, run, &d, configMap, &plan))
 	}
+	if steps := d.unswept(); len(steps) > 0 && (err == nil || d.wasRefused()) {
+		swept, _, sweepErr := run.Run(ctx, decided(reconcilekit.Plan{Steps: steps}, false))
+		plan.Steps, plan.Waits, err = append(plan.Steps, swept.Steps...), append(plan.Waits, swept.Waits...), errors.Join(err, sweepErr)
+		plan.RecheckAfter(swept.RequeueAfter)
+	}
 	_, _ = run.Apply(ctx, &reconcilekit.Plan{Waits: d.result.Waits}) // for the events of warnings; with no step, nothing can fail
 	return s.result(d, plan, err)
+}
+
+// decided is for a plan that has been made from the server's own answers.
+func decided(plan reconcilekit.Plan, adopts bool) pass.Decide {
+	return func(context.Context, reconcilekit.Reader) (pass.Decision, error) {
+		return pass.Decision{Plan: plan, Adopts: adopts, Live: true}, nil
+	}
 }
 
 // noteRefusals fails the clusters whose objects the server refused or a stranger holds.

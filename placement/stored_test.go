@@ -1,0 +1,41 @@
+package placement_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+)
+
+// The file holds a hub on which the image below has been rolled back. Nothing regenerates it.
+func TestWhatWasStoredIsStillRead(t *testing.T) {
+	text, err := os.ReadFile("testdata/stored/1.jsonl")
+	require.NoError(t, err)
+	for _, lost := range []string{"", "ConfigMap"} {
+		var objects []reconcilekit.Object
+		for line := range strings.Lines(string(text)) {
+			obj := &unstructured.Unstructured{}
+			require.NoError(t, obj.UnmarshalJSON([]byte(line)))
+			if obj.GetKind() != lost {
+				objects = append(objects, obj)
+			}
+		}
+		h := hubOf(t, rollsBack, reconciletest.NewCluster(objects...))
+		require.NoError(t, h.Advance(t.Context(), 24*time.Hour)) // past the times in the file
+		h.image = "v2 breaks stage"
+		require.NoError(t, h.syncOver(h.Cluster))
+		assert.Equal(t, "False RolledBack", h.ready(), lost)
+		assert.Len(t, h.last.Steps, len(strings.Fields(lost)), "only what is lost is written")
+
+		h.decide(0, "dev", "dev", "late")
+		h.settle()
+		assert.Equal(t, []string{"late=v1"}, h.given, lost)
+	}
+}
