@@ -1,106 +1,109 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"reflect"
 	"strconv"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	clocktesting "k8s.io/utils/clock/testing"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilekit/reconcilekit/placement"
-	"github.com/reconcilekit/reconcilekit/rollout"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
-// badRevision fails on the fragile clusters, none of which is a canary.
-const badRevision = "v2"
+const (
+	// badImage fails on the fragile clusters, none of which is a canary.
+	badImage = "checkout:v2"
+	// An update takes a cluster one tick or two.
+	tick = 2 * time.Minute
 
-// fleet stands in for the scheduler and the clusters, on a clock of its own.
+	workVersion = "work.open-cluster-management.io/v1"
+)
+
+// fleet is a hub in memory, with stand-ins for the scheduler and the clusters' agents.
 type fleet struct {
-	clock  *clocktesting.FakeClock
+	*reconciletest.Cluster
 	groups []group
 	byName map[string]*cluster
 }
 
 type group struct {
 	name     string
-	clusters []*cluster
+	clusters []string
 }
 
 type cluster struct {
-	rollout.Status
-	updateTime time.Duration
-	fragile    bool
+	updateTicks int
+	fragile     bool
+
+	generation int64 // of the ManifestWork that it is applying
+	ticks      int   // that it has spent on that
 }
 
-func newFleet() *fleet {
-	f := &fleet{clock: clocktesting.NewFakeClock(time.Date(2025, 3, 14, 9, 0, 0, 0, time.UTC)), byName: map[string]*cluster{}}
-	f.addGroup("canary", 5)
-	f.addGroup("asia", 45)
-	f.addGroup("europe", 60)
-	f.addGroup("americas", 90)
-	for _, c := range f.groups[2].clusters[50:] {
-		c.fragile = true
+func newFleet(ctx context.Context) (*fleet, error) {
+	f := &fleet{Cluster: reconciletest.NewCluster(), byName: map[string]*cluster{}}
+	for i, name := range []string{"canary", "asia", "europe", "americas"} {
+		if err := f.addGroup(ctx, name, []int{5, 45, 60, 90}[i]); err != nil {
+			return nil, err
+		}
 	}
-	return f
+	for _, name := range f.groups[2].clusters[50:] {
+		f.byName[name].fragile = true
+	}
+	return f, nil
 }
 
-func (f *fleet) addGroup(name string, size int) {
-	g := group{name: name}
+func object(apiVersion, kind, namespace, name string) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": apiVersion, "kind": kind}}
+	obj.SetNamespace(namespace)
+	obj.SetName(name)
+	return obj
+}
+
+// addGroup writes a PlacementDecision, as the scheduler would.
+func (f *fleet) addGroup(ctx context.Context, name string, size int) error {
+	g, decisions := group{name: name}, []any{}
 	for i := range size {
-		c := &cluster{
-			Status:     rollout.Status{Name: fmt.Sprintf("%s-%02d", name, i+1), Revision: "v1", State: rollout.Succeeded},
-			updateTime: time.Duration(2+2*(i%2)) * time.Minute,
-		}
-		g.clusters, f.byName[c.Name] = append(g.clusters, c), c
+		clusterName := fmt.Sprintf("%s-%02d", name, i+1)
+		f.byName[clusterName] = &cluster{updateTicks: 1 + i%2}
+		g.clusters, decisions = append(g.clusters, clusterName), append(decisions, map[string]any{"clusterName": clusterName})
 	}
+	d := object(placement.GroupVersion.String(), "PlacementDecision", checkout.Namespace, name)
+	d.SetLabels(map[string]string{
+		placement.PlacementLabel: checkout.Name, placement.DecisionGroupIndexLabel: strconv.Itoa(len(f.groups)), placement.DecisionGroupNameLabel: name,
+	})
 	f.groups = append(f.groups, g)
+	if err := f.Create(ctx, d); err != nil {
+		return err
+	}
+	d.Object["status"] = map[string]any{"decisions": decisions}
+	return f.UpdateStatus(ctx, d)
 }
 
-// List makes the fleet a placement.PlacementDecisionGetter, for its one placement.
-func (f *fleet) List(labels.Selector, string) (decisions []*placement.PlacementDecision, _ error) {
-	for i, g := range f.groups {
-		d := &placement.PlacementDecision{ObjectMeta: metav1.ObjectMeta{Name: g.name, Labels: map[string]string{
-			placement.DecisionGroupIndexLabel: strconv.Itoa(i),
-			placement.DecisionGroupNameLabel:  g.name,
-		}}}
-		for _, c := range g.clusters {
-			d.Status.Decisions = append(d.Status.Decisions, placement.ClusterDecision{ClusterName: c.Name})
+// wait lets a tick pass, and has the agents report the updates that end in it.
+func (f *fleet) wait(ctx context.Context) error {
+	works := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": workVersion, "kind": "ManifestWorkList"}}
+	if err := f.List(ctx, "", nil, works); err != nil {
+		return err
+	}
+	for _, work := range works.Items {
+		c := f.byName[work.GetNamespace()]
+		if c.generation != work.GetGeneration() {
+			c.generation, c.ticks = work.GetGeneration(), 0
 		}
-		decisions = append(decisions, d)
-	}
-	return decisions, nil
-}
-
-func (f *fleet) statuses() (statuses []rollout.Status) {
-	for _, c := range f.byName {
-		statuses = append(statuses, c.Status)
-	}
-	return statuses
-}
-
-func (f *fleet) deploy(name, revision string) {
-	f.byName[name].Status = rollout.Status{Name: name, Revision: revision, State: rollout.Progressing, Since: f.clock.Now()}
-}
-
-// wait moves the clock until a cluster finishes its update or requeueAfter has
-// passed. It reports false if neither will happen.
-func (f *fleet) wait(requeueAfter time.Duration) bool {
-	next := requeueAfter
-	for _, c := range f.byName {
-		if left := c.updateTime - f.clock.Since(c.Since); c.State == rollout.Progressing && (next == 0 || left < next) {
-			next = left
+		if c.ticks++; c.ticks != c.updateTicks {
+			continue
+		}
+		is := func(condition string, isTrue bool) any {
+			return map[string]any{"type": condition, "status": map[bool]string{true: "True", false: "False"}[isTrue], "observedGeneration": c.generation}
+		}
+		fails := c.fragile && reflect.DeepEqual(work.Object["spec"], workSpec(badImage))
+		work.Object["status"] = map[string]any{"conditions": []any{is("Applied", true), is("Progressing", fails), is("Degraded", fails)}}
+		if err := f.UpdateStatus(ctx, &work); err != nil {
+			return err
 		}
 	}
-	f.clock.Step(next)
-	for _, c := range f.byName {
-		if c.State == rollout.Progressing && f.clock.Since(c.Since) >= c.updateTime {
-			c.State, c.Since = rollout.Succeeded, f.clock.Now()
-			if c.fragile && c.Revision == badRevision {
-				c.State = rollout.Failed
-			}
-		}
-	}
-	return next > 0
+	return f.Advance(ctx, tick)
 }

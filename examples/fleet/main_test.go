@@ -13,16 +13,18 @@ import (
 
 var update = flag.Bool("update", false, "rewrite testdata/timeline.txt")
 
-func TestAFailureHaltsTheRolloutAndAFixResumesIt(t *testing.T) {
+func TestAFailureIsRolledBackAndAFixGoesEverywhere(t *testing.T) {
 	var out strings.Builder
-	require.NoError(t, run(&out, 0))
+	require.NoError(t, run(t.Context(), &out, 0))
 
 	bad, fixed, found := strings.Cut(out.String(), "the fix, is published")
 	require.True(t, found)
-	assert.Contains(t, bad, "MaxFailuresBreached: 10 failed in group 2 (europe)")
+	assert.Contains(t, bad, "< <<<<<<<<< <<<<<<<<<<<< ..................  RolledBack")
+	assert.Contains(t, bad, ". ......... ............ ..................  RolledBack", "every cluster is back")
+	assert.Contains(t, bad, "5 failed in group 2 (europe), 3 tolerated")
 	assert.NotContains(t, bad, "updating americas")
-	assert.Contains(t, strings.Split(fixed, "\n")[1], "> ......... ..........XX ....", "the canaries go first")
-	assert.Contains(t, fixed, "# >>>>>>>>> ..........>> ....", "and then the failed, ahead of their group")
+	assert.Contains(t, strings.Split(fixed, "\n")[1], "> ......... ............ ....", "the canaries go first")
+	assert.Contains(t, fixed, ">>>>>>>>>.........", "a large group goes a window at a time")
 	assert.True(t, strings.HasSuffix(fixed, "RolledOut: 200 of 200 targets succeeded\n"))
 
 	const golden = "testdata/timeline.txt"
@@ -37,5 +39,5 @@ func TestAFailureHaltsTheRolloutAndAFixResumesIt(t *testing.T) {
 func TestAFailureToPrintIsReported(t *testing.T) {
 	reader, writer := io.Pipe()
 	require.NoError(t, reader.Close())
-	assert.ErrorIs(t, run(writer, 0), io.ErrClosedPipe)
+	assert.ErrorIs(t, run(t.Context(), writer, 0), io.ErrClosedPipe)
 }

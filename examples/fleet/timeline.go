@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reconcilekit/reconcilekit/placement"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
@@ -29,7 +30,7 @@ func newTimeline(out io.Writer, f *fleet, pause time.Duration) *timeline {
 		groups = append(groups, fmt.Sprintf("%s (%d)", g.name, len(g.clusters)))
 	}
 	t.printf("%d clusters: %s\n", len(f.byName), strings.Join(groups, ", "))
-	t.printf("A mark is the worst of %d clusters:  X failed  > updating  . pending  # updated\n", clustersPerMark)
+	t.printf("A mark is the worst of %d clusters:  X failed  < going back  > updating  . pending  # updated\n", clustersPerMark)
 	return t
 }
 
@@ -40,36 +41,47 @@ func (t *timeline) printf(format string, args ...any) {
 }
 
 func (t *timeline) note(text string) {
-	t.printf("\n%s  %s\n", t.fleet.clock.Now().Format("15:04"), text)
+	t.printf("\n%s  %s\n", t.fleet.Clock().Now().Format("15:04"), text)
 }
 
-func (t *timeline) pass(r rollout.Result) {
+func (t *timeline) pass(r placement.Result) {
+	marks := map[string]byte{}
+	for _, c := range r.Status.Clusters {
+		marks[c.Name] = mark(c, r.Status.Rollout.Revision)
+	}
 	var line strings.Builder
 	for _, g := range t.fleet.groups {
 		for clusters := range slices.Chunk(g.clusters, clustersPerMark) {
-			line.WriteByte(mark(clusters, r.Progress.Revision))
+			line.WriteByte(worst(clusters, marks))
 		}
 		line.WriteByte(' ')
 	}
-	fmt.Fprintf(&line, " %s: %s", r.Reason, r.Message)
+	fmt.Fprintf(&line, " %s: %s", r.Rollout.Reason, r.Rollout.Message)
 	if line.String() == t.last {
 		return
 	}
 	t.last = line.String()
 	time.Sleep(t.pause)
-	t.printf("%s  %s\n", t.fleet.clock.Now().Format("15:04"), t.last)
+	t.printf("%s  %s\n", t.fleet.Clock().Now().Format("15:04"), t.last)
 }
 
-func mark(clusters []*cluster, revision string) byte {
-	has := func(is func(*cluster) bool) bool { return slices.ContainsFunc(clusters, is) }
-	switch {
-	case has(func(c *cluster) bool { return c.State == rollout.Failed }):
+func mark(c placement.ClusterStatus, revision string) byte {
+	switch isPresent := c.Revision == revision; {
+	case c.State == rollout.Failed:
 		return 'X'
-	case has(func(c *cluster) bool { return c.State == rollout.Progressing }):
+	case c.State == rollout.Progressing && !isPresent:
+		return '<'
+	case c.State == rollout.Progressing:
 		return '>'
-	case has(func(c *cluster) bool { return c.Revision != revision }):
+	case !isPresent:
 		return '.'
 	default:
 		return '#'
 	}
+}
+
+func worst(clusters []string, marks map[string]byte) byte {
+	const order = "X<>.#"
+	rank := func(name string) int { return strings.IndexByte(order, marks[name]) }
+	return marks[slices.MinFunc(clusters, func(a, b string) int { return rank(a) - rank(b) })]
 }
