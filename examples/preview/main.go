@@ -3,7 +3,8 @@
 //	go run ./examples/preview [-o yaml] [-pool-label KEY] [FILE|DIR|-]...
 //
 // It previews InstanceSets (v1 and v1alpha1), YurtAppSets, YurtAppDaemons,
-// Placements and ResourceGraphDefinitions, and with no argument its own samples.
+// Placements, the example FleetApps and ResourceGraphDefinitions, and with no
+// argument its own samples.
 // NodePools and PlacementDecisions come from the same input. Add the output of
 // "kubectl get deploy,sts,pods,pvc,controllerrevisions -o yaml", and the plans
 // say what would change in that cluster, and why. For a StatefulSet, they say what

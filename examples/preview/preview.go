@@ -33,9 +33,10 @@ var previews = map[schema.GroupVersionKind]func(*previewer, *manifest) (view, er
 	instanceset.GroupVersion.WithKind("InstanceSet"): (*previewer).instanceSet,
 	statefulSetKind:     (*previewer).statefulSet,
 	instanceSetV1alpha1: (*previewer).alphaInstanceSet,
-	adapter.GroupVersion.WithKind("YurtAppSet"):                    (*previewer).appSet,
-	v1beta1.GroupVersion.WithKind("YurtAppSet"):                    (*previewer).tweakedAppSet,
-	workload.GroupVersion.WithKind("YurtAppDaemon"):                (*previewer).appDaemon,
+	adapter.GroupVersion.WithKind("YurtAppSet"):     (*previewer).appSet,
+	v1beta1.GroupVersion.WithKind("YurtAppSet"):     (*previewer).tweakedAppSet,
+	workload.GroupVersion.WithKind("YurtAppDaemon"): (*previewer).appDaemon,
+	fleetAppKind: (*previewer).delivery,
 	placement.GroupVersion.WithKind("Placement"):                   (*previewer).placement,
 	rgdconditions.GroupVersion.WithKind("ResourceGraphDefinition"): (*previewer).definition,
 }
