@@ -144,6 +144,9 @@ func (w *world) comparable(obj *unstructured.Unstructured) bool {
 		// Beside an error the last status stands, or none if it was lost.
 		unstructured.RemoveNestedField(obj.Object, "status")
 	}
+	if s, ok := w.spec().(shipment); ok {
+		s.withoutTimes(obj)
+	}
 	withoutUIDs(obj)
 	return true
 }
@@ -196,6 +199,8 @@ func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
 		s.withoutThePast(obj)
 	case database:
 		s.withoutThePast(w, obj)
+	case shipment:
+		s.withoutTimes(obj)
 	case bundle:
 		s.withoutThePast(obj)
 	}

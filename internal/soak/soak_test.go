@@ -44,6 +44,7 @@ var subjects = []subject{
 	{"workload", firstFleet(selectedPools), 1},
 	{"v1beta1", firstFleet(tweakedPools), 1},
 	{"children", firstBundle, 2},
+	{"placement", firstShipment, 2},
 	{"rgd", firstDefinition, 3},
 }
 

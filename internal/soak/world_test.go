@@ -61,6 +61,7 @@ type world struct {
 	databaseNotes
 	fleetNotes
 	definitionNotes
+	shipmentNotes
 }
 
 // newWorld begins with the given version of the spec, in owner if that is not nil.

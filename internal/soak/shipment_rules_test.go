@@ -1,0 +1,274 @@
+package soak
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/placement"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// shipmentNotes are taken from the writes of the agents and the scheduler.
+type shipmentNotes struct {
+	healthy map[string]healthyOn
+	leftAt  map[string]time.Time
+	// rolledBack may not start again.
+	rolledBack cargo
+	// closing says that the pass is for a deleted owner.
+	closing bool
+}
+
+type healthyOn struct {
+	cargo
+	since time.Time
+}
+
+// turns is what a delivery's record says the clusters are to run. A turn is judged when it
+// is stored, since after a crash the objects follow in a later pass, under any spec.
+type turns struct {
+	found      bool
+	good       cargo
+	given      map[string]cargo // zero if its template is not known
+	rolledBack bool
+	aborted    bool
+}
+
+// turnsIn reads the format of docs/stored.md.
+func turnsIn(w *world, obj reconcilekit.Object) turns {
+	var record struct {
+		Good     string
+		Rollback *rollout.Rollback
+		Clusters map[string]struct{ Revision string }
+	}
+	configMap, _ := obj.(*corev1.ConfigMap)
+	if configMap == nil {
+		return turns{}
+	}
+	text, err := gzip.NewReader(bytes.NewReader(configMap.BinaryData["record.json.gz"]))
+	if err == nil {
+		err = json.NewDecoder(text).Decode(&record)
+	}
+	w.must(err)
+	cargoes := map[string]cargo{"": {}}
+	of := func(revision string) cargo {
+		c, known := cargoes[revision]
+		if stored := (&appsv1.ControllerRevision{}); !known && w.get(types.NamespacedName{Namespace: namespace, Name: obj.GetName() + "-" + revision}, stored) {
+			var data struct{ Template string }
+			w.must(json.Unmarshal(stored.Data.Raw, &data))
+			w.must(json.Unmarshal([]byte(data.Template), &c))
+		}
+		cargoes[revision] = c
+		return c
+	}
+	t := turns{found: true, good: of(record.Good), given: map[string]cargo{}, rolledBack: record.Rollback != nil}
+	t.aborted = t.rolledBack && record.Rollback.Aborted
+	for cluster, entry := range record.Clusters {
+		t.given[cluster] = of(entry.Revision)
+	}
+	return t
+}
+
+func storedTurns(w *world) turns {
+	if all := records(w); len(all) > 0 {
+		return turnsIn(w, all[0])
+	}
+	return turns{}
+}
+
+// chosenNow returns the clusters in the decisions, and whether there are any decisions.
+func chosenNow(w *world) (clusters []string, decided bool) {
+	for _, decision := range allOf(w, decisionKind) {
+		listed, found, _ := unstructured.NestedSlice(decision.Object, "status", "decisions")
+		decided = decided || found
+		for _, one := range listed {
+			clusters = append(clusters, one.(map[string]any)["clusterName"].(string))
+		}
+	}
+	return clusters, decided
+}
+
+func runsNow(w *world, cluster string) cargo {
+	work := newObject(workKind, cluster, "web")
+	w.get(keyOf(work), work)
+	return cargoOf(work)
+}
+
+// hasPassed reports whether a cluster has been healthy on c for as long as it has to.
+func (s shipment) hasPassed(w *world, cluster string, c cargo) bool {
+	on, soaks := w.healthy[cluster], s.soak && s.strategy != rollout.All
+	return on.cargo == c && !c.failsOn(cluster) && (!soaks || w.Clock().Since(on.since) >= shipmentSoak)
+}
+
+func (s shipment) guard(w *world, write reconciletest.Write) {
+	ours, cluster := write.By == reconciletest.Reconciler, write.Key.Namespace
+	switch {
+	case write.Kind == decisionKind.Kind:
+		chosen, decided := chosenNow(w)
+		for _, name := range strings.Split("dspqr", "") {
+			if decided && !slices.Contains(chosen, name) && w.leftAt[name].IsZero() {
+				w.leftAt[name] = w.Clock().Now()
+			}
+		}
+	case write.Kind == "ConfigMap" && !ours:
+		if write.After() == nil && w.before == nil {
+			w.rolledBack = cargo{} // Only by a quiet point is the copy of a rollback sure to be written.
+		}
+	case write.Kind == "ConfigMap":
+		s.guardRecord(w, write)
+	case write.Kind == "ControllerRevision" && write.After() == nil && !ours:
+		w.rolledBack = cargo{}
+	case write.Kind != workKind.Kind:
+	case write.Verb == reconciletest.UpdateStatus:
+		health, _ := placement.ManifestWorkHealth(write.After())
+		if c := cargoOf(write.After()); health == "Healthy" && write.Key.Name == "web" && c.Image != "debug" && w.healthy[cluster].cargo != c {
+			w.healthy[cluster] = healthyOn{c, w.Clock().Now()}
+		}
+	case !ours:
+	case write.Verb == reconciletest.Delete:
+		s.guardRemoval(w, write.Key)
+	case cargoOf(write.Before()) != cargoOf(write.After()):
+		w.checkLive()
+		c := cargoOf(write.After())
+		if w.healthy[cluster].cargo != c && write.Key.Name == "web" {
+			delete(w.healthy, cluster)
+		}
+		w.check(remembersNothing, w.pass.raced || storedTurns(w).given[cluster] == c, "%s gets %v, which the record does not hold", cluster, c)
+	}
+}
+
+func (s shipment) guardRemoval(w *world, key types.NamespacedName) {
+	w.checkLive()
+	if w.closing || w.pass.raced {
+		return
+	}
+	chosen, decided := chosenNow(w)
+	left := w.leftAt[key.Namespace]
+	hasLeft := !left.IsZero() && w.Clock().Since(left) >= time.Minute && (!decided || !slices.Contains(chosen, key.Namespace))
+	// Once the record has dropped a cluster, its objects may go in any later pass.
+	given, isServed := storedTurns(w).given[key.Namespace]
+	w.check(neverOnDoubt, hasLeft || isServed && key.Name == "extra" && !given.Extra, "%s has not left, and is to run %v", key.Namespace, given)
+}
+
+func (s shipment) guardRecord(w *world, write reconciletest.Write) {
+	before, after := turnsIn(w, write.Before()), turnsIn(w, write.After())
+	if after.rolledBack && !after.aborted {
+		w.check(neverOnDoubt, s.rollsBack && s.isBroken(), "%v is rolled back, and has not failed", s.cargo)
+		w.rolledBack = s.cargo
+	}
+	if w.pass.raced {
+		return
+	}
+	chosen, _ := chosenNow(w)
+	if before.found && after.good != before.good && after.good != (cargo{}) {
+		w.checkListed(write.After())
+		for _, cluster := range chosen {
+			w.check(survivesLag, s.hasPassed(w, cluster, after.good), "%v counts as good before %s has passed it", after.good, cluster)
+		}
+	}
+	for _, cluster := range slices.Sorted(maps.Keys(after.given)) {
+		was, known := before.given[cluster]
+		if !known || was == (cargo{}) {
+			was = runsNow(w, cluster)
+		}
+		next := after.given[cluster]
+		if next == was || next == (cargo{}) || was.Image == "debug" && !known {
+			continue
+		}
+		w.checkListed(write.After())
+		if next == after.good {
+			mayReturn := s.abort || !s.paused && (next == s.cargo || after.rolledBack)
+			w.check(restartsWhatChanged, was == cargo{} || mayReturn, "%s is sent back from %v", cluster, was)
+			continue
+		}
+		w.check(restartsWhatChanged, next == s.cargo && !s.paused && !s.abort && (!s.gated || groupOf(cluster) < 2), "%s is held back, and gets %v", cluster, next)
+		w.check(remembersNothing, next != w.rolledBack, "%s gets %v, which was rolled back", cluster, next)
+		s.guardPace(w, cluster, was, chosen, after)
+	}
+}
+
+// guardPace judges the turn of a cluster that ran was.
+func (s shipment) guardPace(w *world, cluster string, was cargo, chosen []string, t turns) {
+	if s.strategy == rollout.All {
+		return
+	}
+	perGroup, inFlight := s.strategy == rollout.ProgressivePerGroup, 0
+	for _, other := range chosen {
+		passed, isCanary := s.hasPassed(w, other, s.cargo), s.canary && other == "d"
+		switch {
+		case groupOf(other) < groupOf(cluster) && (isCanary || perGroup && !was.failsOn(cluster)):
+			w.check(survivesLag, passed, "%s gets %v before %s has passed it", cluster, s.cargo, other)
+		case !isCanary && (!perGroup || groupOf(other) == groupOf(cluster)):
+			inFlight += count(t.given[other] == s.cargo && !passed)
+		}
+	}
+	w.check(survivesLag, s.window == 0 || inFlight <= s.window || s.canary && cluster == "d", "with %s, %d clusters are in flight", cluster, inFlight)
+}
+
+func (s shipment) running(w *world) map[string]string {
+	runs := map[string]string{}
+	for _, work := range works(w) {
+		runs[keyOf(work).String()] = fmt.Sprint(cargoOf(work))
+	}
+	return runs
+}
+
+func (s shipment) verify(w *world) {
+	owner := s.owner().(*shipper)
+	w.get(keyOf(owner), owner)
+	status, isThere := w.status.(placement.Status)
+	if w.plot.publishes {
+		status, isThere = owner.Status, true
+	}
+	ready := isThere && w.checkWaits(status.Conditions, owner.Generation)
+	chosen, decided := chosenNow(w)
+	if s.misspelt || !decided {
+		w.check(saysWhy, !ready, "it is Ready with nothing to go by")
+		return
+	}
+	t, served := storedTurns(w), map[string]int{}
+	for _, work := range works(w) {
+		cluster := work.GetNamespace()
+		served[cluster]++
+		// What an earlier owner orphaned, or was kept from deleting, is for people to remove.
+		w.check(converges, slices.Contains(chosen, cluster) || !isMadeFor(w, work), "%s has left, and keeps %s", cluster, work.GetName())
+	}
+	for _, cluster := range chosen {
+		delete(w.leftAt, cluster)
+		runs, hasGood := runsNow(w, cluster), t.good != cargo{}
+		if given := t.given[cluster]; given != (cargo{}) {
+			w.check(converges, runs == given && served[cluster] == 1+count(given.Extra), "%s has %d works of %v, and not %v", cluster, served[cluster], runs, given)
+		}
+		w.check(converges, !hasGood || served[cluster] > 0, "%s has joined, and is left empty", cluster)
+		if hasGood && t.good != s.cargo && (s.abort || !s.paused && w.rolledBack == s.cargo) {
+			w.check(converges, runs == t.good && !ready, "%s runs %v, and has not gone back to %v", cluster, runs, t.good)
+		}
+		if hasGood && s.rollsBack && !s.paused && cluster != s.lost {
+			w.check(converges, runs != s.cargo || !runs.failsOn(cluster), "%v fails on %s, and is not rolled back", runs, cluster)
+		}
+		w.check(saysWhy, !ready || runs == s.cargo && !runs.failsOn(cluster), "it is Ready, and %s runs %v", cluster, runs)
+	}
+	if isThere && !s.traits().stalls {
+		w.check(converges, ready && w.pass.err == nil && t.good == s.cargo, "it ends with %v and %v", w.pass.err, w.pass.plan)
+		w.check(saysWhy, !ready || int(status.Rollout.Succeeded) == len(chosen) && len(status.Clusters) == len(chosen), "the status is %+v", status)
+	}
+}
+
+// withoutTimes drops the record, which has the times of a history. The rules read it instead.
+func (shipment) withoutTimes(obj *unstructured.Unstructured) {
+	if obj.GetLabels()[placement.DeliveryLabel] != "" {
+		delete(obj.Object, "binaryData")
+	}
+}
