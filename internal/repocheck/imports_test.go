@@ -65,6 +65,8 @@ func violation(file, imported string) string {
 	switch {
 	case imported == "unsafe":
 		return "unsafe is not used here"
+	case from == "examples/operator/delivery" && imported == "open-cluster-management.io/api/work/v1":
+		return "" // it renders a ManifestWork as a user would
 	case !strings.Contains(host, "."):
 		return ""
 	case under(from, "examples/operator") != "":

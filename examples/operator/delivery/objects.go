@@ -1,0 +1,59 @@
+package main
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	workv1 "open-cluster-management.io/api/work/v1"
+)
+
+// A cluster's agent evaluates these on the Deployment. Without them, a ManifestWork
+// says only that the Deployment exists. A count of zero is left out of a status.
+const (
+	isCurrent = `has(object.status.observedGeneration) && object.status.observedGeneration == object.metadata.generation`
+
+	isProgressing = `!(` + isCurrent + `) || ['replicas', 'updatedReplicas', 'availableReplicas'].exists(count,
+  (count in object.status ? object.status[count] : 0) != object.spec.replicas)`
+	isDegraded = isCurrent + ` && has(object.status.conditions) &&
+  object.status.conditions.exists(c, c.reason == 'ProgressDeadlineExceeded')`
+)
+
+// manifestWork runs the release in a namespace that the cluster already has. A namespace
+// has no dot in its name, so apps of different namespaces never share a ManifestWork.
+func manifestWork(namespace, name, cluster string, release Release) *workv1.ManifestWork {
+	return &workv1.ManifestWork{
+		TypeMeta:   metav1.TypeMeta{APIVersion: workv1.GroupVersion.String(), Kind: "ManifestWork"},
+		ObjectMeta: metav1.ObjectMeta{Name: namespace + "." + name},
+		Spec: workv1.ManifestWorkSpec{
+			Workload: workv1.ManifestsTemplate{Manifests: []workv1.Manifest{
+				{RawExtension: runtime.RawExtension{Object: deployment(namespace, name, cluster, release)}},
+			}},
+			ManifestConfigs: []workv1.ManifestConfigOption{{
+				ResourceIdentifier: workv1.ResourceIdentifier{Group: appsv1.GroupName, Resource: "deployments", Namespace: namespace, Name: name},
+				ConditionRules: []workv1.ConditionRule{
+					{Condition: workv1.WorkProgressing, Type: workv1.CelConditionExpressionsType, CelExpressions: []string{isProgressing}},
+					{Condition: workv1.WorkDegraded, Type: workv1.CelConditionExpressionsType, CelExpressions: []string{isDegraded}},
+				},
+			}},
+		},
+	}
+}
+
+func deployment(namespace, name, cluster string, release Release) *appsv1.Deployment {
+	labels := map[string]string{"delivery.reconcilekit.io/app": name}
+	return &appsv1.Deployment{
+		TypeMeta:   metav1.TypeMeta{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: "Deployment"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Spec: appsv1.DeploymentSpec{
+			Replicas: &release.Replicas,
+			Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: labels},
+				Spec: corev1.PodSpec{Containers: []corev1.Container{{
+					Name: "main", Image: release.Image, Env: []corev1.EnvVar{{Name: "CLUSTER", Value: cluster}},
+				}}},
+			},
+		},
+	}
+}
