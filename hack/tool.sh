@@ -2,6 +2,7 @@
 # Prints the folder that holds a tool's programs, after installing them from
 # conda-forge into .cache if need be.
 set -euo pipefail
+folder=$1
 case $1 in
 golangci-lint)
 	packages=(golangci-lint=2.12.2)
@@ -10,7 +11,9 @@ golangci-lint)
 	otherwise="put golangci-lint 2.12 or later on PATH"
 	;;
 control-plane)
-	packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16)
+	version=${KUBERNETES_VERSION:-1.34.3}
+	folder+=${KUBERNETES_VERSION:+-$version}
+	packages=("kubernetes-server=$version" "kubernetes-client=$version" etcd=3.4.16)
 	program=kube-apiserver
 	otherwise="set KUBEBUILDER_ASSETS to a folder with etcd, kubectl, kube-apiserver, kube-controller-manager and kube-scheduler"
 	;;
@@ -20,7 +23,7 @@ control-plane)
 	;;
 esac
 
-prefix=$(cd "$(dirname "$0")/.." && pwd)/.cache/$1
+prefix=$(cd "$(dirname "$0")/.." && pwd)/.cache/$folder
 if [ ! -x "$prefix/bin/$program" ]; then
 	if ! command -v micromamba >/dev/null; then
 		echo "$1 is missing. Install micromamba and try again, or $otherwise." >&2
