@@ -49,6 +49,11 @@ func (inv *inventory) dismisses(p *policy) bool {
 	return inv.scope.opts.Membership.does(Leave) && !p.stop && inv.scope.set.Spec.replicas() > 0
 }
 
+// mayStillBelong reports whether an instance goes without the service being told.
+func (inv *inventory) mayStillBelong(p *policy, m *member) bool {
+	return inv.roster.does(Leave) && !inv.dismisses(p) && !m.toldToLeave
+}
+
 // listedByService returns the names in the membership that this set could have given.
 // One may be all that is left of an instance.
 func (inv *inventory) listedByService(p *policy) (names []string) {
@@ -93,7 +98,11 @@ func (inv *inventory) takeRoll(p *policy) roster {
 		m.state = r.Members[m.name]
 		m.outside = r.known && m.state != MemberJoined
 		m.unjoined, r.joined = m.outside, r.joined+count(m.state == MemberJoined)
-		m.leaving = m.leaving || m.state != "" && !m.wanted() && !m.moving() && m.foreignPod == nil && inv.dismisses(p)
+		// One that went while the set was stopped has yet to leave, and the quorum may need it until then.
+		belongs := m.state != "" || !r.known && m.departed && !m.toldToLeave && len(m.pvcs) > 0
+		if belongs && !m.wanted() && !m.moving() && m.foreignPod == nil && inv.dismisses(p) {
+			m.leaving, m.departed = true, false
+		}
 	}
 	if len(r.Members) == 0 {
 		if founder := inv.founder(); founder != nil {

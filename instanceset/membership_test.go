@@ -1,6 +1,7 @@
 package instanceset_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -74,6 +75,27 @@ var lifecycle = map[string]struct {
 		r.settle(replicas(3))
 		r.edit(replicas(4))
 	}, "Leave db-3, delete db-3, delete data-db-3, Prepare db-3, create db-3, Join db-3"},
+	"growing from one over disks that have left": {nil, func(r *raft) {
+		r.settle(replicas(1))
+		r.log = nil
+		r.edit(replicas(3))
+	}, "delete data-db-1, delete data-db-2, Prepare db-1, create db-1, Join db-1, Prepare db-2, create db-2, Join db-2"},
+	"losing a disk while growing": {nil, func(r *raft) {
+		require.NoError(r.t, r.Delete(r.t.Context(), r.claim("data-db-1")))
+		r.drain("db-1")
+		r.edit(replicas(5))
+	}, "Leave db-1, Prepare db-1, create db-1, Join db-1, Prepare db-3, create db-3, Join db-3, Prepare db-4, create db-4, Join db-4"},
+	"shrinking while stopped": {nil, func(r *raft) {
+		r.settle(stopped(true))
+		r.settle(replicas(1))
+		r.log = nil
+		r.edit(stopped(false))
+	}, "create db-0, create db-2, create db-1, Leave db-2, delete db-2, Leave db-1, delete db-1"},
+	"shrinking by way of zero": {nil, func(r *raft) {
+		r.settle(replicas(0))
+		r.log = nil
+		r.edit(replicas(1))
+	}, "create db-0, create db-2, create db-1, Leave db-2, delete db-2, Leave db-1, delete db-1"},
 	"stopping and starting": {nil, func(r *raft) {
 		r.settle(stopped(true))
 		r.edit(stopped(false))
@@ -88,7 +110,12 @@ func TestWhatIsDue(t *testing.T) {
 	for name, c := range lifecycle {
 		t.Run(name, func(t *testing.T) {
 			r := runningRaft(t, c.set...)
+			r.advance(time.Hour) // so that no step is taken for a pod that is late
 			c.do(r)
+			require.NoError(t, r.Settle(t.Context(), func(ctx context.Context) (time.Duration, error) {
+				defer r.requireCondition("Stalled", "absent", "")
+				return r.reconcile(ctx)
+			}))
 			r.settle()
 			r.requireLog(c.want)
 			r.requireCondition("Ready", "True", "")

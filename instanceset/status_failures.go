@@ -22,6 +22,8 @@ func (inv *inventory) timeToServe(p *policy, m *member) (left time.Duration, fai
 		since = podupdate.RestartedAt(m.pod)
 	case !m.Ready:
 		since = podupdate.DownSince(m.pod)
+	case m.toldToLeave:
+		return 0, false
 	// On a revision that has worked, a role may only be missing for an election.
 	case m.outside || m.unjoined && inv.history.Proof(m.current) != history.Served:
 		since = podupdate.RestartedAt(m.pod)

@@ -26,7 +26,7 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool
 		switch {
 		case m.leaving && !letGo:
 			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Leaving })
-		case !m.wanted() && (letGo || m.departed) && keepDeparted():
+		case !m.wanted() && (letGo || m.departed) && (w.inv.mayStillBelong(w.policy, m) || keepDeparted()):
 			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Departed })
 		}
 	}

@@ -28,6 +28,8 @@ type Member struct {
 	Pod    Pod
 	// Ready and Available are as in the status.
 	Ready, Available bool
+	// Outside says that the service is known not to count it as a full member.
+	Outside bool
 	// Draining says that it was taken out of service for an update in place.
 	Draining bool
 	// Outdated says that it is not on its target, and Due that it is to be updated now.

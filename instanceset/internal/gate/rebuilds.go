@@ -28,10 +28,10 @@ func (g *gate) cannotSpare(m *Member) string {
 		return "every other member must serve" + culprit(g.budget.firstDown)
 	case m.Ready && (g.unscaled() >= 0 || len(g.allowed) > 0):
 		return "another member is coming or going"
-	case g.hasVoters() && m.mayVote() && voters <= all.wantedVoters/2:
-		return fmt.Sprintf("%d of %d voters would serve", voters, all.wantedVoters)
-	case !needsLeader && g.budget.othersDown(m) > 0 && serving <= len(g.Order)/2:
-		return fmt.Sprintf("only %d of %d members serve", serving, len(g.Order))
+	case g.hasVoters() && m.mayVote() && voters <= all.enrolledVoters/2:
+		return fmt.Sprintf("%d of %d voters would serve", voters, all.enrolledVoters)
+	case !needsLeader && g.budget.othersDown(m) > 0 && serving <= all.enrolled/2:
+		return fmt.Sprintf("only %d of %d members serve", serving, all.enrolled)
 	}
 	return ""
 }

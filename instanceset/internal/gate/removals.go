@@ -15,6 +15,8 @@ type removals struct {
 	// voters are those that have run and have not left, and wantedVoters those of the spec.
 	voters, wantedVoters int
 	firstDown            *Member // of the wanted
+	// enrolled are those that stay or have yet to leave, unless the service says otherwise.
+	enrolled, enrolledVoters int
 
 	// stopping are the leavers whose pods are terminating, or whose turn it is.
 	stopping []*Member
@@ -35,6 +37,9 @@ func newRemovals(set *Set) *removals {
 		r.servingVoters += count(r.serves(m) && m.mayVote())
 		r.voters += count(m.mayVote() && (stays && m.HasRun || m.Leaving))
 		r.wantedVoters += count(m.mayVote() && stays)
+		if (stays || m.Leaving) && !m.Outside {
+			r.enrolled, r.enrolledVoters = r.enrolled+1, r.enrolledVoters+count(m.mayVote())
+		}
 		if m.Role.Leads && r.serves(m) {
 			r.leader = m
 		}
