@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -32,6 +33,7 @@ type Cluster struct {
 	watchers []func(Write)
 	standIns []standIn
 	rules    standin.Rules
+	resizes  func(*corev1.Pod) ResizeAnswer
 }
 
 // NewCluster returns a cluster that holds copies of objects, as if they had

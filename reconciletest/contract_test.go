@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -29,10 +30,17 @@ func TestContract(t *testing.T) {
 
 func TestKubeletContract(t *testing.T) {
 	contract.RunOnNode(t, func(t *testing.T) contract.Node {
-		c := reconciletest.NewCluster()
+		room := resource.MustParse("1Gi")
+		c := reconciletest.NewCluster(&corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: "node"}, Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourceMemory: room}},
+		})
+		c.AnswerResizes(func(pod *corev1.Pod) reconciletest.ResizeAnswer {
+			answers := map[int]reconciletest.ResizeAnswer{0: reconciletest.ResizeDeferred, 1: reconciletest.ResizeInfeasible}
+			return answers[pod.Spec.Containers[0].Resources.Requests.Memory().Cmp(room)]
+		})
 		c.NeverReady(runsBadImage)
 		c.NeverSchedule(func(pod *corev1.Pod) bool { return len(pod.Spec.NodeSelector) > 0 })
-		c.FailAtOnce(func(pod *corev1.Pod) bool { return !pod.Spec.Containers[0].Resources.Requests.Cpu().IsZero() })
+		c.FailAtOnce(func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Resources.Requests.Cpu().Value() >= 1000 })
 		c.TagImage("db:3", "db:3.0")
 		start := c.Clock().Now()
 		return contract.Node{

@@ -18,7 +18,7 @@
 //
 // It models UIDs, generations and resourceVersions; idle updates; the status
 // subresource; preconditions; the three kinds of patch; finalizers; graceful
-// deletion of pods; the validation of metadata; the defaults of pods, claims,
+// deletion, eviction and resizing of pods; the validation of metadata; the defaults of pods, claims,
 // Services, Secrets and workloads; and the fields of those that cannot change. One
 // suite of tests holds it, a real API server and a real kubelet to the same behaviour.
 //
@@ -28,7 +28,7 @@
 // [Cluster.Settle]. Then, on a fake clock:
 //
 //   - a kubelet runs pods once their claims are bound, honours readiness gates,
-//     restarts a container whose image was edited, and removes deleted pods;
+//     restarts a container whose image was edited, resizes one, and removes deleted pods;
 //   - claims are bound, grown, given their attributes class, and kept while a pod uses them;
 //   - Deployments and StatefulSets roll their pods and report status, with
 //     minReadySeconds, the progress deadline, and the ordered rollout that stays stuck
@@ -49,7 +49,9 @@
 //
 // Things go wrong through [Cluster.NeverReady], [Cluster.NeverSchedule],
 // [Cluster.FailAtOnce], [Cluster.Evict] and [Cluster.LoseNode], and
-// [Cluster.TagImage] has an image reported under another name.
+// [Cluster.TagImage] has an image reported under another name. [Cluster.AnswerResizes]
+// has a resize deferred or turned down. [Cluster.Drain] cordons a node and evicts its
+// pods as far as their disruption budgets allow.
 //
 // # Faults
 //
@@ -61,7 +63,7 @@
 // # What it does not model
 //
 //   - Watches. Field selectors, paging, server-side apply, managedFields and the scale
-//     and eviction subresources come with the client of the package ctrlkit/ctrltest.
+//     subresource come with the client of the package ctrlkit/ctrltest.
 //   - Authentication, RBAC, quotas, service account tokens and priority classes.
 //     [Cluster.AddWebhook] can play any admission plugin.
 //   - Most validation of specs and all of statuses, and the defaults of kinds not
@@ -70,11 +72,13 @@
 //     differ in name only. A custom kind needs no CRD; without one it has a status
 //     subresource, and each object's namespace decides its scope.
 //   - The life of namespaces: they need not exist, and deleting one deletes nothing else.
-//   - Scheduling, volumes and networking. A pod runs on a node named "node",
-//     whatever its affinity and the Nodes. There are no PersistentVolumes or pod IPs.
+//   - Scheduling, volumes and networking. A pod runs on a node named "node", or on one given
+//     to [Cluster.SpreadOver], whatever its affinity. Of a Node only a cordon counts.
+//     There are no PersistentVolumes or pod IPs.
 //   - Probes, crash loops, containers that exit, environment variables, and the
 //     passing of activeDeadlineSeconds.
-//   - The controllers of other kinds, such as DaemonSets and Jobs, and Events.
+//   - The controllers of other kinds, such as DaemonSets and Jobs, Events, and the
+//     status of a disruption budget.
 //   - In the workload controllers: proportional scaling, the pruning of history, a
 //     StatefulSet's maxUnavailable, edits to its claim retention policy, and the adoption
 //     of anything but its pods. Hashes and messages differ from the real ones.

@@ -58,7 +58,7 @@ func (c *Cluster) TagImage(image string, others ...string) {
 }
 
 // Evict fails a pod as a kubelet that is short of memory does: the object stays,
-// with phase Failed and reason Evicted. To drain a pod instead, delete it.
+// with phase Failed and reason Evicted. For the eviction of a drain, see [Client.EvictPod].
 func (c *Cluster) Evict(ctx context.Context, key types.NamespacedName) error {
 	for {
 		var pod corev1.Pod

@@ -58,6 +58,9 @@ func (c *Client) Send(ctx context.Context, r Request) error {
 		config, isUnstructured := r.Object.(*unstructured.Unstructured)
 		isPod := req.Kind.GroupKind() == schema.GroupKind{Kind: "Pod"}
 		known := r.Subresource == "" || r.Subresource == "status" || r.Subresource == "scale" || r.Subresource == "resize" && isPod
+		if r.Subresource == "resize" && isPod {
+			req.Admit = c.cluster.admitResize
+		}
 		switch {
 		case r.Steps != nil:
 			return nil, r.Steps(&Client{cluster: c.cluster, by: c.by})

@@ -1,6 +1,9 @@
 package contract
 
 import (
+	"context"
+	"time"
+
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -22,14 +25,16 @@ func evictionCases() map[string]func(*suite) {
 	}
 }
 
-// evict skips the test for a client without the method, which is optional.
-func (s *suite) evict(pod *corev1.Pod) error {
+// evictor skips the test for a client without the method, which is optional.
+func (s *suite) evictor() reconcilekit.PodEvictor {
 	c, ok := s.Client.(reconcilekit.PodEvictor)
 	if !ok {
 		s.Skip("the client has no EvictPod")
 	}
-	return c.EvictPod(s.Context(), pod)
+	return c
 }
+
+func (s *suite) evict(pod *corev1.Pod) error { return s.evictor().EvictPod(s.Context(), pod) }
 
 func (s *suite) evictByName(pod *corev1.Pod) error {
 	return s.evict(&corev1.Pod{ObjectMeta: s.meta(pod.Name)})
@@ -103,8 +108,14 @@ func budgetWithoutScale(s *suite) {
 	s.ok(s.create(owner))
 	a, _ := s.running("a", "db:1", owner), s.running("b", "db:1", owner)
 	budget := s.budget("db", policyv1.PodDisruptionBudgetSpec{MaxUnavailable: ptr.To(intstr.FromInt32(1))})
-	// A real server has the client wait and retry for this one.
-	s.refused(metav1.StatusReasonTooManyRequests, s.evictByName(a))
+	// A real server has the client wait and retry for this one, for minutes.
+	ctx, cancel := context.WithTimeout(s.Context(), 3*time.Second)
+	defer cancel()
+	if err := s.evictor().EvictPod(ctx, &corev1.Pod{ObjectMeta: s.meta(a.Name)}); ctx.Err() == nil {
+		s.refused(metav1.StatusReasonTooManyRequests, err)
+	}
+	s.ok(s.get(a))
+	assert.Nil(s, a.DeletionTimestamp)
 	s.ok(s.deleteByName(budget))
 	s.awaitEviction(a)
 }

@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
 // Node is a cluster with one node, which has the images db:1, db:2, db:bad, which is
 // never ready, and one image with the two tags db:3 and db:3.0. A container takes
 // several calls of Wait to stop. The node has no labels that a test selects by, and
-// fewer than a thousand cores.
+// fewer than a thousand cores. Its Node tells how much memory it has.
 type Node struct {
 	Backend
 	NodeName string
@@ -25,7 +26,7 @@ type Node struct {
 }
 
 // RunOnNode runs the suite of pod behaviour in subtests, each with a node from
-// connect. One loses the node, and runs before the others run in parallel.
+// connect. Those that lose or cordon the node run before the others run in parallel.
 func RunOnNode(t *testing.T, connect func(*testing.T) Node) {
 	t.Helper()
 	run := func(t *testing.T, test func(*nodeSuite)) {
@@ -33,7 +34,8 @@ func RunOnNode(t *testing.T, connect func(*testing.T) Node) {
 		test(&nodeSuite{suite: &suite{T: t, Backend: node.Backend}, node: node})
 	}
 	t.Run("a lost node", func(t *testing.T) { run(t, lostNode) })
-	for _, group := range []map[string]func(*nodeSuite){restartCases(), startCases()} {
+	t.Run("a cordoned node", func(t *testing.T) { run(t, cordonedNode) })
+	for _, group := range []map[string]func(*nodeSuite){restartCases(), startCases(), nodeResizeCases()} {
 		for _, name := range slices.Sorted(maps.Keys(group)) {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -58,6 +60,13 @@ func (s *nodeSuite) submit(name, image string, shape ...func(*corev1.PodSpec)) *
 	s.node.Prepare(&pod.Spec)
 	s.ok(s.create(pod))
 	return pod
+}
+
+func (s *nodeSuite) theNode() *corev1.Node {
+	s.Helper()
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.node.NodeName}}
+	s.ok(s.get(node))
+	return node
 }
 
 func (s *nodeSuite) serves(pod *corev1.Pod) bool { return s.node.Serves(keyOf(pod)) }

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
@@ -130,4 +131,20 @@ func lostNode(s *nodeSuite) {
 	s.awaitGone(hasty)
 	s.awaitServing(patient)
 	assert.Zero(s, mainStatus(patient).RestartCount)
+}
+
+func cordonedNode(s *nodeSuite) {
+	node := s.theNode()
+	s.ok(s.merge(node, `{"spec":{"unschedulable":true}}`))
+	uncordon := sync.OnceFunc(func() { assert.NoError(s, s.merge(node, `{"spec":{"unschedulable":false}}`)) })
+	defer uncordon()
+	s.linger() // the scheduler reads nodes from a cache
+	plain := s.submit("plain", "db:1")
+	s.awaitUnschedulable(plain)
+	tolerant := s.submit("tolerant", "db:1", func(spec *corev1.PodSpec) {
+		spec.Tolerations = []corev1.Toleration{{Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists}}
+	})
+	s.await(tolerant, "is scheduled", func() bool { return tolerant.Spec.NodeName == node.Name })
+	uncordon()
+	s.await(plain, "is scheduled", func() bool { return plain.Spec.NodeName == node.Name })
 }

@@ -54,14 +54,12 @@ func resizeTakesOnlyResources(s *suite) {
 	was := clone(pod)
 	s.ok(s.resizePod(pod, `{"metadata":{"labels":{"a":"1"},"annotations":{"a":"1"}},"spec":{
 		"initContainers":[{"name":"sidecar","resources":{"limits":{"cpu":"300m"}}}],
-		"containers":[{"name":"main","image":"db:2","resources":{"requests":{"memory":"32Mi"},"limits":{"memory":"48Mi"}},
-			"resizePolicy":[{"resourceName":"memory","restartPolicy":"RestartContainer"}]}]}}`))
+		"containers":[{"name":"main","image":"db:2","resources":{"requests":{"memory":"32Mi"},"limits":{"memory":"48Mi"}}}]}}`))
 	main := pod.Spec.Containers[0]
 	assert.Equal(s, []string{"db:1", "32Mi", "48Mi", "100m", "300m"}, []string{
 		main.Image, main.Resources.Requests.Memory().String(), main.Resources.Limits.Memory().String(),
 		main.Resources.Requests.Cpu().String(), pod.Spec.InitContainers[1].Resources.Limits.Cpu().String(),
 	})
-	assert.Contains(s, main.ResizePolicy, corev1.ContainerResizePolicy{ResourceName: corev1.ResourceMemory, RestartPolicy: corev1.RestartContainer})
 	assert.Empty(s, pod.Labels)
 	assert.Empty(s, pod.Annotations)
 	assert.Equal(s, was.Generation+1, pod.Generation)
@@ -75,12 +73,14 @@ func resizeTakesOnlyResources(s *suite) {
 func refusedResizes(s *suite) {
 	pod := s.sizedPod()
 	for what, patch := range map[string]string{
-		"another QoS class":      fmt.Sprintf(mainResources, `{"requests":{"cpu":"200m"}}`),
-		"a limit removed":        fmt.Sprintf(mainResources, `{"limits":{"cpu":null}}`),
-		"a request over a limit": fmt.Sprintf(mainResources, `{"requests":{"cpu":"1"}}`),
-		"another resource":       fmt.Sprintf(mainResources, `{"requests":{"ephemeral-storage":"1Gi"}}`),
-		"an init container":      `{"spec":{"initContainers":[{"name":"once","resources":{"limits":{"cpu":"1"}}}]}}`,
-		"a new container":        `{"spec":{"containers":[{"name":"other","image":"db:1"}]}}`,
+		"another QoS class":             fmt.Sprintf(mainResources, `{"requests":{"cpu":"200m"}}`),
+		"a limit removed":               fmt.Sprintf(mainResources, `{"limits":{"cpu":null}}`),
+		"a request over a limit":        fmt.Sprintf(mainResources, `{"requests":{"cpu":"1"}}`),
+		"another resource":              fmt.Sprintf(mainResources, `{"requests":{"ephemeral-storage":"1Gi"}}`),
+		"an init container":             `{"spec":{"initContainers":[{"name":"once","resources":{"limits":{"cpu":"1"}}}]}}`,
+		"another policy":                `{"spec":{"containers":[{"name":"main","resizePolicy":[{"resourceName":"memory","restartPolicy":"RestartContainer"}]}]}}`,
+		"the default policy, spelt out": `{"spec":{"containers":[{"name":"main","resizePolicy":[{"resourceName":"cpu","restartPolicy":"NotRequired"}]}]}}`,
+		"a new container":               `{"spec":{"containers":[{"name":"other","image":"db:1"}]}}`,
 	} {
 		s.refused(metav1.StatusReasonInvalid, s.resizePod(pod, "%s", patch), what)
 	}

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"encoding/json"
 	"strings"
 
 	"github.com/stretchr/testify/assert"
@@ -21,6 +22,7 @@ func workloadCases() map[string]func(*suite) {
 		"an ordered StatefulSet stays stuck":   stuckStatefulSet,
 		"a parallel StatefulSet heals":         parallelStatefulSet,
 		"a StatefulSet's pods and claims":      statefulSetChildren,
+		"a StatefulSet adopts all at once":     statefulSetAdopts,
 		"a StatefulSet with an over-long name": longStatefulSetName,
 	}
 }
@@ -146,7 +148,13 @@ func statefulSetChildren(s *suite) {
 	}, pod.Labels)
 	assert.Equal(s, [3]string{"db-0", "peers", claim.Name}, [3]string{pod.Spec.Hostname, pod.Spec.Subdomain, pod.Spec.Volumes[0].PersistentVolumeClaim.ClaimName})
 	assert.True(s, metav1.IsControlledBy(pod, set))
-	s.ok(s.get(&appsv1.ControllerRevision{ObjectMeta: s.meta(set.Status.UpdateRevision)}))
+	revision := &appsv1.ControllerRevision{ObjectMeta: s.meta(set.Status.UpdateRevision)}
+	s.ok(s.get(revision))
+	var data struct {
+		Spec struct{ Template map[string]any }
+	}
+	s.ok(json.Unmarshal(revision.Data.Raw, &data))
+	assert.Equal(s, "replace", data.Spec.Template["$patch"])
 
 	s.ok(s.deleteByName(set))
 	s.awaitGone(pod)
@@ -162,4 +170,16 @@ func longStatefulSetName(s *suite) {
 	s.awaitReplicas(safe, 1, 1)
 	s.linger()
 	s.refused(metav1.StatusReasonNotFound, s.get(s.pod(unsafe.Name+"-0")))
+}
+
+func statefulSetAdopts(s *suite) {
+	unready, wanted, surplus, other := s.running("db-0", "bad"), s.running("db-1", "db:1"), s.running("db-5", "db:1"), s.running("db-x", "db:1")
+	set := s.statefulSet("db", 2)
+	set.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
+	s.ok(s.create(set))
+	for _, pod := range []*corev1.Pod{unready, wanted, surplus} {
+		s.await(pod, "is adopted", func() bool { return metav1.IsControlledBy(pod, set) })
+	}
+	s.ok(s.get(other))
+	assert.Empty(s, other.OwnerReferences)
 }

@@ -44,6 +44,8 @@ type Request struct {
 	Manager string
 	// DryRun has a write answered, but neither stored nor reported.
 	DryRun bool
+	// Admit, unless nil, may refuse the result of an update or a patch.
+	Admit func(Object) error
 }
 
 // An Event is the outcome of one write request. Old and New are nil where there

@@ -109,6 +109,11 @@ func (s *Server) prepareUpdate(req Request, verb string, next, old Object) (Obje
 		}
 	}
 	keepServerFields(next, old)
+	if req.Admit != nil {
+		if err := req.Admit(next); err != nil {
+			return nil, err
+		}
+	}
 	if equal(next, old) || onlyRestamped(next, old) {
 		return old, nil
 	}

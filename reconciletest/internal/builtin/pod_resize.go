@@ -49,15 +49,23 @@ func ValidateResize(pod, old *corev1.Pod) (errs field.ErrorList) {
 		errs = append(errs, field.Invalid(specPath, class, "the QoS class may not change as a result of resizing"))
 	}
 	for i := range pod.Spec.InitContainers {
-		c, was, path := &pod.Spec.InitContainers[i], &old.Spec.InitContainers[i], specPath.Child("initContainers").Index(i).Child("resources")
+		c, was, path := &pod.Spec.InitContainers[i], &old.Spec.InitContainers[i], specPath.Child("initContainers").Index(i)
 		if IsSidecar(c) {
-			errs = append(errs, validateResources(c.Resources, was.Resources, path)...)
+			errs = append(errs, validateResized(c, was, path)...)
 		} else if !equivalent(&c.Resources, &was.Resources) {
-			errs = append(errs, field.Forbidden(path, "resources for non-sidecar init containers are immutable"))
+			errs = append(errs, field.Forbidden(path.Child("resources"), "resources for non-sidecar init containers are immutable"))
 		}
 	}
 	for i, c := range pod.Spec.Containers {
-		errs = append(errs, validateResources(c.Resources, old.Spec.Containers[i].Resources, specPath.Child("containers").Index(i).Child("resources"))...)
+		errs = append(errs, validateResized(&c, &old.Spec.Containers[i], specPath.Child("containers").Index(i))...)
+	}
+	return errs
+}
+
+func validateResized(c, was *corev1.Container, path *field.Path) field.ErrorList {
+	errs := validateResources(c.Resources, was.Resources, path.Child("resources"))
+	if !slices.Equal(c.ResizePolicy, was.ResizePolicy) {
+		errs = append(errs, field.Forbidden(path.Child("resizePolicy"), "only cpu and memory resources are mutable"))
 	}
 	return errs
 }

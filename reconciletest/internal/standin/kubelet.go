@@ -42,6 +42,7 @@ func (s *step) runPod(pod *corev1.Pod) {
 	}
 	if !busy {
 		status.ObservedGeneration = pod.Generation
+		s.markResize(&next, box, s.allocate(pod, box))
 	}
 	s.markRunning(&next)
 
@@ -69,9 +70,7 @@ func asItRuns(pod *corev1.Pod, box sandbox) *corev1.Pod {
 func (s *step) markRunning(pod *corev1.Pod) {
 	status := &pod.Status
 	status.Phase = corev1.PodRunning
-	if pod.Spec.NodeName == "" {
-		pod.Spec.NodeName = nodeName
-	}
+	pod.Spec.NodeName = s.nodeFor(pod)
 	if status.StartTime == nil {
 		status.StartTime = ptr.To(s.now)
 	}
@@ -94,14 +93,20 @@ func (s *step) runContainer(pod *corev1.Pod, spec *corev1.Container, was *contai
 		c, status := s.start(pod, spec.Name, spec.Image, 0)
 		// A pod that was seeded as ready has been running all along.
 		c.healthy = healthy && isReady(pod)
-		status.Ready = c.healthy
+		status.Ready, c.allocated = c.healthy, &spec.Resources
+		c.actuate(&status)
 		return c, status
 	}
 	c, status := *was, *containerStatus(pod, spec.Name)
 	if c.stopping {
 		c, status = s.start(pod, c.name, c.next, status.RestartCount+1)
 		status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: s.now, ContainerID: was.id}
+		c.allocated = was.allocated
+		c.actuate(&status)
 		return c, status
+	}
+	if c.next == "" && c.actual != c.allocated {
+		c.actuate(&status)
 	}
 	// The test's rule may not know a bad image by the name that was guessed.
 	c.healthy = healthy && (c.healthy || !c.guessed)

@@ -11,15 +11,16 @@ import (
 	"github.com/reconcilekit/reconcilekit/reconciletest/internal/builtin"
 )
 
-const (
-	kubelet  = "kubelet"
-	nodeName = "node"
-)
+const kubelet = "kubelet"
 
 // Rules are what a test has said of pods and images. A nil rule holds for no pod.
 type Rules struct {
 	NeverReady, NeverSchedule, FailAtOnce, NodeLost func(*corev1.Pod) bool
 	Tags                                            Tags
+	// ResizePending returns why the node does not resize a pod, or "".
+	ResizePending func(*corev1.Pod) string
+	// Nodes are those that pods are spread over.
+	Nodes []string
 }
 
 func matches(rule func(*corev1.Pod) bool, pod *corev1.Pod) bool {
@@ -40,7 +41,7 @@ func (s *step) syncPods() {
 		case pod.Status.Phase == corev1.PodRunning:
 			s.runPod(pod)
 		case len(pod.Spec.SchedulingGates) > 0:
-		case !placed && (!s.hasClaims(pod) || matches(s.rules.NeverSchedule, pod)):
+		case !placed && (!s.hasClaims(pod) || matches(s.rules.NeverSchedule, pod) || s.nodeFor(pod) == ""):
 			s.actor = "scheduler"
 			s.markUnschedulable(pod)
 		case matches(s.rules.FailAtOnce, pod):
@@ -78,9 +79,7 @@ func (s *step) markUnschedulable(pod *corev1.Pod) {
 
 func (s *step) reject(pod *corev1.Pod) {
 	edit(s, apiserver.UpdateStatus, pod, func(pod *corev1.Pod) {
-		if pod.Spec.NodeName == "" {
-			pod.Spec.NodeName = nodeName
-		}
+		pod.Spec.NodeName = s.nodeFor(pod)
 		pod.Status = corev1.PodStatus{
 			Phase: corev1.PodFailed, Reason: "OutOfcpu", Message: "The node has no room for the pod.",
 			StartTime: ptr.To(s.now), ObservedGeneration: pod.Generation,

@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"sync"
@@ -41,6 +42,8 @@ type container struct {
 	healthy  bool
 	next     string // the image that the kubelet has set out to run instead
 	stopping bool
+	// The resources that the node has granted it, and those that it has. Neither is nil.
+	allocated, actual *corev1.ResourceRequirements
 }
 
 // NewRuntime returns the runtime of a server that has just been seeded.
@@ -83,26 +86,27 @@ func (r *Runtime) sandboxOf(pod *corev1.Pod, tags Tags) sandbox {
 		if c := known.find(spec.Name); c != nil && c.id == status.ContainerID {
 			box.containers = append(box.containers, *c)
 		} else {
-			box.containers = append(box.containers, r.infer(pod, status, tags))
+			box.containers = append(box.containers, r.infer(pod, spec, status, tags))
 		}
 	}
 	return box
 }
 
-// infer looks for the spelling of a reported image in the pod as it was seeded, and then as it is.
-func (r *Runtime) infer(pod *corev1.Pod, status *corev1.ContainerStatus, tags Tags) container {
-	c := container{name: status.Name, id: status.ContainerID, image: status.Image, guessed: true, healthy: status.Ready}
-	seed, _ := r.server.Lookup(podKind, apiserver.KeyOf(pod), r.seeded).(*corev1.Pod)
-	for _, version := range []*corev1.Pod{seed, pod} {
-		if version == nil || version.UID != pod.UID {
-			continue
-		}
-		for spec := range longRunning(&version.Spec) {
-			if spec.Name == c.name && tags.reported(spec.Image) == tags.reported(status.Image) {
-				c.image, c.guessed = spec.Image, false
-				return c
+// infer looks for the spelling of a reported image, and for resources that are not
+// reported, in the pod as it was seeded, and then as it is.
+func (r *Runtime) infer(pod *corev1.Pod, spec *corev1.Container, status *corev1.ContainerStatus, tags Tags) container {
+	specs := []*corev1.Container{spec}
+	if seed, ok := r.server.Lookup(podKind, apiserver.KeyOf(pod), r.seeded).(*corev1.Pod); ok && seed.UID == pod.UID {
+		for seeded := range longRunning(&seed.Spec) {
+			if seeded.Name == spec.Name {
+				specs = []*corev1.Container{seeded, spec}
 			}
 		}
+	}
+	size := cmp.Or(status.Resources, &specs[0].Resources)
+	c := container{name: status.Name, id: status.ContainerID, image: status.Image, guessed: true, healthy: status.Ready, allocated: size, actual: size}
+	if i := slices.IndexFunc(specs, func(spec *corev1.Container) bool { return tags.reported(spec.Image) == tags.reported(status.Image) }); i >= 0 {
+		c.image, c.guessed = specs[i].Image, false
 	}
 	return c
 }

@@ -26,6 +26,7 @@ import (
 
 var (
 	podKind         = schema.GroupKind{Kind: "Pod"}
+	nodeKind        = schema.GroupKind{Kind: "Node"}
 	claimKind       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	deploymentKind  = schema.GroupKind{Group: appsv1.GroupName, Kind: "Deployment"}
 	replicaSetKind  = schema.GroupKind{Group: appsv1.GroupName, Kind: "ReplicaSet"}

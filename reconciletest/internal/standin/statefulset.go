@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit/reconciletest/internal/apiserver"
 	"github.com/reconcilekit/reconcilekit/reconciletest/internal/builtin"
@@ -31,6 +32,9 @@ func (s *step) syncStatefulSets() {
 		return
 	}
 	pods := byController[*corev1.Pod](s, podKind)
+	orphans := slices.DeleteFunc(apiserver.AllOf[*corev1.Pod](s.server, podKind), func(pod *corev1.Pod) bool {
+		return metav1.GetControllerOfNoCopy(pod) != nil || terminating(pod)
+	})
 	for _, set := range sets {
 		if terminating(set) {
 			continue
@@ -45,6 +49,7 @@ func (s *step) syncStatefulSets() {
 				sync.pods[ordinal] = pod
 			}
 		}
+		sync.adopt(orphans)
 		sync.recordRevisions()
 		if sync.scaleOut() && sync.scaleIn() && set.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType {
 			sync.updateOne()

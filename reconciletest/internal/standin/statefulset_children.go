@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +18,10 @@ import (
 // revisionData is the content of a StatefulSet's ControllerRevision.
 type revisionData struct {
 	Spec struct {
-		Template corev1.PodTemplateSpec `json:"template"`
+		Template struct {
+			Patch string `json:"$patch"`
+			corev1.PodTemplateSpec
+		} `json:"template"`
 	} `json:"spec"`
 }
 
@@ -31,7 +35,7 @@ func (s *statefulSync) recordRevisions() {
 	s.current, s.update = set.Status.CurrentRevision, set.Name+"-"+templateHash(&set.Spec.Template)
 	if s.revision(s.update) == nil {
 		var data revisionData
-		data.Spec.Template = set.Spec.Template
+		data.Spec.Template.Patch, data.Spec.Template.PodTemplateSpec = "replace", set.Spec.Template
 		raw, _ := json.Marshal(data) // it came from JSON or protobuf
 		// If a webhook refuses, pods are made from the set's own template.
 		_, _ = s.create(&appsv1.ControllerRevision{
@@ -54,7 +58,7 @@ func (s *statefulSync) templateFor(ordinal int) (string, *corev1.PodTemplateSpec
 	if s.current != s.update && ordinal < s.first+heldBack {
 		var data revisionData
 		if revision := s.revision(s.current); revision != nil && json.Unmarshal(revision.Data.Raw, &data) == nil {
-			return s.current, &data.Spec.Template
+			return s.current, &data.Spec.Template.PodTemplateSpec
 		}
 	}
 	return s.update, &s.set.Spec.Template
@@ -66,8 +70,7 @@ func (s *statefulSync) podName(ordinal int) string {
 
 func (s *statefulSync) createPod(ordinal int) {
 	name := s.podName(ordinal)
-	if holder, taken := s.lookup(podKind, s.set.Namespace, name).(*corev1.Pod); taken {
-		s.adopt(ordinal, holder)
+	if s.lookup(podKind, s.set.Namespace, name) != nil {
 		return
 	}
 	revision, template := s.templateFor(ordinal)
@@ -92,12 +95,16 @@ func (s *statefulSync) createPod(ordinal int) {
 	}
 }
 
-func (s *statefulSync) adopt(ordinal int, pod *corev1.Pod) {
+// adopt takes every ownerless pod that has one of the set's names and matches its selector.
+func (s *statefulSync) adopt(orphans []*corev1.Pod) {
 	selector, err := metav1.LabelSelectorAsSelector(s.set.Spec.Selector)
-	if err == nil && metav1.GetControllerOfNoCopy(pod) == nil && selector.Matches(labels.Set(pod.Labels)) {
-		s.pods[ordinal] = edit(s.step, apiserver.Patch, pod, func(pod *corev1.Pod) {
-			pod.OwnerReferences = append(pod.OwnerReferences, controlledBy(s.set, statefulSetKind)...)
-		})
+	for _, pod := range orphans {
+		ordinal, _ := strconv.Atoi(strings.TrimPrefix(pod.Name, s.set.Name+"-"))
+		if err == nil && ordinal >= 0 && pod.Name == s.podName(ordinal) && pod.Namespace == s.set.Namespace && selector.Matches(labels.Set(pod.Labels)) {
+			s.pods[ordinal] = edit(s.step, apiserver.Patch, pod, func(pod *corev1.Pod) {
+				pod.OwnerReferences = append(pod.OwnerReferences, controlledBy(s.set, statefulSetKind)...)
+			})
+		}
 	}
 }
 
