@@ -20,9 +20,12 @@ func (s *scope) newPod(m *member, b *history.Blueprint) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: s.childMeta(m.name), Spec: *b.Template.Spec.DeepCopy()}
 	pod.Finalizers = slices.Clone(b.Template.Finalizers)
 	pod.Spec.Hostname, pod.Spec.Subdomain = m.name, validServiceName(pod.Spec.Subdomain)
-	// The gate is no part of the revision, so that adding it restarts nothing.
+	// The gate and the resize policy are no part of the revision, so that adding them restarts nothing.
 	if s.opts.PodStatus != nil && !podupdate.GateOf(pod).Present {
 		pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: podupdate.ReadinessGate})
+	}
+	if s.opts.Resizer != nil {
+		podupdate.RestartForMemory(&pod.Spec)
 	}
 	volumes := make([]corev1.Volume, len(b.Volumes))
 	for i, v := range b.Volumes {

@@ -26,5 +26,7 @@ func continueResize(inv *inventory, m *member) intent {
 
 // canResize is false for a pod that is down, which has nothing to keep by it, and for one whose resize has failed.
 func (inv *inventory) canResize(m *member) bool {
-	return inv.scope.opts.Resizer != nil && !m.drifted && (m.Ready || m.draining(inv.now)) && m.resize.Revision != m.target
+	from := inv.history.Load(m.current)
+	return inv.scope.opts.Resizer != nil && from != nil && !m.drifted && (m.Ready || m.draining(inv.now)) && m.resize.Revision != m.target &&
+		podupdate.ResizesBetween(&from.Template.Spec, &m.rendered.Template.Spec).Suit(m.pod)
 }

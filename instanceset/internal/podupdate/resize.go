@@ -13,15 +13,19 @@ import (
 
 var resizable = [...]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
 
-// Resizes are the containers whose cpu or memory changes. Each has its name, the amounts
-// that change, and the resizePolicy for them.
+// Resizes are the containers whose cpu or memory changes, each with the amounts that do.
 type Resizes []resize
 
 type resize struct {
-	Name         string                         `json:"name"`
-	Resources    corev1.ResourceRequirements    `json:"resources"`
-	ResizePolicy []corev1.ContainerResizePolicy `json:"resizePolicy"`
-	restarts     bool
+	Name      string                      `json:"name"`
+	Resources corev1.ResourceRequirements `json:"resources"`
+	restarts  bool
+}
+
+func (r resize) changes(name corev1.ResourceName) bool {
+	_, limit := r.Resources.Limits[name]
+	_, request := r.Resources.Requests[name]
+	return limit || request
 }
 
 // ResizesBetween compares the containers that have the same place in both templates.
@@ -30,12 +34,9 @@ func ResizesBetween(from, to *corev1.PodSpec) (list Resizes) {
 		old, next := from.Containers[i].Resources, to.Containers[i].Resources
 		r := resize{Name: to.Containers[i].Name}
 		r.Resources.Limits, r.Resources.Requests = changedAmounts(old.Limits, next.Limits), changedAmounts(requestsOf(old), requestsOf(next))
-		for _, name := range resizable {
-			policy := policyFor(&to.Containers[i], name)
-			_, limit := r.Resources.Limits[name]
-			_, request := r.Resources.Requests[name]
-			r.ResizePolicy, r.restarts = append(r.ResizePolicy, policy), r.restarts || (limit || request) && policy.RestartPolicy == corev1.RestartContainer
-		}
+		r.restarts = slices.ContainsFunc(resizable[:], func(name corev1.ResourceName) bool {
+			return r.changes(name) && cmp.Or(policyOf(&to.Containers[i], name), defaultPolicy(name)) == corev1.RestartContainer
+		})
 		if len(r.Resources.Limits)+len(r.Resources.Requests) > 0 {
 			list = append(list, r)
 		}
@@ -71,16 +72,41 @@ func shows(have, want corev1.ResourceList) bool {
 	return true
 }
 
-// policyFor differs from Kubernetes' default for memory, since a JVM and most databases
-// size themselves only when they start.
-func policyFor(c *corev1.Container, name corev1.ResourceName) corev1.ContainerResizePolicy {
-	if at := slices.IndexFunc(c.ResizePolicy, func(p corev1.ContainerResizePolicy) bool { return p.ResourceName == name }); at >= 0 {
-		return c.ResizePolicy[at]
-	}
+// defaultPolicy differs from Kubernetes' for memory, since a JVM and most databases size
+// themselves only when they start.
+func defaultPolicy(name corev1.ResourceName) corev1.ResourceResizeRestartPolicy {
 	if name == corev1.ResourceMemory {
-		return corev1.ContainerResizePolicy{ResourceName: name, RestartPolicy: corev1.RestartContainer}
+		return corev1.RestartContainer
 	}
-	return corev1.ContainerResizePolicy{ResourceName: name, RestartPolicy: corev1.NotRequired}
+	return corev1.NotRequired
+}
+
+func policyOf(c *corev1.Container, name corev1.ResourceName) corev1.ResourceResizeRestartPolicy {
+	if at := slices.IndexFunc(c.ResizePolicy, func(p corev1.ContainerResizePolicy) bool { return p.ResourceName == name }); at >= 0 {
+		return c.ResizePolicy[at].RestartPolicy
+	}
+	return ""
+}
+
+// RestartForMemory gives a new pod our default policy, since a running pod's cannot change.
+func RestartForMemory(pod *corev1.PodSpec) {
+	for i := range pod.Containers {
+		c := &pod.Containers[i]
+		if _, sized := requestsOf(c.Resources)[corev1.ResourceMemory]; sized && policyOf(c, corev1.ResourceMemory) == "" && pod.RestartPolicy != corev1.RestartPolicyNever {
+			c.ResizePolicy = append(c.ResizePolicy, corev1.ContainerResizePolicy{ResourceName: corev1.ResourceMemory, RestartPolicy: corev1.RestartContainer})
+		}
+	}
+}
+
+// Suit reports whether a pod's own policies would restart just the containers that are to restart.
+func (list Resizes) Suit(pod *corev1.Pod) bool {
+	byName := list.byName()
+	return !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+		r := byName[c.Name]
+		return r.restarts != slices.ContainsFunc(resizable[:], func(name corev1.ResourceName) bool {
+			return r.changes(name) && policyOf(&c, name) == corev1.RestartContainer
+		})
+	})
 }
 
 // CompareResized is [Compare] for a caller that can resize pods. With a new image too,
@@ -112,7 +138,7 @@ func takeAmounts(c, to *corev1.Container) {
 		}
 		return list
 	}
-	c.Resources.Limits, c.Resources.Requests, c.ResizePolicy = take(c.Resources.Limits, to.Resources.Limits), take(c.Resources.Requests, to.Resources.Requests), to.ResizePolicy
+	c.Resources.Limits, c.Resources.Requests = take(c.Resources.Limits, to.Resources.Limits), take(c.Resources.Requests, to.Resources.Requests)
 }
 
 // readsResources reports whether a variable, such as GOMAXPROCS, would keep an amount
