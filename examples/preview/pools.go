@@ -1,15 +1,18 @@
 package main
 
 import (
+	"fmt"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/adapter"
 	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/rollout"
 	"github.com/reconcilekit/reconcilekit/workload"
 	"github.com/reconcilekit/reconcilekit/workload/v1beta1"
 )
@@ -19,9 +22,15 @@ func (p *previewer) appSet(m *manifest) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	return p.workloads(set, func(c children) (reconcilekit.Plan, error) {
+	policy, fresh := poolPolicy{set.Spec.Spread, set.Spec.RolloutStrategy, map[string]string{}}, set.DeepCopy()
+	for i, listed := range set.Spec.Topology.Pools {
+		if listed.Adopt != "" {
+			policy.adopt[listed.Name], fresh.Spec.Topology.Pools[i].Adopt = listed.Adopt, ""
+		}
+	}
+	return workloads(p, set, fresh, policy, func(set *adapter.YurtAppSet, c children) (reconcilekit.Plan, error) {
 		result, err := adapter.Plan(set, adapter.Observed{
-			Deployments: c.deployments, StatefulSets: c.statefulSets, Pods: c.pods, Revisions: c.revisions, Now: p.now}, adapter.Options{})
+			Deployments: c.deployments, StatefulSets: c.statefulSets, Pods: c.pods, PVCs: c.claims, Revisions: c.revisions, Now: p.now}, adapter.Options{})
 		return result.Plan, err
 	})
 }
@@ -31,7 +40,9 @@ func (p *previewer) tweakedAppSet(m *manifest) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	return p.workloads(set, func(c children) (reconcilekit.Plan, error) {
+	policy, fresh := poolPolicy{set.Spec.Spread, set.Spec.RolloutStrategy, set.Spec.Adopt}, set.DeepCopy()
+	fresh.Spec.Adopt = nil
+	return workloads(p, set, fresh, policy, func(set *v1beta1.YurtAppSet, c children) (reconcilekit.Plan, error) {
 		result, err := v1beta1.Plan(set, p.withPools(c), workload.Options{})
 		return result.Plan, err
 	})
@@ -42,14 +53,16 @@ func (p *previewer) appDaemon(m *manifest) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	return p.workloads(daemon, func(c children) (reconcilekit.Plan, error) {
+	policy, fresh := poolPolicy{daemon.Spec.Spread, daemon.Spec.RolloutStrategy, daemon.Spec.Adopt}, daemon.DeepCopy()
+	fresh.Spec.Adopt = nil
+	return workloads(p, daemon, fresh, policy, func(daemon *workload.YurtAppDaemon, c children) (reconcilekit.Plan, error) {
 		result, err := workload.Plan(daemon, p.withPools(c), workload.Options{})
 		return result.Plan, err
 	})
 }
 
 func (p *previewer) withPools(c children) workload.Observed {
-	seen := workload.Observed{Deployments: c.deployments, StatefulSets: c.statefulSets, Pods: c.pods, Revisions: c.revisions, Now: p.now}
+	seen := workload.Observed{Deployments: c.deployments, StatefulSets: c.statefulSets, Pods: c.pods, PVCs: c.claims, Revisions: c.revisions, Now: p.now}
 	if p.poolLabel != "" {
 		seen.Pools = workload.PoolsFromNodes(lookUp[corev1.Node](p.input, schema.GroupKind{Kind: "Node"}, metav1.NamespaceAll), p.poolLabel)
 	} else {
@@ -58,13 +71,15 @@ func (p *previewer) withPools(c children) workload.Observed {
 	return seen
 }
 
-func (p *previewer) workloads(owner reconcilekit.Object, planFor planner) (view, error) {
-	plan, err := planFor(p.liveChildren(owner))
+// workloads plans for owner, and renders fresh: a copy that adopts nothing, as an empty cluster has nothing to adopt.
+func workloads[T reconcilekit.Object](p *previewer, owner, fresh T, policy poolPolicy, planFor func(T, children) (reconcilekit.Plan, error)) (view, error) {
+	plan, err := planFor(owner, p.liveChildren(owner))
 	if err != nil {
 		return view{}, err
 	}
 	v := view{plan: &plan, header: []string{"POOL", "KIND", "WORKLOAD", "REPLICAS", "IMAGE"}}
-	if _, err := v.render(planFor); err != nil {
+	fresh.SetUID(owner.GetUID())
+	if _, err := v.render(func(c children) (reconcilekit.Plan, error) { return planFor(fresh, c) }); err != nil {
 		return view{}, err
 	}
 	kinds := map[string]pool.Kind{"Deployment": pool.Deployment(), "StatefulSet": pool.StatefulSet()}
@@ -74,10 +89,42 @@ func (p *previewer) workloads(owner reconcilekit.Object, planFor planner) (view,
 		if count := *parts.Replicas; count != nil {
 			replicas = strconv.Itoa(int(*count))
 		}
-		v.rows = append(v.rows, []string{obj.GetLabels()[pool.PoolLabel], kind, obj.GetName(), replicas, images(&parts.Template.Spec)})
+		name := obj.GetLabels()[pool.PoolLabel]
+		if adopted := policy.adopt[name]; adopted != "" {
+			obj.SetName(adopted)
+			v.remarks = append(v.remarks, fmt.Sprintf("Pool %s adopts %s %s, which keeps its selector, and its pods until the next update.", name, kind, adopted))
+		}
+		v.rows = append(v.rows, []string{name, kind, obj.GetName(), replicas, images(&parts.Template.Spec)})
 	}
 	if len(v.rows) == 0 && owner.GetDeletionTimestamp() == nil {
 		v.remarks = append(v.remarks, "No pool in the input is selected.")
 	}
+	v.remarks = append(v.remarks, policy.remarks()...)
 	return v, nil
+}
+
+// poolPolicy is the part of a spec that the rendered workloads do not show.
+type poolPolicy struct {
+	spread  *pool.ReplicaSpread
+	rollout *pool.Rollout
+	adopt   map[string]string
+}
+
+func (p poolPolicy) remarks() (lines []string) {
+	say := func(set bool, format string, args ...any) {
+		if set {
+			lines = append(lines, fmt.Sprintf(format, args...))
+		}
+	}
+	if s := p.spread; s != nil {
+		say(s.Strategy == pool.Ordered, "The %d replicas fill one pool after another.", s.Replicas)
+		say(s.Overflow, "Replicas that are unschedulable for %ds overflow to other pools.", ptr.Deref(s.RescheduleCriticalSeconds, 30))
+	}
+	if r := p.rollout; r != nil {
+		window := ptr.Deref(r.ProgressivePerGroup, rollout.PerGroupSettings{}).MaxConcurrency
+		say(r.Type == rollout.ProgressivePerGroup && window != nil, "An update has a maxConcurrency of %s in each group.", window)
+		say(r.RollbackOnFailure, "An update that fails is rolled back.")
+		say(r.Abort, "The update is aborted: pools return to their last good revision.")
+	}
+	return lines
 }

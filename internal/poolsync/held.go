@@ -6,7 +6,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/decode"
 )
 
-// heldOn returns the workload that a held pool keeps, with the replica count that the spec gives it now.
+// heldOn returns the workload that a held pool keeps, with the replica count and the sizes that the spec gives it now.
 func (s *spec) heldOn(inv *inventory, t *target, turn turn) *wanted {
 	m := t.serving()
 	r := t.recordOf(m)
@@ -28,7 +28,7 @@ func (s *spec) heldOn(inv *inventory, t *target, turn turn) *wanted {
 	if m != nil || isNew {
 		w = s.withSelector(inv, t, m, w)
 	}
-	return w.withReplicas(t.wantReplicas)
+	return w.withReplicas(t.wantReplicas).withSizes(t.wantSizes)
 }
 
 // decode returns the workload in r, or nil if it cannot be read.

@@ -55,8 +55,8 @@ func sizeEntry(template *corev1.PersistentVolumeClaim) string {
 	return template.Name + ":" + size.String()
 }
 
-// sizesFor returns those that w asks of the PVCs of m. If m is nil, they are for a workload
-// that is made anew over PVCs which its predecessor may not have grown.
+// sizesFor returns those that w asks of the PVCs of m. If m is nil it returns all, as for
+// a workload that is made anew over PVCs which its predecessor may not have grown.
 func (w *wanted) sizesFor(m *member) sizes {
 	var list []string
 	for _, want := range pvcTemplates(w.rest) {
@@ -68,6 +68,17 @@ func (w *wanted) sizesFor(m *member) sizes {
 		}
 	}
 	return sizes(child.KeyList(list))
+}
+
+// withSizes returns w, or a copy whose PVC templates have the sizes. A full disk cannot wait for a rollout.
+func (w wanted) withSizes(z sizes) *wanted {
+	for name, size := range z.all {
+		if i := slices.IndexFunc(pvcTemplates(w.rest), func(pvc corev1.PersistentVolumeClaim) bool { return pvc.Name == name }); i >= 0 {
+			w.rest = clone(w.rest)
+			put(&pvcTemplates(w.rest)[i].Spec.Resources.Requests, corev1.ResourceStorage, size)
+		}
+	}
+	return &w
 }
 
 // ungrown returns a copy of w in which no PVC template is larger than that of m.

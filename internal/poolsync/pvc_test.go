@@ -82,6 +82,18 @@ func TestPVCsGrowAndNoPodRestarts(t *testing.T) {
 	require.ErrorContains(t, w.syncWith(w), "volumeClaimTemplates: Forbidden")
 }
 
+func TestPVCsGrowDuringARollback(t *testing.T) {
+	w := storageWorld(t, true, "a", "canary")
+	w.set.Spec.RolloutStrategy = rollingBack()
+	w.settle()
+	w.setImage("web:bad")
+	w.settle()
+	w.setSize("2Gi")
+	w.settle()
+	w.requireRolledBack("a=web:1 canary=web:1")
+	assert.Equal(t, "2Gi 2Gi 2Gi 2Gi", w.capacities())
+}
+
 // withoutPVCs is a client that has no right to them.
 type withoutPVCs struct{ reconcilekit.Client }
 

@@ -21,7 +21,8 @@ type target struct {
 	// result, unless there was no room to keep it: use [spec.wantOf].
 	rendered bool
 	want     *wanted
-	// wantReplicas and wantParts are what a rollout needs to know of the result.
+	// wantReplicas, wantSizes and wantParts are what a rollout needs to know of the result.
+	wantSizes    sizes
 	wantReplicas *int32
 	wantParts    []string
 	name         string  // for a workload to create, or "" if none can be yet
@@ -63,7 +64,7 @@ func (s *spec) render(inv *inventory, pools []Pool) []target {
 			continue
 		}
 		if t.rendered, t.wantReplicas = true, t.want.replicas(); s.Rollout != nil {
-			t.wantParts = s.partsOf(t.want)
+			t.wantParts, t.wantSizes = s.partsOf(t.want), t.want.sizesFor(nil)
 		}
 		if room -= s.sizeOf(t.Pool); room < 0 {
 			t.want = nil

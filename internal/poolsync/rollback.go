@@ -60,7 +60,7 @@ func (s *spec) wayBack(inv *inventory, t *target, good version) (m *member, _ *w
 	if m != nil || t.recordWith(good) == nil {
 		w = s.withSelector(inv, t, m, w)
 	}
-	return m, w.withReplicas(t.wantReplicas)
+	return m, w.withReplicas(t.wantReplicas).withSizes(t.wantSizes)
 }
 
 // retireSuccessor deletes the workload of a new kind that was rolled back, once the old kind serves again.

@@ -26,7 +26,7 @@ func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.
 	all := slices.Concat(inSpec, inMetadata)
 	accepts := m.stamp.acceptor()
 	pending := slices.DeleteFunc(slices.Clone(all), accepts)
-	sameInputs := m.stamp.revision == w.revision && m.stamp.inputs == w.inputs && m.stamp.hasCount(t.Pool)
+	sameInputs := m.stamp.revision == w.revision && m.stamp.inputs == w.inputs && m.stamp.hasCount(t.Pool) && m.stamp.sizes == w.sizesFor(m)
 	if sameInputs && len(pending) == 0 && !m.orphan && !m.stampIsAhead() && m.obj.GetAnnotations()[managedKey] == w.managed().String() {
 		return nil
 	}

@@ -128,9 +128,9 @@ func (s *Set) putOwnLabels(labels *map[string]string, poolName, revision string)
 	}
 }
 
-func put(m *map[string]string, key, value string) {
+func put[M ~map[K]V, K comparable, V any](m *M, key K, value V) {
 	if *m == nil {
-		*m = map[string]string{}
+		*m = M{}
 	}
 	(*m)[key] = value
 }

@@ -12,6 +12,7 @@ import (
 // +kubebuilder:rbac:groups=example.reconcilekit.io,resources=pooledapps/status;pooledapps/finalizers,verbs=update
 // +kubebuilder:rbac:groups=apps,resources=deployments;statefulsets;controllerrevisions,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list;delete
+// +kubebuilder:rbac:groups="",resources=persistentvolumeclaims,verbs=get;list;patch
 
 // PooledApps returns the controller of [v1alpha1.PooledApp].
 func PooledApps() *ctrlkit.Controller {

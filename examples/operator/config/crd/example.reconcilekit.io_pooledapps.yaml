@@ -261,6 +261,9 @@ spec:
                   pools:
                     items:
                       properties:
+                        adopt:
+                          maxLength: 253
+                          type: string
                         labels:
                           additionalProperties:
                             type: string
