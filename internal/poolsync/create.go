@@ -79,11 +79,7 @@ func (s *spec) create(inv *inventory, t *target, w *wanted, held bool) intent {
 		*at = s.firstCount(inv, t)
 	}
 	s.putLabel(inv, obj)
-	st := stamp{generation: 1, replaces: inv.leaving}
-	if parseMemo(t.memo).grown {
-		st.sizes = w.sizesFor(nil)
-	}
-	s.stampOn(obj, t.Pool, w, st)
+	s.stampOn(obj, t.Pool, w, stamp{generation: 1, replaces: inv.leaving, sizes: inv.sizesForNew(obj)})
 	if held {
 		message += ", and is held on revision " + w.revision
 	}

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -35,6 +36,8 @@ type inventory struct {
 	// pvcs are by name, and pvcsErr says why they could not be read.
 	pvcs    map[string]*corev1.PersistentVolumeClaim
 	pvcsErr error
+	// smallestPVC has the lowest request among the PVCs whose names differ only in their ordinal.
+	smallestPVC map[string]resource.Quantity
 	// strangers are in order of name.
 	strangers []stranger
 	history

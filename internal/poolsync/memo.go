@@ -23,8 +23,6 @@ type memo struct {
 	labelled bool
 	// adopt is [Pool.Adopt] once that has been done, so that its absence is no longer a slip.
 	adopt string
-	// grown says that PVCs may be smaller than the spec asks.
-	grown bool
 	// replicas is where a count that is left to others begins again, or 0.
 	replicas int32
 }
@@ -44,8 +42,6 @@ func parseMemo(r *appsv1.ControllerRevision) (m memo) {
 			m.adopt = value
 		case "labelled":
 			m.labelled = value == "true"
-		case "grown":
-			m.grown = value == "true"
 		case "name":
 			m.name = value
 		case "kind":
@@ -63,13 +59,13 @@ func parseMemo(r *appsv1.ControllerRevision) (m memo) {
 
 func (m memo) String() string {
 	return memoPrefix + " " + joinEntries("name", m.name, "kind", m.kind, "set-id", m.setID, "replicas", strconv.Itoa(int(m.replicas)),
-		"adopt", m.adopt, "labelled", flag(m.labelled), "grown", flag(m.grown))
+		"adopt", m.adopt, "labelled", flag(m.labelled))
 }
 
 // outlivesPool reports whether the memo is about PVCs, which are to be found if their pool comes back.
 func (s *spec) outlivesPool(m memo) bool {
 	kind := s.kindNamed(m.kind)
-	return m.grown || m.name != "" && (kind == nil || kind.Stateful)
+	return m.name != "" && (kind == nil || kind.Stateful)
 }
 
 // isAbout reports whether the memo names a workload of the kind.
@@ -97,8 +93,7 @@ func (s *spec) memoOf(t *target) memo {
 	if slices.ContainsFunc(t.others, func(m *member) bool { return m.adopted }) { // during a change of kind
 		next.labelled = last.labelled
 	}
-	next.grown, next.adopt = m.stamp.sizes != "" || last.grown && m.kind != StatefulSet, ""
-	if t.Adopt == last.adopt || t.Adopt == m.obj.GetName() {
+	if next.adopt = ""; t.Adopt == last.adopt || t.Adopt == m.obj.GetName() {
 		next.adopt = t.Adopt
 	}
 	switch count := ptr.Deref(replicasOf(m.kind.Parts(m.obj)), 0); {

@@ -45,7 +45,7 @@ func (s *spec) observe(ctx context.Context, r, live reconcilekit.Reader, empty s
 		return err
 	}
 	// An operator may lack the right to read PVCs, which must not stop all else.
-	if err := s.listPVCs(ctx, live, seen); apierrors.IsForbidden(err) {
+	if err := s.listPVCs(ctx, live, missing, seen); apierrors.IsForbidden(err) {
 		seen.pvcsErr = err
 	} else if err != nil {
 		return err

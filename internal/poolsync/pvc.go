@@ -1,7 +1,6 @@
 package poolsync
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,11 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
@@ -55,19 +50,33 @@ func sizeEntry(template *corev1.PersistentVolumeClaim) string {
 	return template.Name + ":" + size.String()
 }
 
-// sizesFor returns those that w asks of the PVCs of m. If m is nil it returns all, as for
-// a workload that is made anew over PVCs which its predecessor may not have grown.
-func (w *wanted) sizesFor(m *member) sizes {
+// sizesOf lists the PVC templates of workload that pick wants.
+func sizesOf(workload reconcilekit.Object, pick func(*corev1.PersistentVolumeClaim) bool) sizes {
 	var list []string
-	for _, want := range pvcTemplates(w.rest) {
-		size := requestOf(&want)
-		if m == nil || slices.ContainsFunc(pvcTemplates(m.obj), func(have corev1.PersistentVolumeClaim) bool {
-			return have.Name == want.Name && (size.Cmp(requestOf(&have)) > 0 || child.Keys(m.stamp.sizes).Has(sizeEntry(&have)))
-		}) {
-			list = append(list, sizeEntry(&want))
+	for i, templates := 0, pvcTemplates(workload); i < len(templates); i++ {
+		if pick(&templates[i]) {
+			list = append(list, sizeEntry(&templates[i]))
 		}
 	}
 	return sizes(child.KeyList(list))
+}
+
+// sizesFor returns those that w asks of the PVCs of m. They include what [inventory.sizesForNew] gave it.
+func (w *wanted) sizesFor(m *member) sizes {
+	return sizesOf(w.rest, func(want *corev1.PersistentVolumeClaim) bool {
+		size := requestOf(want)
+		return slices.ContainsFunc(pvcTemplates(m.obj), func(have corev1.PersistentVolumeClaim) bool {
+			return have.Name == want.Name && (size.Cmp(requestOf(&have)) > 0 || child.Keys(m.stamp.sizes).Has(sizeEntry(&have)))
+		})
+	})
+}
+
+// sizesForNew returns those of a workload that is made over the smaller PVCs of an earlier one.
+func (inv *inventory) sizesForNew(workload reconcilekit.Object) sizes {
+	return sizesOf(workload, func(want *corev1.PersistentVolumeClaim) bool {
+		smallest, found := inv.smallestPVC[want.Name+"-"+workload.GetName()]
+		return found && smallest.Cmp(requestOf(want)) < 0
+	})
 }
 
 // withSizes returns w, or a copy whose PVC templates have the sizes. A full disk cannot wait for a rollout.
@@ -112,51 +121,15 @@ func pvcsOf(set *appsv1.StatefulSet, z sizes) func(yield func(string, resource.Q
 	}
 }
 
-// listPVCs reads them only for StatefulSets that have grown, and past any cache, as [spec.listPods] does.
-func (s *spec) listPVCs(ctx context.Context, live reconcilekit.Reader, seen *Observed) error {
-	var grown []*appsv1.StatefulSet
-	var pools []string
-	for i := range seen.StatefulSets {
-		if set := &seen.StatefulSets[i]; s.owner.Controls(set) && strings.Contains(set.Annotations[stampKey], " sizes=") {
-			grown, pools = append(grown, set), append(pools, s.poolOf(StatefulSet, set))
-		}
-	}
-	if len(grown) == 0 {
-		return nil
-	}
-	var list corev1.PersistentVolumeClaimList
-	if err := live.List(ctx, s.Namespace, oneOf(labels.SelectorFromValidatedSet(s.PodSelector.MatchLabels), s.Keys.PoolLabel, pools), &list); err != nil {
-		return fmt.Errorf("listing PVCs: %w", err)
-	}
-	listed := sets.New[string]()
-	for i := range list.Items {
-		listed.Insert(list.Items[i].Name)
-	}
-	// Those that were restored by hand, or came with an adopted StatefulSet, have other labels.
-	for _, set := range grown {
-		for name := range pvcsOf(set, parseStamp(set).sizes) {
-			if listed.Has(name) {
-				continue
-			}
-			var pvc corev1.PersistentVolumeClaim
-			if err := live.Get(ctx, types.NamespacedName{Namespace: s.Namespace, Name: name}, &pvc); err == nil {
-				list.Items = append(list.Items, pvc)
-			} else if !apierrors.IsNotFound(err) {
-				return fmt.Errorf("reading PVC %s: %w", name, err)
-			}
-		}
-	}
-	seen.PVCs = list.Items
-	return nil
-}
-
 func (inv *inventory) addPVCs(s *spec, seen *Observed) {
-	if inv.pvcsErr = seen.pvcsErr; len(seen.PVCs) > 0 {
-		inv.pvcs = make(map[string]*corev1.PersistentVolumeClaim, len(seen.PVCs))
-	}
+	inv.pvcsErr = seen.pvcsErr
 	for i := range seen.PVCs {
 		if pvc := &seen.PVCs[i]; pvc.Namespace == s.Namespace && pvc.DeletionTimestamp == nil {
-			inv.pvcs[pvc.Name] = pvc
+			put(&inv.pvcs, pvc.Name, pvc)
+			stem, size := pvc.Name[:max(strings.LastIndexByte(pvc.Name, '-'), 0)], requestOf(pvc)
+			if smallest, found := inv.smallestPVC[stem]; !found || size.Cmp(smallest) < 0 {
+				put(&inv.smallestPVC, stem, size)
+			}
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -64,7 +65,7 @@ func (s *spec) render(inv *inventory, pools []Pool) []target {
 			continue
 		}
 		if t.rendered, t.wantReplicas = true, t.want.replicas(); s.Rollout != nil {
-			t.wantParts, t.wantSizes = s.partsOf(t.want), t.want.sizesFor(nil)
+			t.wantParts, t.wantSizes = s.partsOf(t.want), sizesOf(t.want.rest, func(*corev1.PersistentVolumeClaim) bool { return true })
 		}
 		if room -= s.sizeOf(t.Pool); room < 0 {
 			t.want = nil

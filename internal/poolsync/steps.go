@@ -110,6 +110,8 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, notices [
 		f := out.findings[i].or(healthOf(&targets[i], staged.turns[i], out.findings[i].updating))
 		if kept := s.keptFinding(&targets[i]); kept.state != "" && f == (finding{state: pool.RolledOut}) {
 			f = kept
+		} else {
+			f = f.or(kept)
 		}
 		if m := targets[i].serving(); m != nil {
 			out.RecheckAfter(m.recheck)

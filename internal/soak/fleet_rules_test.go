@@ -24,6 +24,7 @@ type fleetNotes struct {
 	// had is what each pool may go back to. A pool that came late may go back to
 	// what the others had, so it has the zero build as a mark.
 	had map[poolBuild]bool
+	zonedNotes
 }
 
 type poolBuild struct {

@@ -197,6 +197,10 @@ func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
 	switch s := w.spec().(type) {
 	case fleet:
 		s.withoutThePast(obj)
+	case zoned:
+		if !s.keepsNoPast(w, obj) {
+			return false
+		}
 	case database:
 		s.withoutThePast(w, obj)
 	case shipment:

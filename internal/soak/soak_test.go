@@ -43,6 +43,7 @@ var subjects = []subject{
 	{"adapter", firstFleet(listedPools), 2},
 	{"workload", firstFleet(selectedPools), 1},
 	{"v1beta1", firstFleet(tweakedPools), 1},
+	{"zoned", firstZoned, 2},
 	{"children", firstBundle, 2},
 	{"placement", firstShipment, 2},
 	{"rgd", firstDefinition, 3},
