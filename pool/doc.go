@@ -9,6 +9,7 @@
 //   - [Rollout] has the pools take a new pod template in stages.
 //
 // For a status, [Status] gives the totals, the conditions and each pool's state.
+// [Info] describes a pool to the function that renders its Service or ConfigMap.
 //
 // [Spread] is the pure function behind ReplicaSpread. [Kind] describes a kind of
 // workload: [Deployment] and [StatefulSet] are two values of it, and you can add
@@ -29,7 +30,8 @@
 // [Kind.Stateful], or when the template changed kind and its successor is
 // available. Nothing is deleted while any part of the spec is invalid. An edit
 // to an immutable field is an invalid spec: delete the workload yourself, and it
-// is made anew. A stateful one gets its old name, and so its old PVCs.
+// is made anew. A stateful one gets its old name, and so its old PVCs. The exception is
+// a larger size in a StatefulSet's PVC template, to which its PVCs are expanded.
 //
 // A pool is gone when it is confirmed not to exist, or the spec leaves it out and
 // picks others. A spec that picks none deletes nothing, unless it is an empty list.
@@ -40,6 +42,10 @@
 // and its pool is wanted. It keeps its name, and its pods too while the template
 // matches; so does one that OpenYurt's controller made. A workload that someone
 // relabels out of the selector is released, and replaced unless it is stateful.
+//
+// Any other workload is adopted only if its pool names it. It keeps its selector,
+// and its pods until the next update. A new set makes no workload that would double
+// the pods of such a one: see [ReasonStranger].
 //
 // # Reasons
 //

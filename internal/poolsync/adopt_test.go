@@ -283,6 +283,16 @@ func TestAnAdoptedWorkloadOverflows(t *testing.T) {
 		w.settle()
 		assert.Equal(t, map[string]int{"": 4, "rest": 2}, w.serving())
 	})
+
+	t.Run("that does not hide pods which differ from the spec", func(t *testing.T) {
+		w := spreadWorld(t, poolsync.Deployment, spotFirst(4), "spot", "rest")
+		w.runPlain()
+		w.limit(map[string]int{"": 2})
+		w.pool(0).Adopt = plainName
+		w.setImage("web:2")
+		w.settle()
+		assert.Equal(t, "False/AdoptedDiffers", w.condition("Ready"))
+	})
 }
 
 func TestAStrangerWhosePodsWouldBeDoubled(t *testing.T) {

@@ -19,12 +19,12 @@ import (
 )
 
 type zonedNotes struct {
-	// rolledBack is the last edition of the spec under which a pool went back.
-	rolledBack string
-	// good is what each pool ran at the last quiet point, if the app was Ready then.
-	good map[string]program
-	// made says that the reconciler has written a workload.
-	made bool
+	// wentBack is the last edition of the spec under which a pool went back.
+	wentBack string
+	// ranWell is what each pool ran at the last quiet point, if the app was Ready then.
+	ranWell map[string]program
+	// hasWritten says that the reconciler has written a workload.
+	hasWritten bool
 }
 
 func (z zoned) guard(w *world, write reconciletest.Write) {
@@ -48,16 +48,16 @@ func (z zoned) guard(w *world, write reconciletest.Write) {
 		w.check(neverOnDoubt, !slices.Contains(z.pools(), unitOf(write.Before()).pool), "a wanted pool lost its workload")
 	default:
 		z.guardPatch(w, unitOf(write.Before()), unitOf(write.After()))
-		w.made = true
+		w.hasWritten = true
 	}
 }
 
 func (z zoned) guardCreate(w *world, made unit) {
 	if plain := w.plainWorkload(); plain != nil && made.GetName() != plainName && !w.pass.raced {
 		w.check(touchesItsOwn, z.plain != namedPlain || made.pool != poolNames[0], "the pool that names a workload got another")
-		w.check(touchesItsOwn, z.plain != ignoredPlain || w.made || w.version > 0, "a new app doubled the plain workload")
+		w.check(touchesItsOwn, z.plain != ignoredPlain || w.hasWritten || w.version > 0, "a new app doubled the plain workload")
 	}
-	w.made = true
+	w.hasWritten = true
 }
 
 func (z zoned) guardPatch(w *world, before, after unit) {
@@ -72,11 +72,11 @@ func (z zoned) guardPatch(w *world, before, after unit) {
 	w.check(restartsWhatChanged, before.program != after.program, "the pods of pool %s restart, and still run %v", after.pool, after.program)
 	if after.program != z.programOf(after.pool) {
 		w.check(restartsWhatChanged, z.rollsBack || z.abort, "pool %s moved to %v, which is not wanted", after.pool, after.program)
-		w.rolledBack = w.pass.edition
+		w.wentBack = w.pass.edition
 		delete(w.moves, after.GetUID())
 		return
 	}
-	w.check(remembersNothing, w.rolledBack != w.pass.edition || w.pass.raced, "pool %s tries again what was rolled back", after.pool)
+	w.check(remembersNothing, w.wentBack != w.pass.edition || w.pass.raced, "pool %s tries again what was rolled back", after.pool)
 	for _, u := range w.unitsOf(w.pass.owner) {
 		if m := w.moves[u.GetUID()]; z.staged && m != nil && before.rolledOut && !w.pass.raced && after.pool != poolNames[0] &&
 			u.pool != poolNames[0] && u.pool != after.pool && slices.Contains(z.pools(), u.pool) && u.program == z.programOf(u.pool) {
@@ -109,12 +109,12 @@ func (z zoned) running(w *world) map[string]string {
 func (z zoned) verify(w *world) {
 	stored, status := w.stored(), w.status.(pool.Status)
 	ready, all := w.checkWaits(status.Conditions, stored.GetGeneration()), w.unitsOf(stored.GetUID())
-	runs, good := map[string]program{}, w.good
+	runs, good := map[string]program{}, w.ranWell
 	for _, u := range all {
 		runs[u.pool] = u.program
 	}
-	if w.good = nil; ready {
-		w.good = runs
+	if w.ranWell = nil; ready {
+		w.ranWell = runs
 	}
 	// Going back to an earlier spec may ask for less than a StatefulSet was made with.
 	if z.flawed || slices.ContainsFunc(workloads(w), z.asksToShrink) {
@@ -139,7 +139,7 @@ func (z zoned) verify(w *world) {
 	}
 	if ready {
 		w.check(saysWhy, current && serving == z.total, "it is Ready with %d replicas of %v", serving, runs)
-		w.check(saysWhy, z.plain != noPlain || status.ObservedReplicas == observed, "an autoscaler is told of %d pods, and selects %d", status.ObservedReplicas, observed)
+		w.check(saysWhy, len(workloads(w)) > len(all) || status.ObservedReplicas == observed, "an autoscaler is told of %d pods, and selects %d", status.ObservedReplicas, observed)
 		z.verifySpread(w, all, status)
 	}
 	if !z.someFails() && !z.unreachable() && !z.abort && z.plain == noPlain && !meta.IsStatusConditionTrue(status.Conditions, rollout.ConditionHalted) || z == z.release() {
