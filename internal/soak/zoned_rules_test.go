@@ -32,7 +32,11 @@ func (z zoned) guard(w *world, write reconciletest.Write) {
 	case write.Kind == "Pod" && ours:
 		z.fleet().guard(w, write)
 	case write.Kind == "PersistentVolumeClaim" && ours:
-		w.checkLive()
+		for _, u := range w.unitsOf(w.pass.owner) {
+			if strings.HasPrefix(write.Key.Name, "data-"+u.GetName()+"-") {
+				w.checkListed(u.Object)
+			}
+		}
 		asked := write.After().(*corev1.PersistentVolumeClaim).Spec.Resources.Requests.Storage()
 		w.check(keepsQuorum, asked.Cmp(gibibytes(z.size)) == 0, "a PVC was given %v", asked)
 	case write.Kind == "Service" && ours && write.Verb == reconciletest.Delete:
@@ -44,7 +48,7 @@ func (z zoned) guard(w *world, write reconciletest.Write) {
 	case write.Verb == reconciletest.Create:
 		z.guardCreate(w, unitOf(write.After()))
 	case write.Verb == reconciletest.Delete:
-		w.checkLive()
+		w.checkListed(write.Before())
 		w.check(neverOnDoubt, !slices.Contains(z.pools(), unitOf(write.Before()).pool), "a wanted pool lost its workload")
 	default:
 		z.guardPatch(w, unitOf(write.Before()), unitOf(write.After()))
@@ -67,8 +71,8 @@ func (z zoned) guardPatch(w *world, before, after unit) {
 	if equality.Semantic.DeepEqual(before.template, after.template) {
 		return
 	}
-	w.checkLive()
 	w.check(restartsWhatChanged, before.pool != "", "adopting restarts the pods")
+	w.checkListed(after.Object)
 	w.check(restartsWhatChanged, before.program != after.program, "the pods of pool %s restart, and still run %v", after.pool, after.program)
 	if after.program != z.programOf(after.pool) {
 		w.check(restartsWhatChanged, z.rollsBack || z.abort, "pool %s moved to %v, which is not wanted", after.pool, after.program)
@@ -88,7 +92,7 @@ func (z zoned) guardPatch(w *world, before, after unit) {
 
 // guardServing judges a write that scales a workload in.
 func (z zoned) guardServing(w *world, before, after unit) {
-	w.checkLive()
+	w.checkListed(after.Object)
 	lost, left := min(before.available, before.replicas)-min(after.available, after.replicas), int32(0)
 	for _, u := range w.unitsOf(w.pass.owner) {
 		if slices.Contains(z.pools(), u.pool) {
