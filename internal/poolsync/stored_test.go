@@ -127,7 +127,7 @@ var release = flag.String("store", "", "add a file of this name to testdata/stor
 func TestStoringThisRelease(t *testing.T) {
 	var lines []byte
 	for _, s := range []stored{
-		storedSet(t, poolsync.Deployment), storedSet(t, poolsync.StatefulSet), storedRollout(t), storedZones(t), storedTweaks(t),
+		storedSet(t, poolsync.Deployment), storedSet(t, poolsync.StatefulSet), storedRollout(t), storedZones(t), storedTweaks(t), storedRollback(t),
 	} {
 		plan, before, after := s.plan(t)
 		require.Empty(t, stepsOf(plan), s.Name)
@@ -142,6 +142,18 @@ func TestStoringThisRelease(t *testing.T) {
 		_, err = file.Write(lines)
 		require.NoError(t, errors.Join(err, file.Close()))
 	}
+}
+
+// storedRollback has gone back to the pods that it adopted, and has grown its PVCs.
+func storedRollback(t *testing.T) stored {
+	w := storageWorld(t, true, "a", "canary")
+	w.runPlain()
+	w.pool(1).Adopt, w.set.Spec.RolloutStrategy = plainName, rollingBack()
+	w.settle()
+	w.setImage("web:bad")
+	w.setSize("2Gi")
+	w.settle()
+	return stored{Name: "rollback", Set: w.set, Seen: snapshot(t, w.Cluster, nil)}
 }
 
 func snapshot(t *testing.T, c *reconciletest.Cluster, pools []workload.NodePool) workload.Observed {
