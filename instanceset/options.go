@@ -40,8 +40,8 @@ type Options struct {
 
 	// Resizer, if set, changes the cpu and memory of running pods, which needs the right to
 	// patch pods/resize. If the server or the node cannot, the pod is recreated. New memory
-	// restarts the container, unless its resizePolicy for memory is NotRequired. New pods get
-	// that policy, and one that lacks it is recreated for new memory.
+	// restarts the container, unless its resizePolicy for memory is NotRequired: in its pod if
+	// a new image would, and the pod was made with a Resizer, and otherwise by a new pod.
 	Resizer reconcilekit.PodResizer
 
 	// Evictor, if set, takes down the serving pods that are to come back, which needs the

@@ -41,7 +41,9 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 			in.obstacle = note{reason: ReasonClaimRenamed} // which is said once for all
 		}
 		switch updates = append(updates, in); {
-		case m.draining(inv.now) && (in.action == editPod || in.action == resizePod || in.action == awaitDrain):
+		case m.draining(inv.now) && (in.action == editPod || in.action == resizePod || in.action == awaitDrain),
+			// It may still serve, and has had its turn.
+			m.resize.End == podupdate.Abandoned && m.Restarting && podupdate.ContainersReady(m.pod):
 			in.cause = gate.Drained
 			drained = append(drained, in)
 		case m.OutOfService && !m.Restarting && podupdate.ContainersReady(m.pod):

@@ -61,11 +61,24 @@ func (r Resizing) on(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// Ended returns a copy of pod that awaits neither its resize nor a restart for it.
+// Ended returns a copy of pod that no longer awaits its resize. It goes on awaiting a
+// restart if the kubelet may yet act on it.
 func (r Resizing) Ended(pod *corev1.Pod, end ResizeEnd) *corev1.Pod {
 	pod = Resizing{Revision: r.Revision, End: end}.on(pod)
-	delete(pod.Annotations, RestartsKey)
+	if end == Refused || infeasible(pod) {
+		delete(pod.Annotations, RestartsKey)
+	}
 	return pod
+}
+
+func infeasible(pod *corev1.Pod) bool {
+	c := conditionOf(pod, corev1.PodResizePending)
+	return stands(pod, c) && c.Reason == corev1.PodReasonInfeasible
+}
+
+// stands reports whether a condition is true of the pod's present spec.
+func stands(pod *corev1.Pod, c corev1.PodCondition) bool {
+	return c.Status == corev1.ConditionTrue && (c.ObservedGeneration == 0 || c.ObservedGeneration >= pod.Generation)
 }
 
 // Begun returns a copy of pod that records the resize, and which containers it restarts.
@@ -104,14 +117,11 @@ func (list Resizes) Done(pod *corev1.Pod) bool {
 // TimeLeft returns how long the resize is still worth waiting for.
 func (r Resizing) TimeLeft(pod *corev1.Pod, now time.Time) time.Duration {
 	limit := resizeLimit + time.Duration(min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0), 1<<20))*time.Second
-	for _, c := range pod.Status.Conditions {
-		switch {
-		case c.Status != corev1.ConditionTrue || c.ObservedGeneration != 0 && c.ObservedGeneration < pod.Generation:
-		case c.Type == corev1.PodResizePending && c.Reason == corev1.PodReasonInfeasible:
-			return 0
-		case c.Type == corev1.PodResizePending || c.Type == corev1.PodResizeInProgress && c.Reason == corev1.PodReasonError:
-			limit = deferredLimit
-		}
+	switch progress := conditionOf(pod, corev1.PodResizeInProgress); {
+	case infeasible(pod):
+		return 0
+	case stands(pod, conditionOf(pod, corev1.PodResizePending)), stands(pod, progress) && progress.Reason == corev1.PodReasonError:
+		limit = deferredLimit
 	}
 	return r.At.Add(limit).Sub(now)
 }
