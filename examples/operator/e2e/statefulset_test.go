@@ -85,8 +85,8 @@ func podsAndPVCs(t require.TestingT, namespace string) map[string]string {
 	return ids
 }
 
-// awaitStatefulSet waits until its controller has nothing left to do.
-func awaitStatefulSet(t *testing.T, sts *appsv1.StatefulSet) {
+// awaitAllUpdated waits until its controller has nothing left to do.
+func awaitAllUpdated(t *testing.T, sts *appsv1.StatefulSet) {
 	t.Helper()
 	eventually(t, func(c *assert.CollectT) {
 		require.NoError(c, admin.Get(t.Context(), client.ObjectKeyFromObject(sts), sts))
@@ -114,7 +114,7 @@ func TestStatefulSetThereAndBack(t *testing.T) {
 				Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, Default: corev1.ResourceList{"memory": resource.MustParse("64Mi")}}}}}))
 			sts := statefulSetIn(t, ns)
 			require.NoError(t, admin.Create(ctx, sts))
-			awaitStatefulSet(t, sts)
+			awaitAllUpdated(t, sts)
 			before := podsAndPVCs(t, ns)
 			require.Len(t, before, 6)
 
@@ -157,13 +157,13 @@ func TestStatefulSetThereAndBack(t *testing.T) {
 			if !toManifest {
 				deleteAndWait(t, owner, metav1.DeletePropagationForeground)
 			}
-			awaitStatefulSet(t, to)
+			awaitAllUpdated(t, to)
 			require.Equal(t, appsv1.RollingUpdateStatefulSetStrategyType, to.Spec.UpdateStrategy.Type)
 			require.Equal(t, before, podsAndPVCs(t, ns))
 
 			// The StatefulSet is fully in charge: it updates the pods, and its policy covers the PVCs.
 			edit(t, to, func() { to.Spec.Template.Spec.Containers[0].Image = "db:2" })
-			awaitStatefulSet(t, to)
+			awaitAllUpdated(t, to)
 			after := podsAndPVCs(t, ns)
 			require.Contains(t, after["db-1"], "db:2")
 			require.Equal(t, before["data-db-1"], after["data-db-1"])
