@@ -194,7 +194,7 @@ func (e *estate) releasedPVC(seen *corev1.PersistentVolumeClaim) *corev1.Persist
 func (e *estate) releasedPod(seen *corev1.Pod, upToDate bool) *corev1.Pod {
 	pod := seen.DeepCopy()
 	if e.release(pod); upToDate {
-		pod.Labels[revisionLabelKey] = e.heir.Status.UpdateRevision
+		metav1.SetMetaDataLabel(&pod.ObjectMeta, revisionLabelKey, e.heir.Status.UpdateRevision)
 	}
 	return pod
 }

@@ -106,7 +106,9 @@ func deleteAndWait(t *testing.T, obj client.Object, policy metav1.DeletionPropag
 
 func TestStatefulSetThereAndBack(t *testing.T) {
 	t.Parallel()
-	for name, toManifest := range map[string]bool{"to a converted one, with the owner there": false, "to the first manifest, with the owner gone": true} {
+	for name, back := range map[string]struct{ toManifest, ownerGone bool }{
+		"to a converted one": {}, "to a converted one, with the owner gone": {ownerGone: true}, "to the first manifest": {toManifest: true},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ctx, ns := t.Context(), newNamespace(t)
@@ -143,10 +145,14 @@ func TestStatefulSetThereAndBack(t *testing.T) {
 			converge(t, sync)
 			before = podsAndPVCs(t, ns)
 
+			// Without this, the StatefulSet selects by the set's labels, and so finds its revisions too.
+			set.Spec.Adopt = nil
 			to, err := instanceset.ToStatefulSet(set, opts)
 			require.NoError(t, err)
-			if toManifest {
+			if back.toManifest {
 				to = statefulSetIn(t, ns)
+			}
+			if back.ownerGone {
 				deleteAndWait(t, owner, metav1.DeletePropagationOrphan)
 			}
 			eventually(t, func(c *assert.CollectT) {
@@ -154,7 +160,7 @@ func TestStatefulSetThereAndBack(t *testing.T) {
 				assert.NoError(t, err)
 				assert.True(c, result.Done, result.Plan)
 			})
-			if !toManifest {
+			if !back.ownerGone {
 				deleteAndWait(t, owner, metav1.DeletePropagationForeground)
 			}
 			awaitAllUpdated(t, to)
