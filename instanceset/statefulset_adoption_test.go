@@ -150,7 +150,7 @@ func TestAdoptionRestartsNothing(t *testing.T) {
 		sts        []stsTweak
 		webhooks   webhooks
 		noRevision bool
-		opts       func(*story)
+		then       func(*story)
 	}{
 		"server defaults":                  {sts: []stsTweak{leftToDefaults}},
 		"server defaults, and no revision": {sts: []stsTweak{leftToDefaults}, noRevision: true},
@@ -167,7 +167,12 @@ func TestAdoptionRestartsNothing(t *testing.T) {
 			s.Template.Labels["tier"] = "data"
 			s.Selector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "tier", Operator: "Exists"}}
 		}}},
-		"a readiness gate, and variables for the first boot": {sts: []stsTweak{leftToDefaults}, opts: func(s *story) {
+		"a PVC that was grown by hand": {then: func(s *story) {
+			pvc := s.claim("data-db-1")
+			pvc.Spec.Resources.Requests["storage"] = resource.MustParse("5Gi")
+			require.NoError(t, s.Update(t.Context(), pvc))
+		}},
+		"a readiness gate, and variables for the first boot": {sts: []stsTweak{leftToDefaults}, then: func(s *story) {
 			s.opts.PodStatus = s.Cluster
 			s.opts.FirstBoot = func(instanceset.Boot) []corev1.EnvVar {
 				return []corev1.EnvVar{{Name: "POD", Value: "x"}, {Name: "PEERS"}}
@@ -181,8 +186,8 @@ func TestAdoptionRestartsNothing(t *testing.T) {
 			if s.orphan(sts); c.noRevision {
 				s.loseRevisions()
 			}
-			if c.opts != nil {
-				c.opts(s)
+			if c.then != nil {
+				c.then(s)
 			}
 			s.settle()
 			require.Equal(t, before, s.identities())
@@ -330,6 +335,13 @@ func TestWhatIsNotAdopted(t *testing.T) {
 			before: func(s *story) { s.edit(func(s *spec) { s.Adopt = nil }) }, controllers: "none", says: "was not made for this instance"},
 		"pods that do not match": {
 			before: func(s *story) { s.edit(func(s *spec) { s.Adopt.MatchLabels["app"] = "other" }) }, controllers: "none", says: "does not match spec.adopt"},
+		"a PVC that was made by hand, without labels": {
+			before: func(s *story) {
+				pvc := s.claim("data-db-2")
+				pvc.Labels = nil
+				require.NoError(t, s.Update(t.Context(), pvc))
+				s.edit(image("db:2"))
+			}, controllers: "InstanceSet", says: "PVC data-db-2 does not match spec.adopt"},
 		"a pod beyond the replicas": {
 			before: func(s *story) { s.edit(replicas(2), retention("Delete", "Delete")) }, controllers: "InstanceSet none", says: "db-2 matches spec.adopt"},
 		"pods that would lose their PVCs": {
@@ -434,4 +446,19 @@ func TestThereAndBackUnderFaults(t *testing.T) {
 			require.Greater(t, report.Faults, 10)
 		})
 	}
+}
+
+func TestThereAndBackPastOnePass(t *testing.T) {
+	if !*explore {
+		t.Skip("it takes seconds: run with -explore")
+	}
+	sts := newStatefulSet(func(s *appsv1.StatefulSetSpec) { *s.Replicas, s.PodManagementPolicy = 510, "Parallel" })
+	s := underStatefulSet(t, sts)
+	before := s.identities()
+	s.orphan(sts)
+	s.settle()
+	require.Equal(t, "InstanceSet", s.controllers())
+	s.handBack(s.set(), sts)
+	require.Equal(t, "StatefulSet", s.controllers())
+	require.Equal(t, before, s.identities())
 }

@@ -24,7 +24,7 @@ func ExampleFromStatefulSet() {
 		},
 	}}
 	ctx, cluster := context.Background(), reconciletest.NewCluster()
-	orPanic(cluster.Create(ctx, sts))
+	orPanic(cluster.Create(ctx, sts.DeepCopy()))
 	orPanic(cluster.Settle(ctx, nil))
 
 	spec, opts, err := instanceset.FromStatefulSet(sts)

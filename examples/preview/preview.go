@@ -114,6 +114,9 @@ func decode[T any, P object[T]](m *manifest) (P, error) {
 	if m.Name == "" {
 		return nil, field.Required(field.NewPath("metadata", "name"), "")
 	}
+	if problems := validation.IsDNS1123Label(m.namespace()); len(problems) > 0 {
+		return nil, field.Invalid(field.NewPath("metadata", "namespace"), m.Namespace, problems[0])
+	}
 	obj, err := reconcilekit.Convert[T](m.raw)
 	if err == nil {
 		P(obj).SetNamespace(m.namespace())

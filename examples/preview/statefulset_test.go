@@ -46,6 +46,10 @@ func TestAStatefulSetShowsItsAdoption(t *testing.T) {
 	assert.Empty(t, got.stdout)
 	assert.Contains(t, got.stderr, "not previewed, since it may depend on Pod bank/ledger-0")
 
+	got = preview(edit(sample, "namespace: bank", "namespace: BANK"), "-")
+	assert.Empty(t, got.stdout)
+	assert.Contains(t, got.stderr, `metadata.namespace: Invalid value: "BANK"`)
+
 	ofPool := edit(manifest, "  name: ledger\n", "  name: ledger\n  ownerReferences: [{apiVersion: apps.openyurt.io/v1alpha1, kind: YurtAppSet, name: a, controller: true}]\n")
 	assert.NotContains(t, preview(ofPool, "-", "samples/2-pools.yaml").stdout, "ledger")
 }
