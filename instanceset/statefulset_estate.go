@@ -26,7 +26,9 @@ type estate struct {
 	// pods and pvcs are yet to be released. released are the pods that the heir is to count.
 	pods, released []*corev1.Pod
 	pvcs           []*corev1.PersistentVolumeClaim
-	history        *history.History
+	// exposed are those of the revisions that the heir would adopt, or has.
+	revisions, exposed []*appsv1.ControllerRevision
+	history            *history.History
 }
 
 // takeEstate fails unless the heir can take all of it without harm.
@@ -36,13 +38,7 @@ func (s *scope) takeEstate(seen *Observed, heir *appsv1.StatefulSet) (*estate, e
 		return nil, invalid(errs...)
 	}
 	e, judge := &estate{scope: s, heir: heir}, ownership{scope: s}
-	var revisions []history.Revision
-	for i := range seen.Revisions {
-		// The heir may have adopted one. Load checks that each is what its name says.
-		r := &seen.Revisions[i]
-		revisions = append(revisions, history.Revision{Hash: strings.TrimPrefix(r.Name, s.set.Name+"-"), Object: r})
-	}
-	e.history = history.New(revisions)
+	e.takeRevisions(seen.Revisions, selector)
 	ownPVCs := sets.New[string]()
 	for i := range seen.Claims {
 		pvc := &seen.Claims[i]
@@ -85,8 +81,31 @@ func (s *scope) takeEstate(seen *Observed, heir *appsv1.StatefulSet) (*estate, e
 	return e, e.checkAtRest()
 }
 
-func (e *estate) heirControls(pod *corev1.Pod) bool {
-	return e.heir.UID != "" && metav1.IsControlledBy(pod, e.heir)
+// takeRevisions picks out the set's. The heir may have adopted some, and its own have the set's labels too.
+func (e *estate) takeRevisions(seen []appsv1.ControllerRevision, selector labels.Selector) {
+	var stored []history.Revision
+	for i := range seen {
+		r := &seen[i]
+		hash, ok := strings.CutPrefix(r.Name, e.set.Name+"-")
+		hidden := r.Labels[handingBackKey] == e.set.Name
+		if !ok || r.DeletionTimestamp != nil || !hidden && r.Labels[revisionLabelKey] != hash || metav1.GetControllerOfNoCopy(r) != nil && !e.controls(r) && !e.heirControls(r) {
+			continue
+		}
+		stored, e.revisions = append(stored, history.Revision{Hash: hash, Object: r}), append(e.revisions, r)
+		if !hidden && (!e.controls(r) || e.owner.Object.GetDeletionTimestamp() != nil) && selector.Matches(labels.Set(r.Labels)) {
+			e.exposed = append(e.exposed, r)
+		}
+	}
+	e.history = history.New(stored)
+}
+
+func (e *estate) hasOwnRevision() bool {
+	name := e.heir.Status.UpdateRevision
+	return name != "" && !slices.ContainsFunc(e.revisions, func(r *appsv1.ControllerRevision) bool { return r.Name == name })
+}
+
+func (e *estate) heirControls(obj metav1.Object) bool {
+	return e.heir.UID != "" && metav1.IsControlledBy(obj, e.heir)
 }
 
 // inRange reports whether the heir wants a pod of this name.

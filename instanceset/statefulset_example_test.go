@@ -88,7 +88,9 @@ func ExampleHandBack() {
 		}
 		result, err := instanceset.HandBack(ctx, cluster, set, sts, opts) // in place of Sync
 		for _, step := range result.Steps {
-			fmt.Println(step)
+			if _, ok := step.Object.(*appsv1.ControllerRevision); !ok {
+				fmt.Println(step)
+			}
 		}
 		done = result.Done
 		return result.RequeueAfter, err

@@ -24,16 +24,17 @@ import (
 // ReasonHandBack is the reason of the steps and waits of [HandBack].
 const ReasonHandBack = "HandBack"
 
-// handingBackAnnotation is "true" on a StatefulSet that has yet to get its update strategy
-// and retention policy.
-const handingBackAnnotation = "reconcilekit.io/handing-back"
+// handingBackKey is an annotation, "true", of a StatefulSet that has yet to get its update
+// strategy and retention policy. It is also a label, with the set's name, which a revision
+// has in place of all others if the StatefulSet would adopt it.
+const handingBackKey = "reconcilekit.io/handing-back"
 
 // Handover is what one call of [HandBack] did.
 type Handover struct {
 	reconcilekit.Plan
 
 	// Done says that the StatefulSet has every pod and all of its spec, and that the owner
-	// controls no pod or PVC of the set.
+	// controls no pod, PVC or revision of the set.
 	Done bool
 }
 
@@ -45,10 +46,12 @@ type Handover struct {
 // is Done. It also works on a set that is paused, or whose owner was deleted with
 // --cascade=orphan. It reads everything live, and survives a crash after any write:
 //
-//  1. It creates the StatefulSet, for now with OnDelete and with its PVCs retained.
+//  1. It creates the StatefulSet, for now with OnDelete and with its PVCs retained. If the
+//     set's revisions have no owner, it first hides them from that.
 //  2. It takes the owner's reference and marks off the PVCs.
 //  3. It releases each pod, with the StatefulSet's revision if that is what it runs.
-//  4. Once the StatefulSet counts them all, it gives that its own strategy and policy.
+//  4. Once the StatefulSet counts them all, it deletes the set's revisions, and gives the
+//     StatefulSet its own strategy and policy.
 //
 // It writes nothing if the StatefulSet would delete a pod, leave it out or give it other
 // PVCs, which is an error with the path of the StatefulSet's field. While an instance is in
@@ -117,8 +120,15 @@ func (s *scope) observeHandover(ctx context.Context, live reconcilekit.Reader, t
 	o := observer{scope: ptr.To(*s)}
 	o.set = ptr.To(*s.set)
 	o.set.Spec.Adopt = cmp.Or(existing, to).Spec.Selector
-	err = o.read(ctx, live, reads{pods: true, allPVCs: true, revisions: true})
-	return o.seen, existing, err
+	if err := o.read(ctx, live, reads{pods: true, allPVCs: true, revisions: true}); err != nil {
+		return seen, nil, err
+	}
+	var hidden appsv1.ControllerRevisionList
+	if err := live.List(ctx, s.set.Namespace, labels.SelectorFromValidatedSet(labels.Set{handingBackKey: s.set.Name}), &hidden); err != nil {
+		return seen, nil, fmt.Errorf("reading the revisions of set %s: %w", s.set.Name, err)
+	}
+	o.seen.Revisions = upsert(o.seen.Revisions, hidden.Items, func(r *appsv1.ControllerRevision) string { return r.Name })
+	return o.seen, existing, nil
 }
 
 // planHandover plans the first stage that has anything left to do.
@@ -137,25 +147,36 @@ func (s *scope) planHandover(seen *Observed, to, existing *appsv1.StatefulSet) (
 		h.Add(step)
 	}
 	switch {
+	case len(e.exposed) > 0:
+		// Read as a patch, ours changes nothing, so the controller takes it for the revision of any template.
+		for _, r := range forOnePass(e.exposed) {
+			hidden := r.DeepCopy()
+			hidden.Labels = labels.Set{handingBackKey: s.set.Name}
+			add(r, hidden, "hides it from the StatefulSet")
+		}
 	case existing == nil:
 		h.Add(reconcilekit.Step{Verb: reconcilekit.Create, Object: harmless(to), Reason: ReasonHandBack, Message: "restarts and deletes nothing until it has all pods"})
 	case len(e.pvcs) > 0:
-		for _, pvc := range e.pvcs[:min(len(e.pvcs), limits.CreatesPerPass)] {
+		for _, pvc := range forOnePass(e.pvcs) {
 			add(pvc, e.releasedPVC(pvc), "releases it to the StatefulSet")
 		}
-	case existing.Status.ObservedGeneration < existing.Generation || existing.Status.UpdateRevision == "":
+	case existing.Status.ObservedGeneration < existing.Generation || !e.hasOwnRevision():
 		h.Waitf(ReasonHandBack, "the StatefulSet %s has yet to name its revision", to.Name)
 	case len(e.pods) > 0:
-		for _, pod := range e.pods[:min(len(e.pods), limits.CreatesPerPass)] {
+		for _, pod := range forOnePass(e.pods) {
 			found := arrival{differs: e.differences(pod)}
 			add(pod, e.releasedPod(pod, len(found.differs) == 0), pick(len(found.differs) == 0, "releases a pod that is up to date", "releases a pod that "+found.describe()))
 		}
 	case !e.counted():
 		h.Waitf(ReasonHandBack, "the StatefulSet %s has yet to take over and count all %d pods", to.Name, len(e.released))
-	case metav1.HasAnnotation(existing.ObjectMeta, handingBackAnnotation):
+	case len(e.revisions) > 0:
+		for _, r := range forOnePass(e.revisions) {
+			h.Add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: r, Reason: ReasonHandBack, Message: "no pod is the set's any more", Batch: "hand back"})
+		}
+	case metav1.HasAnnotation(existing.ObjectMeta, handingBackKey):
 		whole := existing.DeepCopy()
 		whole.Spec.UpdateStrategy, whole.Spec.PersistentVolumeClaimRetentionPolicy = to.Spec.UpdateStrategy, to.Spec.PersistentVolumeClaimRetentionPolicy
-		delete(whole.Annotations, handingBackAnnotation)
+		delete(whole.Annotations, handingBackKey)
 		add(existing, whole, "gets its update strategy and retention policy")
 	default:
 		h.Done = true
@@ -166,13 +187,15 @@ func (s *scope) planHandover(seen *Observed, to, existing *appsv1.StatefulSet) (
 	return h, nil
 }
 
+func forOnePass[T any](list []T) []T { return list[:min(len(list), limits.CreatesPerPass)] }
+
 // harmless returns the StatefulSet as it is while pods pass to it. It would restart
 // an orphan that it finds before that has its revision.
 func harmless(to *appsv1.StatefulSet) *appsv1.StatefulSet {
 	first := to.DeepCopy()
 	first.Spec.UpdateStrategy = appsv1.StatefulSetUpdateStrategy{Type: appsv1.OnDeleteStatefulSetStrategyType}
 	first.Spec.PersistentVolumeClaimRetentionPolicy = nil
-	child.Annotate(first, handingBackAnnotation, "true")
+	child.Annotate(first, handingBackKey, "true")
 	return first
 }
 

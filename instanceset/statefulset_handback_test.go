@@ -85,6 +85,7 @@ func TestHandBackRestartsNothing(t *testing.T) {
 			require.Equal(t, to.Spec.UpdateStrategy, sts.Spec.UpdateStrategy)
 			require.Equal(t, to.Spec.PersistentVolumeClaimRetentionPolicy, sts.Spec.PersistentVolumeClaimRetentionPolicy)
 			require.Empty(t, sts.Annotations)
+			require.Len(t, s.observed().Revisions, 1, "only the StatefulSet's is left")
 
 			s.editStatefulSet(stsImage("db:2"))
 			require.Equal(t, 3, strings.Count(s.images(), "db:2"))
@@ -146,7 +147,8 @@ func TestHandBackWaitsUntilTheStatefulSetCountsItsPods(t *testing.T) {
 		require.Positive(t, result.RequeueAfter)
 		return result
 	}
-	call()
+	require.Contains(t, call().String(), "hides it from the StatefulSet")
+	require.Contains(t, call().String(), "create StatefulSet")
 	require.Contains(t, call().String(), "has yet to name its revision")
 	s.advance(time.Second)
 	require.Len(t, call().Steps, 3)
@@ -237,4 +239,24 @@ func TestHandBackLeavesOthersAlone(t *testing.T) {
 	s.handBack(s.set(), s.heir(func(s *appsv1.StatefulSetSpec) { s.Selector = ptr.To(*newStatefulSet().Spec.Selector) }))
 	require.Equal(t, pod, s.pod("db-a-0"))
 	require.Equal(t, pvc, s.claim("data-db-a-0"))
+}
+
+func TestSyncGoesOnIfTheServerRefusesTheStatefulSet(t *testing.T) {
+	s := running(t, storage("1Gi"))
+	s.settle(canary("1"), image("db:2"))
+	s.AddWebhook(func(obj, _ reconcilekit.Object) error {
+		if _, ok := obj.(*appsv1.StatefulSet); ok {
+			return errors.New("no StatefulSets here")
+		}
+		return nil
+	})
+	before := s.identities()
+	_, err := instanceset.HandBack(t.Context(), s.Cluster, s.set(), s.heir(), s.opts)
+	require.ErrorContains(t, err, "no StatefulSets here")
+
+	s.settle()
+	require.Equal(t, before, s.identities())
+	s.drain("db-0")
+	s.settle()
+	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:2")
 }
