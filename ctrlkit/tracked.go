@@ -82,7 +82,7 @@ func (d draft) leftOut(found findings, before []metav1.Condition) string {
 	for _, p := range d.planners {
 		if !slices.ContainsFunc(found.syncs, func(s synced) bool { return s.at == p.conditions }) {
 			return "the operator made no Sync for " + strings.Join(append([]string{"status"}, p.path...), ".") +
-				": to turn it off, sync it with zero replicas or no pools"
+				": to turn it off, sync it with zero replicas, no pools or no objects"
 		}
 	}
 	for _, p := range slices.Sorted(maps.Keys(trackedIn(before))) {

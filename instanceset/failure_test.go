@@ -1,6 +1,7 @@
 package instanceset_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -39,6 +40,26 @@ func TestTheDeadlineStallsAndAFixClearsIt(t *testing.T) {
 			s.requireCondition("Stalled", "absent", "")
 			s.requireCondition("Ready", "True", "")
 		})
+	}
+}
+
+func TestUpdatingAnOldPodStallsNothing(t *testing.T) {
+	for name, start := range map[string]func(*testing.T, ...tweak) *story{"plain": running, "gated": gated, "resized": resizable} {
+		for _, way := range []tweak{inPlace, recreating} {
+			t.Run(name, func(t *testing.T) {
+				s := start(t, way, rollingBack)
+				s.advance(time.Hour)
+				if s.edit(image("db:2")); name == "resized" {
+					s.edit(image("db:1"), sized("1", "2Gi"))
+				}
+				require.NoError(t, s.Settle(t.Context(), func(ctx context.Context) (time.Duration, error) {
+					s.pass() // a second one comes before the kubelet has moved
+					defer s.requireCondition("Stalled", "absent", "")
+					return s.reconcile(ctx)
+				}))
+				s.requireCondition("Ready", "True", "")
+			})
+		}
 	}
 }
 

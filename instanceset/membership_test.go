@@ -211,6 +211,18 @@ func TestAMemberThatLeftJustBeforeTheEditWasTakenBackJoinsAgain(t *testing.T) {
 	r.requireLog("Leave db-2, delete db-2, delete data-db-2, Prepare db-2, create db-2, Join db-2")
 }
 
+func TestAMemberThatLeftAndCameBackInSilenceJoinsAgain(t *testing.T) {
+	r := runningRaft(t, replicas(4))
+	r.reuses = true
+	r.settle(replicas(3))
+	r.mute = true
+	r.settle(replicas(4))
+	r.mute = false
+	r.settle()
+	r.requireLog("Leave db-3, delete db-3, create db-3, Prepare db-3, Join db-3")
+	r.requireCondition("Ready", "True", "")
+}
+
 func TestGrowingWaitsForAMemberThatIsDown(t *testing.T) {
 	r := runningRaft(t)
 	r.stumble(called("db-1"))

@@ -15,7 +15,9 @@ import (
 // It is given the instances that cannot simply get their pod back.
 func proposeJoins(p *policy, inv *inventory, create func(*member) bool) (intents []intent, waiting notes) {
 	ms := inv.roster
-	underWay := filter(inv.wanted, func(m *member) bool { return m.outside && (m.state == MemberPrepared || m.pod != nil) && !m.hasLeft() })
+	underWay := filter(inv.wanted, func(m *member) bool {
+		return m.outside && (m.state == MemberPrepared || m.pod != nil) && !inv.goesAfterLeaving(p, m)
+	})
 	room := 1
 	if p.parallel && !p.hasQuorum() {
 		room = p.concurrency
@@ -25,7 +27,7 @@ func proposeJoins(p *policy, inv *inventory, create func(*member) bool) (intents
 		switch {
 		case m.pod != nil && !m.outside, m.foreignPod != nil, m.pod == nil && inv.comesBack(p, m), inv.awaitsWipe(p, m):
 		case m.pod != nil:
-			if m.live() && (m.Ready || podupdate.Runs(m.pod)) && !m.hasLeft() && !m.ended() {
+			if m.live() && (m.Ready || podupdate.Runs(m.pod)) && !inv.goesAfterLeaving(p, m) && !m.ended() {
 				intents = append(intents, inv.enrol(m, grow)...)
 			}
 		case !ms.known:

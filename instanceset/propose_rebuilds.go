@@ -16,7 +16,7 @@ func proposeRebuilds(p *policy, inv *inventory) (intents []intent) {
 	for _, m := range updateOrder(p, filter(inv.wanted, func(m *member) bool { return (m.rebuild || m.hasLeft()) && !p.stop })) {
 		in := intent{member: m, action: deletePod, reason: ReasonRebuild, cause: gate.Rebuild, obstacle: inv.cannotAsk(p, m)}
 		switch wipes := inv.wipes(p, m); {
-		case m.live() && m.hasLeft() && (wipes || m.pod.Annotations[leftAnnotation] != ""):
+		case m.live() && inv.goesAfterLeaving(p, m):
 			in.cause = gate.Left
 		case m.live() && m.rebuild:
 			in.obstacle = cmp.Or(in.obstacle, inv.refusal(m, m.current))
@@ -30,6 +30,12 @@ func proposeRebuilds(p *policy, inv *inventory) (intents []intent) {
 		intents = append(intents, in)
 	}
 	return intents
+}
+
+// goesAfterLeaving reports whether an instance that has left has a pod with which it cannot
+// join again: the one that was removed, or one on PVCs that are to be replaced.
+func (inv *inventory) goesAfterLeaving(p *policy, m *member) bool {
+	return m.hasLeft() && m.pod != nil && (!m.live() || m.pod.Annotations[leftAnnotation] != "" || inv.wipes(p, m))
 }
 
 // wipes reports whether the PVCs that a wanted instance has are to be replaced.

@@ -22,7 +22,7 @@ const (
 // proposeReplacements deletes the pods that can never be ready again.
 func proposeReplacements(p *policy, inv *inventory, t targets) (intents []intent) {
 	for _, m := range inv.wanted {
-		if m.live() && !p.stop && (m.ended() || inv.stuckBehindGate(m) || inv.bootsInVain(m)) {
+		if m.live() && !p.stop && (m.ended() || inv.stuckBehindGate(m) || inv.bootsInVain(p, m)) {
 			in := replacement(inv, m)
 			// There is no reason to put off a pod that will be different.
 			if in.obstacle.recheck > 0 && m.outdated() && t.of[m.index].admitted && t.evidence.safeToLeave(m) {
@@ -41,8 +41,8 @@ func (inv *inventory) stuckBehindGate(m *member) bool {
 
 // bootsInVain finds a pod that crashes before it has joined, and whose [Options.FirstBoot]
 // variables are out of date. etcd, for one, starts only with the exact list of members.
-func (inv *inventory) bootsInVain(m *member) bool {
-	if !m.outside || m.Ready || m.hasLeft() || !podupdate.Crashed(m.pod) {
+func (inv *inventory) bootsInVain(p *policy, m *member) bool {
+	if !m.outside || m.Ready || inv.goesAfterLeaving(p, m) || !podupdate.Crashed(m.pod) {
 		return false
 	}
 	var have []corev1.EnvVar

@@ -25,6 +25,8 @@ type raft struct {
 	disks map[string]types.UID
 	spent map[types.UID]bool
 	skip  []instanceset.ActionKind
+	// reuses lets a member that has left join again with its data.
+	reuses bool
 	// mute has it give no answer, and refuse has it fail an action.
 	mute   bool
 	refuse func(instanceset.Action) bool
@@ -63,7 +65,7 @@ func (r *raft) voters() (all, up int) {
 }
 
 func (r *raft) membership() *instanceset.Membership {
-	m := &instanceset.Membership{Skip: r.skip, FreshVolumes: true}
+	m := &instanceset.Membership{Skip: r.skip, FreshVolumes: !r.reuses}
 	// Only a leader knows, and there is none without a quorum.
 	if all, up := r.voters(); !r.mute && 2*up > all {
 		m.Members = maps.Clone(r.members)
@@ -93,7 +95,7 @@ func (r *raft) do(a instanceset.Action) {
 		r.leader = a.To
 	case instanceset.Leave:
 		require.NotEqual(r.t, r.leader, a.Instance, "the leader is removed")
-		r.spent[r.disks[a.Instance]] = true
+		r.spent[r.disks[a.Instance]] = !r.reuses
 		delete(r.members, a.Instance)
 		delete(r.disks, a.Instance)
 	}
@@ -131,7 +133,7 @@ func (r *raft) boot(pod *corev1.Pod) {
 	if r.disks[pod.Name] = pvc.UID; strings.HasPrefix(env[len(env)-1].Value, "true") {
 		require.Empty(r.t, r.members, "%s founds a second cluster", pod.Name)
 		r.members[pod.Name] = instanceset.MemberJoined
-	} else if !slices.Contains(r.skip, instanceset.Prepare) {
+	} else if !slices.Contains(r.skip, instanceset.Prepare) && !r.mute {
 		require.Equal(r.t, instanceset.MemberPrepared, r.members[pod.Name], "%s starts unannounced", pod.Name)
 	}
 }

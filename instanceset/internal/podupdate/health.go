@@ -100,7 +100,11 @@ func NeverReady(pod *corev1.Pod) bool {
 
 // DownSince returns when a pod that is not ready last was, or else was restarted.
 func DownSince(pod *corev1.Pod) time.Time {
-	if since, _ := ReadySince(pod); since.After(RestartedAt(pod)) {
+	since, ready := ReadySince(pod)
+	if g := GateOf(pod); ready && !g.Open && g.condition.LastTransitionTime.After(since) {
+		since = g.condition.LastTransitionTime.Time // the kubelet has yet to notice
+	}
+	if since.After(RestartedAt(pod)) {
 		return since
 	}
 	return RestartedAt(pod)
