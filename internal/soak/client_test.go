@@ -97,7 +97,9 @@ func (c *client) Update(ctx context.Context, obj reconcilekit.Object) error {
 }
 
 func (c *client) Patch(ctx context.Context, obj reconcilekit.Object, kind types.PatchType, patch []byte) error {
-	c.w.check(survivesLag, bytes.Contains(patch, []byte(`"resourceVersion"`)), "a patch of %s has no precondition", obj.GetName())
+	// The note that a resize was refused holds for any version of the same pod.
+	noted := bytes.Contains(patch, []byte(resizingKey)) && bytes.Contains(patch, []byte(`"uid"`))
+	c.w.check(survivesLag, noted || bytes.Contains(patch, []byte(`"resourceVersion"`)), "a patch of %s has no precondition", obj.GetName())
 	err := c.to.Patch(ctx, obj, kind, patch)
 	c.w.pass.repairFailed = c.w.pass.repairFailed || err != nil && obj.GetName() == crdName
 	return err

@@ -18,9 +18,9 @@ import (
 
 // A trouble passes by itself, so a quiet cluster has none.
 type trouble struct {
-	kind  troubleKind
-	pods  []types.UID
-	until time.Time
+	kind         troubleKind
+	pods         []types.UID
+	since, until time.Time
 	// made counts the pods created meanwhile, by name and revision.
 	made map[string]int
 }
@@ -72,7 +72,7 @@ func (d database) drain(r *rand.Rand) act {
 func befall(r *rand.Rand, kind troubleKind, n int, lasts time.Duration) act {
 	pick := r.IntN(60)
 	return act{name: fmt.Sprintf("for %v, up to %d pods %s (pick %d)", lasts, n, kind, pick), harmless: true, contested: true, do: func(w *world) error {
-		w.trouble = trouble{kind: kind, until: w.Clock().Now().Add(lasts), made: map[string]int{}}
+		w.trouble = trouble{kind: kind, since: w.Clock().Now(), until: w.Clock().Now().Add(lasts), made: map[string]int{}}
 		all := slices.DeleteFunc(pods(w), func(pod reconcilekit.Object) bool { return isForeign(pod) })
 		for i := range min(n, len(all)) {
 			pod := all[(pick+i)%len(all)]
@@ -88,13 +88,14 @@ func befall(r *rand.Rand, kind troubleKind, n int, lasts time.Duration) act {
 
 func (w *world) troubleLeft() time.Duration { return max(0, w.trouble.until.Sub(w.Clock().Now())) }
 
+func (w *world) suffers(kind troubleKind, pod *corev1.Pod) bool {
+	return w.trouble.kind == kind && w.troubleLeft() > 0 && (kind == noRoom && !isForeign(pod) || slices.Contains(w.trouble.pods, pod.UID))
+}
+
 func (w *world) allowTroubles() {
-	suffers := func(kind troubleKind, pod *corev1.Pod) bool {
-		return w.trouble.kind == kind && w.troubleLeft() > 0 && (kind == noRoom && !isForeign(pod) || slices.Contains(w.trouble.pods, pod.UID))
-	}
-	w.NeverReady(func(pod *corev1.Pod) bool { return hasBadImage(pod) || suffers(unready, pod) })
-	w.LoseNode(func(pod *corev1.Pod) bool { return suffers(lostNode, pod) })
-	w.FailAtOnce(func(pod *corev1.Pod) bool { return suffers(noRoom, pod) })
+	w.NeverReady(func(pod *corev1.Pod) bool { return hasBadImage(pod) || w.suffers(unready, pod) })
+	w.LoseNode(func(pod *corev1.Pod) bool { return w.suffers(lostNode, pod) })
+	w.FailAtOnce(func(pod *corev1.Pod) bool { return w.suffers(noRoom, pod) })
 	w.AddStandIn("trouble", func(context.Context, *reconciletest.Client) (time.Duration, error) { return w.troubleLeft(), nil })
 }
 

@@ -55,6 +55,8 @@ type traits struct {
 	frozen bool
 	// adopts says that children outlive an owner that orphans them, and join the next.
 	adopts bool
+	// outlivesOwner says that the owner is only ever deleted so.
+	outlivesOwner bool
 	// inherits says that the next owner takes whatever children it finds, in a
 	// race with the garbage collector.
 	inherits bool
@@ -163,7 +165,7 @@ func (p *plot) editTo(s spec) act {
 
 func deleteOwner(r *rand.Rand, t traits) act {
 	policy := oneOf(r, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground)
-	if t.adopts && chance(r, 2) {
+	if t.outlivesOwner || t.adopts && chance(r, 2) {
 		policy = metav1.DeletePropagationOrphan
 	}
 	return act{name: "delete the owner, " + string(policy), contested: t.inherits, do: func(w *world) error {

@@ -140,6 +140,9 @@ func (w *world) comparable(obj *unstructured.Unstructured) bool {
 		return false
 	}
 	w.plot.tally.checks[remembersNothing]++
+	if _, ok := w.spec().(ensemble); ok {
+		return w.raft.essence(obj)
+	}
 	if obj.GetName() == ownerName && (w.spec().traits().invalid || !w.plot.publishes && obj.GetKind() != definitionKind) {
 		// Beside an error the last status stands, or none if it was lost.
 		unstructured.RemoveNestedField(obj.Object, "status")
@@ -173,6 +176,9 @@ func (w *world) compareWithCreating() {
 // withoutThePast drops what rightly tells of earlier specs and of third parties.
 // The models check these themselves.
 func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
+	if _, ok := w.spec().(ensemble); ok {
+		return w.raft.essence(obj)
+	}
 	switch obj.GetKind() {
 	case "PersistentVolumeClaim", "GraphRevision":
 		return false

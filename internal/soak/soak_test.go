@@ -40,6 +40,7 @@ type subject struct {
 var subjects = []subject{
 	{"instanceset", firstDatabase, 3},
 	{"quorum", firstQuorum, 3},
+	{"members", firstEnsemble, 3},
 	{"adapter", firstFleet(listedPools), 2},
 	{"workload", firstFleet(selectedPools), 1},
 	{"v1beta1", firstFleet(tweakedPools), 1},
@@ -191,7 +192,7 @@ func (r *run) summarize() {
 		r.t.Logf("%-11s %v", s.name, played)
 		for p, n := range played.checks {
 			// A promise that nothing put to the test has not been kept.
-			if n == 0 && r.failed == 0 && (promise(p) != keepsQuorum || s.name == "instanceset" || s.name == "quorum") {
+			if n == 0 && r.failed == 0 && (promise(p) != keepsQuorum || s.name == "instanceset" || s.name == "quorum" || s.name == "members") {
 				r.t.Errorf("%s: no history tested %v", s.name, promise(p))
 			}
 		}

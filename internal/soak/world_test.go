@@ -58,6 +58,7 @@ type world struct {
 	statusDoomed bool
 
 	pass pass
+	raft raft
 	databaseNotes
 	fleetNotes
 	definitionNotes
