@@ -7,6 +7,7 @@ import (
 	"maps"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilekit/reconcilekit/reconciletest"
@@ -221,10 +222,11 @@ func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
 
 const departedKey = "reconcilekit.io/departed"
 
-// onlyRemembers finds a revision that is kept for instances that have left.
+// onlyRemembers finds a set's revision that is kept as history, or for instances that have left.
 func onlyRemembers(revision *unstructured.Unstructured) bool {
-	notes := revision.GetAnnotations()
-	return notes[departedKey] != "" && notes["reconcilekit.io/instances"] == ""
+	notes, owner := revision.GetAnnotations(), metav1.GetControllerOf(revision)
+	inUse := notes["reconcilekit.io/instances"]+notes["reconcilekit.io/planned"]+notes["reconcilekit.io/leaving"]+notes["reconcilekit.io/arriving"] != ""
+	return owner != nil && owner.Kind == "InstanceSet" && !inUse
 }
 
 func withoutUIDs(obj *unstructured.Unstructured) {
