@@ -7,9 +7,11 @@ import (
 	"reflect"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 	"github.com/reconcilekit/reconcilekit/internal/child"
@@ -42,6 +44,10 @@ func (s *scope) contentOf(w *wanted) (map[string]any, error) {
 		foldStringData(content)
 	}
 	given := &unstructured.Unstructured{Object: content}
+	if w.id.kind == (schema.GroupKind{Group: appsv1.GroupName, Kind: "Deployment"}) {
+		// Exported manifests have it. The Deployment controller would put its own value back without end.
+		unstructured.RemoveNestedField(content, "metadata", "annotations", "deployment.kubernetes.io/revision")
+	}
 	metadata := s.metadataOf(given, w.referenced)
 	maps.DeleteFunc(content, func(name string, _ any) bool { return name == "apiVersion" || name == "kind" || name == "status" })
 	content["metadata"] = metadata

@@ -13,7 +13,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
-var errStale = errors.New("the owner changed since it was read")
+var errStale = errors.New("the owner, or what its list was built from, changed since it was read")
 
 // grounded is a decision, and the view that it was made from.
 type grounded struct {
@@ -41,7 +41,7 @@ func (s *scope) observeAndDecide(ctx context.Context, cache, live reconcilekit.R
 			return grounded{}, nil, err
 		}
 		switch stored := s.recordOf(current); {
-		case found == nil && stored.isLost(d.seen.inventory):
+		case found == nil && s.isLost(current, d.seen.inventory):
 			if found, err = s.rediscover(ctx, live, d.seen.inventory); err != nil {
 				return grounded{}, nil, err
 			}
@@ -49,18 +49,33 @@ func (s *scope) observeAndDecide(ctx context.Context, cache, live reconcilekit.R
 			if current.GetResourceVersion() != owner.GetResourceVersion() && slices.Contains(d.writes, nil) {
 				d.decision = s.decide(list, d.seen, current)
 			}
-			return d, current, nil
+			return d, current, s.confirmPruning(ctx, d.decision)
 		}
 		owner = current
 	}
 	return grounded{}, nil, errStale
 }
 
+// confirmPruning asks the caller, if it wants to be asked.
+func (s *scope) confirmPruning(ctx context.Context, d decision) error {
+	prunes := slices.ContainsFunc(d.writes, func(w *write) bool { return w != nil && w.wanted == nil })
+	if !prunes || s.opts.ConfirmPruning == nil || s.terminating() {
+		return nil
+	}
+	switch confirmed, err := s.opts.ConfirmPruning(ctx); {
+	case err != nil:
+		return fmt.Errorf("confirming what to prune: %w", err)
+	case !confirmed:
+		return errStale
+	}
+	return nil
+}
+
 // latestRecorded returns the owner whose record the pass starts from. With no record and
 // nothing wanted, no write would lead to a second look at a copy that is too old to have one.
 func (s *scope) latestRecorded(ctx context.Context, cache reconcilekit.Reader, list []*wanted) (metav1.Object, error) {
 	given := s.owner.Object
-	if len(list) > 0 || s.terminating() || given.GetAnnotations()[Finalizer(s.opts)] != "" {
+	if len(list) > 0 || s.terminating() || given.GetAnnotations()[recordAnnotation(s.opts)] != "" {
 		return given, nil
 	}
 	current := child.EmptyLike(given)

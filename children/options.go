@@ -1,6 +1,7 @@
 package children
 
 import (
+	"context"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -32,6 +33,22 @@ type Options struct {
 	// only if someone replaces the owner, annotations and all: Sync then finds the kinds in
 	// use again through the children that are still wanted, and there may be none.
 	Kinds []reconcilekit.Object
+
+	// Partial says that the list lacks children which may still be wanted, such as those
+	// that cannot be built until another is ready. Nothing is pruned.
+	Partial bool
+
+	// ConfirmPruning is for a list that is built from what is in the cluster, its own
+	// children included. If it is set, pruning waits for a pass with no other child to
+	// write, since that write could change the list. Sync then calls it, and prunes only if
+	// it returns true: build the list again from live reads, and report whether that
+	// brings back no child. [Plan] does not call it.
+	ConfirmPruning func(ctx context.Context) (bool, error)
+
+	// Finalizer, if set, is kept on the owner in place of this package's own, whatever the
+	// list holds. Sync then deletes every child of a deleted owner itself, and removes the
+	// finalizer once they are gone. Do not change it once the list has children.
+	Finalizer string
 
 	// Live reads from the API server. Sync reads the owner from it, and each child that it
 	// is about to write. A settled pass does not use it. Nil means the client's own way

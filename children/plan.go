@@ -84,7 +84,8 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		proposed = s.propose(inTurns(list, s.now), seen.inventory, allowance)
 	}
 	gone := unwanted(seen.inventory, index(list))
-	pruned := s.prune(gone, proposed.unfinished || seen.unread != nil, allowance)
+	mayChange := s.opts.Partial || s.opts.ConfirmPruning != nil && len(proposed.writes) > 0
+	pruned := s.prune(gone, proposed.unfinished || seen.unread != nil || mayChange, allowance)
 	final := s.recordFor(list, pruned.remaining)
 	grown := final.with(stored)
 	for _, m := range gone {
@@ -92,7 +93,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 			grown.places.add(m.kind.GroupVersionKind, m.id.key.Namespace) // it may have been found without the record
 		}
 	}
-	if seen.unread != nil {
+	if seen.unread != nil || s.opts.Partial {
 		final = grown
 	}
 	return s.sequence(owner, proposed, pruned, grown, final)

@@ -76,7 +76,8 @@ func (s *scope) prune(gone []*member, unfinished bool, allowance *child.Allowanc
 func (p *pruning) keep(m *member, st state) { p.remaining = append(p.remaining, leftover{m, st}) }
 
 // finalize is prune for an owner that is being deleted. It leaves to the garbage
-// collector what that can do, since the owner's other finalizers may still need it.
+// collector what that can do, since the owner's other finalizers may still need it,
+// unless the caller has asked for a finalizer that waits for everything.
 func (s *scope) finalize(inv inventory, byID map[id]*wanted, allowance *child.Allowance) (p pruning) {
 	if s.orphans(inv) {
 		return p
@@ -86,7 +87,7 @@ func (s *scope) finalize(inv inventory, byID map[id]*wanted, allowance *child.Al
 		controlled := s.owner.Controls(m.object)
 		switch w := byID[m.id]; {
 		case !m.retained() && (w == nil || !w.retain):
-			if !controlled || m.stamp.Wave > 0 || len(doomed) > 0 && doomed[0].stamp.Wave > 0 {
+			if !controlled || s.opts.Finalizer != "" || m.stamp.Wave > 0 || len(doomed) > 0 && doomed[0].stamp.Wave > 0 {
 				doomed = append(doomed, m)
 			}
 		case !controlled || m.terminating():

@@ -20,16 +20,26 @@ type record struct {
 	finalizer bool
 }
 
+// noPlaces is the annotation of a list that is known to have no children.
+const noPlaces = "{}"
+
+// recordAnnotation is the key of a list's places, and by default also its finalizer.
+func recordAnnotation(opts Options) string {
+	if opts.Name == "" {
+		return recordKey
+	}
+	return recordKey + "-" + opts.Name
+}
+
 func (s *scope) recordOf(owner metav1.Object) record {
-	key := Finalizer(s.opts)
 	var byName map[string][]string
-	_ = json.Unmarshal([]byte(owner.GetAnnotations()[key]), &byName) // what cannot be read is lost
-	return record{s.placesOf(byName), slices.Contains(owner.GetFinalizers(), key)}
+	_ = json.Unmarshal([]byte(owner.GetAnnotations()[recordAnnotation(s.opts)]), &byName) // what cannot be read is lost
+	return record{s.placesOf(byName), slices.Contains(owner.GetFinalizers(), Finalizer(s.opts))}
 }
 
 // recordFor returns the record that these children need.
 func (s *scope) recordFor(list []*wanted, remaining []leftover) record {
-	r := record{places: places{}}
+	r := record{places: places{}, finalizer: s.opts.Finalizer != ""}
 	for _, w := range list {
 		r.places.add(w.kind.GroupVersionKind, w.id.key.Namespace)
 		r.finalizer = r.finalizer || !w.retain && (!w.referenced || w.wave > 0)
@@ -56,19 +66,19 @@ func (r record) equal(other record) bool {
 
 // put writes r into an owner's metadata, and shares no memory with what was there.
 func (s *scope) put(r record, owner metav1.Object) {
-	key := Finalizer(s.opts)
+	key, finalizer := recordAnnotation(s.opts), Finalizer(s.opts)
 	text, before := r.places.String(), owner.GetAnnotations()[key]
-	if text == "" && before != "" {
-		text = "{}" // which, unlike no record, is known not to be out of date
+	if text == "" && (before != "" || r.finalizer && !s.terminating()) {
+		text = noPlaces // which, unlike no record, is known not to be out of date
 	}
 	if text != before {
 		owner.SetAnnotations(maps.Clone(owner.GetAnnotations()))
 		child.Annotate(owner, key, text)
 	}
-	if finalizers := slices.Clone(owner.GetFinalizers()); r.finalizer && !slices.Contains(finalizers, key) {
-		owner.SetFinalizers(append(finalizers, key))
-	} else if !r.finalizer && slices.Contains(finalizers, key) {
-		owner.SetFinalizers(slices.DeleteFunc(finalizers, func(name string) bool { return name == key }))
+	if finalizers := slices.Clone(owner.GetFinalizers()); r.finalizer && !slices.Contains(finalizers, finalizer) {
+		owner.SetFinalizers(append(finalizers, finalizer))
+	} else if !r.finalizer && slices.Contains(finalizers, finalizer) {
+		owner.SetFinalizers(slices.DeleteFunc(finalizers, func(name string) bool { return name == finalizer }))
 	}
 }
 
@@ -81,7 +91,7 @@ func (s *scope) recordStep(owner metav1.Object, r record) reconcilekit.Step {
 	from.SetName(owner.GetName())
 	from.SetResourceVersion(owner.GetResourceVersion())
 	from.SetFinalizers(owner.GetFinalizers())
-	from.SetAnnotations(child.Keys(Finalizer(s.opts)).Only(owner.GetAnnotations()))
+	from.SetAnnotations(child.Keys(recordAnnotation(s.opts)).Only(owner.GetAnnotations()))
 	to := from.DeepCopy()
 	s.put(r, to)
 	step := patchStep(kinds.Kind{GroupVersionKind: from.GroupVersionKind()}, from.Object, to.Object)

@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
@@ -29,7 +30,8 @@ func (s *scope) hintOf(list []*wanted) map[string][]string {
 }
 
 // isLost reports whether someone has removed the owner's record, as kubectl replace does.
-func (r record) isLost(seen inventory) bool {
+func (s *scope) isLost(owner metav1.Object, seen inventory) bool {
+	r := s.recordOf(owner)
 	if len(r.places) > 0 {
 		return false
 	}
@@ -38,7 +40,7 @@ func (r record) isLost(seen inventory) bool {
 			return true
 		}
 	}
-	return r.finalizer
+	return r.finalizer && owner.GetAnnotations()[recordAnnotation(s.opts)] != noPlaces
 }
 
 // rediscover returns the places that have children, of those that the known children

@@ -2,6 +2,7 @@ package children
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -36,6 +37,9 @@ func newScope(owner reconcilekit.Object, opts Options, now time.Time) (*scope, e
 	}
 	if opts.Name != "" && (len(opts.Name) > maxNameLength || len(validation.IsDNS1123Label(opts.Name)) > 0) {
 		return nil, invalid(field.Invalid(field.NewPath("options", "name"), opts.Name, "must be a DNS label of at most 40 characters"))
+	}
+	if opts.Finalizer != "" && (!strings.Contains(opts.Finalizer, "/") || len(validation.IsQualifiedName(opts.Finalizer)) > 0) {
+		return nil, invalid(field.Invalid(field.NewPath("options", "finalizer"), opts.Finalizer, "must be a name with a domain, such as example.com/children"))
 	}
 	s := &scope{owner: ref, opts: opts, now: now}
 	s.ownerID = id{schema.FromAPIVersionAndKind(ref.Ref.APIVersion, ref.Ref.Kind).GroupKind(), child.KeyOf(owner)}

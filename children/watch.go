@@ -1,7 +1,9 @@
 package children
 
 import (
+	"cmp"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -23,6 +25,16 @@ const OwnerLabel = "reconcilekit.io/child-of"
 func ChildSelector() labels.Selector {
 	exists, _ := labels.NewRequirement(OwnerLabel, selection.Exists, nil) // a valid key
 	return labels.NewSelector().Add(*exists)
+}
+
+// SelectorOf matches the children of one list of one owner, for a caller that builds its
+// list from them. A copy that someone made of a child matches too, so go by name as well.
+func SelectorOf(owner reconcilekit.Object, opts Options) (labels.Selector, error) {
+	s, err := newScope(owner, opts, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	return s.selector(), nil
 }
 
 // ChildKinds returns an empty object of each kind in want, for a controller to watch.
@@ -60,10 +72,5 @@ func OwnerOf(obj metav1.Object, ownerKind schema.GroupKind) (types.NamespacedNam
 
 // Finalizer returns the finalizer that [Sync] puts on an owner for which the garbage
 // collector is not enough: it has a child in another namespace or in none, or one that
-// comes after another.
-func Finalizer(opts Options) string {
-	if opts.Name == "" {
-		return recordKey
-	}
-	return recordKey + "-" + opts.Name
-}
+// comes after another. [Options.Finalizer] replaces it.
+func Finalizer(opts Options) string { return cmp.Or(opts.Finalizer, recordAnnotation(opts)) }
