@@ -38,6 +38,20 @@ func breakingChanges(from, to *unstructured.Unstructured) field.ErrorList {
 	return c.errs
 }
 
+// withStatusOf returns a copy of crd whose versions have the status schemas that they have in other.
+func withStatusOf(other, crd *unstructured.Unstructured) *unstructured.Unstructured {
+	crd = crd.DeepCopy()
+	for _, version := range objectsAt(nested(crd.Object, "spec"), "versions") {
+		for _, theirs := range objectsAt(nested(other.Object, "spec"), "versions") {
+			fields, status := nested(version, "schema", "openAPIV3Schema", "properties"), nested(theirs, "schema", "openAPIV3Schema", "properties", "status")
+			if version["name"] == theirs["name"] && fields != nil && status != nil {
+				fields["status"] = status
+			}
+		}
+	}
+	return crd
+}
+
 // A comparison collects the breaking changes between two schemas.
 type comparison struct {
 	errs field.ErrorList

@@ -10,19 +10,24 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/clock"
 
 	"github.com/reconcilekit/reconcilekit"
 )
 
 // A Compiler keeps a [Registry] in step with the cluster's GraphRevisions. Run it
 // as a second controller, whose first list of them refills the registry after a
-// restart. It writes nothing to the cluster, and is safe for concurrent use on
-// different names.
+// restart. It is safe for concurrent use on different names.
 type Compiler struct {
+	// Status, if set before the first call, writes each revision's status. That takes the
+	// right to update graphrevisions/status. Without it, nothing is written to the cluster.
+	Status reconcilekit.StatusWriter
+
 	reader   reconcilekit.Reader
 	builder  Builder
 	registry *Registry
 	cfg      RGDConfig
+	clock    clock.PassiveClock
 
 	// keys maps an object's name to its registryKey, which a deleted object can no longer tell.
 	keys sync.Map
@@ -36,7 +41,7 @@ type registryKey struct {
 // NewCompiler returns a compiler that reads revisions from reader, which may be
 // a cache. Give it the builder and the Config that the reconciler has.
 func NewCompiler(reader reconcilekit.Reader, builder Builder, registry *Registry, cfg Config) *Compiler {
-	return &Compiler{reader: reader, builder: builder, registry: registry, cfg: cfg.RGDConfig.withDefaults()}
+	return &Compiler{reader: reader, builder: builder, registry: registry, cfg: cfg.RGDConfig.withDefaults(), clock: cfg.Clock}
 }
 
 // Reconcile compiles the GraphRevision of that name, unless that is done, or
@@ -63,7 +68,11 @@ func (c *Compiler) Reconcile(ctx context.Context, name string) (definition strin
 			"is ignored, since the revision that its spec describes is named "+rev.expectedName()))
 	}
 	c.keys.Store(name, rev.registryKey)
-	return rev.definition, c.compile(ctx, rev)
+	err = c.compile(ctx, rev)
+	if statusErr := c.report(ctx, rev); statusErr != nil {
+		err = errors.Join(err, statusErr)
+	}
+	return rev.definition, err
 }
 
 func (c *Compiler) forget(name string) (definition string) {

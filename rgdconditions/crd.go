@@ -82,7 +82,11 @@ func (p *pass) ensureCRD(ctx context.Context, entry Entry, labels map[string]str
 	if crd.GetDeletionTimestamp() != nil || sameSpec && hasMetadata(crd, wanted) {
 		return crd, nil
 	}
-	if errs := breakingChanges(crd, wanted); !sameSpec && !allowBreaking && len(errs) > 0 {
+	before := crd
+	if crd.GetAnnotations()[acceptedAnnotation] == entry.Hash {
+		before = withStatusOf(wanted, crd) // only the builder has changed, and its controller writes the status anew
+	}
+	if errs := breakingChanges(before, wanted); !sameSpec && !allowBreaking && len(errs) > 0 {
 		return crd, fmt.Errorf("CRD %s would break its instances (to allow that, set the annotation %s to \"true\"): %w",
 			crd.GetName(), AllowBreakingChangesAnnotation, invalid(errs...))
 	}

@@ -14,7 +14,8 @@
 // The package has no expression language and runs no informers. You supply:
 //
 //  1. A [Builder], which compiles a spec into a [Graph].
-//  2. A [DynamicController], which reconciles instances by that graph.
+//  2. A [DynamicController], which reconciles instances by that graph. The
+//     subpackage instances has the whole pass of an instance.
 //  3. A controller that calls [Compiler.Reconcile] for every event of a GraphRevision.
 //  4. A controller that calls [ResourceGraphDefinitionReconciler.Reconcile] for
 //     the events that [DefinitionChanged], [DefinitionsOfRevision] and
@@ -27,7 +28,7 @@
 //	reconciler := rgdconditions.NewResourceGraphDefinitionReconciler(
 //		rgdconditions.APIClient{Client: c, Live: live}, instances, builder, registry, cfg)
 //
-// The examples/operator module has all four on controller-runtime.
+// The examples/operator module has all four, on kro's graph builder and ctrlkit.
 //
 // # A pass
 //
@@ -41,7 +42,8 @@
 // that existing instances might not fit is refused without
 // [AllowBreakingChangesAnnotation]: a version or property removed, a property
 // retyped, one required with no default, or any new or tighter constraint. A
-// pattern, format, CEL rule, oneOf or not that differs counts as tighter.
+// pattern, format, CEL rule, oneOf or not that differs counts as tighter. A new
+// builder may give an unchanged spec another schema for the instances' status.
 //
 // Whatever happens to the latest spec, instances go on following the newest
 // revision that the CRD accepted, after a restart too, and pruning keeps it. A

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -63,6 +64,12 @@ func (c Config) instanceLabels(definition metav1.Object) (map[string]string, err
 		all[key] = c.Labels[key]
 	}
 	return all, nil
+}
+
+// recorderName is cut to fit, since the API server refuses the events of a longer one.
+func recorderName(crd string) string {
+	const suffix = "-controller"
+	return "kro/" + crd[:min(len(crd), validation.LabelValueMaxLength-len(suffix))] + suffix
 }
 
 func selectorFor(definition string) labels.Selector {

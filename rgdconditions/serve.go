@@ -219,7 +219,7 @@ func (p *pass) register(ctx context.Context, entry Entry, crd *unstructured.Unst
 		Labels:          labels,
 		RequeueInterval: p.cfg.InstanceRequeueInterval,
 		RGDConfig:       p.cfg.RGDConfig,
-		RecorderName:    "kro/" + crd.GetName() + "-controller",
+		RecorderName:    recorderName(crd.GetName()),
 	})
 	if err != nil {
 		p.markFailure(ControllerReady, p.mark.ControllerFailedToStart, err)

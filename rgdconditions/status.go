@@ -32,17 +32,21 @@ func statusOf(definition *unstructured.Unstructured) (ResourceGraphDefinitionSta
 
 // setGraphStatus copies the order and the dependencies of the graph being served.
 func (p *pass) setGraphStatus(graph Graph) {
-	status := &p.updated.Status
-	status.TopologicalOrder, status.Resources = slices.Clone(graph.TopologicalOrder()), nil
-	for _, id := range status.TopologicalOrder {
+	p.updated.Status.TopologicalOrder, p.updated.Status.Resources = describe(graph)
+}
+
+func describe(graph Graph) (order []string, resources []ResourceInformation) {
+	order = slices.Clone(graph.TopologicalOrder())
+	for _, id := range order {
 		node := ResourceInformation{ID: id}
 		for _, dependency := range graph.Dependencies(id) {
 			node.Dependencies = append(node.Dependencies, Dependency{ID: dependency})
 		}
 		if len(node.Dependencies) > 0 {
-			status.Resources = append(status.Resources, node)
+			resources = append(resources, node)
 		}
 	}
+	return order, resources
 }
 
 func (p *pass) conclude(err error) {

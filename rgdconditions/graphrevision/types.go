@@ -18,9 +18,11 @@ func AddToScheme(s *runtime.Scheme) error {
 }
 
 // +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
 // +kubebuilder:resource:scope=Cluster,shortName=gr
 // +kubebuilder:printcolumn:name="Definition",type=string,JSONPath=`.spec.snapshot.name`
 // +kubebuilder:printcolumn:name="Revision",type=integer,JSONPath=`.spec.revision`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 
 // A GraphRevision is one numbered spec of a definition, which controls it.
@@ -31,6 +33,9 @@ type GraphRevision struct {
 	// Spec never changes once the revision is issued.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed"
 	Spec Spec `json:"spec"`
+	// Status says whether the snapshot compiles.
+	// +optional
+	Status Status `json:"status,omitzero"`
 }
 
 // +kubebuilder:object:root=true
@@ -61,4 +66,41 @@ type Snapshot struct {
 	Generation int64 `json:"generation"`
 	// Spec is the definition's whole spec, fields that we do not model included.
 	Spec runtime.RawExtension `json:"spec"`
+}
+
+// GraphVerified is the condition that says whether the snapshot builds into a graph. Ready follows it.
+const GraphVerified = "GraphVerified"
+
+// The reasons of [GraphVerified].
+const (
+	// ReasonVerified says that the snapshot builds.
+	ReasonVerified = "Verified"
+	// ReasonInvalidGraph says that it does not.
+	ReasonInvalidGraph = "InvalidGraph"
+)
+
+// Status is what the last attempt to compile the snapshot found.
+type Status struct {
+	// Conditions are Ready and [GraphVerified].
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// TopologicalOrder lists the nodes, each after those that it depends on.
+	TopologicalOrder []string `json:"topologicalOrder,omitempty"`
+	// Resources lists, in that order, the nodes that depend on others.
+	Resources []Resource `json:"resources,omitempty"`
+}
+
+// A Resource is a node and the nodes that it refers to.
+type Resource struct {
+	// ID is the node's, in the snapshot.
+	ID string `json:"id,omitempty"`
+	// Dependencies are the nodes that it refers to.
+	Dependencies []Dependency `json:"dependencies,omitempty"`
+}
+
+// A Dependency names a node that must come first.
+type Dependency struct {
+	// ID is that node's, in the snapshot.
+	ID string `json:"id,omitempty"`
 }
