@@ -1,0 +1,87 @@
+package instances
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/rgdconditions"
+)
+
+// An outcome is what one evaluation of a graph came to.
+type outcome struct {
+	evaluation Evaluation // nil if it could not start
+	want       []children.Child
+	// whole says that every resource is known, and that nothing failed.
+	whole    bool
+	excludes bool
+	fields   map[string]any // of the status
+	waits    []string
+	err      error
+}
+
+func evaluate(ctx context.Context, graph Graph, from source, instance *unstructured.Unstructured, with rgdconditions.Registration) outcome {
+	evaluation, err := graph.Evaluate(instance.DeepCopy())
+	if err != nil {
+		return outcome{err: invalid(field.Invalid(field.NewPath("spec"), field.OmitValueType{}, err.Error()))}
+	}
+	o := outcome{evaluation: evaluation, whole: true}
+	var errs []error
+	for _, n := range (walker{graph, evaluation, from, instance.GetNamespace(), commonLabels(instance, with)}).walk(ctx) {
+		o.want = append(o.want, n.want...)
+		o.whole, o.excludes = o.whole && n.known, o.excludes || n.excluded
+		if errors.Is(n.err, reconcilekit.ErrNotYet) {
+			o.waits = append(o.waits, n.id+": "+n.err.Error())
+		}
+		errs = append(errs, failure(field.NewPath("resources").Key(n.id), n.err))
+	}
+	o.fields, err = evaluation.Status()
+	o.err = errors.Join(append(errs, failure(field.NewPath("status"), err))...)
+	o.whole = o.whole && o.err == nil
+	return o
+}
+
+// failure is nil for a wait. A failed expression is terminal: it fails again until something
+// that it read has changed, which brings a pass of its own.
+func failure(path *field.Path, err error) error {
+	switch {
+	case err == nil, errors.Is(err, reconcilekit.ErrNotYet):
+		return nil
+	case errors.As(err, &readError{}):
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return invalid(field.Invalid(path, field.OmitValueType{}, err.Error()))
+}
+
+// within reports whether the outcome is whole, and wants no object that list lacks.
+func (o outcome) within(list []children.Child) bool {
+	listed := identities(list)
+	return o.whole && !slices.ContainsFunc(o.want, func(c children.Child) bool { return !listed.Has(identityOf(c.Object)) })
+}
+
+func identities(list []children.Child) sets.Set[identity] {
+	all := make(sets.Set[identity], len(list))
+	for _, c := range list {
+		all.Insert(identityOf(c.Object))
+	}
+	return all
+}
+
+// waiting names the first waits, which hold up the others.
+func (o outcome) waiting() string {
+	const most = 3
+	if len(o.waits) > most {
+		return fmt.Sprintf("%s; and %d more", strings.Join(o.waits[:most], "; "), len(o.waits)-most)
+	}
+	return strings.Join(o.waits, "; ")
+}
+
+func invalid(faults ...*field.Error) error { return &reconcilekit.InvalidSpecError{Errs: faults} }
