@@ -9,7 +9,7 @@ HISTORIES      ?= 50000
 
 SHELL       := bash
 .SHELLFLAGS := -euo pipefail -c
-.PHONY: test test-newest cover lint generate api api-check fetch-check e2e e2e-node bench bench-api soak fuzz mutants limits
+.PHONY: test test-newest cover lint generate api api-check fetch-check e2e e2e-kro e2e-node bench bench-api soak fuzz mutants limits
 
 test:
 	go test $(TESTFLAGS) ./...
@@ -50,6 +50,11 @@ fetch-check:
 e2e:
 	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh control-plane)}; \
 		KUBEBUILDER_ASSETS=$$assets go -C $(OPERATOR) test -tags e2e -count=1 -timeout=30m $(TESTFLAGS) ./...
+
+e2e-kro:
+	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh control-plane)}; chainsaw=$${KRO_DATA:+$$(hack/chainsaw.sh)}; \
+		E2E_KRO=1 KUBEBUILDER_ASSETS=$$assets CHAINSAW=$$chainsaw KRO_DATA=$(abspath $(KRO_DATA)) \
+		go -C $(OPERATOR) test -tags e2e -count=1 -timeout=20m -run='^TestKro' $(TESTFLAGS) ./e2e
 
 e2e-node:
 	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tool.sh control-plane)}; node=$$(hack/node.sh "$$assets"); \

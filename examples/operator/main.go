@@ -33,13 +33,16 @@ var (
 	enabled        = flag.String("controllers", "database,pooledapp", "which to run, of database, pooledapp and rgd")
 	namespace      = flag.String("namespace", "", "the one namespace to serve (default all)")
 	lease          = flag.String("lease", "", "`namespace/name` of the Lease by which copies elect a leader (default no election)")
+	deleteCRDs     = flag.Bool("allow-crd-deletion", false, "have rgd delete a deleted definition's CRD, and with it every instance")
 	metricsAddress = flag.String("metrics-bind-address", "0", "where to serve metrics, such as 127.0.0.1:8080; 0 is nowhere")
 )
 
 var setups = map[string]func(ctrl.Manager) error{
 	"database":  controllers.Databases().SetupWithManager,
 	"pooledapp": controllers.PooledApps().SetupWithManager,
-	"rgd":       func(mgr ctrl.Manager) error { return rgd.SetupWithManager(mgr, rgdconditions.Config{}) },
+	"rgd": func(mgr ctrl.Manager) error {
+		return rgd.SetupWithManager(mgr, rgdconditions.Config{AllowCRDDeletion: *deleteCRDs})
+	},
 }
 
 func main() {

@@ -15,7 +15,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const module = "github.com/reconcilekit/reconcilekit"
+const (
+	module = "github.com/reconcilekit/reconcilekit"
+	kro    = "github.com/kubernetes-sigs/kro"
+)
 
 var repo = os.DirFS("../..")
 
@@ -38,7 +41,8 @@ var (
 	allowed     = []string{"k8s.io/api", "k8s.io/apimachinery", "k8s.io/utils", "gopkg.in/evanphx/json-patch.v4"}
 	previewOnly = []string{"golang.org/x/text", "go.yaml.in/yaml/v3", "sigs.k8s.io/json"} // which apimachinery needs anyway
 	testsOnly   = []string{"github.com/stretchr/testify", "github.com/google/go-cmp"}
-	upstreams   = []string{"github.com/apecloud", "github.com/openyurtio", "github.com/kubernetes-sigs/kro", "github.com/kro-run", "open-cluster-management.io"}
+	kroPackages = []string{kro + "/pkg/graph", kro + "/pkg/runtime", kro + "/api/v1alpha1"} // the last for the others' signatures
+	upstreams   = []string{"github.com/apecloud", "github.com/openyurtio", kro, "github.com/kro-run", "open-cluster-management.io"}
 )
 
 // under returns the first of roots that holds pkg, or "".
@@ -68,6 +72,8 @@ func violation(file, imported string) string {
 	case from == "examples/operator/delivery" && imported == "open-cluster-management.io/api/work/v1":
 		return "" // it renders a ManifestWork as a user would
 	case !strings.Contains(host, "."):
+		return ""
+	case from == "examples/operator/rgd" && slices.Contains(kroPackages, imported):
 		return ""
 	case under(from, "examples/operator") != "":
 		if under(imported, upstreams...) != "" && (!inTest || under(imported, "open-cluster-management.io/api") == "") {
@@ -162,6 +168,8 @@ func TestTheRulesRefuse(t *testing.T) {
 		"rollout/a.go":                "unsafe",
 		"placement/a.go":              "k8s.io/apiserver",
 		"examples/operator/a.go":      "open-cluster-management.io/api/cluster/v1beta1",
+		"examples/operator/b.go":      kro + "/pkg/graph",
+		"examples/operator/rgd/a.go":  kro + "/pkg/controller/instance",
 		"examples/operator/a_test.go": "open-cluster-management.io/sdk-go",
 	} {
 		assert.NotEmpty(t, violation(file, imported), "%s imports %s", file, imported)

@@ -11,6 +11,9 @@
 // hack/node.sh built. Its real kubelet is then the only one, and only the tests named
 // TestNode... run. They are skipped otherwise.
 //
+// E2E_KRO, which "make e2e-kro" sets, lets the tests named TestKro... run. Two of them
+// need KRO_DATA, a folder of kro's definitions and tests, and one the program CHAINSAW.
+//
 // No process outlives the tests, but a timeout leaves their logs and etcd's data
 // in a temporary folder named reconcilekit-e2e-*.
 package e2e

@@ -138,9 +138,12 @@ func startControllers() (stop func(), err error) {
 		return nil, err
 	}
 	// Without the node lifecycle controller, Nodes need no heartbeat to stay Ready.
+	enabled := "deployment,replicaset,statefulset,disruption,garbagecollector,namespace,persistentvolume-binder,pvc-protection,pv-protection,resourcequota"
+	if forKro() {
+		enabled += kroControllers
+	}
 	controllers, err := startComponent("kube-controller-manager",
-		"--pvclaimbinder-sync-period=2s", "--flex-volume-plugin-dir="+filepath.Join(scratch, "flex"),
-		"--controllers=deployment,replicaset,statefulset,disruption,garbagecollector,namespace,persistentvolume-binder,pvc-protection,pv-protection,resourcequota")
+		"--pvclaimbinder-sync-period=2s", "--flex-volume-plugin-dir="+filepath.Join(scratch, "flex"), "--controllers="+enabled)
 	if err != nil {
 		return nil, err
 	}

@@ -112,7 +112,7 @@ func rgdRestartIsSilent(s *rgdStory) {
 
 func rgdCycleKeepsServing(s *rgdStory) {
 	s.edit("replace", rgdGreeting, "${deployment.metadata.name}")
-	s.await(s.name, rgdconditions.GraphAccepted, metav1.ConditionFalse, "deployment -> settings -> deployment", status.FailedStatus)
+	s.await(s.name, rgdconditions.GraphAccepted, metav1.ConditionFalse, "cycle", status.FailedStatus)
 	s.expectServing("during-cycle", "four")
 	s.restart(false)
 	s.expectServing("cycle-restart", "four")
@@ -135,8 +135,8 @@ func rgdBreakingEditKeepsServing(s *rgdStory) {
 func rgdInvalidCRDKeepsServing(s *rgdStory) {
 	s.edit("add", "/spec/schema/spec/greeting", `string | default="hello there"`)
 	s.await(s.name, rgdconditions.Ready, metav1.ConditionTrue, "", status.CurrentStatus)
-	s.edit("add", "/spec/schema/spec/size", "integer | default=true")
-	s.await(s.name, rgdconditions.KindReady, metav1.ConditionFalse, "must be of type integer", status.FailedStatus)
+	s.edit("add", "/spec/schema/spec/size", `integer | validation="self >"`) // which only the server compiles
+	s.await(s.name, rgdconditions.KindReady, metav1.ConditionFalse, "compilation failed", status.FailedStatus)
 	s.expectServing("invalid-crd", "breaking 2")
 	s.edit("remove", "/spec/schema/spec/size", "")
 	s.await(s.name, rgdconditions.Ready, metav1.ConditionTrue, "", status.CurrentStatus)
@@ -174,9 +174,8 @@ func rgdBreakingEditCanBeAllowed(s *rgdStory) {
 
 func rgdEditsToChildrenAreUndone(s *rgdStory) {
 	settings := s.configMap("first-settings")
-	for i, edit := range []string{`{"data":{"GREETING":"edited","THEIRS":"kept"}}`, `{"data":{"GREETING":null}}`} {
+	for _, edit := range []string{`{"data":{"GREETING":"edited","THEIRS":"kept"}}`, `{"data":{"GREETING":null}}`} {
 		s.patch(settings, edit)
-		s.patch(s.instance("first"), fmt.Sprintf(`{"metadata":{"annotations":{"poll":"%d"}}}`, i)) // sooner than in an hour
 		s.awaitGreeting("first", "breaking 2")
 	}
 	require.NoError(s.t, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(settings), settings))
@@ -204,7 +203,7 @@ func rgdFormerChildrenAreDeleted(s *rgdStory) {
 	eventually(s.t, func(c *assert.CollectT) {
 		instance := s.instance("first")
 		require.NoError(c, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(instance), instance))
-		assert.Contains(c, fmt.Sprint(instance.Object["status"]), "labels.absent} has no value")
+		assert.Contains(c, fmt.Sprint(instance.Object["status"]), "data pending")
 	})
 	s.awaitGreeting("first", "breaking 2")
 
@@ -215,12 +214,11 @@ func rgdFormerChildrenAreDeleted(s *rgdStory) {
 	s.restart(false)
 	s.awaitGreeting("first-v2", "breaking 2")
 	s.awaitGone(s.configMap("first-settings"))
+	s.awaitGreeting("after-rival-v2", "breaking 2")
 	eventually(s.t, func(c *assert.CollectT) {
 		instance := s.instance("after-rival")
 		require.NoError(c, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(instance), instance))
 		assert.Equal(c, status.CurrentStatus, kstatusOf(c, instance))
-		assert.Contains(c, fmt.Sprint(instance.Object["status"]), "after-rival-v2-settings")
-		assert.NotContains(c, fmt.Sprint(instance.Object["status"]), released.Name)
 	})
 	assert.NoError(s.t, s.c.Get(s.t.Context(), client.ObjectKeyFromObject(released), released), "it is no longer the instance's")
 }

@@ -1,11 +1,16 @@
 package rgd
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,10 +32,23 @@ import (
 // +kubebuilder:rbac:groups=kro.run,resources=resourcegraphdefinitions,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=kro.run,resources=resourcegraphdefinitions/status;resourcegraphdefinitions/finalizers,verbs=update
 // +kubebuilder:rbac:groups=internal.kro.run,resources=graphrevisions,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=internal.kro.run,resources=graphrevisions/status,verbs=update
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get;list;watch;create;patch
 
-// SetupWithManager adds three controllers to mgr: for definitions, for their
-// revisions, and for the instances of the kinds they generate. It adds the types
+// Whoever can write a definition can use these rights, so they cover only kinds in the default
+// group and three kinds of children. config/rbac/rgd/aggregated.yaml takes in what your graphs need.
+//
+// +kubebuilder:rbac:groups=kro.run,resources=*,verbs=get;list;watch;patch;update
+// +kubebuilder:rbac:groups="",resources=configmaps;services,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=apps,resources=deployments,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+// rebuildAfter is the longest wait before a definition that does not build is tried again.
+// The CRD that it needs may have come or changed, and no event tells when its schema is published.
+const rebuildAfter = 30 * time.Second
+
+// SetupWithManager adds controllers to mgr: for definitions, for their
+// revisions, and for the instances of each kind they generate. It adds the types
 // it needs to the manager's Scheme. Instances are served in all namespaces,
 // whatever the manager's cache is limited to.
 func SetupWithManager(mgr ctrl.Manager, cfg rgdconditions.Config) error {
@@ -41,14 +59,16 @@ func SetupWithManager(mgr ctrl.Manager, cfg rgdconditions.Config) error {
 		case <-ctx.Done():
 		}
 	}
-	instances, err := newDynamicController(mgr, wake)
+	instances := &dynamicController{parent: mgr, wake: wake, kinds: map[schema.GroupVersionResource]*servedKind{}}
+	graphs, err := NewBuilder(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
 	}
 	api := rgdconditions.APIClient{Client: bridge.NewClient(mgr.GetClient()), Live: bridge.NewReader(mgr.GetAPIReader())}
 	registry := &rgdconditions.Registry{}
-	compiler := rgdconditions.NewCompiler(api.Live, Builder{}, registry, cfg)
-	reconciler := rgdconditions.NewResourceGraphDefinitionReconciler(api, instances, Builder{}, registry, cfg)
+	compiler := rgdconditions.NewCompiler(api.Live, graphs, registry, cfg)
+	compiler.Status = api.Client
+	reconciler := rgdconditions.NewResourceGraphDefinitionReconciler(api, instances, graphs, registry, cfg)
 
 	if err := errors.Join(rgdconditions.AddToScheme(mgr.GetScheme()), graphrevision.AddToScheme(mgr.GetScheme())); err != nil {
 		return err
@@ -60,6 +80,7 @@ func SetupWithManager(mgr ctrl.Manager, cfg rgdconditions.Config) error {
 // changed for it, since that change is no event in the cluster.
 func watchRevisions(mgr ctrl.Manager, compiler *rgdconditions.Compiler, wake func(context.Context, string)) error {
 	return ctrl.NewControllerManagedBy(mgr).
+		WithOptions(controller.Options{RateLimiter: retries()}).
 		For(&graphrevision.GraphRevision{}).
 		Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 			name, err := compiler.Reconcile(ctx, req.Name)
@@ -76,7 +97,7 @@ func watchDefinitions(mgr ctrl.Manager, r *rgdconditions.ResourceGraphDefinition
 	definition := &metav1.PartialObjectMetadata{}
 	definition.SetGroupVersionKind(rgdconditions.GroupVersion.WithKind("ResourceGraphDefinition"))
 	return ctrl.NewControllerManagedBy(mgr).
-		WithOptions(controller.Options{MaxConcurrentReconciles: r.Config().MaxConcurrentReconciles}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: r.Config().MaxConcurrentReconciles, RateLimiter: retries()}).
 		For(definition, builder.WithPredicates(predicate.Funcs{
 			UpdateFunc: func(e event.UpdateEvent) bool { return rgdconditions.DefinitionChanged(e.ObjectOld, e.ObjectNew) },
 		})).
@@ -90,12 +111,19 @@ func watchDefinitions(mgr ctrl.Manager, r *rgdconditions.ResourceGraphDefinition
 			if result.PruneErr != nil {
 				ctrl.LoggerFrom(ctx).Error(result.PruneErr, "pruning revisions")
 			}
+			if reconcilekit.IsTerminal(err) && meta.IsStatusConditionFalse(result.Status.Conditions, rgdconditions.GraphAccepted) {
+				result.RequeueAfter = min(cmp.Or(result.RequeueAfter, rebuildAfter), rebuildAfter)
+			}
 			if err != nil && (!reconcilekit.IsTerminal(err) || result.RequeueAfter == 0) {
 				return ctrl.Result{}, classified(err)
 			}
 			// A terminal error is in the status, and must not cancel a wait for something else.
 			return ctrl.Result{RequeueAfter: result.RequeueAfter}, nil
 		}))
+}
+
+func retries() workqueue.TypedRateLimiter[ctrl.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](100*time.Millisecond, rebuildAfter)
 }
 
 func ofRevision(_ context.Context, obj client.Object) (requests []ctrl.Request) {

@@ -13,7 +13,9 @@ rules:
   - create
   - delete
   - get
+  - list
   - patch
+  - watch
 - apiGroups:
   - apiextensions.k8s.io
   resources:
@@ -32,7 +34,9 @@ rules:
   - create
   - delete
   - get
+  - list
   - patch
+  - watch
 - apiGroups:
   - events.k8s.io
   resources:
@@ -51,6 +55,12 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - internal.kro.run
+  resources:
+  - graphrevisions/status
+  verbs:
+  - update
 - apiGroups:
   - kro.run
   resources:
