@@ -211,7 +211,10 @@ func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
 	case database:
 		s.withoutThePast(w, obj)
 	case shipment:
-		s.withoutTimes(obj)
+		// By now only an earlier owner's objects can be on a cluster that has left.
+		if s.withoutTimes(obj); obj.GetKind() == workKind.Kind && !strings.Contains(s.chosen, obj.GetNamespace()) {
+			return false
+		}
 	case bundle:
 		s.withoutThePast(obj)
 	}
