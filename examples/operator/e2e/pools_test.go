@@ -271,6 +271,13 @@ func TestPoolsOfTheZoneController(t *testing.T) {
 		require.Len(t, pods.Items, 2)
 		assert.Equal(t, []string{ns + "-" + zone, ns + "-" + zone}, []string{pods.Items[0].Spec.NodeName, pods.Items[1].Spec.NodeName})
 	}
+
+	t.Log("an invalid spec stalls it, and prunes no Service")
+	require.NoError(t, admin.Patch(t.Context(), created[0], client.RawPatch(types.MergePatchType, []byte(`{"spec":{"adopt":{"north":"Not a name"}}}`))))
+	awaitCache(t, created[0], status.FailedStatus, "spec.adopt[north]")
+	var services corev1.ServiceList
+	require.NoError(t, admin.List(t.Context(), &services, client.InNamespace(ns)))
+	assert.Len(t, services.Items, 2)
 }
 
 func rawImagePatch(image string) *runtime.RawExtension {

@@ -40,21 +40,22 @@ func TestUpstreamKindsReadIntoOurTypes(t *testing.T) {
 	t.Parallel()
 	const (
 		yurt, ocm   = ".apps.openyurt.io", ".cluster.open-cluster-management.io"
-		poolsAdd    = "spec.rolloutStrategy spec.spread status.availableReplicas status.rollout status.updatedReplicas "
+		poolsAdd    = "spec.rolloutStrategy spec.spread status.availableReplicas status.observedReplicas status.rollout status.selector status.updatedReplicas "
 		v1alpha1Add = poolsAdd + `spec.workloadTemplate.customTemplate status.readyWorkloads status.totalWorkloads status.updatedWorkloads
 			status.workloadSummary[].message status.workloadSummary[].pool status.workloadSummary[].reason
-			status.workloadSummary[].revision status.workloadSummary[].state status.workloadSummary[].updatedReplicas `
+			status.workloadSummary[].revision status.workloadSummary[].state status.workloadSummary[].updatedReplicas
+			status.workloadSummary[].unschedulableReplicas `
 	)
 	readsIntact[instanceset.InstanceSet](t, upstreamKind{"kubeblocks", "instancesets.workloads.kubeblocks.io", "v1", "status.selector"})
 
 	readsIntact[workload.NodePool](t, upstreamKind{"openyurt-1.4.4", "nodepools" + yurt, "v1beta1", "spec.nodeLabel spec.selector"})
 	readsIntact[workload.NodePool](t, upstreamKind{"openyurt-1.4.4", "nodepools" + yurt, "v1alpha1", "spec.nodeLabel"})
-	readsIntact[workload.YurtAppDaemon](t, upstreamKind{"openyurt-1.4.4", "yurtappdaemons" + yurt, "v1alpha1", v1alpha1Add + "status.readyReplicas status.replicas"})
+	readsIntact[workload.YurtAppDaemon](t, upstreamKind{"openyurt-1.4.4", "yurtappdaemons" + yurt, "v1alpha1", v1alpha1Add + "spec.adopt status.readyReplicas status.replicas"})
 	for _, project := range []string{"openyurt-1.4.4", "openyurt-1.7"} {
-		readsIntact[adapter.YurtAppSet](t, upstreamKind{project, "yurtappsets" + yurt, "v1alpha1", v1alpha1Add + "spec.topology.pools[].labels"})
+		readsIntact[adapter.YurtAppSet](t, upstreamKind{project, "yurtappsets" + yurt, "v1alpha1", v1alpha1Add + "spec.topology.pools[].adopt spec.topology.pools[].labels"})
 	}
 	readsIntact[v1beta1.YurtAppSet](t, upstreamKind{"openyurt-1.7", "yurtappsets" + yurt, "v1beta1",
-		poolsAdd + "spec.workload.workloadTemplate.customTemplate status.readyReplicas status.replicas status.templateType status.workloadSummary"})
+		poolsAdd + "spec.adopt spec.workload.workloadTemplate.customTemplate status.readyReplicas status.replicas status.templateType status.workloadSummary"})
 
 	readsIntact[placement.Placement](t, upstreamKind{"ocm", "placements" + ocm, "v1beta1", ""})
 	readsIntact[placement.PlacementDecision](t, upstreamKind{"ocm", "placementdecisions" + ocm, "v1beta1", ""})

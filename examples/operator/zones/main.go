@@ -19,10 +19,9 @@ func main() {
 }
 
 func reconcile(ctx context.Context, pass *ctrlkit.Pass, app *ZonedApp) error {
-	// The pass reports and retries any error.
-	synced, _ := pass.SyncYurtAppDaemon(ctx, servers(app), zones, &app.Status, workload.Options{})
-	want, err := synced.Children(func(zone pool.Info) []children.Child { return children.Of(service(zone)) })
-	if err == nil {
+	synced, err := pass.SyncYurtAppDaemon(ctx, servers(app), zones, &app.Status, workload.Options{})
+	want, unknown := synced.Children(func(zone pool.Info) []children.Child { return children.Of(service(zone)) })
+	if unknown == nil { // even beside an error in one zone, which the pass reports and retries
 		_, err = pass.SyncChildren(ctx, want, children.Options{})
 	}
 	return err
