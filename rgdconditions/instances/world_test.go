@@ -248,8 +248,8 @@ func (w *world) written(verb reconciletest.Verb, do func()) (names []string) {
 	before := len(w.Writes())
 	do()
 	for _, write := range w.Writes()[before:] {
-		if write.Call.Verb == verb && write.Call.Kind == "ConfigMap" {
-			names = append(names, write.Call.Key.Name)
+		if write.Verb == verb && write.Kind == "ConfigMap" {
+			names = append(names, write.Key.Name)
 		}
 	}
 	return names

@@ -80,7 +80,7 @@ func SetupWithManager(mgr ctrl.Manager, cfg rgdconditions.Config) error {
 // changed for it, since that change is no event in the cluster.
 func watchRevisions(mgr ctrl.Manager, compiler *rgdconditions.Compiler, wake func(context.Context, string)) error {
 	return ctrl.NewControllerManagedBy(mgr).
-		WithOptions(controller.Options{RateLimiter: retries()}).
+		WithOptions(inTurn(1)).
 		For(&graphrevision.GraphRevision{}).
 		Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 			name, err := compiler.Reconcile(ctx, req.Name)
@@ -97,7 +97,7 @@ func watchDefinitions(mgr ctrl.Manager, r *rgdconditions.ResourceGraphDefinition
 	definition := &metav1.PartialObjectMetadata{}
 	definition.SetGroupVersionKind(rgdconditions.GroupVersion.WithKind("ResourceGraphDefinition"))
 	return ctrl.NewControllerManagedBy(mgr).
-		WithOptions(controller.Options{MaxConcurrentReconciles: r.Config().MaxConcurrentReconciles, RateLimiter: retries()}).
+		WithOptions(inTurn(r.Config().MaxConcurrentReconciles)).
 		For(definition, builder.WithPredicates(predicate.Funcs{
 			UpdateFunc: func(e event.UpdateEvent) bool { return rgdconditions.DefinitionChanged(e.ObjectOld, e.ObjectNew) },
 		})).
@@ -122,8 +122,13 @@ func watchDefinitions(mgr ctrl.Manager, r *rgdconditions.ResourceGraphDefinition
 		}))
 }
 
-func retries() workqueue.TypedRateLimiter[ctrl.Request] {
-	return workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](100*time.Millisecond, rebuildAfter)
+// inTurn has no priority queue, which would put what exists at the start behind all other
+// work. No instance is served until its definition has had that first pass.
+func inTurn(workers int) controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: workers, UsePriorityQueue: new(false),
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](100*time.Millisecond, rebuildAfter),
+	}
 }
 
 func ofRevision(_ context.Context, obj client.Object) (requests []ctrl.Request) {
