@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Prints the folder that holds the guest of "make e2e-node", after building it in
-# .cache if need be: a kernel, an initramfs, and a disk with containerd and the kubelet.
-# The argument is the folder that has the kubelet. Needs Debian on amd64. What the
-# guest runs is only unpacked; QEMU and the tools that make disks are installed.
+# .cache if need be: a kernel, an initramfs, a disk with containerd and the kubelet, and
+# releases of etcd. The argument is the folder that has the kubelet. Needs micromamba, and
+# Debian on amd64. What the guest runs is only unpacked; QEMU and the tools that make
+# disks are installed.
 set -euo pipefail
 kubelet=$1/kubelet
 here=$(cd "$(dirname "$0")" && pwd)
@@ -75,6 +76,14 @@ make_disk() {
 	mkfs.ext4 -q -d root out/disk
 }
 
+fetch_etcd() {
+	local version
+	for version in 3.4.7 3.4.9 3.4.16; do
+		micromamba create --yes --quiet --prefix "$PWD/etcd-$version" --override-channels --channel conda-forge "etcd=$version"
+		install -D "etcd-$version/bin/etcd" "out/etcd/$version/etcd"
+	done
+}
+
 install_tools >&2
 built=$(dirname "$here")/.cache/node/$(cat "$0" "$here"/node/* "$kubelet" | sha256sum | cut -c1-12)
 if [ ! -d "$built" ]; then
@@ -87,6 +96,7 @@ if [ ! -d "$built" ]; then
 		unpack_packages
 		make_initramfs
 		make_disk
+		fetch_etcd
 	} >&2
 	mv -T out "$built"
 fi

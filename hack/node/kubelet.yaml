@@ -4,6 +4,9 @@ containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 cgroupDriver: cgroupfs
 makeIPTablesUtilChains: false
 resolvConf: ""
+# The bridge of pods.conflist, where "guest network" answers.
+clusterDNS: [10.88.0.1]
+clusterDomain: cluster.local
 enableServer: false
 healthzPort: 0
 evictionHard:

@@ -26,7 +26,16 @@ func guestImages(guestProgram string) []image {
 	member := func(version string, tags ...string) image {
 		return image{tags: tags, program: guestProgram, args: []string{"serve"}, env: []string{"VERSION=" + version}}
 	}
+	etcd := func(version string) image {
+		return image{
+			tags: []string{"etcd:" + version}, program: filepath.Join(os.Getenv("NODE_ASSETS"), "etcd", version, "etcd"),
+			// These spare the emulated core.
+			env: []string{"ETCD_HEARTBEAT_INTERVAL=1000", "ETCD_ELECTION_TIMEOUT=10000", "ETCD_BACKEND_BATCH_INTERVAL=5s", "ETCD_ENABLE_GRPC_GATEWAY=false",
+				"ETCD_LOGGER=zap", "ETCD_LOG_LEVEL=error", "GOGC=400", "GODEBUG=asyncpreemptoff=1"},
+		}
+	}
 	return []image{
+		etcd("3.4.7"), etcd("3.4.9"), etcd("3.4.16"), {tags: []string{"etcd:bad"}, program: guestProgram, args: []string{"exit"}},
 		{tags: []string{"sandbox:1"}, program: guestProgram, args: []string{"idle"}},
 		member("1", "db:1"), member("2", "db:2"), member("3", "db:3", "db:3.0"), member("bad", "db:bad"),
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -29,7 +30,7 @@ const (
 	guestAPIServer = "10.0.2.100:6443"
 	// kernelOptions spare the emulator. With norandmaps, it need not translate a program
 	// anew each time that it starts, and the TSC is the only clock that is cheap to read.
-	kernelOptions = "console=ttyS0 quiet panic=-1 mitigations=off norandmaps tsc=reliable preempt=none init_on_alloc=0 apparmor=0 audit=0 ipv6.disable=1"
+	kernelOptions = "console=ttyS0 quiet panic=-1 no_timer_check mitigations=off norandmaps tsc=reliable preempt=none init_on_alloc=0 apparmor=0 audit=0 ipv6.disable=1"
 	// nodePatience is patience for an emulated core that all tests share.
 	nodePatience = 10 * time.Minute
 )
@@ -51,6 +52,7 @@ func needRealNode(t *testing.T) {
 type guest struct {
 	*process
 	observations string // the file that the observer prints to
+	proxy        string // the loopback address of an HTTP proxy to the pods, by their DNS names
 }
 
 // bootGuest returns once the guest's Node is Ready.
@@ -64,9 +66,17 @@ func bootGuest() (*guest, error) {
 		return nil, err
 	}
 	built := func(name string) string { return filepath.Join(os.Getenv("NODE_ASSETS"), name) }
-	g := &guest{observations: filepath.Join(scratch, "observations")}
-	// With restrict=on, the forward is the guest's only way out. Always keep it.
-	network := fmt.Sprintf("user,id=n,restrict=on,guestfwd=tcp:%s-cmd:%q nc %s %s", guestAPIServer, built("busybox"), server.Hostname(), server.Port())
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	g := &guest{observations: filepath.Join(scratch, "observations"), proxy: free.Addr().String()}
+	if err := free.Close(); err != nil {
+		return nil, err
+	}
+	// With restrict=on, guestfwd is the guest's only way out. Always keep it.
+	network := fmt.Sprintf("user,id=n,restrict=on,hostfwd=tcp:%s-10.0.2.15:3128,guestfwd=tcp:%s-cmd:%q nc %s %s",
+		g.proxy, guestAPIServer, built("busybox"), server.Hostname(), server.Port())
 	g.process, err = startProcess("qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64", "-m", "3072", "-smp", "1",
 		"-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio", "-serial", "file:"+g.observations,
 		"-kernel", built("vmlinuz"), "-initrd", built("initrd"), "-append", kernelOptions,

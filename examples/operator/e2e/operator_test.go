@@ -92,8 +92,8 @@ func startOperatorWith(t *testing.T, config *rest.Config, args ...string) *proce
 	return startBinary(t, binary, proxyAs(t, config, operatorUser, false), args...)
 }
 
-// startBinary runs an operator against the server at a URL.
-func startBinary(t *testing.T, binary, server string, args ...string) *process {
+// kubeconfigFor returns a file that names the server at a URL.
+func kubeconfigFor(t *testing.T, server string) string {
 	t.Helper()
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, clientcmd.WriteToFile(clientcmdapi.Config{
@@ -101,7 +101,13 @@ func startBinary(t *testing.T, binary, server string, args ...string) *process {
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test"}},
 		CurrentContext: "test",
 	}, kubeconfig))
-	operator, err := startProcess(binary, append(args, "-kubeconfig="+kubeconfig)...)
+	return kubeconfig
+}
+
+// startBinary runs an operator against the server at a URL.
+func startBinary(t *testing.T, binary, server string, args ...string) *process {
+	t.Helper()
+	operator, err := startProcess(binary, append(args, "-kubeconfig="+kubeconfigFor(t, server))...)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		operator.kill()

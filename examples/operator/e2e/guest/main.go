@@ -1,6 +1,7 @@
 // Guest is the one program that the tests run in the guest of "make e2e-node".
 //
 //	guest observe   on the node: prints which members serve
+//	guest network   on the node: resolves the names of pods, and connects the host to them
 //	guest serve     in a container: a member of a make-believe database
 //	guest idle      in a container: waits to be stopped
 //	guest exit      in a container: ends at once
@@ -34,7 +35,7 @@ const (
 
 func main() {
 	if len(os.Args) != 2 {
-		log.Fatal("usage: guest observe|serve|idle|exit")
+		log.Fatal("usage: guest observe|network|serve|idle|exit")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
@@ -42,6 +43,8 @@ func main() {
 	switch os.Args[1] {
 	case "observe":
 		err = observe()
+	case "network":
+		err = network()
 	case "serve":
 		err = serve(ctx)
 	case "idle":
