@@ -99,6 +99,12 @@ func (e ensemble) meddle(r *rand.Rand) act {
 	if e.budgeted {
 		acts = append(acts, startDrain(r, 1, 0), startDrain(r, 1, 0), startDrain(r, 2, 0), startDrain(r, 1, time.Minute))
 	}
+	if e.upkeep {
+		acts = []act{
+			startDrain(r, 1, 0), startDrain(r, 2, 0), befall(r, lostNode, 1, 20*time.Minute),
+			onOne(r, "ask for a rebuild on a pod", pods, request(instanceset.RebuildAnnotationKey)),
+		}
+	}
 	a := oneOf(r, acts...)
 	a.beforeEdit = chance(r, 2)
 	return act{name: a.name, harmless: a.harmless, contested: a.contested, beforeEdit: a.beforeEdit, do: func(w *world) error {

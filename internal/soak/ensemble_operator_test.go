@@ -102,6 +102,8 @@ type podClient struct{ *client }
 
 func (c podClient) EvictPod(ctx context.Context, pod *corev1.Pod) error {
 	c.w.check(survivesLag, pod.UID != "" && pod.ResourceVersion != "", "the eviction of %s lacks a precondition", pod.Name)
+	c.w.raft.ownEviction = true
+	defer func() { c.w.raft.ownEviction = false }()
 	return c.to.EvictPod(ctx, pod)
 }
 

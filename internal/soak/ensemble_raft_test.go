@@ -30,8 +30,8 @@ type raft struct {
 	drains       []*nodeDrain
 	// ledAt is the last pass in which a pod had the leader's role.
 	ledAt time.Time
-	// evicting says that a drain is making its calls.
-	evicting bool
+	// evicting says that a drain is making its calls, and ownEviction that the operator is making one.
+	evicting, ownEviction bool
 
 	// upset says that a voter has had a mishap during this pass, and drained that one was evicted.
 	upset, drained bool

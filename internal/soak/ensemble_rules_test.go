@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -53,7 +54,7 @@ func (w *world) follow(write reconciletest.Write) {
 		w.expect(keepsQuorum, !s.counts() || r.canSpare(s, func(*seat) bool { return false }), "the budget lets a drain cost the quorum by evicting %s", s.name)
 		r.drained = true
 	}
-	if claim := w.claim("data-" + s.name); deleted && claim != nil && !has(claim, instanceset.RebuildAnnotationKey) {
+	if claim := w.claim("data-" + s.name); deleted && (!ours || s.state != "") && claim != nil && !has(claim, instanceset.RebuildAnnotationKey) {
 		r.condemned.Delete(claim.UID) // a request goes with the object that it is on
 	}
 	switch s.pod = after; {
@@ -112,6 +113,9 @@ func (e ensemble) judgeDeletion(w *world, s *seat) {
 		w.expect(keepsQuorum, s.state == "", "%s is removed before it has left", s.name)
 		return
 	}
+	// A drain could come at this moment, whether or not one does in this history.
+	inBudget := e.budgeted && e.replicas >= 3 && s.counts() && hasCondition(s.pod, corev1.PodReady, corev1.ConditionTrue) && !outOfService(s.pod) && !w.doomed(s)
+	w.expect(keepsQuorum, !inBudget || w.raft.ownEviction, "%s is deleted without asking the disruption budget", s.name)
 	was, disk := setupOf(s.pod), w.diskOf(s)
 	asked := has(s.pod, instanceset.RestartAnnotationKey) || w.raft.condemned.Has(disk)
 	// A resize may be given up if the node or the spec has a say against it.
@@ -171,6 +175,7 @@ func waitsFor(plan reconcilekit.Plan, reason string, words ...string) bool {
 // review judges what a Sync returned.
 func (e ensemble) review(w *world, result instanceset.Result, err error) {
 	r, now := &w.raft, w.Clock().Now()
+	w.expect(converges, !apierrors.IsForbidden(err), "a refused resize is left to be retried: %v", err)
 	changes := slices.DeleteFunc(slices.Clone(result.Due), func(a instanceset.Action) bool { return a.Kind == instanceset.Switchover })
 	w.expect(keepsQuorum, len(changes) <= count(!e.stop && e.flaw == ""), "due at once are %v", changes)
 	if len(changes) > 0 {
@@ -190,7 +195,7 @@ func (e ensemble) review(w *world, result instanceset.Result, err error) {
 		r.ledAt = now
 	}
 	for _, s := range r.seats {
-		silent := s.live() && w.suffers(lostNode, s.pod) && !outOfService(s.pod) && hasCondition(s.pod, corev1.ContainersReady, corev1.ConditionTrue)
+		silent := s.pod != nil && w.suffers(lostNode, s.pod) && !outOfService(s.pod) && hasCondition(s.pod, corev1.ContainersReady, corev1.ConditionTrue)
 		if silent && s.wasReady && controlledBy(s.pod, w.pass.owner) && now.Sub(w.trouble.since) > 2*time.Minute {
 			w.expect(saysWhy, waitsFor(result.Plan, instanceset.ReasonNodeLost, s.name, s.pod.Spec.NodeName, corev1.TaintNodeOutOfService), "nothing says that %s has lost its node: %v", s.name, result.Waits)
 		}

@@ -34,6 +34,8 @@ type ensemble struct {
 
 // A habitat is what stays the same throughout a plot.
 type habitat struct {
+	// upkeep leaves out all but resizes, rebuilds, drains and lost nodes, so that those come thick.
+	upkeep bool
 	// adopted is the image of the StatefulSet that runs the members at first, if one does.
 	adopted string
 	// gated, budgeted and resizer give Options.PodStatus, Evictor and Resizer.
@@ -73,8 +75,22 @@ func firstEnsemble(r *rand.Rand) spec {
 	return e
 }
 
+func firstUpkeep(r *rand.Rand) spec {
+	e := firstEnsemble(r).(ensemble)
+	e.upkeep, e.resizer, e.budgeted, e.reusesData, e.replicas = true, true, true, chance(r, 2), 3
+	return e
+}
+
 func (e ensemble) edit(r *rand.Rand) spec {
-	e.flaw, e.stop = "", chance(r, 25)
+	if e.flaw = ""; e.upkeep {
+		if chance(r, 2) {
+			e.cpu = another(r, e.cpu, 1, 2, 3)
+		} else {
+			e.memory = another(r, e.memory, 1, 2, 3)
+		}
+		return e
+	}
+	e.stop = chance(r, 25)
 	for range 1 + count(chance(r, 3)) {
 		switch n := r.IntN(16); {
 		case n < 3:

@@ -106,7 +106,7 @@ func (w *world) race(call reconciletest.Call) {
 	if len(w.due) == 0 || isOwnStatus(call) {
 		return
 	}
-	if w.writes++; w.writes >= w.due[0].wait || call.Verb == reconciletest.Delete {
+	if w.writes++; w.writes >= w.due[0].wait || call.Verb == reconciletest.Delete || call.Verb == reconciletest.EvictPod {
 		w.target = call
 		w.takeDue()
 		w.target = reconciletest.Call{}

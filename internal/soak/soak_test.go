@@ -40,7 +40,8 @@ type subject struct {
 var subjects = []subject{
 	{"instanceset", firstDatabase, 3},
 	{"quorum", firstQuorum, 3},
-	{"members", firstEnsemble, 3},
+	{"members", firstEnsemble, 2},
+	{"upkeep", firstUpkeep, 1},
 	{"adapter", firstFleet(listedPools), 2},
 	{"workload", firstFleet(selectedPools), 1},
 	{"v1beta1", firstFleet(tweakedPools), 1},
@@ -110,6 +111,10 @@ func TestRarePlots(t *testing.T) {
 		"a pool is updated after someone restarted it":                       "adapter/17",
 		"a held member that is scaled in loses its pod in a stopped set":     "quorum/194",
 		"a canary that is pinned to an image holds the others back":          "adapter/61",
+		"two members are wanted again, and one has a spent volume":           "members/57",
+		"a member that is older than the deadline is rebuilt":                "members/73",
+		"the gate closes on a pod that is older than the deadline":           "members/154",
+		"a member that left is wanted back while there is no quorum":         "members/172",
 		"a drained pod must overtake one that has a bad image":               "instanceset/1872",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
@@ -192,7 +197,7 @@ func (r *run) summarize() {
 		r.t.Logf("%-11s %v", s.name, played)
 		for p, n := range played.checks {
 			// A promise that nothing put to the test has not been kept.
-			if n == 0 && r.failed == 0 && (promise(p) != keepsQuorum || s.name == "instanceset" || s.name == "quorum" || s.name == "members") {
+			if n == 0 && r.failed == 0 && (promise(p) != keepsQuorum || slices.Contains([]string{"instanceset", "quorum", "members", "upkeep"}, s.name)) {
 				r.t.Errorf("%s: no history tested %v", s.name, promise(p))
 			}
 		}
