@@ -43,7 +43,10 @@ func sequence(p *policy, inv *inventory, v verdict, joins []intent) verdict {
 	}
 	for _, in := range asked {
 		v.due = append(v.due, in.due)
-		v.notes = append(v.notes, note{about: in.dueTopic(), reason: string(in.due.Kind), message: in.due.describe(), recheck: recheckDue})
+		n := note{about: in.dueTopic(), reason: string(in.due.Kind), message: in.due.describe(), recheck: recheckDue}
+		// A pod that fails to join has a deadline of its own.
+		n.stalls = in.due.Kind != Join && inv.stoodStill(p, pick(in.isUpdate(), ConditionInstancesUpdated, ConditionInstancesReady))
+		v.notes = append(v.notes, n)
 	}
 	if leader, to := inv.cordonedLeader(p, heir); leader != nil && all(asked, func(in intent) bool { return in.due.Kind == Join || in.due.Kind == Prepare }) {
 		due := Action{Kind: Switchover, Instance: leader.name, To: to.name}
@@ -51,12 +54,27 @@ func sequence(p *policy, inv *inventory, v verdict, joins []intent) verdict {
 		v.notes.add(aboutPlan, string(Switchover), "%s, since its node is cordoned", due.describe()).recheck = recheckDue
 	}
 	for _, m := range inv.wanted {
-		if m.toldToLeave && m.state != "" && !m.rebuild && !busy.Has(m) {
-			allowed = append(allowed, intent{member: m, action: markInstance, marks: map[string]string{leftAnnotation: ""}})
+		if marks := inv.marksToMend(m); len(marks) > 0 && !busy.Has(m) {
+			allowed = append(allowed, intent{member: m, action: markInstance, marks: marks})
 		}
 	}
 	v.allowed = allowed
 	return v
+}
+
+// marksToMend brings the marks of a wanted instance in line with what the service says.
+func (inv *inventory) marksToMend(m *member) (marks map[string]string) {
+	if m.toldToLeave && m.state != "" && !m.rebuild {
+		marks = map[string]string{leftAnnotation: ""}
+	}
+	switch outside := m.outside || m.toldToLeave && m.rebuild; {
+	case !inv.roster.known || m.arriving():
+	case outside && m.lacks(outsideKey):
+		marks = overlay(marks, map[string]string{outsideKey: "true"})
+	case !outside && m.markedOutside:
+		marks = overlay(marks, map[string]string{outsideKey: ""})
+	}
+	return marks
 }
 
 // before returns in if nothing must come first, and no intent if it can only wait.
@@ -80,8 +98,8 @@ func (inv *inventory) before(p *policy, in intent, heir func() (*member, bool)) 
 	}) {
 		marks[RebuildAnnotationKey] = "true"
 	}
-	if leaves && in.lacks(leftAnnotation) {
-		marks[leftAnnotation] = "true"
+	if leaves && (in.lacks(leftAnnotation) || in.lacks(outsideKey)) {
+		marks[leftAnnotation], marks[outsideKey] = "true", "true"
 	}
 	switch {
 	case len(marks) > 0:

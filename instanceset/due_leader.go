@@ -21,7 +21,7 @@ func (inv *inventory) nextLeader(p *policy, busy sets.Set[*member]) (heir *membe
 	}
 	for _, m := range inv.wanted {
 		switch role := p.role(m.role); {
-		case !m.Available || m.outside || !role.Declared && p.allHaveRoles || role.Leads || p.hasVoters && p.allHaveRoles && !role.Votes:
+		case !m.Available || !m.serves() || !role.Declared && p.allHaveRoles || role.Leads || p.hasVoters && p.allHaveRoles && !role.Votes:
 		case busy.Has(m):
 			later = true
 		case heir == nil || slices.Compare(rank(m), rank(heir)) < 0:
@@ -86,7 +86,8 @@ func describeService(p *policy, inv *inventory) (n notes) {
 		n.add(aboutPlan, string(Switchover), "%v", err).warn = true
 	}
 	if inv.roster.Membership != nil && !inv.roster.known {
-		n.add(aboutReady, ReasonMembershipUnknown, "the service has not said who its members are").recheck = recheckHeld
+		said := n.add(aboutReady, ReasonMembershipUnknown, "the service has not said who its members are")
+		said.recheck, said.stalls = recheckHeld, inv.stoodStill(p, ConditionInstancesReady)
 	}
 	if !p.hasLeader || !inv.anyRoleReported() {
 		return n

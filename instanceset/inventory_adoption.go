@@ -2,6 +2,7 @@ package instanceset
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -77,6 +78,16 @@ func (inv *inventory) placeArrival(m *member, sources func() map[string]*corev1.
 		return
 	}
 	source := sources()[m.pod.Labels[revisionLabelKey]]
+	if source != nil {
+		// The StatefulSet of a hand-back lists the labels that the set gives by itself.
+		source = ptr.To(*source)
+		source.Labels = maps.Clone(source.Labels)
+		for key := range inv.scope.keys.ofSet(inv.scope.set.Name) {
+			if _, listed := want.Template.Labels[key]; !listed {
+				delete(source.Labels, key)
+			}
+		}
+	}
 	template, differs := adopt.AsRunning(&want.Template, pod, source, inv.scope.firstBootNames(m))
 	if missing >= 0 {
 		differs = append(differs, "spec.volumes["+want.Volumes[missing].Name+"]")

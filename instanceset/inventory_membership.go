@@ -14,8 +14,14 @@ type standing struct {
 	// outside says that the service is known not to count it as a full member.
 	// unjoined is that too or, without a Membership, that it lacks the role that all should have.
 	outside, unjoined bool
-	founder           bool
+	// doubted says that the service is silent, and was last known not to count it.
+	doubted bool
+	founder bool
 }
+
+// outsideKey marks an instance that has yet to join, or is to leave: as a label on its
+// pod, which a [DisruptionBudget] then leaves out, and as an annotation on its PVCs.
+const outsideKey = "reconcilekit.io/outside"
 
 // roster is Options.Membership, held against the set. It is zero without one.
 type roster struct {
@@ -23,6 +29,8 @@ type roster struct {
 	// known says that the service has answered, and joined how many of the instances are full members.
 	known  bool
 	joined int
+	// begun says that some instance has run.
+	begun bool
 }
 
 func (ms *Membership) validate() (errs field.ErrorList) {
@@ -97,7 +105,9 @@ func (inv *inventory) takeRoll(p *policy) roster {
 	for _, m := range inv.members {
 		m.state = r.Members[m.name]
 		m.outside = r.known && m.state != MemberJoined
-		m.unjoined, r.joined = m.outside, r.joined+count(m.state == MemberJoined)
+		m.doubted = !r.known && m.markedOutside
+		m.unjoined, r.joined = m.outside || m.doubted, r.joined+count(m.state == MemberJoined)
+		r.begun = r.begun || m.hasRun() || m.foreignPod != nil
 		// One that went while the set was stopped has yet to leave, and the quorum may need it until then.
 		belongs := m.state != "" || !r.known && m.departed && !m.toldToLeave && len(m.pvcs) > 0
 		if belongs && !m.wanted() && !m.moving() && m.foreignPod == nil && inv.dismisses(p) {
@@ -130,7 +140,14 @@ func (inv *inventory) anyRoleReported() bool {
 }
 
 // serves reports whether the pod is ready and, as far as is known, a full member.
-func (m *member) serves() bool { return m.Ready && !m.outside }
+func (m *member) serves() bool { return m.Ready && !m.outside && !m.doubted }
+
+// estranged reports whether the service has forgotten an instance that has data, and not at
+// our request. It cannot join with that data, which only a person may give up.
+func (inv *inventory) estranged(m *member) bool {
+	r := inv.roster
+	return m.outside && m.state == "" && r.joined > 0 && r.FreshVolumes && r.does(Prepare) && !m.toldToLeave && !all(m.pvcs, terminating)
+}
 
 // hasLeft reports whether the service has forgotten an instance at our request.
 func (m *member) hasLeft() bool { return m.toldToLeave && m.outside && m.state == "" }

@@ -14,7 +14,9 @@ type requests struct {
 	restart, rebuild bool
 	// toldToLeave says that a Leave has been due for it, and may have been done.
 	toldToLeave bool
-	resize      podupdate.Resizing
+	// markedOutside says that its pod or a PVC has [outsideKey].
+	markedOutside bool
+	resize        podupdate.Resizing
 }
 
 func (m *member) readRequests() {
@@ -25,9 +27,11 @@ func (m *member) readRequests() {
 	if m.live() {
 		_, m.restart = m.pod.Annotations[RestartAnnotationKey]
 		m.resize = podupdate.ResizingOf(m.pod)
+		m.markedOutside = m.pod.Labels[outsideKey] != ""
 		note(m.pod.Annotations)
 	}
 	for _, pvc := range m.pvcs {
+		m.markedOutside = m.markedOutside || pvc.Annotations[outsideKey] != "" && !terminating(pvc)
 		note(pvc.Annotations)
 	}
 }
@@ -35,9 +39,9 @@ func (m *member) readRequests() {
 // needsNewPod reports whether a pod must go, whatever its revision.
 func (m *member) needsNewPod() bool { return m.restart || m.resize.End == podupdate.Abandoned }
 
-// lacks reports whether any of the instance's PVCs, or its pod, is without an annotation.
+// lacks reports whether any of the instance's PVCs, or its pod, is without a mark.
 func (m *member) lacks(key string) bool {
-	return m.live() && !metav1.HasAnnotation(m.pod.ObjectMeta, key) ||
+	return m.live() && !metav1.HasAnnotation(m.pod.ObjectMeta, key) && !metav1.HasLabel(m.pod.ObjectMeta, key) ||
 		slices.ContainsFunc(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
 			return pvc.DeletionTimestamp == nil && !metav1.HasAnnotation(pvc.ObjectMeta, key)
 		})

@@ -105,6 +105,8 @@ func (m *member) trouble() string {
 		return "has not been ready for long enough"
 	case m.outside:
 		return "has not joined"
+	case m.doubted:
+		return "is not known to have joined"
 	}
 	return "has no role"
 }

@@ -186,6 +186,9 @@ func TestAnActionThatKeepsFailingHoldsWhatFollows(t *testing.T) {
 			r.settle(c.edit)
 			r.requireLog(c.log)
 			r.requireCondition("Ready", "False", "")
+			r.advance(time.Hour)
+			r.pass()
+			r.requireCondition("Stalled", "True", "")
 			require.Len(t, r.last.Due, 1)
 			require.Equal(t, kind, r.last.Due[0].Kind)
 

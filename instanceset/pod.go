@@ -41,6 +41,9 @@ func (s *scope) newPod(m *member, b *history.Blueprint) *corev1.Pod {
 	if role, ok := b.Template.Labels[s.keys.Role]; ok {
 		pod.Labels[s.keys.Role] = role
 	}
+	if m.outside || m.doubted {
+		pod.Labels[outsideKey] = "true"
+	}
 	s.restamp(pod, m, b, freshlyApplied(b))
 	return pod
 }

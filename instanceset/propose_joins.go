@@ -18,6 +18,7 @@ func proposeJoins(p *policy, inv *inventory, create func(*member) bool) (intents
 	underWay := filter(inv.wanted, func(m *member) bool {
 		return m.outside && (m.state == MemberPrepared || m.pod != nil) && !inv.goesAfterLeaving(p, m)
 	})
+	var estranged notes
 	room := 1
 	if p.parallel && !p.hasQuorum() {
 		room = p.concurrency
@@ -26,6 +27,11 @@ func proposeJoins(p *policy, inv *inventory, create func(*member) bool) (intents
 	for _, m := range inv.wanted {
 		switch {
 		case m.pod != nil && !m.outside, m.foreignPod != nil, m.pod == nil && inv.comesBack(p, m), inv.awaitsWipe(p, m):
+		case inv.estranged(m):
+			if !m.rebuild {
+				estranged.add(aboutReady, ReasonNotAMember, "%s is no member of the service, and cannot join with the data that it has. To start it afresh, give a PVC of it the annotation %s",
+					m.name, RebuildAnnotationKey).stalls = true
+			}
 		case m.pod != nil:
 			if m.live() && (m.Ready || podupdate.Runs(m.pod)) && !inv.goesAfterLeaving(p, m) && !m.ended() {
 				intents = append(intents, inv.enrol(m, grow)...)
@@ -55,7 +61,7 @@ func proposeJoins(p *policy, inv *inventory, create func(*member) bool) (intents
 			}
 		}
 	}
-	return intents, waiting
+	return intents, append(estranged, waiting...)
 }
 
 // enrol is the next step for a running pod that is not a full member.
@@ -84,9 +90,9 @@ func (inv *inventory) comesBack(p *policy, m *member) bool {
 		return true
 	}
 	intact := slices.ContainsFunc(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool { return !terminating(pvc) })
-	// Nothing can have been lost by an instance that never ran, or has no volumes to miss.
+	// Nothing can have been lost in a set that never ran, or by an instance that has no volumes to miss.
 	if ran := inv.history.Load(m.current); len(m.pvcs) == 0 {
-		intact = !m.hasRun() && ms.known || m.hasRun() && len(cmp.Or(ran, m.rendered.Blueprint).Volumes) == 0 && !ms.FreshVolumes
+		intact = ms.known && !ms.begun || (ms.known || m.hasRun()) && len(cmp.Or(ran, m.rendered.Blueprint).Volumes) == 0 && !ms.FreshVolumes
 	}
 	return intact && (m.state == MemberJoined || !ms.known) || m.state == MemberJoined && !ms.does(Leave)
 }

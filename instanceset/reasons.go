@@ -93,6 +93,8 @@ const (
 	ReasonNotAdopted = "NotAdopted"
 	// ReasonMembershipUnknown says that [Membership.Members] holds no answer.
 	ReasonMembershipUnknown = "MembershipUnknown"
+	// ReasonNotAMember says that the service has forgotten an instance whose data it will not take back.
+	ReasonNotAMember = "NotAMember"
 	// ReasonNoLeader says that no ready member has the leader's role, or that several do.
 	ReasonNoLeader = "NoLeader"
 	// ReasonRebuildRefused says that the others cannot spare an instance that is to be rebuilt.

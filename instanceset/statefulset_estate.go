@@ -162,6 +162,8 @@ func (e *estate) checkAtRest() error {
 			return notYet(name, "is leaving its service")
 		case metav1.HasAnnotation(meta, RebuildAnnotationKey):
 			return notYet(name, "is to be rebuilt")
+		case metav1.HasLabel(meta, outsideKey):
+			return notYet(name, "has yet to join its service")
 		}
 		return nil
 	}
@@ -180,8 +182,34 @@ func (e *estate) checkAtRest() error {
 		if err := marked(pod.Name, pod.ObjectMeta); err != nil {
 			return err
 		}
+		if e.heir.UID == "" && e.history.AnyFailed() && len(e.differences(pod)) > 0 {
+			return invalid(field.Forbidden(specPath.Child("template"), "is not what "+pod.Name+" runs since the set was rolled back: revert the template first"))
+		}
+	}
+	if name := e.firstWithoutPod(); name != "" {
+		return notYet(name, "has no pod, and may have to join its service")
 	}
 	return nil
+}
+
+// firstWithoutPod finds, before the heir exists, an instance that it would start without telling the service.
+func (e *estate) firstWithoutPod() string {
+	if e.opts.Membership == nil || e.heir.UID != "" {
+		return ""
+	}
+	have := sets.New[string]()
+	for _, pod := range slices.Concat(e.pods, e.released) {
+		if pod.DeletionTimestamp == nil {
+			have.Insert(pod.Name)
+		}
+	}
+	for ordinal := ptr.Deref(e.heir.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start; ; ordinal++ {
+		if name := fmt.Sprint(e.heir.Name, "-", ordinal); !e.inRange(name) {
+			return ""
+		} else if !have.Has(name) {
+			return name
+		}
+	}
 }
 
 // differences returns the paths in which a pod is not what the heir would make.

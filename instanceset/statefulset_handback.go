@@ -55,7 +55,8 @@ type Handover struct {
 //
 // It writes nothing if the StatefulSet would delete a pod, leave it out or give it other
 // PVCs, which is an error with the path of the StatefulSet's field. While an instance is in
-// the middle of something that only Sync can finish, the error wraps [reconcilekit.ErrNotYet].
+// the middle of something that only Sync can finish, such as joining its service, the error wraps [reconcilekit.ErrNotYet].
+// A set that was rolled back is refused until its template is reverted.
 // It needs the rights of Sync, and to get, create and patch StatefulSets.
 func HandBack(ctx context.Context, c reconcilekit.Client, set *InstanceSet, to *appsv1.StatefulSet, opts Options) (Handover, error) {
 	s, err := newScope(set, opts)

@@ -102,7 +102,7 @@ func TestThereAndBackTwice(t *testing.T) {
 	manifest := newStatefulSet(leftToDefaults, stsRetention("Delete", "Delete"))
 	s := underStatefulSet(t, manifest, mesh)
 	before, saved := s.identities(), s.statefulSet()
-	for _, to := range []*appsv1.StatefulSet{saved, manifest, s.heir()} {
+	for _, to := range []*appsv1.StatefulSet{saved, manifest, s.heir(), saved} {
 		s.orphan(s.statefulSet())
 		s.settle()
 		require.Equal(t, "InstanceSet", s.controllers())

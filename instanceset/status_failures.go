@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
@@ -16,7 +18,7 @@ import (
 func (inv *inventory) timeToServe(p *policy, m *member) (left time.Duration, failing bool) {
 	var since time.Time
 	switch {
-	case m.pod == nil || p.stop || inv.scope.set.Spec.Paused:
+	case m.pod == nil || p.stop || inv.scope.set.Spec.Paused || inv.estranged(m):
 		return 0, false
 	case !m.Ready && podupdate.CrashedAllAlong(m.pod, inv.now):
 		since = podupdate.RestartedAt(m.pod)
@@ -107,4 +109,13 @@ func (inv *inventory) lostNode(m *member) (n note) {
 			m.name, m.pod.Spec.NodeName, age.text, since.UTC().Format(time.RFC3339), corev1.TaintNodeOutOfService)}
 	}
 	return n
+}
+
+// stoodStill reports whether, for the whole progress deadline, a condition has been False and
+// no pod has been made or become ready.
+func (inv *inventory) stoodStill(p *policy, condition string) bool {
+	last := meta.FindStatusCondition(inv.scope.set.Status.Conditions, condition)
+	long := func(since time.Time) bool { return inv.now.Sub(since) >= p.deadline }
+	return last != nil && last.Status == metav1.ConditionFalse && !inv.scope.set.Spec.Paused && long(last.LastTransitionTime.Time) &&
+		all(inv.members, func(m *member) bool { return m.pod == nil || long(podupdate.DownSince(m.pod)) })
 }

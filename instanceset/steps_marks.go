@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
@@ -20,7 +21,7 @@ func (w *stepWriter) annotate(seen, wanted reconcilekit.Object, needs []int, mes
 	return w.add(step, ReasonMetadata, message), err
 }
 
-// markInstance sets annotations on an instance's PVCs and pod, or removes those with no value.
+// markInstance sets marks on an instance's PVCs and pod, or removes those with no value.
 func (w *stepWriter) markInstance(in intent) error {
 	var objects []reconcilekit.Object
 	for _, pvc := range in.pvcs {
@@ -34,12 +35,18 @@ func (w *stepWriter) markInstance(in intent) error {
 	for _, seen := range objects {
 		marked := seen.DeepCopyObject().(reconcilekit.Object) // a copy has its original's type
 		for key, value := range in.marks {
-			// A request stays where it was made, so that there is little to withdraw.
-			if _, isPod := seen.(*corev1.Pod); !isPod || key != RebuildAnnotationKey {
+			switch pod, isPod := marked.(*corev1.Pod); {
+			case isPod && key == RebuildAnnotationKey:
+				// A request stays where it was made, so that there is little to withdraw.
+			case isPod && key == outsideKey && value == "":
+				delete(pod.Labels, key)
+			case isPod && key == outsideKey:
+				metav1.SetMetaDataLabel(&pod.ObjectMeta, key, value)
+			default:
 				child.Annotate(marked, key, value)
 			}
 		}
-		if maps.Equal(seen.GetAnnotations(), marked.GetAnnotations()) {
+		if maps.Equal(seen.GetAnnotations(), marked.GetAnnotations()) && maps.Equal(seen.GetLabels(), marked.GetLabels()) {
 			continue
 		}
 		if _, err := w.annotate(seen, marked, nil, "records what is due for "+in.name); err != nil {

@@ -1,0 +1,127 @@
+package instanceset_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset"
+)
+
+// learning returns a service of three, of which db-2 is ready and has yet to join again.
+func learning(t *testing.T) *raft {
+	r := runningRaft(t)
+	r.refuse = func(a instanceset.Action) bool { return a.Kind == instanceset.Join }
+	r.annotate(instanceset.RebuildAnnotationKey, "db-2")
+	r.run(3 * time.Minute)
+	r.requireLog("Leave db-2, delete db-2, delete data-db-2, Prepare db-2, create db-2")
+	return r
+}
+
+func TestSilenceDoesNotMakeAVoterOfALearner(t *testing.T) {
+	for name, do := range map[string]func(*raft){
+		"an update": editing(image("db:2")),
+		"a restart": asking(instanceset.RestartAnnotationKey, "db-1"),
+		"an update after it has lost its pod": func(r *raft) {
+			r.drain("db-2")
+			r.run(time.Minute)
+			r.edit(image("db:2"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := learning(t)
+			r.mute = true
+			do(r)
+			r.run(10 * time.Minute)
+			require.NotContains(t, r.log, "delete db-1")
+			r.mute, r.refuse = false, nil
+			r.settle()
+			r.requireCondition("Ready", "True", "")
+			require.NotContains(t, r.pod("db-2").Labels, "reconcilekit.io/outside")
+			require.NotContains(t, r.claim("data-db-2").Annotations, "reconcilekit.io/outside")
+		})
+	}
+}
+
+// The budget is never brought up to date, as if the operator always came a moment late.
+func TestADrainAtAnyMomentOfARebuildKeepsTheQuorum(t *testing.T) {
+	r := runningRaft(t)
+	r.opts.Evictor = r.Cluster
+	budget, err := instanceset.DisruptionBudget(r.set(), r.opts)
+	require.NoError(t, err)
+	require.NoError(t, r.Create(t.Context(), budget))
+	r.annotate(instanceset.RebuildAnnotationKey, "db-2")
+	for tries := 0; !slices.Contains(r.log, "Join db-2"); tries++ {
+		require.Less(t, tries, 50)
+		r.pass()
+		r.advance(0)
+		if r.members["db-2"] != instanceset.MemberJoined {
+			require.True(t, apierrors.IsTooManyRequests(r.EvictPod(t.Context(), r.pod("db-1"))), "after %v", r.log)
+		}
+	}
+	r.settle()
+	require.NoError(t, r.EvictPod(t.Context(), r.pod("db-1")))
+}
+
+func TestAMemberThatOthersRemovedWaitsForARebuild(t *testing.T) {
+	for name, keepsPod := range map[string]bool{"with its pod": true, "without": false} {
+		t.Run(name, func(t *testing.T) {
+			r := runningRaft(t)
+			r.do(instanceset.Action{Kind: instanceset.Leave, Instance: "db-2"})
+			if !keepsPod {
+				r.drain("db-2")
+			}
+			r.settle()
+			r.requireLog("Leave db-2")
+			r.requireCondition("Stalled", "True", "NotAMember: db-2")
+			pvc := r.claim("data-db-2")
+			metav1.SetMetaDataAnnotation(&pvc.ObjectMeta, instanceset.RebuildAnnotationKey, "")
+			require.NoError(t, r.Update(t.Context(), pvc))
+			r.settle()
+			r.requireCondition("Ready", "True", "")
+		})
+	}
+}
+
+func TestAMemberOfWhichNothingIsLeftLeavesFirst(t *testing.T) {
+	r := runningRaft(t)
+	r.members["db-3"] = instanceset.MemberJoined
+	r.settle(replicas(4))
+	r.requireLog("Leave db-3, Prepare db-3, create db-3, Join db-3")
+}
+
+func TestALongSilenceStalls(t *testing.T) {
+	r := runningRaft(t, deadline(60))
+	r.advance(time.Hour)
+	r.mute = true
+	r.run(time.Minute)
+	r.requireCondition("Stalled", "absent", "")
+	r.pass()
+	r.requireCondition("Stalled", "True", instanceset.ReasonMembershipUnknown)
+}
+
+func TestWhatIsNotHandedBack(t *testing.T) {
+	for want, start := range map[string]func(*testing.T) *raft{
+		"db-2 has yet to join": learning,
+		"db-3 has no pod": func(t *testing.T) *raft {
+			r := runningRaft(t)
+			r.edit(replicas(4))
+			return r
+		},
+		"spec.template: Forbidden: is not what db-0 runs since the set was rolled back": func(t *testing.T) *raft {
+			r := runningRaft(t, rollingBack)
+			r.settle(image("db:bad"))
+			return r
+		},
+	} {
+		r := start(t)
+		r.opts.Membership = r.membership()
+		handover, err := instanceset.HandBack(t.Context(), r.Cluster, r.set(), r.heir(), r.opts)
+		require.ErrorContains(t, err, want)
+		require.Empty(t, handover.Steps)
+	}
+}
