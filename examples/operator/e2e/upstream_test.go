@@ -46,7 +46,8 @@ func TestUpstreamKindsReadIntoOurTypes(t *testing.T) {
 			status.workloadSummary[].revision status.workloadSummary[].state status.workloadSummary[].updatedReplicas
 			status.workloadSummary[].unschedulableReplicas `
 	)
-	readsIntact[instanceset.InstanceSet](t, upstreamKind{"kubeblocks", "instancesets.workloads.kubeblocks.io", "v1", "status.selector"})
+	readsIntact[instanceset.InstanceSet](t, upstreamKind{"kubeblocks", "instancesets.workloads.kubeblocks.io", "v1",
+		"spec.adopt spec.progressDeadlineSeconds spec.revisionHistoryLimit spec.rollbackOnFailure status.selector"})
 
 	readsIntact[workload.NodePool](t, upstreamKind{"openyurt-1.4.4", "nodepools" + yurt, "v1beta1", "spec.nodeLabel spec.selector"})
 	readsIntact[workload.NodePool](t, upstreamKind{"openyurt-1.4.4", "nodepools" + yurt, "v1alpha1", "spec.nodeLabel"})
