@@ -115,6 +115,7 @@ func TestRarePlots(t *testing.T) {
 		"a member that is older than the deadline is rebuilt":                "members/73",
 		"the gate closes on a pod that is older than the deadline":           "members/154",
 		"a member that left is wanted back while there is no quorum":         "members/172",
+		"a node is drained while a learner is ready":                         "upkeep/6",
 		"a drained pod must overtake one that has a bad image":               "instanceset/1872",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
