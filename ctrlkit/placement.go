@@ -17,7 +17,8 @@ var deliveryConditions = []string{placement.ConditionClustersReady, rollout.Cond
 // It takes the place of d.Status.
 //
 // What is delivered is a list of children that has the delivery's name, so no other list of
-// the owner may have that. To turn a delivery off, render no objects until they are gone.
+// the owner may have that. To turn a delivery off, render [placement.Nothing] until its
+// objects are gone.
 func (p *Pass) SyncPlacement(ctx context.Context, d placement.Delivery, status *placement.Status, opts placement.Options) (placement.Result, error) {
 	if status == nil {
 		return placement.Result{}, p.refuse(field.Required(field.NewPath("status"), "a delivery needs a status"))

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -34,6 +35,9 @@ const DefaultName = "delivery"
 type Observed struct {
 	// Decisions are those of the Placement.
 	Decisions []*PlacementDecision
+	// Placement, if it could be read, has the status that tells whether a cluster
+	// which is in no decision has left.
+	Placement *unstructured.Unstructured
 	// Objects are what has been delivered, and the ConfigMap and the
 	// ControllerRevisions that a delivery keeps, as *corev1.ConfigMap and
 	// *appsv1.ControllerRevision.
@@ -118,9 +122,13 @@ const (
 	ReasonRecord = "Record"
 	// ReasonNoDecisions is for a Placement of which no decision lists the clusters.
 	ReasonNoDecisions = "NoDecisions"
+	// ReasonDecisionsIncomplete is for clusters that are in no decision, and are not
+	// known to have left.
+	ReasonDecisionsIncomplete = "DecisionsIncomplete"
 	// ReasonNameTaken is for a ConfigMap or a ControllerRevision that has the name
 	// of ours, and is someone else's or on its way out.
 	ReasonNameTaken = "NameTaken"
-	// ReasonRenderFailed is for a cluster whose objects could not be rendered.
+	// ReasonRenderFailed is for a cluster whose objects could not be rendered, or
+	// that has objects and is rendered none: see [Nothing].
 	ReasonRenderFailed = "RenderFailed"
 )

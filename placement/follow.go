@@ -17,12 +17,13 @@ type following struct {
 	// The times are kept only while something is held.
 	LastChange  time.Time `json:"lastChange,omitzero"`
 	UnsureSince time.Time `json:"unsureSince,omitzero"`
-	// Unwritten says that a decision, or every one, had no list of clusters.
+	// Unwritten says that a decision was missing, or had no list of clusters.
 	Unwritten bool `json:"unwritten,omitempty"`
 }
 
 type storedPage struct {
 	GroupKey `json:",inline"`
+	Decision string   `json:"decision,omitempty"`
 	Clusters []string `json:"clusters,omitempty"`
 }
 
@@ -30,6 +31,8 @@ type storedHold struct {
 	Groups  []GroupKey `json:"groups,omitempty"`
 	Since   time.Time  `json:"since"`
 	Missing bool       `json:"missing,omitempty"`
+	// Decision is the last that listed a missing cluster.
+	Decision string `json:"decision,omitempty"`
 }
 
 // membership is which clusters a pass goes by.
@@ -38,21 +41,28 @@ type membership struct {
 	next *following
 	// noDecisions says that the view is the last that any decision gave.
 	noDecisions bool
+	absent      absences
+	// doubt says why the absent clusters are held however long it takes, or is "".
+	doubt string
 }
 
 // follow refreshes a tracker that begins where the last pass's ended. last is nil if
-// there is no record, and isNew says that nothing has been delivered either.
-func (s *scope) follow(last *following, decisions []*PlacementDecision, isNew bool) (membership, error) {
+// there is no record, and served are the clusters that have been given anything.
+func (s *scope) follow(last *following, seen Observed, served []string) (membership, error) {
+	decisions, isNew := seen.Decisions, last == nil && len(served) == 0
 	t := s.resume(last)
 	unwritten, err := checkWritten(decisions)
 	pages, changed, noDecisions := t.pages, false, errors.Is(err, ErrNoDecisions)
+	listed := listedBy(decisions)
+	m := membership{next: last, noDecisions: noDecisions, absent: findAbsences(last, served, listed)}
 	if !noDecisions {
+		m.doubt = m.absent.doubt(seen, len(listed))
 		if pages, changed, err = readPages(decisions, t.pages); err != nil {
 			return membership{}, err
 		}
 	}
 	// A hold runs from the pass that first finds every decision written again.
-	incomplete, wasIncomplete := noDecisions || unwritten != "", last != nil && last.Unwritten
+	incomplete, wasIncomplete := noDecisions || unwritten != "" || m.doubt != "", last != nil && last.Unwritten
 	t.replace(pages, refresh{changed: changed, incomplete: incomplete || wasIncomplete, at: s.now}, unwritten)
 	if len(t.index.byName) > maxClusters {
 		return membership{}, invalid(field.TooMany(field.NewPath("placement"), len(t.index.byName), maxClusters))
@@ -61,9 +71,9 @@ func (s *scope) follow(last *following, decisions []*PlacementDecision, isNew bo
 		t.settling.unsure = false
 		t.view.Store(newView(pages, &t.settling, true))
 	}
-	m := membership{view: t.current(), next: last, noDecisions: noDecisions}
+	m.view = t.current()
 	if !incomplete || !wasIncomplete || changed { // or its times would be news to every pass
-		m.next = suspend(t, incomplete)
+		m.next = suspend(t, incomplete, m.absent, namesOfPages(last, decisions, noDecisions))
 	}
 	return m, nil
 }
@@ -95,13 +105,28 @@ func (s *scope) resume(last *following) *PlacementDecisionClustersTracker {
 	return t
 }
 
-func suspend(t *PlacementDecisionClustersTracker, incomplete bool) *following {
+// namesOfPages returns the name of the decision behind each of the tracker's pages.
+func namesOfPages(last *following, decisions []*PlacementDecision, noDecisions bool) (names []string) {
+	if !noDecisions {
+		keyed, _ := inPageOrder(decisions) // they have been read
+		for _, d := range keyed {
+			names = append(names, d.Name)
+		}
+	} else if last != nil {
+		for _, p := range last.Pages {
+			names = append(names, p.Decision)
+		}
+	}
+	return names
+}
+
+func suspend(t *PlacementDecisionClustersTracker, incomplete bool, absent absences, names []string) *following {
 	next := &following{Unwritten: incomplete, Unsettled: map[string]storedHold{}}
-	for _, p := range t.pages {
-		next.Pages = append(next.Pages, storedPage{p.Key, p.Targets})
+	for i, p := range t.pages {
+		next.Pages = append(next.Pages, storedPage{p.Key, names[i], p.Targets})
 	}
 	for cluster, u := range t.settling.clusters {
-		next.Unsettled[cluster] = storedHold{u.groups, u.since, u.missing}
+		next.Unsettled[cluster] = storedHold{u.groups, u.since, u.missing, absent[cluster]}
 	}
 	if t.current().holding {
 		next.LastChange = t.settling.lastChange

@@ -48,6 +48,8 @@ func TestDecisionsThatSayNothingRemoveNothing(t *testing.T) {
 		assert.Len(t, h.Writes(), writes, want)
 		assert.Equal(t, want, h.ready())
 
+		h.decide(0, "dev", "dev")
+		h.decide(1, "staging", "stage")
 		h.decide(2, "prod", "p1")
 		h.run(50 * time.Second)
 		assert.Equal(t, everywhere, h.on("v1"), "%s: the hold begins only now", want)

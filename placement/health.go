@@ -15,6 +15,11 @@ import (
 // maxSkew is how far apart two working clocks may be.
 const maxSkew = 5 * time.Minute
 
+// defaultProbation is how long a joiner has to become healthy if there is no deadline.
+const defaultProbation = 10 * time.Minute
+
+const lostContact = "the hub has lost contact with it"
+
 // health is how a cluster's objects stand: as the worst of them.
 type health struct {
 	state   rollout.State
@@ -50,10 +55,10 @@ func clip(text string) string { return fmt.Sprintf("%.256s", strings.ToValidUTF8
 func (s *scope) assess(clusters []cluster, found []health, m membership, unreachable sets.Set[string]) []cluster {
 	clusters = slices.Clone(clusters)
 	soak, _ := time.ParseDuration(healthSettings(s.Strategy).MinSuccessTime) // it is valid, or absent
-	now := s.reading(clusters)
+	now, probation := s.reading(clusters), s.probation()
 	for i := range clusters {
 		c, next := &clusters[i], found[i]
-		if !c.isServed() {
+		if c.lost = unreachable.Has(c.name) && c.hasWorks(); !c.isServed() {
 			continue
 		}
 		hasPassed := c.Digest == c.Good || c.State == rollout.Succeeded && !c.Since.IsZero() && s.now.Sub(c.Since) >= soak
@@ -62,8 +67,8 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 		case c.State == rollout.Failed && next.state != rollout.Succeeded:
 			next = health{rollout.Failed, c.Why}
 		case next.state == rollout.Succeeded && hasPassed && c.State != rollout.Unreachable:
-		case unreachable.Has(c.name) && next.state != rollout.Failed:
-			next = health{rollout.Unreachable, "the hub has lost contact with it"}
+		case c.lost && next.state != rollout.Failed:
+			next = health{rollout.Unreachable, lostContact}
 		// One that leaves takes its namespace with it, which is not the revision's failure.
 		case m.unsettled[c.name].missing && next.state != rollout.Succeeded:
 			next = health{rollout.Unreachable, "it is in no decision"}
@@ -75,8 +80,32 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 		if j := &c.Judgement; j.SoakFrom.After(s.now.Add(maxSkew)) {
 			j.SoakFrom = s.now
 		}
+		switch isOverdue := c.State == rollout.Progressing && !c.Since.IsZero() && s.now.Sub(c.Since) >= probation; {
+		case c.State == rollout.Succeeded:
+			c.Joining, c.Ailing = false, false
+		case c.Digest == c.Good && (c.State == rollout.Failed || isOverdue):
+			c.Joining, c.Ailing = false, true
+		}
 	}
 	return clusters
+}
+
+// probation is how long a cluster may take over the last good revision before it counts as broken.
+func (s *scope) probation() time.Duration {
+	text := healthSettings(s.Strategy).ProgressDeadline
+	if s.Strategy.Type == rollout.All && s.Strategy.All != nil {
+		text = s.Strategy.All.ProgressDeadline
+	}
+	if deadline, err := time.ParseDuration(text); err == nil {
+		return deadline
+	}
+	return defaultProbation
+}
+
+// isOnProbation reports whether c has yet to show how it does on the last good revision.
+// Until then, a failure on a newer one could be its own or the revision's.
+func (c *cluster) isOnProbation() bool {
+	return c.Joining && c.State == rollout.Progressing && c.want.digest != "" && c.want.digest != c.Digest
 }
 
 // enter begins a soak or a deadline. A deadline runs on from Progressing to Failed.

@@ -61,8 +61,9 @@ type hub struct {
 
 	// An agent fails an image that names its cluster, as in "v2 breaks stage", and one
 	// that is silent says nothing.
-	silent map[string]bool
-	last   placement.Result
+	// One that is sick fails every image.
+	silent, sick map[string]bool
+	last         placement.Result
 	// given lists each "cluster=image" that has been written.
 	given []string
 }
@@ -77,7 +78,7 @@ func newHub(t testing.TB, strategy string) *hub {
 }
 
 func hubOf(t testing.TB, strategy string, cluster *reconciletest.Cluster) *hub {
-	h := &hub{Cluster: cluster, t: t, image: "v1", strategy: strategy, silent: map[string]bool{}}
+	h := &hub{Cluster: cluster, t: t, image: "v1", strategy: strategy, silent: map[string]bool{}, sick: map[string]bool{}}
 	h.opts.Clock = h.Clock()
 	h.render = func(_, image string) ([]children.Child, error) { return children.Of(work(image)), nil }
 	h.AddWebhook(func(obj, old reconcilekit.Object) error {
@@ -127,6 +128,24 @@ func (h *hub) decide(index int, group string, clusters ...string) {
 	h.put(&unstructured.Unstructured{Object: *content})
 }
 
+func (h *hub) undecide(index int) {
+	require.NoError(h.t, h.Delete(h.t.Context(), object(placement.GroupVersion.String(), "PlacementDecision", web.Namespace, fmt.Sprint("web-", index), nil)))
+}
+
+// selects writes the Placement's status.
+func (h *hub) selects(clusters int64, decisions ...any) {
+	h.put(object(placement.GroupVersion.String(), "Placement", web.Namespace, web.Name, map[string]any{"status": map[string]any{
+		"numberOfSelectedClusters": clusters, "decisionGroups": []any{map[string]any{"decisions": decisions}}}}))
+}
+
+func (h *hub) reach(can bool, clusters ...string) {
+	for _, name := range clusters {
+		h.silent[name] = !can
+		h.put(object("cluster.open-cluster-management.io/v1", "ManagedCluster", "", name, map[string]any{"status": map[string]any{
+			"conditions": []any{map[string]any{"type": "ManagedClusterConditionAvailable", "status": map[bool]string{true: "True", false: "Unknown"}[can]}}}}))
+	}
+}
+
 func (h *hub) list(apiVersion, kind string) []unstructured.Unstructured {
 	list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": apiVersion, "kind": kind + "List"}}
 	require.NoError(h.t, h.List(h.t.Context(), "", nil, list))
@@ -138,7 +157,7 @@ func (h *hub) agents(ctx context.Context, c *reconciletest.Client) (time.Duratio
 		is := func(kind string, isTrue bool) any {
 			return map[string]any{"type": kind, "status": map[bool]string{true: "True", false: "False"}[isTrue], "observedGeneration": w.GetGeneration()}
 		}
-		broken := slices.Contains(strings.Fields(imageOf(&w)), w.GetNamespace())
+		broken := h.sick[w.GetNamespace()] || slices.Contains(strings.Fields(imageOf(&w)), w.GetNamespace())
 		w.Object["status"] = map[string]any{"conditions": []any{is("Applied", true), is("Progressing", broken), is("Degraded", broken)}}
 		if !h.silent[w.GetNamespace()] {
 			if err := c.UpdateStatus(ctx, &w); err != nil {

@@ -1,9 +1,9 @@
 package placement
 
 import (
+	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -23,6 +23,8 @@ type cluster struct {
 	want, good rendering
 	// message says why it is not healthy.
 	message string
+	// lost says that the hub has no contact with it, whatever it last reported.
+	lost bool
 }
 
 func (c *cluster) isServed() bool { return c.Digest != "" }
@@ -55,6 +57,7 @@ func (s *scope) inventory(st store, chosen []string, live map[string][]reconcile
 				c.Good = c.Digest // Nothing shows that what is wanted has been tried here.
 			}
 		}
+		c.refuseToEmpty()
 		clusters = append(clusters, c)
 	}
 	return clusters
@@ -80,10 +83,21 @@ func listOf(clusters []cluster) (list []children.Child) {
 	return list
 }
 
-// mayNeedContact reports whether it could matter which clusters the hub has lost.
-func mayNeedContact(clusters []cluster, kept children.Result) bool {
-	healthy := kept.Condition.Status == metav1.ConditionTrue
-	return slices.ContainsFunc(clusters, func(c cluster) bool {
-		return c.want.hasWorks && (!healthy || c.State != rollout.Succeeded || c.Digest != c.want.digest || c.Digest != c.Good)
-	})
+// hasWorks reports whether it matters that the hub can reach c.
+func (c *cluster) hasWorks() bool {
+	return c.want.hasWorks || slices.ContainsFunc(c.objects, func(given children.Child) bool { return idOf(given.Object).kind == manifestWorkKind })
+}
+
+// refuseToEmpty keeps a render function that gives nothing by mistake from taking all that
+// c has. To have nothing, as it did on the last good revision, is no mistake.
+func (c *cluster) refuseToEmpty() {
+	empties := func(r rendering) bool {
+		return len(c.objects) > 0 && r.digest != "" && len(r.children) == 0 && !r.meansNothing && r.digest != c.Good
+	}
+	if empties(c.want) {
+		c.want = rendering{err: fmt.Errorf("revision %s renders no objects for cluster %.253q, which keeps those it has: to remove them, return placement.Nothing()", c.want.revision, c.name)}
+	}
+	if empties(c.good) {
+		c.good = rendering{}
+	}
 }

@@ -30,13 +30,8 @@ func (s *scope) observe(ctx context.Context, r reconcilekit.Reader, isLive bool)
 	if seen.Decisions, err = s.readDecisions(ctx, r); err != nil {
 		return Observed{}, fmt.Errorf("listing the decisions of Placement %s: %w", s.Placement, err)
 	}
-	chosen := sets.New[string]()
-	for _, d := range seen.Decisions {
-		for _, c := range d.Status.Decisions {
-			chosen.Insert(c.ClusterName)
-		}
-	}
-	if chosen.Delete(""); len(chosen) > maxClusters {
+	chosen := listedBy(seen.Decisions)
+	if len(chosen) > maxClusters {
 		return Observed{}, invalid(field.TooMany(field.NewPath("placement"), len(chosen), maxClusters))
 	}
 	var want []children.Child

@@ -25,16 +25,10 @@ type keyedDecision struct {
 // getter's. A page of old that says the same is reused. Contents are compared,
 // and never pointers or resource versions, as a getter may edit in place.
 func readPages(decisions []*PlacementDecision, old []page) (pages []page, changed bool, err error) {
-	keyed, err := parseKeys(decisions)
+	keyed, err := inPageOrder(decisions)
 	if err != nil {
 		return nil, false, err
 	}
-	slices.SortFunc(keyed, func(a, b keyedDecision) int {
-		if c := a.key.Compare(b.key); c != 0 {
-			return c
-		}
-		return cmp.Compare(a.Name, b.Name)
-	})
 	same := func(i int) bool { return i < len(old) && keyed[i].equals(old[i]) }
 	unchanged := 0
 	for unchanged < len(keyed) && same(unchanged) {
@@ -52,6 +46,17 @@ func readPages(decisions []*PlacementDecision, old []page) (pages []page, change
 		}
 	}
 	return pages, true, nil
+}
+
+func inPageOrder(decisions []*PlacementDecision) ([]keyedDecision, error) {
+	keyed, err := parseKeys(decisions)
+	slices.SortFunc(keyed, func(a, b keyedDecision) int {
+		if c := a.key.Compare(b.key); c != 0 {
+			return c
+		}
+		return cmp.Compare(a.Name, b.Name)
+	})
+	return keyed, err
 }
 
 func parseKeys(decisions []*PlacementDecision) ([]keyedDecision, error) {

@@ -67,7 +67,11 @@ func (s *scope) survey(seen Observed) (found survey, err error) {
 	found.store, found.delivered.Objects = s.sortOut(seen.Objects)
 	found.delivered.Now = s.now
 	live := byCluster(found.delivered.Objects)
-	if found.membership, err = s.follow(found.store.record.Decisions, seen.Decisions, found.store.text == nil && len(live) == 0); err != nil {
+	served := sortedKeys(found.store.record.Clusters)
+	if found.store.text == nil {
+		served = sortedKeys(live)
+	}
+	if found.membership, err = s.follow(found.store.record.Decisions, seen, served); err != nil {
 		return survey{}, err
 	}
 	found.clusters = s.inventory(found.store, found.membership.clusters(), live)
@@ -122,8 +126,11 @@ func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, e
 	plan.Waits = slices.Concat(d.result.Waits, plan.Waits, d.delivery.Waits)
 	plan.RecheckAfter(d.result.RequeueAfter)
 	plan.RecheckAfter(d.delivery.RequeueAfter)
-	if d.moved {
-		plan.RecheckAfter(pass.Soon) // an object may be healthy with no event to say so
+	if d.moved || !d.result.Done && d.record.Good != d.store.record.Good {
+		plan.RecheckAfter(pass.Soon) // an object may be healthy, or a cluster due, with no event to say so
+	}
+	if slices.ContainsFunc(d.clusters, func(c cluster) bool { return c.isOnProbation() }) {
+		plan.RecheckAfter(recheck)
 	}
 	if d.result.Done && len(plan.Waits) == 0 && d.result.Progress.Failed > 0 {
 		plan.Waitf(d.result.Reason, "%s", d.result.Message)

@@ -22,6 +22,8 @@ type record struct {
 	// Clusters are those that have been given anything.
 	Clusters  map[string]entry `json:"clusters,omitempty"`
 	Decisions *following       `json:"decisions,omitempty"`
+	// LostCanary names the group that was first, and is in the decisions no more.
+	LostCanary string `json:"lostCanary,omitempty"`
 }
 
 // entry is what one cluster has been given, and how it has done on that.
@@ -36,6 +38,10 @@ type entry struct {
 	// Why is the first cause of the state Failed.
 	Why       string            `json:"why,omitempty"`
 	Judgement rollout.Judgement `json:"judgement,omitzero"`
+	// Joining says that it has yet to succeed or fail on the revision that it began on.
+	Joining bool `json:"joining,omitempty"`
+	// Ailing says that it failed on the last good revision, and has not been healthy since.
+	Ailing bool `json:"ailing,omitempty"`
 }
 
 // recordKey is the ConfigMap's one key. A fleet of thousands fits only compressed.

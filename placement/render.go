@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,7 +33,9 @@ type rendering struct {
 	// as it is, and paces a change that comes from the render function.
 	digest   string
 	hasWorks bool
-	err      error
+	// meansNothing says that the function returned [Nothing].
+	meansNothing bool
+	err          error
 }
 
 // renderer calls the user's function at most once a pass for a cluster and a revision.
@@ -64,10 +67,11 @@ func (r *renderer) render(cluster, rev string, data []byte) rendering {
 
 func (r *renderer) renderAnew(cluster, rev string, data []byte) (rendering, error) {
 	given, err := r.template.render(cluster, data)
-	if err != nil {
+	meansNothing := errors.Is(err, errNothing)
+	if err != nil && !meansNothing {
 		return rendering{}, err
 	}
-	out := rendering{revision: rev, children: slices.Clone(given)}
+	out := rendering{revision: rev, children: slices.Clone(given), meansNothing: meansNothing}
 	parts := make([]string, len(given))
 	for i := range out.children {
 		c := &out.children[i]

@@ -22,7 +22,7 @@ func (s *scope) stage(last record, clusters []cluster, m membership, evidence *r
 	clusters = slices.Clone(clusters)
 	now := s.reading(clusters)
 	give := func(c *cluster, r rendering) {
-		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, State: rollout.Progressing, Since: now}
+		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, State: rollout.Progressing, Since: now, Ailing: c.Ailing}
 		c.objects, c.message = r.children, "it has just been given revision "+r.revision
 	}
 	byName := make(map[string]*cluster, len(clusters))
@@ -32,7 +32,7 @@ func (s *scope) stage(last record, clusters []cluster, m membership, evidence *r
 		// revision would bypass a pause, a gate or a breach.
 		if byName[c.name] = c; !c.isServed() && c.good.digest != "" && !m.unsettled[c.name].missing {
 			give(c, c.good)
-			c.Good = c.Digest
+			c.Good, c.Joining = c.Digest, true
 		}
 	}
 	r, err := s.decide(last, clusters, m, evidence)
@@ -51,8 +51,8 @@ func (s *scope) stage(last record, clusters []cluster, m membership, evidence *r
 	for _, name := range r.Removed {
 		delete(byName, name)
 	}
-	next := record{Good: last.Good, Rollback: r.Rollback, Clusters: make(map[string]entry, len(clusters)), Decisions: m.next}
-	isGood := s.hasProven(r)
+	next := record{Good: last.Good, Rollback: r.Rollback, Clusters: make(map[string]entry, len(clusters)), Decisions: m.next, LostCanary: s.lostCanary(last, m.next)}
+	isGood := s.hasProven(r) || s.lacksOnlyTheLost(r, clusters, m)
 	if isGood {
 		next.Good = s.revision
 	}
@@ -60,6 +60,9 @@ func (s *scope) stage(last record, clusters []cluster, m membership, evidence *r
 	for _, c := range clusters {
 		if isGood {
 			c.Good, c.Judgement = c.Digest, rollout.Judgement{}
+			if c.lost && c.want.digest != "" {
+				c.Good = c.want.digest // which it may have yet to be given
+			}
 		}
 		if byName[c.name] == nil {
 			continue
@@ -79,18 +82,45 @@ func (s *scope) hasProven(r rollout.Result) bool {
 	return r.Done && r.Progress.Succeeded > 0 && (r.Progress.Failed == 0 || countsFailures)
 }
 
+// lacksOnlyTheLost reports whether the rollout waits for nothing but clusters that the hub
+// has lost, and those are the lesser part of their groups. One that stays away for months
+// must not make a rollback undo every release since.
+func (s *scope) lacksOnlyTheLost(r rollout.Result, clusters []cluster, m membership) bool {
+	if r.Reason != rollout.ReasonUnreachable || len(r.Waits) > 1 || m.holding || r.Progress.Failed > 0 {
+		return false
+	}
+	groupOf, lead, awaited := m.groups().ClusterToGroupKey(), map[GroupKey]int{}, int32(0)
+	for i := range clusters {
+		c := &clusters[i]
+		switch group, isChosen := groupOf[c.name]; {
+		case !isChosen, c.want.err != nil:
+		case c.lost && (c.Digest != c.want.digest || c.State == rollout.Unreachable):
+			lead[group]--
+			awaited++
+		case c.State == rollout.Succeeded && c.Digest != c.Good:
+			lead[group]++
+		}
+	}
+	for _, n := range lead {
+		if n <= 0 {
+			return false
+		}
+	}
+	return awaited == r.Progress.Pending+r.Progress.Unreachable
+}
+
 // decide is [rollout.Decide], less what must wait for the decisions.
 func (s *scope) decide(last record, clusters []cluster, m membership, evidence *rollout.Evidence) (rollout.Result, error) {
 	seen := rollout.Observed{Revision: s.revision, Groups: m.pages, Now: s.now, Rollback: last.Rollback, Evidence: evidence}
 	proven := make(map[string]bool, len(clusters))
 	for i := range clusters {
-		if c := &clusters[i]; c.isServed() || c.want.err != nil {
+		if c := &clusters[i]; c.isServed() || c.want.err != nil || c.lost {
 			status := s.statusOf(c, last.Rollback != nil)
 			seen.Statuses, proven[c.name] = append(seen.Statuses, status), status.LastGood == status.WantRevision
 		}
 	}
-	s.markUntried(seen.Statuses, clusters, m)
-	r, err := rollout.Decide(s.Strategy, seen)
+	strategy := s.withCanary(seen.Statuses, clusters, m, s.lostCanary(last, m.next))
+	r, err := rollout.Decide(strategy, seen)
 	if err != nil {
 		return r, err
 	}
@@ -102,12 +132,15 @@ func (s *scope) decide(last record, clusters []cluster, m membership, evidence *
 	}
 	// A breached group would otherwise hand what has just failed to each newcomer.
 	withhold(&r, func(t rollout.Target) bool { return m.noDecisions || r.Breached && !proven[t.Name] })
-	whole := m.holdForDecisions(&r, s.Strategy, s.now, func(t rollout.Target) bool { return proven[t.Name] })
+	whole := m.holdForDecisions(&r, strategy, s.now, func(t rollout.Target) bool { return proven[t.Name] })
 	if r.Done && !m.noDecisions && (!whole || m.anyMissing()) {
 		addWait(&r, "the decisions have yet to settle, and clusters that are in none of them keep their objects until then")
 	}
-	if m.noDecisions {
-		wait := reconcilekit.Wait{Reason: ReasonNoDecisions, Message: s.noDecisionsMessage(), Warning: true}
+	if m.noDecisions || m.doubt != "" && m.unwritten == "" {
+		wait := reconcilekit.Wait{Reason: ReasonDecisionsIncomplete, Message: "no cluster is removed, because " + m.doubt, Warning: true}
+		if m.noDecisions {
+			wait.Reason, wait.Message = ReasonNoDecisions, s.noDecisionsMessage()
+		}
 		if r.Rollback == nil {
 			prependWait(&r, wait)
 		} else {
@@ -135,13 +168,15 @@ func (s *scope) statusOf(c *cluster, rollingBack bool) rollout.Status {
 		}
 		return digest
 	}
-	status := rollout.Status{Name: c.name, State: c.State, Since: c.Since, Revision: name(c.Digest), WantRevision: s.revision, Judgement: c.Judgement}
+	status := rollout.Status{Name: c.name, State: c.State, Since: c.Since, Revision: name(c.Digest), WantRevision: s.revision, Judgement: c.Judgement, Ailing: c.Ailing}
 	if good := c.lastGood(); good != "" {
 		status.LastGood = name(good)
 	}
 	switch onGood := status.Revision == status.LastGood; {
-	case c.want.err != nil:
+	case c.want.err != nil, c.lost && c.Digest != want:
 		status.State = rollout.Unreachable // nobody can tell how it would do
+	case c.isOnProbation() && !rollingBack:
+		status.Revision, status.Ailing = s.revision, true // so that it is waited for, and not started
 	case onGood && c.State == rollout.Succeeded:
 		status.Since = longAgo
 	case onGood && c.State == rollout.Progressing && c.Digest != want && !rollingBack:
@@ -159,30 +194,4 @@ func (c *cluster) lastGood() string {
 		return c.Good
 	}
 	return c.good.digest
-}
-
-// markUntried tells the rollout which canaries would prove nothing: those that get no
-// objects while others do, and those that alone escape a change to the whole fleet.
-func (s *scope) markUntried(statuses []rollout.Status, clusters []cluster, m membership) {
-	mandatory := healthSettings(s.Strategy).MandatoryDecisionGroups
-	if len(mandatory) == 0 {
-		return
-	}
-	canaries := m.groups().filter(rollout.Matcher(mandatory...)).GetClusters()
-	byName, changed, others, filled := make(map[string]*cluster, len(clusters)), 0, 0, false
-	for i := range clusters {
-		c := &clusters[i]
-		byName[c.name], filled = c, filled || len(c.want.children) > 0
-		if c.want.digest != "" && !canaries.Has(c.name) {
-			if others++; c.want.digest != c.Good {
-				changed++
-			}
-		}
-	}
-	for i := range statuses {
-		if c := byName[statuses[i].Name]; canaries.Has(c.name) && c.want.digest != "" {
-			statuses[i].Vacant = filled && len(c.want.children) == 0
-			statuses[i].Pinned = others > 1 && changed == others && c.want.digest == c.Good
-		}
-	}
 }

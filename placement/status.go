@@ -87,6 +87,8 @@ func (c *cluster) status(timedOut bool) (_ ClusterStatus, reason string) {
 	case c.want.err != nil:
 		status.State, status.Message = rollout.Failed, clip(c.want.err.Error())
 		return status, ReasonRenderFailed
+	case c.lost && c.State != rollout.Failed && j.Verdict != rollout.Fail:
+		status.State, status.Message = rollout.Unreachable, lostContact
 	case !c.isServed():
 		status.State, status.Message = rollout.ToApply, "it waits for its turn"
 	case j.Verdict == rollout.Fail:

@@ -57,22 +57,32 @@ func Sync(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object,
 // from the server: by an old record, repairing an object would undo a newer one's work.
 func (s *scope) observeAndPlan(ctx context.Context, c reconcilekit.Client) (decision, error) {
 	live := pass.Uncached(c, s.opts.Live)
-	d, evidence, err := s.planFrom(ctx, c, live == nil, nil)
+	d, evidence, err := s.planFrom(ctx, c, live, nil)
 	disrupts := len(d.delivery.Steps)+len(d.sweep) > 0 || slices.ContainsFunc(d.storing.Steps, func(step reconcilekit.Step) bool { return step.Disruptive })
 	if err == nil && live != nil && (disrupts || d.storing.adopts) {
-		d, _, err = s.planFrom(ctx, live, true, evidence)
+		d, _, err = s.planFrom(ctx, live, nil, evidence)
 	}
 	return d, err
 }
 
-// planFrom asks the judge, unless this pass already has evidence.
-func (s *scope) planFrom(ctx context.Context, r reconcilekit.Reader, isLive bool, evidence *rollout.Evidence) (decision, *rollout.Evidence, error) {
-	seen, err := s.observe(ctx, r, isLive)
+// planFrom asks the judge, unless this pass already has evidence. live is the way past
+// the cache of r, or nil if r is the API server.
+func (s *scope) planFrom(ctx context.Context, r, live reconcilekit.Reader, evidence *rollout.Evidence) (decision, *rollout.Evidence, error) {
+	seen, err := s.observe(ctx, r, live == nil)
 	if err != nil {
 		return decision{}, nil, err
 	}
 	found, err := s.survey(seen)
-	if err == nil && mayNeedContact(found.clusters, found.kept) {
+	if m := found.membership; err == nil && len(m.absent) > 0 && !m.noDecisions {
+		if live == nil {
+			live = r
+		}
+		// It is needed too seldom to be worth a watch.
+		if seen.Placement, err = s.readPlacement(ctx, live); seen.Placement != nil {
+			found, err = s.survey(seen)
+		}
+	}
+	if err == nil && slices.ContainsFunc(found.clusters, func(c cluster) bool { return c.hasWorks() }) {
 		seen.Unreachable, err = s.readUnreachable(ctx, r)
 	}
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/placement"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
@@ -150,15 +151,8 @@ func TestLateJoiners(t *testing.T) {
 }
 
 func TestAnUnreachableClusterIsNeitherASuccessNorAFailure(t *testing.T) {
-	contact := func(h *hub, status string) {
-		h.put(object("cluster.open-cluster-management.io/v1", "ManagedCluster", "", "dev", map[string]any{"status": map[string]any{
-			"conditions": []any{map[string]any{"type": "ManagedClusterConditionAvailable", "status": status}}}}))
-	}
 	for reason, reach := range map[string]func(h *hub, can bool){
-		"the hub has lost it": func(h *hub, can bool) {
-			h.silent["dev"] = !can
-			contact(h, map[bool]string{true: "True", false: "Unknown"}[can])
-		},
+		"the hub has lost it": func(h *hub, can bool) { h.reach(can, "dev") },
 		"the judge cannot tell": func(h *hub, can bool) {
 			h.opts.Judge = func(context.Context, rollout.Trial) (rollout.Verdict, string) {
 				return map[bool]rollout.Verdict{true: rollout.Pass, false: rollout.Unknown}[can], "no metrics"
@@ -172,7 +166,12 @@ func TestAnUnreachableClusterIsNeitherASuccessNorAFailure(t *testing.T) {
 			}
 			reach(h, false)
 			h.run(45 * time.Minute)
-			assert.Equal(t, "dev", h.on("v2"), reason)
+			if after < 0 && h.silent["dev"] {
+				assert.Empty(t, h.on("v2"), "it is known to be lost before its turn")
+			} else {
+				assert.Equal(t, "dev", h.on("v2"), reason)
+			}
+			assert.EqualValues(t, "True", h.condition(rollout.ConditionHalted).Status, reason)
 			assert.Equal(t, "Unknown Unreachable", h.ready(), reason)
 			assert.Equal(t, rollout.Unreachable, h.last.Status.Clusters[0].State, reason)
 			reach(h, true)
@@ -211,7 +210,7 @@ func TestOnlyWhatChangesIsWritten(t *testing.T) {
 		case value == "all but dev" && cluster != "dev", value == cluster:
 			return children.Of(work("v2")), nil
 		case value == "none for dev" && cluster == "dev":
-			return nil, nil
+			return placement.Nothing()
 		case value == "none for dev":
 			return children.Of(work("v3")), nil
 		}

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -35,7 +36,8 @@ type Template struct {
 // CreateOnce. If a new version of it gives others, they are rolled out in stages too,
 // but there is no way back. An object with no namespace goes into the cluster's. A
 // ManifestWork with no Health of its own has [ManifestWorkHealth]. An error leaves that
-// cluster as it is, and the rollout does not get past it.
+// cluster as it is, and the rollout does not get past it. So does an empty list for
+// a cluster that has objects: see [Nothing].
 func Render[T any](value T, render func(cluster string, value T) ([]children.Child, error)) Template {
 	path := field.NewPath("template")
 	if render == nil {
@@ -62,6 +64,16 @@ func Render[T any](value T, render func(cluster string, value T) ([]children.Chi
 		return render(cluster, own)
 	}}
 }
+
+var errNothing = errors.New("the cluster is to have no objects")
+
+// Nothing is what a render function returns to take all of a cluster's objects away, in
+// that cluster's turn:
+//
+//	if !release.Enabled {
+//		return placement.Nothing()
+//	}
+func Nothing() ([]children.Child, error) { return nil, errNothing }
 
 // unstoredField names an unexported field within t, or returns "".
 func unstoredField(t reflect.Type, seen sets.Set[reflect.Type]) string {

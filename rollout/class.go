@@ -1,6 +1,9 @@
 package rollout
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // class is where a target stands with the wanted revision.
 type class uint8
@@ -107,5 +110,20 @@ func (f *fleet) recheckAt(m *member) time.Time {
 		return f.timing.end(m.status.Since, *f.deadline)
 	default:
 		return time.Time{}
+	}
+}
+
+func (m *member) isAiling() bool { return m.status != nil && m.status.Ailing }
+
+// excuse skips the members of s that fail as they did before, if another can try the
+// revision in their stead.
+func (f *fleet) excuse(s *stage) {
+	if !slices.ContainsFunc(s.members, func(m member) bool { return !m.isAiling() && m.canProve() && !f.seen.wantsLastGood(m.status) }) {
+		return
+	}
+	for j := range s.members {
+		if m := &s.members[j]; m.isAiling() && m.class.isFailure() {
+			m.class = skipped
+		}
 	}
 }

@@ -99,10 +99,12 @@ func (f *fleet) walk(n int) (passed bool) {
 }
 
 // revertUnhealthy gives the last good revision at once to the targets that failed
-// on another or have yet to succeed on it. Pacing them would protect nothing.
+// on another, have yet to succeed on it or are unreachable. Pacing them would protect nothing.
 func (f *fleet) revertUnhealthy() {
 	for i := range f.stages {
-		f.start(i, func(m *member) bool { return (m.class == failedEarlier || m.class == superseded) && f.reverts(m) })
+		f.start(i, func(m *member) bool {
+			return (m.class == failedEarlier || m.class == superseded || m.class == away) && f.reverts(m)
+		})
 	}
 }
 

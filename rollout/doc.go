@@ -41,8 +41,9 @@
 // that works as Progressive's does, and a breached group starts nothing.
 //
 // [Progressive] starts pending targets until maxConcurrency are active: those
-// with a ToApply status first, unreachable ones last, each kind by name, whatever
-// their group. When the failures of all groups exceed maxFailures it is breached, and starts nothing.
+// with a ToApply status first, each kind by name, whatever their group. One that is
+// Unreachable gets no slot until it is back. When the failures of all groups exceed
+// maxFailures it is breached, and starts nothing.
 //
 // Both progressive types first walk the mandatory groups, which tolerate no
 // failure and ignore maxConcurrency. A mandatory group must prove something. If
@@ -70,8 +71,8 @@
 //
 // Rolling out [Observed.LastGood] again is a revert. It passes every gate, and
 // does not wait for a canary that is missing. Targets that failed on another
-// revision, or are still Progressing to one, start at once: only a pause holds
-// them back. Healthy targets go back at the strategy's pace, and stop at a breach.
+// revision, are still Progressing to one or are Unreachable start at once: only a
+// pause holds them back. Healthy targets go back at the strategy's pace, and stop at a breach.
 // A target with no status is new, and still waits at a gate.
 //
 // # Rollbacks
@@ -82,6 +83,9 @@
 // keeps them there until the revision changes. [Strategy.Abort] does the same for as
 // long as it is set. With no last good revision, or if no target that the revision
 // changes has failed, a breach only halts.
+//
+// The failure of a [Status.Ailing] target rolls nothing back. It counts as skipped
+// if another target of its group tries the revision, and otherwise as a failure.
 //
 // # Your own evidence
 //

@@ -28,7 +28,7 @@ const (
 	ReasonProgressing = "Progressing"
 	// ReasonSoaking: targets have succeeded, for less than minSuccessTime.
 	ReasonSoaking = "Soaking"
-	// ReasonUnreachable: nobody can tell how targets that have started are doing.
+	// ReasonUnreachable: nobody can tell how targets that have started, or are due, are doing.
 	ReasonUnreachable = "Unreachable"
 	// ReasonWindowHeld: the window is full of targets that are not on their way
 	// to success, such as tolerated failures.
@@ -47,7 +47,7 @@ const (
 	ConditionRolledOut = "RolledOut"
 	// ConditionHalted is True when an unfinished rollout needs a person: it is
 	// rolled back, aborted, breached, paused or without a canary, or nothing moves and it waits at a
-	// gate or on failures.
+	// gate, on failures or for unreachable targets.
 	ConditionHalted = "RolloutHalted"
 )
 
@@ -69,7 +69,7 @@ func (r Result) Conditions(generation int64) []metav1.Condition {
 		}
 		return c
 	}
-	halts := []string{ReasonRolledBack, ReasonAborted, ReasonBreached, ReasonPaused, ReasonNoCanary, ReasonWindowHeld, ReasonAwaitingApproval}
+	halts := []string{ReasonRolledBack, ReasonAborted, ReasonBreached, ReasonPaused, ReasonNoCanary, ReasonUnreachable, ReasonWindowHeld, ReasonAwaitingApproval}
 	return []metav1.Condition{
 		condition(ConditionRolledOut, r.Reason == ReasonRolledOut),
 		condition(ConditionHalted, slices.Contains(halts, r.Reason)),
@@ -126,6 +126,10 @@ func (f *fleet) waits(t *counts) (waits []reconcilekit.Wait) {
 			waitf(ReasonWindowHeld, "the window of %d is held by %s", f.width(w),
 				listNames(f.stagesOf(w), func(c class) bool { return c == failing || c == superseded }, in[failing]+in[superseded]))
 		}
+	}
+	if w, found := f.openWindow(); found && len(waits) == 0 && f.countPending(func(i int, m *member) bool { return m.class == away && i < w.to && f.mayStart(i, m) }) > 0 {
+		waitf(ReasonUnreachable, "%d of %d targets succeeded; waiting for contact with %s", t[succeeded], f.size,
+			listNames(f.stagesOf(w), func(c class) bool { return c == away }, sum(f.stagesOf(w))[away]))
 	}
 	if gated > 0 {
 		waitf(ReasonAwaitingApproval, "%d of %d targets wait at the gate before %q%s", gated, f.size, truncate(f.gate.GroupName), f.gateRemedy())

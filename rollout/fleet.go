@@ -54,6 +54,7 @@ func newFleet(r rules, seen *Observed) (*fleet, error) {
 	}
 	for i := range f.stages {
 		s := &f.stages[i]
+		f.excuse(s)
 		for j := range s.members {
 			s.counts[s.members[j].class]++
 		}

@@ -51,6 +51,9 @@ type Status struct {
 	// Pinned says that the target's own settings override the change that others
 	// would get. Like a vacant one, it cannot serve as a canary.
 	Pinned bool
+	// Ailing says that the target was failing before it got the wanted revision, and has
+	// not been healthy since. Its failure is not that revision's: see the package comment.
+	Ailing bool
 	// Judgement is the last that [Result.Judgements] had for the target on Revision.
 	Judgement Judgement
 }

@@ -43,13 +43,15 @@ func (f *fleet) canGoBack(m *member) bool {
 
 // breachByRevision returns a breach that calls for a rollback, even in a stage that
 // the walk has not reached. Failures of targets that the revision leaves as they
-// were are not enough: going back would mend none of them.
+// were, or that were failing already, are not enough: going back would mend none of them.
 func (f *fleet) breachByRevision() *breach {
 	if !f.rollsBack {
 		return nil
 	}
 	blames := func(b *breach) bool {
-		return b != nil && anyMember(b.stages, func(m *member) bool { return m.class.isFailure() && !f.seen.wantsLastGood(m.status) })
+		return b != nil && anyMember(b.stages, func(m *member) bool {
+			return m.class.isFailure() && !m.isAiling() && !f.seen.wantsLastGood(m.status)
+		})
 	}
 	perGroup := f.strategyType == ProgressivePerGroup
 	for i := range f.stages {

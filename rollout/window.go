@@ -34,15 +34,24 @@ func (f *fleet) width(w window) int {
 
 func (f *fleet) freeSlots(w window) int {
 	t := sum(f.stagesOf(w))
-	return f.width(w) - t.moving() - t[failing]
+	free := f.width(w) - t.moving() - t[failing]
+	// The last good revision is not what has put a target out of reach.
+	for i := w.from; i < w.to && t[unreachable] > 0; i++ {
+		for j := range f.stages[i].members {
+			if m := &f.stages[i].members[j]; m.class == unreachable && f.reverts(m) {
+				free++
+			}
+		}
+	}
+	return free
 }
 
-// fill starts targets until w is full. Unreachable ones go last, since each may
-// keep its slot for long.
+// fill starts targets until w is full. An unreachable one waits until it is back,
+// since it would keep its slot and prove nothing.
 func (f *fleet) fill(w window) {
 	f.startByName(w, failedEarlier, f.freeSlots(w))
 	f.startByName(w, superseded, f.freeSlots(w))
-	for _, c := range []class{queued, untouched, away} {
+	for _, c := range []class{queued, untouched} {
 		// A superseded target that a gate holds back is still in flight.
 		f.startByName(w, c, f.freeSlots(w)-sum(f.stagesOf(w))[superseded])
 	}

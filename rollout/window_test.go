@@ -32,7 +32,8 @@ func TestAWindowInEachGroup(t *testing.T) {
 		{"a fix out of turn keeps to its group's window", one, []string{"e,f Failed v1 1h"}, "a e", rollout.ReasonProgressing},
 		{"one in flight to an older revision goes first", one, []string{before, "f Progressing v1 1m"}, "f", rollout.ReasonProgressing},
 		{"an unreachable one goes last", one, []string{before, "d Unreachable v1 1h"}, "e", rollout.ReasonProgressing},
-		{"it keeps its slot, and has no deadline", `"maxConcurrency": 2, "progressDeadline": "1m"`, []string{before, "d Unreachable v2 1h"}, "e", rollout.ReasonProgressing},
+		{"and is not started even then", one, []string{before, "d Unreachable v1 1h", "e,f Succeeded v2 1h"}, "", rollout.ReasonUnreachable},
+		{"one that has started keeps its slot, and has no deadline", `"maxConcurrency": 2, "progressDeadline": "1m"`, []string{before, "d Unreachable v2 1h"}, "e", rollout.ReasonProgressing},
 		{"and does not open the next group", `"progressDeadline": "1m", "maxFailures": 1`, []string{"a Unreachable v2 1h"}, "", rollout.ReasonUnreachable},
 	} {
 		t.Run(c.reason, func(t *testing.T) {

@@ -175,7 +175,9 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 	if before.found && after.good != before.good && after.good != (cargo{}) {
 		w.checkListed(write.After())
 		for _, cluster := range chosen {
-			w.check(survivesLag, s.hasPassed(w, cluster, after.good), "%v counts as good before %s has passed it", after.good, cluster)
+			// Only p can be lost and be outnumbered in its group.
+			isOutvoted := cluster == "p" && w.spec().(shipment).lost == "p" && slices.Contains(chosen, "q") && slices.Contains(chosen, "r")
+			w.check(survivesLag, isOutvoted || s.hasPassed(w, cluster, after.good), "%v counts as good before %s has passed it", after.good, cluster)
 		}
 	}
 	for _, cluster := range slices.Sorted(maps.Keys(after.given)) {

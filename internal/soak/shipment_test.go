@@ -248,6 +248,7 @@ func (s shipment) arrange(w *world) error {
 	for group := range shipmentGroups {
 		w.must(decide(w, group, s.chosen))
 	}
+	w.must(setStatus(w, newObject(placement.GroupVersion.WithKind("Placement"), namespace, "web"), map[string]any{"numberOfSelectedClusters": int64(len(s.chosen))}))
 	for _, cluster := range []string{"d", "p"} {
 		available := map[string]any{"type": "ManagedClusterConditionAvailable", "status": map[bool]string{true: "Unknown", false: "True"}[cluster == s.lost]}
 		w.must(setStatus(w, newObject(managedKind, "", cluster), map[string]any{"conditions": []any{available}}))

@@ -1,0 +1,89 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// firstGroupIsCanary reports whether the first group stands in for the mandatory ones.
+func (s *scope) firstGroupIsCanary() bool {
+	return s.Strategy.Type == rollout.ProgressivePerGroup && len(healthSettings(s.Strategy).MandatoryDecisionGroups) == 0
+}
+
+// lostCanary names the first group of earlier decisions, while it is gone and one that
+// came after it is first. Open Cluster Management drops a group that is empty.
+func (s *scope) lostCanary(last record, next *following) string {
+	if !s.firstGroupIsCanary() || last.Decisions == nil || len(last.Decisions.Pages) == 0 || len(next.Pages) == 0 {
+		return ""
+	}
+	has := func(f *following, name string) bool {
+		return slices.ContainsFunc(f.Pages, func(p storedPage) bool { return p.GroupName == name })
+	}
+	canary := cmp.Or(last.LostCanary, last.Decisions.Pages[0].GroupName)
+	if has(next, canary) || !has(last.Decisions, next.Pages[0].GroupName) {
+		return ""
+	}
+	return canary
+}
+
+// withCanary marks the statuses that would prove nothing, and returns the strategy to go
+// by. The first group is made mandatory only when it can prove nothing, since it would
+// then tolerate no failure and have no window.
+func (s *scope) withCanary(statuses []rollout.Status, clusters []cluster, m membership, lost string) rollout.Strategy {
+	strategy, groups := s.Strategy, m.groups()
+	keys := groups.GetOrderedGroupKeys()
+	if !s.firstGroupIsCanary() || lost == "" && len(keys) < 2 {
+		markUntried(statuses, clusters, m, healthSettings(strategy).MandatoryDecisionGroups)
+		return strategy
+	}
+	canary := []GroupKey{{GroupName: lost}}
+	if lost == "" {
+		canary[0] = keys[0]
+		if slices.ContainsFunc(keys[1:], func(key GroupKey) bool { return key.GroupName == keys[0].GroupName }) {
+			canary[0].GroupName = "" // which would match those too
+		}
+		markUntried(statuses, clusters, m, canary)
+		untried := sets.New[string]()
+		for i := range statuses {
+			if statuses[i].Vacant || statuses[i].Pinned {
+				untried.Insert(statuses[i].Name)
+			}
+		}
+		if !untried.IsSuperset(groups[keys[0]]) {
+			return strategy
+		}
+	}
+	settings := ptr.Deref(strategy.ProgressivePerGroup, rollout.PerGroupSettings{})
+	settings.MandatoryDecisionGroups, strategy.ProgressivePerGroup = canary, &settings
+	return strategy
+}
+
+// markUntried tells the rollout which canaries would prove nothing: those that get no
+// objects while others do, and those that alone escape a change to the whole fleet.
+func markUntried(statuses []rollout.Status, clusters []cluster, m membership, mandatory []GroupKey) {
+	if len(mandatory) == 0 {
+		return
+	}
+	canaries := m.groups().filter(rollout.Matcher(mandatory...)).GetClusters()
+	byName, changed, others, filled := make(map[string]*cluster, len(clusters)), 0, 0, false
+	for i := range clusters {
+		c := &clusters[i]
+		byName[c.name], filled = c, filled || len(c.want.children) > 0
+		if c.want.digest != "" && !canaries.Has(c.name) {
+			if others++; c.want.digest != c.Good {
+				changed++
+			}
+		}
+	}
+	for i := range statuses {
+		if c := byName[statuses[i].Name]; canaries.Has(c.name) && c.want.digest != "" {
+			statuses[i].Vacant = filled && len(c.want.children) == 0
+			statuses[i].Pinned = others > 1 && changed == others && c.want.digest == c.Good
+		}
+	}
+}

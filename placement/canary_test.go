@@ -1,0 +1,42 @@
+package placement_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+func TestTheFirstGroupMustProveSomething(t *testing.T) {
+	const bad = "v2 breaks dev stage"
+	drop := func(h *hub) { h.undecide(0); h.selects(5) }
+	for _, c := range []struct {
+		reason       string
+		change       func(h *hub)
+		reached, why string
+	}{
+		{"it is empty", func(h *hub) { h.decide(0, "dev"); h.settle() }, "", rollout.ReasonNoCanary},
+		{"it is dropped", func(h *hub) { drop(h); h.settle() }, "", rollout.ReasonNoCanary},
+		{"its failed cluster leaves", func(h *hub) { h.image = bad; h.settle(); h.decide(0, "dev") }, "", rollout.ReasonNoCanary},
+		{"and takes the group along", func(h *hub) { h.image = bad; h.settle(); drop(h) }, "", rollout.ReasonNoCanary},
+		{"it shares its name", func(h *hub) { h.decide(0, "prod"); h.settle() }, "", rollout.ReasonNoCanary},
+		{"it is renamed", func(h *hub) { h.decide(0, "canary", "dev"); h.settle() }, "dev", rollout.ReasonBreached},
+		{"it comes back", func(h *hub) { drop(h); h.settle(); h.decide(0, "dev", "dev"); h.settle() }, "dev", rollout.ReasonBreached},
+		{"another is made mandatory", func(h *hub) {
+			drop(h)
+			h.settle()
+			h.strategy = `"type": "ProgressivePerGroup", "progressivePerGroup": {"mandatoryDecisionGroups": [{"groupName": "staging"}]}`
+		}, "stage", rollout.ReasonBreached},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			h := servingHub(t, `"type": "ProgressivePerGroup"`)
+			c.change(h)
+			h.image = bad
+			h.run(3 * time.Minute)
+			assert.Equal(t, c.reached, h.on(bad))
+			assert.Equal(t, c.why, h.last.Rollout.Reason)
+		})
+	}
+}
