@@ -108,3 +108,24 @@ func TestAFinishedRolloutIsNotRolledBackLater(t *testing.T) {
 	seen = threeStages(t, "a,b,c,d,e,f Failed v2 1h")
 	assert.Empty(t, decide(t, with(perGroupWith(`"maxFailures": "100%"`), rollsBack), seen).LastGood, "it succeeded nowhere")
 }
+
+func TestAnAilingTargetRollsNothingBack(t *testing.T) {
+	for _, c := range []struct {
+		reason, ailing string
+		statuses       []string
+		why            string
+	}{
+		{"another of its group tries the revision", "b", []string{"a,c Succeeded v2 1h", "b Failed v2 1m"}, rollout.ReasonProgressing},
+		{"none can", "b c", []string{"a Succeeded v2 1h", "b,c Failed v2 1m"}, rollout.ReasonBreached},
+		{"another fails too", "b", []string{"a Succeeded v2 1h", "b,c Failed v2 1m"}, rollout.ReasonRolledBack},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			seen := threeStages(t, c.statuses...)
+			seen.LastGood = "v1"
+			for i := range seen.Statuses {
+				seen.Statuses[i].Ailing = strings.Contains(c.ailing, seen.Statuses[i].Name)
+			}
+			assert.Equal(t, c.why, decide(t, `{"type": "ProgressivePerGroup", "rollbackOnFailure": true}`, seen).Reason)
+		})
+	}
+}

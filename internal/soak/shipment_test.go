@@ -241,14 +241,16 @@ func decide(w *world, group int, clusters string) error {
 			listed = append(listed, map[string]any{"clusterName": cluster})
 		}
 	}
-	return setStatus(w, decision, map[string]any{"decisions": listed})
+	w.must(setStatus(w, decision, map[string]any{"decisions": listed}))
+	// The Placement agrees even with half a rewrite, so that only time tells a move from a departure.
+	chosen, _ := chosenNow(w)
+	return setStatus(w, newObject(placement.GroupVersion.WithKind("Placement"), namespace, "web"), map[string]any{"numberOfSelectedClusters": int64(len(chosen))})
 }
 
 func (s shipment) arrange(w *world) error {
 	for group := range shipmentGroups {
 		w.must(decide(w, group, s.chosen))
 	}
-	w.must(setStatus(w, newObject(placement.GroupVersion.WithKind("Placement"), namespace, "web"), map[string]any{"numberOfSelectedClusters": int64(len(s.chosen))}))
 	for _, cluster := range []string{"d", "p"} {
 		available := map[string]any{"type": "ManagedClusterConditionAvailable", "status": map[bool]string{true: "Unknown", false: "True"}[cluster == s.lost]}
 		w.must(setStatus(w, newObject(managedKind, "", cluster), map[string]any{"conditions": []any{available}}))
