@@ -31,17 +31,17 @@ func (s *spec) infos(d *decision) []pool.Info {
 
 // podLabelsOf returns labels that the pods of all the pool's workloads have.
 func (s *spec) podLabelsOf(inv *inventory, t *target) map[string]string {
-	m := t.serving()
+	m, last := t.serving(), parseMemo(t.memo)
 	if m == nil {
-		next := &wanted{kind: s.Template.Kind, rest: s.Template.Kind.New(), selector: s.selectorOf(t.Name)}
-		next = s.withSelector(inv, t, nil, next)
-		if _, confined := next.selector.MatchLabels[s.Keys.PoolLabel]; !confined {
-			put(&next.pod.Labels, s.Keys.PoolLabel, t.Name)
-			return next.pod.Labels
+		labels := maps.Clone(s.PodSelector.MatchLabels)
+		if own := parseOwnSelector(last.selector); own != nil && last.isAbout(s.Template.Kind) {
+			labels = own.Labels
+		} else if id := s.setIDFor(inv, t, s.Template.Kind, nil); id != "" {
+			put(&labels, setIDKey, id)
 		}
-		return next.selector.MatchLabels
+		put(&labels, s.Keys.PoolLabel, t.Name)
+		return labels
 	}
-	last := parseMemo(t.memo)
 	common := s.labelsSelecting(m, last)
 	for _, other := range t.others {
 		theirs := s.labelsSelecting(other, last)
