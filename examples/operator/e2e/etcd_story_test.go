@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,7 +36,8 @@ type etcdStory struct {
 	observer  *etcdObserver
 	operator  *doomedOperator
 	traffic   *traffic
-	atStart   etcdSeen // of the chapter
+	atStart   etcdSeen     // of the chapter
+	takenDown atomic.Int32 // how often the operator has asked to evict or delete a member that serves
 }
 
 func newEtcdStory(t *testing.T) *etcdStory {
@@ -67,6 +69,7 @@ func (e *etcdStory) startOperator() {
 	e.operator = startDoomedOperator(t, intercept(adminConfig, func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		folder, pod := path.Split(strings.TrimSuffix(r.URL.Path, "/eviction"))
 		if strings.HasSuffix(folder, "/pods/") && (r.Method == http.MethodDelete || r.Method == http.MethodPost) && e.observer.now().serving.Has(pod) {
+			e.takenDown.Add(1)
 			assert.False(t, e.leads(r.Context(), pod), "%s %s: it leads", r.Method, r.URL.Path)
 		}
 		return next.RoundTrip(r)

@@ -109,6 +109,7 @@ func (e *etcdStory) upgrade(version string) {
 	e.awaitReady(3)
 	e.assertVersion(version)
 	assert.ElementsMatch(e.t, etcdNames(3), e.stops())
+	assert.GreaterOrEqual(e.t, e.takenDown.Load(), int32(3), "members that were checked not to lead")
 }
 
 func (e *etcdStory) resize() {
