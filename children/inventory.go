@@ -22,6 +22,8 @@ type member struct {
 	stamp   stamp
 	tie     tie
 	holder  string // who has an object that is taken
+
+	disposal Disposal // of one that is not in the list
 }
 
 // A tie is how an object stands to the list.
@@ -76,5 +78,5 @@ func (m *member) terminating() bool { return m.object.GetDeletionTimestamp() != 
 
 // retained takes data for retained if the stamp is lost.
 func (m *member) retained() bool {
-	return m.stamp.Retain || m.stamp.Self == "" && holdsData(m.id.kind)
+	return m.disposal.Release || m.stamp.Retain || m.stamp.Self == "" && holdsData(m.id.kind)
 }

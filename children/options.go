@@ -38,6 +38,10 @@ type Options struct {
 	// that cannot be built until another is ready. Nothing is pruned.
 	Partial bool
 
+	// Dispose, if set, is given an unstructured copy of each child that is not in the list, and can keep it
+	// from being deleted. A pass may ask more than once, and goes by the last answer.
+	Dispose func(live reconcilekit.Object) Disposal
+
 	// ConfirmPruning is for a list that is built from what is in the cluster, its own
 	// children included. If it is set, pruning waits for a pass with no other child to
 	// write, since that write could change the list. Sync then calls it, and prunes only if
@@ -87,6 +91,9 @@ type Result struct {
 	// Children says how each wanted child stands, in the order of the list. It is empty
 	// if the pass could not plan, or the owner is being deleted.
 	Children []Status
+
+	// Leftovers are the children that are no longer wanted and not yet gone, and why.
+	Leftovers []Status
 }
 
 // Status is how one child stands after a pass.

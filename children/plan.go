@@ -84,8 +84,14 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		proposed = s.propose(inTurns(list, s.now), seen.inventory, allowance)
 	}
 	gone := unwanted(seen.inventory, index(list))
+	var certain []*member
+	for _, m := range gone {
+		if m = s.disposed(m); !m.disposal.MayReturn {
+			certain = append(certain, m)
+		}
+	}
 	mayChange := s.opts.Partial || s.opts.ConfirmPruning != nil && len(proposed.writes) > 0
-	pruned := s.prune(gone, proposed.unfinished || seen.unread != nil || mayChange, allowance)
+	pruned := s.prune(certain, proposed.unfinished || seen.unread != nil || mayChange, allowance)
 	final := s.recordFor(list, pruned.remaining)
 	grown := final.with(stored)
 	for _, m := range gone {
@@ -93,7 +99,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 			grown.places.add(m.kind.GroupVersionKind, m.id.key.Namespace) // it may have been found without the record
 		}
 	}
-	if seen.unread != nil || s.opts.Partial {
+	if seen.unread != nil || s.opts.Partial || len(certain) < len(gone) {
 		final = grown
 	}
 	return s.sequence(owner, proposed, pruned, grown, final)

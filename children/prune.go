@@ -54,6 +54,8 @@ func (s *scope) prune(gone []*member, unfinished bool, allowance *child.Allowanc
 			if awaited {
 				p.keep(m, beingDeleted)
 			}
+		case m.disposal.Wait != "":
+			p.keep(m, waiting(ReasonDependency, "%s", m.disposal.Wait))
 		case unfinished:
 			p.keep(m, waiting(ReasonDependency, "it is pruned once the wanted children are written"))
 		case !m.retained() && m.stamp.Wave < latest.stamp.Wave:
@@ -84,6 +86,9 @@ func (s *scope) finalize(inv inventory, byID map[id]*wanted, allowance *child.Al
 	}
 	var doomed []*member
 	for _, m := range unwanted(s.withUnmarked(inv, byID), nil) {
+		if byID[m.id] == nil {
+			m = s.disposed(m)
+		}
 		controlled := s.owner.Controls(m.object)
 		switch w := byID[m.id]; {
 		case !m.retained() && (w == nil || !w.retain):

@@ -41,6 +41,7 @@ func (s *scope) result(list []*wanted, d decision, plan reconcilekit.Plan, err e
 	}
 	for _, m := range d.remaining {
 		report(m.id, m.state)
+		r.Leftovers = append(r.Leftovers, Status{Kind: m.id.kind, Key: m.id.key, Health: Progressing, Reason: m.state.reason, Message: m.state.message})
 	}
 	unfinished := len(d.remaining) > 0
 	for _, st := range d.states {

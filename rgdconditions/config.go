@@ -14,6 +14,10 @@ type Config struct {
 	// it every instance. Without it, a deleted definition waits until you have
 	// deleted its instances.
 	AllowCRDDeletion bool
+	// RegisterWithoutGraph has a kind registered even if no revision that fits it builds, as
+	// after a restart with a CRD missing. [Registration.Serving] then has an Err and no Graph.
+	// Set it if your controller calls instances.Sync, so that instances can still be deleted.
+	RegisterWithoutGraph bool
 	// InstanceRequeueInterval is handed to the dynamic controller, as the time
 	// after which to look again at an instance that is waiting. Default: 3s.
 	InstanceRequeueInterval time.Duration

@@ -25,7 +25,7 @@ func (p *pass) finalize(ctx context.Context) (Result, error) {
 		if len(inUse) > 0 {
 			p.mark.marker.MarkUnknown(KindReady, ReasonWaitingForInstances, "the definition is being deleted, and waits until no instance of "+
 				strings.Join(slices.Sorted(maps.Keys(inUse)), " or ")+" is left")
-			return p.finish(ctx, errors.Join(err, p.requeue()))
+			return p.finish(ctx, errors.Join(err, p.serveStranded(ctx), p.requeue()))
 		}
 		if err != nil {
 			return Result{}, err

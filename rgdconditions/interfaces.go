@@ -66,7 +66,7 @@ type Registration struct {
 	Kind  string
 	Scope Scope
 	// Serving is the revision that instances follow: the newest Active one that
-	// the CRD accepted.
+	// the CRD accepted. It lacks a Graph only with [Config.RegisterWithoutGraph].
 	Serving Entry
 	// Resolve looks up another revision of the definition by number.
 	Resolve func(revision int64) (Entry, bool)

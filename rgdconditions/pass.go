@@ -61,7 +61,7 @@ func (p *pass) run(ctx context.Context) error {
 		p.prune(ctx)
 	}
 	p.reportPruning(p.removeKroFinalizers(ctx, p.terminating))
-	return errors.Join(err, formerErr)
+	return errors.Join(err, formerErr, p.serveStranded(ctx))
 }
 
 // serveCurrentKind serves the latest revision, or else an earlier one, and

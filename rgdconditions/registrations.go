@@ -24,7 +24,7 @@ type registrant struct {
 	uid        types.UID
 	revision   int64
 	hash       string
-	running    bool // Register succeeded
+	running    bool // Register succeeded, with a graph
 }
 
 // A keepFunc chooses which of a definition's registrations stay.
@@ -48,7 +48,7 @@ func (s *registrations) register(ctx context.Context, uid types.UID, resource sc
 	if err := s.controller.Register(ctx, resource, with); err != nil {
 		return fmt.Errorf("starting the controller of %s: %w", resource.GroupResource(), err)
 	}
-	owner.running = true
+	owner.running = with.Serving.Graph != nil
 	s.record(resource, owner)
 	return s.deregister(ctx, with.Definition, func(r schema.GroupVersionResource, _ types.UID) bool {
 		return r == resource || r.GroupResource() != resource.GroupResource()
@@ -106,6 +106,16 @@ func (s *registrations) ofDefinition(definition string) map[schema.GroupVersionR
 func (s *registrations) isServing(definition string, revision int64) bool {
 	for _, h := range s.ofDefinition(definition) {
 		if h.revision == revision {
+			return true
+		}
+	}
+	return false
+}
+
+// hasRevision reports whether the definition's instances were given any.
+func (s *registrations) hasRevision(definition string) bool {
+	for _, h := range s.ofDefinition(definition) {
+		if h.hash != "" {
 			return true
 		}
 	}

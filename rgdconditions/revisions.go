@@ -92,6 +92,11 @@ func (p *pass) reference() metav1.OwnerReference {
 // issue makes the next revision, if the spec builds.
 func (p *pass) issue(ctx context.Context, spec []byte, hash string) error {
 	name, status := p.definition.GetName(), &p.updated.Status
+	if len(p.revisions) > 0 && len(listAt(nested(p.definition.Object, "spec"), "resources")) == 0 &&
+		len(listAt(nested(p.revisions[0].Object, "spec", "snapshot", "spec"), "resources")) > 0 {
+		return p.rejectSpec(invalid(field.Required(field.NewPath("spec", "resources"),
+			"an edit may not remove them all, which would delete every object of every instance: delete the instances instead")))
+	}
 	if _, err := build(ctx, p.builder, name, p.definition.GetGeneration(), spec, p.cfg.RGDConfig); err != nil {
 		return p.rejectSpec(err)
 	}

@@ -116,7 +116,7 @@ func (p *pass) findAccepted(ctx context.Context, entries []Entry, rejected *Entr
 	if !needsEdit && (crd == nil || crd.GetDeletionTimestamp() == nil) {
 		return nil, nil
 	}
-	if name := p.definition.GetName(); crd != nil && len(p.registrations.ofDefinition(name)) > 0 {
+	if name := p.definition.GetName(); crd != nil && p.registrations.hasRevision(name) {
 		// An earlier pass may have chosen one, and failed to record that on the CRD.
 		entries = slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !p.registrations.isServing(name, e.Revision) })
 	}

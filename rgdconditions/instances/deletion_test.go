@@ -74,7 +74,8 @@ func TestAFailureIsShownAndDeletesNothing(t *testing.T) {
 			assert.Empty(t, w.written(reconciletest.Delete, func() { err = w.run() }))
 			require.ErrorContains(t, err, want)
 			assert.Equal(t, !errors.Is(err, errDown), reconcilekit.IsTerminal(err))
-			assert.Subset(t, w.status(), map[string]any{"state": "ERROR", "url": "x"})
+			assert.Equal(t, "ERROR", w.status()["state"])
+			assert.Equal(t, w.graph.refusal == nil && want != "status: Invalid value: division", w.status()["url"] == "x", "a field stays only while it has a value")
 			assert.Contains(t, w.mark(instances.ResourcesReady), want)
 		})
 	}

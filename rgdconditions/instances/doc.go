@@ -17,8 +17,9 @@
 //
 // # What is deleted
 //
-// An object that has left the graph is deleted only by a pass that could render every
-// resource, met no failing expression, had nothing else to write, and came to the same
-// objects again from live reads. A deleted instance keeps its finalizer until all its
-// objects are gone, PersistentVolumeClaims and Namespaces included.
+// An object that has left the graph is deleted only by a pass that met no failing
+// expression, had nothing else to write, and came to the same objects again from live reads.
+// It stays while a resource that may replace it, use it or name it is not ready, and is
+// released if an external reference now finds it. A deleted instance keeps its finalizer
+// until all its objects are gone, PersistentVolumeClaims and Namespaces included.
 package instances

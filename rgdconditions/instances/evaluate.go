@@ -19,13 +19,12 @@ import (
 // An outcome is what one evaluation of a graph came to.
 type outcome struct {
 	evaluation Evaluation // nil if it could not start
+	nodes      []node
 	want       []children.Child
-	// whole says that every resource is known, and that nothing failed.
-	whole    bool
-	excludes bool
-	fields   map[string]any // of the status
-	waits    []string
-	err      error
+	excludes   bool
+	fields     map[string]any // of the status
+	waits      []string
+	err        error
 }
 
 func evaluate(ctx context.Context, graph Graph, from source, instance *unstructured.Unstructured, with rgdconditions.Registration) outcome {
@@ -33,11 +32,11 @@ func evaluate(ctx context.Context, graph Graph, from source, instance *unstructu
 	if err != nil {
 		return outcome{err: invalid(field.Invalid(field.NewPath("spec"), field.OmitValueType{}, err.Error()))}
 	}
-	o := outcome{evaluation: evaluation, whole: true}
+	o := outcome{evaluation: evaluation, nodes: walker{graph, evaluation, from, instance.GetNamespace(), commonLabels(instance, with)}.walk(ctx)}
 	var errs []error
-	for _, n := range (walker{graph, evaluation, from, instance.GetNamespace(), commonLabels(instance, with)}).walk(ctx) {
+	for _, n := range o.nodes {
 		o.want = append(o.want, n.want...)
-		o.whole, o.excludes = o.whole && n.known, o.excludes || n.excluded
+		o.excludes = o.excludes || n.excluded
 		if errors.Is(n.err, reconcilekit.ErrNotYet) {
 			o.waits = append(o.waits, n.id+": "+n.err.Error())
 		}
@@ -45,7 +44,6 @@ func evaluate(ctx context.Context, graph Graph, from source, instance *unstructu
 	}
 	o.fields, err = evaluation.Status()
 	o.err = errors.Join(append(errs, failure(field.NewPath("status"), err))...)
-	o.whole = o.whole && o.err == nil
 	return o
 }
 
@@ -61,10 +59,10 @@ func failure(path *field.Path, err error) error {
 	return invalid(field.Invalid(path, field.OmitValueType{}, err.Error()))
 }
 
-// within reports whether the outcome is whole, and wants no object that list lacks.
+// within reports whether the outcome met no failure, and wants no object that list lacks.
 func (o outcome) within(list []children.Child) bool {
 	listed := identities(list)
-	return o.whole && !slices.ContainsFunc(o.want, func(c children.Child) bool { return !listed.Has(identityOf(c.Object)) })
+	return o.err == nil && !slices.ContainsFunc(o.want, func(c children.Child) bool { return !listed.Has(identityOf(c.Object)) })
 }
 
 func identities(list []children.Child) sets.Set[identity] {
@@ -75,13 +73,13 @@ func identities(list []children.Child) sets.Set[identity] {
 	return all
 }
 
-// waiting names the first waits, which hold up the others.
-func (o outcome) waiting() string {
+// firstOf joins the first few texts. The first waits are those that hold up the others.
+func firstOf(texts []string) string {
 	const most = 3
-	if len(o.waits) > most {
-		return fmt.Sprintf("%s; and %d more", strings.Join(o.waits[:most], "; "), len(o.waits)-most)
+	if len(texts) > most {
+		return fmt.Sprintf("%s; and %d more", strings.Join(texts[:most], "; "), len(texts)-most)
 	}
-	return strings.Join(o.waits, "; ")
+	return strings.Join(texts, "; ")
 }
 
 func invalid(faults ...*field.Error) error { return &reconcilekit.InvalidSpecError{Errs: faults} }

@@ -42,7 +42,8 @@ type Evaluation interface {
 	// Observe is given the node's objects once they all exist, and may keep them. It returns
 	// nil if its readyWhen holds.
 	Observe(id string, objects []*unstructured.Unstructured) error
-	// Status returns the fields of the instance's status that have a value so far.
+	// Status returns the fields of the instance's status that have a value so far, beside an
+	// error too. Any other is removed.
 	Status() (map[string]any, error)
 	// Conditions returns those that the definition declares, given the built-in ones. Beside
 	// an error, it returns those that could be evaluated.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,8 +29,8 @@ func (r run) report(o outcome, result children.Result, syncErr error, inheriting
 
 	stored := statusOf(r.instance)
 	status := map[string]any{}
-	if o.err != nil { // a value that could not be worked out is not known to be gone
-		maps.Copy(status, stored)
+	if errors.As(o.err, &readError{}) || errors.Is(o.err, errNoGraph) {
+		status = r.lastValues()
 	}
 	maps.Copy(status, o.fields)
 	if inheriting && stored[inventoryField] != nil {
@@ -67,13 +68,36 @@ func (r run) builtIn(o outcome, result children.Result, syncErr error) []metav1.
 	case stateAfter(syncErr) == StateError:
 		ready.Reason, ready.Message = ReasonFailed, syncErr.Error()
 	case len(o.waits) > 0:
-		ready.Message = o.waiting()
+		ready.Message = firstOf(o.waits)
 	case result.Condition.Status == metav1.ConditionUnknown:
 		ready.Message = result.Condition.Message
 	default:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, ReasonAllResourcesReady, "every resource is up to date and ready"
 	}
+	ready.Message += unpruned(result.Leftovers)
 	return []metav1.Condition{r.managed(), resolved, ready}
+}
+
+// unpruned is the end of a message, or empty.
+func unpruned(leftovers []children.Status) string {
+	if len(leftovers) == 0 {
+		return ""
+	}
+	texts := make([]string, len(leftovers))
+	for i, left := range leftovers {
+		texts[i] = fmt.Sprintf("%s %s: %s", left.Kind.Kind, path.Join(left.Key.Namespace, left.Key.Name), left.Message)
+	}
+	return ". Not pruned yet: " + firstOf(texts)
+}
+
+// lastValues returns the stored fields, for a pass that could not look for new ones. It has
+// none if they are those of another generation.
+func (r run) lastValues() map[string]any {
+	values, stored := map[string]any{}, statusOf(r.instance)
+	if stored["observedGeneration"] == r.instance.GetGeneration() {
+		maps.Copy(values, stored)
+	}
+	return values
 }
 
 func (r run) managed() metav1.Condition {

@@ -3,6 +3,7 @@ package instances
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -37,7 +38,8 @@ type Options struct {
 }
 
 // Sync runs one pass over an instance, by the revision that with.Serving holds. Call it for
-// an instance that is being deleted too.
+// an instance that is being deleted too. Given no graph and the reason in Serving.Err, it
+// still deletes such an instance's objects, and marks any other as not ready.
 //
 // It patches the instance's labels and finalizer. It leaves the state, the fields and the
 // conditions that the definition declares in the instance's status, for the caller to write
@@ -50,7 +52,7 @@ func Sync(ctx context.Context, pass Pass, c reconcilekit.Client, instance *unstr
 	switch {
 	case nilcheck.IsNil(pass) || nilcheck.IsNil(c) || instance == nil:
 		return invalid(field.Required(field.NewPath("Sync"), "needs a pass, a client and an instance"))
-	case !evaluable:
+	case !evaluable && (with.Serving.Graph != nil || with.Serving.Err == nil):
 		return invalid(field.Invalid(field.NewPath("Registration", "Serving", "Graph"), field.OmitValueType{}, "must be an instances.Graph"))
 	}
 	selector, err := children.SelectorOf(instance, children.Options{})
@@ -60,6 +62,9 @@ func Sync(ctx context.Context, pass Pass, c reconcilekit.Client, instance *unstr
 	r := run{pass, graph, with, instance, newSource(c, selector), ipass.Live(c, opts.Live), ipass.Now(opts.Clock)}
 	if instance.GetDeletionTimestamp() != nil {
 		return r.finalize(ctx)
+	}
+	if graph == nil {
+		return r.standBy()
 	}
 	if err := labelInstance(ctx, c, instance, with.Labels); err != nil {
 		pass.Mark(InstanceManaged, metav1.ConditionFalse, ReasonNotManaged, err.Error())
@@ -75,7 +80,7 @@ func Sync(ctx context.Context, pass Pass, c reconcilekit.Client, instance *unstr
 // A run is the arguments of one Sync.
 type run struct {
 	pass     Pass
-	graph    Graph
+	graph    Graph // nil if no revision builds
 	with     rgdconditions.Registration
 	instance *unstructured.Unstructured
 	cached   source
@@ -91,14 +96,25 @@ func (r run) serve(ctx context.Context) error {
 	want, adoptErr := adopting(ctx, r.cached, r.live, r.instance, o.want)
 	readErr := errors.Join(err, adoptErr)
 
+	leaving := docket{o, map[identity]reconcilekit.Object{}}
 	result, err := r.syncChildren(ctx, withInherited(want, unmarked), children.Options{
-		Partial: !o.whole || readErr != nil || len(unmarked) > 0 || failure(nil, declaredErr) != nil,
+		Dispose: leaving.dispose,
+		Partial: o.err != nil || readErr != nil || len(unmarked) > 0 || failure(nil, declaredErr) != nil,
 		ConfirmPruning: func(ctx context.Context) (bool, error) {
 			current := evaluate(ctx, r.graph, newSource(r.live, r.cached.selector), r.instance, r.with)
-			return current.within(want), current.err
+			return current.within(want) && leaving.upheldBy(current), current.err
 		},
 	})
 	return r.report(o, result, errors.Join(readErr, err), readErr != nil || len(unmarked) > 0)
+}
+
+var errNoGraph = errors.New("no revision of the definition can be served")
+
+// standBy writes nothing but the status. It returns no error, since a graph brings a pass of its own.
+func (r run) standBy() error {
+	o := outcome{err: fmt.Errorf("%w: %w", errNoGraph, r.with.Serving.Err)}
+	_ = r.report(o, children.Result{}, nil, true) // it is o.err
+	return nil
 }
 
 func (r run) suspend(ctx context.Context) error {
@@ -108,16 +124,21 @@ func (r run) suspend(ctx context.Context) error {
 	return err
 }
 
-// finalize needs no expression to hold: each child remembers its place in the order.
+// finalize needs no expression to hold, and no graph: each child remembers its place in the order.
 func (r run) finalize(ctx context.Context) error {
-	// children reads past the cache now. These reads have the end of a child bring the next pass.
-	for _, id := range r.graph.TopologicalOrder() {
-		if resource := r.graph.Resource(id); !resource.External {
-			_, _ = r.cached.children(ctx, resource.Kind) // children reports a kind that matters and cannot be listed
+	var o outcome
+	if r.graph != nil {
+		// children reads past the cache now. These reads have the end of a child bring the next pass.
+		for _, id := range r.graph.TopologicalOrder() {
+			if resource := r.graph.Resource(id); !resource.External {
+				_, _ = r.cached.children(ctx, resource.Kind) // children reports a kind that matters and cannot be listed
+			}
 		}
+		// What can still be rendered lets a child be found that has lost its label, and spares
+		// one that is now referred to. A cache could hide that one.
+		o = evaluate(ctx, r.graph, newSource(r.live, r.cached.selector), r.instance, r.with)
 	}
-	// What can still be rendered lets a child be found that has lost its label.
-	result, err := r.syncChildren(ctx, evaluate(ctx, r.graph, r.cached, r.instance, r.with).want, children.Options{})
+	result, err := r.syncChildren(ctx, o.want, children.Options{Dispose: o.dispose})
 	r.mark(condition(ResourcesReady, metav1.ConditionFalse, ReasonUnderDeletion, result.Condition.Message))
 	setState(r.instance, StateDeleting)
 	return err

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
@@ -14,11 +16,16 @@ import (
 
 // A node is how far one resource of the graph has come.
 type node struct {
+	Resource
+
 	id       string
+	upstream sets.Set[string] // the nodes that it depends on, at any remove
 	excluded bool
-	// known says that want is all that the node stands for.
+	// known says that want is all that the node stands for or, if it is external, that it was looked up.
 	known bool
 	want  []children.Child
+	// found are its objects in the cluster. A wanted one that is missing is nil.
+	found []*unstructured.Unstructured
 	// last are the objects that its dependents come after: its own or, with none, those that it comes after.
 	last []reconcilekit.Object
 	// err is nil if the node is ready or excluded.
@@ -45,7 +52,11 @@ func (w walker) walk(ctx context.Context) (nodes []node) {
 }
 
 func (w walker) visit(ctx context.Context, id string, earlier map[string]node) node {
-	n, resource := node{id: id}, w.graph.Resource(id)
+	resource := w.graph.Resource(id)
+	n := node{Resource: resource, id: id, upstream: sets.New(w.graph.Dependencies(id)...)}
+	for _, dependency := range w.graph.Dependencies(id) {
+		maps.Copy(n.upstream, earlier[dependency].upstream)
+	}
 	after, blocked := prerequisites(w.graph.Dependencies(id), earlier)
 	included, err := w.evaluation.Included(id)
 	var objects []*unstructured.Unstructured
@@ -58,15 +69,15 @@ func (w walker) visit(ctx context.Context, id string, earlier map[string]node) n
 	case err == nil:
 		objects, err = w.render(id, resource)
 	}
-	if n.last, n.known = after, resource.External; err != nil {
+	if n.last = after; err != nil {
 		n.err = err
 		return n
 	}
-	var found []*unstructured.Unstructured
 	if resource.External {
-		found, n.err = w.source.external(ctx, resource, objects[0])
+		n.found, n.err = w.source.external(ctx, resource, objects[0])
+		n.known = n.err == nil || errors.Is(n.err, reconcilekit.ErrNotYet)
 	} else {
-		n.want, found, n.err = w.manage(ctx, resource, objects, after)
+		n.want, n.found, n.err = w.manage(ctx, resource, objects, after)
 		n.known = len(n.want) == len(objects)
 	}
 	if len(n.want) > 0 {
@@ -76,7 +87,7 @@ func (w walker) visit(ctx context.Context, id string, earlier map[string]node) n
 		}
 	}
 	if n.err == nil {
-		n.err = w.evaluation.Observe(id, found)
+		n.err = w.evaluation.Observe(id, n.found)
 	}
 	return n
 }

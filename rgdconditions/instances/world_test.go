@@ -142,6 +142,7 @@ type world struct {
 	*reconciletest.Cluster
 	t        *testing.T
 	graph    *graph
+	unbuilt  error // if set, there is no graph
 	instance object
 	client   reconcilekit.Client
 	marks    []metav1.Condition
@@ -181,8 +182,12 @@ func (w *world) reconcile(ctx context.Context) (time.Duration, error) {
 		return 0, nil
 	}
 	w.marks = nil
+	serving := rgdconditions.Entry{Revision: 7, Graph: w.graph}
+	if w.unbuilt != nil {
+		serving = rgdconditions.Entry{Err: w.unbuilt}
+	}
 	err := instances.Sync(ctx, p, w.client, p.owner, rgdconditions.Registration{
-		Serving: rgdconditions.Entry{Revision: 7, Graph: w.graph},
+		Serving: serving,
 		Labels:  map[string]string{rgdconditions.DefinitionNameLabel: "app", rgdconditions.VersionLabel: "v1"},
 	}, instances.Options{Live: w.Cluster, Clock: w.Clock()})
 	if stored := w.get(w.instance); stored != nil && !reflect.DeepEqual(stored.Object["status"], p.owner.Object["status"]) {

@@ -38,11 +38,15 @@ func (g *kroGraph) Resource(id string) instances.Resource {
 }
 
 func (g *kroGraph) Evaluate(instance *unstructured.Unstructured) (instances.Evaluation, error) {
-	started, err := runtime.FromGraph(g.built, g.limits, runtime.WithInstance(instance))
+	return start(g.built, g.limits, instance)
+}
+
+func start(built *graph.Graph, limits graph.Config, instance *unstructured.Unstructured) (evaluation, error) {
+	started, err := runtime.FromGraph(built, limits, runtime.WithInstance(instance))
 	if err != nil {
-		return nil, err
+		return evaluation{}, err
 	}
-	e := evaluation{started.Instance(), map[string]*runtime.Node{}}
+	e := evaluation{started.Instance(), map[string]*runtime.Node{}, inputs{built, limits, instance, map[string][]*unstructured.Unstructured{}}}
 	for _, node := range started.Nodes() {
 		e.nodes[node.Spec.Meta.ID] = node
 	}
@@ -53,6 +57,7 @@ func (g *kroGraph) Evaluate(instance *unstructured.Unstructured) (instances.Eval
 type evaluation struct {
 	instance *runtime.Node
 	nodes    map[string]*runtime.Node
+	inputs   inputs
 }
 
 func (e evaluation) Included(id string) (bool, error) {
@@ -66,17 +71,9 @@ func (e evaluation) Render(id string) ([]*unstructured.Unstructured, error) {
 }
 
 func (e evaluation) Observe(id string, objects []*unstructured.Unstructured) error {
+	e.inputs.observed[id] = objects
 	e.nodes[id].SetObserved(objects)
 	return pending(e.nodes[id].CheckReadiness())
-}
-
-func (e evaluation) Status() (map[string]any, error) {
-	rendered, err := e.instance.GetDesired()
-	if err != nil || len(rendered) == 0 {
-		return nil, pending(err)
-	}
-	status, _ := rendered[0].Object["status"].(map[string]any)
-	return status, nil
 }
 
 func (e evaluation) Conditions(builtIn []metav1.Condition) (declared []metav1.Condition, _ error) {

@@ -52,6 +52,7 @@ const rebuildAfter = 30 * time.Second
 // it needs to the manager's Scheme. Instances are served in all namespaces,
 // whatever the manager's cache is limited to.
 func SetupWithManager(mgr ctrl.Manager, cfg rgdconditions.Config) error {
+	cfg.RegisterWithoutGraph = true
 	woken := make(chan event.GenericEvent)
 	wake := func(ctx context.Context, definition string) {
 		select {
