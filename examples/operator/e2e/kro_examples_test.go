@@ -138,6 +138,7 @@ func (x *examples) serve(pending []example, use func([]example)) {
 		}
 		x.remove(func(e example) bool { return slices.ContainsFunc(round, e.clashes) })
 		round = slices.DeleteFunc(round, func(e example) bool { return !x.create(e) })
+		awaitFirstPasses(x.t, round)
 		for _, e := range round {
 			if reason, refused := refusedExamples[e.Path]; refused {
 				eventually(x.t, func(c *assert.CollectT) {
@@ -152,6 +153,14 @@ func (x *examples) serve(pending []example, use func([]example)) {
 		}
 		use(ready)
 		x.present, x.ready, pending = append(x.present, round...), x.ready+len(ready), later
+	}
+}
+
+// awaitFirstPasses follows the operator's one worker through the round, so that no single
+// wait has to cover the building of every definition.
+func awaitFirstPasses(t *testing.T, round []example) {
+	for _, e := range round {
+		eventually(t, func(c *assert.CollectT) { reread(c, e.Definition, rgdconditions.GraphAccepted) })
 	}
 }
 
