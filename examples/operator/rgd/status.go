@@ -1,23 +1,25 @@
 package rgd
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubernetes-sigs/kro/pkg/graph"
-	"github.com/kubernetes-sigs/kro/pkg/graph/variable"
 )
 
 // Status leaves out only the fields whose expressions fail, although kro's runtime then returns none.
 func (e evaluation) Status() (map[string]any, error) {
 	status, err := e.wholeStatus()
 	if err != nil {
-		sound := slices.DeleteFunc(slices.Clone(e.inputs.built.Instance.Variables), func(field *variable.ResourceField) bool {
-			_, err := e.inputs.statusOf(field)
-			return err != nil
-		})
-		status, _ = e.inputs.statusOf(sound...) // err says what is wrong
+		all := e.inputs.built.Instance
+		one, sound := *all, *all
+		sound.Variables = nil
+		for i, field := range all.Variables {
+			one.Variables = all.Variables[i : i+1]
+			if _, err := e.inputs.statusOf(&one); err == nil {
+				sound.Variables = append(sound.Variables, field)
+			}
+		}
+		status, _ = e.inputs.statusOf(&sound) // err says what is wrong
 	}
 	return status, pending(err)
 }
@@ -39,10 +41,10 @@ type inputs struct {
 	observed map[string][]*unstructured.Unstructured
 }
 
-// statusOf repeats the evaluation, for a status that has only these fields.
-func (in inputs) statusOf(fields ...*variable.ResourceField) (map[string]any, error) {
-	built, node := *in.built, *in.built.Instance
-	built.Instance, node.Variables = &node, fields
+// statusOf repeats the evaluation, with another node for the instance.
+func (in inputs) statusOf(node *graph.Node) (map[string]any, error) {
+	built := *in.built
+	built.Instance = node
 	e, err := start(&built, in.limits, in.instance)
 	if err != nil {
 		return nil, err
