@@ -86,6 +86,7 @@ func request(yas *YurtAppSet, opts Options) *poolsync.Request {
 				return nil, err
 			}
 			spec.describe(set)
+			set.ListsPools = len(spec.Topology.Pools) > 0
 			set.WantsNone = spec.Topology.Pools != nil && len(spec.Topology.Pools) == 0
 			pools := make([]poolsync.Pool, len(spec.Topology.Pools))
 			for i := range pools {

@@ -36,7 +36,8 @@
 // A pool is gone when it is confirmed not to exist, or the spec leaves it out and
 // picks others. A spec that picks none deletes nothing, unless it is an empty list.
 // The workload of a pool that is gone stays until the pools that were added with
-// that edit, or in the ten minutes before, serve: one may be its new name.
+// that edit, or in the ten minutes before, serve: one may be its new name. Under
+// a spread, one that serves also stays until the pools that take its replicas serve them.
 //
 // A workload with no controller is adopted if it matches the owner's selector
 // and its pool is wanted. It keeps its name, and its pods too while the template

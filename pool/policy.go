@@ -21,8 +21,8 @@ type ReplicaSpread struct {
 	Strategy SpreadStrategy `json:"strategy,omitempty"`
 
 	// Pools gives weights and bounds, and under Ordered the order. A pool that is not
-	// listed has weight 1 and no bounds. An entry that names no pool is ignored, since
-	// pools come and go.
+	// listed has weight 1 and no bounds. An entry that names no pool has no effect, since
+	// pools come and go. If the spec lists its pools, the status reports it.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
@@ -122,7 +122,8 @@ type Group struct {
 	// +optional
 	Name string `json:"name,omitempty"`
 
-	// Pools are names of pools. One that names no pool is ignored.
+	// Pools are names of pools. One that names no pool picks none. If the spec lists
+	// its pools the status reports it, and a group that is left empty may hold updates back.
 	// +optional
 	// +listType=atomic
 	Pools []string `json:"pools,omitempty"`

@@ -132,6 +132,8 @@ const (
 	ReasonInsufficientCapacity = "InsufficientCapacity"
 	// ReasonUnschedulable says that a pool is short of nodes, and overflows.
 	ReasonUnschedulable = "Unschedulable"
+	// ReasonUnknownPool says that a spread or a group names a pool that the spec does not list.
+	ReasonUnknownPool = "UnknownPool"
 	// ReasonUnknownContainer says that a tweak has an image for a container that the
 	// template lacks.
 	ReasonUnknownContainer = "UnknownContainer"

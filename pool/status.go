@@ -124,6 +124,10 @@ const ConditionShortOfNodes = "ShortOfNodes"
 // belongs to no set, and otherwise absent. Ready does not depend on it.
 const ConditionDoubled = "Doubled"
 
+// ConditionUnknownPool is True while the spec lists its pools, and its spread or a group of its
+// rollout names another. It is otherwise absent, and Ready does not depend on it.
+const ConditionUnknownPool = "UnknownPool"
+
 // State is how far a pool has come.
 type State string
 

@@ -24,7 +24,7 @@ type rule func(g gate, m *member) string
 
 // Every deletion has one of these causes, and waits until none of its rules objects.
 var (
-	poolRemoved = cause{pool.ReasonPoolRemoved, []rule{specIsValid, isNotVacant, isNoSlip, newPoolsServe}}
+	poolRemoved = cause{pool.ReasonPoolRemoved, []rule{specIsValid, isNotVacant, isNoSlip, newPoolsServe, heirsServe}}
 	duplicate   = cause{pool.ReasonDuplicate, []rule{specIsValid, isStateless}}
 	kindChanged = cause{pool.ReasonKindChanged, []rule{specIsValid, keptIsUnwritten, keptServes}}
 	stuckPod    = cause{pool.ReasonStuckPod, []rule{specIsValid, keptIsUnwritten}}
@@ -59,6 +59,11 @@ func newPoolsServe(g gate, m *member) string {
 	return unless(name == "", "pool "+name+" may be taking its place, and does not serve yet")
 }
 
+// Under a spread, pods that serve stay until others do in their place.
+func heirsServe(g gate, m *member) string {
+	return unless(m.health.AvailableReplicas <= 0, g.awaitedHeir)
+}
+
 // Only a person can tell which of two has the data.
 func isStateless(_ gate, m *member) string { return unless(!m.kind.Stateful, "it may have data") }
 
@@ -85,6 +90,7 @@ type gate struct {
 	wantsNone, picksNone bool   // the list of pools is explicitly empty; no pool is wanted, for whatever cause
 	listIsWhole          bool   // a NodePool that is not listed does not exist
 	unknownPool          string // a name in the spec that matches nothing
+	awaitedHeir          string // see [spec.awaitedHeir]
 	newPools             *newPools
 
 	// These are about the pool that the object belongs to, if it is wanted.

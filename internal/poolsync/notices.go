@@ -18,7 +18,7 @@ type notice struct {
 }
 
 // warningConditions are absent while all is well, and Ready does not depend on them.
-var warningConditions = []string{pool.ConditionShortOfNodes, pool.ConditionDoubled}
+var warningConditions = []string{pool.ConditionShortOfNodes, pool.ConditionDoubled, pool.ConditionUnknownPool}
 
 // notices lists where the spec asks for something that cannot be had, though it
 // is valid and the rest of it is served. The gravest come last.
@@ -50,6 +50,7 @@ func (s *spec) notices(inv *inventory, divided division) (all []notice) {
 		add(s.Conditions.Provisioned, progressing(pool.ReasonPoolListIncomplete,
 			"pool "+s.omitted+" exists, and is missing from the list of pools that the operator passed").recheckedAfter(recheckName))
 	}
+	all = append(all, s.misnamed()...)
 	if message := s.idleAdoption(inv); message != "" {
 		add(s.Conditions.Provisioned, stalled(pool.ReasonCannotAdopt, message))
 	}

@@ -33,7 +33,7 @@ func (s *spec) overflow(inv *inventory, home division, shares []pool.Share, divi
 	if err != nil {
 		return d, err
 	}
-	d.unplaced = total - sum(served)
+	d.due, d.unplaced = served, total-sum(served)
 
 	lack := d.unplaced + inv.lackOf(served)
 	counts, homeless := slices.Clone(served), d.unplaced

@@ -78,7 +78,7 @@ func (s *spec) decide(seen *Observed) (*decision, error) {
 	if err != nil {
 		return nil, err
 	}
-	steps := s.steps(inv, targets, staged, s.notices(inv, divided), seen.Now)
+	steps := s.steps(inv, targets, staged, divided, seen.Now)
 	steps.RecheckAfter(divided.recheck)
 	return &decision{s, inv, targets, staged.result, steps}, steps.err()
 }

@@ -15,6 +15,10 @@ type progress struct {
 	since time.Time
 	// proven says that it has once succeeded, with pods.
 	proven bool
+	// replicas is how many it last had when it was rolled out, or fewer if it has shrunk since.
+	replicas int32
+	// soakBegan is set while it has to grow beyond those, and they all still serve.
+	soakBegan time.Time
 }
 
 // unfinished reports whether the pool is progressing or has failed. Recreating its
@@ -100,6 +104,21 @@ func (p *poolMembers) progressOf(m *member, now time.Time) progress {
 	// The deadline runs on between Progressing and Failed. A soak begins with the first pod.
 	if (last.state == rollout.Succeeded) == (next.state == rollout.Succeeded) && last.proven == next.proven {
 		next.since = p.checkedSince(last.since, now)
+	}
+	if next.replicas = min(last.replicas, m.expected()); m.health.RolledOut {
+		next.replicas = m.expected()
+	}
+	// Growing is no relapse. The rollout waits for the new pods, and the soak then counts from where it began.
+	began := last.soakBegan
+	if last.state == rollout.Succeeded {
+		began = last.since
+	}
+	switch {
+	case began.IsZero(), !last.proven, next.replicas == 0:
+	case next.state == rollout.Succeeded:
+		next.since = p.checkedSince(began, now)
+	case next.state == rollout.Progressing && m.health.AvailableReplicas >= next.replicas && !p.reading(now).IsZero():
+		next.soakBegan = began
 	}
 	return next
 }

@@ -52,6 +52,10 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.state = rollout.State(value)
 		case "since":
 			r.since, _ = time.Parse(time.RFC3339Nano, value) // zero counts as now
+		case "replicas":
+			_, r.replicas = parseCount(value)
+		case "soak-began":
+			r.soakBegan, _ = time.Parse(time.RFC3339Nano, value) // zero begins it again
 		case "proven":
 			r.proven = value == "true"
 		}
@@ -60,8 +64,13 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 }
 
 func (r *record) String() string {
+	var began string
+	if !r.soakBegan.IsZero() {
+		began = r.soakBegan.UTC().Format(time.RFC3339Nano)
+	}
 	return joinEntries("kind", r.kind, "revision", r.revision, "label", r.label, "inputs", r.inputs.String(),
-		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", flag(r.proven), "good", r.good)
+		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", flag(r.proven), "good", r.good,
+		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", began)
 }
 
 // recordOf returns the newest record of m's revision or, if m is nil, of any.
@@ -115,6 +124,9 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 			next.progress = r.progress
 			next.since = t.checkedSince(r.since, now)
 		}
+	}
+	if !s.soaks() { // following the count costs a write for each change
+		next.replicas, next.soakBegan = 0, time.Time{}
 	}
 	switch good := turn.lastGood; {
 	// Its failure was tolerated, and a later rollback must not leave it out.
@@ -171,9 +183,11 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 	return intents
 }
 
+// equals reports whether r, which is stored, can stand for other. A count that it lacks is not worth a write.
 func (r *record) equals(other *record) bool {
 	return r.kind == other.kind && r.revision == other.revision && r.label == other.label && r.inputs == other.inputs &&
-		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement
+		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
+		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan)
 }
 
 func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {

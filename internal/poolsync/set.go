@@ -39,6 +39,8 @@ type Set struct {
 
 	// WantsNone says that the spec has an empty list of pools, and not merely none.
 	WantsNone bool
+	// ListsPools says that the spec names every pool that it wants.
+	ListsPools bool
 	// NamedPools are the NodePools that the spec picks by name.
 	NamedPools []string
 	// Tweaks is nil for an owner that can have none.

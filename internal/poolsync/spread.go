@@ -23,6 +23,10 @@ type division struct {
 	// overMax is how many replicas the pools' maximums leave out, and unplaced how
 	// many of the others no pool has nodes for.
 	overMax, unplaced int32
+	// due is how many replicas each pool is to serve in the end.
+	due []int32
+	// awaitedHeir is from [spec.awaitedHeir].
+	awaitedHeir string
 	// recheck is how soon a pod may have been unschedulable for too long.
 	recheck time.Duration
 }
@@ -36,22 +40,25 @@ func (s *spec) spread(inv *inventory, now time.Time) (division, error) {
 	if err != nil {
 		return division{}, err
 	}
-	divide := s.divider()
+	divide := s.divider(s.Spread.Replicas)
 	counts, err := divide(shares)
 	if err != nil {
 		return division{}, err
 	}
-	d := division{pools: slices.Clone(s.pools), overMax: s.Spread.Replicas - sum(counts)}
+	d := division{pools: slices.Clone(s.pools), overMax: s.Spread.Replicas - sum(counts), due: slices.Clone(counts)}
 	for i := range counts {
 		d.pools[i].Replicas = &counts[i]
 	}
-	if s.Spread.Overflow {
-		return s.overflow(inv, d, shares, divide, now)
-	}
-	// An adopted workload may have run the whole total.
-	if slices.ContainsFunc(inv.pools, func(p poolMembers) bool { return p.current != nil && p.current.keepsPods() }) {
+	switch {
+	case s.Spread.Overflow:
+		if d, err = s.overflow(inv, d, shares, divide, now); err != nil {
+			return d, err
+		}
+	// An adopted workload may have run the whole total, and a renamed pool may draw replicas from the others.
+	case inv.leavingReplicas() > 0, slices.ContainsFunc(inv.pools, func(p poolMembers) bool { return p.current != nil && p.current.keepsPods() }):
 		keepUntilReplaced(inv, d.pools, counts, inv.lackOf(counts))
 	}
+	d.awaitedHeir = s.awaitedHeir(inv, &d, shares)
 	return d, nil
 }
 
@@ -98,7 +105,7 @@ func (s *spec) shares() ([]pool.Share, error) {
 // autoscaler must not stop what does fit.
 type divider func(shares []pool.Share) ([]int32, error)
 
-func (s *spec) divider() divider {
+func (s *spec) divider(replicas int32) divider {
 	var order []int
 	if s.Spread.Strategy == pool.Ordered {
 		order = s.fillOrder()
@@ -108,7 +115,7 @@ func (s *spec) divider() divider {
 		for _, share := range shares {
 			capacity += int64(mostOf(share))
 		}
-		total := int32(min(int64(s.Spread.Replicas), capacity))
+		total := int32(min(int64(replicas), capacity))
 		// Under Ordered too this checks the total against the minimums.
 		counts, err := pool.Spread(total, shares, fmt.Sprintf("%s/%s/%s", s.Namespace, s.Owner.Name, s.Name))
 		if invalid := (*reconcilekit.InvalidSpecError)(nil); errors.As(err, &invalid) {

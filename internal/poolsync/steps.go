@@ -49,9 +49,13 @@ const noPool = -1
 
 // steps turns the targets into writes: the template's revision, releases, each
 // pool in turn, and last what is no longer wanted.
-func (s *spec) steps(inv *inventory, targets []target, staged staging, notices []notice, now time.Time) *schedule {
+func (s *spec) steps(inv *inventory, targets []target, staged staging, divided division, now time.Time) *schedule {
+	notices := s.notices(inv, divided)
 	out := &schedule{findings: make([]finding, len(targets)), notices: notices, budget: s.newBudget(), round: s.round}
 	for _, n := range notices {
+		if n.condition == pool.ConditionUnknownPool {
+			continue // nothing waits on it
+		}
 		out.Waits = append(out.Waits, reconcilekit.Wait{Reason: n.reason, Message: n.message, Warning: n.reason != pool.ReasonNoPools || n.stalls})
 		out.RecheckAfter(n.recheck)
 	}
@@ -63,6 +67,7 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, notices [
 		out.add(i, &targets[i], nil, intent{finding: targets[i].finding}, intent{finding: staged.turns[i].finding})
 	}
 	g := s.gate(inv, targets, len(out.faults) == 0, now)
+	g.awaitedHeir = divided.awaitedHeir
 
 	var recorded []int
 	// A set with a history counts as one that has run: see [stranger].

@@ -38,12 +38,20 @@ func (s *spec) checkRollout() error {
 // strategy returns the spec's, with the defaults that pools have.
 func (s *spec) strategy(seen *rollout.Observed) rollout.Strategy {
 	strategy := s.Rollout.Strategy
+	// A mandatory group with no pool holds the update back.
+	withLostStage := func(mandatory []rollout.GroupKey) []rollout.GroupKey {
+		if key, found := s.lostStage(seen.Groups); found && !rollout.Matcher(mandatory...)(key) {
+			return append(slices.Clip(mandatory), key)
+		}
+		return mandatory
+	}
 	switch strategy.Type {
 	case rollout.Progressive:
 		settings := ptr.Deref(strategy.Progressive, rollout.ProgressiveSettings{})
 		if meansAll(settings.MaxConcurrency) {
 			settings.MaxConcurrency = ptr.To(intstr.FromInt32(1))
 		}
+		settings.MandatoryDecisionGroups = withLostStage(settings.MandatoryDecisionGroups)
 		strategy.Progressive = &settings
 	case rollout.ProgressivePerGroup:
 		if len(s.Rollout.Groups) == 0 {
@@ -58,10 +66,18 @@ func (s *spec) strategy(seen *rollout.Observed) rollout.Strategy {
 		})
 		if len(settings.MandatoryDecisionGroups) == 0 && !proves {
 			settings.MandatoryDecisionGroups = []rollout.GroupKey{canary.Key}
-			strategy.ProgressivePerGroup = &settings
 		}
+		settings.MandatoryDecisionGroups = withLostStage(settings.MandatoryDecisionGroups)
+		strategy.ProgressivePerGroup = &settings
 	}
 	return strategy
+}
+
+// soaks reports whether the strategy has a minSuccessTime.
+func (s *spec) soaks() bool {
+	r := s.Rollout
+	return r.All != nil && r.All.MinSuccessTime != "" || r.Progressive != nil && r.Progressive.MinSuccessTime != "" ||
+		r.ProgressivePerGroup != nil && r.ProgressivePerGroup.MinSuccessTime != ""
 }
 
 // oneAtATime stands in for ProgressivePerGroup with no groups, under which all

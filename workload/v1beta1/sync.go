@@ -127,6 +127,7 @@ func (s *YurtAppSetSpec) selectPools(set *poolsync.Set, pools []NodePool) ([]poo
 		return nil, err
 	}
 	set.UnknownContainer = unknownContainer(s.Workload.WorkloadTweaks, &set.Template.Parts.Template.Spec)
+	set.ListsPools = len(s.Pools) > 0 && s.NodePoolSelector == nil
 	set.NamedPools, set.WantsNone = s.Pools, s.Pools != nil && len(s.Pools) == 0 && s.NodePoolSelector == nil
 	named := sets.New(s.Pools...)
 	return poolsync.Select(set, pools, func(n *NodePool) (poolsync.Pool, bool) {
