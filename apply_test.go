@@ -140,7 +140,7 @@ func TestApplyReportsEvents(t *testing.T) {
 
 func TestApplyRefusesAMalformedPlan(t *testing.T) {
 	for path, step := range map[string]reconcilekit.Step{
-		"steps[4].verb":     {Verb: "evict", Object: pod("e")},
+		"steps[4].verb":     {Verb: "drain", Object: pod("e")},
 		"steps[4].object":   {Verb: reconcilekit.Create, Object: (*corev1.Pod)(nil)},
 		"steps[4].patch":    {Verb: reconcilekit.Patch, Object: pod("e")},
 		"steps[4].needs[1]": {Verb: reconcilekit.Create, Object: pod("e"), Needs: []int{0, 4}},
