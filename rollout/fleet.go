@@ -117,24 +117,24 @@ func (f *fleet) addStages() (map[string]*member, error) {
 }
 
 func (f *fleet) addStatuses(byName map[string]*member) error {
-	path := field.NewPath("statuses")
+	at := func(i int, name string) *field.Path { return field.NewPath("statuses").Index(i).Child(name) }
 	for i := range f.seen.Statuses {
 		s := &f.seen.Statuses[i]
 		m := byName[s.Name]
 		switch {
 		case s.Name == "":
-			return field.Required(path.Index(i).Child("name"), "a status needs its target's name")
+			return field.Required(at(i, "name"), "a status needs its target's name")
 		case m == nil:
 			f.removed = append(f.removed, s.Name)
 			continue
 		case m.status != nil:
-			return field.Duplicate(path.Index(i).Child("name"), s.Name)
+			return field.Duplicate(at(i, "name"), s.Name)
 		}
 		m.status = s
 		f.weigh(m)
 		c, ok := f.classify(m)
 		if !ok {
-			return field.NotSupported(path.Index(i).Child("state"), string(s.State),
+			return field.NotSupported(at(i, "state"), string(s.State),
 				[]State{ToApply, Progressing, Succeeded, Failed, TimeOut, Skip, Unreachable})
 		}
 		m.class = c
