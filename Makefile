@@ -9,18 +9,27 @@ HISTORIES      ?= 50000
 
 SHELL       := bash
 .SHELLFLAGS := -euo pipefail -c
-.PHONY: test test-newest cover lint generate api api-check fetch-check e2e e2e-kro e2e-node bench bench-api soak fuzz mutants limits
+.PHONY: test test-newest test-newest-root test-newest-ctrlkit cover cover-root cover-ctrlkit
+.PHONY: lint generate api api-check fetch-check e2e e2e-kro e2e-node bench bench-api soak fuzz mutants limits
 
 test:
 	go test $(TESTFLAGS) ./...
 	go -C ctrlkit test $(TESTFLAGS) ./...
 
-test-newest:
+test-newest: test-newest-root test-newest-ctrlkit
+
+test-newest-root:
 	hack/test-newest.sh . k8s.io/api k8s.io/apimachinery
+
+test-newest-ctrlkit:
 	hack/test-newest.sh ctrlkit sigs.k8s.io/controller-runtime
 
-cover:
+cover: cover-root cover-ctrlkit
+
+cover-root:
 	hack/cover.sh .
+
+cover-ctrlkit:
 	hack/cover.sh ctrlkit
 
 lint:

@@ -2,7 +2,7 @@
 # Fails if the tests reach under 90% of the hand-written statements of the module in a folder.
 set -euo pipefail
 mkdir -p .cache
-profile=$PWD/.cache/cover.out
+profile=$PWD/.cache/cover-${1/#./root}.out
 cd "$1"
 library=$(go list ./... | grep -Ev '/examples/|/internal/(cmd|casefile|contract|repocheck|soak|testserver)')
 # shellcheck disable=SC2086 # one package a word
