@@ -24,10 +24,12 @@ import (
 
 // storedSet is a set with its status and children, as a release left them.
 type storedSet struct {
-	Name       string
-	Customized bool
-	Set        instanceset.InstanceSet
-	Seen       instanceset.Observed
+	Name        string
+	Customized  bool
+	ServiceName string                  `json:",omitempty"`
+	Membership  *instanceset.Membership `json:",omitempty"`
+	Set         instanceset.InstanceSet
+	Seen        instanceset.Observed
 	// Rebuilt gives the image that a pod must come back with if it goes.
 	Rebuilt map[string]string
 }
@@ -45,53 +47,55 @@ func TestWhatReleasesStoredIsStillSettled(t *testing.T) {
 	require.NotEmpty(t, files)
 	for _, file := range files {
 		for _, c := range casefile.Read[storedSet](t, file) {
-			t.Run(filepath.Base(file)+"/"+c.Name, func(t *testing.T) {
-				var opts instanceset.Options
-				if c.Customized {
-					opts.Customize, opts.CustomizeVersion = mountOwnSecret("tls"), "1"
-				}
-				result, err := instanceset.Plan(&c.Set, c.Seen, opts)
-				require.NoError(t, err)
-				// The migrations: a retained PVC is marked for Argo CD, and a pod gets a StatefulSet's labels.
-				for _, step := range result.Steps {
-					if at := slices.IndexFunc(c.Seen.Pods, func(pod corev1.Pod) bool { return pod.UID == step.Object.GetUID() }); at >= 0 {
-						pod := &c.Seen.Pods[at]
-						pod.Labels[appsv1.StatefulSetPodNameLabel], pod.Labels[appsv1.PodIndexLabel] = pod.Name, pod.Name[strings.LastIndex(pod.Name, "-")+1:]
-						require.Equal(t, reconcilekit.Patch, step.Verb)
-						require.Equal(t, pod.Labels, step.Object.GetLabels())
-						require.Equal(t, pod.Spec, step.Object.(*corev1.Pod).Spec)
-						// Its record may also say that the images are those of its first generation.
-						annotations := maps.Clone(step.Object.GetAnnotations())
-						annotations[appliedKey] = firstGeneration.ReplaceAllString(annotations[appliedKey], "")
-						pod.Annotations[appliedKey] = firstGeneration.ReplaceAllString(pod.Annotations[appliedKey], "")
-						require.Subset(t, annotations, pod.Annotations)
-						pod.Annotations = step.Object.GetAnnotations()
-						continue
-					}
-					at := slices.IndexFunc(c.Seen.Claims, func(pvc corev1.PersistentVolumeClaim) bool { return pvc.UID == step.Object.GetUID() })
-					require.GreaterOrEqual(t, at, 0, "%v", step)
-					metav1.SetMetaDataAnnotation(&c.Seen.Claims[at].ObjectMeta, "argocd.argoproj.io/sync-options", "Prune=false,Delete=false")
-					require.True(t, equality.Semantic.DeepEqual(&c.Seen.Claims[at], step.Object), "%+v", step.Object)
-				}
-				result, err = instanceset.Plan(&c.Set, c.Seen, opts)
-				require.NoError(t, err)
-				require.Empty(t, result.Steps, "%v", result)
-				require.True(t, equality.Semantic.DeepEqual(c.Set.Status, result.Status), "%+v", result.Status)
-
-				// With no pod and no status, the revisions alone must say what to make.
-				c.Seen.Pods, c.Set.Status = nil, instanceset.InstanceSetStatus{}
-				result, err = instanceset.Plan(&c.Set, c.Seen, opts)
-				require.NoError(t, err)
-				rebuilt := map[string]string{}
-				for _, step := range result.Steps {
-					if pod, ok := step.Object.(*corev1.Pod); ok {
-						rebuilt[pod.Name] = pod.Spec.Containers[0].Image
-					}
-				}
-				require.Equal(t, c.Rebuilt, rebuilt)
-			})
+			t.Run(filepath.Base(file)+"/"+c.Name, c.requireSettled)
 		}
 	}
+}
+
+func (c storedSet) requireSettled(t *testing.T) {
+	opts := instanceset.Options{ServiceName: c.ServiceName, Membership: c.Membership}
+	if c.Customized {
+		opts.Customize, opts.CustomizeVersion = mountOwnSecret("tls"), "1"
+	}
+	result, err := instanceset.Plan(&c.Set, c.Seen, opts)
+	require.NoError(t, err)
+	// The migrations: a retained PVC is marked for Argo CD, and a pod gets a StatefulSet's labels.
+	for _, step := range result.Steps {
+		if at := slices.IndexFunc(c.Seen.Pods, func(pod corev1.Pod) bool { return pod.UID == step.Object.GetUID() }); at >= 0 {
+			pod := &c.Seen.Pods[at]
+			pod.Labels[appsv1.StatefulSetPodNameLabel], pod.Labels[appsv1.PodIndexLabel] = pod.Name, pod.Name[strings.LastIndex(pod.Name, "-")+1:]
+			require.Equal(t, reconcilekit.Patch, step.Verb)
+			require.Equal(t, pod.Labels, step.Object.GetLabels())
+			require.Equal(t, pod.Spec, step.Object.(*corev1.Pod).Spec)
+			// Its record may also say that the images are those of its first generation.
+			annotations := maps.Clone(step.Object.GetAnnotations())
+			annotations[appliedKey] = firstGeneration.ReplaceAllString(annotations[appliedKey], "")
+			pod.Annotations[appliedKey] = firstGeneration.ReplaceAllString(pod.Annotations[appliedKey], "")
+			require.Subset(t, annotations, pod.Annotations)
+			pod.Annotations = step.Object.GetAnnotations()
+			continue
+		}
+		at := slices.IndexFunc(c.Seen.Claims, func(pvc corev1.PersistentVolumeClaim) bool { return pvc.UID == step.Object.GetUID() })
+		require.GreaterOrEqual(t, at, 0, "%v", step)
+		metav1.SetMetaDataAnnotation(&c.Seen.Claims[at].ObjectMeta, "argocd.argoproj.io/sync-options", "Prune=false,Delete=false")
+		require.True(t, equality.Semantic.DeepEqual(&c.Seen.Claims[at], step.Object), "%+v", step.Object)
+	}
+	result, err = instanceset.Plan(&c.Set, c.Seen, opts)
+	require.NoError(t, err)
+	require.Empty(t, result.Steps, "%v", result)
+	require.True(t, equality.Semantic.DeepEqual(c.Set.Status, result.Status), "%+v", result.Status)
+
+	// With no pod and no status, the revisions alone must say what to make.
+	c.Seen.Pods, c.Set.Status = nil, instanceset.InstanceSetStatus{}
+	result, err = instanceset.Plan(&c.Set, c.Seen, opts)
+	require.NoError(t, err)
+	rebuilt := map[string]string{}
+	for _, step := range result.Steps {
+		if pod, ok := step.Object.(*corev1.Pod); ok {
+			rebuilt[pod.Name] = pod.Spec.Containers[0].Image
+		}
+	}
+	require.Equal(t, c.Rebuilt, rebuilt)
 }
 
 func revisionOf(t *testing.T, tweaks ...tweak) *appsv1.ControllerRevision {

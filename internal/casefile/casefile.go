@@ -1,9 +1,10 @@
-// Package casefile reads recorded cases for tests.
+// Package casefile reads and adds recorded cases for tests.
 package casefile
 
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"os"
 	"testing"
 )
@@ -27,4 +28,23 @@ func Read[T any](t testing.TB, path string) []T {
 		t.Fatalf("%s holds no case", path)
 	}
 	return cases
+}
+
+// Add writes a new file for [Read]. One that exists is never rewritten, and fails the test.
+func Add[T any](t testing.TB, path string, cases []T) {
+	t.Helper()
+	var lines bytes.Buffer
+	for _, c := range cases {
+		if err := json.NewEncoder(&lines).Encode(c); err != nil {
+			t.Fatal(err)
+		}
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = lines.WriteTo(file)
+	if err := errors.Join(err, file.Close()); err != nil {
+		t.Fatal(err)
+	}
 }

@@ -1,10 +1,8 @@
 package poolsync_test
 
 import (
-	"encoding/json"
 	"errors"
 	"flag"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -125,22 +123,16 @@ var release = flag.String("store", "", "add a file of this name to testdata/stor
 
 // The clusters are made on every run, so that the flag still works when it is needed.
 func TestStoringThisRelease(t *testing.T) {
-	var lines []byte
-	for _, s := range []stored{
+	clusters := []stored{
 		storedSet(t, poolsync.Deployment), storedSet(t, poolsync.StatefulSet), storedRollout(t), storedZones(t), storedTweaks(t), storedRollback(t),
-	} {
+	}
+	for _, s := range clusters {
 		plan, before, after := s.plan(t)
 		require.Empty(t, stepsOf(plan), s.Name)
 		*before = *after
-		line, err := json.Marshal(s)
-		require.NoError(t, err)
-		lines = append(append(lines, line...), '\n')
 	}
 	if *release != "" {
-		file, err := os.OpenFile("testdata/stored/"+*release+".jsonl", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-		require.NoError(t, err, "a stored file is never rewritten")
-		_, err = file.Write(lines)
-		require.NoError(t, errors.Join(err, file.Close()))
+		casefile.Add(t, "testdata/stored/"+*release+".jsonl", clusters)
 	}
 }
 

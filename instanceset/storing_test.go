@@ -1,0 +1,61 @@
+package instanceset_test
+
+import (
+	"flag"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/reconcilekit/reconcilekit/internal/casefile"
+)
+
+var release = flag.String("store", "", "add a file of this name to testdata/stored, for a release that stores something new")
+
+// The clusters are made on every run, so that the flag still works when it is needed.
+func TestStoringThisRelease(t *testing.T) {
+	sts := newStatefulSet(leftToDefaults)
+	adopted := underStatefulSet(t, sts, mesh)
+	adopted.orphan(sts)
+	adopted.settle()
+
+	rolledBack := running(t, parallel, storage("1Gi"), rollingBack, deadline(120))
+	rolledBack.settle(image("db:2"))
+	rolledBack.edit(image("db:bad"))
+	rolledBack.run(10 * time.Minute)
+	rolledBack.settle()
+	rolledBack.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
+
+	inService := gated(t, parallel, roles(serial))
+	inService.settle(image("db:2"))
+
+	resized := resizable(t, parallel)
+	resized.settle(sized("2", "1Gi"))
+
+	shrunk := runningRaft(t, parallel, replicas(5))
+	shrunk.settle(replicas(3))
+	require.Len(t, shrunk.members, 3)
+
+	clusters := []storedSet{
+		adopted.stored("adopted from a StatefulSet"), rolledBack.stored("rolled back"), inService.stored("with a readiness gate"),
+		resized.stored("resized in place"), shrunk.stored("two members have left"),
+	}
+	if *release != "" {
+		casefile.Add(t, "testdata/stored/"+*release+".jsonl", clusters)
+	}
+	for _, c := range clusters {
+		t.Run(c.Name, c.requireSettled)
+	}
+}
+
+// stored expects each pod to come back with the image that it has.
+func (s *story) stored(name string) storedSet {
+	c := storedSet{Name: name, ServiceName: s.opts.ServiceName, Set: *s.set(), Seen: s.observed(), Rebuilt: map[string]string{}}
+	if s.service != nil {
+		c.Membership = s.service.membership()
+	}
+	for _, pod := range c.Seen.Pods {
+		c.Rebuilt[pod.Name] = pod.Spec.Containers[0].Image
+	}
+	return c
+}
