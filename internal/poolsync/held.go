@@ -2,6 +2,7 @@ package poolsync
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/reconcilekit/reconcilekit/internal/decode"
 )
@@ -49,7 +50,7 @@ func (s *spec) decode(r *record) *wanted {
 func snapshot(m *member) *wanted {
 	w := newWanted(m.kind, clone(m.obj), m.revision(), cmp.Or(m.stamp.label, m.revision()), m.stamp.inputs)
 	ours := parseManaged(m.obj.GetAnnotations()[managedKey])
-	w.rest.SetFinalizers(nil)
+	w.rest.SetFinalizers(slices.DeleteFunc(w.rest.GetFinalizers(), func(name string) bool { return !ours.finalizers.Has(name) }))
 	w.rest.SetAnnotations(ours.annotations.Only(m.obj.GetAnnotations()))
 	if !m.rendered() {
 		delete(w.pod.Annotations, restartedAt)

@@ -45,6 +45,7 @@ type managed struct {
 	labels, annotations       child.Keys
 	podLabels, podAnnotations child.Keys
 	fields                    child.Keys // of the spec, by JSON name
+	finalizers                child.Keys
 }
 
 func parseManaged(text string) (m managed) {
@@ -60,6 +61,8 @@ func parseManaged(text string) (m managed) {
 			m.podAnnotations = child.Keys(value)
 		case "fields":
 			m.fields = child.Keys(value)
+		case "finalizers":
+			m.finalizers = child.Keys(value)
 		}
 	}
 	return m
@@ -67,7 +70,7 @@ func parseManaged(text string) (m managed) {
 
 func (m managed) String() string {
 	return joinEntries("labels", string(m.labels), "annotations", string(m.annotations),
-		"podLabels", string(m.podLabels), "podAnnotations", string(m.podAnnotations), "fields", string(m.fields))
+		"podLabels", string(m.podLabels), "podAnnotations", string(m.podAnnotations), "fields", string(m.fields), "finalizers", string(m.finalizers))
 }
 
 // entries reads "name=value name=value". Callers skip names they do not know,

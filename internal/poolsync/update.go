@@ -83,6 +83,8 @@ func (w *wanted) writeMetadata(changed reconcilekit.Object) {
 	before := parseManaged(changed.GetAnnotations()[managedKey])
 	changed.SetLabels(overlay(changed.GetLabels(), before.labels, w.rest.GetLabels()))
 	changed.SetAnnotations(overlay(changed.GetAnnotations(), before.annotations, w.rest.GetAnnotations()))
+	dropped := sets.New(slices.Collect(before.finalizers.All)...).Delete(w.rest.GetFinalizers()...)
+	changed.SetFinalizers(slices.DeleteFunc(changed.GetFinalizers(), dropped.Has))
 	present := sets.New(changed.GetFinalizers()...)
 	for _, finalizer := range w.rest.GetFinalizers() {
 		if !present.Has(finalizer) {

@@ -464,3 +464,48 @@ func TestATemplateCopiedFromAClusterDoesNotFightTheDeploymentController(t *testi
 	w.edit("lyon", func(obj reconcilekit.Object, _ pool.Parts) { obj.GetAnnotations()[counter] = "2" })
 	w.requireSilent()
 }
+
+func TestAFinalizerLeavesWithThePatchThatSetIt(t *testing.T) {
+	const ours, theirs = "example.com/ours", "example.com/theirs"
+	for name, c := range map[string]struct{ others, want []string }{
+		"alone":            {},
+		"beside another's": {others: []string{theirs}, want: []string{theirs}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, allKinds, func(t *testing.T, kind *pool.Kind) {
+				w := newWorld(t, kind, "lyon")
+				w.pool(0).Patch = rawPatch(`{"metadata":{"finalizers":["` + ours + `"]}}`)
+				w.settle()
+				require.Equal(t, []string{ours}, w.workload("lyon").GetFinalizers())
+				w.edit("lyon", func(obj reconcilekit.Object, _ pool.Parts) {
+					obj.SetFinalizers(append(obj.GetFinalizers(), c.others...))
+				})
+				pod := w.parts("lyon").Template
+
+				w.pool(0).Patch = nil
+				w.settle()
+				assert.ElementsMatch(t, c.want, w.workload("lyon").GetFinalizers())
+				assert.Equal(t, pod, w.parts("lyon").Template)
+				w.requireSilent()
+			})
+		})
+	}
+}
+
+func TestAHeldPoolKeepsItsFinalizer(t *testing.T) {
+	const patch = `{"metadata":{"finalizers":["example.com/ours"]}}`
+	w := newWorld(t, poolsync.Deployment, "a", "canary")
+	w.pool(0).Patch = rawPatch(patch)
+	w.settle()
+
+	// The strategy comes with the edit, so that the pool is held with no record.
+	w.set.Spec.RolloutStrategy, w.pool(0).Patch = canaryFirst(""), nil
+	w.setImage("web:bad")
+	w.settle()
+	require.Equal(t, "a=web:1 canary=web:bad", w.images())
+	assert.Equal(t, []string{"example.com/ours"}, w.workload("a").GetFinalizers())
+
+	w.setImage("web:2")
+	w.settle()
+	assert.Empty(t, w.workload("a").GetFinalizers())
+}

@@ -97,6 +97,7 @@ func (w *wanted) managed() managed {
 	return managed{
 		labels: child.KeysOf(w.rest.GetLabels()), annotations: child.KeysOf(w.rest.GetAnnotations()),
 		podLabels: child.KeysOf(w.pod.Labels), podAnnotations: child.KeysOf(w.pod.Annotations), fields: child.KeyList(fields),
+		finalizers: child.KeyList(slices.Clone(w.rest.GetFinalizers())),
 	}
 }
 
