@@ -94,7 +94,7 @@ func (r *reconciler) writeStatus(ctx context.Context, d draft, status map[string
 
 // counts are the fields of planners' statuses that no pass reads back.
 var counts = []string{
-	"replicas", "readyReplicas", "availableReplicas", "updatedReplicas", "instanceStatus",
+	"replicas", "observedReplicas", "readyReplicas", "availableReplicas", "updatedReplicas", "instanceStatus",
 	"totalWorkloads", "readyWorkloads", "updatedWorkloads", "workloadSummary", "poolReplicas", "clusters",
 }
 

@@ -3,6 +3,8 @@ package ctrlkit
 import (
 	"context"
 	"errors"
+	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,6 +25,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/ctrlkit/internal/testserver"
 	"github.com/reconcilekit/reconcilekit/instanceset"
+	"github.com/reconcilekit/reconcilekit/pool"
 )
 
 func TestOnlyProgressCanWait(t *testing.T) {
@@ -49,12 +52,25 @@ func TestOnlyProgressCanWait(t *testing.T) {
 	}
 }
 
+func TestEveryCountOfAPlannerCanWait(t *testing.T) {
+	var found []string
+	for _, status := range []reflect.Type{reflect.TypeFor[instanceset.InstanceSetStatus](), reflect.TypeFor[pool.Status]()} {
+		for _, field := range reflect.VisibleFields(status) {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.Type.Kind() == reflect.Int32 {
+				found = append(found, name)
+			}
+		}
+	}
+	require.NotEmpty(t, found)
+	assert.Subset(t, counts, found)
+}
+
 func TestABurstIsWrittenOnceAndItsEndIsNotLost(t *testing.T) {
 	s := newStore("db", 6)
 	s.Spec.PodManagementPolicy = appsv1.OrderedReadyPodManagement
 	r := newRig(t, s)
 	r.NeverReady(func(pod *corev1.Pod) bool { return pod.Name == "db-5" })
-	c, clock := For(storeKind, syncMembers), testclock.NewFakeClock(time.Now())
+	c, clock := For(storeKind, syncMembers), testclock.NewFakeClock(r.Clock().Now())
 	c.Clock = clock
 	r.manage(c, manager.Options{})
 	r.eventually(func(c *assert.CollectT) { assert.NoError(c, r.Get(t.Context(), key("db-5"), &corev1.Pod{})) })
