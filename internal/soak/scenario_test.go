@@ -128,8 +128,11 @@ func (w *world) verify() {
 				after[name] = w.before[name]
 			}
 		}
-		if d, ok := s.(database); ok {
-			d.dropWhatMayChange(w.before, after)
+		switch s := s.(type) {
+		case database:
+			s.dropWhatMayChange(w.before, after)
+		case shipment:
+			s.dropWhatCannotReturn(w, w.before, after)
 		}
 		w.check(remembersNothing, maps.Equal(w.before, after), "after a loss or an outside edit, %v became %v", w.before, after)
 	}

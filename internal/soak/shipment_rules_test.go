@@ -29,6 +29,8 @@ type shipmentNotes struct {
 	rolledBack cargo
 	// closing says that the pass is for a deleted owner.
 	closing bool
+	// templateTaken says that someone else, such as the garbage collector, has deleted a stored template.
+	templateTaken bool
 }
 
 type healthyOn struct {
@@ -129,7 +131,7 @@ func (s shipment) guard(w *world, write reconciletest.Write) {
 	case write.Kind == "ConfigMap":
 		s.guardRecord(w, write)
 	case write.Kind == "ControllerRevision" && write.After() == nil && !ours:
-		w.rolledBack = cargo{}
+		w.rolledBack, w.templateTaken = cargo{}, true
 	case write.Kind != workKind.Kind:
 	case write.Verb == reconciletest.UpdateStatus:
 		health, _ := placement.ManifestWorkHealth(write.After())
@@ -225,6 +227,20 @@ func (s shipment) running(w *world) map[string]string {
 		runs[keyOf(work).String()] = fmt.Sprint(cargoOf(work))
 	}
 	return runs
+}
+
+// dropWhatCannotReturn leaves out the clusters that are held on a template which someone has
+// deleted. Nothing says what their objects were, and verify requires that the owner is not Ready.
+func (s shipment) dropWhatCannotReturn(w *world, before, after map[string]string) {
+	if !w.templateTaken || !s.traits().stalls {
+		return
+	}
+	given := storedTurns(w).given
+	for key := range before {
+		if cluster, _, _ := strings.Cut(key, "/"); given[cluster] == (cargo{}) && after[key] == "" {
+			delete(before, key)
+		}
+	}
 }
 
 func (s shipment) verify(w *world) {

@@ -117,6 +117,7 @@ func TestRarePlots(t *testing.T) {
 		"a member that left is wanted back while there is no quorum":         "members/172",
 		"a node is drained while a learner is ready":                         "upkeep/6",
 		"a drained pod must overtake one that has a bad image":               "instanceset/1872",
+		"a work is lost under abort, and its template went with an owner":    "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
 	}
