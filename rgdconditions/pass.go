@@ -29,6 +29,9 @@ type pass struct {
 	terminating []storedRevision
 	ignored     []string // names of objects that have our label but are not revisions
 	result      Result
+	// known has the registry's entries, by revision. They are read once, since the compiler runs meanwhile:
+	// a revision that was passed over as not compiled must not then be pruned as compiled and unused.
+	known map[int64]Entry
 	// registered says that this pass has handed a revision of the current kind to the dynamic controller.
 	registered bool
 }
@@ -118,7 +121,7 @@ func (p *pass) resolve(ctx context.Context) (*Entry, error) {
 		return nil, p.issue(ctx, spec, hash)
 	}
 	latest := p.revisions[0]
-	entry, known := latest.entryIn(p.registry)
+	entry, known := p.known[latest.revision]
 	switch {
 	case !known:
 		p.mark.GraphRevisionsWarmingUp()

@@ -66,6 +66,12 @@ func (p *pass) loadRevisions(ctx context.Context) error {
 		p.registry.DeleteAll(name)
 	}
 	slices.SortFunc(p.revisions, func(a, b storedRevision) int { return cmp.Compare(b.revision, a.revision) })
+	p.known = map[int64]Entry{}
+	for _, rev := range p.revisions {
+		if entry, ok := rev.entryIn(p.registry); ok {
+			p.known[rev.revision] = entry
+		}
+	}
 	return nil
 }
 
@@ -147,8 +153,7 @@ func (p *pass) prune(ctx context.Context) {
 	}
 	var deletes child.Allowance
 	for _, rev := range p.revisions[min(p.cfg.MaxGraphRevisions, len(p.revisions)):] {
-		entry, _ := rev.entryIn(p.registry)
-		if p.registrations.isServing(rev.definition, rev.revision) || !p.registered && !entry.compileFinished() {
+		if p.registrations.isServing(rev.definition, rev.revision) || !p.registered && !p.known[rev.revision].compileFinished() {
 			continue
 		}
 		if !deletes.Take(1) {

@@ -77,8 +77,7 @@ func (p *pass) serveEarlier(ctx context.Context, rejected *Entry, needsEdit bool
 // registry lacks is empty.
 func (p *pass) entries() (entries []Entry) {
 	for _, rev := range p.revisions {
-		entry, _ := rev.entryIn(p.registry)
-		entries = append(entries, entry)
+		entries = append(entries, p.known[rev.revision])
 	}
 	return entries
 }

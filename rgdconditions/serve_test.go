@@ -80,6 +80,33 @@ func TestPruningSparesTheRevisionBeingServed(t *testing.T) {
 	assert.Equal(t, []string{"app-r00004"}, r.names(revisionKind))
 }
 
+func TestARevisionThatIsCompiledDuringAPassIsNotPruned(t *testing.T) {
+	for at, reached := 0, true; reached; at++ {
+		r := servingRig(t, config{MaxGraphRevisions: 1})
+		r.patch(rgdKind, "app", removeSize)
+		require.Error(t, r.edit(withNodes("second")))
+		require.Equal(t, []string{"app-r00001", "app-r00002"}, r.names(revisionKind))
+		r.restart()
+		_, err := r.compiler.Reconcile(t.Context(), "app-r00002")
+		require.NoError(t, err)
+
+		calls := 0
+		r.fail = func(reconciletest.Call) error {
+			if calls++; calls-1 == at {
+				_, err := r.compiler.Reconcile(t.Context(), "app-r00001")
+				assert.NoError(t, err)
+			}
+			return nil
+		}
+		_, _ = r.pass(t.Context(), "app")
+		reached, r.fail = calls > at, nil
+
+		assert.Error(t, r.settle())
+		assert.Contains(t, r.names(revisionKind), "app-r00001", "compiled before call %d", at)
+		assert.EqualValues(t, 1, r.instances.serving(), "compiled before call %d", at)
+	}
+}
+
 func TestDeletingTheServedRevisionRollsNothingBack(t *testing.T) {
 	for _, restart := range []bool{false, true} {
 		r := servingRig(t, config{})
