@@ -181,7 +181,8 @@ func TestASettledPassAllocatesNothingPerInstanceAndStillSeesAnEdit(t *testing.T)
 			allocations := func(n int32) float64 {
 				set = newSet(postgres, zones(n), c.set)
 				seen = settledChildren(t, set, c.opts)
-				return testing.AllocsPerRun(3, func() { _, _ = instanceset.Plan(set, seen, c.opts) })
+				// The race detector empties pools at random, which moves a single count by up to 70.
+				return testing.AllocsPerRun(50, func() { _, _ = instanceset.Plan(set, seen, c.opts) })
 			}
 			few, many := allocations(20), allocations(420)
 			require.Less(t, many-few, 100.0, "for 400 more instances")

@@ -144,7 +144,7 @@ func TestASettledPassRendersNothing(t *testing.T) {
 		allocations := func(n int) float64 {
 			plan := planners[name](t, n)
 			seen := settle(t, plan)
-			return testing.AllocsPerRun(3, func() { _, _ = plan(seen) })
+			return testing.AllocsPerRun(50, func() { _, _ = plan(seen) })
 		}
 		assert.LessOrEqual(t, (allocations(220)-allocations(20))/200, perPool, name)
 	}
