@@ -88,6 +88,9 @@ func (r *renderer) renderAnew(cluster, rev string, data []byte) (rendering, erro
 		if kind.GroupKind() == manifestWorkKind {
 			if out.hasWorks = true; c.Health == nil {
 				c.Health = ManifestWorkHealth
+				if c.Object, err = withHealthRules(c.Object); err != nil {
+					return rendering{}, fmt.Errorf("ManifestWork %s: %w", given[i].Object.GetName(), err)
+				}
 			}
 		}
 		if parts[i], err = digestOf(c, rev); err != nil {

@@ -35,9 +35,9 @@ type Template struct {
 // render must give the same objects for the same arguments, unless a child is
 // CreateOnce. If a new version of it gives others, they are rolled out in stages too,
 // but there is no way back. An object with no namespace goes into the cluster's. A
-// ManifestWork with no Health of its own has [ManifestWorkHealth]. An error leaves that
-// cluster as it is, and the rollout does not get past it. So does an empty list for
-// a cluster that has objects: see [Nothing].
+// ManifestWork with no Health of its own has [ManifestWorkHealth], and gets the
+// conditionRules that this needs. An error leaves that cluster as it is, and the rollout
+// does not get past it. So does an empty list for a cluster that has objects: see [Nothing].
 func Render[T any](value T, render func(cluster string, value T) ([]children.Child, error)) Template {
 	path := field.NewPath("template")
 	if render == nil {

@@ -99,7 +99,8 @@ func (f *fleet) wait(ctx context.Context) error {
 		is := func(condition string, isTrue bool) any {
 			return map[string]any{"type": condition, "status": map[bool]string{true: "True", false: "False"}[isTrue], "observedGeneration": c.generation}
 		}
-		fails := c.fragile && reflect.DeepEqual(work.Object["spec"], workSpec(badImage))
+		workload, _, _ := unstructured.NestedFieldNoCopy(work.Object, "spec", "workload")
+		fails := c.fragile && reflect.DeepEqual(workload, workSpec(badImage)["workload"])
 		work.Object["status"] = map[string]any{"conditions": []any{is("Applied", true), is("Progressing", fails), is("Degraded", fails)}}
 		if err := f.UpdateStatus(ctx, &work); err != nil {
 			return err

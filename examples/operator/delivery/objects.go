@@ -8,17 +8,6 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 )
 
-// A cluster's agent evaluates these on the Deployment. Without them, a ManifestWork
-// says only that the Deployment exists. A count of zero is left out of a status.
-const (
-	isCurrent = `has(object.status.observedGeneration) && object.status.observedGeneration == object.metadata.generation`
-
-	isProgressing = `!(` + isCurrent + `) || ['replicas', 'updatedReplicas', 'availableReplicas'].exists(count,
-  (count in object.status ? object.status[count] : 0) != object.spec.replicas)`
-	isDegraded = isCurrent + ` && has(object.status.conditions) &&
-  object.status.conditions.exists(c, c.reason == 'ProgressDeadlineExceeded')`
-)
-
 // manifestWork runs the release in a namespace that the cluster already has. A namespace
 // has no dot in its name, so apps of different namespaces never share a ManifestWork.
 func manifestWork(namespace, name, cluster string, release Release) *workv1.ManifestWork {
@@ -28,13 +17,6 @@ func manifestWork(namespace, name, cluster string, release Release) *workv1.Mani
 		Spec: workv1.ManifestWorkSpec{
 			Workload: workv1.ManifestsTemplate{Manifests: []workv1.Manifest{
 				{RawExtension: runtime.RawExtension{Object: deployment(namespace, name, cluster, release)}},
-			}},
-			ManifestConfigs: []workv1.ManifestConfigOption{{
-				ResourceIdentifier: workv1.ResourceIdentifier{Group: appsv1.GroupName, Resource: "deployments", Namespace: namespace, Name: name},
-				ConditionRules: []workv1.ConditionRule{
-					{Condition: workv1.WorkProgressing, Type: workv1.CelConditionExpressionsType, CelExpressions: []string{isProgressing}},
-					{Condition: workv1.WorkDegraded, Type: workv1.CelConditionExpressionsType, CelExpressions: []string{isDegraded}},
-				},
 			}},
 		},
 	}

@@ -19,7 +19,7 @@ func TestTheOperatorTakesAtMost40Lines(t *testing.T) {
 		text, err := os.ReadFile(name)
 		require.NoError(t, err)
 		switch name {
-		case "size_test.go", "zz_generated.deepcopy.go":
+		case "size_test.go", "health_test.go", "zz_generated.deepcopy.go":
 		case "types.go", "objects.go":
 			assert.NotRegexp(t, `"context"|ctrlkit|controller-runtime|client-go|reconcilekit/children`, string(text), "%s may hold no glue", name)
 		default:
