@@ -60,19 +60,24 @@ func appendFormers(list []former, entries ordinals.List, f former) []former {
 // appendNoLongerWanted appends the instances of e that were wanted in the last pass
 // and are not now.
 func (inv *inventory) appendNoLongerWanted(list []former, e ordinals.Entry, r *history.Revision) []former {
-	wanted, set := inv.wantedIn(e), inv.scope.set
+	wanted := inv.wantedIn(e)
 	for n := int64(e.Lo); n+int64(len(wanted)) <= int64(e.Hi) && len(list) < maxFormers; n++ {
 		if len(wanted) > 0 && int64(wanted[0].ordinal) == n {
 			wanted = wanted[1:]
 			continue
 		}
-		f := former{name: fmt.Sprint(set.Name, "-", n), template: e.Template, revision: r}
-		if e.Template != DefaultTemplateName {
-			if f.alias = fmt.Sprint(set.Name, "-", e.Template, "-", n); !set.Spec.FlatInstanceOrdinal {
-				f.name, f.alias = f.alias, f.name
-			}
-		}
-		list = append(list, f)
+		list = append(list, inv.scope.listed(r, e.Template, n))
 	}
 	return list
+}
+
+// listed names an instance that a revision has among its instances.
+func (s *scope) listed(r *history.Revision, template string, ordinal int64) former {
+	f := former{name: fmt.Sprint(s.set.Name, "-", ordinal), template: template, revision: r}
+	if template != DefaultTemplateName {
+		if f.alias = fmt.Sprint(s.set.Name, "-", template, "-", ordinal); !s.set.Spec.FlatInstanceOrdinal {
+			f.name, f.alias = f.alias, f.name
+		}
+	}
+	return f
 }

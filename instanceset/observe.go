@@ -97,7 +97,7 @@ func (o *observer) observeAndPlan(ctx context.Context, now time.Time) (decision,
 	for {
 		d, err := o.plan(&o.seen, o.answers, limits.CreatesPerPass)
 		if err != nil {
-			return d, err
+			return d, unplannable{err}
 		}
 		again := false
 		for _, check := range [...]func(context.Context, decision) (bool, error){o.checkNames, o.findHandedOver, o.findCordons, o.refresh, o.findSources, o.checkUnmounted} {

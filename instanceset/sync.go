@@ -22,7 +22,8 @@ import (
 //
 // It never writes the owner: publish Result.Status yourself, even beside an
 // error. Waiting is not an error. Retry an error unless [reconcilekit.IsTerminal]
-// says that the spec has to change first.
+// says that the spec has to change first. Until it does, nothing is deleted or
+// updated, and an instance that loses its pod gets it back on the revision that it had.
 func Sync(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts Options) (Result, error) {
 	now := pass.Now(opts.Clock)
 	s, err := newScope(set, opts)
@@ -70,7 +71,13 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 		return pass.Decision{Plan: d.Plan, Adopts: d.adopts, Advises: len(d.Due) > 0, Live: true}, err
 	})
 	if err != nil && len(plan.Steps) == 0 {
-		return attempt{Result: failed(set, opts, now, err)}, err
+		result := attempt{Result: failed(set, opts, now, err)}
+		if errors.As(err, new(unplannable)) || c != nil && reconcilekit.IsTerminal(err) {
+			var also error
+			result.Plan, also = o.standBy(ctx, run)
+			err = errors.Join(err, also)
+		}
+		return result, err
 	}
 	result := attempt{Result: d.Result}
 	for i, outcome := range outcomes {

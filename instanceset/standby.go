@@ -1,0 +1,126 @@
+package instanceset
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+	"github.com/reconcilekit/reconcilekit/internal/limits"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
+)
+
+// unplannable marks an error that comes from the spec or a hook, and from no request.
+type unplannable struct{ error }
+
+func (u unplannable) Unwrap() error { return u.error }
+
+// standBy is the pass of a set whose spec cannot be planned. A StatefulSet's server would
+// have refused the edit, so the instances go on as the revisions record them.
+func (o *observer) standBy(ctx context.Context, run pass.Pass) (reconcilekit.Plan, error) {
+	if spec := &o.set.Spec; spec.Paused || ptr.Deref(spec.Stop, false) || o.owner.Object.GetDeletionTimestamp() != nil {
+		return reconcilekit.Plan{}, nil
+	}
+	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, from reconcilekit.Reader) (pass.Decision, error) {
+		if err := o.read(ctx, from, reads{pods: true, revisions: true, allPVCs: true}); err != nil {
+			return pass.Decision{}, err
+		}
+		return pass.Decision{Plan: o.planStandby(&o.seen, run.Now)}, nil
+	})
+	return plan, errors.Join(err, confirmPods(ctx, run.Client, o.live, plan.Steps, outcomes))
+}
+
+// planStandby gives lost pods back and opens readiness gates. It reads nothing of the
+// spec that could add an instance, and makes no PVC.
+func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Plan) {
+	judge := ownership{scope: s, pvcsByName: indexPVCs(seen.Claims, s.set.Namespace)}
+	own := judge.children(seen)
+	// These have a pod, or are to have none. Only our pods have a template here.
+	taken := map[string]*string{}
+	for _, name := range s.set.Spec.OfflineInstances {
+		taken[name] = nil
+	}
+	for _, pod := range own.foreign {
+		taken[pod.Name] = nil
+	}
+	for _, pod := range own.pods {
+		template, _ := s.keys.templateOf(pod.Labels)
+		taken[pod.Name] = &template
+		if h := podupdate.HealthOf(pod, 0, now); s.controls(pod) && h.OutOfService && !h.Restarting && s.opts.PodStatus != nil {
+			plan.Add(reconcilekit.Step{Verb: reconcilekit.UpdateStatus, Object: podupdate.Opened(pod, "", now), Batch: "open gates", Bookkeeping: true,
+				Reason: ReasonInService, Message: "opens its readiness gate"})
+		}
+	}
+	revisions := history.New(own.revisions)
+	for _, f := range s.recorded(revisions) {
+		b := revisions.Load(f.revision.Hash)
+		if b == nil || s.opts.Membership != nil && s.opts.Membership.FreshVolumes && len(b.Volumes) == 0 {
+			continue
+		}
+		m := &member{name: judge.lostName(f, b, taken), templateName: f.template}
+		if m.name == "" {
+			continue
+		}
+		if len(plan.Steps) >= limits.CreatesPerPass {
+			plan.RecheckAfter(pass.Soon)
+			break
+		}
+		_, m.ordinal, _ = splitName(m.name)
+		taken[m.name] = &m.templateName
+		plan.Add(reconcilekit.Step{Verb: reconcilekit.Create, Object: s.newPod(m, b), Disruptive: true, Batch: b.Hash,
+			Reason: ReasonCreate, Message: "the instance has no pod, and stays on revision " + b.Hash + " until the spec can be followed"})
+	}
+	return plan
+}
+
+// lostName returns the name of an instance that has its data and lacks its pod, or else "".
+// The way of naming may be part of the edit, so its pod or PVCs tell which name it has.
+func (o ownership) lostName(f former, b *history.Blueprint, taken map[string]*string) string {
+	if ptr.Equal(taken[f.name], &f.template) || ptr.Equal(taken[f.alias], &f.template) {
+		return ""
+	}
+	for _, name := range []string{f.name, f.alias} {
+		_, isTaken := taken[name]
+		if name != "" && !isTaken && all(b.Volumes, func(v history.Volume) bool { return o.holdsData(v.PVCName(o.set.Name, name), f.template) }) {
+			return name
+		}
+	}
+	return ""
+}
+
+// recorded lists the instances that should have a pod, by the last pass that could be
+// planned. One that is between two revisions is listed first with the newer, unless that has failed.
+func (s *scope) recorded(h *history.History) (list []former) {
+	newestFirst := filter(h.OldestFirst(), func(r *history.Revision) bool { return r.Object != nil && s.controls(r.Object) })
+	slices.Reverse(newestFirst)
+	slices.SortStableFunc(newestFirst, func(a, b *history.Revision) int {
+		return count(h.Failure(a.Hash) != "") - count(h.Failure(b.Hash) != "")
+	})
+	for _, r := range newestFirst {
+		list = appendFormers(list, r.Leaving(), former{revision: r})
+		for _, e := range r.AppendInstances(nil) {
+			for n := int64(e.Lo); n <= int64(e.Hi) && len(list) < maxFormers; n++ {
+				list = append(list, s.listed(r, e.Template, n))
+			}
+		}
+	}
+	return list
+}
+
+// holdsData reports whether a PVC is the set's, and is as a member in good standing left it.
+func (o ownership) holdsData(name, template string) bool {
+	pvc := o.pvcsByName()[name]
+	if pvc == nil || !o.ownsPVC(pvc) || terminating(pvc) {
+		return false
+	}
+	m := member{pvcs: []*corev1.PersistentVolumeClaim{pvc}}
+	m.readRequests()
+	own, known := o.keys.templateOf(pvc.Labels)
+	return m.requests == requests{} && (!known || own == template)
+}

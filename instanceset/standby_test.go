@@ -1,0 +1,96 @@
+package instanceset_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset"
+)
+
+// failFor makes passes that must all fail, and then one that must write nothing.
+func (s *story) failFor(cause string) {
+	s.t.Helper()
+	for range 4 {
+		_, err := s.reconcile(s.t.Context())
+		require.ErrorContains(s.t, err, cause)
+		s.advance(10 * time.Second)
+	}
+	require.Empty(s.t, s.last.Steps)
+}
+
+func TestALostPodComesBackWhileTheSpecIsInvalid(t *testing.T) {
+	const all = "db-0=db:1 db-1=db:1 db-2=db:1"
+	misspelt := func(s *spec) { s.PodManagementPolicy = "parallel" }
+	onPVC := func(edit func(*story, *corev1.PersistentVolumeClaim) error) func(*story) {
+		return func(s *story) { require.NoError(s.t, edit(s, s.claim("data-db-1"))); s.advance(0) }
+	}
+	for name, c := range map[string]struct {
+		start, earlier, edit []tweak
+		gated                bool
+		lose                 string
+		meanwhile            func(*story)
+		want                 string
+	}{
+		"as it was":                {edit: []tweak{image("db:2")}, lose: "db-1", want: all},
+		"and no new one":           {edit: []tweak{replicas(5)}, lose: "db-1", want: all},
+		"though it is scaled in":   {edit: []tweak{replicas(1)}, lose: "db-2", want: all},
+		"not what had left":        {earlier: []tweak{replicas(2)}, edit: []tweak{replicas(3)}, lose: "db-1", want: "db-0=db:1 db-1=db:1"},
+		"a canary":                 {earlier: []tweak{canary("1"), image("db:2")}, lose: "db-2", want: "db-0=db:1 db-1=db:1 db-2=db:2"},
+		"beside a canary":          {earlier: []tweak{canary("1"), image("db:2")}, lose: "db-0", want: "db-0=db:1 db-1=db:1 db-2=db:2"},
+		"behind a readiness gate":  {gated: true, lose: "db-1", want: all},
+		"under the name it had":    {start: []tweak{templates(named("a", 1))}, edit: []tweak{flat}, lose: "db-a-0", want: "db-0=db:1 db-1=db:1 db-a-0=db:1"},
+		"of a named template":      {start: []tweak{templates(named("a", 1))}, lose: "db-a-0", want: "db-0=db:1 db-1=db:1 db-a-0=db:1"},
+		"beside a named template":  {start: []tweak{templates(named("a", 1))}, edit: []tweak{flat}, lose: "db-0", want: "db-0=db:1 db-1=db:1 db-a-0=db:1"},
+		"not if it is offline":     {edit: []tweak{offline("db-1")}, lose: "db-1", want: "db-0=db:1 db-2=db:1"},
+		"not if the set is paused": {edit: []tweak{func(s *spec) { s.Paused = true }}, lose: "db-1", want: "db-0=db:1 db-2=db:1"},
+		"not on an empty volume": {lose: "db-1", want: "db-0=db:1 db-2=db:1",
+			meanwhile: onPVC(func(s *story, pvc *corev1.PersistentVolumeClaim) error { return s.Delete(s.t.Context(), pvc) })},
+		"not in mid-rebuild": {lose: "db-1", want: "db-0=db:1 db-2=db:1",
+			meanwhile: onPVC(func(s *story, pvc *corev1.PersistentVolumeClaim) error {
+				metav1.SetMetaDataAnnotation(&pvc.ObjectMeta, instanceset.RebuildAnnotationKey, "now")
+				return s.Update(s.t.Context(), pvc)
+			})},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := begin(t, newSet(append(c.start, storage("1Gi"))...))
+			if c.gated {
+				s.opts.PodStatus = s.Cluster
+			}
+			s.settle()
+			s.settle(c.earlier...)
+			s.edit(append(c.edit, misspelt)...)
+			s.drain(c.lose)
+			if c.meanwhile != nil {
+				c.meanwhile(s)
+			}
+			pvcs := s.claimNames()
+			s.failFor("spec.podManagementPolicy")
+			s.requireImages(c.want)
+			s.requireCondition("Stalled", "True", "spec.podManagementPolicy")
+			require.Equal(t, pvcs, s.claimNames())
+		})
+	}
+}
+
+func TestALostPodComesBackWhileCustomizeFailsAndThenStays(t *testing.T) {
+	s := begin(t, newSet(storage("1Gi")))
+	working := mountOwnSecret("tls")
+	s.opts.Customize = working
+	s.settle()
+	before := s.pod("db-1").Spec
+	s.opts.Customize = func(*instanceset.Instance) error { return errors.New("no certificate") }
+	s.drain("db-1")
+	s.failFor("no certificate")
+	require.Equal(t, before.Volumes, s.pod("db-1").Spec.Volumes)
+
+	running := s.processes()
+	s.opts.Customize = working
+	s.settle()
+	s.requireCondition("Ready", "True", "")
+	require.Equal(t, running, s.processes())
+}
