@@ -3,17 +3,22 @@ package ctrlkit
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 )
 
 // HandBack is [instanceset.HandBack], in the place of [Pass.SyncInstanceSet]. The owner is
-// not Ready until it is done, and status then describes a set with no instances.
+// not Ready until it is done and the StatefulSet's pods are ready. Once it is done, status
+// describes a set with no instances.
 func (p *Pass) HandBack(ctx context.Context, set *instanceset.InstanceSet, to *appsv1.StatefulSet, status *instanceset.InstanceSetStatus, opts instanceset.Options) (instanceset.Handover, error) {
 	if set == nil || status == nil {
 		return instanceset.Handover{}, p.refuse(field.Required(field.NewPath("set"), "a set and its status are both needed"))
@@ -37,10 +42,19 @@ func (p *Pass) HandBack(ctx context.Context, set *instanceset.InstanceSet, to *a
 	for _, stale := range setConditions[1:] {
 		m.Remove(stale)
 	}
+	heir := &appsv1.StatefulSet{}
 	if done {
-		m.MarkTrue(instanceset.ConditionInstancesReady, instanceset.ReasonHandBack, "the StatefulSet "+own.Name+" has the pods")
-	} else {
+		err = opts.Live.Get(ctx, types.NamespacedName{Namespace: cmp.Or(own.Namespace, opts.Owner.GetNamespace()), Name: own.Name}, heir)
+	}
+	switch wanted := ptr.Deref(heir.Spec.Replicas, 1); {
+	case !done:
 		m.MarkFalse(instanceset.ConditionInstancesReady, instanceset.ReasonHandBack, "the pods are being handed to the StatefulSet "+own.Name)
+	case heir.Status.ReadyReplicas < wanted:
+		m.MarkFalse(instanceset.ConditionInstancesReady, instanceset.ReasonHandBack,
+			fmt.Sprintf("the StatefulSet %s has the pods, and %d of %d are ready", own.Name, heir.Status.ReadyReplicas, wanted))
+		handover.RecheckAfter(10 * time.Second) // nothing that is watched need change
+	default:
+		m.MarkTrue(instanceset.ConditionInstancesReady, instanceset.ReasonHandBack, "the StatefulSet "+own.Name+" has the pods")
 	}
 	m.Conclude(err)
 	p.end(synced{name: own.Name, part: setPart, at: &status.Conditions, owns: setConditions}, own.Namespace, !done, handover.Plan, err)

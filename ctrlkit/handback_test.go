@@ -3,8 +3,10 @@ package ctrlkit
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
@@ -29,4 +31,10 @@ func TestAnOwnerIsNotReadyUntilItHasHandedBack(t *testing.T) {
 	r.settle(handBack, "db")
 	require.Equal(t, "True Ready: ", r.condition("db", conditions.Ready))
 	require.NotContains(t, statusOf(r.stored("db").Object)["members"], "instanceStatus")
+
+	r.NeverReady(func(pod *corev1.Pod) bool { return pod.Name == "db-1" })
+	require.NoError(t, r.Advance(t.Context(), time.Minute))
+	_, err = r.pass(handBack, "db")
+	require.NoError(t, err)
+	require.Regexp(t, "^False HandBack: .*1 of 2 are ready", r.condition("db", conditions.Ready))
 }

@@ -15,7 +15,8 @@ import (
 //
 // [Sync] does not write it: keep it in step yourself, as package children does. Pass the set
 // with its latest status, so that members which are leaving still count. It is a plain
-// minAvailable, which works whether or not the owner has a scale subresource.
+// minAvailable, which works whether or not the owner has a scale subresource. It selects
+// the pods that [HeadlessService] does.
 //
 // It needs [Options.Evictor], or an update and a drain could each take a member at the same moment.
 func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBudget, error) {
@@ -41,7 +42,7 @@ func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBu
 		Spec: policyv1.PodDisruptionBudgetSpec{
 			MinAvailable: ptr.To(intstr.FromInt(max(0, minAvailable))),
 			Selector: &metav1.LabelSelector{
-				MatchLabels:      s.keys.ofSet(set.Name),
+				MatchLabels:      s.podSelector(),
 				MatchExpressions: []metav1.LabelSelectorRequirement{{Key: outsideKey, Operator: metav1.LabelSelectorOpDoesNotExist}},
 			},
 		},

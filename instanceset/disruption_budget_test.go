@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/reconcilekit/reconcilekit/instanceset"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
@@ -118,4 +120,32 @@ func TestAPodThatIsDownIsRepairedWhateverTheBudget(t *testing.T) {
 	s.stumble(func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == "db:1" })
 	s.settle(image("db:2"))
 	s.requireCondition("Ready", "True", "")
+}
+
+func TestTheServiceAndTheBudgetKeepPodsThatAreYetToBeAdopted(t *testing.T) {
+	theirs := map[string]string{"app": "ledger"}
+	overridden := named("a", 1)
+	overridden.Labels = map[string]string{"app": "other"}
+	for name, c := range map[string]struct {
+		tweaks     []tweak
+		keepsTheir bool
+	}{
+		"new pods have the label too": {[]tweak{podLabels(theirs)}, true},
+		"they do not":                 {nil, false},
+		"some do not":                 {[]tweak{podLabels(theirs), templates(overridden)}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, append(c.tweaks, func(s *spec) { s.Adopt = &metav1.LabelSelector{MatchLabels: theirs} })...)
+			service, err := instanceset.HeadlessService(s.set(), s.opts)
+			require.NoError(t, err)
+			budget, err := instanceset.DisruptionBudget(s.set(), instanceset.Options{Evictor: s.Cluster})
+			require.NoError(t, err)
+			for _, selector := range []labels.Set{service.Spec.Selector, budget.Spec.Selector.MatchLabels} {
+				require.Equal(t, c.keepsTheir, selector.AsSelector().Matches(labels.Set(theirs)))
+				for _, pod := range s.pods() {
+					require.True(t, selector.AsSelector().Matches(labels.Set(pod.Labels)), pod.Name)
+				}
+			}
+		})
+	}
 }

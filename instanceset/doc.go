@@ -96,6 +96,7 @@
 // condition [ConditionClaimsMatch] reports what cannot change. Renaming a PVC template
 // is refused, since the instances would start on empty volumes. To do it on purpose,
 // list both templates until every instance is updated, and then remove the old one.
+// So is dropping a mounted one, if it is the last or an emptyDir takes its place.
 //
 // PVCs are retained unless the retention policy says otherwise, and an offline
 // instance's always are. A retained PVC has no owner reference, and goes to the next

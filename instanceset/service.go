@@ -2,9 +2,11 @@ package instanceset
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -17,7 +19,8 @@ import (
 // create it yourself.
 //
 // It publishes pods that are not ready, since members must find each other in
-// order to become so, and has the named ports of spec.template.
+// order to become so, and has the named ports of spec.template. While spec.adopt is
+// set it selects by that, so that it also has the pods that are yet to be adopted.
 func HeadlessService(set *InstanceSet, opts Options) (*corev1.Service, error) {
 	s, err := newScope(set, opts)
 	if err != nil {
@@ -28,10 +31,26 @@ func HeadlessService(set *InstanceSet, opts Options) (*corev1.Service, error) {
 		Spec: corev1.ServiceSpec{
 			ClusterIP:                corev1.ClusterIPNone,
 			PublishNotReadyAddresses: true,
-			Selector:                 s.keys.ofSet(set.Name),
+			Selector:                 s.podSelector(),
 			Ports:                    servicePorts(&set.Spec.Template.Spec),
 		},
 	}, nil
+}
+
+// podSelector returns labels that all of the set's pods have. Those that are to be
+// adopted lack the set's own, and share with new pods the labels of spec.adopt.
+func (s *scope) podSelector() labels.Set {
+	spec := &s.set.Spec
+	if spec.Adopt == nil || len(spec.Adopt.MatchLabels) == 0 || len(spec.Adopt.MatchExpressions) > 0 {
+		return s.keys.ofSet(s.set.Name)
+	}
+	for _, t := range append([]InstanceTemplate{{}}, spec.Instances...) {
+		identity, _ := s.keys.identity(s.set.Name, t.Name)
+		if !labels.SelectorFromValidatedSet(spec.Adopt.MatchLabels).Matches(labels.Merge(labels.Merge(spec.Template.Labels, t.Labels), identity)) {
+			return s.keys.ofSet(s.set.Name)
+		}
+	}
+	return maps.Clone(spec.Adopt.MatchLabels)
 }
 
 // validServiceName puts a letter first, which a Service's name needs and a set's does

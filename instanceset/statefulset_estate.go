@@ -173,6 +173,10 @@ func (e *estate) checkAtRest() error {
 		}
 	}
 	for _, pod := range e.pods {
+		// A StatefulSet adopts no such pod. It fails to create another, and backs off from all its work.
+		if pod.DeletionTimestamp != nil && e.heir.UID == "" {
+			return fmt.Errorf("%s is terminating, and a StatefulSet cannot take over until it is gone: %w", pod.Name, reconcilekit.ErrNotYet)
+		}
 		if gate := podupdate.GateOf(pod); gate.Present && !gate.Open && pod.DeletionTimestamp == nil {
 			return notYet(pod.Name, "waits for its readiness gate")
 		}

@@ -3,6 +3,7 @@ package instanceset
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -53,10 +54,11 @@ type Handover struct {
 //  4. Once the StatefulSet counts them all, it deletes the set's revisions, and gives the
 //     StatefulSet its own strategy and policy.
 //
-// It writes nothing if the StatefulSet would delete a pod, leave it out or give it other
+// It hands nothing over if the StatefulSet would delete a pod, leave it out or give it other
 // PVCs, which is an error with the path of the StatefulSet's field. While an instance is in
 // the middle of something that only Sync can finish, such as joining its service, the error wraps [reconcilekit.ErrNotYet].
-// A set that was rolled back is refused until its template is reverted.
+// So it does while a pod is terminating. A set that was rolled back is refused until its
+// template is reverted. Meanwhile, an instance that loses its pod gets it back.
 // It needs the rights of Sync, and to get, create and patch StatefulSets.
 func HandBack(ctx context.Context, c reconcilekit.Client, set *InstanceSet, to *appsv1.StatefulSet, opts Options) (Handover, error) {
 	s, err := newScope(set, opts)
@@ -67,14 +69,20 @@ func HandBack(ctx context.Context, c reconcilekit.Client, set *InstanceSet, to *
 		return Handover{}, err
 	}
 	var result Handover
-	run := pass.Pass{Client: c, Live: opts.Live, Recorder: opts.Recorder, Owner: s.owner.Object, Scheme: opts.Scheme, Now: pass.Now(opts.Clock)}
+	refused := false // before anything was handed over
+	run := pass.Pass{Client: c, Live: opts.Live, Status: opts.PodStatus, Recorder: opts.Recorder, Owner: s.owner.Object, Scheme: opts.Scheme, Now: pass.Now(opts.Clock)}
 	plan, _, err := run.Run(ctx, func(ctx context.Context, _ reconcilekit.Reader) (pass.Decision, error) {
 		seen, existing, err := s.observeHandover(ctx, pass.Live(c, opts.Live), to)
 		if err == nil {
 			result, err = s.planHandover(&seen, to, existing)
+			refused = err != nil && existing == nil
 		}
 		return pass.Decision{Plan: result.Plan, Live: true}, err
 	})
+	if refused {
+		kept, also := s.newObserver(c).standBy(ctx, run)
+		plan, err = kept, errors.Join(err, also)
+	}
 	if result.Plan = plan; !result.Done && err == nil {
 		result.RecheckAfter(pass.Soon)
 	}

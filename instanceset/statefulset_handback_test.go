@@ -193,6 +193,7 @@ func TestHandBackRefuses(t *testing.T) {
 			s.opts.PodStatus = s.Cluster
 			s.drain("db-1")
 			s.pass()
+			s.opts.PodStatus = nil
 		},
 	} {
 		t.Run(says, func(t *testing.T) {
@@ -224,6 +225,34 @@ func TestHandBackRefuses(t *testing.T) {
 		_, err := call()
 		require.True(t, reconcilekit.IsTerminal(err), "%v", err)
 	}
+}
+
+func TestHandBackKeepsTheSetRunningWhileAPodIsStuckOnALostNode(t *testing.T) {
+	s := running(t, storage("1Gi"))
+	set, to, stuck := s.set(), s.heir(), s.pod("db-0").UID
+	s.LoseNode(func(pod *corev1.Pod) bool { return pod.UID == stuck })
+	s.drain("db-0", "db-1")
+	handover, err := instanceset.HandBack(t.Context(), s.Cluster, set, to, s.opts)
+	require.ErrorIs(t, err, reconcilekit.ErrNotYet)
+	require.ErrorContains(t, err, "db-0 is terminating")
+	require.Equal(t, []string{"create db-1"}, podSteps(instanceset.Result{Plan: handover.Plan}))
+	require.Len(t, handover.Steps, 1)
+
+	s.LoseNode(nil)
+	s.advance(time.Minute)
+	s.handBack(set, to)
+	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
+}
+
+func TestHandBackOpensTheGateThatItWaitsFor(t *testing.T) {
+	s := running(t, storage("1Gi"))
+	s.opts.PodStatus = s.Cluster
+	s.drain("db-1")
+	s.pass()
+	_, err := instanceset.HandBack(t.Context(), s.Cluster, s.set(), s.heir(), s.opts)
+	require.ErrorIs(t, err, reconcilekit.ErrNotYet)
+	s.handBack(s.set(), s.heir())
+	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
 }
 
 func TestHandBackLeavesOthersAlone(t *testing.T) {

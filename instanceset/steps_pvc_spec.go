@@ -58,18 +58,18 @@ type specChange struct {
 	reason, message string
 }
 
-// sizeChange lowers a request only to recover from an expansion that failed. The
-// server allows that down to just above the PVC's capacity.
+// sizeChange lowers a request only to take back an expansion that has not happened.
+// The server allows that down to just above the PVC's capacity.
 func (w *stepWriter) sizeChange(pvc *corev1.PersistentVolumeClaim, t *pvcTemplate, request resource.Quantity) []specChange {
 	want, given := t.spec.Resources.Requests[corev1.ResourceStorage]
-	capacity := pvc.Status.Capacity[corev1.ResourceStorage]
+	capacity, known := pvc.Status.Capacity[corev1.ResourceStorage]
 	switch order := want.Cmp(request); {
 	case order == 0 || !given:
 		return nil
 	case order < 0 && expansionFailed(pvc) && want.Cmp(capacity) <= 0:
 		w.notes.add(aboutPVCs, ReasonClaimImmutable, "%s cannot go back to %s: ask for more than its %s to end the failed expansion", pvc.Name, quantityText(want), quantityText(capacity))
 		return nil
-	case order < 0 && !expansionFailed(pvc):
+	case order < 0 && (!known || want.Cmp(capacity) <= 0):
 		w.notes.add(aboutPVCs, ReasonClaimImmutable, "%s cannot shrink from %s, so the template's %s applies only to new PVCs", pvc.Name, quantityText(request), quantityText(want))
 		return nil
 	}

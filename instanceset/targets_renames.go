@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
 // findRenamedPVCs finds the templates whose PVC templates would give an instance
@@ -50,7 +51,38 @@ func (inv *inventory) renamedPVC(m *member, inUse func() sets.Set[history.Volume
 				m.name, m.pvcs[dropped].Name, inv.pvcName(m, v), inv.scope.keys.Set, inv.scope.set.Name)}
 		}
 	}
+	if path := lostMount(ran, m.rendered.Blueprint); path != "" {
+		return note{about: aboutUpdates, reason: ReasonClaimRenamed, stalls: true, recheck: recheckTaken, message: fmt.Sprintf(
+			"spec.volumeClaimTemplates: %s would lose its PVC %s and start with nothing at %s. To do that on purpose, "+
+				"remove the mount first, and the PVC template once every instance is updated", m.name, m.pvcs[dropped].Name, path)}
+	}
 	return note{}
+}
+
+// lostMount returns a path at which ran mounts a PVC whose template is gone, if next has
+// no PVC template at all, or has a volume there that lasts no longer than the pod.
+func lostMount(ran, next *history.Blueprint) string {
+	if ran == nil {
+		return ""
+	}
+	claims := func(b *history.Blueprint, volume string) bool {
+		return slices.ContainsFunc(b.Volumes, func(v history.Volume) bool { return v.Name == volume })
+	}
+	shared, fleeting := claimsOf(&next.Template.Spec), map[string]bool{}
+	for c := range podupdate.Containers(&next.Template.Spec) {
+		for _, mount := range c.VolumeMounts {
+			fleeting[c.Name+":"+mount.MountPath] = !claims(next, mount.Name) && shared[mount.Name] == ""
+		}
+	}
+	for c := range podupdate.Containers(&ran.Template.Spec) {
+		for _, mount := range c.VolumeMounts {
+			isFleeting, mounted := fleeting[c.Name+":"+mount.MountPath]
+			if claims(ran, mount.Name) && !claims(next, mount.Name) && (isFleeting || !mounted && len(next.Volumes) == 0) {
+				return mount.MountPath
+			}
+		}
+	}
+	return ""
 }
 
 // volumesInUse returns the volumes for which some instance has a PVC.
