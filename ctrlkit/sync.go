@@ -3,6 +3,7 @@ package ctrlkit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -42,10 +43,30 @@ func (p *Pass) SyncInstanceSet(ctx context.Context, set *instanceset.InstanceSet
 	if err := p.begin("instance set", &own.ObjectMeta, &status.Conditions); err != nil {
 		return instanceset.Result{}, err
 	}
-	own.Status = *status
+	own.Status, opts = *status, p.completed(opts, &set.Spec)
+	result, err := instanceset.Sync(ctx, p.client.among(instanceset.ChildKinds(opts)), &own, opts)
+	*status = result.Status
+	hasPods := status.Replicas > 0 || ptr.Deref(own.Spec.Replicas, 1) > 0 && creates(result.Plan)
+	p.end(synced{name: own.Name, part: setPart, at: &status.Conditions, owns: setConditions}, own.Namespace, hasPods, result.Plan, err)
+	return result, err
+}
+
+// StandBy is [instanceset.StandBy], in the place of [Pass.SyncInstanceSet] when cause keeps
+// the pass from completing the set's spec. It returns cause, for the pass to return.
+func (p *Pass) StandBy(ctx context.Context, set *instanceset.InstanceSet, opts instanceset.Options, cause error) error {
+	if set == nil {
+		return errors.Join(cause, p.refuse(field.Required(field.NewPath("set"), "got nil")))
+	}
+	own := *set
+	own.Name, opts = cmp.Or(own.Name, p.owner.GetName()), p.completed(opts, &set.Spec)
+	p.record(instanceset.StandBy(ctx, p.client.among(instanceset.ChildKinds(opts)), &own, opts))
+	return cause
+}
+
+func (p *Pass) completed(opts instanceset.Options, spec *instanceset.InstanceSetSpec) instanceset.Options {
 	opts.Owner, opts.Scheme, opts.Clock = cmp.Or(opts.Owner, p.owner), cmp.Or(opts.Scheme, p.scheme), cmp.Or(opts.Clock, p.clock)
 	opts.Live, opts.Recorder = cmp.Or(opts.Live, p.Live), cmp.Or(opts.Recorder, p.Recorder)
-	if opts.PodStatus == nil && needsPodStatus(&set.Spec) {
+	if opts.PodStatus == nil && needsPodStatus(spec) {
 		opts.PodStatus = p.client
 	}
 	if opts.Resizer == nil {
@@ -54,11 +75,7 @@ func (p *Pass) SyncInstanceSet(ctx context.Context, set *instanceset.InstanceSet
 	if opts.Nodes == nil && opts.Membership != nil {
 		opts.Nodes = p.Client
 	}
-	result, err := instanceset.Sync(ctx, p.client.among(instanceset.ChildKinds(opts)), &own, opts)
-	*status = result.Status
-	hasPods := status.Replicas > 0 || ptr.Deref(own.Spec.Replicas, 1) > 0 && creates(result.Plan)
-	p.end(synced{name: own.Name, part: setPart, at: &status.Conditions, owns: setConditions}, own.Namespace, hasPods, result.Plan, err)
-	return result, err
+	return opts
 }
 
 func needsPodStatus(spec *instanceset.InstanceSetSpec) bool {

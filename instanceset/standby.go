@@ -21,8 +21,21 @@ type unplannable struct{ error }
 
 func (u unplannable) Unwrap() error { return u.error }
 
-// standBy is the pass of a set whose spec cannot be planned. A StatefulSet's server would
-// have refused the edit, so the instances go on as the revisions record them.
+// StandBy keeps a set running as its revisions record it: an instance that has lost its
+// pod and still has its data gets the pod back. Nothing is deleted, updated or added. Of
+// the spec it heeds only paused, stop and offlineInstances, which hold pods back.
+//
+// [Sync] does this by itself while the spec is invalid. Call StandBy in its place, with
+// the same options, in a pass that cannot complete the spec, as when a digest is not at hand.
+func StandBy(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts Options) (reconcilekit.Plan, error) {
+	s, err := newScope(set, opts)
+	if err != nil {
+		return reconcilekit.Plan{}, err
+	}
+	run := pass.Pass{Client: c, Live: opts.Live, Status: opts.PodStatus, Recorder: opts.Recorder, Owner: s.owner.Object, Scheme: opts.Scheme, Now: pass.Now(opts.Clock)}
+	return s.newObserver(c).standBy(ctx, run)
+}
+
 func (o *observer) standBy(ctx context.Context, run pass.Pass) (reconcilekit.Plan, error) {
 	if spec := &o.set.Spec; spec.Paused || ptr.Deref(spec.Stop, false) || o.owner.Object.GetDeletionTimestamp() != nil {
 		return reconcilekit.Plan{}, nil

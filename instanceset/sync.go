@@ -22,8 +22,7 @@ import (
 //
 // It never writes the owner: publish Result.Status yourself, even beside an
 // error. Waiting is not an error. Retry an error unless [reconcilekit.IsTerminal]
-// says that the spec has to change first. Until it does, nothing is deleted or
-// updated, and an instance that loses its pod gets it back on the revision that it had.
+// says that the spec has to change first. Until it does, Sync is [StandBy].
 func Sync(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts Options) (Result, error) {
 	now := pass.Now(opts.Clock)
 	s, err := newScope(set, opts)

@@ -25,7 +25,7 @@ func reconcile(ctx context.Context, pass *ctrlkit.Pass, cache *Cache) error {
 	synced, _ := pass.SyncChildren(ctx, want, children.Options{}) // the pass reports and retries any error
 	digest, err := synced.Digest(config)                          // a new one restarts the members, one at a time
 	if err != nil {
-		return err
+		return pass.StandBy(ctx, set, instanceset.Options{}, err) // a lost pod still comes back
 	}
 	metav1.SetMetaDataAnnotation(&set.Spec.Template.ObjectMeta, children.DigestAnnotation, digest)
 	_, err = pass.SyncInstanceSet(ctx, set, &cache.Status.Members, instanceset.Options{})
