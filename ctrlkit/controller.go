@@ -26,7 +26,8 @@ type Controller struct {
 	// Name is for logs, metrics and events. Empty means the kind, in lower case.
 	Name string
 	// Workers is how many owners are reconciled at once. Zero means the manager's
-	// setting or, if it has none, four. One owner never has two passes at once.
+	// setting or, if it has none, 16. One owner never has two passes at once. Those whose
+	// last pass took seconds to fail share half of the workers.
 	Workers int
 	// Sources bring passes for causes outside the cluster, as a source.Channel does.
 	// Objects that a pass reads need none.

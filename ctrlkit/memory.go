@@ -22,6 +22,7 @@ type memory struct {
 	view    *watched.View
 	retryIn atomic.Int64 // the delay of backoff, for the queue's goroutine
 	backoff backoff
+	slow    bool // see [slowLane]
 	events  eventLimits
 
 	written   *unstructured.Unstructured // the answer to the last status write, until the cache has it

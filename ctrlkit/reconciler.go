@@ -18,7 +18,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/ctrlkit/internal/watched"
 )
 
-// reconciler is a Controller and its clients. The last three are nil without a manager.
+// reconciler is a Controller and its clients. The last four are nil without a manager.
 type reconciler struct {
 	Controller
 	owners client.Reader
@@ -28,6 +28,7 @@ type reconciler struct {
 	recorder reconcilekit.EventRecorder
 	cache    *watched.Cache
 	memories *memories
+	lane     slowLane
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -41,6 +42,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	m := r.memories.of(stored, r.cache)
+	leave := r.lane.enter(m, r.now)
+	if leave == nil {
+		return reconcile.Result{RequeueAfter: laneRetry}, nil
+	}
+	failed := true
+	defer func() { leave(failed) }()
 	defer m.endPass()
 	stored = m.newest(stored)
 
@@ -55,6 +62,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 	result, err := m.backoff.next(stored.GetGeneration(), pass.found.plan.RequeueAfter, errors.Join(verdict.err, writeErr), time.Now()) // the queue's clock
 	m.retryIn.Store(int64(m.backoff.delay))
+	failed = err != nil
 	return result, err
 }
 

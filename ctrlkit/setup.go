@@ -22,7 +22,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/ctrlkit/internal/watched"
 )
 
-const defaultWorkers = 4
+const defaultWorkers = 16
 
 // SetupWithManager adds the controller to a manager that has not started yet.
 //
@@ -64,6 +64,7 @@ func (c *Controller) setup(mgr manager.Manager) (*reconciler, error) {
 	})
 	defaults := mgr.GetControllerOptions()
 	workers := cmp.Or(c.Workers, defaults.GroupKindConcurrency[c.kind.GroupKind().String()], defaults.MaxConcurrentReconciles, defaultWorkers)
+	r.lane = newSlowLane(workers)
 	b := builder.ControllerManagedBy(mgr).Named(c.name()).
 		For(c.undecoded(), builder.WithPredicates(predicate.Funcs{UpdateFunc: r.memories.isNews})).
 		WatchesRawSource(start).
