@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/instanceset"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
@@ -31,6 +32,24 @@ var waysToLoseEveryPod = map[string]func(s *story, meanwhile ...tweak){
 		s.settle(meanwhile...)
 		s.edit(replicas(3))
 	},
+}
+
+func TestPodsThatAreRestoredBeforeTheirRevisionsGetTimeToStart(t *testing.T) {
+	s := running(t)
+	s.settle(image("db:bad"))
+	backup := s.observed()
+	for i := range backup.Revisions {
+		require.NoError(t, s.Delete(t.Context(), &backup.Revisions[i]))
+	}
+	s.setStatus(instanceset.InstanceSetStatus{})
+	s.drain("db-0", "db-1", "db-2")
+	for _, pod := range backup.Pods {
+		pod.UID, pod.ResourceVersion, pod.Status = "", "", corev1.PodStatus{}
+		require.NoError(t, s.Create(t.Context(), &pod))
+	}
+	require.Empty(t, podSteps(s.pass()))
+	s.settle()
+	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:bad!")
 }
 
 func TestInstancesComeBackAtOnceOnTheRightRevision(t *testing.T) {

@@ -63,9 +63,12 @@ func (e evidence) trialOf(m *member) trial {
 	return cmp.Or(e.byTemplate[m.template], e.byEdit[e.inv.history.Number(m.target)])
 }
 
-// hasServed reports whether the revision that an instance is on has ever worked.
+// hasServed reports whether the revision that an instance is on has ever worked. If that
+// is lost, or a restore from backup has yet to bring it, only a crash speaks against it.
 func (e evidence) hasServed(m *member) bool {
-	return e.inv.history.Proof(m.current) == history.Served || e.served.Has(e.inv.history.Number(m.current))
+	h := e.inv.history
+	return h.Proof(m.current) == history.Served || e.served.Has(h.Number(m.current)) ||
+		m.live() && m.outdated() && h.Load(m.current) == nil && !m.ended() && !podupdate.Crashed(m.pod)
 }
 
 // mayBeTheFix reports whether the target came while all that it replaces was down,
