@@ -126,6 +126,9 @@ func TestWhatIsDue(t *testing.T) {
 
 // The operator dies at its nth write or action, and loses the status of that pass.
 func TestWhatIsDueSurvivesACrashAnywhere(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and on one goroutine")
+	}
 	for name, c := range lifecycle {
 		t.Run(name, func(t *testing.T) {
 			for n, struck := 1, true; struck; n++ {

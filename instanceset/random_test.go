@@ -37,6 +37,9 @@ func randomEdit(r *rand.Rand) tweak {
 // Edits, evictions and elections land at any moment of a rollout. Whatever came
 // before, a last good spec must be reached, with the invariants kept throughout.
 func TestRandomEditsEndLikeCreatingTheLastSpec(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and on one goroutine")
+	}
 	for seed := range uint64(*histories * 2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 1))

@@ -28,6 +28,9 @@ func TestLimits(t *testing.T) {
 		runCapped(t, *capped)
 		return
 	}
+	if testing.Short() {
+		t.Skip("long, and on one goroutine")
+	}
 	for i, tr := range trials {
 		output, err := child(t, i)
 		require.NoError(t, err, "%s, %d:\n%s", tr.name, tr.size, output)

@@ -95,6 +95,9 @@ func playOne(t *testing.T, plot string) {
 
 // These lie beyond the quick slice, and each reaches a corner that no plot in it does.
 func TestRarePlots(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and on one goroutine")
+	}
 	for corner, plot := range map[string]string{
 		"a StatefulSet grows on a bad image that is then fixed":              "adapter/480",
 		"the CRD does not record the revision that instances follow":         "rgd/453",
