@@ -52,6 +52,12 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 			e.outdatedUp = e.outdatedUp || m.outdated()
 		}
 	}
+	// The one that tried the edit may be the one that is scaled in.
+	for _, m := range inv.unwanted() {
+		if m.live() && !m.Ready && inv.history.Stored(m.current) != nil && inv.history.Proof(m.current) != history.Served {
+			e.byEdit[inv.history.Number(m.current)] = e.byEdit[inv.history.Number(m.current)].with(m, false)
+		}
+	}
 	return e
 }
 
