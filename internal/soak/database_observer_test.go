@@ -68,13 +68,20 @@ func (w *world) peers(of *member) []*member {
 	})
 }
 
+// stopIsNew says that no pass has seen the stop yet. The first finds a pod that is gone by
+// then as it would one that it had stopped, and has nothing to ask Hold.
+func (w *world) stopIsNew() bool {
+	last, _ := w.pass.spec.(database)
+	return w.spec().(database).stop && !last.stop
+}
+
 // observe follows every write. The operator's are judged by how things stood before.
 func (w *world) observe(write reconciletest.Write) {
 	switch write.Kind {
 	case "InstanceSet":
 		w.ownerWent = w.ownerWent || write.Verb == reconciletest.Delete
 		for _, m := range w.members {
-			m.owed = m.owed && write.Verb != reconciletest.Delete && w.spec().(database).holds(m.name)
+			m.owed = m.owed && write.Verb != reconciletest.Delete && w.spec().(database).holds(m.name) && !w.stopIsNew()
 		}
 	case "PersistentVolumeClaim":
 		for _, m := range w.members {
@@ -100,7 +107,7 @@ func (w *world) observe(write reconciletest.Write) {
 			w.struck = append(w.struck, m.name)
 		}
 		if wasLive && !m.live() && !w.ownerWent {
-			m.owed = w.spec().(database).holds(m.name) && w.pass.spec.(database).holds(m.name)
+			m.owed = w.spec().(database).holds(m.name) && w.pass.spec.(database).holds(m.name) && !w.stopIsNew()
 		}
 	}
 }

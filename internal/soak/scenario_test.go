@@ -127,6 +127,10 @@ func (w *world) verify() {
 			if _, ran := w.before[name]; ran && t.stalls && strings.Contains(runs, "debug") {
 				after[name] = w.before[name]
 			}
+			// And a pod that is lost takes that edit with it.
+			if strings.Contains(w.before[name], "debug") && !strings.Contains(runs, "debug") {
+				after[name] = w.before[name]
+			}
 		}
 		switch s := s.(type) {
 		case database:
