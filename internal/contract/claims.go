@@ -65,7 +65,12 @@ func (s *suite) boundByHand() *corev1.PersistentVolumeClaim {
 	s.linger() // admission reads classes from a cache
 	claim := s.claim("data", class.Name)
 	s.ok(s.create(claim))
-	s.refused(metav1.StatusReasonInvalid, s.merge(claim, `{"spec":{"volumeAttributesClassName":"gold"}}`), "unbound")
+	if err := s.merge(claim, `{"spec":{"volumeAttributesClassName":"gold"}}`); s.since(keepsAttributesClasses) {
+		s.refused(metav1.StatusReasonInvalid, err, "unbound")
+	} else {
+		s.ok(err)
+		assert.Nil(s, claim.Spec.VolumeAttributesClassName)
+	}
 	s.editStatus(claim, func() { claim.Status.Phase, claim.Status.Capacity = corev1.ClaimBound, storage("2Gi") })
 	return claim
 }
@@ -73,7 +78,11 @@ func (s *suite) boundByHand() *corev1.PersistentVolumeClaim {
 func stuckExpansion(s *suite) {
 	claim := s.boundByHand()
 	s.ok(s.resize(claim, "200Ti"))
-	s.ok(s.resize(claim, "3Gi"))
+	if err := s.resize(claim, "3Gi"); s.since(lowersStuckExpansions) {
+		s.ok(err)
+	} else {
+		s.refused(metav1.StatusReasonInvalid, err, "lowering")
+	}
 	s.refused(metav1.StatusReasonInvalid, s.resize(claim, "2Gi"), "down to the capacity")
 }
 
@@ -81,6 +90,11 @@ func attributesClass(s *suite) {
 	claim := s.boundByHand()
 	set := func(class string) error { return s.merge(claim, `{"spec":{"volumeAttributesClassName":%s}}`, class) }
 	s.ok(set(`"gold"`))
+	if !s.since(keepsAttributesClasses) {
+		assert.Nil(s, claim.Spec.VolumeAttributesClassName, "the server drops it without an error")
+		return
+	}
+	assert.Equal(s, ptr.To("gold"), claim.Spec.VolumeAttributesClassName)
 	s.ok(set(`null`))
 	s.ok(set(`"gold"`))
 	s.editStatus(claim, func() { claim.Status.CurrentVolumeAttributesClassName = ptr.To("gold") })

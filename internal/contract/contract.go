@@ -35,6 +35,9 @@ type Backend struct {
 	Client
 	// Namespace exists, and is for one test alone.
 	Namespace string
+	// Minor is the server's version, such as 31 for Kubernetes 1.31. Zero stands for
+	// the newest, which the in-memory cluster imitates.
+	Minor uint
 	// KeepsTypeMeta is for a client that fills it in typed objects, as a cache does.
 	KeepsTypeMeta bool
 	// DeleteWith deletes with a propagation policy, which a Client cannot.

@@ -101,12 +101,13 @@ volumes:
 func workloadDefaults(s *suite) {
 	const (
 		shape = `---
-{selector: {matchLabels: {app: db}}, template: {metadata: {labels: {app: db}},
+{selector: {matchLabels: {app: db}}, template: {metadata: {%slabels: {app: db}},
  spec: {containers: [{name: main, image: "db:1", resources: {limits: {cpu: "1"}}, %s}], %s}}, %s}`
 		claimSpec = `accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}`
 		set       = `replicas: 1, revisionHistoryLimit: 10, serviceName: "", podManagementPolicy: OrderedReady,
  persistentVolumeClaimRetentionPolicy: {whenDeleted: Retain, whenScaled: Retain}, `
 	)
+	created := byVersion(s, omitsEmptyCreationTimes, "creationTimestamp: null, ", "")
 	for _, tt := range []struct{ kind, given, want string }{
 		{"Deployment", ``, `replicas: 1, revisionHistoryLimit: 10, progressDeadlineSeconds: 600,
  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 25%, maxUnavailable: 25%}}`},
@@ -114,9 +115,9 @@ func workloadDefaults(s *suite) {
 		{"StatefulSet", `updateStrategy: {type: RollingUpdate}`, set + `updateStrategy: {type: RollingUpdate}`},
 		{"StatefulSet", `volumeClaimTemplates: [{metadata: {name: data}, spec: {` + claimSpec + `}}]`,
 			set + `updateStrategy: {type: RollingUpdate, rollingUpdate: {partition: 0}}, volumeClaimTemplates: [{apiVersion: v1,
- kind: PersistentVolumeClaim, metadata: {name: data}, spec: {volumeMode: Filesystem, ` + claimSpec + `}, status: {phase: Pending}}]`},
+ kind: PersistentVolumeClaim, metadata: {` + created + `name: data}, spec: {volumeMode: Filesystem, ` + claimSpec + `}, status: {phase: Pending}}]`},
 	} {
-		s.sameFields(fmt.Sprintf(shape, containerDefaults, podSpecDefaults, tt.want), s.defaulted("apps/v1", tt.kind, fmt.Sprintf(shape, "", "", tt.given)))
+		s.sameFields(fmt.Sprintf(shape, created, containerDefaults, podSpecDefaults, tt.want), s.defaulted("apps/v1", tt.kind, fmt.Sprintf(shape, "", "", "", tt.given)))
 	}
 }
 

@@ -130,7 +130,7 @@ func missingObjects(s *suite) {
 	s.ok(s.create(gone))
 	s.ok(s.delete(gone))
 	s.refused(metav1.StatusReasonNotFound, s.delete(gone), "a delete with a UID")
-	s.refused(metav1.StatusReasonNotFound, s.update(gone), "an update with a UID")
+	s.refused(byVersion(s, updatesMissAsNotFound, metav1.StatusReasonConflict, metav1.StatusReasonNotFound), s.update(gone), "an update with a UID")
 
 	assert.Error(s, s.create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "nowhere"}}))
 }

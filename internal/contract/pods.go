@@ -73,7 +73,7 @@ func podUpdates(s *suite) {
 			s.refused(metav1.StatusReasonInvalid, err, patch)
 		}
 	}
-	assert.EqualValues(s, 5, pod.Generation)
+	assert.EqualValues(s, byVersion(s, countsPodGenerations, 0, 5), pod.Generation)
 }
 
 func podLife(s *suite) {
@@ -81,7 +81,7 @@ func podLife(s *suite) {
 	s.ok(s.create(pod))
 	assert.Equal(s, corev1.PodPending, pod.Status.Phase)
 	s.await(pod, "is ready", func() bool { return isReady(pod) })
-	assert.EqualValues(s, 1, pod.Generation, "scheduling is no new generation")
+	assert.EqualValues(s, byVersion(s, countsPodGenerations, 0, 1), pod.Generation, "scheduling is no new generation")
 
 	s.ok(s.edit(pod, func() { pod.Spec.Containers[0].Image = "bad" }))
 	assert.True(s, isReady(pod), "the kubelet has not seen the edit yet")

@@ -52,11 +52,22 @@ func (s *suite) sizedPod() *corev1.Pod {
 func resizeTakesOnlyResources(s *suite) {
 	pod := s.sizedPod()
 	was := clone(pod)
+	if !s.since(resizesPods) {
+		s.refused(metav1.StatusReasonNotFound, s.resizePod(pod, mainResources, `{"limits":{"cpu":"1"}}`), "there is no such subresource")
+		s.ok(s.get(pod))
+		assert.Equal(s, was.Spec, pod.Spec)
+		return
+	}
+	limit := "48Mi"
+	if !s.since(lowersMemoryLimits) {
+		s.refused(metav1.StatusReasonInvalid, s.resizePod(pod, mainResources, `{"requests":{"memory":"32Mi"},"limits":{"memory":"48Mi"}}`), "a lower limit")
+		limit = "96Mi"
+	}
 	s.ok(s.resizePod(pod, `{"metadata":{"labels":{"a":"1"},"annotations":{"a":"1"}},"spec":{
 		"initContainers":[{"name":"sidecar","resources":{"limits":{"cpu":"300m"}}}],
-		"containers":[{"name":"main","image":"db:2","resources":{"requests":{"memory":"32Mi"},"limits":{"memory":"48Mi"}}}]}}`))
+		"containers":[{"name":"main","image":"db:2","resources":{"requests":{"memory":"32Mi"},"limits":{"memory":%q}}}]}}`, limit))
 	main := pod.Spec.Containers[0]
-	assert.Equal(s, []string{"db:1", "32Mi", "48Mi", "100m", "300m"}, []string{
+	assert.Equal(s, []string{"db:1", "32Mi", limit, "100m", "300m"}, []string{
 		main.Image, main.Resources.Requests.Memory().String(), main.Resources.Limits.Memory().String(),
 		main.Resources.Requests.Cpu().String(), pod.Spec.InitContainers[1].Resources.Limits.Cpu().String(),
 	})
@@ -72,6 +83,8 @@ func resizeTakesOnlyResources(s *suite) {
 
 func refusedResizes(s *suite) {
 	pod := s.sizedPod()
+	grow := fmt.Appendf(nil, mainResources, `{"limits":{"cpu":"1"}}`)
+	s.refused(metav1.StatusReasonInvalid, s.Patch(s.Context(), pod, types.StrategicMergePatchType, grow), "not through the subresource")
 	for what, patch := range map[string]string{
 		"another QoS class":             fmt.Sprintf(mainResources, `{"requests":{"cpu":"200m"}}`),
 		"a limit removed":               fmt.Sprintf(mainResources, `{"limits":{"cpu":null}}`),
@@ -82,9 +95,9 @@ func refusedResizes(s *suite) {
 		"the default policy, spelt out": `{"spec":{"containers":[{"name":"main","resizePolicy":[{"resourceName":"cpu","restartPolicy":"NotRequired"}]}]}}`,
 		"a new container":               `{"spec":{"containers":[{"name":"other","image":"db:1"}]}}`,
 	} {
-		s.refused(metav1.StatusReasonInvalid, s.resizePod(pod, "%s", patch), what)
+		s.refused(byVersion(s, resizesPods, metav1.StatusReasonNotFound, metav1.StatusReasonInvalid), s.resizePod(pod, "%s", patch), what)
 	}
-	grow := fmt.Appendf(nil, mainResources, `{"limits":{"cpu":"1"}}`)
-	s.refused(metav1.StatusReasonInvalid, s.Patch(s.Context(), pod, types.StrategicMergePatchType, grow), "not through the subresource")
-	s.ok(s.resizePod(pod, "%s", grow))
+	if s.since(resizesPods) {
+		s.ok(s.resizePod(pod, "%s", grow))
+	}
 }

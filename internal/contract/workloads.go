@@ -36,7 +36,6 @@ func invalidWorkloads(s *suite) {
 			`{"selector":{"matchLabels":{"b":"c"}},"template":{"metadata":{"labels":{"b":"c"}}}}`,
 			`{"template":{"metadata":{"labels":{"app":"other"}}}}`,
 			`{"template":{"metadata":{"labels":{"b":"no spaces"}}}}`,
-			`{"template":{"spec":{"containers":[]}}}`,
 			`{"selector":null}`,
 			`{"selector":{"matchExpressions":[{"key":"a","operator":"Near"}]}}`,
 		} {
@@ -46,6 +45,16 @@ func invalidWorkloads(s *suite) {
 	s.refused(metav1.StatusReasonInvalid, s.merge(d, `{"spec":{"replicas":-1}}`))
 	s.refused(metav1.StatusReasonInvalid, s.merge(d, `{"spec":{"strategy":{"type":"Recreate"}}}`), "the defaulted rollingUpdate is still there")
 	s.refused(metav1.StatusReasonInvalid, s.merge(set, `{"spec":{"updateStrategy":{"type":"OnDelete"}}}`), "the defaulted rollingUpdate is still there")
+
+	const empty = `{"spec":{"template":{"spec":{"containers":[]}}}}`
+	s.refused(metav1.StatusReasonInvalid, s.merge(d, empty), "no containers")
+	s.refused(metav1.StatusReasonInvalid, s.merge(daemon, empty), "no containers")
+	if err := s.merge(set, empty); s.since(validatesSetPods) {
+		s.refused(metav1.StatusReasonInvalid, err, "no containers")
+	} else {
+		s.ok(err)
+		assert.Empty(s, set.Spec.Template.Spec.Containers)
+	}
 }
 
 func (s *suite) statefulSetWithClaims(replicas int32) *appsv1.StatefulSet {
@@ -60,10 +69,15 @@ func (s *suite) statefulSetWithClaims(replicas int32) *appsv1.StatefulSet {
 func statefulSetUpdates(s *suite) {
 	set := s.statefulSetWithClaims(0)
 	for _, patch := range []string{
-		`"replicas":1`, `"ordinals":{"start":3}`, `"template":{"metadata":{"labels":{"a":"b"}}}`, `"revisionHistoryLimit":3`, `"minReadySeconds":3`,
+		`"replicas":1`, `"ordinals":{"start":3}`, `"template":{"metadata":{"labels":{"a":"b"}}}`, `"minReadySeconds":3`,
 		`"updateStrategy":{"rollingUpdate":{"partition":1}}`, `"persistentVolumeClaimRetentionPolicy":{"whenScaled":"Delete"}`,
 	} {
 		assert.NoError(s, s.merge(set, `{"spec":{%s}}`, patch), patch)
+	}
+	if err := s.merge(set, `{"spec":{"revisionHistoryLimit":3}}`); s.since(changesHistoryLimit) {
+		assert.NoError(s, err)
+	} else {
+		s.refused(metav1.StatusReasonInvalid, err, "revisionHistoryLimit")
 	}
 	s.refused(metav1.StatusReasonInvalid, s.merge(set, `{"spec":{"serviceName":"other"}}`))
 	s.refused(metav1.StatusReasonInvalid, s.merge(set, `{"spec":{"podManagementPolicy":"Parallel"}}`))
@@ -97,7 +111,12 @@ func badDeploymentRollout(s *suite) {
 func longDeploymentName(s *suite) {
 	d := s.deployment("a."+strings.Repeat("a", 251), 1)
 	s.ok(s.create(d))
-	s.awaitRollout(d)
+	if s.since(cutsReplicaSetNames) {
+		s.awaitRollout(d)
+		return
+	}
+	s.await(d, "has no ReplicaSet", func() bool { return reason(d, appsv1.DeploymentProgressing) == "ReplicaSetCreateError" })
+	assert.Contains(s, d.Status.Conditions[0].Message, "must be no more than 253 characters")
 }
 
 func (s *suite) awaitReplicas(set *appsv1.StatefulSet, updated, ready int32) {

@@ -26,6 +26,7 @@ func TestContract(t *testing.T) {
 				deadline, namespace := time.Now().Add(patience), newNamespace(t)
 				return contract.Backend{
 					Client:            c,
+					Minor:             serverMinor,
 					KeepsTypeMeta:     name == "client-go",
 					Namespace:         namespace,
 					ForbidHostNetwork: func() { enforceBaseline(t, namespace) },

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -27,6 +29,7 @@ var (
 	plane       *envtest.Environment
 	adminConfig *rest.Config
 	admin       client.WithWatch // uncached, for the built-in kinds and the example's
+	serverMinor uint             // 31 for Kubernetes 1.31
 	scratch     string           // a folder that lasts as long as the control plane
 )
 
@@ -123,8 +126,27 @@ func startAPIServer() error {
 	if adminConfig, err = plane.Start(); err != nil {
 		return err
 	}
+	if serverMinor, err = minorVersion(adminConfig); err != nil {
+		return err
+	}
 	admin, err = client.NewWithWatch(adminConfig, client.Options{Scheme: newScheme(v1alpha1.AddToScheme)})
 	return err
+}
+
+func minorVersion(config *rest.Config) (uint, error) {
+	c, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return 0, err
+	}
+	info, err := c.ServerVersion()
+	if err != nil {
+		return 0, err
+	}
+	v, err := version.ParseGeneric(info.GitVersion)
+	if err != nil {
+		return 0, err
+	}
+	return v.Minor(), nil
 }
 
 // startControllers starts all that makes objects move: the scheduler, the

@@ -67,6 +67,10 @@ func TestAPodGoesOnlyIfItsSuccessorCanBeMade(t *testing.T) {
 		}
 	}
 	const overQuota = "exceeded quota: team"
+	wholePod := overQuota
+	if serverMinor < 34 {
+		wholePod = "" // the server drops a pod's own resources, so the successor fits
+	}
 	for _, tt := range []struct {
 		name, quota string // no quota means Pod Security
 		edit        func(*corev1.PodSpec)
@@ -79,7 +83,7 @@ func TestAPodGoesOnlyIfItsSuccessorCanBeMade(t *testing.T) {
 		{"a larger one", "pods=3 requests.cpu=3 limits.memory=3Gi", resize("cpu=1 memory=1025Mi"), overQuota},
 		{"a larger init container", "requests.cpu=3", addInit("cpu=2", nil), overQuota},
 		{"a sidecar", "requests.cpu=3", addInit("cpu=100m", new(corev1.ContainerRestartPolicyAlways)), overQuota},
-		{"larger limits for the whole pod", "limits.cpu=3", func(pod *corev1.PodSpec) { pod.Resources = new(limits("cpu=2")) }, overQuota},
+		{"larger limits for the whole pod", "limits.cpu=3", func(pod *corev1.PodSpec) { pod.Resources = new(limits("cpu=2")) }, wholePod},
 		{"a quota that is overdrawn", "pods=2", func(*corev1.PodSpec) {}, overQuota},
 		{"no limit where the quota needs one", "limits.cpu=3", resize("memory=1Gi"), "must specify limits.cpu"},
 		{"what Pod Security allows", "", func(*corev1.PodSpec) {}, ""},
