@@ -5,6 +5,7 @@ import (
 	"maps"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
@@ -108,6 +109,32 @@ func TestTheAttributesClassFollowsTheTemplate(t *testing.T) {
 	}
 	s.settle(storage("2Gi"))
 	s.requireCondition("ClaimsMatch", "False", "not removed")
+}
+
+// Before Kubernetes 1.34 the server drops the class, and reports no error.
+func TestAnAttributesClassThatIsNotTakenHoldsNoGrowthBack(t *testing.T) {
+	for want, answer := range map[string]func(*corev1.PersistentVolumeClaim) error{
+		"Kubernetes 1.34": func(pvc *corev1.PersistentVolumeClaim) error { pvc.Spec.VolumeAttributesClassName = nil; return nil },
+		"no gold here":    func(*corev1.PersistentVolumeClaim) error { return errors.New("no gold here") },
+	} {
+		t.Run(want, func(t *testing.T) {
+			s := running(t, storage("1Gi"), replicas(1))
+			s.AddWebhook(func(obj, _ reconcilekit.Object) error {
+				if pvc, ok := obj.(*corev1.PersistentVolumeClaim); ok && pvc.Spec.VolumeAttributesClassName != nil {
+					return answer(pvc)
+				}
+				return nil
+			})
+			gold := "gold"
+			s.edit(storage("2Gi"), editPVCTemplate(func(c *corev1.PersistentVolumeClaim) { c.Spec.VolumeAttributesClassName = &gold }))
+			for range 4 {
+				s.pass()
+			}
+			require.Equal(t, "2Gi", s.size("data-db-0"))
+			s.requireCondition("ClaimsMatch", "False", want)
+			require.Equal(t, 5*time.Minute, s.pass().RequeueAfter)
+		})
+	}
 }
 
 func TestAFailedExpansionCanBeLowered(t *testing.T) {

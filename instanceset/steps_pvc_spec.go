@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
@@ -17,6 +18,7 @@ import (
 //
 // Each change is a patch of its own, and a pass makes one to a PVC. The size comes
 // last, since that is what the server refuses, and it must hold nothing else back.
+// If the server does not take the class, [passOverClasses] sends the size.
 func (w *stepWriter) followTemplate(pvc *corev1.PersistentVolumeClaim, t *pvcTemplate, busy bool) (bool, error) {
 	request := pvc.Spec.Resources.Requests[corev1.ResourceStorage]
 	if t == nil {
@@ -28,22 +30,29 @@ func (w *stepWriter) followTemplate(pvc *corev1.PersistentVolumeClaim, t *pvcTem
 		w.notes.add(aboutPVCs, ReasonClaimImmutable, "the %s of %s cannot change, so the template's applies only to new PVCs", field, pvc.Name)
 	}
 	changes := slices.Concat(w.classChange(pvc, t), w.sizeChange(pvc, t, request))
+	first := -1
 	for _, c := range changes {
-		switch {
-		case pvc.Status.Phase != corev1.ClaimBound:
+		if pvc.Status.Phase != corev1.ClaimBound {
 			w.notes.add(c.about, c.reason, "%s %s once it is bound", pvc.Name, c.message)
-		case busy || !w.room.take(pvcWrites):
-			w.notes = append(w.notes, note{progress: true, recheck: pass.Soon})
-		default:
-			step, err := edit.Merge(pvc, c.edited)
-			if err != nil {
-				return false, err
-			}
-			step.Batch = c.reason + "/" + pvc.Labels[w.keys.Template] + "/" + t.Name
-			w.refusable = overlay(w.refusable, map[int]topic{w.add(step, c.reason, c.message): c.about})
-			w.notes.add(c.about, c.reason, "%s %s", pvc.Name, c.message).progress = true
-			busy = true
+			continue
 		}
+		if first < 0 && (busy || !w.room.take(pvcWrites)) {
+			w.notes = append(w.notes, note{progress: true, recheck: pass.Soon})
+			continue
+		}
+		step, err := edit.Merge(pvc, c.edited)
+		if err != nil {
+			return false, err
+		}
+		step.Batch = c.reason + "/" + pvc.Labels[w.keys.Template] + "/" + t.Name
+		if first >= 0 {
+			step.Reason, step.Message = c.reason, c.message
+			w.growths = overlay(w.growths, map[int]reconcilekit.Step{first: step})
+			continue
+		}
+		first = w.add(step, c.reason, c.message)
+		w.refusable = overlay(w.refusable, map[int]topic{first: c.about})
+		w.notes.add(c.about, c.reason, "%s %s", pvc.Name, c.message).progress = true
 	}
 	settled := len(changes) == 0 && len(w.notes) == said
 	if !slices.ContainsFunc(changes, func(c specChange) bool { return c.about == aboutSize }) {

@@ -82,6 +82,8 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 		result.Held, result.Due = nil, nil // the owner was stale or unread, so the caller must not act on them either
 	}
 	refused, err := takeRefusals(ctx, d.refusable, outcomes, err)
+	unmet, growErr := passOverClasses(ctx, run, &result.Plan, d.growths, outcomes)
+	refused, err = append(refused, unmet...), errors.Join(err, growErr)
 	for _, n := range refused {
 		result.Waitf(n.reason, "%s", n.message)
 		result.RecheckAfter(n.recheck)
@@ -119,6 +121,33 @@ func takeRefusals(ctx context.Context, refusable map[int]topic, outcomes []recon
 		return nil, err
 	}
 	return refused, errors.Join(others...)
+}
+
+// passOverClasses reports each attributes class that the server dropped without an error. A PVC
+// whose class was dropped or refused gets its new size all the same, by a step added to the plan.
+func passOverClasses(ctx context.Context, run pass.Pass, plan *reconcilekit.Plan, growths map[int]reconcilekit.Step, outcomes []reconcilekit.Outcome) (unmet notes, _ error) {
+	var second reconcilekit.Plan
+	refusable := map[int]topic{}
+	for i, outcome := range outcomes {
+		sent, ok := plan.Steps[i].Object.(*corev1.PersistentVolumeClaim)
+		if !ok || plan.Steps[i].Reason != ReasonModify {
+			continue
+		}
+		stored, _ := outcome.Object.(*corev1.PersistentVolumeClaim)
+		dropped := stored != nil && stored.Spec.VolumeAttributesClassName == nil && sent.Spec.VolumeAttributesClassName != nil
+		if dropped {
+			unmet.add(aboutPVCs, ReasonRefused, "the server drops the volumeAttributesClassName of %s, which needs Kubernetes 1.34 or a feature gate", sent.Name).recheck = recheckRefused
+		}
+		if growth, waits := growths[i]; waits && (dropped || isRefusal(outcome.Err)) {
+			refusable[second.Add(growth)] = aboutSize
+		} else if waits {
+			plan.RecheckAfter(pass.Soon)
+		}
+	}
+	made, err := run.Apply(ctx, &second)
+	plan.Steps = append(plan.Steps, second.Steps...)
+	refused, err := takeRefusals(ctx, refusable, made, err)
+	return append(unmet, refused...), err
 }
 
 // fallBack brings back on its old revision each instance for which the server refused
