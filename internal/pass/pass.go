@@ -31,6 +31,7 @@ const Soon = time.Second
 // Pass holds what one call of a Sync works with.
 type Pass struct {
 	Client   reconcilekit.Client
+	Writer   reconcilekit.Writer       // makes the steps; nil for Client
 	Live     reconcilekit.Reader       // nil for the client's own: see [Live]
 	Status   reconcilekit.StatusWriter // this and the next two are for steps that need them
 	Evictor  reconcilekit.PodEvictor
@@ -102,7 +103,11 @@ func (p Pass) Apply(ctx context.Context, plan *reconcilekit.Plan) ([]reconcileki
 	if c, ok := p.Client.(interface{ Concurrency() int }); ok && !serial.Required(ctx) {
 		opts.Concurrency = c.Concurrency()
 	}
-	outcomes, err := plan.Apply(ctx, p.Client, opts)
+	w := p.Writer
+	if w == nil {
+		w = p.Client
+	}
+	outcomes, err := plan.Apply(ctx, w, opts)
 	if err == nil || ctx.Err() != nil || reconcilekit.IsTerminal(err) {
 		return outcomes, err
 	}

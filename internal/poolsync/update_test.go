@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -46,6 +47,29 @@ func TestOnePassCreatesAndTheNextIsSilent(t *testing.T) {
 		assert.Equal(t, w.revisions()[0].Name, s.CurrentRevision)
 		assert.EqualValues(t, kind.GroupVersionKind.Kind, s.TemplateType)
 	})
+}
+
+// Before Kubernetes 1.33 the server refuses any change to a StatefulSet's revisionHistoryLimit.
+func TestAnImmutableHistoryLimitHoldsNothingBack(t *testing.T) {
+	w := settledWorld(t, poolsync.StatefulSet, "lyon")
+	w.AddWebhook(func(obj, old reconcilekit.Object) error {
+		set, _ := obj.(*appsv1.StatefulSet)
+		if was, ok := old.(*appsv1.StatefulSet); ok && ptr.Deref(set.Spec.RevisionHistoryLimit, 10) != *was.Spec.RevisionHistoryLimit {
+			return apierrors.NewInvalid(w.kind.GroupVersionKind.GroupKind(), set.Name, field.ErrorList{field.Forbidden(field.NewPath("spec"), "updates are forbidden")})
+		}
+		return nil
+	})
+	pods := w.pods("lyon")
+	w.set.Spec.RevisionHistoryLimit = ptr.To[int32](3)
+	w.settle()
+	assert.Equal(t, pods, w.pods("lyon"))
+
+	w.set.Spec.RevisionHistoryLimit, w.pool(0).Replicas = ptr.To[int32](4), ptr.To[int32](3)
+	w.setImage("web:2")
+	w.settle()
+	spec := w.workload("lyon").(*appsv1.StatefulSet).Spec
+	assert.Equal(t, []any{int32(10), int32(3), "web:2"}, []any{*spec.RevisionHistoryLimit, *spec.Replicas, spec.Template.Spec.Containers[0].Image})
+	assert.Equal(t, "True/Ready", w.condition("Ready"))
 }
 
 func TestOnlyWhatChangedRestarts(t *testing.T) {
