@@ -120,13 +120,8 @@ func (a *applier) makeRound(ctx context.Context, units []unit, wary bool) bool {
 	return !slices.ContainsFunc(slices.Concat(units...), a.failed)
 }
 
-// dryRunner is a Writer that can ask whether the server would create an object.
-type dryRunner interface {
-	DryRunCreate(ctx context.Context, obj Object) error
-}
-
-func (a *applier) dryRunner() dryRunner {
-	d, _ := a.writer.(dryRunner)
+func (a *applier) dryRunner() DryRunner {
+	d, _ := a.writer.(DryRunner)
 	return d
 }
 
@@ -147,7 +142,7 @@ func (a *applier) wouldBeRefused(ctx context.Context, u unit) bool {
 
 type dryWriter struct {
 	Writer
-	dryRunner
+	DryRunner
 }
 
 func (d dryWriter) Create(ctx context.Context, obj Object) error { return d.DryRunCreate(ctx, obj) }

@@ -46,9 +46,23 @@ type Writer interface {
 
 // Client reads and writes objects. Like every interface in this package, it
 // will never gain a method.
+//
+// A Sync also uses these methods if a client has them, as that of package bridge does. A
+// wrapper should pass them on:
+//
+//	Live() Reader     // reads past the client's cache; nil if it has none
+//	Concurrency() int // how many writes may be under way at once
+//	DryRunCreate      // see DryRunner
 type Client interface {
 	Reader
 	Writer
+}
+
+// DryRunner is a client that can ask before it does harm, as whether a pod that is to be
+// deleted could be made again.
+type DryRunner interface {
+	// DryRunCreate returns the error that Create would, and stores nothing.
+	DryRunCreate(ctx context.Context, obj Object) error
 }
 
 // StatusWriter writes the status subresource.

@@ -11,12 +11,6 @@ import (
 	"github.com/reconcilekit/reconcilekit"
 )
 
-// dryRunner is a client that can ask whether the server would create an object.
-// The clients of bridge and reconciletest can.
-type dryRunner interface {
-	DryRunCreate(ctx context.Context, obj reconcilekit.Object) error
-}
-
 // succession is a pod that a plan takes down, and the pod that is to follow it.
 type succession struct {
 	revision  string

@@ -2,6 +2,7 @@ package instanceset_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -101,6 +102,29 @@ func ExampleSync_switchover() {
 	// update orders-0
 	// switch over from orders-2
 	// update orders-2
+}
+
+func ExampleStandBy() {
+	set := &instanceset.InstanceSet{}
+	set.APIVersion, set.Kind = "workloads.kubeblocks.io/v1", "InstanceSet"
+	set.Namespace, set.Name, set.UID = "shop", "orders", "7c9e6679"
+	set.Spec.Template.Spec.Containers = []corev1.Container{{Name: "postgres", Image: "postgres:16"}}
+	ctx, cluster := context.Background(), reconciletest.NewCluster(set)
+	opts := instanceset.Options{Clock: cluster.Clock()}
+	if _, err := instanceset.Sync(ctx, cluster, set, opts); err != nil {
+		panic(err)
+	}
+	lost := &corev1.Pod{}
+	lost.Namespace, lost.Name = "shop", "orders-0"
+	if err := errors.Join(cluster.Delete(ctx, lost), cluster.Settle(ctx, nil)); err != nil {
+		panic(err)
+	}
+
+	set.Spec.Template.Spec.Containers[0].Image = "" // this pass could not look it up
+	plan, err := instanceset.StandBy(ctx, cluster, set, opts)
+	pod := plan.Steps[0].Object.(*corev1.Pod)
+	fmt.Println(pod.Name, pod.Spec.Containers[0].Image, err)
+	// Output: orders-0 postgres:16 <nil>
 }
 
 func ExamplePlan() {

@@ -1,5 +1,11 @@
 package instanceset
 
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+)
+
 // Membership is what a clustered service, such as etcd, says about its members. Ask it
 // before each [Sync], and afterwards do what [Result.Due] lists. Nothing is remembered
 // of an action but what the service says next time, so one that fails, or that a crash
@@ -66,6 +72,10 @@ type Boot struct {
 	// is false without [Options.Membership].
 	Founder bool
 }
+
+// ReadinessGate is the condition that takes a pod out of Services and disruption budgets
+// while its image changes in place. New pods get it with [Options.PodStatus].
+const ReadinessGate corev1.PodConditionType = podupdate.ReadinessGate
 
 // Set one of these annotations, to any value, to ask for something once. The request
 // goes with the object that it is on, and can be withdrawn until it is acted on.

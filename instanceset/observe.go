@@ -29,7 +29,7 @@ import (
 type observer struct {
 	*scope
 	live      reconcilekit.Reader
-	dryRunner dryRunner
+	dryRunner reconcilekit.DryRunner
 	answers   answers
 	asked     sets.Set[question]
 
@@ -68,7 +68,7 @@ func (s *scope) newObserver(c reconcilekit.Client) *observer {
 		o.cache = c
 	}
 	o.answers = answers{goneOwners: sets.New[string](), refused: map[string]error{}}
-	o.dryRunner, o.answers.canDryRun = c.(dryRunner)
+	o.dryRunner, o.answers.canDryRun = c.(reconcilekit.DryRunner)
 	ready := meta.FindStatusCondition(s.set.Status.Conditions, ConditionInstancesReady)
 	o.names.expected = ready != nil && ready.Reason == ReasonNameTaken
 	return o

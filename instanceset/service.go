@@ -19,8 +19,9 @@ import (
 // create it yourself.
 //
 // It publishes pods that are not ready, since members must find each other in
-// order to become so, and has the named ports of spec.template. While spec.adopt is
-// set it selects by that, so that it also has the pods that are yet to be adopted.
+// order to become so, and has the named ports of spec.template. So that it also has the
+// pods that are yet to be adopted, it selects by spec.adopt if that has only matchLabels,
+// and every template has those labels.
 func HeadlessService(set *InstanceSet, opts Options) (*corev1.Service, error) {
 	s, err := newScope(set, opts)
 	if err != nil {

@@ -15,6 +15,11 @@ import (
 )
 
 func ExampleFromStatefulSet() {
+	orPanic := func(err error) {
+		if err != nil {
+			panic(err)
+		}
+	}
 	app := map[string]string{"app": "orders"}
 	sts := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders"}, Spec: appsv1.StatefulSetSpec{
 		Replicas: ptr.To[int32](2), ServiceName: "orders", Selector: &metav1.LabelSelector{MatchLabels: app},
@@ -50,6 +55,11 @@ func ExampleFromStatefulSet() {
 }
 
 func ExampleToStatefulSet() {
+	orPanic := func(err error) {
+		if err != nil {
+			panic(err)
+		}
+	}
 	set := &instanceset.InstanceSet{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders"}}
 	set.SetGroupVersionKind(instanceset.GroupVersion.WithKind("InstanceSet"))
 	set.Spec.Replicas = ptr.To[int32](3)
@@ -69,6 +79,11 @@ func ExampleToStatefulSet() {
 }
 
 func ExampleHandBack() {
+	orPanic := func(err error) {
+		if err != nil {
+			panic(err)
+		}
+	}
 	set := &instanceset.InstanceSet{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders", UID: "7c9e6679"}}
 	set.SetGroupVersionKind(instanceset.GroupVersion.WithKind("InstanceSet"))
 	set.Spec.Replicas = ptr.To[int32](2)
@@ -102,10 +117,4 @@ func ExampleHandBack() {
 	// patch Pod shop/orders-1: releases a pod that is up to date
 	// patch StatefulSet shop/orders: gets its update strategy and retention policy
 	// done: true
-}
-
-func orPanic(err error) {
-	if err != nil {
-		panic(err)
-	}
 }

@@ -3,6 +3,7 @@ package poolsync
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +25,14 @@ func (w writer) Patch(ctx context.Context, obj reconcilekit.Object, kind types.P
 		}
 	}
 	return err
+}
+
+// DryRunCreate passes on the client's, which wrapping would hide.
+func (w writer) DryRunCreate(ctx context.Context, obj reconcilekit.Object) error {
+	if c, ok := w.Writer.(reconcilekit.DryRunner); ok {
+		return c.DryRunCreate(ctx, obj)
+	}
+	return errors.ErrUnsupported
 }
 
 // withoutHistoryLimit returns nil for a patch that leaves the limit alone.

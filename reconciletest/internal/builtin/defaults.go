@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/reconcilekit/reconcilekit/internal/poddefaults"
 )
 
 // Default fills in what obj leaves out. Old is nil unless obj replaces it.
@@ -35,13 +37,13 @@ func Default(obj, old metav1.Object) {
 		defaultStatefulSet(&obj.Spec)
 	case *appsv1.ReplicaSet:
 		fillPointer(&obj.Spec.Replicas, 1)
-		defaultPodSpec(&obj.Spec.Template.Spec)
+		poddefaults.Template(&obj.Spec.Template.Spec)
 	case *appsv1.DaemonSet:
 		defaultDaemonSet(&obj.Spec)
 	case *batchv1.Job:
-		defaultPodSpec(&obj.Spec.Template.Spec)
+		poddefaults.Template(&obj.Spec.Template.Spec)
 	case *batchv1.CronJob:
-		defaultPodSpec(&obj.Spec.JobTemplate.Spec.Template.Spec)
+		poddefaults.Template(&obj.Spec.JobTemplate.Spec.Template.Spec)
 	case *unstructured.Unstructured:
 		if obj.GroupVersionKind().GroupKind() == CRD {
 			AsDefinition(obj).fillDefaults()
@@ -59,7 +61,7 @@ func defaultDeployment(spec *appsv1.DeploymentSpec) {
 		fillPointer(&spec.Strategy.RollingUpdate.MaxSurge, intstr.FromString("25%"))
 		fillPointer(&spec.Strategy.RollingUpdate.MaxUnavailable, intstr.FromString("25%"))
 	}
-	defaultPodSpec(&spec.Template.Spec)
+	poddefaults.Template(&spec.Template.Spec)
 }
 
 func defaultStatefulSet(spec *appsv1.StatefulSetSpec) {
@@ -80,7 +82,7 @@ func defaultStatefulSet(spec *appsv1.StatefulSetSpec) {
 	for i := range spec.VolumeClaimTemplates {
 		defaultClaim(&spec.VolumeClaimTemplates[i])
 	}
-	defaultPodSpec(&spec.Template.Spec)
+	poddefaults.Template(&spec.Template.Spec)
 }
 
 func defaultDaemonSet(spec *appsv1.DaemonSetSpec) {
@@ -91,7 +93,7 @@ func defaultDaemonSet(spec *appsv1.DaemonSetSpec) {
 		fillPointer(&spec.UpdateStrategy.RollingUpdate.MaxSurge, intstr.FromInt32(0))
 		fillPointer(&spec.UpdateStrategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(1))
 	}
-	defaultPodSpec(&spec.Template.Spec)
+	poddefaults.Template(&spec.Template.Spec)
 }
 
 func defaultService(service, old *corev1.Service) {
