@@ -20,6 +20,9 @@
 // Each pool's workload has a revision, the hash of its own pod template. So an
 // edit to one pool restarts no other, and scaling restarts nothing.
 //
+// Under a spread, replicas that move to another pool leave as their replacements
+// become available: see [ReasonMoving].
+//
 // Fields that the template sets are kept as it sets them. What others add stays:
 // labels, annotations, finalizers, spec fields that the template leaves out, and
 // the replica count if you give none. The exception is the pod spec, which is

@@ -88,6 +88,8 @@ const (
 	ReasonUpdating = "Updating"
 	// ReasonRollingOut says that the workload's own controller has yet to finish.
 	ReasonRollingOut = "RollingOut"
+	// ReasonMoving says that the pool keeps replicas until other pools serve in their place.
+	ReasonMoving = "Moving"
 	// ReasonAdopting says that this pass adopts the workload.
 	ReasonAdopting = "Adopting"
 	// ReasonExpanding says that a PVC has yet to reach the size asked for.

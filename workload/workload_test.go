@@ -94,6 +94,9 @@ func TestSpreadReplacesTheTemplatesCount(t *testing.T) {
 	daemon.Spec.Spread = &pool.ReplicaSpread{Replicas: 6}
 	cluster := reconciletest.NewCluster(daemon)
 	for _, pools := range [][]workload.NodePool{named("a", "b"), named("a", "b", "c")} {
+		// A new pool has to serve before the others shrink.
+		_, err := workload.Sync(t.Context(), cluster, daemon, pools, workload.Options{})
+		require.NoError(t, errors.Join(err, cluster.Advance(t.Context(), 0)))
 		deployments, status := syncTwice(t, cluster, daemon, pools, workload.Options{})
 		assert.EqualValues(t, 6, status.Replicas)
 		assert.EqualValues(t, 6/len(pools), *deployments["a"].Spec.Replicas)

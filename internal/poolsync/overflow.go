@@ -45,7 +45,7 @@ func (s *spec) overflow(inv *inventory, home division, shares []pool.Share, divi
 			counts[i] = p.countWhenShort(inv.pools[i].current, censuses[i], max(served[i]+max(waiting, 1), shares[i].Min), lack > 0)
 		}
 	}
-	keepUntilReplaced(inv, d.pools, counts, lack)
+	s.keepUntilReplaced(inv, d.pools, shares, counts, lack)
 	for i := range counts {
 		d.pools[i].Replicas = &counts[i]
 	}
@@ -108,39 +108,4 @@ func (c census) onlyTheLastWait(m *member, room int32) bool {
 	}
 	policy := set.Spec.PersistentVolumeClaimRetentionPolicy
 	return (policy == nil || policy.WhenScaled != appsv1.DeletePersistentVolumeClaimRetentionPolicyType) && c.span == int64(room)
-}
-
-// lackOf returns how many of the replicas that the pools are to have do not serve yet.
-func (inv *inventory) lackOf(counts []int32) (lack int32) {
-	for i, count := range counts {
-		lack += count - min(count, inv.pools[i].available())
-	}
-	return lack
-}
-
-// keepUntilReplaced lets the pools that are to shrink keep as many replicas as the others lack:
-// first those that serve, then those that are starting.
-func keepUntilReplaced(inv *inventory, pools []Pool, counts []int32, lack int32) {
-	keep := func(i int, most int32) {
-		kept := min(lack, max(most-counts[i], 0))
-		counts[i], lack = counts[i]+kept, lack-kept
-	}
-	for i := range pools {
-		if !pools[i].OwnReplicas {
-			keep(i, inv.pools[i].available())
-		}
-	}
-	for i := range pools {
-		if m := inv.pools[i].current; m != nil && !pools[i].OwnReplicas && !pools[i].shortage.short && m.health.AvailableReplicas >= counts[i] {
-			keep(i, m.health.Replicas)
-		}
-	}
-}
-
-// available is how many of the pool's pods serve, and are not about to go.
-func (p *poolMembers) available() int32 {
-	if m := p.serving(); m != nil {
-		return max(min(m.health.AvailableReplicas, m.health.Replicas), 0)
-	}
-	return 0
 }

@@ -244,7 +244,7 @@ func TestAShortPoolFollowsTheSpec(t *testing.T) {
 	}
 	w.set.Spec.Spread.Overflow = false
 	w.settle()
-	assert.Equal(t, "spot=4 demand=0", w.counts())
+	assert.Equal(t, "spot=4 demand=2", w.counts(), "two of spot's still have no node")
 	assert.Empty(t, w.condition(pool.ConditionShortOfNodes))
 }
 

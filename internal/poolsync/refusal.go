@@ -15,5 +15,7 @@ func isOverloaded(err error) bool {
 		apierrors.IsServerTimeout(err) || errors.As(err, &transport)
 }
 
-// isOverQuota goes by the text, since a ResourceQuota's refusal has no reason of its own.
-func isOverQuota(err error) bool { return strings.Contains(err.Error(), "exceeded quota") }
+func isOverQuota(err error) bool { return namesQuota(err.Error()) }
+
+// namesQuota goes by the text, since a ResourceQuota's refusal has no reason of its own.
+func namesQuota(message string) bool { return strings.Contains(message, "exceeded quota") }

@@ -85,6 +85,8 @@ type Pool struct {
 	// the pool has no room for.
 	shortage      shortage
 	unschedulable int32
+	// surplus is how many of Replicas it keeps only until other pools serve in their place.
+	surplus int32
 }
 
 // NodePool returns the pool for a NodePool. nodeLabel is empty unless that was

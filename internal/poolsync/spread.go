@@ -49,14 +49,10 @@ func (s *spec) spread(inv *inventory, now time.Time) (division, error) {
 	for i := range counts {
 		d.pools[i].Replicas = &counts[i]
 	}
-	switch {
-	case s.Spread.Overflow:
-		if d, err = s.overflow(inv, d, shares, divide, now); err != nil {
-			return d, err
-		}
-	// An adopted workload may have run the whole total, and a renamed pool may draw replicas from the others.
-	case inv.leavingReplicas() > 0, slices.ContainsFunc(inv.pools, func(p poolMembers) bool { return p.current != nil && p.current.keepsPods() }):
-		keepUntilReplaced(inv, d.pools, counts, inv.lackOf(counts))
+	if !s.Spread.Overflow {
+		s.keepUntilReplaced(inv, d.pools, shares, counts, inv.lackOf(counts)-inv.quotaRoom(counts))
+	} else if d, err = s.overflow(inv, d, shares, divide, now); err != nil {
+		return d, err
 	}
 	d.awaitedHeir = s.awaitedHeir(inv, &d, shares)
 	return d, nil

@@ -118,6 +118,9 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 		} else {
 			f = f.or(kept)
 		}
+		if f.state == pool.RolledOut && targets[i].surplus > 0 {
+			f = targets[i].moving()
+		}
 		if m := targets[i].serving(); m != nil {
 			out.RecheckAfter(m.recheck)
 		}

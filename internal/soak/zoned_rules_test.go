@@ -65,7 +65,7 @@ func (z zoned) guardCreate(w *world, made unit) {
 }
 
 func (z zoned) guardPatch(w *world, before, after unit) {
-	if after.replicas < before.replicas && z.overflow && !w.pass.raced && !z.someFails() {
+	if after.replicas < before.replicas && !w.pass.raced && !z.someFails() {
 		z.guardServing(w, before, after)
 	}
 	if equality.Semantic.DeepEqual(before.template, after.template) {
