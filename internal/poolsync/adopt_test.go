@@ -274,6 +274,39 @@ func TestAnAdoptedWorkloadShrinksToItsShareWithNoDip(t *testing.T) {
 	assert.Subset(t, pods, w.plainPods())
 }
 
+func TestAnAdoptedWorkloadShrinksOnlyAsTheOtherPoolsServe(t *testing.T) {
+	n := ptr.To[int32]
+	for name, test := range map[string]struct {
+		spread *pool.ReplicaSpread
+		count  *int32
+	}{
+		"to its own count":              {nil, n(2)},
+		"to its own count, in a spread": {&pool.ReplicaSpread{Replicas: 4}, n(2)},
+		"to its maximum":                {&pool.ReplicaSpread{Replicas: 4, Pools: []pool.Weight{{Name: "a", Max: n(2)}}}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				w := newWorld(t, kind, "a", "b")
+				w.runPlain(func(_ reconcilekit.Object, parts pool.Parts) { **parts.Replicas = 4 })
+				w.set.Spec.Spread, w.pool(0).Replicas, w.pool(0).Adopt = test.spread, test.count, plainName
+				fewest := w.fewestServing()
+				for room, want := range []int{4, 3, 2} {
+					w.limit(map[string]int{"b": room})
+					w.settle()
+					assert.Len(t, w.plainPods(), want)
+				}
+				assert.Equal(t, 4, fewest())
+				assert.Equal(t, "True/Ready", w.condition("Ready"))
+
+				t.Log("from then on its own count holds, whatever the others lack")
+				w.pool(0).Replicas, w.pool(1).Replicas = n(1), n(3)
+				w.settle()
+				assert.Len(t, w.plainPods(), 1)
+			})
+		})
+	}
+}
+
 func TestAnAdoptedWorkloadOverflows(t *testing.T) {
 	forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
 		w := spreadWorld(t, kind, spotFirst(4), "spot", "rest")

@@ -129,7 +129,7 @@ func (s *spec) stampOn(obj reconcilekit.Object, p *Pool, w *wanted, st stamp) {
 		st.label = w.label
 	}
 	if p.Replicas != nil {
-		st.replicas, st.shortage = strconv.Itoa(int(*p.Replicas)), p.shortage
+		st.replicas, st.shortage, st.handsOver = strconv.Itoa(int(*p.Replicas)), p.shortage, p.handsOver
 	}
 	setAnnotation(obj, managedKey, w.managed().String())
 	setAnnotation(obj, stampKey, s.withState(st, w.kind, obj).String())

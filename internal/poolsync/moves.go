@@ -3,6 +3,7 @@ package poolsync
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"k8s.io/utils/ptr"
 
@@ -41,8 +42,9 @@ func (inv *inventory) quotaRoom(counts []int32) int32 {
 // first those that serve, then those that are starting.
 func (s *spec) keepUntilReplaced(inv *inventory, pools []Pool, shares []pool.Share, counts []int32, lack int32) {
 	keep := func(i int, has int32) {
-		kept := min(lack, max(min(has, s.mostKept(&pools[i], shares[i]))-counts[i], 0))
+		kept := min(lack, max(min(has, s.mostKept(&pools[i], inv.pools[i].current, shares[i]))-counts[i], 0))
 		counts[i], pools[i].surplus, lack = counts[i]+kept, pools[i].surplus+kept, lack-kept
+		pools[i].handsOver = pools[i].surplus > 0 && inv.pools[i].current.handsOver()
 	}
 	for i := 0; lack > 0 && i < len(pools); i++ {
 		keep(i, inv.pools[i].available())
@@ -54,12 +56,45 @@ func (s *spec) keepUntilReplaced(inv *inventory, pools []Pool, shares []pool.Sha
 	}
 }
 
-// mostKept is the count that p may stay at while it waits for replacements.
-func (s *spec) mostKept(p *Pool, share pool.Share) int32 {
-	if s.overflows() && !p.OwnReplicas {
+// mostKept is the count that p, whose workload is m, may stay at while it waits for replacements.
+func (s *spec) mostKept(p *Pool, m *member, share pool.Share) int32 {
+	if m.handsOver() || s.overflows() && !p.OwnReplicas {
 		return math.MaxInt32
 	}
 	return ptr.Deref(share.Max, math.MaxInt32)
+}
+
+// handsOver reports whether m was adopted by name, and has yet to come down to its pool's count. It
+// may have run the pods of all the pools. m may be nil.
+func (m *member) handsOver() bool {
+	return m != nil && m.adopted && (!m.rendered() || m.stamp.handsOver)
+}
+
+// ownCounts is the division of a set that has no spread, where only an adoption moves replicas.
+func (s *spec) ownCounts(inv *inventory) division {
+	if !slices.ContainsFunc(inv.pools, func(p poolMembers) bool { return p.current.handsOver() }) {
+		return division{pools: s.pools}
+	}
+	d := division{pools: slices.Clone(s.pools), due: make([]int32, len(s.pools))}
+	shares := make([]pool.Share, len(s.pools))
+	for i := range s.pools {
+		if count := s.pools[i].Replicas; count != nil {
+			d.due[i] = *count
+		} else if m := inv.pools[i].serving(); m != nil {
+			d.due[i] = m.health.Replicas
+		} else {
+			d.due[i] = ptr.Deref(s.Template.Replicas(), 1)
+		}
+		shares[i].Max = &d.due[i]
+	}
+	counts := slices.Clone(d.due)
+	s.keepUntilReplaced(inv, d.pools, shares, counts, inv.lackOf(counts)-inv.quotaRoom(counts))
+	for i := range d.pools {
+		if d.pools[i].surplus > 0 {
+			d.pools[i].Replicas = &counts[i]
+		}
+	}
+	return d
 }
 
 // available is how many of the pool's pods serve, and are not about to go.
@@ -73,5 +108,5 @@ func (p *poolMembers) available() int32 {
 // moving is the finding of a pool that has a surplus.
 func (p *Pool) moving() finding {
 	return progressing(pool.ReasonMoving, fmt.Sprintf(
-		"it keeps %d of its %d replicas until other pools serve in their place: if those need the quota or the nodes that it takes, lower the total for a while", p.surplus, *p.Replicas))
+		"it keeps %d of its %d replicas until other pools serve in their place: if those need the quota or the nodes that it takes, ask for fewer for a while", p.surplus, *p.Replicas))
 }

@@ -87,6 +87,8 @@ type Pool struct {
 	unschedulable int32
 	// surplus is how many of Replicas it keeps only until other pools serve in their place.
 	surplus int32
+	// handsOver says that the surplus dates from an adoption.
+	handsOver bool
 }
 
 // NodePool returns the pool for a NodePool. nodeLabel is empty unless that was

@@ -34,7 +34,7 @@ type division struct {
 // spread gives each pool its share of the total, if there is one.
 func (s *spec) spread(inv *inventory, now time.Time) (division, error) {
 	if s.Spread == nil {
-		return division{pools: s.pools}, nil
+		return s.ownCounts(inv), nil
 	}
 	shares, err := s.shares()
 	if err != nil {

@@ -39,6 +39,8 @@ type stamp struct {
 	replicas string
 	// shortage is that for which the count was chosen.
 	shortage shortage
+	// handsOver says that the count has replicas which the workload ran before it was adopted.
+	handsOver bool
 	// fixed is a hash of the immutable fields, as they were rendered.
 	fixed digest
 	// settings is a hash of the other fields, except the pod template and the replica count.
@@ -78,6 +80,8 @@ func parseStamp(workload metav1.Object) (s stamp) {
 			s.shortage.yielded, s.shortage.least = parseCount(value)
 		case "untried":
 			s.shortage.untried = value
+		case "hands-over":
+			s.handsOver = value == "true"
 		case "fixed":
 			s.fixed = parseDigest(value)
 		case "settings":
@@ -105,7 +109,8 @@ func (s stamp) String() string {
 	return joinEntries("revision", s.revision, "label", s.label, "inputs", s.inputs.String(), "replicas", s.replicas,
 		"fixed", s.fixed.String(), "settings", s.settings.String(), "claim", s.selector.String(), "generation", strconv.FormatInt(s.generation, 10),
 		"values", s.values.String(), "accepted", string(s.accepted), "replaces", string(s.replaces), "deadline", s.deadline, "sizes", string(s.sizes),
-		"room", formatCount(s.shortage.short, s.shortage.room), "least", formatCount(s.shortage.yielded, s.shortage.least), "untried", s.shortage.untried)
+		"room", formatCount(s.shortage.short, s.shortage.room), "least", formatCount(s.shortage.yielded, s.shortage.least), "untried", s.shortage.untried,
+		"hands-over", flag(s.handsOver))
 }
 
 // hasCount reports whether the stamp was made for the count of p.
@@ -114,7 +119,7 @@ func (s *stamp) hasCount(p *Pool) bool {
 		return s.replicas == ""
 	}
 	set, n := parseCount(s.replicas)
-	return set && n == *p.Replicas && s.shortage == p.shortage
+	return set && n == *p.Replicas && s.shortage == p.shortage && s.handsOver == p.handsOver
 }
 
 // withState adds to st what it records of the workload itself.
