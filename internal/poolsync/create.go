@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -76,7 +77,7 @@ func (s *spec) create(inv *inventory, t *target, w *wanted, held bool) intent {
 	obj.SetNamespace(s.Namespace)
 	obj.SetOwnerReferences([]metav1.OwnerReference{*s.Owner.DeepCopy()})
 	if at := w.kind.Parts(obj).Replicas; at != nil && *at == nil {
-		*at = s.firstCount(inv, t)
+		*at = s.firstCount(inv, t, &w.pod.Spec)
 	}
 	s.putLabel(inv, obj)
 	s.stampOn(obj, t.Pool, w, stamp{generation: 1, replaces: inv.leaving, sizes: inv.sizesForNew(obj)})
@@ -93,19 +94,16 @@ func (s *spec) create(inv *inventory, t *target, w *wanted, held bool) intent {
 }
 
 // firstCount is where a count that is left to others begins.
-func (s *spec) firstCount(inv *inventory, t *target) *int32 {
+func (s *spec) firstCount(inv *inventory, t *target, pod *corev1.PodSpec) *int32 {
 	var count *int32
 	switch old, remembered := t.serving(), parseMemo(t.memo).replicas; {
 	case old != nil: // of another kind
 		count = replicasOf(old.kind.Parts(old.obj))
 	case remembered > 0:
 		count = &remembered
-	// The pool may have been renamed. With no pods it would count as available at
-	// once, and the old workload would go.
-	case len(inv.leavingCounts) == 1:
-		count = &inv.leavingCounts[0]
-	case len(inv.leavingCounts) > 1 && s.startsAtZero(t):
-		count = ptr.To(slices.Min(inv.leavingCounts))
+	// The pool may have been renamed, and the old workload goes once this one is available.
+	case inv.leavingCounts.highest > 0:
+		count = ptr.To(inv.leavingCounts.forPool(pod))
 	}
 	if count = cmp.Or(count, s.Template.Replicas()); count == nil && !s.startsAtZero(t) {
 		return nil

@@ -44,8 +44,8 @@ type inventory struct {
 	// usesSetID and leaving are for new workloads: see [inventory.labelsBySet] and [stamp.replaces].
 	usesSetID bool
 	leaving   child.Keys
-	// leavingCounts are the replica counts, above zero, of the workloads that are being removed.
-	leavingCounts []int32
+	// leavingCounts are those of the workloads that are being removed.
+	leavingCounts leavingCounts
 	// unlabelled and labelFirst are from [spec.unlabelled] and [spec.hardToFind].
 	unlabelled, labelFirst []*member
 }
@@ -136,11 +136,7 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 	inv.addPVCs(s, seen)
 	inv.addRevisions(s, seen.Revisions)
 	inv.usesSetID, inv.leaving = inv.labelsBySet(), inv.leavingPools()
-	for _, m := range inv.unwanted {
-		if !m.vacant && !m.terminating() && m.health.Replicas > 0 {
-			inv.leavingCounts = append(inv.leavingCounts, m.health.Replicas)
-		}
-	}
+	inv.leavingCounts = countsOf(inv.unwanted)
 	inv.unlabelled = s.unlabelled(inv)
 	inv.labelFirst = s.hardToFind(inv)
 	return inv, nil

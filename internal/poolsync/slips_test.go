@@ -207,16 +207,35 @@ func TestARemovedPoolWaitsForTheOneThatMayReplaceIt(t *testing.T) {
 }
 
 func TestAutoscaledPoolsThatAreRenamedTogetherKeepServing(t *testing.T) {
-	w := newWorld(t, poolsync.Deployment, "a", "b")
-	w.pool(0).Replicas, w.pool(1).Replicas = nil, nil
-	w.settle()
-	w.scale("a", 3)
-	w.scale("b", 2)
-	w.settle()
-	w.pool(0).Name, w.pool(1).Name = "c", "d"
-	w.settle()
-	assert.Equal(t, "c=web:1 d=web:1", w.images())
-	assert.EqualValues(t, 4, w.last.Status.AvailableReplicas)
+	for name, test := range map[string]struct {
+		template   *int32
+		otherNodes bool
+		want       string
+	}{
+		"each has the count of its nodes":   {nil, false, "c=3 d=2"},
+		"and not the template's":            {ptr.To[int32](1), false, "c=3 d=2"},
+		"on other nodes, it is the highest": {ptr.To[int32](1), true, "c=3 d=3"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, poolsync.Deployment, "a", "b")
+			w.pool(0).Replicas, w.pool(1).Replicas = nil, nil
+			w.set.Spec.WorkloadTemplate.DeploymentTemplate.Spec.Replicas = test.template
+			w.settle()
+			w.scale("a", 3)
+			w.scale("b", 2)
+			w.settle()
+			fewest := w.fewestServing()
+			for i, name := range []string{"c", "d"} {
+				if w.pool(i).Name = name; test.otherNodes {
+					w.pool(i).NodeSelectorTerm = newPool(name, 0).NodeSelectorTerm
+				}
+			}
+			w.settle()
+			assert.Equal(t, "c=web:1 d=web:1", w.images())
+			assert.Equal(t, test.want, w.counts())
+			assert.Equal(t, 5, fewest())
+		})
+	}
 }
 
 func TestASpreadRunsWhatFits(t *testing.T) {
