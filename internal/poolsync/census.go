@@ -15,7 +15,8 @@ import (
 // census counts the pods of one workload.
 type census struct {
 	scheduled int32
-	// stuck have been unschedulable for too long, and hopeful are all the others.
+	// stuck have been unschedulable for too long, or kept from being made by a pod that does
+	// not terminate. hopeful are all the others.
 	stuck, hopeful int32
 	stuckUpdated   bool  // one of the stuck has the workload's present revision
 	span           int64 // of a StatefulSet, up to its last scheduled pod
@@ -46,6 +47,8 @@ func (s *spec) takeCensus(m *member, pods []*corev1.Pod, now time.Time) (c censu
 			// Its successor has to wait for its name. On a lost node, that may be for ever.
 			if m.kind.Stateful && now.Before(pod.DeletionTimestamp.Add(patience)) {
 				c.hopeful++
+			} else if set, ok := m.obj.(*appsv1.StatefulSet); ok && indexIn(set, set.Name, pod.Name) < int64(m.health.Replicas) {
+				c.stuck, c.stuckUpdated = c.stuck+1, true
 			}
 		case pod.Spec.NodeName != "":
 			c.scheduled, c.hopeful = c.scheduled+1, c.hopeful+1

@@ -179,6 +179,39 @@ func TestAFullPoolOverflowsAndReturns(t *testing.T) {
 	})
 }
 
+func TestAPoolWhoseNodesAreDeadOverflowsAndReturns(t *testing.T) {
+	for name, test := range map[string]struct {
+		kind *pool.Kind
+		dead string // the end of the pods' names
+		spot int
+	}{
+		"a Deployment":             {poolsync.Deployment, "", 0},
+		"a StatefulSet":            {poolsync.StatefulSet, "", 0},
+		"one pod of a StatefulSet": {poolsync.StatefulSet, "-0", 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := spreadWorld(t, test.kind, spotFirst(3), "spot", "demand")
+			w.settle()
+			w.limit(map[string]int{"spot": 0})
+			w.LoseNode(func(pod *corev1.Pod) bool {
+				return pod.Labels[pool.PoolLabel] == "spot" && pod.Spec.NodeName != "" && strings.HasSuffix(pod.Name, test.dead)
+			})
+			w.runFor(8)
+			w.requireSilent()
+			assert.Equal(t, []int{3, test.spot}, []int{w.serving()[""], w.serving()["spot"]})
+			assert.Equal(t, "True/Unschedulable", w.condition(pool.ConditionShortOfNodes))
+
+			fewest := w.fewestServing()
+			w.limit(nil)
+			w.LoseNode(nil)
+			w.settle()
+			assert.Equal(t, "spot=3 demand=0", w.counts())
+			assert.Equal(t, 3, fewest())
+			assert.Equal(t, "True/Ready", w.condition("Ready"))
+		})
+	}
+}
+
 func TestWhereOverflowGoes(t *testing.T) {
 	n := ptr.To[int32]
 	for name, test := range map[string]struct {
