@@ -143,7 +143,9 @@ const (
 	// it keeps adopted pods that differ from the spec.
 	Held State = "Held"
 	// Vacant means that a pool made from Nodes has lost them all. Its workload is
-	// left as it is, and counts neither in the totals nor against Ready.
+	// left as it is, and counts neither in the totals nor against Ready. The exception is pods
+	// that still serve once the set has gone on without the pool. Those are scaled away as the
+	// other pools serve, and till then the set is not Ready.
 	Vacant State = "Vacant"
 	// RolledOut means that every pod is on the wanted revision and available.
 	RolledOut State = "RolledOut"

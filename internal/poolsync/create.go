@@ -80,7 +80,7 @@ func (s *spec) create(inv *inventory, t *target, w *wanted, held bool) intent {
 		*at = s.firstCount(inv, t, &w.pod.Spec)
 	}
 	s.putLabel(inv, obj)
-	s.stampOn(obj, t.Pool, w, stamp{generation: 1, replaces: inv.leaving, sizes: inv.sizesForNew(obj)})
+	s.stampOn(obj, t.Pool, w, stamp{generation: 1, replaces: inv.leaving, without: inv.vacant, sizes: inv.sizesForNew(obj)})
 	if held {
 		message += ", and is held on revision " + w.revision
 	}

@@ -31,6 +31,9 @@ var (
 	oldRevision = cause{pool.ReasonPrune, []rule{specIsValid}}
 )
 
+// poolVacant deletes no workload, but scales one in: see [spec.drain].
+var poolVacant = cause{pool.ReasonScale, []rule{specIsValid, isNoSlip, countIsOurs, scalingKeepsData}}
+
 // A pool that seems to be gone may be the one that is misspelt.
 func specIsValid(g gate, _ *member) string {
 	return cmp.Or(unless(g.specIsValid, "the spec is invalid"), unless(!g.unchecked, "a later pass has yet to check the rest of the spec"))
@@ -99,15 +102,23 @@ type gate struct {
 	held       bool
 }
 
+// objection returns that of the first rule that has one.
+func (g gate) objection(why cause, m *member) string {
+	for _, rule := range why.rules {
+		if objection := rule(g, m); objection != "" {
+			return objection
+		}
+	}
+	return ""
+}
+
 // delete is the only place that proposes a deletion. obj is m's, unless m is nil.
 func (g gate) delete(why cause, obj reconcilekit.Object, m *member, message string) intent {
 	if obj.GetDeletionTimestamp() != nil {
 		return intent{}
 	}
-	for _, rule := range why.rules {
-		if objection := rule(g, m); objection != "" {
-			return intent{objection: objection}
-		}
+	if objection := g.objection(why, m); objection != "" {
+		return intent{objection: objection}
 	}
 	return intent{follows: true, Step: reconcilekit.Step{Verb: reconcilekit.Delete, Object: obj, Reason: why.reason, Message: message, Disruptive: true}}
 }

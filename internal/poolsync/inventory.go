@@ -44,6 +44,8 @@ type inventory struct {
 	// usesSetID and leaving are for new workloads: see [inventory.labelsBySet] and [stamp.replaces].
 	usesSetID bool
 	leaving   child.Keys
+	// vacant is for every workload that is written: see [stamp.without].
+	vacant child.Keys
 	// leavingCounts are those of the workloads that are being removed.
 	leavingCounts leavingCounts
 	// unlabelled and labelFirst are from [spec.unlabelled] and [spec.hardToFind].
@@ -77,6 +79,8 @@ type member struct {
 	inherited bool
 	// vacant says that its pool was made from Nodes, and has lost them all.
 	vacant bool
+	// strays says that it is vacant, and has pods that serve though the set has gone on without them.
+	strays bool
 	// unlisted says that its pool is not among the NodePools that we were given.
 	unlisted bool
 	// recheck is how soon its health may change without a watch event.
@@ -136,7 +140,8 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 	inv.addPVCs(s, seen)
 	inv.addRevisions(s, seen.Revisions)
 	inv.usesSetID, inv.leaving = inv.labelsBySet(), inv.leavingPools()
-	inv.leavingCounts = countsOf(inv.unwanted)
+	inv.leavingCounts, inv.vacant = countsOf(inv.unwanted), inv.vacantPools()
+	inv.markStrays()
 	inv.unlabelled = s.unlabelled(inv)
 	inv.labelFirst = s.hardToFind(inv)
 	return inv, nil

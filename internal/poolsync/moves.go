@@ -39,8 +39,8 @@ func (inv *inventory) quotaRoom(counts []int32) int32 {
 }
 
 // keepUntilReplaced lets the pools that are to shrink keep as many replicas as the others lack:
-// first those that serve, then those that are starting.
-func (s *spec) keepUntilReplaced(inv *inventory, pools []Pool, shares []pool.Share, counts []int32, lack int32) {
+// first those that serve, then those that are starting. It returns the lack that no pod which serves makes up for.
+func (s *spec) keepUntilReplaced(inv *inventory, pools []Pool, shares []pool.Share, counts []int32, lack int32) (uncovered int32) {
 	keep := func(i int, has int32) {
 		kept := min(lack, max(min(has, s.mostKept(&pools[i], inv.pools[i].current, shares[i]))-counts[i], 0))
 		counts[i], pools[i].surplus, lack = counts[i]+kept, pools[i].surplus+kept, lack-kept
@@ -49,11 +49,13 @@ func (s *spec) keepUntilReplaced(inv *inventory, pools []Pool, shares []pool.Sha
 	for i := 0; lack > 0 && i < len(pools); i++ {
 		keep(i, inv.pools[i].available())
 	}
+	uncovered = lack
 	for i := 0; lack > 0 && i < len(pools); i++ {
 		if m := inv.pools[i].current; m != nil && !pools[i].shortage.short && m.health.AvailableReplicas >= counts[i] {
 			keep(i, m.health.Replicas)
 		}
 	}
+	return uncovered
 }
 
 // mostKept is the count that p, whose workload is m, may stay at while it waits for replacements.
@@ -70,9 +72,10 @@ func (m *member) handsOver() bool {
 	return m != nil && m.adopted && (!m.rendered() || m.stamp.handsOver)
 }
 
-// ownCounts is the division of a set that has no spread, where only an adoption moves replicas.
+// ownCounts is the division of a set that has no spread, where only an adoption or a vacant pool moves replicas.
 func (s *spec) ownCounts(inv *inventory) division {
-	if !slices.ContainsFunc(inv.pools, func(p poolMembers) bool { return p.current.handsOver() }) {
+	if !slices.ContainsFunc(inv.pools, func(p poolMembers) bool { return p.current.handsOver() }) &&
+		!slices.ContainsFunc(inv.unwanted, func(m *member) bool { return m.strays }) {
 		return division{pools: s.pools}
 	}
 	d := division{pools: slices.Clone(s.pools), due: make([]int32, len(s.pools))}
@@ -88,7 +91,7 @@ func (s *spec) ownCounts(inv *inventory) division {
 		shares[i].Max = &d.due[i]
 	}
 	counts := slices.Clone(d.due)
-	s.keepUntilReplaced(inv, d.pools, shares, counts, inv.lackOf(counts)-inv.quotaRoom(counts))
+	d.lack = s.keepUntilReplaced(inv, d.pools, shares, counts, inv.lackOf(counts)-inv.quotaRoom(counts))
 	for i := range d.pools {
 		if d.pools[i].surplus > 0 {
 			d.pools[i].Replicas = &counts[i]

@@ -45,7 +45,7 @@ func (s *spec) overflow(inv *inventory, home division, shares []pool.Share, divi
 			counts[i] = p.countWhenShort(inv.pools[i].current, censuses[i], max(served[i]+max(waiting, 1), shares[i].Min), lack > 0)
 		}
 	}
-	s.keepUntilReplaced(inv, d.pools, shares, counts, lack)
+	d.lack = s.keepUntilReplaced(inv, d.pools, shares, counts, lack)
 	for i := range counts {
 		d.pools[i].Replicas = &counts[i]
 	}
@@ -103,9 +103,11 @@ func (p *Pool) countWhenShort(m *member, c census, usual int32, uncovered bool) 
 // onlyTheLastWait reports whether m can be scaled in to room, and lose neither a pod that runs nor a PVC.
 func (c census) onlyTheLastWait(m *member, room int32) bool {
 	set, ok := m.obj.(*appsv1.StatefulSet)
-	if !ok {
-		return false
-	}
+	return ok && retainsPVCs(set) && c.span == int64(room)
+}
+
+// retainsPVCs reports whether set does so when it is scaled in.
+func retainsPVCs(set *appsv1.StatefulSet) bool {
 	policy := set.Spec.PersistentVolumeClaimRetentionPolicy
-	return (policy == nil || policy.WhenScaled != appsv1.DeletePersistentVolumeClaimRetentionPolicyType) && c.span == int64(room)
+	return policy == nil || policy.WhenScaled != appsv1.DeletePersistentVolumeClaimRetentionPolicyType
 }

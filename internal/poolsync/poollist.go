@@ -42,12 +42,12 @@ func OverPools[N any](pools []N, live func(context.Context) ([]N, error), build 
 }
 
 // checkList looks in the cluster for each pool that has a workload and is not in
-// the caller's list. It returns the spec to decide again with, or nil if the list
-// was right.
+// the caller's list, unless it is vacant and no pod of it serves. It returns the spec
+// to decide again with, or nil if the list was right.
 func (s *spec) checkList(ctx context.Context, live reconcilekit.Reader, unwanted []*member) (*spec, error) {
 	byNodeLabel := map[string][]string{} // "" for NodePools
 	for _, m := range unwanted {
-		if m.unlisted && !m.vacant && !m.terminating() {
+		if m.unlisted && (!m.vacant || m.health.AvailableReplicas > 0) && !m.terminating() {
 			label := m.obj.GetAnnotations()[fromNodesKey]
 			byNodeLabel[label] = append(byNodeLabel[label], m.pool)
 		}

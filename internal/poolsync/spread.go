@@ -25,6 +25,9 @@ type division struct {
 	overMax, unplaced int32
 	// due is how many replicas each pool is to serve in the end.
 	due []int32
+	// lack is how many of the replicas asked for do not serve in these pools, and are not
+	// left out to make room in a quota. Without a spread it is set only if replicas move.
+	lack int32
 	// awaitedHeir is from [spec.awaitedHeir].
 	awaitedHeir string
 	// recheck is how soon a pod may have been unschedulable for too long.
@@ -50,10 +53,11 @@ func (s *spec) spread(inv *inventory, now time.Time) (division, error) {
 		d.pools[i].Replicas = &counts[i]
 	}
 	if !s.Spread.Overflow {
-		s.keepUntilReplaced(inv, d.pools, shares, counts, inv.lackOf(counts)-inv.quotaRoom(counts))
+		d.lack = s.keepUntilReplaced(inv, d.pools, shares, counts, inv.lackOf(counts)-inv.quotaRoom(counts))
 	} else if d, err = s.overflow(inv, d, shares, divide, now); err != nil {
 		return d, err
 	}
+	d.lack += d.overMax
 	d.awaitedHeir = s.awaitedHeir(inv, &d, shares)
 	return d, nil
 }

@@ -57,6 +57,8 @@ type stamp struct {
 	// replaces are the pools that were being removed when the workload was created.
 	// Their workloads stay until this one is available.
 	replaces child.Keys
+	// without are the pools that were vacant at the write.
+	without child.Keys
 	// deadline is a time, or "": see [newDeadline].
 	deadline string
 	// sizes are those to which a StatefulSet's PVCs grow.
@@ -96,6 +98,8 @@ func parseStamp(workload metav1.Object) (s stamp) {
 			s.accepted = child.Keys(value)
 		case "replaces":
 			s.replaces = child.Keys(value)
+		case "without":
+			s.without = child.Keys(value)
 		case "sizes":
 			s.sizes = sizes(value)
 		case "deadline":
@@ -110,7 +114,7 @@ func (s stamp) String() string {
 		"fixed", s.fixed.String(), "settings", s.settings.String(), "claim", s.selector.String(), "generation", strconv.FormatInt(s.generation, 10),
 		"values", s.values.String(), "accepted", string(s.accepted), "replaces", string(s.replaces), "deadline", s.deadline, "sizes", string(s.sizes),
 		"room", formatCount(s.shortage.short, s.shortage.room), "least", formatCount(s.shortage.yielded, s.shortage.least), "untried", s.shortage.untried,
-		"hands-over", flag(s.handsOver))
+		"hands-over", flag(s.handsOver), "without", string(s.without))
 }
 
 // hasCount reports whether the stamp was made for the count of p.

@@ -58,6 +58,8 @@ func (s *spec) status(d *decision, now time.Time, err error) pool.Status {
 	for m := range d.inventory.members {
 		if !m.vacant {
 			add(&status.ObservedReplicas, m.health.ObservedReplicas)
+		} else if m.strays {
+			add(&status.ObservedReplicas, m.health.AvailableReplicas)
 		}
 	}
 	marker := s.marker(&status, now)
@@ -137,7 +139,7 @@ func (r *Request) markPools(marker *conditions.Marker, d *decision, summaries []
 		stalls = stalls || d.findings[i].stalls
 	}
 	for i, in := range d.removals {
-		if m := d.inventory.unwanted[i]; !m.vacant {
+		if m := d.inventory.unwanted[i]; !m.vacant || m.strays {
 			provisioned.Add(m.pool, metav1.ConditionFalse, in.finding.reason, in.finding.message)
 		}
 	}

@@ -103,7 +103,7 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 		}
 		out.add(noPool, nil, nil, s.remember(&inv.history, g, t))
 	}
-	out.removals = removeUnwanted(inv, g)
+	out.removals = s.removeUnwanted(inv, g, divided.lack)
 	out.add(noPool, nil, nil, out.removals...)
 	if recorded != nil || inv.hasTemplate(s.templateName()) {
 		out.add(noPool, nil, recorded, s.pruneTemplates(&inv.history, g, staged.partial)...)

@@ -192,7 +192,7 @@ func storedZones(t *testing.T) stored {
 		{ObjectMeta: metav1.ObjectMeta{Name: "tainted"}, Spec: workload.NodePoolSpec{Taints: []corev1.Taint{{Key: "edge", Effect: "NoSchedule"}}}},
 	}
 	c := newCluster(daemon)
-	for _, present := range [][]workload.NodePool{pools, pools[1:]} {
+	for _, present := range [][]workload.NodePool{pools, pools[1:], pools[1:]} {
 		_, err := workload.Sync(ctx, c, daemon, present, workload.Options{})
 		require.NoError(t, errors.Join(err, c.Advance(ctx, 0)))
 	}

@@ -33,14 +33,18 @@ func (s *spec) gate(inv *inventory, targets []target, specIsValid bool, now time
 	return g
 }
 
-// removeUnwanted proposes to delete the workloads of pools that are not wanted.
-func removeUnwanted(inv *inventory, g gate) (intents []intent) {
+// removeUnwanted proposes to delete the workloads of pools that are not wanted. lack is [division.lack].
+func (s *spec) removeUnwanted(inv *inventory, g gate, lack int32) (intents []intent) {
 	for _, m := range inv.unwanted {
 		in := g.delete(poolRemoved, m.obj, m, "pool "+m.pool+" is no longer wanted")
 		in.finding = progressing(pool.ReasonRemoving, "it is no longer wanted, and its workload has yet to go")
 		if in.objection != "" && !m.vacant {
 			in.finding = progressing(pool.ReasonRemovalBlocked, "its workload stays, because "+in.objection).recheckedAfter(g.newPools.recheck)
 			in.wait = &reconcilekit.Wait{Reason: in.finding.reason, Message: "pool " + m.pool + ": " + in.finding.message, Warning: true}
+		}
+		if objection := in.objection; m.strays {
+			in, lack = s.drain(g, m, lack)
+			in.objection = objection // the workload stays, and so do its records
 		}
 		intents = append(intents, in)
 	}
@@ -58,10 +62,15 @@ const (
 
 // leavingPools lists, for [stamp.replaces], the pools that a new one may replace.
 func (inv *inventory) leavingPools() child.Keys {
+	return inv.poolsWhere(func(m *member) bool { return !m.vacant && !m.terminating() })
+}
+
+// poolsWhere lists the pools of some unwanted workloads, for a stamp.
+func (inv *inventory) poolsWhere(match func(*member) bool) child.Keys {
 	const most = 20
 	var names []string
 	for _, m := range inv.unwanted {
-		if !m.vacant && !m.terminating() {
+		if match(m) {
 			if names = append(names, m.pool); len(names) > most {
 				return anyPool
 			}

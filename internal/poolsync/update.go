@@ -43,7 +43,7 @@ func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.
 		accepted = append(accepted, inSpec...)
 	}
 	specChanged := !equality.Semantic.DeepEqual(specOf(changed).Interface(), specOf(m.obj).Interface())
-	st := stamp{generation: nextGeneration(m.kind, m.obj, specChanged), accepted: digestsOf(accepted), sizes: w.sizesFor(m)}
+	st := stamp{generation: nextGeneration(m.kind, m.obj, specChanged), accepted: digestsOf(accepted), without: inv.vacant, sizes: w.sizesFor(m)}
 	if !m.health.Available {
 		st.replaces = m.stamp.replaces
 	}

@@ -1,0 +1,76 @@
+package poolsync
+
+import (
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// The workload of a pool that has lost its Nodes stays as it is, and its pods wait for new ones. But
+// they may go on serving, as when the Nodes were only relabelled. Once the set has gone on without
+// the pool, such pods are strays: beyond its count, and out of reach of its updates.
+
+// vacantPools lists them for [stamp.without].
+func (inv *inventory) vacantPools() child.Keys {
+	return inv.poolsWhere(func(m *member) bool { return m.vacant })
+}
+
+// markStrays sets [member.strays].
+func (inv *inventory) markStrays() {
+	var without sets.Set[string]
+	for _, m := range inv.unwanted {
+		if !m.vacant || m.health.AvailableReplicas <= 0 {
+			continue
+		}
+		if without == nil {
+			without = sets.New[string]()
+			for i := range inv.pools {
+				if current := inv.pools[i].current; current != nil {
+					for name := range current.stamp.without.All {
+						without.Insert(name)
+					}
+				}
+			}
+		}
+		m.strays = without.HasAny(m.pool, anyPool)
+	}
+}
+
+// drain proposes to scale m, which has strays, down to what the wanted pools lack. It returns what they lack then.
+func (s *spec) drain(g gate, m *member, lack int32) (intent, int32) {
+	serving := min(m.health.AvailableReplicas, m.health.Replicas)
+	kept := min(serving, lack)
+	in := intent{finding: progressing(pool.ReasonNoNodes, "it has no node left, and pods that still serve")}
+	switch objection := g.objection(poolVacant, m); {
+	case serving == 0:
+		in.finding.message += ": they have yet to go"
+	case objection != "":
+		kept, in.finding.message = serving, in.finding.message+": they stay, because "+objection
+	case kept == serving:
+		in.finding.message += ": they stay until other pools serve in their place"
+	default:
+		changed := clone(m.obj)
+		*m.kind.Parts(changed).Replicas = ptr.To(kept)
+		message := fmt.Sprintf("pool %s has no node left, and goes from %d to %d replicas", m.pool, m.health.Replicas, kept)
+		in.Step = reconcilekit.Step{Reason: pool.ReasonScale, Message: message, Disruptive: true}
+		return s.patch(m.obj, changed, in), lack - kept
+	}
+	in.wait = &reconcilekit.Wait{Reason: in.finding.reason, Message: "pool " + m.pool + ": " + in.finding.message, Warning: serving > 0}
+	return in, max(lack-kept, 0)
+}
+
+// If the pool comes back, only a count from the spec is restored.
+func countIsOurs(_ gate, m *member) string {
+	return unless(m.stamp.replicas != "" && m.kind.Parts(m.obj).Replicas != nil, "their count is not the set's: delete the workload")
+}
+
+func scalingKeepsData(_ gate, m *member) string {
+	set, ok := m.obj.(*appsv1.StatefulSet)
+	return unless(!m.kind.Stateful || ok && retainsPVCs(set), "scaling in may delete their data: delete the workload if you do not need that")
+}
