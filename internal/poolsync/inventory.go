@@ -44,8 +44,10 @@ type inventory struct {
 	// usesSetID and leaving are for new workloads: see [inventory.labelsBySet] and [stamp.replaces].
 	usesSetID bool
 	leaving   child.Keys
-	// leavingCounts are the replica counts, above zero, of the workloads that are being removed.
-	leavingCounts []int32
+	// vacant is for every workload that is written: see [stamp.without].
+	vacant child.Keys
+	// leavingCounts are those of the workloads that are being removed.
+	leavingCounts leavingCounts
 	// unlabelled and labelFirst are from [spec.unlabelled] and [spec.hardToFind].
 	unlabelled, labelFirst []*member
 }
@@ -77,6 +79,8 @@ type member struct {
 	inherited bool
 	// vacant says that its pool was made from Nodes, and has lost them all.
 	vacant bool
+	// strays says that it is vacant, and has pods that serve though the set has gone on without them.
+	strays bool
 	// unlisted says that its pool is not among the NodePools that we were given.
 	unlisted bool
 	// recheck is how soon its health may change without a watch event.
@@ -136,11 +140,8 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 	inv.addPVCs(s, seen)
 	inv.addRevisions(s, seen.Revisions)
 	inv.usesSetID, inv.leaving = inv.labelsBySet(), inv.leavingPools()
-	for _, m := range inv.unwanted {
-		if !m.vacant && !m.terminating() && m.health.Replicas > 0 {
-			inv.leavingCounts = append(inv.leavingCounts, m.health.Replicas)
-		}
-	}
+	inv.leavingCounts, inv.vacant = countsOf(inv.unwanted), inv.vacantPools()
+	inv.markStrays()
 	inv.unlabelled = s.unlabelled(inv)
 	inv.labelFirst = s.hardToFind(inv)
 	return inv, nil

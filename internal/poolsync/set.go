@@ -85,6 +85,10 @@ type Pool struct {
 	// the pool has no room for.
 	shortage      shortage
 	unschedulable int32
+	// surplus is how many of Replicas it keeps only until other pools serve in their place.
+	surplus int32
+	// handsOver says that the surplus dates from an adoption.
+	handsOver bool
 }
 
 // NodePool returns the pool for a NodePool. nodeLabel is empty unless that was

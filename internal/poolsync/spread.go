@@ -25,6 +25,9 @@ type division struct {
 	overMax, unplaced int32
 	// due is how many replicas each pool is to serve in the end.
 	due []int32
+	// lack is how many of the replicas asked for do not serve in these pools, and are not
+	// left out to make room in a quota. Without a spread it is set only if replicas move.
+	lack int32
 	// awaitedHeir is from [spec.awaitedHeir].
 	awaitedHeir string
 	// recheck is how soon a pod may have been unschedulable for too long.
@@ -34,7 +37,7 @@ type division struct {
 // spread gives each pool its share of the total, if there is one.
 func (s *spec) spread(inv *inventory, now time.Time) (division, error) {
 	if s.Spread == nil {
-		return division{pools: s.pools}, nil
+		return s.ownCounts(inv), nil
 	}
 	shares, err := s.shares()
 	if err != nil {
@@ -49,15 +52,12 @@ func (s *spec) spread(inv *inventory, now time.Time) (division, error) {
 	for i := range counts {
 		d.pools[i].Replicas = &counts[i]
 	}
-	switch {
-	case s.Spread.Overflow:
-		if d, err = s.overflow(inv, d, shares, divide, now); err != nil {
-			return d, err
-		}
-	// An adopted workload may have run the whole total, and a renamed pool may draw replicas from the others.
-	case inv.leavingReplicas() > 0, slices.ContainsFunc(inv.pools, func(p poolMembers) bool { return p.current != nil && p.current.keepsPods() }):
-		keepUntilReplaced(inv, d.pools, counts, inv.lackOf(counts))
+	if !s.Spread.Overflow {
+		d.lack = s.keepUntilReplaced(inv, d.pools, shares, counts, inv.lackOf(counts)-inv.quotaRoom(counts))
+	} else if d, err = s.overflow(inv, d, shares, divide, now); err != nil {
+		return d, err
 	}
+	d.lack += d.overMax
 	d.awaitedHeir = s.awaitedHeir(inv, &d, shares)
 	return d, nil
 }

@@ -39,6 +39,8 @@ type stamp struct {
 	replicas string
 	// shortage is that for which the count was chosen.
 	shortage shortage
+	// handsOver says that the count has replicas which the workload ran before it was adopted.
+	handsOver bool
 	// fixed is a hash of the immutable fields, as they were rendered.
 	fixed digest
 	// settings is a hash of the other fields, except the pod template and the replica count.
@@ -55,6 +57,8 @@ type stamp struct {
 	// replaces are the pools that were being removed when the workload was created.
 	// Their workloads stay until this one is available.
 	replaces child.Keys
+	// without are the pools that were vacant at the write.
+	without child.Keys
 	// deadline is a time, or "": see [newDeadline].
 	deadline string
 	// sizes are those to which a StatefulSet's PVCs grow.
@@ -78,6 +82,8 @@ func parseStamp(workload metav1.Object) (s stamp) {
 			s.shortage.yielded, s.shortage.least = parseCount(value)
 		case "untried":
 			s.shortage.untried = value
+		case "hands-over":
+			s.handsOver = value == "true"
 		case "fixed":
 			s.fixed = parseDigest(value)
 		case "settings":
@@ -92,6 +98,8 @@ func parseStamp(workload metav1.Object) (s stamp) {
 			s.accepted = child.Keys(value)
 		case "replaces":
 			s.replaces = child.Keys(value)
+		case "without":
+			s.without = child.Keys(value)
 		case "sizes":
 			s.sizes = sizes(value)
 		case "deadline":
@@ -105,7 +113,8 @@ func (s stamp) String() string {
 	return joinEntries("revision", s.revision, "label", s.label, "inputs", s.inputs.String(), "replicas", s.replicas,
 		"fixed", s.fixed.String(), "settings", s.settings.String(), "claim", s.selector.String(), "generation", strconv.FormatInt(s.generation, 10),
 		"values", s.values.String(), "accepted", string(s.accepted), "replaces", string(s.replaces), "deadline", s.deadline, "sizes", string(s.sizes),
-		"room", formatCount(s.shortage.short, s.shortage.room), "least", formatCount(s.shortage.yielded, s.shortage.least), "untried", s.shortage.untried)
+		"room", formatCount(s.shortage.short, s.shortage.room), "least", formatCount(s.shortage.yielded, s.shortage.least), "untried", s.shortage.untried,
+		"hands-over", flag(s.handsOver), "without", string(s.without))
 }
 
 // hasCount reports whether the stamp was made for the count of p.
@@ -114,7 +123,7 @@ func (s *stamp) hasCount(p *Pool) bool {
 		return s.replicas == ""
 	}
 	set, n := parseCount(s.replicas)
-	return set && n == *p.Replicas && s.shortage == p.shortage
+	return set && n == *p.Replicas && s.shortage == p.shortage && s.handsOver == p.handsOver
 }
 
 // withState adds to st what it records of the workload itself.
