@@ -26,7 +26,7 @@ type Child struct {
 	Retention Retention
 
 	// CreateOnce creates the object if it is missing, and never changes what it holds.
-	// It suits a generated password.
+	// It suits a generated password, so such a Secret is retained by default.
 	CreateOnce bool
 
 	// Adopt takes over an object of that name that nobody controls. Without it, such an
@@ -49,7 +49,8 @@ func Of(objects ...reconcilekit.Object) []Child {
 
 // Retention is what becomes of a child that is no longer wanted. The default is [Retain]
 // for the kinds that take data with them: a PersistentVolumeClaim, a PersistentVolume, a
-// Namespace and a CustomResourceDefinition. For all others it is [Delete].
+// Namespace and a CustomResourceDefinition. So it is for a Secret with [Child.CreateOnce],
+// which may be the only key to that data. For all others it is [Delete].
 type Retention string
 
 const (

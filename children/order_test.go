@@ -117,7 +117,7 @@ func TestCreateOnce(t *testing.T) {
 	w.sync(once("third"))
 	assert.Equal(t, "rotated", string(get(w, secret("s", "")).Data["password"]))
 	w.sync()
-	assert.False(t, w.has(secret("s", "")))
+	assert.NotContains(t, get(w, secret("s", "")).Labels, children.OwnerLabel, "it is released")
 }
 
 func TestAnImmutableChange(t *testing.T) {

@@ -174,6 +174,9 @@ func TestRetention(t *testing.T) {
 		"a PVC, if told":     {children.Child{Object: claim("c", "1Gi"), Retention: children.Delete}, false},
 		"a Namespace, told":  {children.Child{Object: namespace("n"), Retention: children.Delete}, false},
 		"a Secret":           {children.Child{Object: secret("s", "x")}, false},
+		"a generated Secret": {children.Child{Object: secret("s", "x"), CreateOnce: true}, true},
+		"the same, if told":  {children.Child{Object: secret("s", "x"), CreateOnce: true, Retention: children.Delete}, false},
+		"a ConfigMap, once":  {children.Child{Object: configMap("c"), CreateOnce: true}, false},
 		"a Secret, retained": {children.Child{Object: secret("s", "x"), Retention: children.Retain}, true},
 	} {
 		for how, end := range map[string]func(*world){
@@ -193,6 +196,16 @@ func TestRetention(t *testing.T) {
 				assert.Equal(t, c.stays, uid == get(w, c.child.Object).GetUID(), "a retained child comes back")
 			})
 		}
+	}
+}
+
+func TestASecretThatIsPassedBackKeepsItsRetention(t *testing.T) {
+	for _, generated := range []bool{false, true} {
+		w := newWorld(t)
+		w.sync(children.Child{Object: secret("s", "x"), CreateOnce: generated})
+		w.silent(children.Child{Object: get(w, secret("s", "")), CreateOnce: true})
+		w.sync()
+		assert.Equal(t, generated, w.has(secret("s", "")))
 	}
 }
 

@@ -78,7 +78,7 @@ func (s *scope) describe(w *wanted) (fault *field.Error) {
 	if w.kind, w.id, fault = s.identify(w.Object, at); fault != nil {
 		return fault
 	}
-	w.retain = w.Retention == Retain || w.Retention == "" && holdsData(w.id.kind)
+	w.retain = w.Retention == Retain || w.Retention == "" && (holdsData(w.id.kind) || w.isGenerated())
 	w.referenced = !w.retain && s.canReference(w.id.key.Namespace)
 	controller := metav1.GetControllerOfNoCopy(w.Object)
 	switch namespace := w.id.key.Namespace; {
@@ -108,4 +108,14 @@ func (s *scope) describe(w *wanted) (fault *field.Error) {
 
 func holdsData(kind schema.GroupKind) bool {
 	return slices.Contains([]schema.GroupKind{kinds.PVC, kinds.PV, kinds.Namespace, kinds.CRD}, kind)
+}
+
+// isGenerated reports whether w is a Secret that could not be made again, and that retained
+// data may need. A child that is passed back as it was read, to leave it alone, stays what it was.
+func (w *wanted) isGenerated() bool {
+	if !w.CreateOnce || w.id.kind != kinds.Secret {
+		return false
+	}
+	last := stampOf(w.Object.GetAnnotations())
+	return last.Retain || last.Self != hashOf(w.id.text())
 }
