@@ -25,8 +25,8 @@ func judge(w *wanted, live map[string]any) state {
 	if st.status == metav1.ConditionFalse {
 		st.reason = string(Failed)
 	}
-	// A PVC may not be bound until a pod uses it, so that pod cannot wait for it.
-	st.open = st.status == metav1.ConditionTrue || st.status == metav1.ConditionUnknown && w.id.kind == kinds.PVC && w.Health == nil
+	// A PVC may not be bound, or grow, until a pod uses it, so that pod cannot wait for it.
+	st.open = st.status == metav1.ConditionTrue || w.id.kind == kinds.PVC && w.Health == nil && textAt(live, "status", "phase") != "Lost"
 	return st
 }
 

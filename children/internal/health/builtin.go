@@ -1,6 +1,11 @@
 package health
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
 
 // counts compares what a workload's status says with what it should say.
 func counts(want, updated, wantUpdated, available, total int64) Verdict {
@@ -91,11 +96,31 @@ func pod(o object) Verdict {
 func claim(o object) Verdict {
 	switch o.text("status", "phase") {
 	case "Bound":
-		return healthy
+		return expansion(o)
 	case "Lost":
 		return failed("its volume is lost")
 	}
 	return progressing("it is not bound")
+}
+
+// expansion judges a bound PVC by its size. Kubernetes retries an error unless it is infeasible.
+func expansion(o object) Verdict {
+	want, wantErr := resource.ParseQuantity(o.text("spec", "resources", "requests", "storage"))
+	has, hasErr := resource.ParseQuantity(o.text("status", "capacity", "storage"))
+	if wantErr != nil || hasErr != nil || has.Cmp(want) >= 0 {
+		return healthy
+	}
+	v := progressing("its volume has %s of %s", &has, &want)
+	for _, name := range []string{"ControllerResizeError", "NodeResizeError", "FileSystemResizePending"} {
+		if c := o.condition(name); c.isTrue() {
+			v.Message += ": " + c.why()
+			break
+		}
+	}
+	if state := o.text("status", "allocatedResourceStatuses", "storage"); strings.HasSuffix(state, "Infeasible") || strings.HasSuffix(state, "Failed") {
+		return failed(v.Message + " (" + state + ")")
+	}
+	return v
 }
 
 func service(o object) Verdict {

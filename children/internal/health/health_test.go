@@ -14,6 +14,8 @@ func TestOf(t *testing.T) {
 	condition := func(name, status string) string {
 		return `"conditions":[{"type":"` + name + `","status":"` + status + `","reason":"ProgressDeadlineExceeded"}]`
 	}
+	const size = `,"resources":{"requests":{"storage":"2Gi"}}`
+	bound := func(capacity string) string { return `"phase":"Bound","capacity":{"storage":"` + capacity + `"}` }
 	for _, c := range []struct{ kind, spec, status, want string }{
 		{"Deployment.apps", ``, seen + up + `"updatedReplicas":3`, "True"},
 		{"Deployment.apps", ``, `"observedGeneration":1,` + up + `"updatedReplicas":3`, "Unknown"},
@@ -42,6 +44,12 @@ func TestOf(t *testing.T) {
 		{"Pod", ``, `"phase":"Failed"`, "False"},
 		{"PersistentVolumeClaim", ``, `"phase":"Pending"`, "Unknown"},
 		{"PersistentVolumeClaim", ``, `"phase":"Bound"`, "True"},
+		{"PersistentVolumeClaim", size, bound("2048Mi"), "True"},
+		{"PersistentVolumeClaim", size, bound("3Gi"), "True"},
+		{"PersistentVolumeClaim", size, bound("1Gi"), "Unknown"},
+		{"PersistentVolumeClaim", size, bound("1Gi") + "," + condition("ControllerResizeError", "True"), "Unknown"},
+		{"PersistentVolumeClaim", size, bound("1Gi") + `,"allocatedResourceStatuses":{"storage":"ControllerResizeInfeasible"}`, "False"},
+		{"PersistentVolumeClaim", size, bound("1Gi") + `,"allocatedResourceStatuses":{"storage":"NodeResizeFailed"}`, "False"},
 		{"PersistentVolumeClaim", ``, `"phase":"Lost"`, "False"},
 		{"Service", `,"type":"LoadBalancer"`, ``, "Unknown"},
 		{"Service", `,"type":"LoadBalancer"`, `"loadBalancer":{"ingress":[{}]}`, "True"},
