@@ -59,7 +59,7 @@ func mergeInput(w *wanted, live map[string]any, last merge.Memory) merge.Input {
 		// To confirm a guess at one rewritten value, one has to guess them all, before and after.
 		in.Salt = hashOf(textAt(live, "metadata", "uid"), w.content["data"], live["data"])
 	case w.id.kind == kinds.PVC:
-		in.Want = neverSmaller(w.content, live)
+		in.Want = neverSmaller(withOrigin(w.content, live), live)
 	case scalable && spec != nil && (w.autoscaled || w.kind.BuiltIn && spec["replicas"] == nil):
 		// A count that is handed to an autoscaler stays. Removing it would scale the workload to one.
 		in.Want, spec = maps.Clone(w.content), maps.Clone(spec)
@@ -79,5 +79,18 @@ func neverSmaller(want, live map[string]any) map[string]any {
 	}
 	want = runtime.DeepCopyJSON(want)
 	_ = unstructured.SetNestedField(want, textAt(live, request...), request...) // it was just read there
+	return want
+}
+
+// withOrigin keeps the fields that chose a PVC's volume when they are no longer set. Any
+// volume will do then, and the server would refuse every patch that removed one.
+func withOrigin(want, live map[string]any) map[string]any {
+	want = runtime.DeepCopyJSON(want)
+	for _, name := range []string{"storageClassName", "volumeName", "selector", "dataSource", "dataSourceRef"} {
+		wanted, _, _ := unstructured.NestedFieldNoCopy(want, "spec", name)
+		if held, _, _ := unstructured.NestedFieldNoCopy(live, "spec", name); wanted == nil && held != nil {
+			_ = unstructured.SetNestedField(want, held, "spec", name) // spec is a map or absent
+		}
+	}
 	return want
 }
