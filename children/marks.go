@@ -37,6 +37,8 @@ type stamp struct {
 	Want string `json:"want,omitempty"`
 	// Places is the owner's record at the time, in case that is lost. It too is not worth a write.
 	Places map[string][]string `json:"places,omitempty"`
+	// Sources has a hash of the UID of each child that this one restarts on. Nor is it worth a write.
+	Sources []string `json:"sources,omitempty"`
 	merge.Memory
 }
 

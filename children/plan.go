@@ -78,6 +78,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		final := record{stored.places, stored.finalizer && len(pruned.remaining) > 0}
 		return s.sequence(owner, proposal{}, pruned, stored, final)
 	}
+	seen.inventory = withReplaced(seen.inventory, list)
 	proposed := s.propose(list, seen.inventory, allowance)
 	if proposed.capped {
 		allowance = newAllowance()

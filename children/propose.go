@@ -108,6 +108,7 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 			awaited = unwritten
 		} else {
 			w = w.withDigest(digest)
+			w.sourceUIDs = uidsOf(w.sources, states)
 		}
 	}
 	var next *write

@@ -38,6 +38,8 @@ type wanted struct {
 	after   []*wanted
 	sources []source
 	wave    int
+
+	sourceUIDs []string // for the stamp, once the digest is known
 }
 
 func (w *wanted) path() *field.Path { return field.NewPath("want").Index(w.index) }

@@ -37,6 +37,9 @@ func (s *scope) newStamp(w *wanted, last stamp) stamp {
 	last.Self, last.Owner, last.List = hashOf(w.id.text()), s.owner.Ref.UID, s.opts.Name
 	last.Wave, last.Index, last.Retain = w.wave, w.index, w.retain
 	last.Places = s.hint
+	if w.sourceUIDs != nil {
+		last.Sources = w.sourceUIDs
+	}
 	return last
 }
 
