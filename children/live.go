@@ -101,16 +101,13 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 	}
 	for err == nil {
 		d := s.decide(list, v, owner)
-		if v.unread != nil && slices.ContainsFunc(d.plan.Steps, func(step reconcilekit.Step) bool { return step.Verb == reconcilekit.Delete }) {
-			return grounded{}, v.unread
-		}
 		if d.disrupts() && cache != nil {
 			cache = nil
 			v, err = s.observe(ctx, nil, live, list, stored.places, found)
 			continue
 		}
 		var changed bool
-		if changed, err = s.refresh(ctx, live, v, d.writes); err == nil && !changed {
+		if changed, err = s.refresh(ctx, live, &v, d.writes); err == nil && !changed {
 			return grounded{d, v}, nil
 		}
 	}

@@ -21,9 +21,11 @@ type view struct {
 	inventory
 	// fresh holds what was read from the server itself, found or not.
 	fresh map[id]bool
-	// unread says why a kind that has left the list could not be listed, as when the right
-	// to do so went with it. That stops all deleting, and nothing else.
+	// unread says why some children are not known: their kind has left the list and could
+	// not be listed, or they are denied. That stops all deleting.
 	unread error
+	// denied holds the wanted children that we have no right to read. The others go ahead.
+	denied map[id]bool
 }
 
 // A search is one List call.
@@ -85,7 +87,7 @@ func (s *scope) observe(ctx context.Context, cache, live reconcilekit.Reader, li
 	if err != nil {
 		return view{}, err
 	}
-	v, byID := view{inventory: inventory{}, fresh: map[id]bool{}}, index(list)
+	v, byID := view{inventory: inventory{}, fresh: map[id]bool{}, denied: map[id]bool{}}, index(list)
 	for _, one := range searches {
 		cached := cache != nil && one.watched
 		reader, into := live, kinds.Named(one.kind.GroupVersionKind).NewList()
@@ -102,6 +104,14 @@ func (s *scope) observe(ctx context.Context, cache, live reconcilekit.Reader, li
 			continue // nothing is created of a kind that cannot be listed
 		case err != nil && one.first == nil && !s.terminating():
 			v.unread = errors.Join(v.unread, fmt.Errorf("listing %s children to prune: %w", one.kind.Kind, err))
+			continue
+		case apierrors.IsForbidden(err) && !s.terminating():
+			v.unread = errors.Join(v.unread, fmt.Errorf("listing %s children: %w", one.kind.Kind, err))
+			for _, w := range list {
+				if w.id.kind == one.kind.GroupKind() && (one.namespace == "" || one.namespace == w.id.key.Namespace) {
+					v.denied[w.id] = true
+				}
+			}
 			continue
 		case err != nil:
 			return view{}, fmt.Errorf("listing %s children: %w", one.kind.Kind, err)
@@ -134,7 +144,7 @@ func (e unknownKind) Unwrap() error { return e.error }
 
 // refresh reads from the server each wanted child that is about to be written, and reports
 // whether that changed the view. No list shows a stranger's object, or a child that lost its label.
-func (s *scope) refresh(ctx context.Context, live reconcilekit.Reader, v view, writes []*write) (read bool, _ error) {
+func (s *scope) refresh(ctx context.Context, live reconcilekit.Reader, v *view, writes []*write) (read bool, _ error) {
 	for _, next := range writes {
 		if next == nil || next.wanted == nil || v.fresh[next.id] {
 			continue
@@ -145,6 +155,9 @@ func (s *scope) refresh(ctx context.Context, live reconcilekit.Reader, v view, w
 		case isNotServed(err):
 			read = read || v.inventory[w.id] != nil
 			delete(v.inventory, w.id)
+		case apierrors.IsForbidden(err):
+			v.unread = errors.Join(v.unread, fmt.Errorf("reading %s: %w", w.id, err))
+			v.denied[w.id], read = true, true
 		case err != nil:
 			return false, fmt.Errorf("reading %s: %w", w.id, err)
 		case obj.GetNamespace() != w.id.key.Namespace:

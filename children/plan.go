@@ -79,10 +79,10 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		return s.sequence(owner, proposal{}, pruned, stored, final)
 	}
 	seen.inventory = withReplaced(seen.inventory, list)
-	proposed := s.propose(list, seen.inventory, allowance)
+	proposed := s.propose(list, seen, allowance)
 	if proposed.capped {
 		allowance = newAllowance()
-		proposed = s.propose(inTurns(list, s.now), seen.inventory, allowance)
+		proposed = s.propose(inTurns(list, s.now), seen, allowance)
 	}
 	gone := unwanted(seen.inventory, index(list))
 	var certain []*member
@@ -93,7 +93,9 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	}
 	mayChange := s.opts.Partial || s.opts.ConfirmPruning != nil && len(proposed.writes) > 0
 	pruned := s.prune(certain, proposed.unfinished || seen.unread != nil || mayChange, allowance)
-	final := s.recordFor(list, pruned.remaining)
+	// A place that we may not read has to stay out of the record, or it would hold up the owner's deletion.
+	readable := slices.DeleteFunc(slices.Clone(list), func(w *wanted) bool { return seen.denied[w.id] })
+	final := s.recordFor(readable, pruned.remaining)
 	grown := final.with(stored)
 	for _, m := range gone {
 		if !m.terminating() {

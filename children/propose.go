@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
@@ -41,9 +42,13 @@ func failing(reason, message string) state {
 }
 
 // propose takes the children in order, since each depends on the states of earlier ones.
-func (s *scope) propose(list []*wanted, inv inventory, allowance *child.Allowance) proposal {
-	p := proposal{states: make([]state, len(list))}
+func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) proposal {
+	p, inv := proposal{states: make([]state, len(list))}, seen.inventory
 	for _, w := range list {
+		if seen.denied[w.id] {
+			p.states[w.index], p.unfinished = waiting(ReasonPending, "the right to read it is missing"), true
+			continue
+		}
 		if p.capped && inv[w.id] == nil {
 			p.states[w.index], p.unfinished = postponed, true
 			continue
@@ -53,6 +58,8 @@ func (s *scope) propose(list []*wanted, inv inventory, allowance *child.Allowanc
 		stored := inForce(inv[w.id], next, st)
 		switch {
 		case next == nil:
+		case next.Verb == reconcilekit.Delete && seen.unread != nil:
+			next = nil
 		case !allowance.Take(1):
 			if p.capped = true; st.current == nil {
 				st = postponed

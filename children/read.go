@@ -28,6 +28,9 @@ func Observe(ctx context.Context, r reconcilekit.Reader, owner reconcilekit.Obje
 	if err != nil {
 		return seen, err
 	}
+	if len(v.denied) > 0 {
+		return seen, v.unread
+	}
 	for _, named := range slices.SortedFunc(maps.Keys(v.inventory), id.compare) {
 		if m := v.inventory[named]; m.tie == ours || m.tie == returned {
 			if kind := m.object.GetObjectKind(); kind.GroupVersionKind().Empty() { // as in a typed list
