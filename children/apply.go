@@ -20,7 +20,7 @@ import (
 
 // apply makes the steps, and then those that only the server's answers can call for. It
 // returns all of them, and how the children stand afterwards.
-func (s *scope) apply(ctx context.Context, run pass.Pass, d grounded, owner metav1.Object) (reconcilekit.Plan, []state, error) {
+func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass, d grounded, owner metav1.Object) (reconcilekit.Plan, []state, error) {
 	if owner.GetResourceVersion() == "" {
 		run.Client = skipOwner{run.Client, s.ownerID}
 	}
@@ -41,9 +41,14 @@ func (s *scope) apply(ctx context.Context, run pass.Pass, d grounded, owner meta
 			errs = append(errs, outcome.Err)
 		case outcome.Err != nil:
 			st, instead, err := s.refused(w, outcome.Err)
+			if instead != nil && instead.replaces {
+				if err = s.trySuccessor(ctx, c, instead); err != nil {
+					st, instead = notWritten(err), nil
+				}
+			}
 			st.inForce = states[w.wanted.index].inForce
 			states[w.wanted.index], errs = st, append(errs, err)
-			if instead != nil && (instead.Verb != reconcilekit.Delete || d.seen.unread == nil) {
+			if instead != nil && (!instead.replaces || d.seen.unread == nil) {
 				second.Add(instead.Step)
 			}
 		case outcome.Object != nil && w.complete:

@@ -34,7 +34,8 @@ type Child struct {
 	Adopt bool
 
 	// Recreate deletes the object and creates it again if the server refuses a change
-	// because a field is immutable. A kind that is retained by default also needs [Delete].
+	// because a field is immutable, and accepts a dry run of the new object.
+	// A kind that is retained by default also needs [Delete].
 	Recreate bool
 }
 

@@ -5,7 +5,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
@@ -58,7 +57,7 @@ func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) p
 		stored := inForce(inv[w.id], next, st)
 		switch {
 		case next == nil:
-		case next.Verb == reconcilekit.Delete && seen.unread != nil:
+		case next.replaces && seen.unread != nil:
 			next = nil
 		case !allowance.Take(1):
 			if p.capped = true; st.current == nil {
@@ -135,6 +134,8 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 		return s.remark(w, live), waiting(ReasonDependency, "it waits for %s", awaited.id)
 	case next.immutable != "" && !w.Recreate:
 		return s.remark(w, live), failing(ReasonImmutable, cannotChange(next.immutable))
+	case next.immutable != "" && w.refusal != nil:
+		return s.remark(w, live), notWritten(w.refusal)
 	case next.immutable != "":
 		return recreation(w, live, next.immutable), waiting(ReasonPending, "it has to be recreated")
 	}

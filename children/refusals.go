@@ -13,8 +13,8 @@ import (
 
 // refused says what follows from a failed write, and what to write instead.
 func (s *scope) refused(w *write, err error) (_ state, instead *write, _ error) {
-	if !apierrors.IsInvalid(err) && !apierrors.IsForbidden(err) && !apierrors.IsBadRequest(err) {
-		return waiting(ReasonWriteFailed, "%v", err), nil, err // an outage is not the child's failure
+	if !isRefusal(err) {
+		return notWritten(err), nil, err
 	}
 	if w.Verb == reconcilekit.Patch && w.wanted.retain && !w.live.stamp.Retain {
 		instead = s.remark(w.wanted, w.live) // a new retention must not fail with the rest of the patch
@@ -22,12 +22,23 @@ func (s *scope) refused(w *write, err error) (_ state, instead *write, _ error) 
 	fields := immutableFields(err)
 	switch {
 	case fields == "" || w.Verb != reconcilekit.Patch:
-		return failing(ReasonWriteFailed, err.Error()), instead, err
+		return notWritten(err), instead, err
 	case w.wanted.Recreate:
 		return waiting(ReasonPending, "it has to be recreated"), recreation(w.wanted, w.live, fields), nil
 	}
 	return failing(ReasonImmutable, cannotChange(fields)), instead,
 		invalid(field.Invalid(w.wanted.path().Child("object"), w.id.String(), cannotChange(fields)))
+}
+
+func isRefusal(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
+}
+
+func notWritten(err error) state {
+	if isRefusal(err) {
+		return failing(ReasonWriteFailed, err.Error())
+	}
+	return waiting(ReasonWriteFailed, "%v", err) // an outage is not the child's failure
 }
 
 // immutableFields names the fields for which the server refused a change, if that is its only

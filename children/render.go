@@ -40,6 +40,7 @@ type wanted struct {
 	wave    int
 
 	sourceUIDs []string // for the stamp, once the digest is known
+	refusal    error    // of a dry run of its replacement
 }
 
 func (w *wanted) path() *field.Path { return field.NewPath("want").Index(w.index) }

@@ -26,6 +26,7 @@ type write struct {
 	complete  bool   // after it, the child is up to date
 	cosmetic  bool   // it changes nothing but our own marks
 	repairs   bool   // what is wanted is what was wanted before
+	replaces  bool   // it takes the object down, for another of its name
 	immutable string // a field that is known not to change in place
 
 	sent  map[string]any
@@ -113,7 +114,7 @@ func listed(paths []string) string {
 
 func recreation(w *wanted, live *member, fields string) *write {
 	next := deletion(live, ReasonRecreate, fields+" cannot change in place")
-	next.wanted = w
+	next.wanted, next.replaces = w, true
 	return next
 }
 

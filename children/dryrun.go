@@ -1,0 +1,110 @@
+package children
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/children/internal/merge"
+	"github.com/reconcilekit/reconcilekit/internal/redact"
+)
+
+// dryRunner is a client that can ask whether the server would create an object.
+// The clients of bridge and reconciletest can.
+type dryRunner interface {
+	DryRunCreate(ctx context.Context, obj reconcilekit.Object) error
+}
+
+// trySuccessors asks about the recreations that d has planned, and decides again without
+// those that would be refused.
+func (s *scope) trySuccessors(ctx context.Context, c reconcilekit.Client, list []*wanted, d grounded, owner metav1.Object) (grounded, error) {
+	var errs []error
+	byID := index(list)
+	for _, w := range d.writes {
+		if w != nil && w.replaces {
+			byID[w.id].refusal = s.trySuccessor(ctx, c, w)
+			errs = append(errs, byID[w.id].refusal)
+		}
+	}
+	err := errors.Join(errs...)
+	if err != nil {
+		d.decision = s.decide(list, d.seen, owner)
+	}
+	return d, err
+}
+
+// trySuccessor returns why the object that w takes down could not be created again.
+func (s *scope) trySuccessor(ctx context.Context, c reconcilekit.Client, w *write) error {
+	dry, ok := c.(dryRunner)
+	if !ok {
+		return nil
+	}
+	next := s.create(w.wanted)
+	next.live = w.live
+	obj := w.wanted.kind.Object(withoutHeld(next.sent, w.live))
+	err := newDiscreet(c, []*write{next}).guard(obj, func() error { return dry.DryRunCreate(ctx, obj) })
+	// Admission comes before the server finds that the name is taken.
+	if err == nil || apierrors.IsAlreadyExists(err) || errors.Is(err, errors.ErrUnsupported) || fitsOnceFreed(err, w) {
+		return nil
+	}
+	return fmt.Errorf("%s is not recreated, since a dry run of its replacement failed: %w", w.id, redact.Refusal(err))
+}
+
+// fitsOnceFreed reports whether err is from a quota, which counts the old object too, and
+// the new one takes no more of it. Quotas are asked last, so nothing else has refused.
+func fitsOnceFreed(err error, w *write) bool {
+	if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "exceeded quota") {
+		return false
+	}
+	changed := merge.Merge(mergeInput(w.wanted, w.live.content, w.live.stamp.Memory)).Changed
+	return !slices.ContainsFunc(changed, func(path string) bool {
+		switch w.id.kind {
+		case kinds.Pod, kinds.PVC:
+			return strings.Contains(path, ".resources") || strings.HasSuffix(path, "ClassName")
+		case kinds.Service:
+			return path == "spec.type"
+		}
+		return false
+	})
+}
+
+// withoutHeld leaves out the address and the ports that a Service holds until it is deleted.
+func withoutHeld(content map[string]any, live *member) map[string]any {
+	if live.id.kind != kinds.Service {
+		return content
+	}
+	content = runtime.DeepCopyJSON(content)
+	spec, _ := content["spec"].(map[string]any)
+	old, _ := live.content["spec"].(map[string]any)
+	if ip := textAt(old, "clusterIP"); ip != "None" && ip == textAt(spec, "clusterIP") {
+		delete(spec, "clusterIP")
+		delete(spec, "clusterIPs")
+	}
+	if spec["healthCheckNodePort"] == old["healthCheckNodePort"] {
+		delete(spec, "healthCheckNodePort")
+	}
+	for _, port := range objectsAt(spec, "ports") {
+		if slices.ContainsFunc(objectsAt(old, "ports"), func(held map[string]any) bool { return held["nodePort"] == port["nodePort"] }) {
+			delete(port, "nodePort")
+		}
+	}
+	return content
+}
+
+func objectsAt(content map[string]any, name string) (objects []map[string]any) {
+	list, _ := content[name].([]any)
+	for _, item := range list {
+		if object, ok := item.(map[string]any); ok {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
