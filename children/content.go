@@ -43,6 +43,9 @@ func (s *scope) contentOf(w *wanted) (map[string]any, error) {
 	if w.id.kind == kinds.Secret {
 		foldStringData(content)
 	}
+	if _, ok := expires(w.id.kind, content); ok {
+		content = withSpec(content, "ttlSecondsAfterFinished", noTTL)
+	}
 	given := &unstructured.Unstructured{Object: content}
 	if w.id.kind == (schema.GroupKind{Group: appsv1.GroupName, Kind: "Deployment"}) {
 		// Exported manifests have it. The Deployment controller would put its own value back without end.

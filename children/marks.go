@@ -39,6 +39,8 @@ type stamp struct {
 	Places map[string][]string `json:"places,omitempty"`
 	// Sources has a hash of the UID of each child that this one restarts on. Nor is it worth a write.
 	Sources []string `json:"sources,omitempty"`
+	// TTL is the last one that was lifted from a Job.
+	TTL *int64 `json:"ttl,omitempty"`
 	merge.Memory
 }
 

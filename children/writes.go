@@ -70,6 +70,7 @@ func (s *scope) remark(w *wanted, live *member) *write {
 }
 
 func (s *scope) patch(w *wanted, live *member, merged merge.Output, st stamp) *write {
+	merged, st = withoutExpiry(live, merged, st)
 	obj := live.object
 	marked := live.tie == ours && obj.GetAnnotations()[ownerAnnotation] == s.ownerID.text() &&
 		w.referenced == s.owner.Controls(obj) && (w.referenced || !slices.ContainsFunc(obj.GetOwnerReferences(), s.isOwner))

@@ -46,6 +46,7 @@ var (
 	Namespace  = schema.GroupKind{Kind: "Namespace"}
 	PVC        = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	PV         = schema.GroupKind{Kind: "PersistentVolume"}
+	Job        = schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}
 	Autoscaler = schema.GroupKind{Group: autoscalingv2.GroupName, Kind: "HorizontalPodAutoscaler"}
 	CRD        = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	APIService = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}

@@ -1,0 +1,45 @@
+package children
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/children/internal/merge"
+)
+
+// noTTL stands in for a Job's TTL. A Job that has expired cannot be told from one that has
+// yet to run. Unlike no value, this one leaves a policy nothing to fill in.
+const noTTL int64 = math.MaxInt32
+
+// expires returns the TTL of a Job that would delete itself.
+func expires(kind schema.GroupKind, content map[string]any) (ttl int64, _ bool) {
+	ttl, found, _ := unstructured.NestedInt64(content, "spec", "ttlSecondsAfterFinished")
+	return ttl, kind == kinds.Job && found && ttl != noTTL
+}
+
+// withSpec returns content with one field of its spec set.
+func withSpec(content map[string]any, name string, value any) map[string]any {
+	old, _ := content["spec"].(map[string]any)
+	spec := map[string]any{}
+	maps.Copy(spec, old)
+	content = maps.Clone(content)
+	content["spec"], spec[name] = spec, value
+	return content
+}
+
+// withoutExpiry lifts a TTL that someone else gave a Job. It tries each value once, since
+// a webhook may put it back in every write.
+func withoutExpiry(live *member, merged merge.Output, st stamp) (merge.Output, stamp) {
+	st.TTL = live.stamp.TTL
+	if ttl, ok := expires(live.id.kind, merged.Object); ok && !ptr.Equal(st.TTL, &ttl) {
+		merged.Object, st.TTL = withSpec(merged.Object, "ttlSecondsAfterFinished", noTTL), &ttl
+		merged.Changed = append(slices.Clone(merged.Changed), "spec.ttlSecondsAfterFinished")
+	}
+	return merged, st
+}
