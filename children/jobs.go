@@ -43,3 +43,28 @@ func withoutExpiry(live *member, merged merge.Output, st stamp) (merge.Output, s
 	}
 	return merged, st
 }
+
+// hasPods goes by a Job's status, so that no right on pods is needed.
+func hasPods(live *member) bool {
+	active, _, _ := unstructured.NestedInt64(live.content, "status", "active")
+	terminating, _, _ := unstructured.NestedInt64(live.content, "status", "terminating")
+	return live.id.kind == kinds.Job && active+terminating > 0
+}
+
+// isStoppedFor reports whether live is a Job that was suspended to be replaced by w.
+func isStoppedFor(w *wanted, live *member) bool {
+	suspended, _, _ := unstructured.NestedBool(live.content, "spec", "suspend")
+	return suspended && live.stamp.StoppedFor != "" && live.stamp.StoppedFor == wantHash(w)
+}
+
+// suspension has a Job's controller stop its pods. Those of a deleted Job would run on
+// beside its successor's. The field counts as ours, so undoing the change resumes the Job.
+func (s *scope) suspension(w *wanted, live *member) *write {
+	st := s.newStamp(w, live.stamp)
+	st.StoppedFor, st.Fields = wantHash(w), w.schema().Fields(withSpec(map[string]any{}, "suspend", true))
+	maps.Copy(st.Fields, live.stamp.Fields)
+	next := s.patch(w, live, merge.Output{Object: withSpec(live.content, "suspend", true), Changed: []string{"spec.suspend"}}, st)
+	next.Reason, next.Message = ReasonRecreate, "it is suspended, so that its pods stop before it is recreated"
+	next.Disruptive, next.replaces = true, true
+	return next
+}

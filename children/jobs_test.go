@@ -7,7 +7,10 @@ import (
 	"github.com/stretchr/testify/require"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/children"
@@ -61,6 +64,44 @@ func TestAJobInTheListDoesNotExpire(t *testing.T) {
 			w.settle(want)
 			w.silent(want)
 			assert.Equal(t, c.want, w.field(migrate, "spec", "ttlSecondsAfterFinished"))
+		})
+	}
+}
+
+func TestTwoRunsOfAJobDoNotOverlap(t *testing.T) {
+	run := func(image string) children.Child {
+		return children.Child{Object: job("migrate", image), Recreate: true}
+	}
+	for name, c := range map[string]struct {
+		last     string
+		replaced bool
+	}{
+		"it is replaced":       {"db:2", true},
+		"it is changed again":  {"db:3", true},
+		"the change is undone": {"db:1", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, migrate := newWorld(t), job("migrate", "")
+			w.AddWebhook(func(obj, old object) error {
+				if was, ok := old.(*batchv1.Job); ok && was.Spec.Template.Spec.Containers[0].Image != obj.(*batchv1.Job).Spec.Template.Spec.Containers[0].Image {
+					return apierrors.NewInvalid(schema.GroupKind{Kind: "Job"}, "migrate", field.ErrorList{field.Invalid(field.NewPath("spec", "template"), "", "field is immutable")})
+				}
+				return nil
+			})
+			w.sync(run("db:1"))
+			uid := get(w, migrate).UID
+			for _, status := range []string{`{"active":1}`, `{"active":0,"terminating":1}`} {
+				w.report(migrate, status)
+				w.sync(run("db:2"))
+				assert.Contains(t, w.silent(run("db:2")).Condition.Message, "once its pods have stopped")
+				assert.Equal(t, "true", w.field(migrate, "spec", "suspend"))
+			}
+			w.settle(run(c.last))
+			assert.Equal(t, uid, get(w, migrate).UID)
+			w.report(migrate, `{"terminating":0}`)
+			w.settle(run(c.last))
+			assert.Equal(t, c.replaced, uid != get(w, migrate).UID)
+			assert.NotEqual(t, "true", w.field(migrate, "spec", "suspend"))
 		})
 	}
 }

@@ -41,6 +41,8 @@ type stamp struct {
 	Sources []string `json:"sources,omitempty"`
 	// TTL is the last one that was lifted from a Job.
 	TTL *int64 `json:"ttl,omitempty"`
+	// StoppedFor is the hash of what was wanted when a Job was suspended to be recreated.
+	StoppedFor string `json:"stoppedFor,omitempty"`
 	merge.Memory
 }
 

@@ -137,7 +137,7 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 	case next.immutable != "" && w.refusal != nil:
 		return s.remark(w, live), notWritten(w.refusal)
 	case next.immutable != "":
-		return recreation(w, live, next.immutable), waiting(ReasonPending, "it has to be recreated")
+		return s.recreation(w, live, next.immutable)
 	}
 	// A cache may show as healthy what no longer is, and a refused patch may end in a deletion.
 	next.Disruptive = next.Disruptive || len(w.after) > 0 || w.Recreate && live != nil

@@ -13,7 +13,7 @@ const (
 	ReasonUpdate = "Update"
 	// ReasonAdopt is for an object that becomes a child.
 	ReasonAdopt = "Adopt"
-	// ReasonRecreate is for the deletion that [Child.Recreate] allows.
+	// ReasonRecreate is for the deletion that [Child.Recreate] allows, and for suspending a Job before it.
 	ReasonRecreate = "Recreate"
 	// ReasonPrune is for the deletion of a child that is no longer wanted.
 	ReasonPrune = "Prune"

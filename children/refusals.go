@@ -24,7 +24,8 @@ func (s *scope) refused(w *write, err error) (_ state, instead *write, _ error) 
 	case fields == "" || w.Verb != reconcilekit.Patch:
 		return notWritten(err), instead, err
 	case w.wanted.Recreate:
-		return waiting(ReasonPending, "it has to be recreated"), recreation(w.wanted, w.live, fields), nil
+		next, st := s.recreation(w.wanted, w.live, fields)
+		return st, next, nil
 	}
 	return failing(ReasonImmutable, cannotChange(fields)), instead,
 		invalid(field.Invalid(w.wanted.path().Child("object"), w.id.String(), cannotChange(fields)))

@@ -38,6 +38,9 @@ func (s *scope) update(w *wanted, live *member) *write {
 			textAt(out.Object, "spec", "clusterIP") == "" && textAt(out.Object, "spec", "type") != "ExternalName" {
 			next.immutable = "spec.clusterIP"
 		}
+		if isStoppedFor(w, live) {
+			next.immutable = "spec"
+		}
 	}
 	return next
 }

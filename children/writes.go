@@ -113,10 +113,18 @@ func listed(paths []string) string {
 	return strings.Join(paths, ", ")
 }
 
-func recreation(w *wanted, live *member, fields string) *write {
+// recreation returns the next write, if any, towards replacing live.
+func (s *scope) recreation(w *wanted, live *member, fields string) (*write, state) {
+	stopping := waiting(ReasonTerminating, "it is recreated once its pods have stopped")
+	switch {
+	case hasPods(live) && isStoppedFor(w, live):
+		return nil, stopping
+	case hasPods(live):
+		return s.suspension(w, live), stopping
+	}
 	next := deletion(live, ReasonRecreate, fields+" cannot change in place")
 	next.wanted, next.replaces = w, true
-	return next
+	return next, waiting(ReasonPending, "it has to be recreated")
 }
 
 func cannotChange(fields string) string {
