@@ -31,6 +31,7 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 	}
 	var second reconcilekit.Plan
 	var errs []error
+	successors := map[int]*write{} // by their steps in second
 	complete := true
 	for i, outcome := range outcomes {
 		complete = complete && outcome.Object != nil
@@ -49,7 +50,11 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 			st.inForce = states[w.wanted.index].inForce
 			states[w.wanted.index], errs = st, append(errs, err)
 			if instead != nil && (!instead.replaces || d.seen.unread == nil) {
-				second.Add(instead.Step)
+				at := second.Add(instead.Step)
+				if next := s.successor(instead); next != nil {
+					next.Needs = []int{at}
+					successors[second.Add(next.Step)] = next
+				}
 			}
 		case outcome.Object != nil && w.complete:
 			st, err := learn(ctx, run, w, outcome.Object)
@@ -63,6 +68,12 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 	}
 	if outcomes, err = run.Apply(ctx, &second); shrinks && outcomes[0].Object != nil {
 		s.takeBack(owner, outcomes[0].Object)
+	}
+	for i, outcome := range outcomes {
+		if w := successors[i]; w != nil && outcome.Object != nil {
+			st, err := learn(ctx, run, w, outcome.Object)
+			states[w.wanted.index], errs = st, append(errs, err)
+		}
 	}
 	plan.Steps, plan.Waits = append(plan.Steps, second.Steps...), append(plan.Waits, second.Waits...)
 	plan.RecheckAfter(second.RequeueAfter)

@@ -20,10 +20,8 @@ func (s *scope) link(list []*wanted, byID map[id]*wanted) (faults field.ErrorLis
 		case kinds.CRD:
 			definitions[schema.GroupKind{Group: textAt(w.content, "spec", "group"), Kind: textAt(w.content, "spec", "names", "kind")}] = w
 		case kinds.Autoscaler:
-			ref := func(name string) string { return textAt(w.content, "spec", "scaleTargetRef", name) }
-			kind := schema.FromAPIVersionAndKind(ref("apiVersion"), ref("kind")).GroupKind()
-			if target := byID[id{kind, types.NamespacedName{Namespace: w.id.key.Namespace, Name: ref("name")}}]; target != nil {
-				target.autoscaled = true
+			if target := byID[scaledBy(w.id, w.content)]; target != nil {
+				target.autoscaler = w
 			}
 		}
 	}

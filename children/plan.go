@@ -79,12 +79,13 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		return s.sequence(owner, proposal{}, pruned, stored, final)
 	}
 	seen.inventory = withReplaced(seen.inventory, list)
+	gone := unwanted(seen.inventory, index(list))
+	list = withCounts(list, seen.inventory, gone)
 	proposed := s.propose(list, seen, allowance)
 	if proposed.capped {
 		allowance = newAllowance()
 		proposed = s.propose(inTurns(list, s.now), seen, allowance)
 	}
-	gone := unwanted(seen.inventory, index(list))
 	var certain []*member
 	for _, m := range gone {
 		if m = s.disposed(m); !m.disposal.MayReturn {

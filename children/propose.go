@@ -119,6 +119,8 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 	}
 	var next *write
 	switch {
+	case live == nil && w.count > 0:
+		next = s.createAt(w, w.count)
 	case live == nil:
 		next = s.create(w)
 	case unwritten != nil:

@@ -32,14 +32,15 @@ type wanted struct {
 	empty   merge.Set // the fields that content lacks, and that nobody may fill
 
 	retain     bool
-	referenced bool // it has an owner reference
-	autoscaled bool // an autoscaler in the list sets its replicas
+	referenced bool    // it has an owner reference
+	autoscaler *wanted // the one in the list that sets its replicas
 
 	after   []*wanted
 	sources []source
 	wave    int
 
 	sourceUIDs []string // for the stamp, once the digest is known
+	count      int64    // the replicas that it takes over, if it is missing and they are known
 	refusal    error    // of a dry run of its replacement
 }
 

@@ -55,18 +55,16 @@ func isUntouched(live *member) bool {
 // mergeInput has the exceptions to what is wanted.
 func mergeInput(w *wanted, live map[string]any, last merge.Memory) merge.Input {
 	in := merge.Input{Schema: w.schema(), Want: w.content, Live: live, Last: last, Empty: w.empty}
-	spec, _ := w.content["spec"].(map[string]any)
-	replicas, scalable, _ := unstructured.NestedFieldNoCopy(live, "spec", "replicas")
+	replicas, scaled := othersCount(w, live)
 	switch {
 	case w.id.kind == kinds.Secret:
 		// To confirm a guess at one rewritten value, one has to guess them all, before and after.
 		in.Salt = hashOf(textAt(live, "metadata", "uid"), w.content["data"], live["data"])
 	case w.id.kind == kinds.PVC:
 		in.Want = neverSmaller(withOrigin(w.content, live), live)
-	case scalable && spec != nil && (w.autoscaled || w.kind.BuiltIn && spec["replicas"] == nil):
+	case scaled:
 		// A count that is handed to an autoscaler stays. Removing it would scale the workload to one.
-		in.Want, spec = maps.Clone(w.content), maps.Clone(spec)
-		in.Want["spec"], spec["replicas"] = spec, replicas
+		in.Want = withSpec(w.content, "replicas", replicas)
 	}
 	return in
 }

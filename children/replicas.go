@@ -1,0 +1,93 @@
+package children
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+)
+
+// scaledBy returns the target of an autoscaler.
+func scaledBy(autoscaler id, content map[string]any) id {
+	ref := func(name string) string { return textAt(content, "spec", "scaleTargetRef", name) }
+	kind := schema.FromAPIVersionAndKind(ref("apiVersion"), ref("kind")).GroupKind()
+	return id{kind, types.NamespacedName{Namespace: autoscaler.key.Namespace, Name: ref("name")}}
+}
+
+// othersCount returns the replicas of live, if they are not ours to set.
+func othersCount(w *wanted, live map[string]any) (int64, bool) {
+	spec, _ := w.content["spec"].(map[string]any)
+	replicas, scalable, _ := unstructured.NestedInt64(live, "spec", "replicas")
+	return replicas, scalable && spec != nil && (w.autoscaler != nil || w.kind.BuiltIn && spec["replicas"] == nil)
+}
+
+// createAt is create for a workload that takes over a count. The stamp says what was wanted all the same.
+func (s *scope) createAt(w *wanted, replicas int64) *write {
+	next := s.create(w)
+	next.sent = withSpec(next.sent, "replicas", replicas)
+	next.Object = w.kind.Object(next.sent)
+	return next
+}
+
+// successor returns the create that has to follow a deletion at once, since only the
+// deleted workload knew its count. It is nil for any other write.
+func (s *scope) successor(w *write) *write {
+	replicas, scaled := othersCount(w.wanted, w.live.content)
+	if !scaled || w.Verb != reconcilekit.Delete || len(w.live.object.GetFinalizers()) > 0 {
+		return nil
+	}
+	return s.createAt(w.wanted, replicas)
+}
+
+// withCounts gives each missing workload the count of the one that its autoscaler had been scaling.
+func withCounts(list []*wanted, inv inventory, gone []*member) []*wanted {
+	type group struct {
+		kind      schema.GroupKind
+		namespace string
+	}
+	unwanted := map[id]bool{}
+	for _, m := range gone {
+		unwanted[m.id] = true
+	}
+	former := map[group][]*member{} // autoscalers that have left the list with their targets
+	for _, m := range gone {
+		if target := scaledBy(m.id, m.content); m.id.kind == kinds.Autoscaler && unwanted[target] {
+			at := group{target.kind, target.key.Namespace}
+			former[at] = append(former[at], m)
+		}
+	}
+	list = slices.Clone(list)
+	for i, w := range list {
+		if w.autoscaler == nil || inv[w.id] != nil {
+			continue
+		}
+		count := lastCount(inv[w.autoscaler.id], inv, unwanted)
+		if renamed := former[group{w.id.kind, w.id.key.Namespace}]; count == 0 && len(renamed) == 1 {
+			count = lastCount(renamed[0], inv, unwanted)
+		}
+		if most, _, _ := unstructured.NestedInt64(w.autoscaler.content, "spec", "maxReplicas"); min(count, most) > 0 {
+			counted := *w
+			counted.count, list[i] = min(count, most), &counted
+		}
+	}
+	return list
+}
+
+// lastCount returns 0 if it is not known. An autoscaler's status outlasts its target.
+func lastCount(autoscaler *member, inv inventory, unwanted map[id]bool) int64 {
+	if autoscaler == nil || autoscaler.tie < returned {
+		return 0
+	}
+	if target := scaledBy(autoscaler.id, autoscaler.content); unwanted[target] {
+		replicas, _, _ := unstructured.NestedInt64(inv[target].content, "spec", "replicas")
+		return replicas
+	}
+	desired, _, _ := unstructured.NestedInt64(autoscaler.content, "status", "desiredReplicas")
+	current, _, _ := unstructured.NestedInt64(autoscaler.content, "status", "currentReplicas")
+	return cmp.Or(desired, current)
+}

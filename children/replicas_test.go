@@ -1,0 +1,53 @@
+package children_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/children"
+)
+
+func autoscaler(name, target string) *autoscalingv2.HorizontalPodAutoscaler {
+	return &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: named(name), Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+		MaxReplicas: 10, ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: target},
+	}}
+}
+
+func TestAnAutoscalersCountIsCarriedOver(t *testing.T) {
+	workload := func(name, app string, replicas *int32) children.Child {
+		return children.Child{Recreate: true, Object: with(deployment(app, "web:1"), func(d *appsv1.Deployment) { d.Name, d.Spec.Replicas = name, replicas })}
+	}
+	two := ptr.To[int32](2)
+	scaled := func(name, app, scaler string) []children.Child {
+		return []children.Child{workload(name, app, two), {Object: autoscaler(scaler, name)}}
+	}
+	for name, c := range map[string]struct {
+		from, to []children.Child
+		lost     bool
+		want     string
+	}{
+		"recreated":                    {from: scaled("web", "a", "hpa"), to: scaled("web", "b", "hpa"), want: "6"},
+		"renamed":                      {from: scaled("web", "a", "hpa"), to: scaled("new", "b", "hpa"), want: "6"},
+		"both renamed":                 {from: scaled("web", "a", "hpa"), to: scaled("new", "b", "new"), want: "6"},
+		"lost":                         {from: scaled("web", "a", "hpa"), to: scaled("web", "a", "hpa"), lost: true, want: "5"},
+		"scaled from outside the list": {from: []children.Child{workload("web", "a", nil)}, to: []children.Child{workload("web", "b", nil)}, want: "6"},
+		"no longer scaled":             {from: scaled("web", "a", "hpa"), to: scaled("web", "b", "hpa")[:1], want: "2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.settle(c.from...)
+			w.edit(c.from[0].Object, `{"spec":{"replicas":6}}`)
+			if c.lost {
+				w.report(c.from[1].Object, `{"desiredReplicas":5}`)
+				w.remove(c.from[0].Object)
+			}
+			w.settle(c.to...)
+			w.silent(c.to...)
+			assert.Equal(t, c.want, w.field(c.to[0].Object, "spec", "replicas"))
+		})
+	}
+}
