@@ -80,7 +80,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	}
 	seen.inventory = withReplaced(seen.inventory, list)
 	gone := unwanted(seen.inventory, index(list))
-	list = withCounts(list, seen.inventory, gone)
+	list = withSelectors(withCounts(list, seen.inventory, gone), seen)
 	proposed := s.propose(list, seen, allowance)
 	if proposed.capped {
 		allowance = newAllowance()

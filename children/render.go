@@ -41,6 +41,7 @@ type wanted struct {
 
 	sourceUIDs []string // for the stamp, once the digest is known
 	count      int64    // the replicas that it takes over, if it is missing and they are known
+	selects    *wanted  // the workload that its new selector waits for
 	refusal    error    // of a dry run of its replacement
 }
 

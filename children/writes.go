@@ -90,7 +90,7 @@ func (s *scope) patch(w *wanted, live *member, merged merge.Output, st stamp) *w
 		next.Bookkeeping = true
 	}
 	next.Disruptive = slices.ContainsFunc(merged.Changed, func(path string) bool {
-		return strings.HasPrefix(path, "spec.template") || w.id.kind == kinds.Pod && strings.HasPrefix(path, "spec")
+		return strings.HasPrefix(path, "spec.template") || strings.HasPrefix(path, "spec.selector") || w.id.kind == kinds.Pod && strings.HasPrefix(path, "spec")
 	})
 	return next
 }

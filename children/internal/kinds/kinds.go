@@ -47,6 +47,7 @@ var (
 	PVC        = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	PV         = schema.GroupKind{Kind: "PersistentVolume"}
 	Job        = schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}
+	Budget     = schema.GroupKind{Group: policyv1.GroupName, Kind: "PodDisruptionBudget"}
 	Autoscaler = schema.GroupKind{Group: autoscalingv2.GroupName, Kind: "HorizontalPodAutoscaler"}
 	CRD        = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	APIService = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}

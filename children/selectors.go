@@ -1,0 +1,137 @@
+package children
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilekit/reconcilekit/children/internal/health"
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+)
+
+// withSelectors leaves a Service or a disruption budget its stored selector until the new
+// one has pods to select. The rest of it is written, and those after it go ahead, since
+// the workload may be among them.
+func withSelectors(list []*wanted, seen view) []*wanted {
+	var workloads map[string][]workload
+	list = slices.Clone(list)
+	for i, w := range list {
+		live := seen.inventory[w.id]
+		if live == nil || w.CreateOnce {
+			continue
+		}
+		from, to := selectorOf(w.id.kind, live.content), selectorOf(w.id.kind, w.content)
+		if from == nil || to == nil || from.String() == to.String() || live.stamp.Want == wantHash(w) {
+			continue
+		}
+		if workloads == nil {
+			workloads = workloadsOf(list, seen)
+		}
+		// Pods that find their peers through such a Service cannot become ready without it.
+		early, _, _ := unstructured.NestedBool(w.content, "spec", "publishNotReadyAddresses")
+		if awaited := awaitedBy(from, to, early, workloads[w.id.key.Namespace]); awaited != nil {
+			stored, _, _ := unstructured.NestedFieldNoCopy(live.content, "spec", "selector")
+			held := *w
+			held.content, held.selects = withSpec(w.content, "selector", stored), awaited
+			held.fields, list[i] = w.schema().Fields(held.content), &held
+		}
+	}
+	return list
+}
+
+// selectorOf returns nil for an object that selects no pods.
+func selectorOf(kind schema.GroupKind, content map[string]any) labels.Selector {
+	if kind != kinds.Service && kind != kinds.Budget {
+		return nil
+	}
+	var terms metav1.LabelSelector
+	var into any = &terms
+	if kind == kinds.Service {
+		into = &terms.MatchLabels
+	}
+	given, _, _ := unstructured.NestedFieldNoCopy(content, "spec", "selector")
+	if kinds.Decode(given, into) != nil {
+		return nil
+	}
+	selector, err := metav1.LabelSelectorAsSelector(&terms)
+	if err != nil || selector.Empty() {
+		return nil
+	}
+	return selector
+}
+
+// A workload is a child that keeps pods running. It is wanted, or stored, or both.
+type workload struct {
+	wanted     *wanted
+	live       *member
+	denied     bool
+	wants, has labels.Set // the labels of its pods
+}
+
+func isWorkload(kind schema.GroupKind, content map[string]any) bool {
+	return kind == kinds.Pod || kind.Group != kinds.Job.Group && podTemplateOf(content) != nil
+}
+
+func podLabels(content map[string]any) labels.Set {
+	set, _, _ := unstructured.NestedStringMap(content, append(podTemplateOf(content), "metadata", "labels")...)
+	return set
+}
+
+// workloadsOf sorts them by namespace.
+func workloadsOf(list []*wanted, seen view) map[string][]workload {
+	all := map[string][]workload{}
+	add := func(named id, one workload) {
+		if m := seen.inventory[named]; m != nil && m.tie != taken && !m.terminating() {
+			one.live, one.has = m, podLabels(m.content)
+		}
+		all[named.key.Namespace] = append(all[named.key.Namespace], one)
+	}
+	for _, w := range list {
+		if isWorkload(w.id.kind, w.content) {
+			add(w.id, workload{wanted: w, wants: podLabels(w.content), denied: seen.denied[w.id]})
+		}
+	}
+	for _, m := range unwanted(seen.inventory, index(list)) {
+		if isWorkload(m.id.kind, m.content) {
+			add(m.id, workload{})
+		}
+	}
+	return all
+}
+
+// awaitedBy returns the workload that a selector waits for: until that is healthy, or has as
+// many pods available as the old selector finds. One that selects none of ours does not wait.
+func awaitedBy(from, to labels.Selector, early bool, workloads []workload) (awaited *wanted) {
+	var inUse, written bool
+	var before, after int64 // available pods
+	for _, one := range workloads {
+		isTarget := one.wanted != nil && to.Matches(one.wants)
+		if isTarget {
+			awaited = cmp.Or(awaited, one.wanted)
+		}
+		if inUse = inUse || one.denied; one.live == nil {
+			continue
+		}
+		old, available := health.Pods(one.live.id.kind, one.live.content)
+		selected, updated := from.Matches(one.has), int64(0)
+		if isTarget && to.Matches(one.has) {
+			if early || judge(one.wanted, one.live.content).status == metav1.ConditionTrue {
+				return nil
+			}
+			written, updated = true, max(0, available-old)
+		}
+		if inUse, after = inUse || selected, after+updated; selected {
+			before += available
+		} else if isTarget {
+			before += available - updated
+		}
+	}
+	if written && before > after || !written && inUse {
+		return awaited
+	}
+	return nil
+}
