@@ -100,10 +100,10 @@ func TestBadArguments(t *testing.T) {
 
 func TestPlanIsPureAndCanBeApplied(t *testing.T) {
 	w := newWorld(t)
-	w.sync(of(withEnv("A"), configMap("old"))...)
+	w.sync(of(withEnv("A"), ingress("old"))...)
 	inputs := func() (object, []children.Child, children.Observed) {
 		return get(w, w.owner), of(withEnv("B"), in("", secret("s", "x")), widget(`{"a":null}`)),
-			children.Observed{Objects: []object{get(w, web(nil)), get(w, configMap("old"))}}
+			children.Observed{Objects: []object{get(w, web(nil)), get(w, ingress("old"))}}
 	}
 	owner, want, seen := inputs()
 	first, err := children.Plan(owner, want, seen, children.Options{})

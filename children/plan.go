@@ -92,8 +92,14 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 			certain = append(certain, m)
 		}
 	}
-	mayChange := s.opts.Partial || s.opts.ConfirmPruning != nil && len(proposed.writes) > 0
-	pruned := s.prune(certain, proposed.unfinished || seen.unread != nil || mayChange, allowance)
+	var held holds
+	if len(certain) > 0 {
+		held = holdsOf(list, seen.inventory, proposed, certain)
+	}
+	if seen.unread != nil || s.opts.Partial || s.opts.ConfirmPruning != nil && len(proposed.writes) > 0 {
+		held.all = untilWritten
+	}
+	pruned := s.prune(certain, held, allowance)
 	// A place that we may not read has to stay out of the record, or it would hold up the owner's deletion.
 	readable := slices.DeleteFunc(slices.Clone(list), func(w *wanted) bool { return seen.denied[w.id] })
 	final := s.recordFor(readable, pruned.remaining)

@@ -12,9 +12,7 @@ import (
 type proposal struct {
 	writes []write
 	states []state // by index in the caller's list
-	// unfinished says that some child needs a write that is not among these.
-	unfinished bool
-	capped     bool
+	capped bool
 }
 
 // A state is how one child stands.
@@ -45,11 +43,11 @@ func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) p
 	p, inv := proposal{states: make([]state, len(list))}, seen.inventory
 	for _, w := range list {
 		if seen.denied[w.id] {
-			p.states[w.index], p.unfinished = waiting(ReasonPending, "the right to read it is missing"), true
+			p.states[w.index] = waiting(ReasonPending, "the right to read it is missing")
 			continue
 		}
 		if p.capped && inv[w.id] == nil {
-			p.states[w.index], p.unfinished = postponed, true
+			p.states[w.index] = postponed
 			continue
 		}
 		needs, awaited := prerequisites(w, p.states)
@@ -74,7 +72,6 @@ func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) p
 		}
 		// What holds back a child holds back those after it, even if it needs no write itself.
 		st.open = st.open && awaited == nil && (needs == nil || st.needs != nil)
-		p.unfinished = p.unfinished || st.current == nil && (next == nil || !next.complete)
 		st.inForce = stored
 		p.states[w.index] = st
 	}

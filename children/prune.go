@@ -40,13 +40,23 @@ func unwanted(inv inventory, byID map[id]*wanted) (gone []*member) {
 	return gone
 }
 
-// prune removes nothing while a wanted child still lacks a write: it may be the
-// replacement of what would go, or still refer to that.
-func (s *scope) prune(gone []*member, unfinished bool, allowance *child.Allowance) (p pruning) {
-	var latest *member // of the highest wave that still has to go
+// prune removes what nothing holds, the last made first.
+func (s *scope) prune(gone []*member, held holds, allowance *child.Allowance) (p pruning) {
+	var highest, highestFree *member // of the highest wave that still has to go, and of those that are not held
+	add := func(w *write) {
+		w.needs = held.needs(w.live)
+		p.writes = append(p.writes, *w)
+	}
 	for _, m := range gone {
-		if latest == nil && !m.retained() {
-			latest = m
+		why := held.reason(m)
+		if !m.retained() {
+			if highest = cmp.Or(highest, m); why == "" || m.disposal.Wait != "" {
+				highestFree = cmp.Or(highestFree, m)
+			}
+		}
+		latest := highest
+		if held.standsAlone(m) {
+			latest = highestFree
 		}
 		awaited := !m.retained() && m.stamp.Wave > gone[len(gone)-1].stamp.Wave
 		switch {
@@ -54,19 +64,17 @@ func (s *scope) prune(gone []*member, unfinished bool, allowance *child.Allowanc
 			if awaited {
 				p.keep(m, beingDeleted)
 			}
-		case m.disposal.Wait != "":
-			p.keep(m, waiting(ReasonDependency, "%s", m.disposal.Wait))
-		case unfinished:
-			p.keep(m, waiting(ReasonDependency, "it is pruned once the wanted children are written"))
+		case m.disposal.Wait != "" || why != "":
+			p.keep(m, waiting(ReasonDependency, "%s", cmp.Or(m.disposal.Wait, why)))
 		case !m.retained() && m.stamp.Wave < latest.stamp.Wave:
 			p.keep(m, waiting(ReasonDependency, "it is deleted after %s", latest.id))
 		case !allowance.Take(1):
 			p.capped = true
 			p.keep(m, postponed)
 		case m.retained():
-			p.writes = append(p.writes, *s.release(m))
+			add(s.release(m))
 		default:
-			p.writes = append(p.writes, *deletion(m, ReasonPrune, "it is no longer wanted"))
+			add(deletion(m, ReasonPrune, "it is no longer wanted"))
 			if awaited {
 				p.keep(m, beingDeleted)
 			}

@@ -30,16 +30,18 @@ func (s *scope) sequence(owner metav1.Object, proposed proposal, pruned pruning,
 		note(grown, nil)
 	}
 	recorded := slices.Clone(made)
-	for i, w := range proposed.writes {
+	needsOf := func(w write) []int {
 		needs := slices.Clone(recorded)
 		for _, earlier := range w.needs {
 			needs = append(needs, len(recorded)+earlier)
 		}
-		add(w.Step, &proposed.writes[i], needs)
+		return needs
 	}
-	written := slices.Clone(made)
+	for i, w := range proposed.writes {
+		add(w.Step, &proposed.writes[i], needsOf(w))
+	}
 	for i, w := range pruned.writes {
-		add(w.Step, &pruned.writes[i], written)
+		add(w.Step, &pruned.writes[i], needsOf(w))
 	}
 	// A second patch of the owner needs the answer to the first, so Sync or the next pass makes it.
 	if len(recorded) == 0 && !final.equal(stored) {

@@ -68,3 +68,25 @@ func TestOf(t *testing.T) {
 		assert.Equal(t, c.want == "True", got.Message == "", "%+v", c)
 	}
 }
+
+func TestRolledOut(t *testing.T) {
+	const seen = `"observedGeneration":2,`
+	for _, c := range []struct {
+		reason, kind, status string
+		want                 bool
+	}{
+		{"healthy", "Deployment.apps", seen + `"replicas":1,"updatedReplicas":1,"availableReplicas":1`, true},
+		{"the old pod was just evicted", "Deployment.apps", seen + `"replicas":1,"updatedReplicas":1`, false},
+		{"healthy, with an old pod", "StatefulSet.apps", seen + `"replicas":1,"readyReplicas":1`, false},
+		{"an old pod can come back", "StatefulSet.apps", seen + `"currentRevision":"a","updateRevision":"b"`, false},
+		{"only sick", "StatefulSet.apps", seen + `"currentRevision":"b","updateRevision":"b"`, true},
+		{"not seen", "DaemonSet.apps", `"observedGeneration":1`, false},
+		{"an old pod", "DaemonSet.apps", seen + `"currentNumberScheduled":2,"updatedNumberScheduled":1`, false},
+		{"only sick", "DaemonSet.apps", seen + `"desiredNumberScheduled":1,"currentNumberScheduled":1,"updatedNumberScheduled":1`, true},
+		{"not ready", "Widget.a.io", `"conditions":[{"type":"Ready","status":"False"}]`, false},
+	} {
+		var content map[string]any
+		require.NoError(t, json.Unmarshal([]byte(`{"metadata":{"generation":2},"spec":{"updateStrategy":{"type":"OnDelete"}},"status":{`+c.status+`}}`), &content))
+		assert.Equal(t, c.want, RolledOut(schema.ParseGroupKind(c.kind), c.kind != "Widget.a.io", content), "%+v", c)
+	}
+}

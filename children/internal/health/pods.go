@@ -18,3 +18,22 @@ func Pods(kind schema.GroupKind, content map[string]any) (old, available int64) 
 	}
 	return max(0, total-updated), available
 }
+
+// RolledOut reports whether no pod of an earlier template runs or can come back. A count
+// alone does not show that: an old pod that was evicted is missing from it for a moment.
+func RolledOut(kind schema.GroupKind, builtIn bool, content map[string]any) bool {
+	o := object(content)
+	if old, _ := Pods(kind, content); old > 0 {
+		return false
+	}
+	var done bool
+	switch kind.String() {
+	case "Deployment.apps":
+		done = o.condition("Progressing").text("reason") == "NewReplicaSetAvailable"
+	case "StatefulSet.apps":
+		done = o.text("status", "currentRevision") == o.text("status", "updateRevision")
+	case "DaemonSet.apps":
+		done = true
+	}
+	return done && !o.behind() || Of(kind, builtIn, content) == healthy
+}

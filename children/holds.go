@@ -1,0 +1,144 @@
+package children
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilekit/reconcilekit/children/internal/health"
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+)
+
+// A family is the kinds that can stand in for each other.
+type family string
+
+const (
+	workloadFamily family = "workloads"
+	routeFamily    family = "routes"
+)
+
+func familyOf(kind schema.GroupKind, content map[string]any) family {
+	switch {
+	case isWorkload(kind, content):
+		return workloadFamily
+	case kind.String() == "Ingress.networking.k8s.io", kind.Group == "route.openshift.io",
+		kind.Group == "gateway.networking.k8s.io" && strings.HasSuffix(kind.Kind, "Route"):
+		return routeFamily
+	}
+	return family(kind.String())
+}
+
+// holds says what keeps a child that has left the list: whatever may replace it and does
+// not work yet and, unless it stands alone, whatever may still use it.
+type holds struct {
+	all             string               // why everything stays
+	used            string               // why all that does not stand alone stays
+	unready         map[family]successor // the youngest that does not work
+	newestRoute     int64
+	leavingWorkload bool
+	writes          []write
+}
+
+// A successor is a wanted child. It replaces nothing that is younger than itself.
+type successor struct {
+	id   id
+	born int64
+}
+
+const unborn = math.MaxInt64
+
+const untilWritten = "it is pruned once the wanted children are written"
+
+func bornAt(m *member) int64 {
+	if m == nil {
+		return unborn
+	}
+	return m.object.GetCreationTimestamp().Unix()
+}
+
+func holdsOf(list []*wanted, inv inventory, proposed proposal, gone []*member) holds {
+	h := holds{unready: map[family]successor{}, newestRoute: math.MinInt64, writes: proposed.writes}
+	completed := map[id]bool{}
+	for _, w := range proposed.writes {
+		completed[w.id] = w.complete
+	}
+	for _, w := range list {
+		st, live, kin := proposed.states[w.index], inv[w.id], familyOf(w.id.kind, w.content)
+		written := w.selects == nil && (st.current != nil || completed[w.id])
+		switch {
+		case !written && (w.id.kind != kinds.PVC || st.reason == ReasonNotOwned || live == nil):
+			h.used = untilWritten
+		case kin == workloadFamily && live != nil && !isRolledOut(w, st):
+			h.used = cmp.Or(h.used, fmt.Sprintf("it is kept for the old pods of %s, until that has rolled out", w.id))
+		}
+		born := bornAt(live)
+		if kin == routeFamily {
+			h.newestRoute = max(h.newestRoute, born)
+		}
+		if st.current == nil {
+			born = unborn // its change may be what takes over
+		}
+		// An old Job that was kept would run beside the new one.
+		works := written && (st.status == metav1.ConditionTrue || st.open || w.id.kind == kinds.Job)
+		if other, known := h.unready[kin]; !works && (!known || born > other.born) {
+			h.unready[kin] = successor{w.id, born}
+		}
+	}
+	for _, m := range gone {
+		if isWorkload(m.id.kind, m.content) && !m.terminating() && !m.retained() {
+			if h.leavingWorkload = true; h.replaced(m) != "" {
+				h.used = cmp.Or(h.used, fmt.Sprintf("it is kept for the pods of %s", m.id))
+			}
+		}
+	}
+	return h
+}
+
+func isRolledOut(w *wanted, st state) bool {
+	if w.Health != nil || st.current == nil {
+		return st.status == metav1.ConditionTrue
+	}
+	return health.RolledOut(w.id.kind, w.kind.BuiltIn, st.current)
+}
+
+// reason says why m stays, or is empty.
+func (h holds) reason(m *member) string {
+	if h.standsAlone(m) {
+		return cmp.Or(h.all, h.replaced(m))
+	}
+	return cmp.Or(h.all, h.replaced(m), h.used)
+}
+
+func (h holds) replaced(m *member) string {
+	if next, waits := h.unready[familyOf(m.id.kind, m.content)]; waits && next.born >= bornAt(m) {
+		return fmt.Sprintf("it is kept until %s is healthy: delete it if it holds a volume, a port or quota which that needs", next.id)
+	}
+	return ""
+}
+
+// standsAlone reports whether no pod or other child can need m. Any kind that is not known may be needed.
+func (h holds) standsAlone(m *member) bool {
+	switch m.id.kind.String() {
+	case "Job.batch", "CronJob.batch", "ResourceQuota", "LimitRange":
+		return true
+	case kinds.Autoscaler.String(), kinds.Budget.String():
+		return !h.leavingWorkload
+	}
+	// A newer route may lead to pods that do not serve yet.
+	return familyOf(m.id.kind, m.content) == routeFamily && h.newestRoute <= bornAt(m)
+}
+
+// needs returns the writes that have to succeed before m goes. A PVC's edit uses nothing.
+func (h holds) needs(m *member) (needs []int) {
+	kin, alone := familyOf(m.id.kind, m.content), h.standsAlone(m)
+	for i, w := range h.writes {
+		if !alone && (w.id.kind != kinds.PVC || w.live == nil) || familyOf(w.id.kind, w.wanted.content) == kin {
+			needs = append(needs, i)
+		}
+	}
+	return needs
+}
