@@ -25,7 +25,7 @@ type dryRunner interface {
 
 // trySuccessors asks about the recreations that d has planned, and decides again without
 // those that would be refused.
-func (s *scope) trySuccessors(ctx context.Context, c reconcilekit.Client, list []*wanted, d grounded, owner metav1.Object) (grounded, error) {
+func (s *scope) trySuccessors(ctx context.Context, c reconcilekit.Client, list []*wanted, d grounded, owner metav1.Object) grounded {
 	var errs []error
 	byID := index(list)
 	for _, w := range d.writes {
@@ -34,11 +34,10 @@ func (s *scope) trySuccessors(ctx context.Context, c reconcilekit.Client, list [
 			errs = append(errs, byID[w.id].refusal)
 		}
 	}
-	err := errors.Join(errs...)
-	if err != nil {
+	if d.refusals = errors.Join(errs...); d.refusals != nil {
 		d.decision = s.decide(list, d.seen, owner)
 	}
-	return d, err
+	return d
 }
 
 // trySuccessor returns why the object that w takes down could not be created again.

@@ -1,6 +1,7 @@
 package children_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -76,4 +77,12 @@ func TestAServiceIsNotRefusedThePortThatItHolds(t *testing.T) {
 		return nil
 	})
 	assert.Equal(t, metav1.ConditionTrue, w.settle(at("10.0.0.2")).Condition.Status)
+}
+
+func TestPruningBesideARefusedReplacementIsConfirmed(t *testing.T) {
+	w, plain := newWorld(t), service("s", corev1.ServicePort{Port: 80})
+	w.settle(of(with(plain.DeepCopy(), func(s *corev1.Service) { s.Spec.ClusterIP = "None" }), ingress("door"))...)
+	w.opts.ConfirmPruning = func(context.Context) (bool, error) { return false, nil }
+	_, _ = w.try(w.failing(reconciletest.DryRunCreate, "Service"), children.Child{Object: plain, Recreate: true})
+	assert.True(t, w.has(plain) && w.has(ingress("door")))
 }

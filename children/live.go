@@ -19,11 +19,13 @@ var errStale = errors.New("the owner, or what its list was built from, changed s
 type grounded struct {
 	decision
 	seen view
+	// refusals are those of dry runs, which kept a recreation out of the plan.
+	refusals error
 }
 
 // observeAndDecide plans from the cache and, if that calls for a write, again from the
 // server. It then also returns the owner as the server has it.
-func (s *scope) observeAndDecide(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted) (grounded, metav1.Object, error) {
+func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client, live reconcilekit.Reader, list []*wanted) (grounded, metav1.Object, error) {
 	owner, err := s.latestRecorded(ctx, cache, list)
 	if err != nil {
 		return grounded{}, nil, err
@@ -49,6 +51,7 @@ func (s *scope) observeAndDecide(ctx context.Context, cache, live reconcilekit.R
 			if current.GetResourceVersion() != owner.GetResourceVersion() && slices.Contains(d.writes, nil) {
 				d.decision = s.decide(list, d.seen, current)
 			}
+			d = s.trySuccessors(ctx, cache, list, d, current)
 			return d, current, s.confirmPruning(ctx, d.decision)
 		}
 		owner = current
@@ -108,7 +111,7 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 		}
 		var changed bool
 		if changed, err = s.refresh(ctx, live, &v, d.writes); err == nil && !changed {
-			return grounded{d, v}, nil
+			return grounded{decision: d, seen: v}, nil
 		}
 	}
 	return grounded{}, err

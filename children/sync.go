@@ -51,13 +51,12 @@ func Sync(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object,
 		}
 		return result, err
 	}
-	d, refusals := s.trySuccessors(ctx, c, list, d, current)
 	plan := d.plan
 	run := pass.Pass{Client: newDiscreet(c, d.writes), Live: live, Recorder: opts.Recorder, Owner: owner, Scheme: opts.Scheme, Now: now}
 	if current != nil {
 		plan, d.states, err = s.apply(ctx, c, run, d, current)
 	}
-	err = errors.Join(err, refusals, d.seen.unread)
+	err = errors.Join(err, d.refusals, d.seen.unread)
 	result := s.result(list, d.decision, withoutSecrets(plan), err)
 	// Only now are the waits known, of which those that are warnings become events.
 	_, _ = run.Apply(ctx, &reconcilekit.Plan{Waits: result.Waits}) // with no step, nothing can fail
