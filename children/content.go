@@ -93,3 +93,13 @@ func foldStringData(secret map[string]any) {
 		_ = unstructured.SetNestedField(secret, base64.StdEncoding.EncodeToString([]byte(text)), "data", key) // data is a map or absent
 	}
 }
+
+// withSpec returns content with one field of its spec set.
+func withSpec(content map[string]any, name string, value any) map[string]any {
+	old, _ := content["spec"].(map[string]any)
+	spec := map[string]any{}
+	maps.Copy(spec, old)
+	content = maps.Clone(content)
+	content["spec"], spec[name] = spec, value
+	return content
+}

@@ -23,16 +23,6 @@ func expires(kind schema.GroupKind, content map[string]any) (ttl int64, _ bool) 
 	return ttl, kind == kinds.Job && found && ttl != noTTL
 }
 
-// withSpec returns content with one field of its spec set.
-func withSpec(content map[string]any, name string, value any) map[string]any {
-	old, _ := content["spec"].(map[string]any)
-	spec := map[string]any{}
-	maps.Copy(spec, old)
-	content = maps.Clone(content)
-	content["spec"], spec[name] = spec, value
-	return content
-}
-
 // withoutExpiry lifts a TTL that someone else gave a Job. It tries each value once, since
 // a webhook may put it back in every write.
 func withoutExpiry(live *member, merged merge.Output, st stamp) (merge.Output, stamp) {
