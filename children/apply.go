@@ -20,7 +20,7 @@ import (
 
 // apply makes the steps, and then those that only the server's answers can call for. It
 // returns all of them, and how the children stand afterwards.
-func (s *scope) apply(ctx context.Context, run pass.Pass, d grounded, owner metav1.Object) (reconcilekit.Plan, []state, error) {
+func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass, d grounded, owner metav1.Object) (reconcilekit.Plan, []state, error) {
 	if owner.GetResourceVersion() == "" {
 		run.Client = skipOwner{run.Client, s.ownerID}
 	}
@@ -31,6 +31,7 @@ func (s *scope) apply(ctx context.Context, run pass.Pass, d grounded, owner meta
 	}
 	var second reconcilekit.Plan
 	var errs []error
+	successors := map[int]*write{} // by their steps in second
 	complete := true
 	for i, outcome := range outcomes {
 		complete = complete && outcome.Object != nil
@@ -41,10 +42,19 @@ func (s *scope) apply(ctx context.Context, run pass.Pass, d grounded, owner meta
 			errs = append(errs, outcome.Err)
 		case outcome.Err != nil:
 			st, instead, err := s.refused(w, outcome.Err)
+			if instead != nil && instead.replaces {
+				if err = s.trySuccessor(ctx, c, instead); err != nil {
+					st, instead = notWritten(err), nil
+				}
+			}
 			st.inForce = states[w.wanted.index].inForce
 			states[w.wanted.index], errs = st, append(errs, err)
-			if instead != nil && (instead.Verb != reconcilekit.Delete || d.seen.unread == nil) {
-				second.Add(instead.Step)
+			if instead != nil && (!instead.replaces || d.seen.unread == nil) {
+				at := second.Add(instead.Step)
+				if next := s.successor(instead); next != nil {
+					next.Needs = []int{at}
+					successors[second.Add(next.Step)] = next
+				}
 			}
 		case outcome.Object != nil && w.complete:
 			st, err := learn(ctx, run, w, outcome.Object)
@@ -58,6 +68,12 @@ func (s *scope) apply(ctx context.Context, run pass.Pass, d grounded, owner meta
 	}
 	if outcomes, err = run.Apply(ctx, &second); shrinks && outcomes[0].Object != nil {
 		s.takeBack(owner, outcomes[0].Object)
+	}
+	for i, outcome := range outcomes {
+		if w := successors[i]; w != nil && outcome.Object != nil {
+			st, err := learn(ctx, run, w, outcome.Object)
+			states[w.wanted.index], errs = st, append(errs, err)
+		}
 	}
 	plan.Steps, plan.Waits = append(plan.Steps, second.Steps...), append(plan.Waits, second.Waits...)
 	plan.RecheckAfter(second.RequeueAfter)

@@ -43,6 +43,9 @@ func (s *scope) contentOf(w *wanted) (map[string]any, error) {
 	if w.id.kind == kinds.Secret {
 		foldStringData(content)
 	}
+	if _, ok := expires(w.id.kind, content); ok {
+		content = withSpec(content, "ttlSecondsAfterFinished", noTTL)
+	}
 	given := &unstructured.Unstructured{Object: content}
 	if w.id.kind == (schema.GroupKind{Group: appsv1.GroupName, Kind: "Deployment"}) {
 		// Exported manifests have it. The Deployment controller would put its own value back without end.
@@ -89,4 +92,14 @@ func foldStringData(secret map[string]any) {
 		text, _ := value.(string)
 		_ = unstructured.SetNestedField(secret, base64.StdEncoding.EncodeToString([]byte(text)), "data", key) // data is a map or absent
 	}
+}
+
+// withSpec returns content with one field of its spec set.
+func withSpec(content map[string]any, name string, value any) map[string]any {
+	old, _ := content["spec"].(map[string]any)
+	spec := map[string]any{}
+	maps.Copy(spec, old)
+	content = maps.Clone(content)
+	content["spec"], spec[name] = spec, value
+	return content
 }

@@ -78,21 +78,31 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		final := record{stored.places, stored.finalizer && len(pruned.remaining) > 0}
 		return s.sequence(owner, proposal{}, pruned, stored, final)
 	}
-	proposed := s.propose(list, seen.inventory, allowance)
+	seen.inventory = withReplaced(seen.inventory, list)
+	gone := unwanted(seen.inventory, index(list))
+	list = withSelectors(withCounts(list, seen.inventory, gone), seen)
+	proposed := s.propose(list, seen, allowance)
 	if proposed.capped {
 		allowance = newAllowance()
-		proposed = s.propose(inTurns(list, s.now), seen.inventory, allowance)
+		proposed = s.propose(inTurns(list, s.now), seen, allowance)
 	}
-	gone := unwanted(seen.inventory, index(list))
 	var certain []*member
 	for _, m := range gone {
 		if m = s.disposed(m); !m.disposal.MayReturn {
 			certain = append(certain, m)
 		}
 	}
-	mayChange := s.opts.Partial || s.opts.ConfirmPruning != nil && len(proposed.writes) > 0
-	pruned := s.prune(certain, proposed.unfinished || seen.unread != nil || mayChange, allowance)
-	final := s.recordFor(list, pruned.remaining)
+	var held holds
+	if len(certain) > 0 {
+		held = holdsOf(list, seen.inventory, proposed, certain)
+	}
+	if seen.unread != nil || s.opts.Partial || s.opts.ConfirmPruning != nil && len(proposed.writes) > 0 {
+		held.all = untilWritten
+	}
+	pruned := s.prune(certain, held, allowance)
+	// A place that we may not read has to stay out of the record, or it would hold up the owner's deletion.
+	readable := slices.DeleteFunc(slices.Clone(list), func(w *wanted) bool { return seen.denied[w.id] })
+	final := s.recordFor(readable, pruned.remaining)
 	grown := final.with(stored)
 	for _, m := range gone {
 		if !m.terminating() {

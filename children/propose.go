@@ -12,9 +12,7 @@ import (
 type proposal struct {
 	writes []write
 	states []state // by index in the caller's list
-	// unfinished says that some child needs a write that is not among these.
-	unfinished bool
-	capped     bool
+	capped bool
 }
 
 // A state is how one child stands.
@@ -41,11 +39,15 @@ func failing(reason, message string) state {
 }
 
 // propose takes the children in order, since each depends on the states of earlier ones.
-func (s *scope) propose(list []*wanted, inv inventory, allowance *child.Allowance) proposal {
-	p := proposal{states: make([]state, len(list))}
+func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) proposal {
+	p, inv := proposal{states: make([]state, len(list))}, seen.inventory
 	for _, w := range list {
+		if seen.denied[w.id] {
+			p.states[w.index] = waiting(ReasonPending, "the right to read it is missing")
+			continue
+		}
 		if p.capped && inv[w.id] == nil {
-			p.states[w.index], p.unfinished = postponed, true
+			p.states[w.index] = postponed
 			continue
 		}
 		needs, awaited := prerequisites(w, p.states)
@@ -53,6 +55,8 @@ func (s *scope) propose(list []*wanted, inv inventory, allowance *child.Allowanc
 		stored := inForce(inv[w.id], next, st)
 		switch {
 		case next == nil:
+		case next.replaces && seen.unread != nil:
+			next = nil
 		case !allowance.Take(1):
 			if p.capped = true; st.current == nil {
 				st = postponed
@@ -68,7 +72,6 @@ func (s *scope) propose(list []*wanted, inv inventory, allowance *child.Allowanc
 		}
 		// What holds back a child holds back those after it, even if it needs no write itself.
 		st.open = st.open && awaited == nil && (needs == nil || st.needs != nil)
-		p.unfinished = p.unfinished || st.current == nil && (next == nil || !next.complete)
 		st.inForce = stored
 		p.states[w.index] = st
 	}
@@ -108,10 +111,13 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 			awaited = unwritten
 		} else {
 			w = w.withDigest(digest)
+			w.sourceUIDs = uidsOf(w.sources, states)
 		}
 	}
 	var next *write
 	switch {
+	case live == nil && w.count > 0:
+		next = s.createAt(w, w.count)
 	case live == nil:
 		next = s.create(w)
 	case unwritten != nil:
@@ -127,8 +133,10 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 		return s.remark(w, live), waiting(ReasonDependency, "it waits for %s", awaited.id)
 	case next.immutable != "" && !w.Recreate:
 		return s.remark(w, live), failing(ReasonImmutable, cannotChange(next.immutable))
+	case next.immutable != "" && w.refusal != nil:
+		return s.remark(w, live), notWritten(w.refusal)
 	case next.immutable != "":
-		return recreation(w, live, next.immutable), waiting(ReasonPending, "it has to be recreated")
+		return s.recreation(w, live, next.immutable)
 	}
 	// A cache may show as healthy what no longer is, and a refused patch may end in a deletion.
 	next.Disruptive = next.Disruptive || len(w.after) > 0 || w.Recreate && live != nil

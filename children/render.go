@@ -32,12 +32,17 @@ type wanted struct {
 	empty   merge.Set // the fields that content lacks, and that nobody may fill
 
 	retain     bool
-	referenced bool // it has an owner reference
-	autoscaled bool // an autoscaler in the list sets its replicas
+	referenced bool    // it has an owner reference
+	autoscaler *wanted // the one in the list that sets its replicas
 
 	after   []*wanted
 	sources []source
 	wave    int
+
+	sourceUIDs []string // for the stamp, once the digest is known
+	count      int64    // the replicas that it takes over, if it is missing and they are known
+	selects    *wanted  // the workload that its new selector waits for
+	refusal    error    // of a dry run of its replacement
 }
 
 func (w *wanted) path() *field.Path { return field.NewPath("want").Index(w.index) }
@@ -78,7 +83,7 @@ func (s *scope) describe(w *wanted) (fault *field.Error) {
 	if w.kind, w.id, fault = s.identify(w.Object, at); fault != nil {
 		return fault
 	}
-	w.retain = w.Retention == Retain || w.Retention == "" && holdsData(w.id.kind)
+	w.retain = w.Retention == Retain || w.Retention == "" && (holdsData(w.id.kind) || w.isGenerated())
 	w.referenced = !w.retain && s.canReference(w.id.key.Namespace)
 	controller := metav1.GetControllerOfNoCopy(w.Object)
 	switch namespace := w.id.key.Namespace; {
@@ -108,4 +113,14 @@ func (s *scope) describe(w *wanted) (fault *field.Error) {
 
 func holdsData(kind schema.GroupKind) bool {
 	return slices.Contains([]schema.GroupKind{kinds.PVC, kinds.PV, kinds.Namespace, kinds.CRD}, kind)
+}
+
+// isGenerated reports whether w is a Secret that could not be made again, and that retained
+// data may need. A child that is passed back as it was read, to leave it alone, stays what it was.
+func (w *wanted) isGenerated() bool {
+	if !w.CreateOnce || w.id.kind != kinds.Secret {
+		return false
+	}
+	last := stampOf(w.Object.GetAnnotations())
+	return last.Retain || last.Self != hashOf(w.id.text())
 }

@@ -26,6 +26,7 @@ type write struct {
 	complete  bool   // after it, the child is up to date
 	cosmetic  bool   // it changes nothing but our own marks
 	repairs   bool   // what is wanted is what was wanted before
+	replaces  bool   // it takes the object down, for another of its name
 	immutable string // a field that is known not to change in place
 
 	sent  map[string]any
@@ -37,6 +38,9 @@ func (s *scope) newStamp(w *wanted, last stamp) stamp {
 	last.Self, last.Owner, last.List = hashOf(w.id.text()), s.owner.Ref.UID, s.opts.Name
 	last.Wave, last.Index, last.Retain = w.wave, w.index, w.retain
 	last.Places = s.hint
+	if w.sourceUIDs != nil {
+		last.Sources = w.sourceUIDs
+	}
 	return last
 }
 
@@ -66,6 +70,7 @@ func (s *scope) remark(w *wanted, live *member) *write {
 }
 
 func (s *scope) patch(w *wanted, live *member, merged merge.Output, st stamp) *write {
+	merged, st = withoutExpiry(live, merged, st)
 	obj := live.object
 	marked := live.tie == ours && obj.GetAnnotations()[ownerAnnotation] == s.ownerID.text() &&
 		w.referenced == s.owner.Controls(obj) && (w.referenced || !slices.ContainsFunc(obj.GetOwnerReferences(), s.isOwner))
@@ -85,7 +90,7 @@ func (s *scope) patch(w *wanted, live *member, merged merge.Output, st stamp) *w
 		next.Bookkeeping = true
 	}
 	next.Disruptive = slices.ContainsFunc(merged.Changed, func(path string) bool {
-		return strings.HasPrefix(path, "spec.template") || w.id.kind == kinds.Pod && strings.HasPrefix(path, "spec")
+		return strings.HasPrefix(path, "spec.template") || strings.HasPrefix(path, "spec.selector") || w.id.kind == kinds.Pod && strings.HasPrefix(path, "spec")
 	})
 	return next
 }
@@ -108,10 +113,18 @@ func listed(paths []string) string {
 	return strings.Join(paths, ", ")
 }
 
-func recreation(w *wanted, live *member, fields string) *write {
+// recreation returns the next write, if any, towards replacing live.
+func (s *scope) recreation(w *wanted, live *member, fields string) (*write, state) {
+	stopping := waiting(ReasonTerminating, "it is recreated once its pods have stopped")
+	switch {
+	case hasPods(live) && isStoppedFor(w, live):
+		return nil, stopping
+	case hasPods(live):
+		return s.suspension(w, live), stopping
+	}
 	next := deletion(live, ReasonRecreate, fields+" cannot change in place")
-	next.wanted = w
-	return next
+	next.wanted, next.replaces = w, true
+	return next, waiting(ReasonPending, "it has to be recreated")
 }
 
 func cannotChange(fields string) string {

@@ -14,6 +14,8 @@ func TestOf(t *testing.T) {
 	condition := func(name, status string) string {
 		return `"conditions":[{"type":"` + name + `","status":"` + status + `","reason":"ProgressDeadlineExceeded"}]`
 	}
+	const size = `,"resources":{"requests":{"storage":"2Gi"}}`
+	bound := func(capacity string) string { return `"phase":"Bound","capacity":{"storage":"` + capacity + `"}` }
 	for _, c := range []struct{ kind, spec, status, want string }{
 		{"Deployment.apps", ``, seen + up + `"updatedReplicas":3`, "True"},
 		{"Deployment.apps", ``, `"observedGeneration":1,` + up + `"updatedReplicas":3`, "Unknown"},
@@ -42,6 +44,12 @@ func TestOf(t *testing.T) {
 		{"Pod", ``, `"phase":"Failed"`, "False"},
 		{"PersistentVolumeClaim", ``, `"phase":"Pending"`, "Unknown"},
 		{"PersistentVolumeClaim", ``, `"phase":"Bound"`, "True"},
+		{"PersistentVolumeClaim", size, bound("2048Mi"), "True"},
+		{"PersistentVolumeClaim", size, bound("3Gi"), "True"},
+		{"PersistentVolumeClaim", size, bound("1Gi"), "Unknown"},
+		{"PersistentVolumeClaim", size, bound("1Gi") + "," + condition("ControllerResizeError", "True"), "Unknown"},
+		{"PersistentVolumeClaim", size, bound("1Gi") + `,"allocatedResourceStatuses":{"storage":"ControllerResizeInfeasible"}`, "False"},
+		{"PersistentVolumeClaim", size, bound("1Gi") + `,"allocatedResourceStatuses":{"storage":"NodeResizeFailed"}`, "False"},
 		{"PersistentVolumeClaim", ``, `"phase":"Lost"`, "False"},
 		{"Service", `,"type":"LoadBalancer"`, ``, "Unknown"},
 		{"Service", `,"type":"LoadBalancer"`, `"loadBalancer":{"ingress":[{}]}`, "True"},
@@ -58,5 +66,27 @@ func TestOf(t *testing.T) {
 		got := Of(schema.ParseGroupKind(c.kind), c.kind != "Widget.a.io", content)
 		assert.EqualValues(t, c.want, got.Status, "%+v", c)
 		assert.Equal(t, c.want == "True", got.Message == "", "%+v", c)
+	}
+}
+
+func TestRolledOut(t *testing.T) {
+	const seen = `"observedGeneration":2,`
+	for _, c := range []struct {
+		reason, kind, status string
+		want                 bool
+	}{
+		{"healthy", "Deployment.apps", seen + `"replicas":1,"updatedReplicas":1,"availableReplicas":1`, true},
+		{"the old pod was just evicted", "Deployment.apps", seen + `"replicas":1,"updatedReplicas":1`, false},
+		{"healthy, with an old pod", "StatefulSet.apps", seen + `"replicas":1,"readyReplicas":1`, false},
+		{"an old pod can come back", "StatefulSet.apps", seen + `"currentRevision":"a","updateRevision":"b"`, false},
+		{"only sick", "StatefulSet.apps", seen + `"currentRevision":"b","updateRevision":"b"`, true},
+		{"not seen", "DaemonSet.apps", `"observedGeneration":1`, false},
+		{"an old pod", "DaemonSet.apps", seen + `"currentNumberScheduled":2,"updatedNumberScheduled":1`, false},
+		{"only sick", "DaemonSet.apps", seen + `"desiredNumberScheduled":1,"currentNumberScheduled":1,"updatedNumberScheduled":1`, true},
+		{"not ready", "Widget.a.io", `"conditions":[{"type":"Ready","status":"False"}]`, false},
+	} {
+		var content map[string]any
+		require.NoError(t, json.Unmarshal([]byte(`{"metadata":{"generation":2},"spec":{"updateStrategy":{"type":"OnDelete"}},"status":{`+c.status+`}}`), &content))
+		assert.Equal(t, c.want, RolledOut(schema.ParseGroupKind(c.kind), c.kind != "Widget.a.io", content), "%+v", c)
 	}
 }

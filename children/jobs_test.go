@@ -1,0 +1,107 @@
+package children_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/children"
+)
+
+func job(name, image string) *batchv1.Job {
+	j := &batchv1.Job{ObjectMeta: named(name)}
+	j.Spec.Template.Spec = corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: image}}}
+	return j
+}
+
+// report stands in for a controller.
+func (w *world) report(like object, status string) {
+	w.t.Helper()
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(get(w, like))
+	require.NoError(w.t, err)
+	content["status"] = parse(status).Object
+	obj := get(w, like)
+	require.NoError(w.t, runtime.DefaultUnstructuredConverter.FromUnstructured(content, obj))
+	require.NoError(w.t, w.UpdateStatus(w.t.Context(), obj))
+}
+
+func TestAJobInTheListDoesNotExpire(t *testing.T) {
+	never := func(_, _ *batchv1.Job) bool { return false }
+	onCreate := func(_, old *batchv1.Job) bool { return old == nil }
+	for name, c := range map[string]struct {
+		own     *int32
+		once    bool
+		injects func(j, old *batchv1.Job) bool
+		want    string
+	}{
+		"none":                     {injects: never, want: "null"},
+		"its own":                  {own: ptr.To[int32](3), injects: never, want: "2147483647"},
+		"injected":                 {injects: onCreate, want: "2147483647"},
+		"injected, created once":   {once: true, injects: onCreate, want: "2147483647"},
+		"injected over its own":    {own: ptr.To[int32](3), injects: onCreate, want: "2147483647"},
+		"defaulted in every write": {injects: func(j, _ *batchv1.Job) bool { return j.Spec.TTLSecondsAfterFinished == nil }, want: "2147483647"},
+		"forced, and not fought":   {own: ptr.To[int32](3), injects: func(_, _ *batchv1.Job) bool { return true }, want: "0"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, migrate := newWorld(t), job("migrate", "db:1")
+			migrate.Spec.TTLSecondsAfterFinished = c.own
+			w.AddWebhook(func(obj, old object) error {
+				was, _ := old.(*batchv1.Job)
+				if j, ok := obj.(*batchv1.Job); ok && c.injects(j, was) {
+					j.Spec.TTLSecondsAfterFinished = ptr.To[int32](0)
+				}
+				return nil
+			})
+			want := children.Child{Object: migrate, CreateOnce: c.once}
+			w.settle(want)
+			w.silent(want)
+			assert.Equal(t, c.want, w.field(migrate, "spec", "ttlSecondsAfterFinished"))
+		})
+	}
+}
+
+func TestTwoRunsOfAJobDoNotOverlap(t *testing.T) {
+	run := func(image string) children.Child {
+		return children.Child{Object: job("migrate", image), Recreate: true}
+	}
+	for name, c := range map[string]struct {
+		last     string
+		replaced bool
+	}{
+		"it is replaced":       {"db:2", true},
+		"it is changed again":  {"db:3", true},
+		"the change is undone": {"db:1", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, migrate := newWorld(t), job("migrate", "")
+			w.AddWebhook(func(obj, old object) error {
+				if was, ok := old.(*batchv1.Job); ok && was.Spec.Template.Spec.Containers[0].Image != obj.(*batchv1.Job).Spec.Template.Spec.Containers[0].Image {
+					return apierrors.NewInvalid(schema.GroupKind{Kind: "Job"}, "migrate", field.ErrorList{field.Invalid(field.NewPath("spec", "template"), "", "field is immutable")})
+				}
+				return nil
+			})
+			w.sync(run("db:1"))
+			uid := get(w, migrate).UID
+			for _, status := range []string{`{"active":1}`, `{"active":0,"terminating":1}`} {
+				w.report(migrate, status)
+				w.sync(run("db:2"))
+				assert.Contains(t, w.silent(run("db:2")).Condition.Message, "once its pods have stopped")
+				assert.Equal(t, "true", w.field(migrate, "spec", "suspend"))
+			}
+			w.settle(run(c.last))
+			assert.Equal(t, uid, get(w, migrate).UID)
+			w.report(migrate, `{"terminating":0}`)
+			w.settle(run(c.last))
+			assert.Equal(t, c.replaced, uid != get(w, migrate).UID)
+			assert.NotEqual(t, "true", w.field(migrate, "spec", "suspend"))
+		})
+	}
+}
