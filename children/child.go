@@ -62,7 +62,7 @@ const (
 	Delete Retention = "Delete"
 )
 
-// Health is how a child is doing. It is also a reason of [ConditionReady].
+// Health is how a child is doing. It is also a reason of [ConditionChildrenReady].
 type Health string
 
 const (

@@ -71,9 +71,8 @@ func (s *scope) metadataOf(given *unstructured.Unstructured, referenced bool) an
 		kept.SetAnnotations(annotations)
 	}
 	// Argo CD takes any ownerless object for its own that has its tracking label, and prunes it.
-	const argoLabel, argoOptions = "app.kubernetes.io/instance", "argocd.argoproj.io/sync-options"
-	if !referenced && labels[argoLabel] != "" && annotations[argoOptions] == "" {
-		child.Annotate(kept, argoOptions, "Prune=false,Delete=false")
+	if !referenced && labels["app.kubernetes.io/instance"] != "" {
+		child.KeepFromArgo(kept)
 	}
 	if finalizers := slices.DeleteFunc(given.GetFinalizers(), isOurKey); len(finalizers) > 0 {
 		kept.SetFinalizers(finalizers)

@@ -84,11 +84,12 @@ func ExampleResult_Digest() {
 
 	var template corev1.PodTemplateSpec // of an instance set, or of a set of pools
 	digest, err := result.Digest(login)
-	if err == nil {
-		metav1.SetMetaDataAnnotation(&template.ObjectMeta, children.DigestAnnotation, digest)
+	if err != nil {
+		return // a template without the digest would restart the pods
 	}
-	fmt.Println(len(template.Annotations), err)
-	// Output: 1 <nil>
+	metav1.SetMetaDataAnnotation(&template.ObjectMeta, children.DigestAnnotation, digest)
+	fmt.Println(len(template.Annotations))
+	// Output: 1
 }
 
 func ExampleOwnerOf() {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
@@ -45,6 +46,7 @@ func (s *scope) newMember(obj reconcilekit.Object, kind kinds.Kind) (*member, er
 	}
 	// Replicators and kubectl copy labels, annotations and even owner references.
 	copied := m.stamp.Self != "" && m.stamp.Self != hashOf(m.id.text())
+	restored := copied && s.movedWithOwner(m)
 	if copied {
 		m.stamp = stamp{}
 	}
@@ -65,13 +67,22 @@ func (s *scope) newMember(obj reconcilekit.Object, kind kinds.Kind) (*member, er
 		m.tie = unlisted
 	case label == s.label && stampedHere && (m.stamp.Retain || !s.canReference(m.id.key.Namespace)):
 		m.tie = ours
-	case !copied && (label == s.label || owner == s.ownerID.text()):
+	case restored, !copied && (label == s.label || owner == s.ownerID.text()):
 		// This includes a child whose reference was removed, as deleting with --cascade=orphan does.
 		m.tie = returned
 	default:
 		m.tie = unowned
 	}
 	return m, nil
+}
+
+// movedWithOwner reports whether m was this list's child beside an owner of this name in
+// another namespace, as after a restore from backup into a new one.
+func (s *scope) movedWithOwner(m *member) bool {
+	from, known := OwnerOf(m.object, s.ownerID.kind)
+	was := id{m.id.kind, types.NamespacedName{Namespace: from.Namespace, Name: m.id.key.Name}}
+	return known && from.Name == s.ownerID.key.Name && m.id.key.Namespace == s.owner.Namespace &&
+		m.stamp.List == s.opts.Name && m.stamp.Self == hashOf(was.text())
 }
 
 func (m *member) terminating() bool { return m.object.GetDeletionTimestamp() != nil }

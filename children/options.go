@@ -83,7 +83,7 @@ type Result struct {
 	// returns hold what they write. Those that [Sync] returns hold no Secret's data.
 	reconcilekit.Plan
 
-	// Condition, of type [ConditionReady], is for the caller to publish, even beside an
+	// Condition, of type [ConditionChildrenReady], is for the caller to publish, even beside an
 	// error. It is True if every child is up to date and healthy, False if one has failed
 	// or cannot be written, and otherwise Unknown. Its message names the worst first.
 	Condition metav1.Condition

@@ -59,6 +59,30 @@ func TestStrangersAreReportedAndNotTaken(t *testing.T) {
 	}
 }
 
+func TestChildrenThatAreRestoredIntoAnotherNamespaceGoWithTheirOwner(t *testing.T) {
+	list := func(password string) []children.Child {
+		return []children.Child{{Object: configMap("c", "a", "ours")}, {Object: secret("s", password), CreateOnce: true}}
+	}
+	first := newWorld(t)
+	first.sync(list("first")...)
+	for owner, taken := range map[string]bool{"shop": true, "another": false} {
+		backup := []object{get(first, configMap("c")), get(first, secret("s", ""))}
+		for _, obj := range backup {
+			obj.SetNamespace("restored")
+			obj.SetOwnerReferences(nil)
+			obj.SetResourceVersion("")
+			obj.SetUID("")
+		}
+		w, want := worldOf(t, custom("Shop", "restored", owner, `{}`), backup...), list("second")
+		for _, c := range want {
+			c.Object.SetNamespace("")
+		}
+		assert.Equal(t, taken, w.settle(want...).Condition.Status == metav1.ConditionTrue, owner)
+		assert.Equal(t, taken, metav1.IsControlledBy(get(w, backup[0]), get(w, w.owner)), owner)
+		assert.Equal(t, "first", string(get(w, backup[1].(*corev1.Secret)).Data["password"]), owner)
+	}
+}
+
 func TestAStrangerThatWinsTheRaceIsReported(t *testing.T) {
 	w := newWorld(t)
 	_, err := w.try(w.Intercept(func(call reconciletest.Call, do func() error) error {

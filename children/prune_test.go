@@ -222,6 +222,10 @@ func TestArgoCDIsToldToKeepAnOwnerlessChild(t *testing.T) {
 	pvc.Labels = map[string]string{"app.kubernetes.io/instance": "shop"}
 	w.sync(of(pvc)...)
 	assert.Equal(t, "Prune=false,Delete=false", get(w, pvc).Annotations["argocd.argoproj.io/sync-options"])
+
+	pvc.Annotations = map[string]string{"argocd.argoproj.io/sync-options": "Replace=true"}
+	w.sync(of(pvc)...)
+	assert.Equal(t, "Replace=true,Prune=false,Delete=false", get(w, pvc).Annotations["argocd.argoproj.io/sync-options"])
 }
 
 func TestKindsAreSearchedWhenTheRecordIsLost(t *testing.T) {

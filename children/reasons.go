@@ -2,8 +2,8 @@ package children
 
 import "github.com/reconcilekit/reconcilekit/internal/pass"
 
-// ConditionReady is the type of [Result.Condition].
-const ConditionReady = "ChildrenReady"
+// ConditionChildrenReady is the type of [Result.Condition].
+const ConditionChildrenReady = "ChildrenReady"
 
 // The reasons of steps, and so of events.
 const (
@@ -23,7 +23,7 @@ const (
 	ReasonRecord = "Record"
 )
 
-// The reasons of waits and of [ConditionReady], beside [Progressing], [Failed] and
+// The reasons of waits and of [ConditionChildrenReady], beside [Progressing], [Failed] and
 // those of package conditions.
 const (
 	// ReasonPending is for a child whose write has not been made yet.

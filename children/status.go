@@ -53,7 +53,7 @@ func (s *scope) result(list []*wanted, d decision, plan reconcilekit.Plan, err e
 	if d.capped || unfinished && len(plan.Steps) > 0 && err == nil {
 		plan.RecheckAfter(pass.Soon)
 	}
-	c := summary.Condition(ConditionReady)
+	c := summary.Condition(ConditionChildrenReady)
 	switch {
 	case err != nil && c.Status != metav1.ConditionFalse:
 		c = conditionFor(err)
@@ -95,7 +95,7 @@ func conditionFor(err error) metav1.Condition {
 // stamped makes c valid as it stands.
 func stamped(c metav1.Condition, owner reconcilekit.Object, now time.Time) metav1.Condition {
 	const maxMessage = 32768
-	c.Type, c.LastTransitionTime = ConditionReady, metav1.Unix(max(now.Unix(), 0), 0)
+	c.Type, c.LastTransitionTime = ConditionChildrenReady, metav1.Unix(max(now.Unix(), 0), 0)
 	c.Message = strings.ToValidUTF8(c.Message[:min(len(c.Message), maxMessage)], "")
 	if !nilcheck.IsNil(owner) {
 		c.ObservedGeneration = owner.GetGeneration()

@@ -23,9 +23,9 @@ func (p *Pass) SyncChildren(ctx context.Context, want []children.Child, opts chi
 	opts.Scheme, opts.Mapper, opts.Clock = cmp.Or(opts.Scheme, p.scheme), cmp.Or(opts.Mapper, p.mapper), cmp.Or(opts.Clock, p.clock)
 	opts.Live, opts.Recorder = cmp.Or(opts.Live, p.Live), cmp.Or(opts.Recorder, p.Recorder)
 	result, err := children.Sync(ctx, p.client, p.owner, want, opts)
-	c, earlier := result.Condition, meta.FindStatusCondition(p.found.marks, children.ConditionReady)
+	c, earlier := result.Condition, meta.FindStatusCondition(p.found.marks, children.ConditionChildrenReady)
 	if earlier == nil || severity(c.Status) > severity(earlier.Status) {
-		meta.SetStatusCondition(&p.found.marks, metav1.Condition{Type: children.ConditionReady, Status: c.Status, Reason: c.Reason, Message: c.Message})
+		meta.SetStatusCondition(&p.found.marks, metav1.Condition{Type: children.ConditionChildrenReady, Status: c.Status, Reason: c.Reason, Message: c.Message})
 	}
 	if i := slices.IndexFunc(result.Children, needsHelp); i >= 0 && p.found.failedChild == nil {
 		p.found.failedChild = &metav1.Condition{Reason: result.Children[i].Reason, Message: c.Message}

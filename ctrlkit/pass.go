@@ -81,7 +81,7 @@ func (s synced) stalled() bool { return meta.IsStatusConditionTrue(s.conditions,
 func (p *Pass) Mark(conditionType string, status metav1.ConditionStatus, reason, message string) {
 	path := field.NewPath("conditionType")
 	errs := metav1validation.ValidateLabelName(conditionType, path)
-	if slices.Contains([]string{conditions.Ready, conditions.Reconciling, conditions.Stalled, children.ConditionReady, conditionTracked}, conditionType) {
+	if slices.Contains([]string{conditions.Ready, conditions.Reconciling, conditions.Stalled, children.ConditionChildrenReady, conditionTracked}, conditionType) {
 		errs = append(errs, field.Invalid(path, conditionType, "is worked out from the others"))
 	}
 	if len(errs) > 0 {

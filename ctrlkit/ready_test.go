@@ -63,7 +63,7 @@ func TestReadyJoinsAllThatAPassFound(t *testing.T) {
 		{"a mark is False", then(marks("BackedUp", "False")), "^False Because: so", done},
 		{"a mark is Unknown", then(marks("BackedUp", "Unknown")), "^Unknown Because: so", done},
 		{"Ready is marked", then(marks("Ready", "True")), "^False InvalidSpec.*worked out", stalled},
-		{"ChildrenReady is marked", then(marks(children.ConditionReady, "True")), "^False InvalidSpec.*worked out", stalled},
+		{"ChildrenReady is marked", then(marks(children.ConditionChildrenReady, "True")), "^False InvalidSpec.*worked out", stalled},
 		{"what is tracked is marked", then(marks(conditionTracked, "True")), "^False InvalidSpec.*worked out", stalled},
 		{"a type that only the set's own status has is marked", then(marks(instanceset.ConditionInstancesReady, "True")), "^True", done},
 		{"a mark has no type", then(marks("", "False")), "^False InvalidSpec.*conditionType", stalled},

@@ -91,7 +91,7 @@ func (d draft) leftOut(found findings, before []metav1.Condition) string {
 		}
 	}
 	// The list with no name is not tracked: the owner's annotation and ChildrenReady tell of it.
-	last, now := meta.FindStatusCondition(before, children.ConditionReady), meta.FindStatusCondition(found.marks, children.ConditionReady)
+	last, now := meta.FindStatusCondition(before, children.ConditionChildrenReady), meta.FindStatusCondition(found.marks, children.ConditionChildrenReady)
 	if _, made := found.parts[listPart]; !made && last != nil && (hasChildren(d.stored, "") || now == nil && last.Status != metav1.ConditionTrue) {
 		return listPart.complaint()
 	}
@@ -123,10 +123,10 @@ func (d draft) track(found findings, before []metav1.Condition, whole bool) (par
 		}
 	}
 	if whole {
-		lapsed = append(lapsed, children.ConditionReady)
+		lapsed = append(lapsed, children.ConditionChildrenReady)
 	}
 	for _, c := range found.marks {
-		parts[markPart+part(c.Type)] = c.Status != metav1.ConditionTrue && c.Type != children.ConditionReady
+		parts[markPart+part(c.Type)] = c.Status != metav1.ConditionTrue && c.Type != children.ConditionChildrenReady
 		lapsed = slices.DeleteFunc(lapsed, func(conditionType string) bool { return conditionType == c.Type })
 	}
 	maps.DeleteFunc(parts, func(_ part, kept bool) bool { return !kept })

@@ -95,7 +95,7 @@ func TestASyncThatIsLeftOutKeepsReadyFromBeingTrue(t *testing.T) {
 			r.settle(licensed(tc.off, tc.rest), "db")
 			r.settle(licensed(tc.rest), "db")
 			assert.Equal(t, "True Ready: ", r.condition("db", conditions.Ready))
-			assert.Regexp(t, "^(True|$)", r.condition("db", children.ConditionReady))
+			assert.Regexp(t, "^(True|$)", r.condition("db", children.ConditionChildrenReady))
 			assert.Regexp(t, "^(True Tracked: children/other)?$", r.condition("db", conditionTracked))
 		})
 	}

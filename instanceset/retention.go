@@ -1,8 +1,6 @@
 package instanceset
 
 import (
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/reconcilekit/reconcilekit/internal/child"
@@ -23,7 +21,7 @@ type retention struct {
 func (s *scope) retentionOf(pvc *corev1.PersistentVolumeClaim) retention {
 	uid, marked := pvc.Annotations[disposableAnnotation]
 	r := retention{owned: s.owner.Controls(pvc), disposable: marked && uid == string(s.owner.Ref.UID)}
-	r.exposed = !r.owned && (s.restored(pvc) || withArgoOptions(pvc.Annotations[argoSyncOptions]) != pvc.Annotations[argoSyncOptions])
+	r.exposed = !r.owned && (s.restored(pvc) || child.WithArgoOptions(pvc.Annotations[child.ArgoSyncOptions]) != pvc.Annotations[child.ArgoSyncOptions])
 	return r
 }
 
@@ -42,21 +40,7 @@ func (s *scope) disposable(p *policy, m *member, pvc *corev1.PersistentVolumeCla
 func (s *scope) setRetention(pvc *corev1.PersistentVolumeClaim, want retention) {
 	if child.Adopt(pvc, s.owner.Ref); !want.owned {
 		pvc.OwnerReferences = child.WithoutOwner(pvc.OwnerReferences, s.owner.Ref.UID)
-		child.Annotate(pvc, argoSyncOptions, withArgoOptions(pvc.Annotations[argoSyncOptions]))
+		child.KeepFromArgo(pvc)
 	}
 	child.Annotate(pvc, disposableAnnotation, pick(want.disposable, string(s.owner.Ref.UID), ""))
-}
-
-const argoSyncOptions = "argocd.argoproj.io/sync-options"
-
-// withArgoOptions adds what keeps Argo CD from deleting a PVC, unless someone has
-// chosen otherwise. It takes any ownerless object for its own that has its tracking
-// label, which a PVC gets from the pod template.
-func withArgoOptions(options string) string {
-	for _, option := range [...]string{"Prune=false", "Delete=false"} {
-		if !strings.Contains(options, strings.TrimSuffix(option, "false")) {
-			options = strings.TrimPrefix(options+","+option, ",")
-		}
-	}
-	return options
 }

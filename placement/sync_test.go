@@ -194,7 +194,7 @@ func TestAChangeFromTheRenderFunctionIsStagedToo(t *testing.T) {
 		h.settle()
 	}
 	upgradeTo("upgrade breaks stage")
-	assert.Equal(t, "p1 p2 p3 p4", h.on("v1"))
+	assert.Equal(t, "stage p1 p2 p3 p4", h.on("v1"), "what works stays until its replacement does")
 	assert.Equal(t, "False MaxFailuresBreached", h.ready(), "there is no way back, and it does not say that it took one")
 	upgradeTo("fix")
 	assert.Equal(t, everywhere, h.on("fix"))

@@ -15,7 +15,7 @@ import (
 var (
 	builtInTypes = []string{InstanceManaged, GraphResolved, ResourcesReady}
 	// markedTypes are written by the Pass.
-	markedTypes = append([]string{conditions.Ready, conditions.Reconciling, conditions.Stalled, children.ConditionReady, DeclaredReady}, builtInTypes...)
+	markedTypes = append([]string{conditions.Ready, conditions.Reconciling, conditions.Stalled, children.ConditionChildrenReady, DeclaredReady}, builtInTypes...)
 )
 
 // declared returns the conditions that the definition declares. Their expressions can read Ready too.
