@@ -188,7 +188,7 @@ func (e ensemble) mayLeave(w *world, s *seat) bool {
 	w.expect(keepsQuorum, s.state != "", "%s is to leave, but is no member", s.name)
 	w.expect(restartsWhatChanged, !e.wants(s.name) || r.condemned.Has(disk) || s.disk != disk && s.votes() || !w.keepsClaim("data-"+s.name),
 		"%s is to leave, though it is wanted, has its data, and nobody asked for a rebuild", s.name)
-	w.expect(keepsQuorum, s != r.leader || s.role() != "leader" || r.upset || r.drained, "the leader %s is removed without a switchover", s.name)
+	w.expect(keepsQuorum, s != r.leader || !s.up || s.role() != "leader" || r.upset || r.drained, "the leader %s is removed without a switchover", s.name)
 	safe := !s.votes() || 2*(r.votersUp()-count(s.up)) > r.voters()-1
 	w.expect(keepsQuorum, safe || r.upset || r.drained, "the removal of %s would cost the quorum", s.name)
 	return safe

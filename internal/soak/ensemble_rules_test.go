@@ -113,8 +113,9 @@ func (e ensemble) judgeDeletion(w *world, s *seat) {
 		w.expect(keepsQuorum, s.state == "", "%s is removed before it has left", s.name)
 		return
 	}
-	// A drain could come at this moment, whether or not one does in this history.
-	inBudget := e.budgeted && e.replicas >= 3 && s.counts() && hasCondition(s.pod, corev1.PodReady, corev1.ConditionTrue) && !outOfService(s.pod) && !w.doomed(s)
+	// A drain could come at this moment, whether or not one does in this history. The
+	// budget already counts a pod as down that is marked to leave.
+	inBudget := e.budgeted && e.replicas >= 3 && s.pod.Labels["reconcilekit.io/outside"] == "" && s.counts() && hasCondition(s.pod, corev1.PodReady, corev1.ConditionTrue) && !outOfService(s.pod) && !w.doomed(s)
 	w.expect(keepsQuorum, !inBudget || w.raft.ownEviction, "%s is deleted without asking the disruption budget", s.name)
 	was, disk := setupOf(s.pod), w.diskOf(s)
 	asked := has(s.pod, instanceset.RestartAnnotationKey) || w.raft.condemned.Has(disk)
@@ -182,6 +183,10 @@ func (e ensemble) review(w *world, result instanceset.Result, err error) {
 		w.checkLive()
 	}
 	overdue := r.count(func(s *seat) bool { return !s.downSince.IsZero() && now.Sub(s.downSince) >= e.timeToServe() }) > 0
+	// A set that waits for the user is overdue too, though every pod serves.
+	if c := meta.FindStatusCondition(result.Status.Conditions, instanceset.ConditionInstancesReady); waitsFor(result.Plan, instanceset.ReasonNotAdopted) {
+		overdue = overdue || now.Sub(c.LastTransitionTime.Time) >= e.timeToServe()
+	}
 	if r.wasOverdue = r.wasOverdue || overdue; err != nil || waitsFor(result.Plan, instanceset.ReasonStaleRead) {
 		return
 	}
