@@ -34,7 +34,7 @@ func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBu
 	wanted, listed := int(set.Spec.replicas()), set.Status.InstanceStatus
 	nonVoters := len(filter(listed, func(in InstanceStatus) bool { return p.lacksVote(in.Role) }))
 	minAvailable := max(wanted, int(set.Status.Replicas), len(listed)) - p.canSpare(wanted-nonVoters)
-	if p.stop || wanted == 0 {
+	if (p.stop || wanted == 0) && !set.Spec.Paused {
 		minAvailable = 0
 	}
 	return &policyv1.PodDisruptionBudget{

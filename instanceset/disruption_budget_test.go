@@ -29,6 +29,7 @@ func TestWhatADisruptionBudgetKeeps(t *testing.T) {
 		"learners are no voters":  {[]tweak{roles(serial), replicas(5), templates(named("learner", 2)), maxUnavailable("2")}, nil, 4},
 		"growing":                 {nil, replicas(5), 4},
 		"shrinking":               {[]tweak{replicas(5)}, replicas(3), 4},
+		"a stop that is paused":   {nil, func(s *spec) { stopped(true)(s); s.Paused = true }, 2},
 		"stopping":                {nil, stopped(true), 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -127,15 +128,19 @@ func TestTheServiceAndTheBudgetKeepPodsThatAreYetToBeAdopted(t *testing.T) {
 	overridden := named("a", 1)
 	overridden.Labels = map[string]string{"app": "other"}
 	for name, c := range map[string]struct {
-		tweaks     []tweak
-		keepsTheir bool
+		tweaks              []tweak
+		adopted, keepsTheir bool
 	}{
-		"new pods have the label too": {[]tweak{podLabels(theirs)}, true},
-		"they do not":                 {nil, false},
-		"some do not":                 {[]tweak{podLabels(theirs), templates(overridden)}, false},
+		"new pods have the label too": {[]tweak{podLabels(theirs)}, false, true},
+		"all are adopted":             {[]tweak{podLabels(theirs)}, true, false},
+		"they do not":                 {nil, false, false},
+		"some do not":                 {[]tweak{podLabels(theirs), templates(overridden)}, false, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := running(t, append(c.tweaks, func(s *spec) { s.Adopt = &metav1.LabelSelector{MatchLabels: theirs} })...)
+			if !c.adopted {
+				s.setStatus(instanceset.InstanceSetStatus{})
+			}
 			service, err := instanceset.HeadlessService(s.set(), s.opts)
 			require.NoError(t, err)
 			budget, err := instanceset.DisruptionBudget(s.set(), instanceset.Options{Evictor: s.Cluster})

@@ -73,6 +73,10 @@ func (inv *inventory) placeArrival(m *member, sources func() map[string]*corev1.
 			stray, inv.pvcName(m, want.Volumes[missing])))
 		return
 	}
+	if strings.HasSuffix(stray, "-"+m.name) {
+		m.refuse("mounts the PVC " + stray + ", and would lose it. List it in spec.volumeClaimTemplates")
+		return
+	}
 	if inv.losesManager(m.pod) {
 		m.refuse("is selected by " + appManagedByKey + ", which the set would overwrite, so that Services might lose it. Set Options.Keys.ManagedBy")
 		return
@@ -122,7 +126,7 @@ func (s *scope) firstBootNames(m *member) (names []string) {
 }
 
 // withoutOwnVolumes returns the pod without the volumes that PVC templates give it, those
-// volumes, and any PVC that it mounts and want does not.
+// volumes, and any PVC that it mounts and want does not, by preference one that is named after it.
 func (inv *inventory) withoutOwnVolumes(m *member, want *history.Blueprint) (pod *corev1.Pod, own []history.Volume, stray string) {
 	pod = ptr.To(*m.pod)
 	pod.Spec.Volumes = nil
@@ -145,7 +149,7 @@ func (inv *inventory) withoutOwnVolumes(m *member, want *history.Blueprint) (pod
 			}
 			continue
 		}
-		if pod.Spec.Volumes = append(pod.Spec.Volumes, v); mounted[v.Name] != "" && !claims.Has(mounted[v.Name]) {
+		if pod.Spec.Volumes = append(pod.Spec.Volumes, v); mounted[v.Name] != "" && !claims.Has(mounted[v.Name]) && !strings.HasSuffix(stray, "-"+m.name) {
 			stray = mounted[v.Name]
 		}
 	}
@@ -165,7 +169,7 @@ func indexSources(lists ...[]appsv1.ControllerRevision) func() map[string]*corev
 
 func (m *member) arriving() bool { return m.arrival != nil && m.live() }
 
-// describeAdoption reports the pods that spec.adopt is after, and cannot have.
+// describeAdoption reports the pods that spec.adopt is after, and does not have yet.
 func describeAdoption(inv *inventory) (n notes) {
 	if inv.rival != nil {
 		n.add(aboutReady, ReasonNameTaken, "nothing is adopted or created while the StatefulSet %s controls %s: delete it with --cascade=orphan",
@@ -174,6 +178,9 @@ func describeAdoption(inv *inventory) (n notes) {
 	for _, pod := range inv.surplus[:min(len(inv.surplus), named)] {
 		said := n.add(aboutReady, ReasonNotAdopted, "%s matches spec.adopt, but is not an instance that the spec wants: raise spec.replicas, or delete the pod", pod.Name)
 		said.warn, said.recheck = true, recheckTaken
+	}
+	if at := slices.IndexFunc(inv.wanted, (*member).arriving); at >= 0 {
+		n.add(aboutReady, ReasonAdopt, "%s is being adopted", inv.wanted[at].name).progress = true
 	}
 	return n
 }

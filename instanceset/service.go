@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -20,8 +21,8 @@ import (
 //
 // It publishes pods that are not ready, since members must find each other in
 // order to become so, and has the named ports of spec.template. So that it also has the
-// pods that are yet to be adopted, it selects by spec.adopt if that has only matchLabels,
-// and every template has those labels.
+// pods that are yet to be adopted, it selects by spec.adopt until the set's status says that
+// they are, if that has only matchLabels and every template has those labels.
 func HeadlessService(set *InstanceSet, opts Options) (*corev1.Service, error) {
 	s, err := newScope(set, opts)
 	if err != nil {
@@ -42,7 +43,7 @@ func HeadlessService(set *InstanceSet, opts Options) (*corev1.Service, error) {
 // adopted lack the set's own, and share with new pods the labels of spec.adopt.
 func (s *scope) podSelector() labels.Set {
 	spec := &s.set.Spec
-	if spec.Adopt == nil || len(spec.Adopt.MatchLabels) == 0 || len(spec.Adopt.MatchExpressions) > 0 {
+	if spec.Adopt == nil || len(spec.Adopt.MatchLabels) == 0 || len(spec.Adopt.MatchExpressions) > 0 || hasAdopted(&s.set.Status) {
 		return s.keys.ofSet(s.set.Name)
 	}
 	for _, t := range append([]InstanceTemplate{{}}, spec.Instances...) {
@@ -52,6 +53,12 @@ func (s *scope) podSelector() labels.Set {
 		}
 	}
 	return maps.Clone(spec.Adopt.MatchLabels)
+}
+
+// hasAdopted reports whether the last pass had pods, and found none left that it should take.
+func hasAdopted(status *InstanceSetStatus) bool {
+	ready := meta.FindStatusCondition(status.Conditions, ConditionInstancesReady)
+	return status.Replicas > 0 && ready != nil && !slices.Contains([]string{ReasonAdopt, ReasonNotAdopted, ReasonNameTaken}, ready.Reason)
 }
 
 // validServiceName puts a letter first, which a Service's name needs and a set's does

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -22,8 +21,9 @@ type unplannable struct{ error }
 func (u unplannable) Unwrap() error { return u.error }
 
 // StandBy keeps a set running as its revisions record it: an instance that has lost its
-// pod and still has its data gets the pod back. Nothing is deleted, updated or added. Of
-// the spec it heeds only paused, stop and offlineInstances, which hold pods back.
+// pod and still has its data gets the pod back, unless its service has
+// forgotten it. Nothing is deleted, updated or added. Of the spec it heeds only paused, stop
+// and offlineInstances, which hold pods back.
 //
 // [Sync] does this by itself while the spec is invalid. Call StandBy in its place, with
 // the same options, in a pass that cannot complete the spec, as when a digest is not at hand.
@@ -73,13 +73,16 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 	revisions := history.New(own.revisions)
 	for _, f := range s.recorded(revisions) {
 		b := revisions.Load(f.revision.Hash)
-		if b == nil || s.opts.Membership != nil && s.opts.Membership.FreshVolumes && len(b.Volumes) == 0 {
+		if b == nil {
 			continue
 		}
 		m := &member{name: judge.lostName(f, b, taken), templateName: f.template}
-		if m.name == "" {
+		if m.name == "" || !s.opts.Membership.takesBack(m.name, b) {
 			continue
 		}
+		m.outside = slices.ContainsFunc(b.Volumes, func(v history.Volume) bool {
+			return judge.pvcsByName()[v.PVCName(s.set.Name, m.name)].Annotations[outsideKey] != ""
+		})
 		if len(plan.Steps) >= limits.CreatesPerPass {
 			plan.RecheckAfter(pass.Soon)
 			break
@@ -90,6 +93,12 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 			Reason: ReasonCreate, Message: "the instance has no pod, and stays on revision " + b.Hash + " until the spec can be followed"})
 	}
 	return plan
+}
+
+// takesBack is false for an instance that would have to join anew. A service that has lost its
+// quorum says nothing, and needs every member. ms may be nil.
+func (ms *Membership) takesBack(name string, b *history.Blueprint) bool {
+	return ms == nil || (len(ms.Members) == 0 || ms.Members[name] != "") && (len(b.Volumes) > 0 || !ms.FreshVolumes)
 }
 
 // lostName returns the name of an instance that has its data and lacks its pod, or else "".
@@ -110,7 +119,7 @@ func (o ownership) lostName(f former, b *history.Blueprint, taken map[string]*st
 // recorded lists the instances that should have a pod, by the last pass that could be
 // planned. One that is between two revisions is listed first with the newer, unless that has failed.
 func (s *scope) recorded(h *history.History) (list []former) {
-	newestFirst := filter(h.OldestFirst(), func(r *history.Revision) bool { return r.Object != nil && s.controls(r.Object) })
+	newestFirst := filter(h.OldestFirst(), func(r *history.Revision) bool { return r.Object != nil })
 	slices.Reverse(newestFirst)
 	slices.SortStableFunc(newestFirst, func(a, b *history.Revision) int {
 		return count(h.Failure(a.Hash) != "") - count(h.Failure(b.Hash) != "")
@@ -126,14 +135,12 @@ func (s *scope) recorded(h *history.History) (list []former) {
 	return list
 }
 
-// holdsData reports whether a PVC is the set's, and is as a member in good standing left it.
+// holdsData reports whether a PVC is the set's and that template's, and is not on its way out.
 func (o ownership) holdsData(name, template string) bool {
 	pvc := o.pvcsByName()[name]
 	if pvc == nil || !o.ownsPVC(pvc) || terminating(pvc) {
 		return false
 	}
-	m := member{pvcs: []*corev1.PersistentVolumeClaim{pvc}}
-	m.readRequests()
 	own, known := o.keys.templateOf(pvc.Labels)
-	return m.requests == requests{} && (!known || own == template)
+	return !known || own == template
 }

@@ -50,7 +50,13 @@ func TestALostPodComesBackWhileTheSpecIsInvalid(t *testing.T) {
 		"not if the set is paused": {edit: []tweak{func(s *spec) { s.Paused = true }}, lose: "db-1", want: "db-0=db:1 db-2=db:1"},
 		"not on an empty volume": {lose: "db-1", want: "db-0=db:1 db-2=db:1",
 			meanwhile: onPVC(func(s *story, pvc *corev1.PersistentVolumeClaim) error { return s.Delete(s.t.Context(), pvc) })},
-		"not in mid-rebuild": {lose: "db-1", want: "db-0=db:1 db-2=db:1",
+		"after a restore from backup": {lose: "db-1", want: all, meanwhile: func(s *story) {
+			for _, r := range s.observed().Revisions {
+				r.OwnerReferences = nil
+				require.NoError(s.t, s.Update(s.t.Context(), &r))
+			}
+		}},
+		"before its rebuild": {lose: "db-1", want: all,
 			meanwhile: onPVC(func(s *story, pvc *corev1.PersistentVolumeClaim) error {
 				metav1.SetMetaDataAnnotation(&pvc.ObjectMeta, instanceset.RebuildAnnotationKey, "now")
 				return s.Update(s.t.Context(), pvc)
@@ -93,4 +99,28 @@ func TestALostPodComesBackWhileCustomizeFailsAndThenStays(t *testing.T) {
 	s.settle()
 	s.requireCondition("Ready", "True", "")
 	require.Equal(t, running, s.processes())
+}
+
+func TestAMemberThatIsComingOrGoingGetsItsPodBackUntilItHasLeft(t *testing.T) {
+	for name, c := range map[string]struct {
+		leaves, silent bool
+		want           int
+	}{
+		"it has yet to leave":     {want: 3},
+		"the service cannot tell": {silent: true, want: 3},
+		"it has left":             {leaves: true, want: 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := runningRaft(t)
+			r.refuse = func(instanceset.Action) bool { return true }
+			r.settle(replicas(2))
+			if r.refuse, r.mute = nil, c.silent; c.leaves {
+				delete(r.members, "db-2")
+			}
+			r.edit(func(s *spec) { s.MinReadySeconds = -1 })
+			r.drain("db-2")
+			r.failFor("spec.minReadySeconds")
+			require.Len(t, r.pods(), c.want)
+		})
+	}
 }

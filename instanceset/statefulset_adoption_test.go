@@ -321,6 +321,25 @@ func TestAdoptionKeepsPVCsUnderEveryPolicy(t *testing.T) {
 	}
 }
 
+func TestTheServiceKeepsItsPodsWhileTheirAdoptionIsRefused(t *testing.T) {
+	sts := newStatefulSet()
+	s := underStatefulSet(t, sts)
+	s.orphan(sts)
+	s.AddWebhook(func(obj, _ reconcilekit.Object) error {
+		if obj.GetName() == "db-1" && metav1.GetControllerOf(obj) != nil {
+			return errors.New("frozen")
+		}
+		return nil
+	})
+	for range 3 {
+		_, err := s.reconcile(t.Context())
+		require.ErrorContains(t, err, "frozen")
+		service, err := instanceset.HeadlessService(s.set(), s.opts)
+		require.NoError(t, err)
+		require.Subset(t, s.pod("db-1").Labels, service.Spec.Selector)
+	}
+}
+
 func TestWhatIsNotAdopted(t *testing.T) {
 	for name, c := range map[string]struct {
 		sts         []stsTweak
@@ -346,6 +365,8 @@ func TestWhatIsNotAdopted(t *testing.T) {
 			before: func(s *story) { s.edit(replicas(2), retention("Delete", "Delete")) }, controllers: "InstanceSet none", says: "db-2 matches spec.adopt"},
 		"pods that would lose their PVCs": {
 			before: func(s *story) { s.edit(func(s *spec) { s.VolumeClaimTemplates[0].Name = "pgdata" }) }, controllers: "none", says: "would lose it for an empty pgdata-db-0"},
+		"pods that would have no PVC": {
+			before: func(s *story) { s.edit(volumes()) }, controllers: "none", says: "mounts the PVC data-db-0, and would lose it"},
 		"pods that would lose a label of their selector": {
 			sts: []stsTweak{byHelm}, before: func(s *story) { s.opts.Keys = instanceset.Keys{} }, controllers: "none", says: "Set Options.Keys.ManagedBy"},
 	} {
