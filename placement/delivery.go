@@ -42,7 +42,8 @@ type Observed struct {
 	// ControllerRevisions that a delivery keeps, as *corev1.ConfigMap and
 	// *appsv1.ControllerRevision.
 	Objects []reconcilekit.Object
-	// Unreachable names the clusters that the hub has lost contact with.
+	// Unreachable names the clusters that the hub has lost contact with. One that is in
+	// no decision keeps its objects.
 	Unreachable []string
 	// Evidence, unless nil, makes every soak depend on a judge: see
 	// [rollout.Result.Trials]. Plan does not call Options.Judge.

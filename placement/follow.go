@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -14,6 +15,8 @@ import (
 type following struct {
 	Pages     []storedPage          `json:"pages,omitempty"`
 	Unsettled map[string]storedHold `json:"unsettled,omitempty"`
+	// Dropped are the served clusters that are in no decision and not available.
+	Dropped map[string]storedHold `json:"dropped,omitempty"`
 	// The times are kept only while something is held.
 	LastChange  time.Time `json:"lastChange,omitzero"`
 	UnsureSince time.Time `json:"unsureSince,omitzero"`
@@ -29,7 +32,7 @@ type storedPage struct {
 
 type storedHold struct {
 	Groups  []GroupKey `json:"groups,omitempty"`
-	Since   time.Time  `json:"since"`
+	Since   time.Time  `json:"since,omitzero"`
 	Missing bool       `json:"missing,omitempty"`
 	// Decision is the last that listed a missing cluster.
 	Decision string `json:"decision,omitempty"`
@@ -41,7 +44,9 @@ type membership struct {
 	next *following
 	// noDecisions says that the view is the last that any decision gave.
 	noDecisions bool
-	absent      absences
+	// absent are in no decision, and were not dropped before this pass.
+	absent  absences
+	dropped map[string]storedHold
 	// doubt says why the absent clusters are held however long it takes, or is "".
 	doubt string
 }
@@ -50,11 +55,16 @@ type membership struct {
 // there is no record, and served are the clusters that have been given anything.
 func (s *scope) follow(last *following, seen Observed, served []string) (membership, error) {
 	decisions, isNew := seen.Decisions, last == nil && len(served) == 0
+	listed, unreachable := listedBy(decisions), sets.New(seen.Unreachable...)
+	last = s.recall(last, listed, unreachable)
 	t := s.resume(last)
+	before := t.current()
 	unwritten, err := checkWritten(decisions)
 	pages, changed, noDecisions := t.pages, false, errors.Is(err, ErrNoDecisions)
-	listed := listedBy(decisions)
-	m := membership{next: last, noDecisions: noDecisions, absent: findAbsences(last, served, listed)}
+	m := membership{next: last, noDecisions: noDecisions, absent: findAbsences(last, served, listed), dropped: map[string]storedHold{}}
+	if last != nil {
+		maps.Copy(m.dropped, last.Dropped)
+	}
 	if !noDecisions {
 		m.doubt = m.absent.doubt(seen, len(listed))
 		if pages, changed, err = readPages(decisions, t.pages); err != nil {
@@ -71,9 +81,13 @@ func (s *scope) follow(last *following, seen Observed, served []string) (members
 		t.settling.unsure = false
 		t.view.Store(newView(pages, &t.settling, true))
 	}
+	if !incomplete { // or every absent cluster is held anyway
+		m.drop(t, before, served, unreachable)
+	}
 	m.view = t.current()
 	if !incomplete || !wasIncomplete || changed { // or its times would be news to every pass
 		m.next = suspend(t, incomplete, m.absent, namesOfPages(last, decisions, noDecisions))
+		m.next.Dropped = m.dropped
 	}
 	return m, nil
 }

@@ -58,7 +58,7 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 	now, probation := s.reading(clusters), s.probation()
 	for i := range clusters {
 		c, next := &clusters[i], found[i]
-		if c.lost = unreachable.Has(c.name) && c.hasWorks(); !c.isServed() {
+		if c.lost = c.dropped || unreachable.Has(c.name) && c.hasWorks(); !c.isServed() {
 			continue
 		}
 		hasPassed := c.Digest == c.Good || c.State == rollout.Succeeded && !c.Since.IsZero() && s.now.Sub(c.Since) >= soak

@@ -25,19 +25,21 @@ type cluster struct {
 	message string
 	// lost says that the hub has no contact with it, whatever it last reported.
 	lost bool
+	// dropped says that it is lost, and in no decision.
+	dropped bool
 }
 
 func (c *cluster) isServed() bool { return c.Digest != "" }
 
 // inventory returns the clusters by name, each on what it was last given.
-func (s *scope) inventory(st store, chosen []string, live map[string][]reconcilekit.Object) []cluster {
-	isChosen := sets.New(chosen...)
+func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit.Object) []cluster {
+	isChosen := sets.New(m.clusters()...)
 	all := isChosen.Clone().Insert(sortedKeys(st.record.Clusters)...).Insert(sortedKeys(live)...).Delete("")
 	clusters := make([]cluster, 0, len(all))
 	for _, name := range sets.List(all) {
 		c := cluster{name: name, entry: st.record.Clusters[name]}
 		on := func(rev string) rendering { return s.renderer.render(name, rev, st.templates[rev]) }
-		if isChosen.Has(name) {
+		if _, c.dropped = m.dropped[name]; c.dropped || isChosen.Has(name) {
 			c.want, c.good = on(s.revision), on(st.record.Good)
 		}
 		candidates := []string{c.Revision}
@@ -57,7 +59,9 @@ func (s *scope) inventory(st store, chosen []string, live map[string][]reconcile
 				c.Good = c.Digest // Nothing shows that what is wanted has been tried here.
 			}
 		}
-		c.refuseToEmpty()
+		if c.refuseToEmpty(); c.dropped && c.want.err != nil {
+			c.want = rendering{} // The function need not know a cluster that is not chosen.
+		}
 		clusters = append(clusters, c)
 	}
 	return clusters

@@ -38,6 +38,9 @@ func findAbsences(last *following, served []string, listed sets.Set[string]) abs
 			note(cluster, p.Decision)
 		}
 	}
+	for cluster := range last.Dropped {
+		delete(absent, cluster)
+	}
 	return absent
 }
 
@@ -107,7 +110,7 @@ func (s *selection) differsFrom(present sets.Set[string], listed int) string {
 
 // readPlacement returns nil if there is none that we may read.
 func (s *scope) readPlacement(ctx context.Context, r reconcilekit.Reader) (*unstructured.Unstructured, error) {
-	if s.opts.Getter != nil && s.opts.Getter(r).multicluster {
+	if s.isMulticluster(r) {
 		return nil, nil // One of the same name would be another scheduler's.
 	}
 	obj := &unstructured.Unstructured{}
@@ -119,4 +122,8 @@ func (s *scope) readPlacement(ctx context.Context, r reconcilekit.Reader) (*unst
 		return nil, fmt.Errorf("reading Placement %s: %w", s.Placement, err)
 	}
 	return obj, nil
+}
+
+func (s *scope) isMulticluster(r reconcilekit.Reader) bool {
+	return s.opts.Getter != nil && s.opts.Getter(r).multicluster
 }

@@ -100,7 +100,8 @@ var managedClusterKind = schema.GroupVersionKind{Group: GroupVersion.Group, Vers
 // managedCluster has what tells whether the hub hears from a ManagedCluster.
 type managedCluster struct {
 	Metadata struct {
-		Name string `json:"name"`
+		Name    string       `json:"name"`
+		Deleted *metav1.Time `json:"deletionTimestamp"`
 	} `json:"metadata"`
 	Status struct {
 		Conditions []metav1.Condition `json:"conditions"`
@@ -110,7 +111,10 @@ type managedCluster struct {
 // readUnreachable names the ManagedClusters that are not available. The status of their
 // ManifestWorks is as old as the last contact. A hub that has no such kind leaves
 // silence to the progress deadline.
-func (s *scope) readUnreachable(ctx context.Context, r reconcilekit.Reader) (names []string, _ error) {
+//
+// The scheduler also drops a cluster that has no status, as after a restore of the hub. So one
+// of the unlisted is unreachable unless it is known to be available, or is being deleted.
+func (s *scope) readUnreachable(ctx context.Context, r reconcilekit.Reader, unlisted sets.Set[string]) (names []string, _ error) {
 	items, err := listKind(ctx, r, s.opts.Scheme, managedClusterKind, "", labels.Everything())
 	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return nil, nil
@@ -122,7 +126,9 @@ func (s *scope) readUnreachable(ctx context.Context, r reconcilekit.Reader) (nam
 		if err != nil {
 			return nil, fmt.Errorf("reading a ManagedCluster: %s", err.Error()) // not terminal: it is in no spec of the caller's
 		}
-		if available := meta.FindStatusCondition(c.Status.Conditions, "ManagedClusterConditionAvailable"); available != nil && available.Status != metav1.ConditionTrue {
+		switch available := meta.FindStatusCondition(c.Status.Conditions, "ManagedClusterConditionAvailable"); {
+		case available != nil && available.Status == metav1.ConditionTrue:
+		case unlisted.Has(c.Metadata.Name) && c.Metadata.Deleted == nil, !unlisted.Has(c.Metadata.Name) && available != nil:
 			names = append(names, c.Metadata.Name)
 		}
 	}

@@ -33,7 +33,7 @@ func Plan(owner reconcilekit.Object, d Delivery, seen Observed, opts Options) (R
 	if err != nil {
 		return failed(owner, d, seen.Now, err)
 	}
-	found, err := s.survey(seen)
+	found, err := s.survey(s.gather(seen), seen)
 	if err != nil {
 		return failed(owner, d, seen.Now, err)
 	}
@@ -55,26 +55,32 @@ func Plan(owner reconcilekit.Object, d Delivery, seen Observed, opts Options) (R
 
 // survey is what was seen, with the costly work done: rendering, and comparing.
 type survey struct {
-	store      store
-	delivered  children.Observed
+	store     store
+	delivered children.Observed
+	live      map[string][]reconcilekit.Object // by cluster
+	// served are the clusters that have been given anything.
+	served     []string
 	membership membership
 	clusters   []cluster
 	// kept is the plan that would keep every cluster on what it has.
 	kept children.Result
 }
 
-func (s *scope) survey(seen Observed) (found survey, err error) {
+// gather begins a survey with what tells which further reads it needs.
+func (s *scope) gather(seen Observed) (found survey) {
 	found.store, found.delivered.Objects = s.sortOut(seen.Objects)
-	found.delivered.Now = s.now
-	live := byCluster(found.delivered.Objects)
-	served := sortedKeys(found.store.record.Clusters)
-	if found.store.text == nil {
-		served = sortedKeys(live)
+	found.delivered.Now, found.live = s.now, byCluster(found.delivered.Objects)
+	if found.served = sortedKeys(found.store.record.Clusters); found.store.text == nil {
+		found.served = sortedKeys(found.live)
 	}
-	if found.membership, err = s.follow(found.store.record.Decisions, seen, served); err != nil {
+	return found
+}
+
+func (s *scope) survey(found survey, seen Observed) (_ survey, err error) {
+	if found.membership, err = s.follow(found.store.record.Decisions, seen, found.served); err != nil {
 		return survey{}, err
 	}
-	found.clusters = s.inventory(found.store, found.membership.clusters(), live)
+	found.clusters = s.inventory(found.store, found.membership, found.live)
 	found.kept, err = children.Plan(s.owner.Object, listOf(found.clusters), found.delivered, s.renderer.opts)
 	return found, err
 }
@@ -122,6 +128,9 @@ func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, e
 		if c := &d.clusters[i]; c.want.err != nil && len(errs) <= 3 {
 			errs = append(errs, c.want.err)
 		}
+	}
+	if d.awaitsOnlyTheDropped() {
+		d.delivery.Waits = nil
 	}
 	plan.Waits = slices.Concat(d.result.Waits, plan.Waits, d.delivery.Waits)
 	plan.RecheckAfter(d.result.RequeueAfter)

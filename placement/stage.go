@@ -30,7 +30,7 @@ func (s *scope) stage(last record, clusters []cluster, m membership, evidence *r
 		c := &clusters[i]
 		// To leave a late joiner empty would be an outage, and to give it the present
 		// revision would bypass a pause, a gate or a breach.
-		if byName[c.name] = c; !c.isServed() && c.good.digest != "" && !m.unsettled[c.name].missing {
+		if byName[c.name] = c; !c.isServed() && c.good.digest != "" && !c.dropped && !m.unsettled[c.name].missing {
 			give(c, c.good)
 			c.Good, c.Joining = c.Digest, true
 		}
@@ -114,7 +114,7 @@ func (s *scope) decide(last record, clusters []cluster, m membership, evidence *
 	seen := rollout.Observed{Revision: s.revision, Groups: m.pages, Now: s.now, Rollback: last.Rollback, Evidence: evidence}
 	proven := make(map[string]bool, len(clusters))
 	for i := range clusters {
-		if c := &clusters[i]; c.isServed() || c.want.err != nil || c.lost {
+		if c := &clusters[i]; !c.dropped && (c.isServed() || c.want.err != nil || c.lost) {
 			status := s.statusOf(c, last.Rollback != nil)
 			seen.Statuses, proven[c.name] = append(seen.Statuses, status), status.LastGood == status.WantRevision
 		}
@@ -136,7 +136,7 @@ func (s *scope) decide(last record, clusters []cluster, m membership, evidence *
 	if r.Done && !m.noDecisions && (!whole || m.anyMissing()) {
 		addWait(&r, "the decisions have yet to settle, and clusters that are in none of them keep their objects until then")
 	}
-	if m.noDecisions || m.doubt != "" && m.unwritten == "" {
+	if m.awaitDropped(&r); m.noDecisions || m.doubt != "" && m.unwritten == "" {
 		wait := reconcilekit.Wait{Reason: ReasonDecisionsIncomplete, Message: "no cluster is removed, because " + m.doubt, Warning: true}
 		if m.noDecisions {
 			wait.Reason, wait.Message = ReasonNoDecisions, s.noDecisionsMessage()

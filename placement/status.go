@@ -51,10 +51,11 @@ func (s *scope) status(d decision, err error) Status {
 	for i := range d.clusters {
 		one, reason := d.clusters[i].status(timedOut[d.clusters[i].name])
 		status.Clusters = append(status.Clusters, one)
-		switch one.State {
-		case rollout.Succeeded:
+		switch {
+		case d.clusters[i].dropped && d.result.Done: // the Placement does without it
+		case one.State == rollout.Succeeded:
 			summary.Add(one.Name, metav1.ConditionTrue, "", "")
-		case rollout.Failed, rollout.TimeOut:
+		case one.State == rollout.Failed, one.State == rollout.TimeOut:
 			summary.Add(one.Name, metav1.ConditionFalse, reason, one.Message)
 		default:
 			summary.Add(one.Name, metav1.ConditionUnknown, reason, one.Message)
@@ -74,7 +75,7 @@ func (s *scope) status(d decision, err error) Status {
 		m.MarkReconciling(r.Reason, r.Message)
 	case healthy.Status == metav1.ConditionFalse:
 		m.MarkStalled(healthy.Reason, healthy.Message)
-	case objects.Status != metav1.ConditionTrue: // some have yet to be pruned
+	case objects.Status != metav1.ConditionTrue && !d.awaitsOnlyTheDropped(): // some have yet to be pruned
 		m.MarkReconciling(objects.Reason, objects.Message)
 	}
 	m.Conclude(err)
@@ -87,6 +88,8 @@ func (c *cluster) status(timedOut bool) (_ ClusterStatus, reason string) {
 	case c.want.err != nil:
 		status.State, status.Message = rollout.Failed, clip(c.want.err.Error())
 		return status, ReasonRenderFailed
+	case c.dropped:
+		status.State, status.Message = rollout.Unreachable, droppedMessage
 	case c.lost && c.State != rollout.Failed && j.Verdict != rollout.Fail:
 		status.State, status.Message = rollout.Unreachable, lostContact
 	case !c.isServed():

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -72,18 +73,26 @@ func (s *scope) planFrom(ctx context.Context, r, live reconcilekit.Reader, evide
 	if err != nil {
 		return decision{}, nil, err
 	}
-	found, err := s.survey(seen)
+	found := s.gather(seen)
+	unlisted := sets.New(found.served...).Difference(listedBy(seen.Decisions))
+	mayBeDropped := len(unlisted) > 0 && !s.isMulticluster(r)
+	if mayBeDropped {
+		if seen.Unreachable, err = s.readUnreachable(ctx, r, unlisted); err != nil {
+			return decision{}, nil, err
+		}
+	}
+	found, err = s.survey(found, seen)
 	if m := found.membership; err == nil && len(m.absent) > 0 && !m.noDecisions {
 		if live == nil {
 			live = r
 		}
 		// It is needed too seldom to be worth a watch.
 		if seen.Placement, err = s.readPlacement(ctx, live); seen.Placement != nil {
-			found, err = s.survey(seen)
+			found, err = s.survey(found, seen)
 		}
 	}
-	if err == nil && slices.ContainsFunc(found.clusters, func(c cluster) bool { return c.hasWorks() }) {
-		seen.Unreachable, err = s.readUnreachable(ctx, r)
+	if err == nil && !mayBeDropped && slices.ContainsFunc(found.clusters, func(c cluster) bool { return c.hasWorks() }) {
+		seen.Unreachable, err = s.readUnreachable(ctx, r, nil)
 	}
 	if err != nil {
 		return decision{}, nil, err

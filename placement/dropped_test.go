@@ -1,0 +1,98 @@
+package placement_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilekit/reconcilekit/children"
+)
+
+func managedCluster(name string) *unstructured.Unstructured {
+	return object("cluster.open-cluster-management.io/v1", "ManagedCluster", "", name, nil)
+}
+
+// dropP1 does as the scheduler does when the hub loses p1.
+func (h *hub) dropP1(replacements ...string) {
+	h.reach(false, "p1")
+	h.decide(2, "prod", append(replacements, "p2", "p3", "p4")...)
+}
+
+func TestAClusterThatIsDroppedWhileUnreachableHasNotLeft(t *testing.T) {
+	const others = "dev stage p2 p3 p4"
+	dropAll := func(h *hub) {
+		h.reach(false, "dev", "stage", "p1", "p2", "p3", "p4")
+		for i, group := range []string{"dev", "staging", "prod"} {
+			h.decide(i, group)
+		}
+	}
+	away := func(h *hub) { h.dropP1(); h.run(5 * time.Minute) }
+	for _, c := range []struct {
+		reason      string
+		change      func(h *hub)
+		keep, ready string
+	}{
+		{"it stays away", away, everywhere, "True Ready"},
+		{"with the record lost", func(h *hub) { away(h); h.selects(5); require.NoError(t, h.Delete(t.Context(), h.record())) }, everywhere, "True Ready"},
+		{"a restore has lost its status", func(h *hub) { h.dropP1(); h.put(managedCluster("p1")) }, everywhere, "True Ready"},
+		{"the whole fleet is away", dropAll, everywhere, "Unknown Unreachable"},
+		{"another takes its place", func(h *hub) { h.dropP1("q") }, everywhere + " q", "True Ready"},
+		{"of one that never was healthy", func(h *hub) {
+			h.reach(false, "p0")
+			h.decide(2, "prod", "p0", "p1", "p2", "p3", "p4")
+			h.run(0)
+			h.decide(2, "prod", "p1", "p2", "p3", "p4", "q")
+		}, "dev stage p0 p1 p2 p3 p4 q", "True Ready"},
+		{"the function knows it no more", func(h *hub) {
+			away(h)
+			h.render = func(cluster, image string) ([]children.Child, error) {
+				if cluster == "p1" {
+					return nil, errOutage
+				}
+				return children.Of(work(image)), nil
+			}
+		}, everywhere, "True Ready"},
+		{"it is back, and soon chosen", func(h *hub) {
+			away(h)
+			h.reach(true, "p1")
+			h.run(50 * time.Second)
+			h.decide(2, "prod", "p1", "p2", "p3", "p4")
+		}, everywhere, "True Ready"},
+		{"it is back, and not chosen", func(h *hub) { away(h); h.reach(true, "p1") }, others, "True Ready"},
+		{"its ManagedCluster is deleted", func(h *hub) { away(h); require.NoError(t, h.Delete(t.Context(), managedCluster("p1"))) }, others, "True Ready"},
+		{"or waits for its namespace to be empty", func(h *hub) {
+			h.dropP1()
+			held := managedCluster("p1")
+			held.SetFinalizers([]string{"example.com/cleanup"})
+			h.put(held)
+			h.run(5 * time.Minute)
+			require.NoError(t, h.Delete(t.Context(), managedCluster("p1")))
+		}, others, "True Ready"},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			h := servingHub(t, rollsBack)
+			c.change(h)
+			h.run(4 * time.Minute)
+			assert.Equal(t, c.keep, h.on("v1"))
+			assert.Equal(t, c.ready, h.ready())
+			assert.NotContains(t, h.given, "p1=v1", "its work was made anew")
+			assert.Empty(t, h.last.Steps)
+		})
+	}
+}
+
+func TestADroppedClusterHoldsNoLaterRollout(t *testing.T) {
+	h := servingHub(t, rollsBack)
+	h.dropP1()
+	h.image = "v2"
+	h.settle()
+	assert.Equal(t, "p1", h.on("v1"))
+	assert.Equal(t, "True Ready", h.ready())
+	h.reach(true, "p1")
+	h.decide(2, "prod", "p1", "p2", "p3", "p4")
+	h.settle()
+	assert.Equal(t, everywhere, h.on("v2"))
+}
