@@ -87,3 +87,39 @@ func (d decision) awaitsOnlyTheDropped() bool {
 		return !isDropped
 	})
 }
+
+// keptPlaces returns the groups of the dropped clusters that still count in the rollout. The
+// revision may be what has cut off one that had yet to pass it, so its place is not handed on.
+// A revert reaches it too.
+func (s *scope) keptPlaces(last record, clusters []cluster, m membership) ClusterGroupsMap {
+	places := ClusterGroupsMap{}
+	for i := range clusters {
+		c := &clusters[i]
+		if !c.dropped || c.Digest == c.Good || c.hasPassed {
+			continue
+		}
+		if groups := m.dropped[c.name].Groups; len(groups) > 0 && (c.Revision == s.revision || s.revision == last.Good && c.want.digest != "") {
+			places.add(m.placeOf(groups[0]), c.name)
+		}
+	}
+	return places
+}
+
+// placeOf returns the group that now stands for an earlier one. The scheduler drops an
+// empty group and renumbers those after it, which must all still come later.
+func (m membership) placeOf(was GroupKey) GroupKey {
+	keys := m.groups().GetOrderedGroupKeys()
+	if slices.Contains(keys, was) {
+		return was
+	}
+	place := was
+	for _, key := range keys {
+		if was.GroupName != "" && key.GroupName == was.GroupName {
+			return key
+		}
+		if key.GroupIndex < was.GroupIndex {
+			place = key
+		}
+	}
+	return place
+}

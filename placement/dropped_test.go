@@ -96,3 +96,33 @@ func TestADroppedClusterHoldsNoLaterRollout(t *testing.T) {
 	h.settle()
 	assert.Equal(t, everywhere, h.on("v2"))
 }
+
+func TestAClusterThatIsDroppedInFlightKeepsItsPlace(t *testing.T) {
+	const oneByOne = `"type": "ProgressivePerGroup", "progressivePerGroup": {"minSuccessTime": "2m", "maxConcurrency": 1}`
+	for _, c := range []struct {
+		reason      string
+		then        func(h *hub)
+		onV2, ready string
+	}{
+		{"nothing follows it", func(*hub) {}, "dev stage p1", "Unknown Unreachable"},
+		{"nor when its group goes", func(h *hub) { h.decide(2, "later", "p2", "p3", "p4") }, "dev stage p1", "Unknown Unreachable"},
+		{"it comes back", func(h *hub) { h.reach(true, "p1"); h.decide(2, "prod", "p1", "p2", "p3", "p4") }, everywhere, "True Ready"},
+		{"its ManagedCluster is deleted", func(h *hub) { require.NoError(t, h.Delete(t.Context(), managedCluster("p1"))) }, "dev stage p2 p3 p4", "True Ready"},
+		{"another revision", func(h *hub) { h.image = "v3" }, "", "True Ready"},
+		{"a revert reaches it", func(h *hub) { h.image = "v1" }, "", "True Ready"},
+		{"and an abort", func(h *hub) { h.strategy += `, "abort": true` }, "", "False RolledBack"},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			h := servingHub(t, oneByOne)
+			h.image = "v2"
+			h.run(5 * time.Minute)
+			require.Equal(t, "dev stage p1", h.on("v2"))
+			h.dropP1()
+			h.run(3 * time.Minute)
+			c.then(h)
+			h.settle()
+			assert.Equal(t, c.onV2, h.on("v2"))
+			assert.Equal(t, c.ready, h.ready())
+		})
+	}
+}

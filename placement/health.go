@@ -52,7 +52,7 @@ func worstOf(statuses []children.Status) health {
 func clip(text string) string { return fmt.Sprintf("%.256s", strings.ToValidUTF8(text, "?")) }
 
 // assess returns the clusters, each with the state that it has now.
-func (s *scope) assess(clusters []cluster, found []health, m membership, unreachable sets.Set[string]) []cluster {
+func (s *scope) assess(clusters []cluster, found []health, m membership, unreachable sets.Set[string], isJudged bool) []cluster {
 	clusters = slices.Clone(clusters)
 	soak, _ := time.ParseDuration(healthSettings(s.Strategy).MinSuccessTime) // it is valid, or absent
 	now, probation := s.reading(clusters), s.probation()
@@ -61,12 +61,12 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 		if c.lost = c.dropped || unreachable.Has(c.name) && c.hasWorks(); !c.isServed() {
 			continue
 		}
-		hasPassed := c.Digest == c.Good || c.State == rollout.Succeeded && !c.Since.IsZero() && s.now.Sub(c.Since) >= soak
+		hasSoaked := c.State == rollout.Succeeded && !c.Since.IsZero() && s.now.Sub(c.Since) >= soak
 		switch {
 		// Its agent takes a failure back whenever it tries again.
 		case c.State == rollout.Failed && next.state != rollout.Succeeded:
 			next = health{rollout.Failed, c.Why}
-		case next.state == rollout.Succeeded && hasPassed && c.State != rollout.Unreachable:
+		case next.state == rollout.Succeeded && (hasSoaked || c.Digest == c.Good) && c.State != rollout.Unreachable:
 		case c.lost && next.state != rollout.Failed:
 			next = health{rollout.Unreachable, lostContact}
 		// One that leaves takes its namespace with it, which is not the revision's failure.
@@ -74,6 +74,7 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 			next = health{rollout.Unreachable, "it is in no decision"}
 		}
 		c.enter(next, now)
+		c.hasPassed = c.State == rollout.Succeeded && (hasSoaked || soak == 0) && (!isJudged || c.Judgement.Verdict == rollout.Pass)
 		if c.Since.IsZero() || c.Since.After(s.now.Add(maxSkew)) {
 			c.Since = now
 		}

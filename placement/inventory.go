@@ -27,6 +27,8 @@ type cluster struct {
 	lost bool
 	// dropped says that it is lost, and in no decision.
 	dropped bool
+	// hasPassed says that it is healthy, and has finished its soak on what it runs.
+	hasPassed bool
 }
 
 func (c *cluster) isServed() bool { return c.Digest != "" }

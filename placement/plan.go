@@ -101,7 +101,7 @@ func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evide
 	if found.store.taken != "" {
 		return decision{store: found.store}, nil
 	}
-	clusters := s.assess(found.clusters, healthOf(found.clusters, found.kept.Children), found.membership, sets.New(unreachable...))
+	clusters := s.assess(found.clusters, healthOf(found.clusters, found.kept.Children), found.membership, sets.New(unreachable...), evidence != nil)
 	staged, err := s.stage(found.store.record, clusters, found.membership, evidence)
 	if err != nil {
 		return decision{}, err

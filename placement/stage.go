@@ -2,6 +2,7 @@ package placement
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -35,7 +36,8 @@ func (s *scope) stage(last record, clusters []cluster, m membership, evidence *r
 			c.Good, c.Joining = c.Digest, true
 		}
 	}
-	r, err := s.decide(last, clusters, m, evidence)
+	kept := s.keptPlaces(last, clusters, m)
+	r, err := s.decide(last, clusters, m, kept, evidence)
 	if err != nil {
 		return staging{}, err
 	}
@@ -52,7 +54,7 @@ func (s *scope) stage(last record, clusters []cluster, m membership, evidence *r
 		delete(byName, name)
 	}
 	next := record{Good: last.Good, Rollback: r.Rollback, Clusters: make(map[string]entry, len(clusters)), Decisions: m.next, LostCanary: s.lostCanary(last, m.next)}
-	isGood := s.hasProven(r) || s.lacksOnlyTheLost(r, clusters, m)
+	isGood := s.hasProven(r) || s.lacksOnlyTheLost(r, clusters, m, kept)
 	if isGood {
 		next.Good = s.revision
 	}
@@ -85,11 +87,12 @@ func (s *scope) hasProven(r rollout.Result) bool {
 // lacksOnlyTheLost reports whether the rollout waits for nothing but clusters that the hub
 // has lost, and those are the lesser part of their groups. One that stays away for months
 // must not make a rollback undo every release since.
-func (s *scope) lacksOnlyTheLost(r rollout.Result, clusters []cluster, m membership) bool {
+func (s *scope) lacksOnlyTheLost(r rollout.Result, clusters []cluster, m membership, kept ClusterGroupsMap) bool {
 	if r.Reason != rollout.ReasonUnreachable || len(r.Waits) > 1 || m.holding || r.Progress.Failed > 0 {
 		return false
 	}
 	groupOf, lead, awaited := m.groups().ClusterToGroupKey(), map[GroupKey]int{}, int32(0)
+	maps.Copy(groupOf, kept.ClusterToGroupKey())
 	for i := range clusters {
 		c := &clusters[i]
 		switch group, isChosen := groupOf[c.name]; {
@@ -110,11 +113,11 @@ func (s *scope) lacksOnlyTheLost(r rollout.Result, clusters []cluster, m members
 }
 
 // decide is [rollout.Decide], less what must wait for the decisions.
-func (s *scope) decide(last record, clusters []cluster, m membership, evidence *rollout.Evidence) (rollout.Result, error) {
-	seen := rollout.Observed{Revision: s.revision, Groups: m.pages, Now: s.now, Rollback: last.Rollback, Evidence: evidence}
-	proven := make(map[string]bool, len(clusters))
+func (s *scope) decide(last record, clusters []cluster, m membership, kept ClusterGroupsMap, evidence *rollout.Evidence) (rollout.Result, error) {
+	seen := rollout.Observed{Revision: s.revision, Groups: slices.Concat(m.pages, kept.pages()), Now: s.now, Rollback: last.Rollback, Evidence: evidence}
+	proven, keepsPlace := make(map[string]bool, len(clusters)), kept.GetClusters()
 	for i := range clusters {
-		if c := &clusters[i]; !c.dropped && (c.isServed() || c.want.err != nil || c.lost) {
+		if c := &clusters[i]; keepsPlace.Has(c.name) || !c.dropped && (c.isServed() || c.want.err != nil || c.lost) {
 			status := s.statusOf(c, last.Rollback != nil)
 			seen.Statuses, proven[c.name] = append(seen.Statuses, status), status.LastGood == status.WantRevision
 		}
