@@ -66,7 +66,7 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 		// Its agent takes a failure back whenever it tries again.
 		case c.State == rollout.Failed && next.state != rollout.Succeeded:
 			next = health{rollout.Failed, c.Why}
-		case next.state == rollout.Succeeded && (hasSoaked || c.Digest == c.Good) && c.State != rollout.Unreachable:
+		case next.state == rollout.Succeeded && (hasSoaked || s.isOnGood(c)) && c.State != rollout.Unreachable:
 		case c.lost && next.state != rollout.Failed:
 			next = health{rollout.Unreachable, lostContact}
 		// One that leaves takes its namespace with it, which is not the revision's failure.
@@ -84,7 +84,7 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 		switch isOverdue := c.State == rollout.Progressing && !c.Since.IsZero() && s.now.Sub(c.Since) >= probation; {
 		case c.State == rollout.Succeeded:
 			c.Joining, c.Ailing = false, false
-		case c.Digest == c.Good && (c.State == rollout.Failed || isOverdue):
+		case s.isOnGood(c) && (c.State == rollout.Failed || isOverdue):
 			c.Joining, c.Ailing = false, true
 		}
 	}

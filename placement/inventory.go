@@ -21,6 +21,8 @@ type cluster struct {
 	// want is on the present revision, and good on the last good one. Both are zero
 	// for a cluster that has left.
 	want, good rendering
+	// passed is on the entry's Passed revision, if a rollback would return to that.
+	passed rendering
 	// message says why it is not healthy.
 	message string
 	// lost says that the hub has no contact with it, whatever it last reported.
@@ -97,13 +99,14 @@ func (c *cluster) hasWorks() bool {
 // refuseToEmpty keeps a render function that gives nothing by mistake from taking all that
 // c has. To have nothing, as it did on the last good revision, is no mistake.
 func (c *cluster) refuseToEmpty() {
-	empties := func(r rendering) bool {
-		return len(c.objects) > 0 && r.digest != "" && len(r.children) == 0 && !r.meansNothing && r.digest != c.Good
-	}
-	if empties(c.want) {
+	if c.isEmptiedBy(c.want) {
 		c.want = rendering{err: fmt.Errorf("revision %s renders no objects for cluster %.253q, which keeps those it has: to remove them, return placement.Nothing()", c.want.revision, c.name)}
 	}
-	if empties(c.good) {
+	if c.isEmptiedBy(c.good) {
 		c.good = rendering{}
 	}
+}
+
+func (c *cluster) isEmptiedBy(r rendering) bool {
+	return len(c.objects) > 0 && r.digest != "" && len(r.children) == 0 && !r.meansNothing && r.digest != c.Good && r.digest != c.Passed.Digest
 }

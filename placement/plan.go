@@ -102,7 +102,7 @@ func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evide
 		return decision{store: found.store}, nil
 	}
 	clusters := s.assess(found.clusters, healthOf(found.clusters, found.kept.Children), found.membership, sets.New(unreachable...), evidence != nil)
-	staged, err := s.stage(found.store.record, clusters, found.membership, evidence)
+	staged, err := s.stage(found.store, clusters, found.membership, evidence)
 	if err != nil {
 		return decision{}, err
 	}

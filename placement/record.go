@@ -32,9 +32,11 @@ type entry struct {
 	Revision string `json:"revision,omitempty"`
 	Digest   string `json:"digest"`
 	// Good is the digest that it had on the last good revision, if it was there.
-	Good  string        `json:"good,omitempty"`
-	State rollout.State `json:"state"`
-	Since time.Time     `json:"since,omitzero"`
+	Good string `json:"good,omitempty"`
+	// Passed is the newest revision since that one which it has passed, before the present one.
+	Passed given         `json:"passed,omitzero"`
+	State  rollout.State `json:"state"`
+	Since  time.Time     `json:"since,omitzero"`
 	// Why is the first cause of the state Failed.
 	Why       string            `json:"why,omitempty"`
 	Judgement rollout.Judgement `json:"judgement,omitzero"`

@@ -19,16 +19,17 @@ type staging struct {
 }
 
 // stage gives each cluster whose turn has come the revision that it should have.
-func (s *scope) stage(last record, clusters []cluster, m membership, evidence *rollout.Evidence) (staging, error) {
+func (s *scope) stage(st store, clusters []cluster, m membership, evidence *rollout.Evidence) (staging, error) {
 	clusters = slices.Clone(clusters)
-	now := s.reading(clusters)
+	last, now := st.record, s.reading(clusters)
 	give := func(c *cluster, r rendering) {
-		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, State: rollout.Progressing, Since: now, Ailing: c.Ailing}
+		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, Passed: c.Passed, State: rollout.Progressing, Since: now, Ailing: c.Ailing}
 		c.objects, c.message = r.children, "it has just been given revision "+r.revision
 	}
 	byName := make(map[string]*cluster, len(clusters))
 	for i := range clusters {
 		c := &clusters[i]
+		s.notePassed(c, last, st.templates)
 		// To leave a late joiner empty would be an outage, and to give it the present
 		// revision would bypass a pause, a gate or a breach.
 		if byName[c.name] = c; !c.isServed() && c.good.digest != "" && !c.dropped && !m.unsettled[c.name].missing {
@@ -48,7 +49,7 @@ func (s *scope) stage(last record, clusters []cluster, m membership, evidence *r
 		give(byName[target.Name], byName[target.Name].want)
 	}
 	for _, target := range r.Revert {
-		give(byName[target.Name], byName[target.Name].good)
+		give(byName[target.Name], byName[target.Name].wayBack())
 	}
 	for _, name := range r.Removed {
 		delete(byName, name)
@@ -61,7 +62,7 @@ func (s *scope) stage(last record, clusters []cluster, m membership, evidence *r
 	var staying []cluster
 	for _, c := range clusters {
 		if isGood {
-			c.Good, c.Judgement = c.Digest, rollout.Judgement{}
+			c.Good, c.Passed, c.Judgement = c.Digest, given{}, rollout.Judgement{}
 			if c.lost && c.want.digest != "" {
 				c.Good = c.want.digest // which it may have yet to be given
 			}
@@ -186,15 +187,4 @@ func (s *scope) statusOf(c *cluster, rollingBack bool) rollout.Status {
 		status.State = rollout.Succeeded // it is not on its way to a revision that failed, so it keeps its place in line
 	}
 	return status
-}
-
-// lastGood returns the digest that c would go back to, or "".
-func (c *cluster) lastGood() string {
-	switch {
-	case c.good.digest == c.want.digest && c.Good != "" && c.Good != c.want.digest:
-		return "" // The render function has changed, and the old one is gone.
-	case c.Digest == c.Good:
-		return c.Good
-	}
-	return c.good.digest
 }

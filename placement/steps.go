@@ -35,7 +35,7 @@ func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) 
 		step := s.writeRecord(st.configMap, next)
 		step.Needs, step.Disruptive = upTo(len(w.Steps)), st.text == nil || next.directs(st.record)
 		if n := len(r.Revert); n > 0 {
-			step.Reason, step.Message, step.Bookkeeping = ReasonRollBack, fmt.Sprintf("sends %d of the clusters back to revision %s", n, next.Good), false
+			step.Reason, step.Message, step.Bookkeeping = ReasonRollBack, fmt.Sprintf("sends %d of the clusters back from revision %s", n, s.revision), false
 		} else if n := len(r.Start); n > 0 {
 			step.Reason, step.Message, step.Bookkeeping = ReasonRollOut, fmt.Sprintf("gives revision %s to %d of the clusters", s.revision, n), false
 		}
@@ -45,7 +45,7 @@ func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) 
 	w.first = len(w.Steps)
 	inUse := sets.New(s.revision, next.Good)
 	for _, e := range next.Clusters {
-		inUse.Insert(e.Revision)
+		inUse.Insert(e.Revision, e.Passed.Revision)
 	}
 	for _, rev := range sortedKeys(st.revisions) {
 		obj, outcome := st.revisions[rev], next.outcomeOf(rev)
@@ -70,7 +70,7 @@ func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) 
 // directs reports whether r differs from old in what any cluster is to run, now or
 // after a failure. Other changes only note what was seen.
 func (r record) directs(old record) bool {
-	sameTurn := func(a, b entry) bool { return a.Revision == b.Revision && a.Digest == b.Digest }
+	sameTurn := func(a, b entry) bool { return a.Revision == b.Revision && a.Digest == b.Digest && a.Passed == b.Passed }
 	return r.Good != old.Good || (r.Rollback == nil) != (old.Rollback == nil) || r.Rollback != nil && *r.Rollback != *old.Rollback ||
 		!maps.EqualFunc(r.Clusters, old.Clusters, sameTurn)
 }

@@ -44,6 +44,7 @@ type turns struct {
 	found      bool
 	good       cargo
 	given      map[string]cargo // zero if its template is not known
+	passed     map[string]cargo
 	rolledBack bool
 	aborted    bool
 }
@@ -53,7 +54,10 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 	var record struct {
 		Good     string
 		Rollback *rollout.Rollback
-		Clusters map[string]struct{ Revision string }
+		Clusters map[string]struct {
+			Revision string
+			Passed   struct{ Revision string }
+		}
 	}
 	configMap, _ := obj.(*corev1.ConfigMap)
 	if configMap == nil {
@@ -75,12 +79,20 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 		cargoes[revision] = c
 		return c
 	}
-	t := turns{found: true, good: of(record.Good), given: map[string]cargo{}, rolledBack: record.Rollback != nil}
+	t := turns{found: true, good: of(record.Good), given: map[string]cargo{}, passed: map[string]cargo{}, rolledBack: record.Rollback != nil}
 	t.aborted = t.rolledBack && record.Rollback.Aborted
 	for cluster, entry := range record.Clusters {
-		t.given[cluster] = of(entry.Revision)
+		t.given[cluster], t.passed[cluster] = of(entry.Revision), of(entry.Passed.Revision)
 	}
 	return t
+}
+
+// wayBack returns what a cluster is rolled back to from wanted, or zero.
+func (t turns) wayBack(cluster string, wanted cargo) cargo {
+	if passed := t.passed[cluster]; passed != (cargo{}) && passed != wanted && wanted != t.good {
+		return passed
+	}
+	return t.good
 }
 
 func storedTurns(w *world) turns {
@@ -187,12 +199,15 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 		if !known || was == (cargo{}) {
 			was = runsNow(w, cluster)
 		}
+		if passed := after.passed[cluster]; passed != before.passed[cluster] && passed != (cargo{}) {
+			w.check(survivesLag, s.hasPassed(w, cluster, passed), "%s would go back to %v, which it has not passed", cluster, passed)
+		}
 		next := after.given[cluster]
 		if next == was || next == (cargo{}) || was.Image == "debug" && !known {
 			continue
 		}
 		w.checkListed(write.After())
-		if next == after.good {
+		if next == after.wayBack(cluster, s.cargo) {
 			mayReturn := s.abort || !s.paused && (next == s.cargo || after.rolledBack)
 			w.check(restartsWhatChanged, was == cargo{} || mayReturn, "%s is sent back from %v", cluster, was)
 			continue
@@ -271,7 +286,8 @@ func (s shipment) verify(w *world) {
 		}
 		w.check(converges, !hasGood || served[cluster] > 0, "%s has joined, and is left empty", cluster)
 		if hasGood && t.good != s.cargo && (s.abort || !s.paused && w.rolledBack == s.cargo) {
-			w.check(converges, runs == t.good && !ready, "%s runs %v, and has not gone back to %v", cluster, runs, t.good)
+			back := t.wayBack(cluster, s.cargo)
+			w.check(converges, runs == back && !ready, "%s runs %v, and has not gone back to %v", cluster, runs, back)
 		}
 		if hasGood && s.rollsBack && !s.paused && cluster != s.lost {
 			w.check(converges, runs != s.cargo || !runs.failsOn(cluster), "%v fails on %s, and is not rolled back", runs, cluster)

@@ -1,0 +1,54 @@
+package placement
+
+// A cluster that is lost, failing or gated keeps every newer revision from becoming the last
+// good one. So each cluster notes the newest that it has passed, and goes back no further.
+
+// given names a cluster's objects on one revision.
+type given struct {
+	Revision string `json:"revision"`
+	Digest   string `json:"digest"`
+}
+
+// notePassed brings c.Passed up to date. A revision counts only once another is wanted,
+// since its own rollout may still fail elsewhere.
+func (s *scope) notePassed(c *cluster, last record, templates map[string][]byte) {
+	had := last.Clusters[c.name].Revision
+	switch wasRolledBack := last.Rollback != nil && last.Rollback.Revision == had; {
+	case c.Digest == c.Good:
+		c.Passed = given{}
+	case c.hasPassed && had != "" && had != s.revision && !wasRolledBack:
+		c.Passed = given{had, c.Digest}
+	}
+	// A return to either of the two is judged by the last good revision.
+	if rev := c.Passed.Revision; rev != "" && rev != s.revision && s.revision != last.Good && c.want.digest != "" {
+		c.passed = s.renderer.render(c.name, rev, templates[rev])
+	}
+}
+
+// isOnGood reports whether c runs what has served it well under an earlier rollout.
+func (s *scope) isOnGood(c *cluster) bool {
+	return c.Digest == c.Good || c.Digest == c.Passed.Digest && c.Passed.Revision != s.revision
+}
+
+// wayBack returns what a rollback gives c.
+func (c *cluster) wayBack() rendering {
+	if c.passed.digest != "" && !c.isEmptiedBy(c.passed) {
+		return c.passed
+	}
+	return c.good
+}
+
+// lastGood returns the digest that c would go back to, or "".
+func (c *cluster) lastGood() string {
+	back, had := c.wayBack(), c.Good
+	if back.revision != "" && back.revision == c.passed.revision {
+		had = c.Passed.Digest
+	}
+	switch {
+	case back.digest == c.want.digest && had != "" && had != c.want.digest:
+		return "" // The render function has changed, and the old one is gone.
+	case c.Digest == had:
+		return had
+	}
+	return back.digest
+}

@@ -1,0 +1,63 @@
+package placement_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/reconcilekit/reconcilekit/children"
+)
+
+func TestARollbackStopsAtWhatAClusterHasPassed(t *testing.T) {
+	const quick = `"type": "ProgressivePerGroup", "rollbackOnFailure": true, "progressivePerGroup": {"minSuccessTime": "2m"}`
+	roll := func(h *hub, images ...string) {
+		for _, h.image = range images {
+			h.settle()
+		}
+	}
+	gate := func(h *hub) { h.strategy += `, "gates": [{"groupName": "prod"}]` }
+	for _, c := range []struct {
+		reason     string
+		play       func(h *hub)
+		onV1, onV2 string
+	}{
+		{"a lost cluster holds the rollout", func(h *hub) { h.reach(false, "stage"); roll(h, "v2", "v3 breaks dev") }, "stage p1 p2 p3 p4", "dev"},
+		{"a failing one", func(h *hub) { h.sick["stage"] = true; roll(h, "v1", "v2", "v3 breaks dev") }, "stage p1 p2 p3 p4", "dev"},
+		{"a gate", func(h *hub) { gate(h); roll(h, "v2", "v3 breaks stage") }, "p1 p2 p3 p4", "dev stage"},
+		{"a second rollback", func(h *hub) { gate(h); roll(h, "v2", "v3 breaks stage", "v4 breaks dev") }, "p1 p2 p3 p4", "dev stage"},
+		{"the bad revision leaves it as it is", func(h *hub) {
+			gate(h)
+			h.render = func(cluster, image string) ([]children.Child, error) {
+				if cluster == "stage" && image == "v3 breaks dev" {
+					image = "v2"
+				}
+				return children.Of(work(image)), nil
+			}
+			roll(h, "v2", "v3 breaks dev")
+		}, "p1 p2 p3 p4", "dev stage"},
+		{"an unfinished soak is no pass", func(h *hub) { h.image = "v2"; h.run(time.Minute); roll(h, "v3 breaks dev") }, everywhere, ""},
+		{"a revert of the spec forgets it", func(h *hub) { gate(h); roll(h, "v2", "v1", "v3 breaks dev") }, everywhere, ""},
+		{"as does an abort of that revision", func(h *hub) {
+			gate(h)
+			roll(h, "v2", "v3 breaks dev")
+			h.strategy += `, "abort": true`
+			roll(h, "v2")
+		}, everywhere, ""},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			h := servingHub(t, quick)
+			c.play(h)
+			assert.Equal(t, c.onV1, h.on("v1"))
+			assert.Equal(t, c.onV2, h.on("v2"))
+			assert.Equal(t, "False RolledBack", h.ready())
+		})
+	}
+
+	t.Run("a first delivery that never finished", func(t *testing.T) {
+		h := newHub(t, quick)
+		h.sick["p4"] = true
+		roll(h, "v1", "v2 breaks dev")
+		assert.Contains(t, h.on("v1"), "dev stage p1 p2 p3")
+	})
+}
