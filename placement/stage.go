@@ -55,7 +55,7 @@ func (s *scope) stage(st store, clusters []cluster, m membership, evidence *roll
 		delete(byName, name)
 	}
 	next := record{Good: last.Good, Rollback: r.Rollback, Clusters: make(map[string]entry, len(clusters)), Decisions: m.next, LostCanary: s.lostCanary(last, m.next)}
-	isGood := s.hasProven(r) || s.lacksOnlyTheLost(r, clusters, m, kept)
+	isGood := (s.hasProven(r) || s.lacksOnlyTheLost(r, clusters, m, kept)) && (s.revision == last.Good || !s.passedAnEmptyGate(m))
 	if isGood {
 		next.Good = s.revision
 	}

@@ -73,7 +73,8 @@
 // does not wait for a canary that is missing. Targets that failed on another
 // revision, are still Progressing to one or are Unreachable start at once: only a
 // pause holds them back. Healthy targets go back at the strategy's pace, and stop at a breach.
-// A target with no status is new, and still waits at a gate.
+// A target with no status is new, and still waits at a gate. A revision does not become
+// the last good one while a closed gate's group is empty.
 //
 // # Rollbacks
 //

@@ -155,7 +155,7 @@ func (f *fleet) findGate() {
 		firstStage[f.stages[i].key.GroupName] = i
 	}
 	for i, gate := range f.gates {
-		if gate.ApprovedRevision != "" && gate.ApprovedRevision == f.seen.Revision {
+		if f.isOpen(gate) {
 			continue
 		}
 		at, found := firstStage[gate.GroupName]
@@ -167,6 +167,14 @@ func (f *fleet) findGate() {
 			f.gate, f.openStages = &f.gates[i], at
 		}
 	}
+}
+
+func (f *fleet) isOpen(gate Gate) bool {
+	return gate.ApprovedRevision != "" && gate.ApprovedRevision == f.seen.Revision
+}
+
+func (f *fleet) isClosedAndEmpty(gate Gate) bool {
+	return !f.isOpen(gate) && !slices.ContainsFunc(f.stages, func(s stage) bool { return s.key.GroupName == gate.GroupName && len(s.members) > 0 })
 }
 
 // sum adds up the counts of the stages.

@@ -153,12 +153,12 @@ func (f *fleet) progress(t *counts) Progress {
 }
 
 // isGood reports whether the revision of a finished rollout has earned the right to pass
-// gates. One that got round a closed gate by skipping targets has not.
+// gates. One that got round a closed gate by skipping targets, or because its group is empty, has not.
 //
 // A rollback is for a rollout under way. If one target that stays broken kept a
 // revision from being good, an outage months later would undo every update since.
 func (f *fleet) isGood(t *counts) bool {
-	if t.failures() > 0 && !f.rollsBack || t[skipped] > 0 && f.gate != nil {
+	if t.failures() > 0 && !f.rollsBack || t[skipped] > 0 && f.gate != nil || slices.ContainsFunc(f.gates, f.isClosedAndEmpty) {
 		return false
 	}
 	return slices.ContainsFunc(f.stages, func(s stage) bool {

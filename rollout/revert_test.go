@@ -64,3 +64,10 @@ func TestOnlySuccessEverywhereMakesARevisionGood(t *testing.T) {
 	seen.Groups, seen.Statuses = groupsOf("prod: a"), []rollout.Status{{Name: "a", State: rollout.Succeeded, Revision: "v2", Vacant: true}}
 	assert.Equal(t, "v1", decide(t, perGroup, seen).LastGood, "no target has pods")
 }
+
+func TestAnEmptyGroupDoesNotOpenItsGate(t *testing.T) {
+	for approved, want := range map[string]string{"": "v1", "v2": "v2"} {
+		seen := rollout.Observed{Revision: "v2", LastGood: "v1", Now: now, Groups: groupsOf("canary: a", "prod:"), Statuses: statusesOf(t, "a Succeeded v2 1h")}
+		assert.Equal(t, want, decide(t, with(perGroup, gateBefore("prod", approved)), seen).LastGood)
+	}
+}

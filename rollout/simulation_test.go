@@ -113,7 +113,10 @@ func (w *world) noteGood() {
 	healthy := w.count(func(s rollout.Status, _ int) bool {
 		return s.Revision == w.Revision && s.State == rollout.Succeeded && !w.isActive(s)
 	})
-	if healthy == len(w.Statuses) && w.count(func(s rollout.Status, _ int) bool { return !s.Vacant }) > 0 {
+	unapproved := slices.ContainsFunc(w.strategy.Gates, func(gate rollout.Gate) bool {
+		return gate.ApprovedRevision != w.Revision && w.count(func(_ rollout.Status, g int) bool { return w.Groups[g].Key.GroupName == gate.GroupName }) == 0
+	})
+	if healthy == len(w.Statuses) && !unapproved && w.count(func(s rollout.Status, _ int) bool { return !s.Vacant }) > 0 {
 		w.good = w.Revision
 	}
 	require.Equal(w.t, w.good, w.last.LastGood)

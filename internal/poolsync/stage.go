@@ -82,7 +82,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	}
 	tried := slices.ContainsFunc(seen.Statuses, func(status rollout.Status) bool { return !status.Vacant })
 	// A set's first template is all that a new pool could start on.
-	partial := (!result.Done || !tried) && (len(inv.templates) > 0 || result.Progress.Pending > 0)
+	partial := (!result.Done || !tried || s.passedAnEmptyGate(&seen)) && (len(inv.templates) > 0 || result.Progress.Pending > 0)
 	return staging{turns, &result, partial}, err
 }
 

@@ -73,6 +73,15 @@ func (s *spec) strategy(seen *rollout.Observed) rollout.Strategy {
 	return strategy
 }
 
+// passedAnEmptyGate reports whether a closed gate has no pool to hold. One that joins its
+// group must not start on the template that was never approved.
+func (s *spec) passedAnEmptyGate(seen *rollout.Observed) bool {
+	return slices.ContainsFunc(s.Rollout.Gates, func(gate rollout.Gate) bool {
+		return gate.ApprovedRevision != seen.Revision &&
+			!slices.ContainsFunc(seen.Groups, func(g rollout.Group) bool { return g.Key.GroupName == gate.GroupName && len(g.Targets) > 0 })
+	})
+}
+
 // soaks reports whether the strategy has a minSuccessTime.
 func (s *spec) soaks() bool {
 	r := s.Rollout
