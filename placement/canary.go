@@ -87,3 +87,25 @@ func markUntried(statuses []rollout.Status, clusters []cluster, m membership, ma
 		}
 	}
 }
+
+// holdBehindCanary keeps the clusters that have failed on another revision in line until the
+// first group has passed. Package rollout does that only for mandatory groups.
+func (s *scope) holdBehindCanary(strategy rollout.Strategy, seen *rollout.Observed) {
+	mayJump := func(status rollout.Status) bool {
+		return status.Revision != status.WantRevision && status.LastGood != status.WantRevision && (status.State == rollout.Failed || status.State == rollout.Progressing)
+	}
+	if !s.firstGroupIsCanary() || strategy.Abort || seen.Rollback != nil || !slices.ContainsFunc(seen.Statuses, mayJump) || len(seen.Groups) == 0 {
+		return
+	}
+	groups, alone := groupsOf(seen.Groups), *seen
+	first := groups.GetOrderedGroupKeys()[0]
+	alone.Groups = []rollout.Group{{Key: first, Targets: sets.List(groups[first])}}
+	if r, err := rollout.Decide(strategy, alone); err != nil || r.Done {
+		return
+	}
+	for i, status := range seen.Statuses {
+		if mayJump(status) && !groups[first].Has(status.Name) {
+			seen.Statuses[i].State = rollout.Succeeded
+		}
+	}
+}

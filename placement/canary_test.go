@@ -40,3 +40,15 @@ func TestTheFirstGroupMustProveSomething(t *testing.T) {
 		})
 	}
 }
+
+func TestAFailedClusterWaitsForTheFirstGroupOnly(t *testing.T) {
+	h := servingHub(t, staged)
+	h.image = "v2 breaks p1"
+	h.settle()
+	for _, c := range []struct{ image, reached string }{{"v3 breaks dev", "dev"}, {"v4 breaks stage", "dev stage p1"}} {
+		h.image = c.image
+		h.silent["stage"] = true
+		h.run(12 * time.Minute)
+		assert.Equal(t, c.reached, h.on(c.image))
+	}
+}

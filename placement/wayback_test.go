@@ -58,6 +58,6 @@ func TestARollbackStopsAtWhatAClusterHasPassed(t *testing.T) {
 		h := newHub(t, quick)
 		h.sick["p4"] = true
 		roll(h, "v1", "v2 breaks dev")
-		assert.Contains(t, h.on("v1"), "dev stage p1 p2 p3")
+		assert.Equal(t, everywhere, h.on("v1"))
 	})
 }

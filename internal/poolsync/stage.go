@@ -59,7 +59,9 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	seen.Revision = fmt.Sprintf("%016x", uint64(all))
 	s.markPinned(inv, targets, &seen)
 	s.offerRollback(inv, targets, turns, &seen)
-	result, err := rollout.Decide(s.strategy(&seen), seen)
+	strategy := s.strategy(&seen)
+	s.holdBehindCanary(strategy, &seen)
+	result, err := rollout.Decide(strategy, seen)
 	for _, back := range result.Revert {
 		turns[s.index[back.Name]].goesBack = true
 	}

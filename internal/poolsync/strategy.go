@@ -73,6 +73,30 @@ func (s *spec) strategy(seen *rollout.Observed) rollout.Strategy {
 	return strategy
 }
 
+// holdBehindCanary keeps the pools that have failed on another revision in line until the
+// first group has passed. Package rollout does that only for mandatory groups.
+func (s *spec) holdBehindCanary(strategy rollout.Strategy, seen *rollout.Observed) {
+	mayJump := func(status rollout.Status) bool {
+		return status.Revision != status.WantRevision && status.LastGood != status.WantRevision && status.State != rollout.Succeeded
+	}
+	if strategy.Type != rollout.ProgressivePerGroup || len(strategy.ProgressivePerGroup.MandatoryDecisionGroups) > 0 ||
+		strategy.Abort || seen.Rollback != nil || !slices.ContainsFunc(seen.Statuses, mayJump) {
+		return
+	}
+	alone := *seen
+	alone.Groups = seen.Groups[:1]
+	if r, err := rollout.Decide(strategy, alone); err != nil || r.Done {
+		return
+	}
+	for _, group := range seen.Groups[1:] {
+		for _, name := range group.Targets {
+			if status := &seen.Statuses[s.index[name]]; mayJump(*status) {
+				status.State = rollout.Succeeded
+			}
+		}
+	}
+}
+
 // passedAnEmptyGate reports whether a closed gate has no pool to hold. One that joins its
 // group must not start on the template that was never approved.
 func (s *spec) passedAnEmptyGate(seen *rollout.Observed) bool {

@@ -4,8 +4,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
+	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
@@ -22,4 +24,20 @@ func TestAGateHoldsAPoolThatComesAfterTheRollout(t *testing.T) {
 		w.settle()
 		assert.Equal(t, want, w.images())
 	}
+}
+
+func TestAFailedPoolWaitsForTheFirstGroup(t *testing.T) {
+	forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+		w := stagedWorld(t, kind, canaryFirst(""), "a", "canary")
+		w.NeverReady(func(pod *corev1.Pod) bool { return failsIn("a", "web:2")(pod) || failsIn("canary", "web:3")(pod) })
+		for _, step := range []struct{ image, want string }{
+			{"web:2", "a=web:2 canary=web:2"},
+			{"web:3", "a=web:2 canary=web:3"},
+			{"web:4", "a=web:4 canary=web:4"},
+		} {
+			w.setImage(step.image)
+			w.settle()
+			assert.Equal(t, step.want, w.images())
+		}
+	})
 }

@@ -227,7 +227,7 @@ func (s shipment) guardPace(w *world, cluster string, was cargo, chosen []string
 	for _, other := range chosen {
 		passed, isCanary := s.hasPassed(w, other, s.cargo), s.canary && other == "d"
 		switch {
-		case groupOf(other) < groupOf(cluster) && (isCanary || perGroup && !was.failsOn(cluster)):
+		case groupOf(other) < groupOf(cluster) && (isCanary || perGroup && (other == "d" || !was.failsOn(cluster))):
 			w.check(survivesLag, passed, "%s gets %v before %s has passed it", cluster, s.cargo, other)
 		case !isCanary && (!perGroup || groupOf(other) == groupOf(cluster)):
 			inFlight += count(t.given[other] == s.cargo && !passed)
