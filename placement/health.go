@@ -73,7 +73,12 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 		case m.unsettled[c.name].missing && next.state != rollout.Succeeded:
 			next = health{rollout.Unreachable, "it is in no decision"}
 		}
+		was := c.entry
 		c.enter(next, now)
+		c.resumeDeadline(was, soak > 0 && !s.isOnGood(c), hasSoaked)
+		if end := s.relapseEnd(c); !end.IsZero() && !s.now.Before(end) {
+			c.enter(health{rollout.Failed, clip("it has relapsed for ten minutes: " + c.message)}, now)
+		}
 		c.hasPassed = c.State == rollout.Succeeded && (hasSoaked || soak == 0) && (!isJudged || c.Judgement.Verdict == rollout.Pass)
 		if c.Since.IsZero() || c.Since.After(s.now.Add(maxSkew)) {
 			c.Since = now

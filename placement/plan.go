@@ -141,6 +141,11 @@ func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, e
 	if slices.ContainsFunc(d.clusters, func(c cluster) bool { return c.isOnProbation() }) {
 		plan.RecheckAfter(recheck)
 	}
+	for i := range d.clusters {
+		if end := s.relapseEnd(&d.clusters[i]); !end.IsZero() {
+			plan.RecheckAfter(end.Sub(s.now))
+		}
+	}
 	if d.result.Done && len(plan.Waits) == 0 && d.result.Progress.Failed > 0 {
 		plan.Waitf(d.result.Reason, "%s", d.result.Message)
 	}

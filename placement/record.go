@@ -37,6 +37,8 @@ type entry struct {
 	Passed given         `json:"passed,omitzero"`
 	State  rollout.State `json:"state"`
 	Since  time.Time     `json:"since,omitzero"`
+	// Relapsed is how much of its deadline relapses have used, or 0 before the first.
+	Relapsed time.Duration `json:"relapsed,omitempty"`
 	// Why is the first cause of the state Failed.
 	Why       string            `json:"why,omitempty"`
 	Judgement rollout.Judgement `json:"judgement,omitzero"`

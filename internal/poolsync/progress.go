@@ -19,6 +19,8 @@ type progress struct {
 	replicas int32
 	// soakBegan is set while it has to grow beyond those, and they all still serve.
 	soakBegan time.Time
+	// relapsed is how much of its deadline relapses have used, or 0 before the first.
+	relapsed time.Duration
 }
 
 // unfinished reports whether the pool is progressing or has failed. Recreating its
@@ -85,9 +87,10 @@ func (p *poolMembers) checkedSince(since, now time.Time) time.Time {
 }
 
 // progressOf returns the pool's state on m's revision, and since when it has had it.
-func (p *poolMembers) progressOf(m *member, now time.Time) progress {
+func (p *poolMembers) progressOf(m *member, soak time.Duration, now time.Time) progress {
 	var last progress
-	if r := p.recordOf(m); r != nil {
+	r := p.recordOf(m)
+	if r != nil {
 		last = r.progress
 	}
 	next := progress{state: rollout.Progressing, since: p.reading(now), proven: last.proven}
@@ -119,6 +122,9 @@ func (p *poolMembers) progressOf(m *member, now time.Time) progress {
 		next.since = p.checkedSince(began, now)
 	case next.state == rollout.Progressing && m.health.AvailableReplicas >= next.replicas && !p.reading(now).IsZero():
 		next.soakBegan = began
+	}
+	if soak > 0 && r != nil && r.good != "" && r.good != r.version().String() {
+		return next.resumeDeadline(last, soak, now)
 	}
 	return next
 }

@@ -56,6 +56,8 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			_, r.replicas = parseCount(value)
 		case "soak-began":
 			r.soakBegan, _ = time.Parse(time.RFC3339Nano, value) // zero begins it again
+		case "relapsed":
+			r.relapsed, _ = time.ParseDuration(value) // zero begins the deadline again
 		case "proven":
 			r.proven = value == "true"
 		}
@@ -64,13 +66,16 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 }
 
 func (r *record) String() string {
-	var began string
+	var began, relapsed string
+	if r.relapsed > 0 {
+		relapsed = r.relapsed.String()
+	}
 	if !r.soakBegan.IsZero() {
 		began = r.soakBegan.UTC().Format(time.RFC3339Nano)
 	}
 	return joinEntries("kind", r.kind, "revision", r.revision, "label", r.label, "inputs", r.inputs.String(),
 		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", flag(r.proven), "good", r.good,
-		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", began)
+		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", began, "relapsed", relapsed)
 }
 
 // recordOf returns the newest record of m's revision or, if m is nil, of any.
@@ -116,7 +121,7 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 		next.label = cmp.Or(m.stamp.label, m.stamp.revision)
 	}
 	if m != nil && m.revision() == next.revision {
-		if next.progress = t.progressOf(m, now); m == t.serving() {
+		if next.progress = t.progressOf(m, s.soak(), now); m == t.serving() {
 			next.judgement = turn.judgement
 		}
 	} else if r := t.recordOf(nil); m == nil && r != nil && r.version() == next.version() {
@@ -187,7 +192,7 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 func (r *record) equals(other *record) bool {
 	return r.kind == other.kind && r.revision == other.revision && r.label == other.label && r.inputs == other.inputs &&
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
-		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan)
+		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed
 }
 
 func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {

@@ -36,6 +36,8 @@ type turn struct {
 	// judgement is what its record is to keep of a judge's verdicts: see [judgementKey].
 	judgement string
 	finding   finding
+	// recheck is how soon a relapse makes it fail.
+	recheck time.Duration
 }
 
 // stage holds back the pools whose turn has not come.
@@ -75,6 +77,9 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 		}
 	}
 	for i := range turns {
+		if after := turns[i].recheck; after > 0 && (result.RequeueAfter == 0 || after < result.RequeueAfter) {
+			result.RequeueAfter = after
+		}
 		if result.Rollback != nil {
 			turns[i].rolledBack, turns[i].held = turns[i].held || turns[i].goesBack, turns[i].held || turns[i].goesBack
 		}
@@ -102,8 +107,13 @@ func (s *spec) rolloutStatus(t *target, turn *turn, now time.Time) rollout.Statu
 		status.State, status.Revision, status.WantRevision, status.LastGood = rollout.Failed, "failed", "failed", ""
 		return status
 	case m != nil:
-		progress := t.progressOf(m, now)
+		progress := t.progressOf(m, s.soak(), now)
 		status.State, status.Since, status.Revision, kind = progress.state, progress.since, m.revision(), m.kind.GroupVersionKind.Kind
+		if end := s.relapseEnd(progress); now.Before(end) {
+			turn.recheck = end.Sub(now)
+		} else if !end.IsZero() {
+			status.State = rollout.Failed
+		}
 		// A failed pool gets the next revision out of turn. One that has succeeded
 		// on its revision and still has available pods may only be scaling.
 		if status.Revision != t.revision && progress.proven && m.health.AvailableReplicas > 0 {

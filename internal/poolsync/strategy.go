@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -104,6 +105,27 @@ func (s *spec) passedAnEmptyGate(seen *rollout.Observed) bool {
 		return gate.ApprovedRevision != seen.Revision &&
 			!slices.ContainsFunc(seen.Groups, func(g rollout.Group) bool { return g.Key.GroupName == gate.GroupName && len(g.Targets) > 0 })
 	})
+}
+
+// health returns the settings that the strategy's type reads.
+func (s *spec) health() rollout.Health {
+	switch r := s.Rollout; {
+	case r == nil:
+	case r.Type == rollout.All && r.All != nil:
+		return rollout.Health{ProgressDeadline: r.All.ProgressDeadline}
+	case r.Type == rollout.Progressive && r.Progressive != nil:
+		return r.Progressive.Health
+	case r.Type == rollout.ProgressivePerGroup && r.ProgressivePerGroup != nil:
+		return r.ProgressivePerGroup.Health
+	}
+	return rollout.Health{}
+}
+
+func (s *spec) soak() (soak time.Duration) {
+	if text := s.health().MinSuccessTime; text != "" {
+		soak, _ = time.ParseDuration(text) // it is valid
+	}
+	return soak
 }
 
 // soaks reports whether the strategy has a minSuccessTime.
