@@ -20,7 +20,7 @@ func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, now tim
 	case turn.held && turn.unproven:
 		return nil
 	case turn.goesBack:
-		m, w = s.wayBack(inv, t, turn.lastGood)
+		m, w = s.wayBack(inv, t, turn.wayBack())
 	case turn.held:
 		m, w = t.serving(), s.heldOn(inv, t, turn)
 	case m != nil || t.name != "":

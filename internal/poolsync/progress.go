@@ -41,6 +41,11 @@ func (v version) String() string {
 	return v.kind + "/" + v.revision
 }
 
+func parseVersion(text string) version {
+	kind, revision, _ := strings.Cut(text, "/")
+	return version{kind, revision}
+}
+
 func (m *member) version() version { return version{m.kind.GroupVersionKind.Kind, m.revision()} }
 
 func (w *wanted) version() version { return version{w.kind.GroupVersionKind.Kind, w.revision} }
@@ -58,8 +63,7 @@ func (m *member) triesRevisions() bool {
 func (p *poolMembers) lastGood() version {
 	switch r, m := p.recordOf(nil), p.serving(); {
 	case r != nil && r.good != "":
-		kind, revision, _ := strings.Cut(r.good, "/")
-		return version{kind, revision}
+		return parseVersion(r.good)
 	case r != nil && r.hasSucceeded() && !r.isOnTrial():
 		return version{r.kind, r.revision}
 	case r == nil && m != nil && m.health.RolledOut:

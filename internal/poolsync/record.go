@@ -28,6 +28,8 @@ type record struct {
 	// good is the [version] that the pool had when a rollout last succeeded on every
 	// pool. It is "" if that is this one, or there is none.
 	good string
+	// passed is the newest [version] since that one which the pool has passed, or "": see passed.go.
+	passed string
 	// judgement is the annotation [judgementKey].
 	judgement string
 }
@@ -48,6 +50,8 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.inputs = parseDigest(value)
 		case "good":
 			r.good = value
+		case "passed":
+			r.passed = value
 		case "state":
 			r.state = rollout.State(value)
 		case "since":
@@ -75,7 +79,7 @@ func (r *record) String() string {
 	}
 	return joinEntries("kind", r.kind, "revision", r.revision, "label", r.label, "inputs", r.inputs.String(),
 		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", flag(r.proven), "good", r.good,
-		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", began, "relapsed", relapsed)
+		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", began, "relapsed", relapsed, "passed", r.passed)
 }
 
 // recordOf returns the newest record of m's revision or, if m is nil, of any.
@@ -92,7 +96,7 @@ func (p *poolMembers) recordOf(m *member) *record {
 // for its data, and what it says of the pool's state is out of date.
 func (p *poolMembers) setGoodApart() {
 	for i := 1; i < len(p.records) && p.good == nil; i++ {
-		if v := p.records[i].version(); v != p.records[0].version() && v.String() == p.records[0].good {
+		if v := p.records[i].version(); v != p.records[0].version() && v.String() == p.records[0].spare() {
 			p.good = p.records[i]
 			p.records = slices.Delete(p.records, i, i+1)
 		}
@@ -140,6 +144,9 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 	case !turn.goodEverywhere && (good != next.version() || !next.hasSucceeded()):
 		next.good = good.String()
 	}
+	if !turn.goodEverywhere && turn.lastGood != next.version() {
+		next.passed = turn.passed.String()
+	}
 	return next
 }
 
@@ -175,8 +182,8 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 		return intents
 	}
 	var good *record
-	if next.good != "" && turn.lastGood != next.version() && !turn.goodEverywhere {
-		good = t.recordWith(turn.lastGood)
+	if spare := parseVersion(next.spare()); spare != (version{}) && spare != next.version() {
+		good = t.recordWith(spare)
 	}
 	for _, r := range all {
 		if r == good {
@@ -192,7 +199,7 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 func (r *record) equals(other *record) bool {
 	return r.kind == other.kind && r.revision == other.revision && r.label == other.label && r.inputs == other.inputs &&
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
-		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed
+		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed
 }
 
 func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {

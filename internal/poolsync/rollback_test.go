@@ -86,17 +86,32 @@ func TestABreachRollsEveryUpdatedPoolBack(t *testing.T) {
 }
 
 func TestWhatARollbackGoesBackTo(t *testing.T) {
+	gated := func(w *world, images ...string) {
+		w.set.Spec.RolloutStrategy.Gates = []rollout.Gate{{GroupName: "second"}}
+		for _, image := range images {
+			w.setImage(image)
+			w.settle()
+		}
+	}
 	for name, test := range map[string]struct {
 		play func(*world)
 		want string
 	}{
-		"the last revision that reached every pool": {func(w *world) {
-			w.set.Spec.RolloutStrategy.Gates = []rollout.Gate{{GroupName: "second"}}
+		"the last revision that each pool passed": {func(w *world) {
+			gated(w, "web:2", "web:3", "web:bad", "web:also-bad")
+		}, "a=web:1 canary=web:3"},
+		"not one that it had yet to pass": {func(w *world) {
+			w.set.Spec.RolloutStrategy.ProgressivePerGroup.MinSuccessTime = "5m"
 			w.setImage("web:2")
-			w.settle()
+			w.runFor(1)
 			w.setImage("web:bad")
 		}, "a=web:1 canary=web:1"},
-		"the same, a second time": {func(w *world) {
+		"nor one that the spec has reverted": {func(w *world) { gated(w, "web:2", "web:1", "web:bad") }, "a=web:1 canary=web:1"},
+		"nor the one that is aborted": {func(w *world) {
+			gated(w, "web:2", "web:bad", "web:2")
+			w.set.Spec.RolloutStrategy.Abort = true
+		}, "a=web:1 canary=web:1"},
+		"the last good one, a second time": {func(w *world) {
 			w.setImage("web:bad")
 			w.settle()
 			w.setImage("web:also-bad")

@@ -30,6 +30,9 @@ type turn struct {
 	// lastGood is what a revert goes back to, unless the rollout is now good everywhere.
 	lastGood       version
 	goodEverywhere bool
+	// passed is what it has passed since. stopsAtPassed says that a rollback returns to that.
+	passed        version
+	stopsAtPassed bool
 	// goesBack says that a rollback gives a held pool its last good workload now, and
 	// rolledBack that it is held for that reason.
 	goesBack, rolledBack bool
@@ -55,6 +58,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 		if turns[i].lastGood = t.lastGood(); t.serving() == nil && len(t.records) == 0 && !t.invalid {
 			turns[i] = s.turnOfNew(&inv.history, underWay(), t)
 		}
+		turns[i].passed = s.passedOf(t, turns[i].lastGood, now)
 		seen.Statuses[i] = s.rolloutStatus(t, &turns[i], now)
 		turns[i].held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
 	}
