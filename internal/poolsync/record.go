@@ -30,6 +30,8 @@ type record struct {
 	good string
 	// passed is the newest [version] since that one which the pool has passed, or "": see passed.go.
 	passed string
+	// ailing says that the pool was down before it got this version, and has not succeeded since.
+	ailing bool
 	// judgement is the annotation [judgementKey].
 	judgement string
 }
@@ -52,6 +54,8 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.good = value
 		case "passed":
 			r.passed = value
+		case "ailing":
+			r.ailing = value == "true"
 		case "state":
 			r.state = rollout.State(value)
 		case "since":
@@ -79,7 +83,7 @@ func (r *record) String() string {
 	}
 	return joinEntries("kind", r.kind, "revision", r.revision, "label", r.label, "inputs", r.inputs.String(),
 		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", flag(r.proven), "good", r.good,
-		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", began, "relapsed", relapsed, "passed", r.passed)
+		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", began, "relapsed", relapsed, "passed", r.passed, "ailing", flag(r.ailing))
 }
 
 // recordOf returns the newest record of m's revision or, if m is nil, of any.
@@ -145,7 +149,7 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 		next.good = good.String()
 	}
 	if !turn.goodEverywhere && turn.lastGood != next.version() {
-		next.passed = turn.passed.String()
+		next.passed, next.ailing = turn.passed.String(), turn.ailing && !turn.servedWell(next.version())
 	}
 	return next
 }
@@ -199,7 +203,7 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 func (r *record) equals(other *record) bool {
 	return r.kind == other.kind && r.revision == other.revision && r.label == other.label && r.inputs == other.inputs &&
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
-		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed
+		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing
 }
 
 func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {

@@ -269,3 +269,30 @@ func TestAFirstRevisionThatTheJudgeFailsIsNotGood(t *testing.T) {
 		assert.Equal(t, "canary=Failed", w.states())
 	}
 }
+
+func TestAPoolThatWasAlreadyDownRollsNothingBack(t *testing.T) {
+	for name, test := range map[string]struct {
+		minutes     int
+		image, want string
+	}{
+		"a good revision stays":           {3, "web:2", "a=web:2 b=web:2 canary=web:2"},
+		"a bad one goes":                  {3, "web:bad", "a=web:1 b=web:1 canary=web:1"},
+		"a moment's trouble is no excuse": {0, "web:2", "a=web:1 b=web:1 canary=web:1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				strategy := canaryFirst("")
+				strategy.RollbackOnFailure, strategy.ProgressivePerGroup.ProgressDeadline = true, "2m"
+				w := stagedWorld(t, kind, strategy, "a", "b", "canary")
+				w.NeverReady(func(pod *corev1.Pod) bool {
+					return pod.Labels[pool.PoolLabel] == "b" || pod.Spec.Containers[0].Image == "web:bad"
+				})
+				w.runFor(test.minutes)
+				w.setImage(test.image)
+				w.runFor(5)
+				assert.Equal(t, test.want, w.images())
+				assert.Contains(t, w.condition("Ready"), "False")
+			})
+		})
+	}
+}

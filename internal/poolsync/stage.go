@@ -33,6 +33,8 @@ type turn struct {
 	// passed is what it has passed since. stopsAtPassed says that a rollback returns to that.
 	passed        version
 	stopsAtPassed bool
+	// ailing is [rollout.Status.Ailing].
+	ailing bool
 	// goesBack says that a rollback gives a held pool its last good workload now, and
 	// rolledBack that it is held for that reason.
 	goesBack, rolledBack bool
@@ -59,6 +61,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 			turns[i] = s.turnOfNew(&inv.history, underWay(), t)
 		}
 		turns[i].passed = s.passedOf(t, turns[i].lastGood, now)
+		turns[i].ailing = s.isAiling(t, turns[i], now)
 		seen.Statuses[i] = s.rolloutStatus(t, &turns[i], now)
 		turns[i].held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
 	}
@@ -104,11 +107,11 @@ func (s *spec) rolloutStatus(t *target, turn *turn, now time.Time) rollout.Statu
 	if status.Vacant = ptr.Deref(t.Replicas, 1) == 0; m != nil {
 		status.Vacant = !m.triesRevisions()
 	}
-	status.LastGood, status.Pinned = s.nameOf(turn.lastGood), t.differsFromSpec()
+	status.LastGood, status.Pinned, status.Ailing = s.nameOf(turn.lastGood), t.differsFromSpec(), turn.ailing
 	switch {
 	case t.finding.state == pool.Failed:
 		// A canary that cannot take the revision has not passed it.
-		status.State, status.Revision, status.WantRevision, status.LastGood = rollout.Failed, "failed", "failed", ""
+		status.State, status.Revision, status.WantRevision, status.LastGood, status.Ailing = rollout.Failed, "failed", "failed", "", false
 		return status
 	case m != nil:
 		progress := t.progressOf(m, s.soak(), now)

@@ -1,0 +1,28 @@
+package poolsync
+
+import (
+	"time"
+
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// isAiling reports whether a pool was down for a whole deadline on what a rollback would give
+// it, and has not succeeded since. One that still has an available pod has something to lose.
+func (s *spec) isAiling(t *target, turn turn, now time.Time) bool {
+	m := t.serving()
+	if m == nil || !s.Rollout.RollbackOnFailure {
+		return false
+	}
+	p := t.progressOf(m, s.soak(), now)
+	if !turn.servedWell(m.version()) {
+		r := t.recordOf(m)
+		return r != nil && r.ailing && p.state != rollout.Succeeded
+	}
+	patience, err := time.ParseDuration(s.health().ProgressDeadline)
+	if err != nil {
+		patience = defaultPatience
+	}
+	return s.nameOf(m.version()) != t.revision && p.unfinished() && m.health.AvailableReplicas == 0 && !p.since.IsZero() && now.Sub(p.since) >= patience
+}
+
+func (t turn) servedWell(v version) bool { return v == t.lastGood || v == t.passed }
