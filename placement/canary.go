@@ -88,24 +88,28 @@ func markUntried(statuses []rollout.Status, clusters []cluster, m membership, ma
 	}
 }
 
-// holdBehindCanary keeps the clusters that have failed on another revision in line until the
-// first group has passed. Package rollout does that only for mandatory groups.
-func (s *scope) holdBehindCanary(strategy rollout.Strategy, seen *rollout.Observed) {
+// heldBehindCanary hides the failures on other revisions, which would let their clusters start
+// out of turn, until the first group has passed.
+// Package rollout does that only for mandatory groups.
+func (s *scope) heldBehindCanary(strategy rollout.Strategy, seen rollout.Observed) rollout.Observed {
 	mayJump := func(status rollout.Status) bool {
-		return status.Revision != status.WantRevision && status.LastGood != status.WantRevision && (status.State == rollout.Failed || status.State == rollout.Progressing)
+		return status.Revision != status.WantRevision && status.LastGood != status.WantRevision &&
+			(isUnwell(status.State) || status.State == rollout.Succeeded && status.Judgement.Verdict == rollout.Fail)
 	}
 	if !s.firstGroupIsCanary() || strategy.Abort || seen.Rollback != nil || !slices.ContainsFunc(seen.Statuses, mayJump) || len(seen.Groups) == 0 {
-		return
+		return seen
 	}
-	groups, alone := groupsOf(seen.Groups), *seen
+	groups, alone := groupsOf(seen.Groups), seen
 	first := groups.GetOrderedGroupKeys()[0]
 	alone.Groups = []rollout.Group{{Key: first, Targets: sets.List(groups[first])}}
 	if r, err := rollout.Decide(strategy, alone); err != nil || r.Done {
-		return
+		return seen
 	}
+	seen.Statuses = slices.Clone(seen.Statuses)
 	for i, status := range seen.Statuses {
 		if mayJump(status) && !groups[first].Has(status.Name) {
-			seen.Statuses[i].State = rollout.Succeeded
+			seen.Statuses[i].State, seen.Statuses[i].Judgement = rollout.Succeeded, rollout.Judgement{}
 		}
 	}
+	return seen
 }

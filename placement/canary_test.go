@@ -1,6 +1,7 @@
 package placement_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -51,4 +52,15 @@ func TestAFailedClusterWaitsForTheFirstGroupOnly(t *testing.T) {
 		h.run(12 * time.Minute)
 		assert.Equal(t, c.reached, h.on(c.image))
 	}
+}
+
+func TestAClusterThatTheJudgeFailedWaitsForTheFirstGroup(t *testing.T) {
+	h := servingHub(t, `"type": "ProgressivePerGroup"`)
+	h.opts.Judge = func(_ context.Context, target rollout.Trial) (rollout.Verdict, string) {
+		return map[bool]rollout.Verdict{true: rollout.Fail, false: rollout.Pass}[target.Name == "stage"], ""
+	}
+	for _, h.image = range []string{"v2", "v3 breaks dev"} {
+		h.run(time.Minute)
+	}
+	assert.Equal(t, "stage", h.on("v2"))
 }

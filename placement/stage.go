@@ -124,8 +124,7 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 		}
 	}
 	strategy := s.withCanary(seen.Statuses, clusters, m, s.lostCanary(last, m.next))
-	s.holdBehindCanary(strategy, &seen)
-	r, err := rollout.Decide(strategy, seen)
+	r, err := rollout.Decide(strategy, s.heldBehindCanary(strategy, seen))
 	if err != nil {
 		return r, err
 	}

@@ -69,8 +69,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	s.markPinned(inv, targets, &seen)
 	s.offerRollback(inv, targets, turns, &seen)
 	strategy := s.strategy(&seen)
-	s.holdBehindCanary(strategy, &seen)
-	result, err := rollout.Decide(strategy, seen)
+	result, err := rollout.Decide(strategy, s.heldBehindCanary(strategy, seen))
 	for _, back := range result.Revert {
 		turns[s.index[back.Name]].goesBack = true
 	}

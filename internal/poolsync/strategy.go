@@ -74,28 +74,32 @@ func (s *spec) strategy(seen *rollout.Observed) rollout.Strategy {
 	return strategy
 }
 
-// holdBehindCanary keeps the pools that have failed on another revision in line until the
-// first group has passed. Package rollout does that only for mandatory groups.
-func (s *spec) holdBehindCanary(strategy rollout.Strategy, seen *rollout.Observed) {
+// heldBehindCanary hides the failures on other revisions, which would let their pools start
+// out of turn, until the first group has passed.
+// Package rollout does that only for mandatory groups.
+func (s *spec) heldBehindCanary(strategy rollout.Strategy, seen rollout.Observed) rollout.Observed {
 	mayJump := func(status rollout.Status) bool {
-		return status.Revision != status.WantRevision && status.LastGood != status.WantRevision && status.State != rollout.Succeeded
+		return status.Revision != status.WantRevision && status.LastGood != status.WantRevision &&
+			(status.State != rollout.Succeeded || status.Judgement.Verdict == rollout.Fail)
 	}
 	if strategy.Type != rollout.ProgressivePerGroup || len(strategy.ProgressivePerGroup.MandatoryDecisionGroups) > 0 ||
 		strategy.Abort || seen.Rollback != nil || !slices.ContainsFunc(seen.Statuses, mayJump) {
-		return
+		return seen
 	}
-	alone := *seen
+	alone := seen
 	alone.Groups = seen.Groups[:1]
 	if r, err := rollout.Decide(strategy, alone); err != nil || r.Done {
-		return
+		return seen
 	}
+	seen.Statuses = slices.Clone(seen.Statuses)
 	for _, group := range seen.Groups[1:] {
 		for _, name := range group.Targets {
 			if status := &seen.Statuses[s.index[name]]; mayJump(*status) {
-				status.State = rollout.Succeeded
+				status.State, status.Judgement = rollout.Succeeded, rollout.Judgement{}
 			}
 		}
 	}
+	return seen
 }
 
 // passedAnEmptyGate reports whether a closed gate has no pool to hold. One that joins its

@@ -1,6 +1,7 @@
 package poolsync_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -40,4 +41,16 @@ func TestAFailedPoolWaitsForTheFirstGroup(t *testing.T) {
 			assert.Equal(t, step.want, w.images())
 		}
 	})
+}
+
+func TestAPoolThatTheJudgeFailedWaitsForTheFirstGroup(t *testing.T) {
+	w := stagedWorld(t, poolsync.Deployment, canaryFirst(""), "a", "canary")
+	w.opts.Judge = func(_ context.Context, target rollout.Trial) (rollout.Verdict, string) {
+		return map[bool]rollout.Verdict{true: rollout.Fail, false: rollout.Pass}[target.Name == "a"], ""
+	}
+	for _, image := range []string{"web:2", "web:bad"} {
+		w.setImage(image)
+		w.runFor(1)
+	}
+	assert.Equal(t, "a=web:2 canary=web:bad", w.images())
 }
