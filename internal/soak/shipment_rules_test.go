@@ -169,8 +169,8 @@ func (s shipment) guardRemoval(w *world, key types.NamespacedName) {
 		return
 	}
 	chosen, decided := chosenNow(w)
-	left := w.leftAt[key.Namespace]
-	hasLeft := !left.IsZero() && w.Clock().Since(left) >= time.Minute && (!decided || !slices.Contains(chosen, key.Namespace))
+	left := w.leftAt[key.Namespace] // p is only ever dropped
+	hasLeft := key.Namespace != "p" && !left.IsZero() && w.Clock().Since(left) >= time.Minute && (!decided || !slices.Contains(chosen, key.Namespace))
 	// Once the record has dropped a cluster, its objects may go in any later pass.
 	given, isServed := storedTurns(w).given[key.Namespace]
 	w.check(neverOnDoubt, hasLeft || isServed && key.Name == "extra" && !given.Extra, "%s has not left, and is to run %v", key.Namespace, given)
@@ -276,7 +276,7 @@ func (s shipment) verify(w *world) {
 		cluster := work.GetNamespace()
 		served[cluster]++
 		// What an earlier owner orphaned, or was kept from deleting, is for people to remove.
-		w.check(converges, slices.Contains(chosen, cluster) || !isMadeFor(w, work), "%s has left, and keeps %s", cluster, work.GetName())
+		w.check(converges, slices.Contains(chosen, cluster) || cluster == s.dropped() || !isMadeFor(w, work), "%s has left, and keeps %s", cluster, work.GetName())
 	}
 	for _, cluster := range chosen {
 		delete(w.leftAt, cluster)

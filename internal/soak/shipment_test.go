@@ -247,9 +247,17 @@ func decide(w *world, group int, clusters string) error {
 	return setStatus(w, newObject(placement.GroupVersion.WithKind("Placement"), namespace, "web"), map[string]any{"numberOfSelectedClusters": int64(len(chosen))})
 }
 
+// dropped returns the lost cluster if the Placement does not tolerate that, or "".
+func (s shipment) dropped() string {
+	if s.lost == "p" && !s.judged {
+		return s.lost
+	}
+	return ""
+}
+
 func (s shipment) arrange(w *world) error {
 	for group := range shipmentGroups {
-		w.must(decide(w, group, s.chosen))
+		w.must(decide(w, group, strings.Replace(s.chosen, s.dropped(), "", 1)))
 	}
 	for _, cluster := range []string{"d", "p"} {
 		available := map[string]any{"type": "ManagedClusterConditionAvailable", "status": map[bool]string{true: "Unknown", false: "True"}[cluster == s.lost]}
