@@ -149,6 +149,9 @@ func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, e
 	if d.result.Done && len(plan.Waits) == 0 && d.result.Progress.Failed > 0 {
 		plan.Waitf(d.result.Reason, "%s", d.result.Message)
 	}
+	if i := slices.IndexFunc(d.clusters, func(c cluster) bool { return c.lost && !c.dropped }); i >= 0 && len(plan.Waits) == 0 {
+		plan.Waitf(rollout.ReasonUnreachable, "%.253s: %s", d.clusters[i].name, lostContact)
+	}
 	err = errors.Join(errs...)
 	return Result{Plan: plan, Status: s.status(d, err), Rollout: d.result}, err
 }

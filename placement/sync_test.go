@@ -183,6 +183,14 @@ func TestAnUnreachableClusterIsNeitherASuccessNorAFailure(t *testing.T) {
 	}
 }
 
+func TestASettledFleetWaitsForALostCluster(t *testing.T) {
+	h := servingHub(t, `"type": "All"`)
+	h.reach(false, "dev")
+	h.run(0)
+	assert.Equal(t, "Unknown Unreachable", h.ready())
+	assert.Equal(t, []reconcilekit.Wait{{Reason: rollout.ReasonUnreachable, Message: "dev: the hub has lost contact with it"}}, h.last.Waits)
+}
+
 func TestAChangeFromTheRenderFunctionIsStagedToo(t *testing.T) {
 	h := servingHub(t, rollsBack)
 	upgradeTo := func(image string) {
