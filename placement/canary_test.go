@@ -1,6 +1,7 @@
 package placement_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -39,4 +40,27 @@ func TestTheFirstGroupMustProveSomething(t *testing.T) {
 			assert.Equal(t, c.why, h.last.Rollout.Reason)
 		})
 	}
+}
+
+func TestAFailedClusterWaitsForTheFirstGroupOnly(t *testing.T) {
+	h := servingHub(t, staged)
+	h.image = "v2 breaks p1"
+	h.settle()
+	for _, c := range []struct{ image, reached string }{{"v3 breaks dev", "dev"}, {"v4 breaks stage", "dev stage p1"}} {
+		h.image = c.image
+		h.silent["stage"] = true
+		h.run(12 * time.Minute)
+		assert.Equal(t, c.reached, h.on(c.image))
+	}
+}
+
+func TestAClusterThatTheJudgeFailedWaitsForTheFirstGroup(t *testing.T) {
+	h := servingHub(t, `"type": "ProgressivePerGroup"`)
+	h.opts.Judge = func(_ context.Context, target rollout.Trial) (rollout.Verdict, string) {
+		return map[bool]rollout.Verdict{true: rollout.Fail, false: rollout.Pass}[target.Name == "stage"], ""
+	}
+	for _, h.image = range []string{"v2", "v3 breaks dev"} {
+		h.run(time.Minute)
+	}
+	assert.Equal(t, "stage", h.on("v2"))
 }

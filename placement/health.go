@@ -52,28 +52,34 @@ func worstOf(statuses []children.Status) health {
 func clip(text string) string { return fmt.Sprintf("%.256s", strings.ToValidUTF8(text, "?")) }
 
 // assess returns the clusters, each with the state that it has now.
-func (s *scope) assess(clusters []cluster, found []health, m membership, unreachable sets.Set[string]) []cluster {
+func (s *scope) assess(clusters []cluster, found []health, m membership, unreachable sets.Set[string], isJudged bool) []cluster {
 	clusters = slices.Clone(clusters)
 	soak, _ := time.ParseDuration(healthSettings(s.Strategy).MinSuccessTime) // it is valid, or absent
 	now, probation := s.reading(clusters), s.probation()
 	for i := range clusters {
 		c, next := &clusters[i], found[i]
-		if c.lost = unreachable.Has(c.name) && c.hasWorks(); !c.isServed() {
+		if c.lost = c.dropped || unreachable.Has(c.name) && c.hasWorks(); !c.isServed() {
 			continue
 		}
-		hasPassed := c.Digest == c.Good || c.State == rollout.Succeeded && !c.Since.IsZero() && s.now.Sub(c.Since) >= soak
+		hasSoaked := c.State == rollout.Succeeded && !c.Since.IsZero() && s.now.Sub(c.Since) >= soak
 		switch {
 		// Its agent takes a failure back whenever it tries again.
 		case c.State == rollout.Failed && next.state != rollout.Succeeded:
 			next = health{rollout.Failed, c.Why}
-		case next.state == rollout.Succeeded && hasPassed && c.State != rollout.Unreachable:
+		case next.state == rollout.Succeeded && (hasSoaked || s.isOnGood(c)) && c.State != rollout.Unreachable:
 		case c.lost && next.state != rollout.Failed:
 			next = health{rollout.Unreachable, lostContact}
 		// One that leaves takes its namespace with it, which is not the revision's failure.
 		case m.unsettled[c.name].missing && next.state != rollout.Succeeded:
 			next = health{rollout.Unreachable, "it is in no decision"}
 		}
+		was := c.entry
 		c.enter(next, now)
+		c.resumeDeadline(was, soak > 0 && !s.isOnGood(c), hasSoaked)
+		if end := s.relapseEnd(c); !end.IsZero() && !s.now.Before(end) {
+			c.enter(health{rollout.Failed, clip("it has relapsed for ten minutes: " + c.message)}, now)
+		}
+		c.hasPassed = c.State == rollout.Succeeded && (hasSoaked || soak == 0) && (!isJudged || c.Judgement.Verdict == rollout.Pass)
 		if c.Since.IsZero() || c.Since.After(s.now.Add(maxSkew)) {
 			c.Since = now
 		}
@@ -83,7 +89,7 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 		switch isOverdue := c.State == rollout.Progressing && !c.Since.IsZero() && s.now.Sub(c.Since) >= probation; {
 		case c.State == rollout.Succeeded:
 			c.Joining, c.Ailing = false, false
-		case c.Digest == c.Good && (c.State == rollout.Failed || isOverdue):
+		case s.isOnGood(c) && (c.State == rollout.Failed || isOverdue):
 			c.Joining, c.Ailing = false, true
 		}
 	}

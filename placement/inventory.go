@@ -21,23 +21,29 @@ type cluster struct {
 	// want is on the present revision, and good on the last good one. Both are zero
 	// for a cluster that has left.
 	want, good rendering
+	// passed is on the entry's Passed revision, if a rollback would return to that.
+	passed rendering
 	// message says why it is not healthy.
 	message string
 	// lost says that the hub has no contact with it, whatever it last reported.
 	lost bool
+	// dropped says that it is lost, and in no decision.
+	dropped bool
+	// hasPassed says that it is healthy, and has finished its soak on what it runs.
+	hasPassed bool
 }
 
 func (c *cluster) isServed() bool { return c.Digest != "" }
 
 // inventory returns the clusters by name, each on what it was last given.
-func (s *scope) inventory(st store, chosen []string, live map[string][]reconcilekit.Object) []cluster {
-	isChosen := sets.New(chosen...)
+func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit.Object) []cluster {
+	isChosen := sets.New(m.clusters()...)
 	all := isChosen.Clone().Insert(sortedKeys(st.record.Clusters)...).Insert(sortedKeys(live)...).Delete("")
 	clusters := make([]cluster, 0, len(all))
 	for _, name := range sets.List(all) {
 		c := cluster{name: name, entry: st.record.Clusters[name]}
 		on := func(rev string) rendering { return s.renderer.render(name, rev, st.templates[rev]) }
-		if isChosen.Has(name) {
+		if _, c.dropped = m.dropped[name]; c.dropped || isChosen.Has(name) {
 			c.want, c.good = on(s.revision), on(st.record.Good)
 		}
 		candidates := []string{c.Revision}
@@ -57,7 +63,9 @@ func (s *scope) inventory(st store, chosen []string, live map[string][]reconcile
 				c.Good = c.Digest // Nothing shows that what is wanted has been tried here.
 			}
 		}
-		c.refuseToEmpty()
+		if c.refuseToEmpty(); c.dropped && c.want.err != nil {
+			c.want = rendering{} // The function need not know a cluster that is not chosen.
+		}
 		clusters = append(clusters, c)
 	}
 	return clusters
@@ -91,13 +99,14 @@ func (c *cluster) hasWorks() bool {
 // refuseToEmpty keeps a render function that gives nothing by mistake from taking all that
 // c has. To have nothing, as it did on the last good revision, is no mistake.
 func (c *cluster) refuseToEmpty() {
-	empties := func(r rendering) bool {
-		return len(c.objects) > 0 && r.digest != "" && len(r.children) == 0 && !r.meansNothing && r.digest != c.Good
-	}
-	if empties(c.want) {
+	if c.isEmptiedBy(c.want) {
 		c.want = rendering{err: fmt.Errorf("revision %s renders no objects for cluster %.253q, which keeps those it has: to remove them, return placement.Nothing()", c.want.revision, c.name)}
 	}
-	if empties(c.good) {
+	if c.isEmptiedBy(c.good) {
 		c.good = rendering{}
 	}
+}
+
+func (c *cluster) isEmptiedBy(r rendering) bool {
+	return len(c.objects) > 0 && r.digest != "" && len(r.children) == 0 && !r.meansNothing && r.digest != c.Good && r.digest != c.Passed.Digest
 }

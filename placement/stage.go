@@ -2,6 +2,7 @@ package placement
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,24 +19,26 @@ type staging struct {
 }
 
 // stage gives each cluster whose turn has come the revision that it should have.
-func (s *scope) stage(last record, clusters []cluster, m membership, evidence *rollout.Evidence) (staging, error) {
+func (s *scope) stage(st store, clusters []cluster, m membership, evidence *rollout.Evidence) (staging, error) {
 	clusters = slices.Clone(clusters)
-	now := s.reading(clusters)
+	last, now := st.record, s.reading(clusters)
 	give := func(c *cluster, r rendering) {
-		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, State: rollout.Progressing, Since: now, Ailing: c.Ailing}
+		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, Passed: c.Passed, State: rollout.Progressing, Since: now, Ailing: c.Ailing}
 		c.objects, c.message = r.children, "it has just been given revision "+r.revision
 	}
 	byName := make(map[string]*cluster, len(clusters))
 	for i := range clusters {
 		c := &clusters[i]
+		s.notePassed(c, last, st.templates)
 		// To leave a late joiner empty would be an outage, and to give it the present
 		// revision would bypass a pause, a gate or a breach.
-		if byName[c.name] = c; !c.isServed() && c.good.digest != "" && !m.unsettled[c.name].missing {
+		if byName[c.name] = c; !c.isServed() && c.good.digest != "" && !c.dropped && !m.unsettled[c.name].missing {
 			give(c, c.good)
 			c.Good, c.Joining = c.Digest, true
 		}
 	}
-	r, err := s.decide(last, clusters, m, evidence)
+	kept := s.keptPlaces(last, clusters, m)
+	r, err := s.decide(last, clusters, m, kept, evidence)
 	if err != nil {
 		return staging{}, err
 	}
@@ -46,20 +49,20 @@ func (s *scope) stage(last record, clusters []cluster, m membership, evidence *r
 		give(byName[target.Name], byName[target.Name].want)
 	}
 	for _, target := range r.Revert {
-		give(byName[target.Name], byName[target.Name].good)
+		give(byName[target.Name], byName[target.Name].wayBack())
 	}
 	for _, name := range r.Removed {
 		delete(byName, name)
 	}
 	next := record{Good: last.Good, Rollback: r.Rollback, Clusters: make(map[string]entry, len(clusters)), Decisions: m.next, LostCanary: s.lostCanary(last, m.next)}
-	isGood := s.hasProven(r) || s.lacksOnlyTheLost(r, clusters, m)
+	isGood := (s.hasProven(r) || s.lacksOnlyTheLost(r, clusters, m, kept)) && (s.revision == last.Good || !s.passedAnEmptyGate(m))
 	if isGood {
 		next.Good = s.revision
 	}
 	var staying []cluster
 	for _, c := range clusters {
 		if isGood {
-			c.Good, c.Judgement = c.Digest, rollout.Judgement{}
+			c.Good, c.Passed, c.Judgement = c.Digest, given{}, rollout.Judgement{}
 			if c.lost && c.want.digest != "" {
 				c.Good = c.want.digest // which it may have yet to be given
 			}
@@ -85,11 +88,12 @@ func (s *scope) hasProven(r rollout.Result) bool {
 // lacksOnlyTheLost reports whether the rollout waits for nothing but clusters that the hub
 // has lost, and those are the lesser part of their groups. One that stays away for months
 // must not make a rollback undo every release since.
-func (s *scope) lacksOnlyTheLost(r rollout.Result, clusters []cluster, m membership) bool {
+func (s *scope) lacksOnlyTheLost(r rollout.Result, clusters []cluster, m membership, kept ClusterGroupsMap) bool {
 	if r.Reason != rollout.ReasonUnreachable || len(r.Waits) > 1 || m.holding || r.Progress.Failed > 0 {
 		return false
 	}
 	groupOf, lead, awaited := m.groups().ClusterToGroupKey(), map[GroupKey]int{}, int32(0)
+	maps.Copy(groupOf, kept.ClusterToGroupKey())
 	for i := range clusters {
 		c := &clusters[i]
 		switch group, isChosen := groupOf[c.name]; {
@@ -110,17 +114,17 @@ func (s *scope) lacksOnlyTheLost(r rollout.Result, clusters []cluster, m members
 }
 
 // decide is [rollout.Decide], less what must wait for the decisions.
-func (s *scope) decide(last record, clusters []cluster, m membership, evidence *rollout.Evidence) (rollout.Result, error) {
-	seen := rollout.Observed{Revision: s.revision, Groups: m.pages, Now: s.now, Rollback: last.Rollback, Evidence: evidence}
-	proven := make(map[string]bool, len(clusters))
+func (s *scope) decide(last record, clusters []cluster, m membership, kept ClusterGroupsMap, evidence *rollout.Evidence) (rollout.Result, error) {
+	seen := rollout.Observed{Revision: s.revision, Groups: slices.Concat(m.pages, kept.pages()), Now: s.now, Rollback: last.Rollback, Evidence: evidence}
+	proven, keepsPlace := make(map[string]bool, len(clusters)), kept.GetClusters()
 	for i := range clusters {
-		if c := &clusters[i]; c.isServed() || c.want.err != nil || c.lost {
+		if c := &clusters[i]; keepsPlace.Has(c.name) || !c.dropped && (c.isServed() || c.want.err != nil || c.lost) {
 			status := s.statusOf(c, last.Rollback != nil)
 			seen.Statuses, proven[c.name] = append(seen.Statuses, status), status.LastGood == status.WantRevision
 		}
 	}
 	strategy := s.withCanary(seen.Statuses, clusters, m, s.lostCanary(last, m.next))
-	r, err := rollout.Decide(strategy, seen)
+	r, err := rollout.Decide(strategy, s.heldBehindCanary(strategy, seen))
 	if err != nil {
 		return r, err
 	}
@@ -136,7 +140,7 @@ func (s *scope) decide(last record, clusters []cluster, m membership, evidence *
 	if r.Done && !m.noDecisions && (!whole || m.anyMissing()) {
 		addWait(&r, "the decisions have yet to settle, and clusters that are in none of them keep their objects until then")
 	}
-	if m.noDecisions || m.doubt != "" && m.unwritten == "" {
+	if m.awaitDropped(&r); m.noDecisions || m.doubt != "" && m.unwritten == "" {
 		wait := reconcilekit.Wait{Reason: ReasonDecisionsIncomplete, Message: "no cluster is removed, because " + m.doubt, Warning: true}
 		if m.noDecisions {
 			wait.Reason, wait.Message = ReasonNoDecisions, s.noDecisionsMessage()
@@ -183,15 +187,4 @@ func (s *scope) statusOf(c *cluster, rollingBack bool) rollout.Status {
 		status.State = rollout.Succeeded // it is not on its way to a revision that failed, so it keeps its place in line
 	}
 	return status
-}
-
-// lastGood returns the digest that c would go back to, or "".
-func (c *cluster) lastGood() string {
-	switch {
-	case c.good.digest == c.want.digest && c.Good != "" && c.Good != c.want.digest:
-		return "" // The render function has changed, and the old one is gone.
-	case c.Digest == c.Good:
-		return c.Good
-	}
-	return c.good.digest
 }

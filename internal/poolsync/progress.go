@@ -19,6 +19,8 @@ type progress struct {
 	replicas int32
 	// soakBegan is set while it has to grow beyond those, and they all still serve.
 	soakBegan time.Time
+	// relapsed is how much of its deadline relapses have used, or 0 before the first.
+	relapsed time.Duration
 }
 
 // unfinished reports whether the pool is progressing or has failed. Recreating its
@@ -39,6 +41,11 @@ func (v version) String() string {
 	return v.kind + "/" + v.revision
 }
 
+func parseVersion(text string) version {
+	kind, revision, _ := strings.Cut(text, "/")
+	return version{kind, revision}
+}
+
 func (m *member) version() version { return version{m.kind.GroupVersionKind.Kind, m.revision()} }
 
 func (w *wanted) version() version { return version{w.kind.GroupVersionKind.Kind, w.revision} }
@@ -56,8 +63,7 @@ func (m *member) triesRevisions() bool {
 func (p *poolMembers) lastGood() version {
 	switch r, m := p.recordOf(nil), p.serving(); {
 	case r != nil && r.good != "":
-		kind, revision, _ := strings.Cut(r.good, "/")
-		return version{kind, revision}
+		return parseVersion(r.good)
 	case r != nil && r.hasSucceeded() && !r.isOnTrial():
 		return version{r.kind, r.revision}
 	case r == nil && m != nil && m.health.RolledOut:
@@ -85,9 +91,10 @@ func (p *poolMembers) checkedSince(since, now time.Time) time.Time {
 }
 
 // progressOf returns the pool's state on m's revision, and since when it has had it.
-func (p *poolMembers) progressOf(m *member, now time.Time) progress {
+func (p *poolMembers) progressOf(m *member, soak time.Duration, now time.Time) progress {
 	var last progress
-	if r := p.recordOf(m); r != nil {
+	r := p.recordOf(m)
+	if r != nil {
 		last = r.progress
 	}
 	next := progress{state: rollout.Progressing, since: p.reading(now), proven: last.proven}
@@ -119,6 +126,9 @@ func (p *poolMembers) progressOf(m *member, now time.Time) progress {
 		next.since = p.checkedSince(began, now)
 	case next.state == rollout.Progressing && m.health.AvailableReplicas >= next.replicas && !p.reading(now).IsZero():
 		next.soakBegan = began
+	}
+	if soak > 0 && r != nil && r.good != "" && r.good != r.version().String() {
+		return next.resumeDeadline(last, soak, now)
 	}
 	return next
 }

@@ -28,6 +28,10 @@ type record struct {
 	// good is the [version] that the pool had when a rollout last succeeded on every
 	// pool. It is "" if that is this one, or there is none.
 	good string
+	// passed is the newest [version] since that one which the pool has passed, or "": see passed.go.
+	passed string
+	// ailing says that the pool was down before it got this version, and has not succeeded since.
+	ailing bool
 	// judgement is the annotation [judgementKey].
 	judgement string
 }
@@ -48,6 +52,10 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.inputs = parseDigest(value)
 		case "good":
 			r.good = value
+		case "passed":
+			r.passed = value
+		case "ailing":
+			r.ailing = value == "true"
 		case "state":
 			r.state = rollout.State(value)
 		case "since":
@@ -56,6 +64,8 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			_, r.replicas = parseCount(value)
 		case "soak-began":
 			r.soakBegan, _ = time.Parse(time.RFC3339Nano, value) // zero begins it again
+		case "relapsed":
+			r.relapsed, _ = time.ParseDuration(value) // zero begins the deadline again
 		case "proven":
 			r.proven = value == "true"
 		}
@@ -64,13 +74,16 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 }
 
 func (r *record) String() string {
-	var began string
+	var began, relapsed string
+	if r.relapsed > 0 {
+		relapsed = r.relapsed.String()
+	}
 	if !r.soakBegan.IsZero() {
 		began = r.soakBegan.UTC().Format(time.RFC3339Nano)
 	}
 	return joinEntries("kind", r.kind, "revision", r.revision, "label", r.label, "inputs", r.inputs.String(),
 		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", flag(r.proven), "good", r.good,
-		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", began)
+		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", began, "relapsed", relapsed, "passed", r.passed, "ailing", flag(r.ailing))
 }
 
 // recordOf returns the newest record of m's revision or, if m is nil, of any.
@@ -87,7 +100,7 @@ func (p *poolMembers) recordOf(m *member) *record {
 // for its data, and what it says of the pool's state is out of date.
 func (p *poolMembers) setGoodApart() {
 	for i := 1; i < len(p.records) && p.good == nil; i++ {
-		if v := p.records[i].version(); v != p.records[0].version() && v.String() == p.records[0].good {
+		if v := p.records[i].version(); v != p.records[0].version() && v.String() == p.records[0].spare() {
 			p.good = p.records[i]
 			p.records = slices.Delete(p.records, i, i+1)
 		}
@@ -116,7 +129,7 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 		next.label = cmp.Or(m.stamp.label, m.stamp.revision)
 	}
 	if m != nil && m.revision() == next.revision {
-		if next.progress = t.progressOf(m, now); m == t.serving() {
+		if next.progress = t.progressOf(m, s.soak(), now); m == t.serving() {
 			next.judgement = turn.judgement
 		}
 	} else if r := t.recordOf(nil); m == nil && r != nil && r.version() == next.version() {
@@ -134,6 +147,9 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 		next.good = next.version().String()
 	case !turn.goodEverywhere && (good != next.version() || !next.hasSucceeded()):
 		next.good = good.String()
+	}
+	if !turn.goodEverywhere && turn.lastGood != next.version() {
+		next.passed, next.ailing = turn.passed.String(), turn.ailing && !turn.servedWell(next.version())
 	}
 	return next
 }
@@ -170,8 +186,8 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 		return intents
 	}
 	var good *record
-	if next.good != "" && turn.lastGood != next.version() && !turn.goodEverywhere {
-		good = t.recordWith(turn.lastGood)
+	if spare := parseVersion(next.spare()); spare != (version{}) && spare != next.version() {
+		good = t.recordWith(spare)
 	}
 	for _, r := range all {
 		if r == good {
@@ -187,7 +203,7 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 func (r *record) equals(other *record) bool {
 	return r.kind == other.kind && r.revision == other.revision && r.label == other.label && r.inputs == other.inputs &&
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
-		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan)
+		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing
 }
 
 func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {

@@ -30,12 +30,19 @@ type turn struct {
 	// lastGood is what a revert goes back to, unless the rollout is now good everywhere.
 	lastGood       version
 	goodEverywhere bool
+	// passed is what it has passed since. stopsAtPassed says that a rollback returns to that.
+	passed        version
+	stopsAtPassed bool
+	// ailing is [rollout.Status.Ailing].
+	ailing bool
 	// goesBack says that a rollback gives a held pool its last good workload now, and
 	// rolledBack that it is held for that reason.
 	goesBack, rolledBack bool
 	// judgement is what its record is to keep of a judge's verdicts: see [judgementKey].
 	judgement string
 	finding   finding
+	// recheck is how soon a relapse makes it fail.
+	recheck time.Duration
 }
 
 // stage holds back the pools whose turn has not come.
@@ -53,13 +60,16 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 		if turns[i].lastGood = t.lastGood(); t.serving() == nil && len(t.records) == 0 && !t.invalid {
 			turns[i] = s.turnOfNew(&inv.history, underWay(), t)
 		}
+		turns[i].passed = s.passedOf(t, turns[i].lastGood, now)
+		turns[i].ailing = s.isAiling(t, turns[i], now)
 		seen.Statuses[i] = s.rolloutStatus(t, &turns[i], now)
 		turns[i].held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
 	}
 	seen.Revision = fmt.Sprintf("%016x", uint64(all))
 	s.markPinned(inv, targets, &seen)
 	s.offerRollback(inv, targets, turns, &seen)
-	result, err := rollout.Decide(s.strategy(&seen), seen)
+	strategy := s.strategy(&seen)
+	result, err := rollout.Decide(strategy, s.heldBehindCanary(strategy, seen))
 	for _, back := range result.Revert {
 		turns[s.index[back.Name]].goesBack = true
 	}
@@ -73,6 +83,9 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 		}
 	}
 	for i := range turns {
+		if after := turns[i].recheck; after > 0 && (result.RequeueAfter == 0 || after < result.RequeueAfter) {
+			result.RequeueAfter = after
+		}
 		if result.Rollback != nil {
 			turns[i].rolledBack, turns[i].held = turns[i].held || turns[i].goesBack, turns[i].held || turns[i].goesBack
 		}
@@ -82,7 +95,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	}
 	tried := slices.ContainsFunc(seen.Statuses, func(status rollout.Status) bool { return !status.Vacant })
 	// A set's first template is all that a new pool could start on.
-	partial := (!result.Done || !tried) && (len(inv.templates) > 0 || result.Progress.Pending > 0)
+	partial := (!result.Done || !tried || s.passedAnEmptyGate(&seen)) && (len(inv.templates) > 0 || result.Progress.Pending > 0)
 	return staging{turns, &result, partial}, err
 }
 
@@ -93,15 +106,20 @@ func (s *spec) rolloutStatus(t *target, turn *turn, now time.Time) rollout.Statu
 	if status.Vacant = ptr.Deref(t.Replicas, 1) == 0; m != nil {
 		status.Vacant = !m.triesRevisions()
 	}
-	status.LastGood, status.Pinned = s.nameOf(turn.lastGood), t.differsFromSpec()
+	status.LastGood, status.Pinned, status.Ailing = s.nameOf(turn.lastGood), t.differsFromSpec(), turn.ailing
 	switch {
 	case t.finding.state == pool.Failed:
 		// A canary that cannot take the revision has not passed it.
-		status.State, status.Revision, status.WantRevision, status.LastGood = rollout.Failed, "failed", "failed", ""
+		status.State, status.Revision, status.WantRevision, status.LastGood, status.Ailing = rollout.Failed, "failed", "failed", "", false
 		return status
 	case m != nil:
-		progress := t.progressOf(m, now)
+		progress := t.progressOf(m, s.soak(), now)
 		status.State, status.Since, status.Revision, kind = progress.state, progress.since, m.revision(), m.kind.GroupVersionKind.Kind
+		if end := s.relapseEnd(progress); now.Before(end) {
+			turn.recheck = end.Sub(now)
+		} else if !end.IsZero() {
+			status.State = rollout.Failed
+		}
 		// A failed pool gets the next revision out of turn. One that has succeeded
 		// on its revision and still has available pods may only be scaling.
 		if status.Revision != t.revision && progress.proven && m.health.AvailableReplicas > 0 {

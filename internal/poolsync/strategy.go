@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -71,6 +72,64 @@ func (s *spec) strategy(seen *rollout.Observed) rollout.Strategy {
 		strategy.ProgressivePerGroup = &settings
 	}
 	return strategy
+}
+
+// heldBehindCanary hides the failures on other revisions, which would let their pools start
+// out of turn, until the first group has passed.
+// Package rollout does that only for mandatory groups.
+func (s *spec) heldBehindCanary(strategy rollout.Strategy, seen rollout.Observed) rollout.Observed {
+	mayJump := func(status rollout.Status) bool {
+		return status.Revision != status.WantRevision && status.LastGood != status.WantRevision &&
+			(status.State != rollout.Succeeded || status.Judgement.Verdict == rollout.Fail)
+	}
+	if strategy.Type != rollout.ProgressivePerGroup || len(strategy.ProgressivePerGroup.MandatoryDecisionGroups) > 0 ||
+		strategy.Abort || seen.Rollback != nil || !slices.ContainsFunc(seen.Statuses, mayJump) {
+		return seen
+	}
+	alone := seen
+	alone.Groups = seen.Groups[:1]
+	if r, err := rollout.Decide(strategy, alone); err != nil || r.Done {
+		return seen
+	}
+	seen.Statuses = slices.Clone(seen.Statuses)
+	for _, group := range seen.Groups[1:] {
+		for _, name := range group.Targets {
+			if status := &seen.Statuses[s.index[name]]; mayJump(*status) {
+				status.State, status.Judgement = rollout.Succeeded, rollout.Judgement{}
+			}
+		}
+	}
+	return seen
+}
+
+// passedAnEmptyGate reports whether a closed gate has no pool to hold. One that joins its
+// group must not start on the template that was never approved.
+func (s *spec) passedAnEmptyGate(seen *rollout.Observed) bool {
+	return slices.ContainsFunc(s.Rollout.Gates, func(gate rollout.Gate) bool {
+		return gate.ApprovedRevision != seen.Revision &&
+			!slices.ContainsFunc(seen.Groups, func(g rollout.Group) bool { return g.Key.GroupName == gate.GroupName && len(g.Targets) > 0 })
+	})
+}
+
+// health returns the settings that the strategy's type reads.
+func (s *spec) health() rollout.Health {
+	switch r := s.Rollout; {
+	case r == nil:
+	case r.Type == rollout.All && r.All != nil:
+		return rollout.Health{ProgressDeadline: r.All.ProgressDeadline}
+	case r.Type == rollout.Progressive && r.Progressive != nil:
+		return r.Progressive.Health
+	case r.Type == rollout.ProgressivePerGroup && r.ProgressivePerGroup != nil:
+		return r.ProgressivePerGroup.Health
+	}
+	return rollout.Health{}
+}
+
+func (s *spec) soak() (soak time.Duration) {
+	if text := s.health().MinSuccessTime; text != "" {
+		soak, _ = time.ParseDuration(text) // it is valid
+	}
+	return soak
 }
 
 // soaks reports whether the strategy has a minSuccessTime.
