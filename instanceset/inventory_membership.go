@@ -3,9 +3,12 @@ package instanceset
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
 // standing is an instance's place in the service.
@@ -31,6 +34,8 @@ type roster struct {
 	joined int
 	// begun says that some instance has run.
 	begun bool
+	// backAt is when a full member last became ready.
+	backAt time.Time
 }
 
 func (ms *Membership) validate() (errs field.ErrorList) {
@@ -107,6 +112,11 @@ func (inv *inventory) takeRoll(p *policy) roster {
 		m.outside = r.known && m.state != MemberJoined
 		m.doubted = !r.known && m.markedOutside
 		m.unjoined, r.joined = m.outside || m.doubted, r.joined+count(m.state == MemberJoined)
+		if m.state == MemberJoined && m.Ready {
+			if since, _ := podupdate.ReadySince(m.pod); since.After(r.backAt) {
+				r.backAt = since
+			}
+		}
 		r.begun = r.begun || m.hasRun() || m.foreignPod != nil
 		// One that went while the set was stopped has yet to leave, and the quorum may need it until then.
 		belongs := m.state != "" || !r.known && m.departed && !m.toldToLeave && len(m.pvcs) > 0

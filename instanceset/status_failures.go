@@ -28,7 +28,10 @@ func (inv *inventory) timeToServe(p *policy, m *member) (left time.Duration, fai
 		return 0, false
 	// On a revision that has worked, a role may only be missing for an election.
 	case m.outside || m.unjoined && inv.history.Proof(m.current) != history.Served:
-		since = podupdate.RestartedAt(m.pod)
+		// It can join only once the members that it is to join are back.
+		if since = podupdate.RestartedAt(m.pod); m.outside && inv.roster.backAt.After(since) {
+			since = inv.roster.backAt
+		}
 	default:
 		return 0, false
 	}

@@ -43,7 +43,7 @@
 // # Removing every cluster
 //
 // That takes a decision whose status.decisions is an empty list. No decision at
-// all is [ErrNoDecisions]. Nothing here reads the Placement itself: if you
+// all is [ErrNoDecisions]. A tracker never reads the Placement itself: if you
 // find that it has been deleted, cleaning up is yours to decide.
 //
 // # Beside Open Cluster Management's own types

@@ -24,6 +24,9 @@ func NewTracker(placement types.NamespacedName, getter PlacementDecisionGetter, 
 	if getter == nil {
 		errs = append(errs, field.Required(field.NewPath("getter"), ""))
 	}
+	if opts.Judge != nil {
+		errs = append(errs, field.Forbidden(field.NewPath("options", "judge"), "a tracker asks no judge: use Sync"))
+	}
 	if len(errs) > 0 {
 		return nil, &reconcilekit.InvalidSpecError{Errs: errs}
 	}

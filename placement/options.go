@@ -39,7 +39,7 @@ type Options struct {
 	// Clock measures SettleTime, soaks and deadlines. Nil is real time.
 	Clock clock.PassiveClock
 
-	// A tracker reads none of the rest.
+	// A tracker reads none of the rest, and refuses a Judge.
 
 	// Judge, if set, has a say in every cluster's soak.
 	Judge rollout.Judge

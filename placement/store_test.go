@@ -146,6 +146,9 @@ func TestSecretsLeaveNoTraceAndGeneratedValuesStartNoRollout(t *testing.T) {
 }
 
 func TestASettledDeliveryTo2000ClustersSendsNoRequest(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and on one goroutine")
+	}
 	h := newHub(t, `"type": "All"`)
 	names := numberedClusters(2000)
 	for i := range 20 {

@@ -23,7 +23,7 @@ func idOf(obj reconcilekit.Object) objectID {
 }
 
 // sweep returns the deletions that are due in each cluster, taken alone. Package children
-// prunes nothing while any child lacks a write, so one cluster that is stuck would keep
+// holds most pruning while any child lacks a write, so one cluster that is stuck would keep
 // what has failed on those that are rolled back, and everything on those that have left.
 func (s *scope) sweep(clusters []cluster, delivered children.Observed) (steps []reconcilekit.Step) {
 	wantedBy, lists := make(map[objectID]string, len(clusters)), make(map[string][]children.Child, len(clusters))
@@ -69,7 +69,7 @@ func (d decision) unswept() []reconcilekit.Step {
 	return left[:min(len(left), max(0, limits.CreatesPerPass-len(d.delivery.Steps)))]
 }
 
-// wasRefused reports whether a write of d.delivery failed, and with it all its pruning.
+// wasRefused reports whether a write of d.delivery failed, and with it most of its pruning.
 func (d decision) wasRefused() bool {
 	return slices.ContainsFunc(d.delivery.Children, func(c children.Status) bool {
 		return c.Reason == children.ReasonWriteFailed || c.Reason == children.ReasonImmutable

@@ -1,6 +1,7 @@
 package placement_test
 
 import (
+	"context"
 	"math/big"
 	"math/rand/v2"
 	"strconv"
@@ -146,6 +147,7 @@ func TestNewTrackerRefuses(t *testing.T) {
 		{types.NamespacedName{Name: "web"}, &store{}, placement.Options{}, "placement.namespace: Required"},
 		{types.NamespacedName{Namespace: "fleet", Name: strings.Repeat("w", 64)}, &store{}, placement.Options{}, "placement.name: Invalid"},
 		{web, nil, placement.Options{}, "getter: Required"},
+		{web, &store{}, placement.Options{Judge: func(context.Context, rollout.Trial) (rollout.Verdict, string) { return rollout.Pass, "" }}, "options.judge"},
 		{web, &store{}, placement.Options{SettleTime: -1}, "options.settleTime"},
 		{web, &store{}, placement.Options{MaxHold: -1}, "options.maxHold"},
 		{web, &store{}, placement.Options{SettleTime: time.Minute, MaxHold: time.Second}, "options.maxHold"},

@@ -45,9 +45,10 @@ func (d database) guardClaim(w *world, write reconciletest.Write) {
 	}
 }
 
-// withoutThePast drops what tells of a claim that cannot shrink.
+// withoutThePast drops what tells of a claim that cannot shrink, or that a renamed template left behind.
 func (d database) withoutThePast(w *world, obj *unstructured.Unstructured) {
-	if claim := w.claim(d.volume() + "-" + obj.GetName()); claim != nil && claim.Spec.Resources.Requests.Storage().Cmp(d.size()) > 0 {
+	if claim := w.claim(d.volume() + "-" + obj.GetName()); claim != nil && claim.Spec.Resources.Requests.Storage().Cmp(d.size()) > 0 ||
+		w.claim("data-"+obj.GetName()) != nil && w.claim("store-"+obj.GetName()) != nil {
 		editKeys(obj.Object, func(key string) bool { return key == "reconcilekit.io/inputs" })
 	}
 	if conditions, found, _ := unstructured.NestedSlice(obj.Object, "status", "conditions"); found && obj.GetKind() == "InstanceSet" {

@@ -216,15 +216,24 @@ func (d database) dropWhatMayChange(before, after map[string]string) {
 	surplus := d.flat && len(before) > d.replicas()
 	mayChange := func(name, runs string) bool {
 		if d.held != "" {
-			return !d.holds(name) // a loss changes whose turn it is
+			// A loss changes whose turn it is. An ordinal moves to another template once its pod has gone.
+			was, _, _ := strings.Cut(before[name], "{")
+			now, _, _ := strings.Cut(after[name], "{")
+			return !d.holds(name) || d.flat && after[name] != "" && was != now
 		}
 		// One that only waited to leave need not come back.
 		template, _, _ := strings.Cut(runs, "{")
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{instanceset.TemplateNameLabelKey: template}}}
 		return after[name] == "" && (surplus || !d.allows(pod))
 	}
-	maps.DeleteFunc(before, mayChange)
-	maps.DeleteFunc(after, mayChange)
+	loose := map[string]bool{}
+	for _, all := range []map[string]string{before, after} {
+		for name, runs := range all {
+			loose[name] = loose[name] || mayChange(name, runs)
+		}
+	}
+	maps.DeleteFunc(before, func(name, _ string) bool { return loose[name] })
+	maps.DeleteFunc(after, func(name, _ string) bool { return loose[name] })
 }
 
 func (d database) verify(w *world) {

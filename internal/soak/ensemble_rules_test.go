@@ -290,7 +290,8 @@ func (e ensemble) verifyFailure(w *world, status instanceset.InstanceSetStatus) 
 	w.expect(saysWhy, !meta.IsStatusConditionTrue(status.Conditions, "Ready"), "it is Ready on a bad image")
 	w.expect(saysWhy, failing == 0 || stalled != nil && stalled.Status == metav1.ConditionTrue, "it is not Stalled: %v", status.Conditions)
 	w.expect(keepsQuorum, r.hasQuorum() || r.voters() <= 2 || r.wasStopped, "a bad image has cost the quorum")
-	if e.rollback && r.wasReady {
+	// A spec that keeps no member has none to take back, and those that are leaving serve on.
+	if e.rollback && r.wasReady && r.count(func(s *seat) bool { return s.votes() && e.wants(s.name) }) > 0 {
 		w.expect(converges, failing == 0 && stalled != nil && stalled.Reason == instanceset.ReasonRolledBack, "it has not rolled back: %v", status.Conditions)
 	} else if !e.rollback {
 		w.expect(converges, stalled == nil || stalled.Reason != instanceset.ReasonRolledBack, "it has rolled back unasked")

@@ -155,6 +155,10 @@ func (w *world) comparable(obj *unstructured.Unstructured) bool {
 		// Beside an error the last status stands, or none if it was lost.
 		unstructured.RemoveNestedField(obj.Object, "status")
 	}
+	if obj.GetKind() == "Pod" && w.spec().traits().invalid {
+		// If the reply to its creation was lost, its images are recorded by the next pass that can plan.
+		unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", "reconcilekit.io/applied")
+	}
 	if s, ok := w.spec().(shipment); ok {
 		s.withoutTimes(obj)
 	}

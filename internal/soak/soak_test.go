@@ -120,6 +120,7 @@ func TestRarePlots(t *testing.T) {
 		"a member that left is wanted back while there is no quorum":           "members/172",
 		"a node is drained while a learner is ready":                           "upkeep/6",
 		"the one member on a bad image is scaled in as another loses its node": "members/700021",
+		"a learner is ready, and the only voter has lost its node":             "upkeep/710110",
 		"a drained pod must overtake one that has a bad image":                 "instanceset/1872",
 		"a work is lost under abort, and its template went with an owner":      "placement/58",
 	} {
