@@ -135,6 +135,10 @@ func (e ensemble) judgeStop(w *world, s *seat, deleted bool) {
 	if !s.counts() || r.upset || w.doomed(s) && !hasCondition(s.pod, corev1.PodResizePending, corev1.ConditionTrue) {
 		return
 	}
+	// One that joined just before the quorum went is not known to vote, and may be what broke it.
+	if !r.hasQuorum() && s.pod.Labels["reconcilekit.io/outside"] != "" {
+		return
+	}
 	down := r.count(func(other *seat) bool { return other != s && other.votes() && (!other.up || w.doomed(other)) })
 	// One or two voters cannot be updated without a pause.
 	w.expect(keepsQuorum, r.canSpare(s, w.doomed) || r.voters() <= 2 && down == 0, "stopping %s costs the quorum", s.name)
