@@ -176,10 +176,12 @@ func TestQuickstartNamesEachMissingRight(t *testing.T) {
 	t.Parallel()
 	ns, all := newNamespace(t), rulesOfTheManual(t)
 	role := &rbacv1.ClusterRole{}
-	lacking := func(resource, verb string) (rules []rbacv1.PolicyRule) {
+	// They are granted one by one, since a watch that has begun outlasts its right.
+	missing := []string{"list poddisruptionbudgets", "update caches/finalizers", "watch pods", "create pods"}
+	lacking := func(rights []string) (rules []rbacv1.PolicyRule) {
 		for _, rule := range all {
 			for _, name := range rule.Resources {
-				verbs := slices.DeleteFunc(slices.Clone(rule.Verbs), func(v string) bool { return name == resource && v == verb })
+				verbs := slices.DeleteFunc(slices.Clone(rule.Verbs), func(v string) bool { return slices.Contains(rights, v+" "+name) })
 				if len(verbs) > 0 {
 					rules = append(rules, rbacv1.PolicyRule{APIGroups: rule.APIGroups, Resources: []string{name}, Verbs: verbs})
 				}
@@ -187,13 +189,13 @@ func TestQuickstartNamesEachMissingRight(t *testing.T) {
 		}
 		return rules
 	}
-	role.Rules = lacking("poddisruptionbudgets", "list")
+	role.Rules = lacking(missing)
 	startQuickstart(t, ns, role, true, "-namespace="+ns)
 	cache := createCache(t, ns)
 	awaitCache(t, cache, status.InProgressStatus, `the operator needs the right to list poddisruptionbudgets in the API group "policy"`)
-	for _, right := range [][2]string{{"update", "caches/finalizers"}, {"watch", "pods"}, {"create", "pods"}} {
-		edit(t, role, func() { role.Rules = lacking(right[1], right[0]) })
-		awaitCache(t, cache, status.InProgressStatus, "needs the right to "+right[0]+" "+right[1])
+	for i := 1; i < len(missing); i++ {
+		edit(t, role, func() { role.Rules = lacking(missing[i:]) })
+		awaitCache(t, cache, status.InProgressStatus, "needs the right to "+missing[i])
 	}
 	edit(t, role, func() { role.Rules = all })
 	awaitCache(t, cache, status.CurrentStatus, "")
