@@ -15,20 +15,51 @@ func (s *scope) firstGroupIsCanary() bool {
 	return s.Strategy.Type == rollout.ProgressivePerGroup && len(healthSettings(s.Strategy).MandatoryDecisionGroups) == 0
 }
 
-// lostCanary names the first group of earlier decisions, while it is gone and one that
-// came after it is first. Open Cluster Management drops a group that is empty.
+// lostCanary names the first group of earlier decisions, while it is gone and no other has
+// taken its place. Open Cluster Management drops a group that is empty.
 func (s *scope) lostCanary(last record, next *following) string {
 	if !s.firstGroupIsCanary() || last.Decisions == nil || len(last.Decisions.Pages) == 0 || len(next.Pages) == 0 {
 		return ""
 	}
-	has := func(f *following, name string) bool {
-		return slices.ContainsFunc(f.Pages, func(p storedPage) bool { return p.GroupName == name })
-	}
 	canary := cmp.Or(last.LostCanary, last.Decisions.Pages[0].GroupName)
-	if has(next, canary) || !has(last.Decisions, next.Pages[0].GroupName) {
+	if next.hasGroup(canary) || takesOver(last, next, canary) {
 		return ""
 	}
 	return canary
+}
+
+// takesOver reports whether the first group of next is the canary under a new name: it has one
+// of its clusters, or replaces it at once. Otherwise it may be a later group that is back.
+func takesOver(last record, next *following, canary string) bool {
+	first := next.Pages[0].GroupName
+	if last.Decisions.hasGroup(first) {
+		return false
+	}
+	clusters := next.clustersOf(first)
+	isSwap := last.LostCanary == "" && len(clusters) > 0 && len(last.Decisions.Dropped)+len(next.Dropped) == 0
+	return isSwap || clusters.HasAny(last.Decisions.clustersOf(canary).UnsortedList()...)
+}
+
+func (f *following) hasGroup(name string) bool {
+	return slices.ContainsFunc(f.Pages, func(p storedPage) bool { return p.GroupName == name })
+}
+
+// clustersOf includes those that have gone missing from the group, or were dropped from it.
+func (f *following) clustersOf(group string) sets.Set[string] {
+	clusters := sets.New[string]()
+	for _, p := range f.Pages {
+		if p.GroupName == group {
+			clusters.Insert(p.Clusters...)
+		}
+	}
+	for _, holds := range []map[string]storedHold{f.Unsettled, f.Dropped} {
+		for cluster, hold := range holds {
+			if len(hold.Groups) > 0 && hold.Groups[0].GroupName == group {
+				clusters.Insert(cluster)
+			}
+		}
+	}
+	return clusters
 }
 
 // withCanary marks the statuses that would prove nothing, and returns the strategy to go

@@ -13,6 +13,15 @@ import (
 func TestTheFirstGroupMustProveSomething(t *testing.T) {
 	const bad = "v2 breaks dev stage"
 	drop := func(h *hub) { h.undecide(0); h.selects(5) }
+	dark := func(h *hub, clusters ...string) {
+		h.reach(false, clusters...)
+		for _, name := range clusters {
+			h.undecide(map[string]int{"dev": 0, "stage": 1}[name])
+		}
+		h.selects(int64(6 - len(clusters)))
+		h.settle()
+	}
+	back := func(h *hub) { h.reach(true, "stage"); h.decide(1, "staging", "stage"); h.selects(5); h.settle() }
 	for _, c := range []struct {
 		reason       string
 		change       func(h *hub)
@@ -25,6 +34,24 @@ func TestTheFirstGroupMustProveSomething(t *testing.T) {
 		{"it shares its name", func(h *hub) { h.decide(0, "prod"); h.settle() }, "", rollout.ReasonNoCanary},
 		{"it is renamed", func(h *hub) { h.decide(0, "canary", "dev"); h.settle() }, "dev", rollout.ReasonBreached},
 		{"it comes back", func(h *hub) { drop(h); h.settle(); h.decide(0, "dev", "dev"); h.settle() }, "dev", rollout.ReasonBreached},
+		{"the second group is dropped too, and is back first", func(h *hub) {
+			dark(h, "dev", "stage")
+			back(h)
+		}, "", rollout.ReasonNoCanary},
+		{"the second is back as the first is dropped", func(h *hub) {
+			dark(h, "stage")
+			h.reach(false, "dev")
+			h.undecide(0)
+			back(h)
+		}, "", rollout.ReasonNoCanary},
+		{"it comes back renamed", func(h *hub) {
+			dark(h, "dev")
+			h.reach(true, "dev")
+			h.decide(0, "canary", "dev")
+			h.selects(6)
+			h.settle()
+		}, "dev", rollout.ReasonBreached},
+		{"it is swapped for a new one", func(h *hub) { h.decide(0, "canary", "q"); h.settle() }, "stage q", rollout.ReasonBreached},
 		{"another is made mandatory", func(h *hub) {
 			drop(h)
 			h.settle()
