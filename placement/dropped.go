@@ -95,7 +95,7 @@ func (s *scope) keptPlaces(last record, clusters []cluster, m membership) Cluste
 	places := ClusterGroupsMap{}
 	for i := range clusters {
 		c := &clusters[i]
-		if !c.dropped || s.isOnGood(c) || c.hasPassed {
+		if !c.dropped || s.isOnGood(c) || c.hasPassed || s.isCatchingUp(c, last) && c.Digest == c.want.digest {
 			continue
 		}
 		if groups := m.dropped[c.name].Groups; len(groups) > 0 && (c.Revision == s.revision || s.revision == last.Good && c.want.digest != "") {

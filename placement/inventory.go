@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -44,7 +45,7 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 		c := cluster{name: name, entry: st.record.Clusters[name]}
 		on := func(rev string) rendering { return s.renderer.render(name, rev, st.templates[rev]) }
 		if _, c.dropped = m.dropped[name]; c.dropped || isChosen.Has(name) {
-			c.want, c.good = on(s.revision), on(st.record.Good)
+			c.want, c.good = on(s.revision), on(cmp.Or(c.Behind, st.record.Good))
 		}
 		candidates := []string{c.Revision}
 		if !c.isServed() && len(live[name]) > 0 {

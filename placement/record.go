@@ -33,6 +33,8 @@ type entry struct {
 	Digest   string `json:"digest"`
 	// Good is the digest that it had on the last good revision, if it was there.
 	Good string `json:"good,omitempty"`
+	// Behind is the revision of Good, if the cluster was lost when a newer one became the last good one.
+	Behind string `json:"behind,omitempty"`
 	// Passed is the newest revision since that one which it has passed, before the present one.
 	Passed given         `json:"passed,omitzero"`
 	State  rollout.State `json:"state"`

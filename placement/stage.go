@@ -23,7 +23,7 @@ func (s *scope) stage(st store, clusters []cluster, m membership, evidence *roll
 	clusters = slices.Clone(clusters)
 	last, now := st.record, s.reading(clusters)
 	give := func(c *cluster, r rendering) {
-		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, Passed: c.Passed, State: rollout.Progressing, Since: now, Ailing: c.Ailing}
+		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, Behind: c.Behind, Passed: c.Passed, State: rollout.Progressing, Since: now, Ailing: c.Ailing}
 		c.objects, c.message = r.children, "it has just been given revision "+r.revision
 	}
 	byName := make(map[string]*cluster, len(clusters))
@@ -62,10 +62,8 @@ func (s *scope) stage(st store, clusters []cluster, m membership, evidence *roll
 	var staying []cluster
 	for _, c := range clusters {
 		if isGood {
-			c.Good, c.Passed, c.Judgement = c.Digest, given{}, rollout.Judgement{}
-			if c.lost && c.want.digest != "" {
-				c.Good = c.want.digest // which it may have yet to be given
-			}
+			c.Good, c.Behind = c.nextGood()
+			c.Passed, c.Judgement = given{}, rollout.Judgement{}
 		}
 		if byName[c.name] == nil {
 			continue
@@ -120,6 +118,9 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 	for i := range clusters {
 		if c := &clusters[i]; keepsPlace.Has(c.name) || !c.dropped && (c.isServed() || c.want.err != nil || c.lost) {
 			status := s.statusOf(c, last.Rollback != nil)
+			if c.lost && s.isCatchingUp(c, last) {
+				status.LastGood = s.revision // so that it is given that now, and holds no slot
+			}
 			seen.Statuses, proven[c.name] = append(seen.Statuses, status), status.LastGood == status.WantRevision
 		}
 	}

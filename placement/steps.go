@@ -45,7 +45,7 @@ func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) 
 	w.first = len(w.Steps)
 	inUse := sets.New(s.revision, next.Good)
 	for _, e := range next.Clusters {
-		inUse.Insert(e.Revision, e.Passed.Revision)
+		inUse.Insert(e.Revision, e.Passed.Revision, e.Behind)
 	}
 	for _, rev := range sortedKeys(st.revisions) {
 		obj, outcome := st.revisions[rev], next.outcomeOf(rev)

@@ -52,3 +52,20 @@ func (c *cluster) lastGood() string {
 	}
 	return back.digest
 }
+
+// nextGood returns c's Good and Behind once the present revision is the last good one. A lost
+// cluster that has yet to pass that revision keeps the way back that it has.
+func (c *cluster) nextGood() (digest, behind string) {
+	if !c.lost || c.want.digest == "" || c.hasPassed && c.Digest == c.want.digest {
+		return c.Digest, ""
+	}
+	if good := c.lastGood(); c.isServed() && good != "" && good != c.want.digest {
+		return good, c.wayBack().revision
+	}
+	return c.want.digest, "" // which it may have yet to be given
+}
+
+// isCatchingUp reports whether c is to run a last good revision that it has yet to pass.
+func (s *scope) isCatchingUp(c *cluster, last record) bool {
+	return c.Behind != "" && s.revision == last.Good && last.Rollback == nil
+}

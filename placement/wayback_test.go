@@ -61,3 +61,38 @@ func TestARollbackStopsAtWhatAClusterHasPassed(t *testing.T) {
 		assert.Equal(t, everywhere, h.on("v1"))
 	})
 }
+
+func TestAClusterThatWasAwayKeepsItsWayBack(t *testing.T) {
+	for _, c := range []struct {
+		reason       string
+		away, listed []string
+		meanwhile    []string
+		then         string
+		onV1, ready  string
+	}{
+		{"its whole group was dropped", []string{"p1", "p2", "p3", "p4"}, nil, []string{"v2 breaks p1"}, "", "p1 p2 p3 p4", "False RolledBack"},
+		{"it alone was", []string{"p1"}, []string{"p2", "p3", "p4"}, []string{"v2 breaks p1"}, "", "p1", "False RolledBack"},
+		{"it stayed in the decisions", []string{"p1"}, []string{"p1", "p2", "p3", "p4"}, []string{"v2 breaks p1"}, "", "p1", "False RolledBack"},
+		{"it missed two revisions", []string{"p1"}, []string{"p2", "p3", "p4"}, []string{"v2", "v3 breaks p1"}, "", "p1", "False RolledBack"},
+		{"a later rollback spares it what it failed on", []string{"p1"}, []string{"p2", "p3", "p4"}, []string{"v2 breaks p1"}, "v3 breaks dev", "p1", "False RolledBack"},
+		{"it catches up", []string{"p1"}, []string{"p2", "p3", "p4"}, []string{"v2"}, "", "", "True Ready"},
+		{"and then goes back no further", []string{"p1"}, []string{"p2", "p3", "p4"}, []string{"v2"}, "v3 breaks p1", "", "False RolledBack"},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			h := servingHub(t, rollsBack)
+			h.reach(false, c.away...)
+			h.decide(2, "prod", c.listed...)
+			for _, h.image = range c.meanwhile {
+				h.settle()
+			}
+			h.reach(true, c.away...)
+			h.decide(2, "prod", "p1", "p2", "p3", "p4")
+			if h.settle(); c.then != "" {
+				h.image = c.then
+				h.settle()
+			}
+			assert.Equal(t, c.onV1, h.on("v1"))
+			assert.Equal(t, c.ready, h.ready())
+		})
+	}
+}
