@@ -36,12 +36,20 @@ func progressDeadline(d *appsv1.Deployment) time.Duration {
 // timeLeft returns how much longer the deadline failure that m reports is that of
 // an earlier pod template, or 0. A time that a wrong clock gave counts for nothing.
 func (m *member) timeLeft(now time.Time) time.Duration {
+	if m.stamp.deadline == "" {
+		return 0
+	}
+	end, _ := time.Parse(time.RFC3339, m.stamp.deadline) // zero has passed
+	return m.timeUntil(end, now)
+}
+
+// timeUntil is timeLeft for a failure that is excused until end.
+func (m *member) timeUntil(end, now time.Time) time.Duration {
 	d, ok := m.obj.(*appsv1.Deployment)
 	if !ok || m.health.FailureReason != deadlineExceeded {
 		return 0
 	}
-	end, err := time.Parse(time.RFC3339, m.stamp.deadline)
-	if left := end.Sub(now); err == nil && left > 0 && left <= progressDeadline(d)+maxSkew {
+	if left := end.Sub(now); left > 0 && left <= progressDeadline(d)+maxSkew {
 		return left
 	}
 	return 0

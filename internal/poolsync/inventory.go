@@ -139,6 +139,7 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 	inv.addPods(s, seen.Pods)
 	inv.addPVCs(s, seen)
 	inv.addRevisions(s, seen.Revisions)
+	inv.resumeReturned(seen.Now)
 	inv.usesSetID, inv.leaving = inv.labelsBySet(), inv.leavingPools()
 	inv.leavingCounts, inv.vacant = countsOf(inv.unwanted), inv.vacantPools()
 	inv.markStrays()

@@ -32,6 +32,8 @@ type record struct {
 	passed string
 	// ailing says that the pool was down before it got this version, and has not succeeded since.
 	ailing bool
+	// vacated is when the pool lost its Nodes in flight, and returned when it had them again: see absence.go.
+	vacated, returned time.Time
 	// judgement is the annotation [judgementKey].
 	judgement string
 }
@@ -66,6 +68,10 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.soakBegan, _ = time.Parse(time.RFC3339Nano, value) // zero begins it again
 		case "relapsed":
 			r.relapsed, _ = time.ParseDuration(value) // zero begins the deadline again
+		case "vacated":
+			r.vacated, _ = time.Parse(time.RFC3339Nano, value) // zero is noted anew
+		case "returned":
+			r.returned, _ = time.Parse(time.RFC3339Nano, value) // zero excuses nothing
 		case "proven":
 			r.proven = value == "true"
 		}
@@ -74,16 +80,21 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 }
 
 func (r *record) String() string {
-	var began, relapsed string
+	var relapsed string
 	if r.relapsed > 0 {
 		relapsed = r.relapsed.String()
 	}
-	if !r.soakBegan.IsZero() {
-		began = r.soakBegan.UTC().Format(time.RFC3339Nano)
-	}
 	return joinEntries("kind", r.kind, "revision", r.revision, "label", r.label, "inputs", r.inputs.String(),
 		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", flag(r.proven), "good", r.good,
-		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", began, "relapsed", relapsed, "passed", r.passed, "ailing", flag(r.ailing))
+		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", formatTime(r.soakBegan), "relapsed", relapsed, "passed", r.passed, "ailing", flag(r.ailing),
+		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned))
+}
+
+func formatTime(at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	return at.UTC().Format(time.RFC3339Nano)
 }
 
 // recordOf returns the newest record of m's revision or, if m is nil, of any.
@@ -131,6 +142,9 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 	if m != nil && m.revision() == next.revision {
 		if next.progress = t.progressOf(m, s.soak(), now); m == t.serving() {
 			next.judgement = turn.judgement
+		}
+		if r := t.recordOf(m); r != nil && next.unfinished() {
+			next.returned = r.returned
 		}
 	} else if r := t.recordOf(nil); m == nil && r != nil && r.version() == next.version() {
 		if next.judgement = turn.judgement; r.unfinished() {
@@ -203,7 +217,8 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 func (r *record) equals(other *record) bool {
 	return r.kind == other.kind && r.revision == other.revision && r.label == other.label && r.inputs == other.inputs &&
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
-		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing
+		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing &&
+		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned)
 }
 
 func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {
