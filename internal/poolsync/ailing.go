@@ -18,10 +18,7 @@ func (s *spec) isAiling(t *target, turn turn, now time.Time) bool {
 		r := t.recordOf(m)
 		return r != nil && r.ailing && p.state != rollout.Succeeded
 	}
-	patience, err := time.ParseDuration(s.health().ProgressDeadline)
-	if err != nil {
-		patience = defaultPatience
-	}
+	patience := s.patience()
 	return s.nameOf(m.version()) != t.revision && p.unfinished() && m.health.AvailableReplicas == 0 && !p.since.IsZero() && now.Sub(p.since) >= patience
 }
 

@@ -12,6 +12,13 @@ import (
 // defaultPatience is how long a pool may be down where the strategy gives no deadline.
 const defaultPatience = 10 * time.Minute
 
+func (s *spec) patience() time.Duration {
+	if deadline, err := time.ParseDuration(s.health().ProgressDeadline); err == nil {
+		return deadline
+	}
+	return defaultPatience
+}
+
 // isUnwell reports whether the pool has yet to succeed, and is not merely growing.
 func (p progress) isUnwell() bool { return p.unfinished() && p.soakBegan.IsZero() }
 

@@ -1,6 +1,7 @@
 package poolsync
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -69,7 +70,11 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	s.markPinned(inv, targets, &seen)
 	s.offerRollback(inv, targets, turns, &seen)
 	strategy := s.strategy(&seen)
-	result, err := rollout.Decide(strategy, s.heldBehindCanary(strategy, seen))
+	withKept, placeEnds := s.withKeptPlaces(inv, s.heldBehindCanary(strategy, seen))
+	result, err := rollout.Decide(strategy, withKept)
+	if placeEnds > 0 {
+		result.RequeueAfter = min(cmp.Or(result.RequeueAfter, placeEnds), placeEnds)
+	}
 	for _, back := range result.Revert {
 		turns[s.index[back.Name]].goesBack = true
 	}
