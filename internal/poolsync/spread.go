@@ -43,6 +43,7 @@ func (s *spec) spread(inv *inventory, now time.Time) (division, error) {
 	if err != nil {
 		return division{}, err
 	}
+	shares = s.withoutGrowth(inv, shares, now)
 	divide := s.divider(s.Spread.Replicas)
 	counts, err := divide(shares)
 	if err != nil {
