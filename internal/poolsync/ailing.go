@@ -6,7 +6,11 @@ import (
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
-// isAiling reports whether a pool was down for a whole deadline on what a rollback would give
+// outage is how long a pool that has served must be down for that to be more than a restart.
+// One that has yet to serve may only be starting, and has a whole deadline.
+const outage = time.Minute
+
+// isAiling reports whether a pool was down for that long on what a rollback would give
 // it, and has not succeeded since. One that still has an available pod has something to lose.
 func (s *spec) isAiling(t *target, turn turn, now time.Time) bool {
 	m := t.serving()
@@ -19,6 +23,9 @@ func (s *spec) isAiling(t *target, turn turn, now time.Time) bool {
 		return r != nil && r.ailing && p.state != rollout.Succeeded
 	}
 	patience := s.patience()
+	if p.proven {
+		patience = min(patience, outage)
+	}
 	return s.nameOf(m.version()) != t.revision && p.unfinished() && m.health.AvailableReplicas == 0 && !p.since.IsZero() && now.Sub(p.since) >= patience
 }
 
