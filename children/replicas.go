@@ -44,7 +44,8 @@ func (s *scope) successor(w *write) *write {
 	return s.createAt(w.wanted, replicas)
 }
 
-// withCounts gives each missing workload the count of the one that its autoscaler had been scaling.
+// withCounts gives each missing workload under an autoscaler the count of the one that it
+// replaces: the one that was being scaled, or else the only one of its kind to leave the list.
 func withCounts(list []*wanted, inv inventory, gone []*member) []*wanted {
 	type group struct {
 		kind      schema.GroupKind
@@ -61,6 +62,11 @@ func withCounts(list []*wanted, inv inventory, gone []*member) []*wanted {
 			former[at] = append(former[at], m)
 		}
 	}
+	leaving := map[group][]*member{}
+	for _, m := range gone {
+		at := group{m.id.kind, m.id.key.Namespace}
+		leaving[at] = append(leaving[at], m)
+	}
 	list = slices.Clone(list)
 	for i, w := range list {
 		if w.autoscaler == nil || inv[w.id] != nil {
@@ -69,6 +75,13 @@ func withCounts(list []*wanted, inv inventory, gone []*member) []*wanted {
 		count := lastCount(inv[w.autoscaler.id], inv, unwanted)
 		if renamed := former[group{w.id.kind, w.id.key.Namespace}]; count == 0 && len(renamed) == 1 {
 			count = lastCount(renamed[0], inv, unwanted)
+		}
+		if renamed := leaving[group{w.id.kind, w.id.key.Namespace}]; count == 0 && len(renamed) == 1 {
+			first, _, _ := unstructured.NestedInt64(w.content, "spec", "replicas")
+			last, _, _ := unstructured.NestedInt64(renamed[0].content, "spec", "replicas")
+			if last > first {
+				count = last
+			}
 		}
 		if most, _, _ := unstructured.NestedInt64(w.autoscaler.content, "spec", "maxReplicas"); min(count, most) > 0 {
 			counted := *w

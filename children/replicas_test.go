@@ -33,6 +33,8 @@ func TestAnAutoscalersCountIsCarriedOver(t *testing.T) {
 		"recreated":                    {from: scaled("web", "a", "hpa"), to: scaled("web", "b", "hpa"), want: "6"},
 		"renamed":                      {from: scaled("web", "a", "hpa"), to: scaled("new", "b", "hpa"), want: "6"},
 		"both renamed":                 {from: scaled("web", "a", "hpa"), to: scaled("new", "b", "new"), want: "6"},
+		"renamed as scaling begins":    {from: scaled("web", "a", "hpa")[:1], to: scaled("new", "b", "hpa"), want: "6"},
+		"added beside another":         {from: scaled("web", "a", "hpa")[:1], to: append(scaled("new", "b", "hpa"), workload("web", "a", nil)), want: "2"},
 		"lost":                         {from: scaled("web", "a", "hpa"), to: scaled("web", "a", "hpa"), lost: true, want: "5"},
 		"scaled from outside the list": {from: []children.Child{workload("web", "a", nil)}, to: []children.Child{workload("web", "b", nil)}, want: "6"},
 		"no longer scaled":             {from: scaled("web", "a", "hpa"), to: scaled("web", "b", "hpa")[:1], want: "2"},
