@@ -136,7 +136,7 @@ func (h holds) standsAlone(m *member) bool {
 func (h holds) needs(m *member) (needs []int) {
 	kin, alone := familyOf(m.id.kind, m.content), h.standsAlone(m)
 	for i, w := range h.writes {
-		if !alone && (w.id.kind != kinds.PVC || w.live == nil) || familyOf(w.id.kind, w.wanted.content) == kin {
+		if !alone && (w.id.kind != kinds.PVC || w.live == nil) || w.wanted != nil && familyOf(w.id.kind, w.wanted.content) == kin {
 			needs = append(needs, i)
 		}
 	}

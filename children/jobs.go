@@ -11,6 +11,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 	"github.com/reconcilekit/reconcilekit/children/internal/merge"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
 // noTTL stands in for a Job's TTL. A Job that has expired cannot be told from one that has
@@ -57,4 +58,40 @@ func (s *scope) suspension(w *wanted, live *member) *write {
 	next.Reason, next.Message = ReasonRecreate, "it is suspended, so that its pods stop before it is recreated"
 	next.Disruptive, next.replaces = true, true
 	return next
+}
+
+// withFormerJobs tells each missing Job of those in its namespace that are pruned once it exists.
+func withFormerJobs(list []*wanted, inv inventory, gone []*member) []*wanted {
+	former := map[string][]*member{}
+	for _, m := range gone {
+		if m.id.kind == kinds.Job && !m.retained() && m.disposal.Wait == "" {
+			former[m.id.key.Namespace] = append(former[m.id.key.Namespace], m)
+		}
+	}
+	list = slices.Clone(list)
+	for i, w := range list {
+		if jobs := former[w.id.key.Namespace]; w.id.kind == kinds.Job && inv[w.id] == nil && jobs != nil {
+			next := *w
+			next.follows, list[i] = jobs, &next
+		}
+	}
+	return list
+}
+
+// stopFormer suspends the first of these Jobs that has pods, for the reasons of suspension.
+func stopFormer(jobs []*member) (*write, state) {
+	m := jobs[slices.IndexFunc(jobs, hasPods)]
+	stopping := waiting(ReasonDependency, "it is created once the pods of %s have stopped", m.id)
+	if suspended, _, _ := unstructured.NestedBool(m.content, "spec", "suspend"); suspended || m.terminating() {
+		return nil, stopping
+	}
+	obj := editable(withSpec(m.content, "suspend", true))
+	if st := m.stamp; st.Self != "" {
+		st.Fields = merge.Schema{Type: m.kind.Type, BuiltIn: true}.Fields(withSpec(map[string]any{}, "suspend", true))
+		maps.Copy(st.Fields, m.stamp.Fields)
+		child.Annotate(obj, stampAnnotation, st.String())
+	}
+	step := patchStep(m.kind, m.content, obj.Object)
+	step.Reason, step.Message, step.Disruptive = ReasonPrune, "it is suspended, so that its pods stop before another Job starts", true
+	return &write{Step: step, id: m.id, live: m}, stopping
 }

@@ -105,3 +105,31 @@ func TestTwoRunsOfAJobDoNotOverlap(t *testing.T) {
 		})
 	}
 }
+
+func TestARenamedJobWaitsForTheOldPods(t *testing.T) {
+	old, renamed, other := job("old", "db:1"), job("new", "db:2"), job("other", "db:2")
+	for name, c := range map[string]struct {
+		next, last []children.Child
+		stays      bool
+	}{
+		"it is renamed":        {next: of(renamed), last: of(renamed)},
+		"two take its place":   {next: of(renamed, other), last: of(renamed, other)},
+		"the change is undone": {next: of(renamed), last: of(old), stays: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.sync(of(old)...)
+			for _, status := range []string{`{"active":1}`, `{"active":0,"terminating":1}`} {
+				w.report(old, status)
+				w.sync(c.next...)
+				assert.Contains(t, w.silent(c.next...).Children[0].Message, "once the pods of Job prod/old have stopped")
+				assert.Equal(t, "true", w.field(old, "spec", "suspend"))
+				assert.False(t, w.has(renamed))
+			}
+			w.report(old, `{"terminating":0}`)
+			w.settle(c.last...)
+			assert.Equal(t, c.stays, w.has(old))
+			assert.NotEqual(t, "true", w.field(c.last[0].Object, "spec", "suspend"))
+		})
+	}
+}

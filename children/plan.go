@@ -81,16 +81,19 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	seen.inventory = withReplaced(seen.inventory, list)
 	gone := unwanted(seen.inventory, index(list))
 	list = withSelectors(withCounts(list, seen.inventory, gone), seen)
-	proposed := s.propose(list, seen, allowance)
-	if proposed.capped {
-		allowance = newAllowance()
-		proposed = s.propose(inTurns(list, s.now), seen, allowance)
-	}
 	var certain []*member
 	for _, m := range gone {
 		if m = s.disposed(m); !m.disposal.MayReturn {
 			certain = append(certain, m)
 		}
+	}
+	if !s.opts.Partial {
+		list = withFormerJobs(list, seen.inventory, certain)
+	}
+	proposed := s.propose(list, seen, allowance)
+	if proposed.capped {
+		allowance = newAllowance()
+		proposed = s.propose(inTurns(list, s.now), seen, allowance)
 	}
 	var held holds
 	if len(certain) > 0 {

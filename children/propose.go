@@ -2,6 +2,7 @@ package children
 
 import (
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -41,6 +42,7 @@ func failing(reason, message string) state {
 // propose takes the children in order, since each depends on the states of earlier ones.
 func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) proposal {
 	p, inv := proposal{states: make([]state, len(list))}, seen.inventory
+	stopped := map[id]bool{} // several Jobs may follow the same one
 	for _, w := range list {
 		if seen.denied[w.id] {
 			p.states[w.index] = waiting(ReasonPending, "the right to read it is missing")
@@ -55,7 +57,7 @@ func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) p
 		stored := inForce(inv[w.id], next, st)
 		switch {
 		case next == nil:
-		case next.replaces && seen.unread != nil:
+		case (next.replaces || next.wanted == nil) && seen.unread != nil, stopped[next.id]:
 			next = nil
 		case !allowance.Take(1):
 			if p.capped = true; st.current == nil {
@@ -67,6 +69,9 @@ func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) p
 				next.needs = needs
 				at := len(p.writes)
 				st.open, st.needs = healthyAtOnce(w), &at
+			}
+			if next.wanted == nil {
+				stopped[next.id] = true
 			}
 			p.writes = append(p.writes, *next)
 		}
@@ -131,6 +136,8 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 	case awaited != nil && !next.repairs:
 		// A new retention must not wait: the owner could be deleted meanwhile.
 		return s.remark(w, live), waiting(ReasonDependency, "it waits for %s", awaited.id)
+	case slices.ContainsFunc(w.follows, hasPods):
+		return stopFormer(w.follows)
 	case next.immutable != "" && !w.Recreate:
 		return s.remark(w, live), failing(ReasonImmutable, cannotChange(next.immutable))
 	case next.immutable != "" && w.refusal != nil:
@@ -139,6 +146,6 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 		return s.recreation(w, live, next.immutable)
 	}
 	// A cache may show as healthy what no longer is, and a refused patch may end in a deletion.
-	next.Disruptive = next.Disruptive || len(w.after) > 0 || w.Recreate && live != nil
+	next.Disruptive = next.Disruptive || len(w.after) > 0 || len(w.follows) > 0 || w.Recreate && live != nil
 	return next, waiting(ReasonPending, "it is not up to date")
 }

@@ -15,7 +15,7 @@ const (
 	ReasonAdopt = "Adopt"
 	// ReasonRecreate is for the deletion that [Child.Recreate] allows, and for suspending a Job before it.
 	ReasonRecreate = "Recreate"
-	// ReasonPrune is for the deletion of a child that is no longer wanted.
+	// ReasonPrune is for the deletion of a child that is no longer wanted, and for suspending a Job before it.
 	ReasonPrune = "Prune"
 	// ReasonRelease is for a retained child that is no longer wanted.
 	ReasonRelease = "Release"
