@@ -62,6 +62,7 @@ type decision struct {
 	states    []state
 	remaining []leftover
 	capped    bool
+	warnings  []reconcilekit.Wait
 	// final is the owner's record once every step is made.
 	final record
 }
@@ -115,7 +116,9 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	if seen.unread != nil || s.opts.Partial || len(certain) < len(gone) {
 		final = grown
 	}
-	return s.sequence(owner, proposed, pruned, grown, final)
+	d := s.sequence(owner, proposed, pruned, grown, final)
+	d.warnings = regenerated(list, seen.inventory, proposed.writes)
+	return d
 }
 
 // newAllowance keeps one write for the owner.

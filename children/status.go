@@ -31,6 +31,7 @@ func (s *scope) result(list []*wanted, d decision, plan reconcilekit.Plan, err e
 			plan.RecheckAfter(recheck)
 		}
 	}
+	plan.Waits = append(plan.Waits, d.warnings...)
 	r := Result{}
 	if !s.terminating() {
 		r.Children = make([]Status, len(list))
