@@ -27,9 +27,9 @@ func judge(w *wanted, live map[string]any) state {
 	}
 	// A PVC may not be bound, or grow, until a pod uses it, so that pod cannot wait for it.
 	st.open = st.status == metav1.ConditionTrue || w.id.kind == kinds.PVC && w.Health == nil && textAt(live, "status", "phase") != "Lost"
-	if w.selects != nil && st.status != metav1.ConditionFalse {
+	if w.keeps != "" && st.status != metav1.ConditionFalse {
 		st.status, st.reason = metav1.ConditionUnknown, ReasonDependency
-		st.message = fmt.Sprintf("it keeps its selector until %s has pods for the new one", w.selects.id)
+		st.message = "it keeps " + w.keeps
 	}
 	return st
 }

@@ -68,7 +68,7 @@ func holdsOf(list []*wanted, inv inventory, proposed proposal, gone []*member) h
 	}
 	for _, w := range list {
 		st, live, kin := proposed.states[w.index], inv[w.id], familyOf(w.id.kind, w.content)
-		written := w.selects == nil && (st.current != nil || completed[w.id])
+		written := w.keeps == "" && (st.current != nil || completed[w.id])
 		switch {
 		case !written && (w.id.kind != kinds.PVC || st.reason == ReasonNotOwned || live == nil):
 			h.used = untilWritten

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -43,6 +44,8 @@ type stamp struct {
 	TTL *int64 `json:"ttl,omitempty"`
 	// StoppedFor is the hash of what was wanted when a Job was suspended to be recreated.
 	StoppedFor string `json:"stoppedFor,omitempty"`
+	// Kept has a hash of each subject that a binding keeps for old pods, and of its successor.
+	Kept []string `json:"kept,omitempty"`
 	merge.Memory
 }
 
@@ -61,7 +64,7 @@ func (s stamp) String() string {
 
 func (s stamp) matches(other stamp) bool {
 	return s.Self == other.Self && s.Owner == other.Owner && s.List == other.List && s.Wave == other.Wave && s.Retain == other.Retain &&
-		s.Want == other.Want && s.Equal(other.Memory)
+		s.Want == other.Want && slices.Equal(s.Kept, other.Kept) && s.Equal(other.Memory)
 }
 
 func hashOf(parts ...any) string {

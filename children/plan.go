@@ -81,7 +81,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	}
 	seen.inventory = withReplaced(seen.inventory, list)
 	gone := unwanted(seen.inventory, index(list))
-	list = withSelectors(withCounts(list, seen.inventory, gone), seen)
+	list = withReferences(withCounts(list, seen.inventory, gone), seen)
 	var certain []*member
 	for _, m := range gone {
 		if m = s.disposed(m); !m.disposal.MayReturn {

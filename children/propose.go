@@ -146,6 +146,6 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 		return s.recreation(w, live, next.immutable)
 	}
 	// A cache may show as healthy what no longer is, and a refused patch may end in a deletion.
-	next.Disruptive = next.Disruptive || len(w.after) > 0 || len(w.follows) > 0 || w.Recreate && live != nil
+	next.Disruptive = next.Disruptive || len(w.after) > 0 || w.moves || len(w.follows) > 0 || w.Recreate && live != nil
 	return next, waiting(ReasonPending, "it is not up to date")
 }

@@ -39,11 +39,13 @@ type wanted struct {
 	sources []source
 	wave    int
 
-	sourceUIDs []string  // for the stamp, once the digest is known
-	count      int64     // the replicas that it takes over, if it is missing and they are known
-	selects    *wanted   // the workload that its new selector waits for
-	follows    []*member // the Jobs that have left the list, if it is a Job that is missing
-	refusal    error     // of a dry run of its replacement
+	sourceUIDs   []string  // for the stamp, once the digest is known
+	count        int64     // the replicas that it takes over, if it is missing and they are known
+	keeps        string    // which stored reference it keeps, and until when
+	keptSubjects []string  // for the stamp
+	moves        bool      // it has references, and is not what was last written
+	follows      []*member // the Jobs that have left the list, if it is a Job that is missing
+	refusal      error     // of a dry run of its replacement
 }
 
 func (w *wanted) path() *field.Path { return field.NewPath("want").Index(w.index) }

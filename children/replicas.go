@@ -35,13 +35,17 @@ func (s *scope) createAt(w *wanted, replicas int64) *write {
 }
 
 // successor returns the create that has to follow a deletion at once, since only the
-// deleted workload knew its count. It is nil for any other write.
+// deleted object knew its count, or the subjects to keep. It is nil for any other write.
 func (s *scope) successor(w *write) *write {
 	replicas, scaled := othersCount(w.wanted, w.live.content)
-	if !scaled || w.Verb != reconcilekit.Delete || len(w.live.object.GetFinalizers()) > 0 {
-		return nil
+	switch {
+	case w.Verb != reconcilekit.Delete || len(w.live.object.GetFinalizers()) > 0:
+	case scaled:
+		return s.createAt(w.wanted, replicas)
+	case w.wanted.keptSubjects != nil:
+		return s.create(w.wanted)
 	}
-	return s.createAt(w.wanted, replicas)
+	return nil
 }
 
 // withCounts gives each missing workload under an autoscaler the count of the one that it

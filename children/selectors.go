@@ -2,7 +2,6 @@ package children
 
 import (
 	"cmp"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,34 +12,31 @@ import (
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 )
 
-// withSelectors leaves a Service or a disruption budget its stored selector until the new
-// one has pods to select. The rest of it is written, and those after it go ahead, since
-// the workload may be among them.
-func withSelectors(list []*wanted, seen view) []*wanted {
-	var workloads map[string][]workload
-	list = slices.Clone(list)
-	for i, w := range list {
-		live := seen.inventory[w.id]
-		if live == nil || w.CreateOnce {
-			continue
-		}
-		from, to := selectorOf(w.id.kind, live.content), selectorOf(w.id.kind, w.content)
-		if from == nil || to == nil || from.String() == to.String() || live.stamp.Want == wantHash(w) {
-			continue
-		}
-		if workloads == nil {
-			workloads = workloadsOf(list, seen)
-		}
-		// Pods that find their peers through such a Service cannot become ready without it.
-		early, _, _ := unstructured.NestedBool(w.content, "spec", "publishNotReadyAddresses")
-		if awaited := awaitedBy(from, to, early, workloads[w.id.key.Namespace]); awaited != nil {
-			stored, _, _ := unstructured.NestedFieldNoCopy(live.content, "spec", "selector")
-			held := *w
-			held.content, held.selects = withSpec(w.content, "selector", stored), awaited
-			held.fields, list[i] = w.schema().Fields(held.content), &held
-		}
+// A podTest says whether a reference leads to the pods of a workload.
+type podTest func(workload map[string]any) bool
+
+func selecting(selector labels.Selector) podTest {
+	return func(workload map[string]any) bool { return selector.Matches(podLabels(workload)) }
+}
+
+// keepSelector is for a Service or a disruption budget.
+func (t targets) keepSelector(w *wanted, live *member) *wanted {
+	from, to := selectorOf(w.id.kind, live.content), selectorOf(w.id.kind, w.content)
+	if from == nil || to == nil || from.String() == to.String() {
+		return w
 	}
-	return list
+	awaited := awaitedBy(selecting(from), selecting(to), isEarly(w), t.workloads()[w.id.key.Namespace])
+	if awaited == nil {
+		return w
+	}
+	stored, _, _ := unstructured.NestedFieldNoCopy(live.content, "spec", "selector")
+	return w.keeping(withSpec(w.content, "selector", stored), "its selector until %s has pods for the new one", awaited.id)
+}
+
+// isEarly reports whether w is a Service without which its pods may not become ready, as they find their peers through it.
+func isEarly(w *wanted) bool {
+	early, _, _ := unstructured.NestedBool(w.content, "spec", "publishNotReadyAddresses")
+	return early
 }
 
 // selectorOf returns nil for an object that selects no pods.
@@ -66,10 +62,9 @@ func selectorOf(kind schema.GroupKind, content map[string]any) labels.Selector {
 
 // A workload is a child that keeps pods running. It is wanted, or stored, or both.
 type workload struct {
-	wanted     *wanted
-	live       *member
-	denied     bool
-	wants, has labels.Set // the labels of its pods
+	wanted *wanted
+	live   *member
+	denied bool
 }
 
 func isWorkload(kind schema.GroupKind, content map[string]any) bool {
@@ -86,13 +81,13 @@ func workloadsOf(list []*wanted, seen view) map[string][]workload {
 	all := map[string][]workload{}
 	add := func(named id, one workload) {
 		if m := seen.inventory[named]; m != nil && m.tie != taken && !m.terminating() {
-			one.live, one.has = m, podLabels(m.content)
+			one.live = m
 		}
 		all[named.key.Namespace] = append(all[named.key.Namespace], one)
 	}
 	for _, w := range list {
 		if isWorkload(w.id.kind, w.content) {
-			add(w.id, workload{wanted: w, wants: podLabels(w.content), denied: seen.denied[w.id]})
+			add(w.id, workload{wanted: w, denied: seen.denied[w.id]})
 		}
 	}
 	for _, m := range unwanted(seen.inventory, index(list)) {
@@ -105,11 +100,11 @@ func workloadsOf(list []*wanted, seen view) map[string][]workload {
 
 // awaitedBy returns the workload that a selector waits for: until that is healthy, or has as
 // many pods available as the old selector finds. One that selects none of ours does not wait.
-func awaitedBy(from, to labels.Selector, early bool, workloads []workload) (awaited *wanted) {
+func awaitedBy(from, to podTest, early bool, workloads []workload) (awaited *wanted) {
 	var inUse, written bool
 	var before, after int64 // available pods
 	for _, one := range workloads {
-		isTarget := one.wanted != nil && to.Matches(one.wants)
+		isTarget := one.wanted != nil && to(one.wanted.content)
 		if isTarget {
 			awaited = cmp.Or(awaited, one.wanted)
 		}
@@ -117,8 +112,8 @@ func awaitedBy(from, to labels.Selector, early bool, workloads []workload) (awai
 			continue
 		}
 		old, available := health.Pods(one.live.id.kind, one.live.content)
-		selected, updated := from.Matches(one.has), int64(0)
-		if isTarget && to.Matches(one.has) {
+		selected, updated := from(one.live.content), int64(0)
+		if isTarget && to(one.live.content) {
 			if early || judge(one.wanted, one.live.content).status == metav1.ConditionTrue {
 				return nil
 			}

@@ -1,0 +1,68 @@
+package children
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+)
+
+// keepPorts treats a Service's target port like a term of its selector, which pods meet by declaring it.
+func (t targets) keepPorts(w *wanted, live *member) *wanted {
+	from, to := selectorOf(kinds.Service, live.content), selectorOf(kinds.Service, w.content)
+	if from == nil || to == nil {
+		return w
+	}
+	content, stored := runtime.DeepCopyJSON(w.content), mapsAt(live.content, "spec", "ports")
+	for _, port := range mapsAt(content, "spec", "ports") {
+		old := formerPort(port, stored)
+		if old == nil || targetOf(old) == targetOf(port) {
+			continue
+		}
+		before, after := declaring(selecting(from), old), declaring(selecting(to), port)
+		if awaited := awaitedBy(before, after, isEarly(w), t.workloads()[w.id.key.Namespace]); awaited != nil {
+			port["targetPort"] = cmp.Or(old["targetPort"], old["port"])
+			w = w.keeping(content, "a target port until %s has pods for the new one", awaited.id)
+		}
+	}
+	return w
+}
+
+// formerPort returns the stored port of the same number, or else of the same name.
+func formerPort(port map[string]any, stored []map[string]any) map[string]any {
+	protocol := func(of map[string]any) string { return cmp.Or(textAt(of, "protocol"), "TCP") }
+	for _, key := range []string{"port", "name"} {
+		for _, old := range stored {
+			if fmt.Sprint(old[key]) == fmt.Sprint(port[key]) && protocol(old) == protocol(port) {
+				return old
+			}
+		}
+	}
+	return nil
+}
+
+func targetOf(port map[string]any) string {
+	if target := fmt.Sprint(port["targetPort"]); port["targetPort"] != nil && target != "0" && target != "" {
+		return target
+	}
+	return fmt.Sprint(port["port"])
+}
+
+// declaring narrows a test to the pods that declare the target of a Service's port.
+func declaring(selected podTest, port map[string]any) podTest {
+	target := targetOf(port)
+	declares := func(container map[string]any) bool {
+		return slices.ContainsFunc(mapsAt(container, "ports"), func(declared map[string]any) bool {
+			return textAt(declared, "name") == target || fmt.Sprint(declared["containerPort"]) == target
+		})
+	}
+	return func(workload map[string]any) bool {
+		among := func(list string) bool {
+			return slices.ContainsFunc(mapsAt(workload, append(podTemplateOf(workload), "spec", list)...), declares)
+		}
+		return selected(workload) && (among("containers") || among("initContainers"))
+	}
+}

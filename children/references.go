@@ -1,0 +1,124 @@
+package children
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilekit/reconcilekit/children/internal/health"
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+)
+
+// withReferences leaves a child each stored reference that moves to another child, until that
+// one works. The rest of it is written, so what is only added or removed never waits. Those
+// after it go ahead, since the new target may be among them.
+func withReferences(list []*wanted, seen view) []*wanted {
+	t := targets{seen, index(list), sync.OnceValue(func() map[string][]workload { return workloadsOf(list, seen) })}
+	next := slices.Clone(list)
+	for i, w := range list {
+		live, rules := seen.inventory[w.id], t.rulesFor(w)
+		if rules == nil || live == nil || w.CreateOnce || live.stamp.Want == wantHash(w) {
+			continue
+		}
+		moving := *w
+		moving.moves, next[i] = true, &moving
+		for _, keep := range rules {
+			next[i] = keep(next[i], live)
+		}
+	}
+	return next
+}
+
+// targets is what references can lead to.
+type targets struct {
+	seen      view
+	wanted    map[id]*wanted
+	workloads func() map[string][]workload
+}
+
+// A keepRule returns w, with what it has to keep of live.
+type keepRule func(w *wanted, live *member) *wanted
+
+func (t targets) rulesFor(w *wanted) []keepRule {
+	switch {
+	case w.id.kind == kinds.Service:
+		return []keepRule{t.keepPorts, t.keepSelector}
+	case w.id.kind == kinds.Budget:
+		return []keepRule{t.keepSelector}
+	case w.id.kind == kinds.Autoscaler:
+		return []keepRule{t.keepScaleTarget}
+	case isBinding(w.id.kind):
+		return []keepRule{t.keepSubjects, t.keepRole}
+	case familyOf(w.id.kind, w.content) == routeFamily:
+		return []keepRule{t.keepBackends}
+	}
+	return nil
+}
+
+func (w *wanted) keeping(content map[string]any, format string, awaited id) *wanted {
+	held := *w
+	held.content, held.fields, held.keeps = content, w.schema().Fields(content), fmt.Sprintf(format, awaited)
+	return &held
+}
+
+// stored returns nil for an object that is missing, on its way out, or someone else's.
+func (t targets) stored(named id) *member {
+	if m := t.seen.inventory[named]; m != nil && m.tie != taken && !m.terminating() {
+		return m
+	}
+	return nil
+}
+
+// isLeaving reports whether a child is still stored, and no longer wanted.
+func (t targets) isLeaving(named id) bool {
+	m := t.stored(named)
+	return m != nil && m.tie == ours && t.wanted[named] == nil
+}
+
+// isUnread reports whether a reference leaves what is not wanted for a child that may not be read.
+func (t targets) isUnread(from, to id) bool { return t.seen.denied[to] && t.wanted[from] == nil }
+
+// isHealthy goes by what is stored, which may not be up to date.
+func (one workload) isHealthy() bool {
+	switch {
+	case one.live == nil:
+		return false
+	case one.wanted == nil:
+		return health.Of(one.live.id.kind, one.live.kind.BuiltIn, one.live.content).Status == metav1.ConditionTrue
+	}
+	return judge(one.wanted, one.live.content).status == metav1.ConditionTrue
+}
+
+func (one workload) serves() bool {
+	if one.live == nil {
+		return false
+	}
+	_, available := health.Pods(one.live.id.kind, one.live.content)
+	return available > 0 || one.isHealthy()
+}
+
+// keepScaleTarget lets go of a workload that stays in the list, whose count is then ours to set.
+func (t targets) keepScaleTarget(w *wanted, live *member) *wanted {
+	from, to := scaledBy(w.id, live.content), scaledBy(w.id, w.content)
+	old, next := workload{live: t.stored(from)}, workload{wanted: t.wanted[to], live: t.stored(to)}
+	if worthKeeping := t.isLeaving(from) && old.serves() || t.isUnread(from, to); !worthKeeping || next.wanted == nil || next.isHealthy() {
+		return w
+	}
+	stored, _, _ := unstructured.NestedFieldNoCopy(live.content, "spec", "scaleTargetRef")
+	return w.keeping(withSpec(w.content, "scaleTargetRef", stored), "its target until %s is healthy", to)
+}
+
+// mapsAt returns the objects in a list, uncopied.
+func mapsAt(content map[string]any, path ...string) (all []map[string]any) {
+	value, _, _ := unstructured.NestedFieldNoCopy(content, path...)
+	list, _ := value.([]any)
+	for _, element := range list {
+		if m, ok := element.(map[string]any); ok {
+			all = append(all, m)
+		}
+	}
+	return all
+}
