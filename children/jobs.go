@@ -78,6 +78,16 @@ func withFormerJobs(list []*wanted, inv inventory, gone []*member) []*wanted {
 	return list
 }
 
+// anotherJob is the stamp's StoppedFor in a Job that had left the list.
+const anotherJob = "another"
+
+// resumption undoes stopFormer for a Job that is wanted again, and that no update would change.
+func (s *scope) resumption(w *wanted, live *member) *write {
+	st := s.newStamp(w, live.stamp)
+	st.StoppedFor = ""
+	return s.patch(w, live, merge.Output{Object: withSpec(live.content, "suspend", false), Changed: []string{"spec.suspend"}}, st)
+}
+
 // stopFormer suspends the first of these Jobs that has pods, for the reasons of suspension.
 func stopFormer(jobs []*member) (*write, state) {
 	m := jobs[slices.IndexFunc(jobs, hasPods)]
@@ -89,6 +99,7 @@ func stopFormer(jobs []*member) (*write, state) {
 	if st := m.stamp; st.Self != "" {
 		st.Fields = merge.Schema{Type: m.kind.Type, BuiltIn: true}.Fields(withSpec(map[string]any{}, "suspend", true))
 		maps.Copy(st.Fields, m.stamp.Fields)
+		st.StoppedFor = anotherJob
 		child.Annotate(obj, stampAnnotation, st.String())
 	}
 	step := patchStep(m.kind, m.content, obj.Object)

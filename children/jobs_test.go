@@ -115,6 +115,7 @@ func TestARenamedJobWaitsForTheOldPods(t *testing.T) {
 		"it is renamed":        {next: of(renamed), last: of(renamed)},
 		"two take its place":   {next: of(renamed, other), last: of(renamed, other)},
 		"the change is undone": {next: of(renamed), last: of(old), stays: true},
+		"undone, created once": {next: of(renamed), last: []children.Child{{Object: old, CreateOnce: true}}, stays: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -42,7 +42,7 @@ type stamp struct {
 	Sources []string `json:"sources,omitempty"`
 	// TTL is the last one that was lifted from a Job.
 	TTL *int64 `json:"ttl,omitempty"`
-	// StoppedFor is the hash of what was wanted when a Job was suspended to be recreated.
+	// StoppedFor is the hash of what was wanted when a Job was suspended to be recreated, or else anotherJob.
 	StoppedFor string `json:"stoppedFor,omitempty"`
 	// Kept has a hash of each subject that a binding keeps for old pods, and of its successor.
 	Kept []string `json:"kept,omitempty"`

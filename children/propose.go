@@ -106,6 +106,8 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 		return nil, failing(ReasonNotOwned, "it already exists, and was not made for this owner")
 	case live.terminating():
 		return nil, waiting(ReasonTerminating, "it is being deleted, and will be created again")
+	case w.CreateOnce && live.stamp.StoppedFor == anotherJob:
+		return s.resumption(w, live), judge(w, live.content)
 	case w.CreateOnce:
 		return s.remark(w, live), judge(w, live.content)
 	}
