@@ -68,7 +68,7 @@ func holdsOf(list []*wanted, inv inventory, proposed proposal, gone []*member) h
 	}
 	for _, w := range list {
 		st, live, kin := proposed.states[w.index], inv[w.id], familyOf(w.id.kind, w.content)
-		written := w.selects == nil && (st.current != nil || completed[w.id])
+		written := w.keeps == "" && (st.current != nil || completed[w.id])
 		switch {
 		case !written && (w.id.kind != kinds.PVC || st.reason == ReasonNotOwned || live == nil):
 			h.used = untilWritten
@@ -136,7 +136,7 @@ func (h holds) standsAlone(m *member) bool {
 func (h holds) needs(m *member) (needs []int) {
 	kin, alone := familyOf(m.id.kind, m.content), h.standsAlone(m)
 	for i, w := range h.writes {
-		if !alone && (w.id.kind != kinds.PVC || w.live == nil) || familyOf(w.id.kind, w.wanted.content) == kin {
+		if !alone && (w.id.kind != kinds.PVC || w.live == nil) || w.wanted != nil && familyOf(w.id.kind, w.wanted.content) == kin {
 			needs = append(needs, i)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -41,8 +42,10 @@ type stamp struct {
 	Sources []string `json:"sources,omitempty"`
 	// TTL is the last one that was lifted from a Job.
 	TTL *int64 `json:"ttl,omitempty"`
-	// StoppedFor is the hash of what was wanted when a Job was suspended to be recreated.
+	// StoppedFor is the hash of what was wanted when a Job was suspended to be recreated, or else anotherJob.
 	StoppedFor string `json:"stoppedFor,omitempty"`
+	// Kept has a hash of each subject that a binding keeps for old pods, and of its successor.
+	Kept []string `json:"kept,omitempty"`
 	merge.Memory
 }
 
@@ -61,7 +64,7 @@ func (s stamp) String() string {
 
 func (s stamp) matches(other stamp) bool {
 	return s.Self == other.Self && s.Owner == other.Owner && s.List == other.List && s.Wave == other.Wave && s.Retain == other.Retain &&
-		s.Want == other.Want && s.Equal(other.Memory)
+		s.Want == other.Want && slices.Equal(s.Kept, other.Kept) && s.Equal(other.Memory)
 }
 
 func hashOf(parts ...any) string {

@@ -62,6 +62,7 @@ type decision struct {
 	states    []state
 	remaining []leftover
 	capped    bool
+	warnings  []reconcilekit.Wait
 	// final is the owner's record once every step is made.
 	final record
 }
@@ -80,17 +81,20 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	}
 	seen.inventory = withReplaced(seen.inventory, list)
 	gone := unwanted(seen.inventory, index(list))
-	list = withSelectors(withCounts(list, seen.inventory, gone), seen)
-	proposed := s.propose(list, seen, allowance)
-	if proposed.capped {
-		allowance = newAllowance()
-		proposed = s.propose(inTurns(list, s.now), seen, allowance)
-	}
+	list = withReferences(withCounts(list, seen.inventory, gone), seen)
 	var certain []*member
 	for _, m := range gone {
 		if m = s.disposed(m); !m.disposal.MayReturn {
 			certain = append(certain, m)
 		}
+	}
+	if !s.opts.Partial {
+		list = withFormerJobs(list, seen.inventory, certain)
+	}
+	proposed := s.propose(list, seen, allowance)
+	if proposed.capped {
+		allowance = newAllowance()
+		proposed = s.propose(inTurns(list, s.now), seen, allowance)
 	}
 	var held holds
 	if len(certain) > 0 {
@@ -112,7 +116,9 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	if seen.unread != nil || s.opts.Partial || len(certain) < len(gone) {
 		final = grown
 	}
-	return s.sequence(owner, proposed, pruned, grown, final)
+	d := s.sequence(owner, proposed, pruned, grown, final)
+	d.warnings = regenerated(list, seen.inventory, proposed.writes)
+	return d
 }
 
 // newAllowance keeps one write for the owner.
