@@ -3,16 +3,24 @@ package reconciletest_test
 import (
 	"context"
 	"fmt"
+	"log"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
+
+func mustSucceed(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
 
 func databasePod(name string) *corev1.Pod {
 	return &corev1.Pod{
@@ -34,15 +42,15 @@ func ExampleCluster_Drain() {
 		},
 	)
 	cluster.SpreadOver("east", "west")
-	check(cluster.Advance(ctx, 0))
+	mustSucceed(cluster.Advance(ctx, 0))
 
 	kept, err := cluster.Drain(ctx, "east")
 	fmt.Println("kept", kept, err)
 
 	replacement := databasePod("db-3")
-	check(cluster.Create(ctx, replacement))
-	check(cluster.Advance(ctx, 0))
-	check(cluster.Get(ctx, key("db-3"), replacement))
+	mustSucceed(cluster.Create(ctx, replacement))
+	mustSucceed(cluster.Advance(ctx, 0))
+	mustSucceed(cluster.Get(ctx, types.NamespacedName{Namespace: "shop", Name: "db-3"}, replacement))
 	kept, err = cluster.Drain(ctx, "east")
 	fmt.Println("with a replacement on", replacement.Spec.NodeName, "kept", kept, err)
 	// Output:
@@ -53,15 +61,15 @@ func ExampleCluster_Drain() {
 func ExampleCluster_AnswerResizes() {
 	ctx, pod := context.Background(), databasePod("db-0")
 	cluster := reconciletest.NewCluster(pod)
-	check(cluster.Advance(ctx, 0))
+	mustSucceed(cluster.Advance(ctx, 0))
 
 	for _, answer := range []reconciletest.ResizeAnswer{
 		reconciletest.ResizeUnsupported, reconciletest.ResizeRefused, reconciletest.ResizeDeferred, reconciletest.ResizeDone,
 	} {
 		cluster.AnswerResizes(func(*corev1.Pod) reconciletest.ResizeAnswer { return answer })
 		err := cluster.ResizePod(ctx, pod, []byte(`{"spec":{"containers":[{"name":"db","resources":{"requests":{"cpu":"2"}}}]}}`))
-		check(cluster.Advance(ctx, 0))
-		check(cluster.Get(ctx, key("db-0"), pod))
+		mustSucceed(cluster.Advance(ctx, 0))
+		mustSucceed(cluster.Get(ctx, types.NamespacedName{Namespace: "shop", Name: "db-0"}, pod))
 		fmt.Println("asks for", pod.Spec.Containers[0].Resources.Requests.Cpu(), "and has", pod.Status.ContainerStatuses[0].Resources.Requests.Cpu(), err)
 	}
 	// Output:

@@ -9,9 +9,11 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
@@ -20,6 +22,18 @@ import (
 func check(err error) {
 	if err != nil {
 		log.Fatal(err)
+	}
+}
+
+func inShop(name string) types.NamespacedName {
+	return types.NamespacedName{Namespace: "shop", Name: name}
+}
+
+func podsOf(app, image string) (*metav1.LabelSelector, corev1.PodTemplateSpec) {
+	labels := map[string]string{"app": app}
+	return &metav1.LabelSelector{MatchLabels: labels}, corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: labels},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: app, Image: image}}},
 	}
 }
 
@@ -32,11 +46,13 @@ func settings(image string) *corev1.ConfigMap {
 func operator(c reconcilekit.Client) reconciletest.ReconcileFunc {
 	return func(ctx context.Context) (time.Duration, error) {
 		var config corev1.ConfigMap
-		if err := c.Get(ctx, key("settings"), &config); err != nil {
+		if err := c.Get(ctx, inShop("settings"), &config); err != nil {
 			return 0, err
 		}
-		web := deployment("web", 2)
-		err := c.Get(ctx, key("web"), web)
+		web := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}
+		web.Spec.Replicas = ptr.To[int32](2)
+		web.Spec.Selector, web.Spec.Template = podsOf("web", "")
+		err := c.Get(ctx, inShop("web"), web)
 		container, image := &web.Spec.Template.Spec.Containers[0], config.Data["image"]
 		switch {
 		case apierrors.IsNotFound(err):
@@ -68,7 +84,7 @@ func ExampleCluster_NeverReady() {
 	check(cluster.Settle(ctx, operator(cluster)))
 
 	var web appsv1.Deployment
-	check(cluster.Get(ctx, key("web"), &web))
+	check(cluster.Get(ctx, inShop("web"), &web))
 	for _, condition := range web.Status.Conditions {
 		fmt.Println(condition.Type, condition.Status, condition.Reason)
 	}
@@ -79,12 +95,13 @@ func ExampleCluster_NeverReady() {
 
 func ExampleCluster_Advance() {
 	ctx := context.Background()
-	db := statefulSet("db", 3)
-	db.Spec.MinReadySeconds = 60
+	db := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db"}}
+	db.Spec.Replicas, db.Spec.MinReadySeconds = ptr.To[int32](3), 60
+	db.Spec.Selector, db.Spec.Template = podsOf("db", "db:1")
 	cluster := reconciletest.NewCluster(db)
 	for range 3 {
 		check(cluster.Advance(ctx, time.Minute))
-		check(cluster.Get(ctx, key("db"), db))
+		check(cluster.Get(ctx, inShop("db"), db))
 		fmt.Println(cluster.Clock().Now().Format(time.TimeOnly), db.Status.AvailableReplicas)
 	}
 	// Output:
@@ -101,7 +118,8 @@ func ExampleCluster_AddWebhook() {
 		}
 		return nil
 	})
-	db := pod("db", "db:1")
+	db := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db"}}
+	db.Spec.Containers = []corev1.Container{{Name: "db", Image: "db:1"}}
 	check(cluster.Create(context.Background(), db))
 	fmt.Println(db.Spec.Containers[1].Name, db.Spec.Containers[1].ImagePullPolicy)
 	// Output: proxy IfNotPresent
@@ -109,21 +127,21 @@ func ExampleCluster_AddWebhook() {
 
 func ExampleCluster_AddStandIn() {
 	ctx := context.Background()
-	gadget := widget("gadget")
-	cluster := reconciletest.NewCluster(gadget)
-	cluster.AddStandIn("widget controller", func(ctx context.Context, c *reconciletest.Client) (time.Duration, error) {
-		var widgets WidgetList
-		err := c.List(ctx, "", nil, &widgets)
-		for _, w := range widgets.Items {
-			w.Status.Seen = w.Generation
-			err = errors.Join(err, c.UpdateStatus(ctx, &w))
+	shop := &networkingv1.Ingress{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "shop"}}
+	cluster := reconciletest.NewCluster(shop)
+	cluster.AddStandIn("ingress controller", func(ctx context.Context, c *reconciletest.Client) (time.Duration, error) {
+		var all networkingv1.IngressList
+		err := c.List(ctx, "", nil, &all)
+		for _, ingress := range all.Items {
+			ingress.Status.LoadBalancer.Ingress = []networkingv1.IngressLoadBalancerIngress{{Hostname: ingress.Name + ".example.com"}}
+			err = errors.Join(err, c.UpdateStatus(ctx, &ingress))
 		}
 		return 0, err
 	})
 	check(cluster.Advance(ctx, 0))
-	check(cluster.Get(ctx, key("gadget"), gadget))
-	fmt.Println("seen generation", gadget.Status.Seen)
-	// Output: seen generation 1
+	check(cluster.Get(ctx, inShop("shop"), shop))
+	fmt.Println(shop.Status.LoadBalancer.Ingress[0].Hostname)
+	// Output: shop.example.com
 }
 
 func ExampleClient_Lagging() {
@@ -167,7 +185,7 @@ func upgrade() reconciletest.Scenario {
 		},
 		Check: func(ctx context.Context, c *reconciletest.Cluster) error {
 			var web appsv1.Deployment
-			if err := c.Get(ctx, key("web"), &web); err != nil || web.Spec.Template.Spec.Containers[0].Image != "shop:2" {
+			if err := c.Get(ctx, inShop("web"), &web); err != nil || web.Spec.Template.Spec.Containers[0].Image != "shop:2" {
 				return errors.Join(errors.New("not upgraded"), err)
 			}
 			return nil
@@ -189,7 +207,20 @@ func ExampleScenario_Soak() {
 
 // This reconciler creates a pod under a generated name whenever it lists none.
 func ExampleScenario_Replay() {
-	scenario := duplicatesUnderLag(false)
+	scenario := reconciletest.Scenario{
+		Setup: func() *reconciletest.Cluster { return reconciletest.NewCluster() },
+		Start: func(env reconciletest.Env) reconciletest.ReconcileFunc {
+			return func(ctx context.Context) (time.Duration, error) {
+				var have corev1.PodList
+				if err := env.Client.List(ctx, "shop", nil, &have); err != nil || len(have.Items) > 0 {
+					return 0, err
+				}
+				worker := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", GenerateName: "worker-"}}
+				worker.Spec.Containers = []corev1.Container{{Name: "worker", Image: "worker:1"}}
+				return 0, env.Client.Create(ctx, worker)
+			}
+		},
+	}
 	_, err := scenario.Explore(context.Background())
 	fmt.Println(err)
 
