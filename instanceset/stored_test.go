@@ -52,11 +52,16 @@ func TestWhatReleasesStoredIsStillSettled(t *testing.T) {
 	}
 }
 
-func (c storedSet) requireSettled(t *testing.T) {
+func (c storedSet) options() instanceset.Options {
 	opts := instanceset.Options{ServiceName: c.ServiceName, Membership: c.Membership}
 	if c.Customized {
 		opts.Customize, opts.CustomizeVersion = mountOwnSecret("tls"), "1"
 	}
+	return opts
+}
+
+func (c storedSet) requireSettled(t *testing.T) {
+	opts := c.options()
 	result, err := instanceset.Plan(&c.Set, c.Seen, opts)
 	require.NoError(t, err)
 	// The migrations: a retained PVC is marked for Argo CD, and a pod gets a StatefulSet's labels.

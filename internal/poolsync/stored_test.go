@@ -38,7 +38,12 @@ type stored struct {
 
 // plan returns the plan, and the status as it was stored and as it is now.
 func (s *stored) plan(t *testing.T) (plan reconcilekit.Plan, before, after *pool.Status) {
-	var err error
+	plan, before, after, err := s.tryPlan()
+	require.NoError(t, err)
+	return plan, before, after
+}
+
+func (s *stored) tryPlan() (plan reconcilekit.Plan, before, after *pool.Status, err error) {
 	switch {
 	case s.Set != nil:
 		var r adapter.Result
@@ -53,8 +58,7 @@ func (s *stored) plan(t *testing.T) (plan reconcilekit.Plan, before, after *pool
 		r, err = v1beta1.Plan(s.Tweaked, s.Seen, workload.Options{})
 		plan, before, after = r.Plan, &s.Tweaked.Status.Status, &r.Status.Status
 	}
-	require.NoError(t, err)
-	return plan, before, after
+	return plan, before, after, err
 }
 
 func (s *stored) workloads() (all []metav1.Object) {

@@ -1,0 +1,32 @@
+package children_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/internal/casefile"
+)
+
+// FuzzDamagedChildren puts any text in place of one that a release stored. That must cost no child that is still wanted.
+func FuzzDamagedChildren(f *testing.F) {
+	stored := casefile.Read[*unstructured.Unstructured](f, "testdata/stored/1.jsonl")
+	for i, mark := range casefile.Marks(stored...) {
+		f.Add(uint8(i), mark.Text)
+	}
+	f.Fuzz(func(t *testing.T, mark uint8, text string) {
+		var objects []object
+		for _, obj := range stored {
+			objects = append(objects, obj.DeepCopy())
+		}
+		marks := casefile.Marks(objects...)
+		marks[int(mark)%len(marks)].Replace(text)
+		result, _ := children.Plan(objects[0], storedList(), children.Observed{Objects: objects[1:]}, children.Options{Name: "main"})
+		for _, step := range result.Steps {
+			require.NotEqual(t, reconcilekit.Delete, step.Verb, "%v", step)
+		}
+	})
+}

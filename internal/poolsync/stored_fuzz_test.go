@@ -1,0 +1,44 @@
+package poolsync_test
+
+import (
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/casefile"
+)
+
+func (s *stored) marks() []casefile.Mark {
+	return slices.Concat(casefile.Marks(s.workloads()...), casefile.Marks(casefile.Pointers(s.Seen.Revisions)...))
+}
+
+// FuzzDamagedPools puts any text in place of one that a release stored. That must cost no workload.
+func FuzzDamagedPools(f *testing.F) {
+	files, err := filepath.Glob("testdata/stored/*.jsonl")
+	require.NoError(f, err)
+	var clusters []stored
+	for _, file := range files {
+		clusters = append(clusters, casefile.Read[stored](f, file)...)
+	}
+	for i, s := range clusters {
+		for j, mark := range s.marks() {
+			f.Add(uint8(i), uint8(j), mark.Text)
+		}
+	}
+	f.Fuzz(func(t *testing.T, cluster, mark uint8, text string) {
+		s := clusters[int(cluster)%len(clusters)]
+		seen := &s.Seen
+		seen.Deployments, seen.StatefulSets, seen.Revisions = slices.Clone(seen.Deployments), slices.Clone(seen.StatefulSets), slices.Clone(seen.Revisions)
+		marks := s.marks()
+		marks[int(mark)%len(marks)].Replace(text)
+		plan, _, _, _ := s.tryPlan()
+		for _, step := range plan.Steps {
+			_, isRevision := step.Object.(*appsv1.ControllerRevision)
+			require.False(t, !isRevision && step.Verb == reconcilekit.Delete, "%v", step)
+		}
+	})
+}
