@@ -2,6 +2,7 @@ package instanceset
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -22,6 +23,7 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 	changes := map[pair]podupdate.Change{}
 	// A pod that cannot join keeps those after it from being made, and they the update that would fix it.
 	unmade := sync.OnceValue(func() bool { return slices.ContainsFunc(inv.wanted, func(m *member) bool { return !m.hasRun() }) })
+	voters := sync.OnceValue(func() int { return len(filter(inv.wanted, func(m *member) bool { return !p.lacksVote(m.role) })) })
 	for _, m := range updateOrder(p, filter(inv.wanted, t.due)) {
 		if m.resize.UnderWay() {
 			drained = append(drained, continueResize(inv, m))
@@ -37,6 +39,11 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 			in.next, change = m.rendered.Blueprint, changes[key]
 		}
 		in = withMethod(p, inv, in, change)
+		if in.next != nil && !in.harmless && !m.restart && t.evidence.failedElsewhere(m) && !p.outlives(m, len(inv.wanted), voters()) {
+			in.obstacle = note{about: aboutUpdates, reason: ReasonQuorum, stalls: true, message: fmt.Sprintf(
+				"%s keeps its revision: the new one failed on an instance that was removed, and the set cannot spare another. "+
+					"Change the template or, to try it all the same, give the pod the annotation %s", m.name, RestartAnnotationKey)}
+		}
 		if _, renamed := t.renamed[m.template]; renamed && in.next != nil {
 			in.obstacle = note{reason: ReasonClaimRenamed} // which is said once for all
 		}
@@ -54,6 +61,11 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 		}
 	}
 	return slices.Concat(drained, repairs, updates)
+}
+
+// outlives reports whether a service of so many instances and voters goes on without a member.
+func (p *policy) outlives(m *member, instances, voters int) bool {
+	return instances > 1 && (!p.hasQuorum() || p.lacksVote(m.role) || voters > 2)
 }
 
 // compareRevisions takes a nil from for a revision that was lost.

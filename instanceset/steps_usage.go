@@ -98,8 +98,13 @@ func (w *stepWriter) recordProof(usage history.Usage, e evidence) {
 	h := w.inv.history
 	for _, m := range w.inv.wanted {
 		if r := usage.Of(m.target); m.outdated() && r.Proof != history.Served {
-			if r.Proof = history.Unproven; e.mayBeTheFix(m) {
+			switch {
+			case e.mayBeTheFix(m):
 				r.Proof = history.Repair
+			case r.Proof != history.Failed && !e.leftFailing.Has(h.Number(m.target)):
+				r.Proof = history.Unproven
+			default:
+				r.Proof = history.Failed
 			}
 		}
 	}

@@ -184,3 +184,69 @@ func TestMembersThatAreSlowToStartAreNotGivenAnUntriedEdit(t *testing.T) {
 	s.settle()
 	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:bad!")
 }
+
+func TestAFailedRevisionOutlastsTheInstanceThatTriedIt(t *testing.T) {
+	voters := []tweak{roles(serial)}
+	noVotes := func(s *spec) {
+		for i := range s.Roles {
+			s.Roles[i].ParticipatesInQuorum = false
+		}
+	}
+	for name, c := range map[string]struct {
+		set    []tweak
+		edits  []tweak
+		images string
+		held   bool
+	}{
+		"two voters":              {voters, []tweak{replicas(2)}, "db-0=db:1 db-1=db:1", true},
+		"one instance":            {nil, []tweak{replicas(1)}, "db-0=db:1", true},
+		"taken offline":           {voters, []tweak{func(s *spec) { offline("db-2")(s); replicas(2)(s) }}, "db-0=db:1 db-1=db:1", true},
+		"scaled in while stopped": {nil, []tweak{stopped(true), replicas(1), stopped(false)}, "db-0=db:1", true},
+		"two without roles":       {nil, []tweak{replicas(2)}, "db-0=db:1 db-1=db:1", true},
+		"two that need no quorum": {[]tweak{roles(serial), noVotes}, []tweak{replicas(2)}, "db-0=db:1 db-1=db:bad!", false},
+		"three voters":            {[]tweak{roles(serial), replicas(4)}, []tweak{replicas(3)}, "db-0=db:1 db-1=db:1 db-2=db:bad!", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bothWays(t, func(t *testing.T, way tweak) {
+				s := running(t, slices.Concat(c.set, []tweak{way})...)
+				s.settle(image("db:bad"))
+				for _, edit := range c.edits {
+					s.settle(edit)
+				}
+				if s.requireImages(c.images); c.held {
+					s.requireCondition("Stalled", "True", "the new one failed on an instance that was removed")
+				}
+				s.settle(image("db:2"))
+				s.requireCondition("Ready", "True", "")
+			})
+		})
+	}
+}
+
+func TestARevisionThatFailedElsewhereCanBeTriedAgain(t *testing.T) {
+	s := running(t, roles(serial))
+	s.NeverReady(func(pod *corev1.Pod) bool { return pod.Name == "db-2" && pod.Spec.Containers[0].Image == "db:2" })
+	s.settle(image("db:2"))
+	s.settle(replicas(2))
+	s.requireImages("db-0=db:1 db-1=db:1")
+	s.editPod("db-1", func(pod *corev1.Pod) { pod.Annotations[instanceset.RestartAnnotationKey] = "" })
+	s.settle()
+	s.requireImages("db-0=db:2 db-1=db:2")
+}
+
+func TestOnlyAPodThatFailedSpeaksAgainstItsRevision(t *testing.T) {
+	for reason, want := range map[string]string{"ContainerCreating": "db-0=db:bad!", "ImagePullBackOff": "db-0=db:1"} {
+		t.Run(reason, func(t *testing.T) {
+			s := running(t, replicas(2), recreating)
+			s.edit(image("db:bad"))
+			s.run(time.Minute)
+			s.editPodStatus("db-1", func(status *corev1.PodStatus) {
+				status.ContainerStatuses[0].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}
+			})
+			s.edit(replicas(1))
+			s.pass()
+			s.settle()
+			s.requireImages(want)
+		})
+	}
+}

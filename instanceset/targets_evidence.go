@@ -3,6 +3,7 @@ package instanceset
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -34,6 +35,8 @@ type evidence struct {
 	// that an outdated one does.
 	served     sets.Set[int64]
 	outdatedUp bool
+	// leftFailing holds the edits on which an instance that is to go has failed to start.
+	leftFailing sets.Set[int64]
 }
 
 func weighEvidence(p *policy, inv *inventory) evidence {
@@ -58,7 +61,22 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 			e.byEdit[inv.history.Number(m.current)] = e.byEdit[inv.history.Number(m.current)].with(m, false)
 		}
 	}
+	e.leftFailing = sets.New[int64]()
+	for _, m := range inv.members {
+		if m.leaving && inv.history.Stored(m.current) != nil && !e.hasServed(m) && m.failedToStart(inv.now) {
+			e.leftFailing.Insert(inv.history.Number(m.current))
+		}
+	}
 	return e
+}
+
+// failedToStart tells a pod that is broken from one that is slow, or on a lost node.
+func (m *member) failedToStart(now time.Time) bool {
+	if !m.live() || m.Ready || !podupdate.UnansweredSince(m.pod).IsZero() {
+		return false
+	}
+	reason, container := podupdate.Complaint(m.pod)
+	return container != "" && reason != "ContainerCreating" || m.ended() || podupdate.Crashed(m.pod) || now.Sub(podupdate.RestartedAt(m.pod)) >= timeToStart
 }
 
 func (e evidence) up(m *member) bool {
@@ -92,6 +110,12 @@ func (e evidence) suspect(m *member) bool {
 	t := e.trialOf(m)
 	excused := e.mayBeTheFix(m) && (t.running > 0 || !m.live() || !podupdate.Runs(m.pod))
 	return t.down > 0 && t.up == 0 && e.hasServed(m) && !excused && (e.outdatedUp || !e.inv.rollsBack(m))
+}
+
+// failedElsewhere reports whether an outdated instance's target has only ever failed, on an
+// instance that has since been removed, while its own revision has worked.
+func (e evidence) failedElsewhere(m *member) bool {
+	return e.inv.history.Proof(m.target) == history.Failed && e.trialOf(m).up == 0 && e.hasServed(m)
 }
 
 // safeToLeave reports whether an outdated instance that is down loses nothing by

@@ -19,6 +19,9 @@ const (
 	// Repair is unproven too, but nothing that it replaces has served since it was
 	// stored. So it is not to blame for the outage, and may be the fix.
 	Repair Proof = "repair"
+	// Failed is unproven too, and an instance was failing on its edit when it was removed.
+	// That pod was the only other sign of it.
+	Failed Proof = "failed"
 )
 
 // Proof is Unproven for a revision that is not stored.
