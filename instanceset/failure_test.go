@@ -198,3 +198,55 @@ func TestAPodOnALostNodeIsReportedAndNeverForced(t *testing.T) {
 	s.settle()
 	s.requireCondition("Ready", "True", "")
 }
+
+func TestAPodOnALostNodeHoldsUpNoOtherRemoval(t *testing.T) {
+	for name, c := range map[string]struct {
+		set    []tweak
+		edit   tweak
+		images string
+	}{
+		"a stop":               {nil, stopped(true), "db-4=db:1!"},
+		"a stop of voters":     {[]tweak{roles(serial)}, stopped(true), "db-4=db:1!"},
+		"scaling in":           {nil, replicas(3), "db-0=db:1 db-1=db:1 db-2=db:1 db-4=db:1!"},
+		"scaling voters in":    {[]tweak{roles(serial), parallel}, replicas(3), "db-0=db:1 db-1=db:1 db-2=db:1 db-4=db:1!"},
+		"scaling in to no pod": {nil, replicas(0), "db-4=db:1!"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, append(c.set, replicas(5))...)
+			s.LoseNode(called("db-4"))
+			s.advance(0)
+			s.edit(c.edit)
+			s.run(4 * time.Minute)
+			require.Len(t, s.pods(), 5, "the node may only be slow")
+			s.run(20 * time.Minute)
+			s.requireImages(c.images)
+			s.requireCondition("Stalled", "absent", "")
+			s.settle()
+			s.requireCondition("Stalled", "True", "NodeLost: db-4")
+			s.LoseNode(nil)
+			s.settle()
+			s.requireCondition("Ready", "True", "")
+		})
+	}
+}
+
+func TestARebuildAskedOfAPodOnALostNodeIsDoneOnceThatHasGone(t *testing.T) {
+	for name, start := range map[string]func(*testing.T) *story{
+		"plain":             func(t *testing.T) *story { return running(t, storage("1Gi")) },
+		"with a membership": func(t *testing.T) *story { return runningRaft(t).story },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t)
+			old := s.claim("data-db-1").UID
+			s.LoseNode(called("db-1"))
+			s.settle()
+			s.editPod("db-1", func(pod *corev1.Pod) { pod.Annotations[instanceset.RebuildAnnotationKey] = "" })
+			s.settle()
+			require.Nil(t, s.claim("data-db-1").DeletionTimestamp)
+			s.LoseNode(nil)
+			s.settle()
+			s.requireCondition("Ready", "True", "")
+			require.NotEqual(t, old, s.claim("data-db-1").UID)
+		})
+	}
+}

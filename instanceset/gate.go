@@ -98,6 +98,7 @@ func gateSet(p *policy, inv *inventory, t targets) gate.Set {
 		}
 		if m.pod != nil {
 			set.Members[i].DownSince, set.Members[i].RestartedAt = downSince(inv, m), podupdate.RestartedAt(m.pod)
+			set.Members[i].Stranded = !m.live() && inv.silentFor(m, strandedAfter)
 		}
 	}
 	for _, m := range updateOrder(p, filter(inv.members, func(m *member) bool { return m.wanted() || m.moving() })) {
@@ -109,6 +110,10 @@ func gateSet(p *policy, inv *inventory, t targets) gate.Set {
 // timeToStart takes the place of [gate.Patience] for a pod that is starting on a revision
 // that has worked. It may be replaying a log.
 const timeToStart = 10 * time.Minute
+
+// strandedAfter is how long removals wait for a terminating pod whose node does not answer.
+// It is one of the [silences], so a pass comes then.
+const strandedAfter = 5 * time.Minute
 
 // downSince stops following a pod's readiness once an untried edit has waited for
 // some minutes. Otherwise pods that keep regaining it for a moment would never be fixed.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 )
@@ -28,6 +29,17 @@ func proposeRebuilds(p *policy, inv *inventory) (intents []intent) {
 			in.action, in.cause = wipePVCs, gate.Wipe
 		}
 		intents = append(intents, in)
+	}
+	return append(intents, keepRebuildRequests(inv)...)
+}
+
+// keepRebuildRequests copies to the PVCs a request on a pod that is terminating on a lost
+// node. Nothing can be done until that pod has gone, and the request would go with it.
+func keepRebuildRequests(inv *inventory) (intents []intent) {
+	for _, m := range inv.wanted {
+		if m.pod != nil && !m.live() && metav1.HasAnnotation(m.pod.ObjectMeta, RebuildAnnotationKey) && m.lacks(RebuildAnnotationKey) && inv.lostNode(m).message != "" {
+			intents = append(intents, intent{member: m, action: markInstance, marks: map[string]string{RebuildAnnotationKey: "true"}})
+		}
 	}
 	return intents
 }

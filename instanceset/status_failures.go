@@ -70,13 +70,21 @@ func describeFailures(p *policy, inv *inventory) (n notes) {
 			n = append(n, lost)
 		}
 		wait := lost.recheck
-		if m.wanted() {
+		switch {
+		case m.wanted() && !p.stop:
 			switch left, failing := inv.timeToServe(p, m); {
 			case failing && left <= 0:
 				reason, message := overdue(p, m)
 				n = append(n, note{about: aboutStalls, reason: reason, message: cmp.Or(lost.message, message), stalls: true})
 			case failing:
 				wait = min(cmp.Or(wait, left), left)
+			}
+		case lost.message != "" && !inv.scope.set.Spec.Paused:
+			// It is to go, and cannot.
+			if left := m.silentSince().Add(p.deadline).Sub(inv.now); left > 0 {
+				wait = min(cmp.Or(wait, left), left)
+			} else {
+				n = append(n, note{about: aboutStalls, reason: ReasonNodeLost, message: lost.message, stalls: true})
 			}
 		}
 		if wait > 0 {
@@ -95,12 +103,25 @@ var silences = [...]struct {
 	text string
 }{{time.Minute, "1m"}, {5 * time.Minute, "5m"}, {15 * time.Minute, "15m"}, {time.Hour, "1h"}, {6 * time.Hour, "6h"}, {24 * time.Hour, "24h"}}
 
+// silentSince returns since when the kubelet of a member's pod has not answered, or zero.
+func (m *member) silentSince() time.Time {
+	// A finalizer explains a pod that outlives its containers.
+	if m.pod == nil || len(m.pod.Finalizers) > 0 && !podupdate.Runs(m.pod) {
+		return time.Time{}
+	}
+	return podupdate.UnansweredSince(m.pod)
+}
+
+func (inv *inventory) silentFor(m *member, d time.Duration) bool {
+	since := m.silentSince()
+	return !since.IsZero() && inv.now.Sub(since) >= d
+}
+
 // lostNode reports a pod whose kubelet does not answer. It is never forced off: if the node
 // is only cut off, the member would run twice. Until then, the note only says when to look again.
 func (inv *inventory) lostNode(m *member) (n note) {
-	since := podupdate.UnansweredSince(m.pod)
-	// A finalizer explains a pod that outlives its containers.
-	if since.IsZero() || len(m.pod.Finalizers) > 0 && !podupdate.Runs(m.pod) {
+	since := m.silentSince()
+	if since.IsZero() {
 		return n
 	}
 	for _, age := range silences {

@@ -30,6 +30,8 @@ type Member struct {
 	Ready, Available bool
 	// Outside says that the service is known not to count it as a full member.
 	Outside bool
+	// Stranded says that its pod is terminating on a node that has long been silent.
+	Stranded bool
 	// Draining says that it was taken out of service for an update in place.
 	Draining bool
 	// Outdated says that it is not on its target, and Due that it is to be updated now.

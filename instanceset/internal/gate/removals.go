@@ -53,6 +53,8 @@ func newRemovals(set *Set) *removals {
 				r.voterGoing = cmp.Or(r.voterGoing, m)
 			}
 			continue
+		case m.Stranded:
+			continue // it may never go, and is as far down as it can be brought
 		case m.Pod == Terminating:
 			r.takeTurn(m)
 		case m.Pod == Live:
