@@ -2,13 +2,16 @@ package instanceset_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 )
 
@@ -247,6 +250,45 @@ func TestARebuildAskedOfAPodOnALostNodeIsDoneOnceThatHasGone(t *testing.T) {
 			s.settle()
 			s.requireCondition("Ready", "True", "")
 			require.NotEqual(t, old, s.claim("data-db-1").UID)
+		})
+	}
+}
+
+func TestAnInstanceThatCannotBeMadeStallsAtTheDeadline(t *testing.T) {
+	for name, c := range map[string]struct {
+		object string
+		err    error
+		want   string
+	}{
+		"a pod over its quota":   {"db-3", errors.New("exceeded quota"), "Refused: create Pod"},
+		"a PVC over its quota":   {"data-db-3", errors.New("exceeded quota"), "Refused: create PersistentVolumeClaim"},
+		"a webhook that is down": {"db-3", apierrors.NewInternalError(errors.New("failed calling webhook")), "ProgressDeadlineExceeded: create Pod"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"))
+			s.advance(time.Hour)
+			s.AddWebhook(func(obj, _ reconcilekit.Object) error {
+				if obj.GetName() == c.object {
+					return c.err
+				}
+				return nil
+			})
+			after := func(d time.Duration) instanceset.InstanceSetStatus {
+				s.advance(d)
+				_, err := s.reconcile(t.Context())
+				require.Error(t, err)
+				return s.last.Status
+			}
+			s.edit(replicas(4))
+			after(0)
+			after(29 * time.Minute)
+			s.requireCondition("Stalled", "absent", "")
+			stalled := after(time.Minute)
+			s.requireCondition("Stalled", "True", c.want)
+			require.Equal(t, stalled, after(time.Minute))
+			c.err = nil
+			s.settle()
+			s.requireCondition("Ready", "True", "")
 		})
 	}
 }

@@ -37,6 +37,8 @@ type decision struct {
 	vacant iter.Seq[question]
 	// sources and nodes name the revisions of a StatefulSet and the nodes that would improve the plan.
 	sources, nodes []string
+	// stoodStill says that the set has got no nearer to being ready for the whole progress deadline.
+	stoodStill bool
 }
 
 // plan calls the stages in order. Each returns a value, and edits no other's.
@@ -74,6 +76,6 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 	return decision{
 		Result: Result{Plan: notes.plan(written.steps), Status: s.status(policy, inv, verdict.blocked, notes), Held: verdict.held, Due: verdict.due},
 		flags:  written.flags, notes: notes, reads: inv.readsFor(written, len(verdict.due) > 0), vacant: inv.vacantNames,
-		sources: inv.sourceNames(), nodes: inv.nodesOfInterest(policy, verdict.due),
+		sources: inv.sourceNames(), nodes: inv.nodesOfInterest(policy, verdict.due), stoodStill: inv.stoodStill(policy, ConditionInstancesReady),
 	}, nil
 }

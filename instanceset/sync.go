@@ -102,11 +102,28 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 				m.MarkFalse(c.name, reason, message)
 			}
 		}
+		if cause := failedCreation(plan.Steps, outcomes); cause != nil && d.stoodStill {
+			m.MarkStalled(pick(isRefusal(cause), ReasonRefused, ReasonProgressDeadlineExceeded), cause.Error())
+		}
 		if err != nil {
 			m.Conclude(err)
 		}
 	}
 	return result, errors.Join(err, d.notes.err())
+}
+
+// failedCreation returns the error of the first pod or PVC that could not be made. An instance
+// without a pod has nothing else to show that it is failing.
+func failedCreation(steps []reconcilekit.Step, outcomes []reconcilekit.Outcome) error {
+	for i, outcome := range outcomes {
+		switch steps[i].Object.(type) {
+		case *corev1.Pod, *corev1.PersistentVolumeClaim:
+			if steps[i].Verb == reconcilekit.Create && outcome.Err != nil && !apierrors.IsAlreadyExists(outcome.Err) {
+				return outcome.Err
+			}
+		}
+	}
+	return nil
 }
 
 // takeRefusals turns the evictions and the edits of PVCs that the server refused from errors
