@@ -233,6 +233,15 @@ func TestAPodOnALostNodeHoldsUpNoOtherRemoval(t *testing.T) {
 	}
 }
 
+func TestAMemberOnALostNodeLeavesFirst(t *testing.T) {
+	r := runningRaft(t, replicas(5))
+	r.LoseNode(called("db-4"))
+	r.settle()
+	r.settle(replicas(3))
+	require.Equal(t, []string{"Leave db-4", "Leave db-3"}, r.log[:2])
+	r.requireImages("db-0=db:1 db-1=db:1 db-2=db:1 db-4=db:1!")
+}
+
 func TestARebuildAskedOfAPodOnALostNodeIsDoneOnceThatHasGone(t *testing.T) {
 	for name, start := range map[string]func(*testing.T) *story{
 		"plain":             func(t *testing.T) *story { return running(t, storage("1Gi")) },

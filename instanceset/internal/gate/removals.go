@@ -53,7 +53,7 @@ func newRemovals(set *Set) *removals {
 				r.voterGoing = cmp.Or(r.voterGoing, m)
 			}
 			continue
-		case m.Stranded:
+		case m.Stranded && !m.Leaving:
 			continue // it may never go, and is as far down as it can be brought
 		case m.Pod == Terminating:
 			r.takeTurn(m)
