@@ -2,13 +2,16 @@ package instanceset_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 )
 
@@ -197,4 +200,104 @@ func TestAPodOnALostNodeIsReportedAndNeverForced(t *testing.T) {
 	s.LoseNode(nil)
 	s.settle()
 	s.requireCondition("Ready", "True", "")
+}
+
+func TestAPodOnALostNodeHoldsUpNoOtherRemoval(t *testing.T) {
+	for name, c := range map[string]struct {
+		set    []tweak
+		edit   tweak
+		images string
+	}{
+		"a stop":               {nil, stopped(true), "db-4=db:1!"},
+		"a stop of voters":     {[]tweak{roles(serial)}, stopped(true), "db-4=db:1!"},
+		"scaling in":           {nil, replicas(3), "db-0=db:1 db-1=db:1 db-2=db:1 db-4=db:1!"},
+		"scaling voters in":    {[]tweak{roles(serial), parallel}, replicas(3), "db-0=db:1 db-1=db:1 db-2=db:1 db-4=db:1!"},
+		"scaling in to no pod": {nil, replicas(0), "db-4=db:1!"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, append(c.set, replicas(5))...)
+			s.LoseNode(called("db-4"))
+			s.advance(0)
+			s.edit(c.edit)
+			s.run(4 * time.Minute)
+			require.Len(t, s.pods(), 5, "the node may only be slow")
+			s.run(20 * time.Minute)
+			s.requireImages(c.images)
+			s.requireCondition("Stalled", "absent", "")
+			s.settle()
+			s.requireCondition("Stalled", "True", "NodeLost: db-4")
+			s.LoseNode(nil)
+			s.settle()
+			s.requireCondition("Ready", "True", "")
+		})
+	}
+}
+
+func TestAMemberOnALostNodeLeavesFirst(t *testing.T) {
+	r := runningRaft(t, replicas(5))
+	r.LoseNode(called("db-4"))
+	r.settle()
+	r.settle(replicas(3))
+	require.Equal(t, []string{"Leave db-4", "Leave db-3"}, r.log[:2])
+	r.requireImages("db-0=db:1 db-1=db:1 db-2=db:1 db-4=db:1!")
+}
+
+func TestARebuildAskedOfAPodOnALostNodeIsDoneOnceThatHasGone(t *testing.T) {
+	for name, start := range map[string]func(*testing.T) *story{
+		"plain":             func(t *testing.T) *story { return running(t, storage("1Gi")) },
+		"with a membership": func(t *testing.T) *story { return runningRaft(t).story },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t)
+			old := s.claim("data-db-1").UID
+			s.LoseNode(called("db-1"))
+			s.settle()
+			s.editPod("db-1", func(pod *corev1.Pod) { pod.Annotations[instanceset.RebuildAnnotationKey] = "" })
+			s.settle()
+			require.Nil(t, s.claim("data-db-1").DeletionTimestamp)
+			s.LoseNode(nil)
+			s.settle()
+			s.requireCondition("Ready", "True", "")
+			require.NotEqual(t, old, s.claim("data-db-1").UID)
+		})
+	}
+}
+
+func TestAnInstanceThatCannotBeMadeStallsAtTheDeadline(t *testing.T) {
+	for name, c := range map[string]struct {
+		object string
+		err    error
+		want   string
+	}{
+		"a pod over its quota":   {"db-3", errors.New("exceeded quota"), "Refused: create Pod"},
+		"a PVC over its quota":   {"data-db-3", errors.New("exceeded quota"), "Refused: create PersistentVolumeClaim"},
+		"a webhook that is down": {"db-3", apierrors.NewInternalError(errors.New("failed calling webhook")), "ProgressDeadlineExceeded: create Pod"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"))
+			s.advance(time.Hour)
+			s.AddWebhook(func(obj, _ reconcilekit.Object) error {
+				if obj.GetName() == c.object {
+					return c.err
+				}
+				return nil
+			})
+			after := func(d time.Duration) instanceset.InstanceSetStatus {
+				s.advance(d)
+				_, err := s.reconcile(t.Context())
+				require.Error(t, err)
+				return s.last.Status
+			}
+			s.edit(replicas(4))
+			after(0)
+			after(29 * time.Minute)
+			s.requireCondition("Stalled", "absent", "")
+			stalled := after(time.Minute)
+			s.requireCondition("Stalled", "True", c.want)
+			require.Equal(t, stalled, after(time.Minute))
+			c.err = nil
+			s.settle()
+			s.requireCondition("Ready", "True", "")
+		})
+	}
 }
