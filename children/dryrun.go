@@ -13,7 +13,6 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
-	"github.com/reconcilekit/reconcilekit/children/internal/merge"
 	"github.com/reconcilekit/reconcilekit/internal/redact"
 )
 
@@ -63,8 +62,7 @@ func fitsOnceFreed(err error, w *write) bool {
 	if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "exceeded quota") {
 		return false
 	}
-	changed := merge.Merge(mergeInput(w.wanted, w.live.content, w.live.stamp.Memory)).Changed
-	return !slices.ContainsFunc(changed, func(path string) bool {
+	return !slices.ContainsFunc(merged(w.wanted, w.live).Changed, func(path string) bool {
 		switch w.id.kind {
 		case kinds.Pod, kinds.PVC:
 			return strings.Contains(path, ".resources") || strings.HasSuffix(path, "ClassName")

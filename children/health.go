@@ -27,6 +27,9 @@ func judge(w *wanted, live map[string]any) state {
 	}
 	// A PVC may not be bound, or grow, until a pod uses it, so that pod cannot wait for it.
 	st.open = st.status == metav1.ConditionTrue || w.id.kind == kinds.PVC && w.Health == nil && textAt(live, "status", "phase") != "Lost"
+	if st.status == metav1.ConditionTrue && w.autoscaler != nil && isStopped(w, live) && !isZero(w.content, "replicas") {
+		st.status, st.message = metav1.ConditionUnknown, fmt.Sprintf("it was scaled to zero, from which %s does not raise it", w.autoscaler.id)
+	}
 	if w.keeps != "" && st.status != metav1.ConditionFalse {
 		st.status, st.reason = metav1.ConditionUnknown, ReasonDependency
 		st.message = "it keeps " + w.keeps

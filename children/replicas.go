@@ -26,6 +26,16 @@ func othersCount(w *wanted, live map[string]any) (int64, bool) {
 	return replicas, scalable && spec != nil && (w.autoscaler != nil || w.kind.BuiltIn && spec["replicas"] == nil)
 }
 
+// isStopped reports whether a workload is at zero replicas, which no autoscaler in the list would raise.
+func isStopped(w *wanted, live map[string]any) bool {
+	return isZero(live, "replicas") && (w.autoscaler == nil || !isZero(w.autoscaler.content, "minReplicas"))
+}
+
+func isZero(content map[string]any, name string) bool {
+	count, set, _ := unstructured.NestedInt64(content, "spec", name)
+	return set && count == 0
+}
+
 // createAt is create for a workload that takes over a count. The stamp says what was wanted all the same.
 func (s *scope) createAt(w *wanted, replicas int64) *write {
 	next := s.create(w)
@@ -37,9 +47,10 @@ func (s *scope) createAt(w *wanted, replicas int64) *write {
 // successor returns the create that has to follow a deletion at once, since only the
 // deleted object knew its count, or the subjects to keep. It is nil for any other write.
 func (s *scope) successor(w *write) *write {
-	replicas, scaled := othersCount(w.wanted, w.live.content)
-	switch {
-	case w.Verb != reconcilekit.Delete || len(w.live.object.GetFinalizers()) > 0:
+	if w.Verb != reconcilekit.Delete || len(w.live.object.GetFinalizers()) > 0 {
+		return nil
+	}
+	switch replicas, scaled := othersCount(w.wanted, merged(w.wanted, w.live).Object); {
 	case scaled:
 		return s.createAt(w.wanted, replicas)
 	case w.wanted.keptSubjects != nil:

@@ -53,3 +53,49 @@ func TestAnAutoscalersCountIsCarriedOver(t *testing.T) {
 		})
 	}
 }
+
+func TestAWorkloadIsNotLeftAtZero(t *testing.T) {
+	const unset = -1
+	workload := func(app string, replicas int32) children.Child {
+		return children.Child{Recreate: true, Object: with(deployment(app, "web:1"), func(d *appsv1.Deployment) {
+			if d.Name = "web"; replicas != unset {
+				d.Spec.Replicas = &replicas
+			}
+		})}
+	}
+	fixed := func(replicas int32) []children.Child { return []children.Child{workload("a", replicas)} }
+	scaled := func(app string, replicas, least int32) []children.Child {
+		scaler := autoscaler("web", "web")
+		scaler.Spec.MinReplicas = &least
+		return []children.Child{workload(app, replicas), {Object: scaler}}
+	}
+	for name, c := range map[string]struct {
+		from, to  []children.Child
+		byOthers  bool
+		want      string
+		unhealthy bool
+	}{
+		"started with a first count":       {from: fixed(0), to: scaled("a", 2, 2), want: "2"},
+		"started with no count":            {from: fixed(0), to: scaled("a", unset, 2), want: "1"},
+		"started with no autoscaler":       {from: fixed(0), to: fixed(unset), want: "1"},
+		"started and recreated":            {from: fixed(0), to: scaled("b", 2, 2), want: "2"},
+		"the same, with no count":          {from: fixed(0), to: scaled("b", unset, 2), want: "1"},
+		"still wanted at zero":             {from: fixed(0), to: scaled("a", 0, 2), want: "0"},
+		"a first count of zero stops none": {from: fixed(3), to: scaled("a", 0, 2), want: "3"},
+		"stopped against the count":        {from: scaled("a", 2, 2), byOthers: true, to: scaled("a", 2, 2), want: "2"},
+		"stopped under an autoscaler":      {from: scaled("a", unset, 2), byOthers: true, to: scaled("a", unset, 2), want: "0", unhealthy: true},
+		"stopped by its autoscaler":        {from: scaled("a", 2, 0), byOthers: true, to: scaled("a", 2, 0), want: "0"},
+		"stopped from outside the list":    {from: fixed(unset), byOthers: true, to: []children.Child{workload("b", unset)}, want: "0"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.settle(c.from...)
+			if c.byOthers {
+				w.edit(c.from[0].Object, `{"spec":{"replicas":0}}`)
+			}
+			w.settle(c.to...)
+			assert.Equal(t, c.unhealthy, w.silent(c.to...).Children[0].Health != children.Healthy)
+			assert.Equal(t, c.want, w.field(c.to[0].Object, "spec", "replicas"))
+		})
+	}
+}

@@ -52,6 +52,11 @@ func isUntouched(live *member) bool {
 	return live.object.GetGeneration() == 1 && (kind.Group == "apps" || kind.Group == "batch" || kind == kinds.Pod)
 }
 
+// merged returns what a write of w would make of live.
+func merged(w *wanted, live *member) merge.Output {
+	return merge.Merge(mergeInput(w, live.content, live.stamp.Memory))
+}
+
 // mergeInput has the exceptions to what is wanted.
 func mergeInput(w *wanted, live map[string]any, last merge.Memory) merge.Input {
 	in := merge.Input{Schema: w.schema(), Want: w.content, Live: live, Last: last, Empty: w.empty}
@@ -62,8 +67,9 @@ func mergeInput(w *wanted, live map[string]any, last merge.Memory) merge.Input {
 		in.Salt = hashOf(textAt(live, "metadata", "uid"), w.content["data"], live["data"])
 	case w.id.kind == kinds.PVC:
 		in.Want = neverSmaller(withOrigin(w.content, live), live)
-	case scaled:
+	case scaled && !isStopped(w, live):
 		// A count that is handed to an autoscaler stays. Removing it would scale the workload to one.
+		// Zero is merged like any field, since an autoscaler does not act on it.
 		in.Want = withSpec(w.content, "replicas", replicas)
 	}
 	return in
