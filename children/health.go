@@ -17,7 +17,7 @@ func healthyAtOnce(w *wanted) bool {
 
 // judge gives the state of a child that is up to date.
 func judge(w *wanted, live map[string]any) state {
-	verdict := health.Of(w.id.kind, w.kind.BuiltIn, live)
+	verdict := health.Of(w.id.kind, w.kind.BuiltIn, asWanted(w, live))
 	if w.Health != nil {
 		verdict = ask(w, live)
 	}

@@ -130,7 +130,7 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 	case unwritten != nil:
 		next = &write{}
 	default:
-		next = s.update(w, live)
+		next = s.update(scalingBack(w, live), live)
 	}
 	switch {
 	case next == nil || next.cosmetic:

@@ -16,6 +16,11 @@ func (s *scope) refused(w *write, err error) (_ state, instead *write, _ error) 
 	if !isRefusal(err) {
 		return notWritten(err), nil, err
 	}
+	if w.wanted.scalesBack && refusesSize(err) {
+		rest := *w.wanted
+		rest.scalesBack = false
+		return notWritten(err), s.update(&rest, w.live), err
+	}
 	if w.Verb == reconcilekit.Patch && w.wanted.retain && !w.live.stamp.Retain {
 		instead = s.remark(w.wanted, w.live) // a new retention must not fail with the rest of the patch
 	}

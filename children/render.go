@@ -45,6 +45,7 @@ type wanted struct {
 	keptSubjects []string  // for the stamp
 	moves        bool      // it has references, and is not what was last written
 	follows      []*member // the Jobs that have left the list, if it is a Job that is missing
+	scalesBack   bool      // it is a PVC whose request is to be lowered
 	refusal      error     // of a dry run of its replacement
 }
 

@@ -3,10 +3,6 @@ package children
 import (
 	"maps"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 	"github.com/reconcilekit/reconcilekit/children/internal/merge"
 )
@@ -66,38 +62,11 @@ func mergeInput(w *wanted, live map[string]any, last merge.Memory) merge.Input {
 		// To confirm a guess at one rewritten value, one has to guess them all, before and after.
 		in.Salt = hashOf(textAt(live, "metadata", "uid"), w.content["data"], live["data"])
 	case w.id.kind == kinds.PVC:
-		in.Want = neverSmaller(withOrigin(w.content, live), live)
+		in.Want = withOrigin(withSize(w, live), live)
 	case scaled && !isStopped(w, live):
 		// A count that is handed to an autoscaler stays. Removing it would scale the workload to one.
 		// Zero is merged like any field, since an autoscaler does not act on it.
 		in.Want = withSpec(w.content, "replicas", replicas)
 	}
 	return in
-}
-
-// neverSmaller keeps the size of a PVC whose volume has grown past what is wanted. The
-// server would refuse every patch that tried to shrink it.
-func neverSmaller(want, live map[string]any) map[string]any {
-	request := []string{"spec", "resources", "requests", "storage"}
-	wanted, wantErr := resource.ParseQuantity(textAt(want, request...))
-	held, heldErr := resource.ParseQuantity(textAt(live, request...))
-	if wantErr != nil || heldErr != nil || held.Cmp(wanted) <= 0 {
-		return want
-	}
-	want = runtime.DeepCopyJSON(want)
-	_ = unstructured.SetNestedField(want, textAt(live, request...), request...) // it was just read there
-	return want
-}
-
-// withOrigin keeps the fields that chose a PVC's volume when they are no longer set. Any
-// volume will do then, and the server would refuse every patch that removed one.
-func withOrigin(want, live map[string]any) map[string]any {
-	want = runtime.DeepCopyJSON(want)
-	for _, name := range []string{"storageClassName", "volumeName", "selector", "dataSource", "dataSourceRef"} {
-		wanted, _, _ := unstructured.NestedFieldNoCopy(want, "spec", name)
-		if held, _, _ := unstructured.NestedFieldNoCopy(live, "spec", name); wanted == nil && held != nil {
-			_ = unstructured.SetNestedField(want, held, "spec", name) // spec is a map or absent
-		}
-	}
-	return want
 }
