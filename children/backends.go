@@ -2,8 +2,10 @@ package children
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -16,6 +18,31 @@ type backend struct {
 	holder   map[string]any
 	field    string
 	services []id
+	leadsTo  []destination
+}
+
+// A destination is a port of a Service, by its name or its number.
+type destination struct {
+	service id
+	port    string
+}
+
+func portIn(ref map[string]any) string {
+	port, _, _ := unstructured.NestedFieldNoCopy(ref, "service", "port")
+	if named, ok := port.(map[string]any); ok {
+		return cmp.Or(textAt(named, "name"), fmt.Sprint(named["number"]))
+	}
+	if ref["port"] == nil {
+		return ""
+	}
+	return fmt.Sprint(ref["port"])
+}
+
+func destinationsOf(route id, content map[string]any) (all []destination) {
+	for _, b := range backendsOf(route, content) {
+		all = append(all, b.leadsTo...)
+	}
+	return all
 }
 
 func backendsOf(route id, content map[string]any) (all []backend) {
@@ -27,7 +54,8 @@ func backendsOf(route id, content map[string]any) (all []backend) {
 		for _, ref := range refs {
 			name, namespace := cmp.Or(textAt(ref, "service", "name"), textAt(ref, "name")), cmp.Or(textAt(ref, "namespace"), route.key.Namespace)
 			if name != "" && cmp.Or(textAt(ref, "kind"), kinds.Service.Kind) == kinds.Service.Kind {
-				b.services = append(b.services, id{kinds.Service, types.NamespacedName{Namespace: namespace, Name: name}})
+				service := id{kinds.Service, types.NamespacedName{Namespace: namespace, Name: name}}
+				b.services, b.leadsTo = append(b.services, service), append(b.leadsTo, destination{service, portIn(ref)})
 			}
 		}
 		if b.services != nil {
@@ -73,6 +101,8 @@ func (t targets) keepBackends(w *wanted, live *member) *wanted {
 		stored[b.requests], unpaired[b.requests] = alike[1:], left-1
 		if next := t.awaitedBackend(old.services, b.services); next != nil {
 			b.holder[b.field], awaited = old.holder[old.field], cmp.Or(awaited, next)
+		} else if next := t.awaitedPort(old.leadsTo, b.leadsTo); next != nil {
+			b.holder[b.field], awaited = t.byNumber(old), cmp.Or(awaited, next)
 		}
 	}
 	if awaited == nil {
@@ -112,6 +142,50 @@ func (t targets) awaitedBackend(from, to []id) *wanted {
 	return nil
 }
 
+// awaitedPort returns what keeps a new port from taking over from one that works.
+func (t targets) awaitedPort(from, to []destination) *wanted {
+	for _, old := range from {
+		for _, next := range to {
+			service := t.wanted[next.service]
+			if service == nil || next.port == "" || slices.Contains(to, old) || slices.Contains(from, next) {
+				continue
+			}
+			if old.service == next.service && t.seen.denied[next.service] {
+				return service
+			}
+			was, is := t.stored(old.service), t.stored(next.service)
+			if was == nil || is == nil || t.isDown(was) || textAt(is.content, "spec", "type") == "ExternalName" {
+				continue
+			}
+			oldPort, port := portCalled(portsOf(was.content), old.port), portCalled(portsOf(is.content), next.port)
+			if oldPort == nil {
+				continue
+			}
+			if port == nil {
+				return service
+			}
+			if rolling := t.awaitedTarget(was, is, oldPort, port); rolling != nil {
+				return rolling
+			}
+		}
+	}
+	return nil
+}
+
+// byNumber returns a stored backend with its port's number in place of the name. A Service
+// cannot have one port under two names, so that is how an Ingress follows a renamed port.
+func (t targets) byNumber(old backend) any {
+	ref, isSingle := old.holder[old.field].(map[string]any)
+	if service := t.stored(old.leadsTo[0].service); isSingle && service != nil && textAt(ref, "service", "port", "name") != "" {
+		if port := portCalled(portsOf(service.content), old.leadsTo[0].port); port != nil {
+			ref = runtime.DeepCopyJSON(ref)
+			_ = unstructured.SetNestedField(ref, map[string]any{"number": port["port"]}, "service", "port") // it was just read there
+			return ref
+		}
+	}
+	return old.holder[old.field]
+}
+
 // isDown reports whether a Service is known to have no pods.
 func (t targets) isDown(service *member) bool {
 	idle := t.withoutPods(service.id, service.content)
@@ -144,14 +218,23 @@ func (t targets) awaitedPods(old, next *member) *wanted {
 		return nil
 	}
 	var awaited *wanted
-	workloads, oldPorts := t.workloads()[next.id.key.Namespace], mapsAt(old.content, "spec", "ports")
+	workloads, oldPorts := t.workloads()[next.id.key.Namespace], portsOf(old.content)
 	if from.String() != to.String() {
 		awaited = awaitedBy(selecting(from), selecting(to), false, workloads)
 	}
-	for _, port := range mapsAt(next.content, "spec", "ports") {
-		if was := formerPort(port, oldPorts); was != nil && targetOf(was) != targetOf(port) {
-			awaited = cmp.Or(awaited, awaitedBy(declaring(selecting(from), was), declaring(selecting(to), port), false, workloads))
+	for _, port := range portsOf(next.content) {
+		if was := formerPort(port, oldPorts); was != nil {
+			awaited = cmp.Or(awaited, t.awaitedTarget(old, next, was, port))
 		}
 	}
 	return awaited
+}
+
+// awaitedTarget is awaitedBy for two ports that lead to different ones of the pods.
+func (t targets) awaitedTarget(old, next *member, oldPort, port map[string]any) *wanted {
+	from, to := selectorOf(kinds.Service, old.content), selectorOf(kinds.Service, next.content)
+	if from == nil || to == nil || old.id.key.Namespace != next.id.key.Namespace || targetOf(oldPort) == targetOf(port) {
+		return nil
+	}
+	return awaitedBy(declaring(selecting(from), oldPort), declaring(selecting(to), port), false, t.workloads()[next.id.key.Namespace])
 }

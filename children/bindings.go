@@ -73,7 +73,7 @@ func (t targets) keepSubjects(w *wanted, live *member) *wanted {
 			subjects, _ := content["subjects"].([]any)
 			content["subjects"] = append(slices.Clone(subjects), subject)
 			w = w.keeping(content, "the ServiceAccount of the old pods until %s has rolled out", awaited.id)
-			w.keptSubjects = append(slices.Clone(w.keptSubjects), mark)
+			w.kept = append(slices.Clone(w.kept), mark)
 		}
 	}
 	return w

@@ -44,7 +44,7 @@ type stamp struct {
 	TTL *int64 `json:"ttl,omitempty"`
 	// StoppedFor is the hash of what was wanted when a Job was suspended to be recreated, or else anotherJob.
 	StoppedFor string `json:"stoppedFor,omitempty"`
-	// Kept has a hash of each subject that a binding keeps for old pods, and of its successor.
+	// Kept has a hash of each subject or port that is kept for old pods, and of its successor.
 	Kept []string `json:"kept,omitempty"`
 	merge.Memory
 }

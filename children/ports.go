@@ -16,8 +16,8 @@ func (t targets) keepPorts(w *wanted, live *member) *wanted {
 	if from == nil || to == nil {
 		return w
 	}
-	content, stored := runtime.DeepCopyJSON(w.content), mapsAt(live.content, "spec", "ports")
-	for _, port := range mapsAt(content, "spec", "ports") {
+	content, stored := runtime.DeepCopyJSON(w.content), portsOf(live.content)
+	for _, port := range portsOf(content) {
 		old := formerPort(port, stored)
 		if old == nil || targetOf(old) == targetOf(port) {
 			continue
@@ -40,6 +40,20 @@ func formerPort(port map[string]any, stored []map[string]any) map[string]any {
 				return old
 			}
 		}
+	}
+	return nil
+}
+
+func portsOf(service map[string]any) []map[string]any { return mapsAt(service, "spec", "ports") }
+
+// isCalled reports whether a route's name or number for a port means this one.
+func isCalled(port map[string]any, called string) bool {
+	return called != "" && (textAt(port, "name") == called || fmt.Sprint(port["port"]) == called)
+}
+
+func portCalled(ports []map[string]any, called string) map[string]any {
+	if i := slices.IndexFunc(ports, func(port map[string]any) bool { return isCalled(port, called) }); i >= 0 {
+		return ports[i]
 	}
 	return nil
 }

@@ -16,7 +16,8 @@ import (
 // one works. The rest of it is written, so what is only added or removed never waits. Those
 // after it go ahead, since the new target may be among them.
 func withReferences(list []*wanted, seen view) []*wanted {
-	t := targets{seen, index(list), sync.OnceValue(func() map[string][]workload { return workloadsOf(list, seen) })}
+	t := targets{seen: seen, wanted: index(list), workloads: sync.OnceValue(func() map[string][]workload { return workloadsOf(list, seen) })}
+	t.uses = sync.OnceValue(func() map[id][]use { return t.usesOf(list) })
 	next := slices.Clone(list)
 	for i, w := range list {
 		live, rules := seen.inventory[w.id], t.rulesFor(w)
@@ -37,6 +38,7 @@ type targets struct {
 	seen      view
 	wanted    map[id]*wanted
 	workloads func() map[string][]workload
+	uses      func() map[id][]use
 }
 
 // A keepRule returns w, with what it has to keep of live.
@@ -45,7 +47,7 @@ type keepRule func(w *wanted, live *member) *wanted
 func (t targets) rulesFor(w *wanted) []keepRule {
 	switch {
 	case w.id.kind == kinds.Service:
-		return []keepRule{t.keepPorts, t.keepSelector}
+		return []keepRule{t.keepPorts, t.keepOldPorts, t.keepSelector}
 	case w.id.kind == kinds.Budget:
 		return []keepRule{t.keepSelector}
 	case w.id.kind == kinds.Autoscaler:

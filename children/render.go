@@ -39,14 +39,14 @@ type wanted struct {
 	sources []source
 	wave    int
 
-	sourceUIDs   []string  // for the stamp, once the digest is known
-	count        int64     // the replicas that it takes over, if it is missing and they are known
-	keeps        string    // which stored reference it keeps, and until when
-	keptSubjects []string  // for the stamp
-	moves        bool      // it has references, and is not what was last written
-	follows      []*member // the Jobs that have left the list, if it is a Job that is missing
-	scalesBack   bool      // it is a PVC whose request is to be lowered
-	refusal      error     // of a dry run of its replacement
+	sourceUIDs []string  // for the stamp, once the digest is known
+	count      int64     // the replicas that it takes over, if it is missing and they are known
+	keeps      string    // which stored reference it keeps, and until when
+	kept       []string  // for the stamp
+	moves      bool      // it has references, and is not what was last written
+	follows    []*member // the Jobs that have left the list, if it is a Job that is missing
+	scalesBack bool      // it is a PVC whose request is to be lowered
+	refusal    error     // of a dry run of its replacement
 }
 
 func (w *wanted) path() *field.Path { return field.NewPath("want").Index(w.index) }

@@ -45,7 +45,7 @@ func (s *scope) createAt(w *wanted, replicas int64) *write {
 }
 
 // successor returns the create that has to follow a deletion at once, since only the
-// deleted object knew its count, or the subjects to keep. It is nil for any other write.
+// deleted object knew its count, or the subjects or ports to keep. It is nil for any other write.
 func (s *scope) successor(w *write) *write {
 	if w.Verb != reconcilekit.Delete || len(w.live.object.GetFinalizers()) > 0 {
 		return nil
@@ -53,7 +53,7 @@ func (s *scope) successor(w *write) *write {
 	switch replicas, scaled := othersCount(w.wanted, merged(w.wanted, w.live).Object); {
 	case scaled:
 		return s.createAt(w.wanted, replicas)
-	case w.wanted.keptSubjects != nil:
+	case w.wanted.kept != nil:
 		return s.create(w.wanted)
 	}
 	return nil

@@ -10,7 +10,7 @@ import (
 // update returns nil for a child that needs no write.
 func (s *scope) update(w *wanted, live *member) *write {
 	in := mergeInput(w, live.content, live.stamp.Memory)
-	st := s.newStamp(w, stamp{Want: wantHash(w), Kept: w.keptSubjects})
+	st := s.newStamp(w, stamp{Want: wantHash(w), Kept: w.kept})
 	repairs := st.Want != "" && st.Want == live.stamp.Want
 	out := merge.Merge(in)
 	if len(out.Changed) > 0 && repairs && isUntouched(live) {

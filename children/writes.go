@@ -52,7 +52,7 @@ func wantHash(w *wanted) string {
 }
 
 func (s *scope) create(w *wanted) *write {
-	st := s.newStamp(w, stamp{Want: wantHash(w), Kept: w.keptSubjects, Memory: merge.Memory{Fields: w.fields}})
+	st := s.newStamp(w, stamp{Want: wantHash(w), Kept: w.kept, Memory: merge.Memory{Fields: w.fields}})
 	obj := editable(s.mark(w.content, w, st))
 	obj.SetGroupVersionKind(w.kind.GroupVersionKind)
 	obj.SetNamespace(w.id.key.Namespace)
