@@ -11,7 +11,8 @@ import (
 // DisruptionBudget returns a PodDisruptionBudget under which evictions keep the quorum. It
 // lets spec.instanceUpdateStrategy's maxUnavailable go, but never half of the voters, so one
 // or two voters block a drain. Without roles, every instance counts as a voter. With a
-// [Membership], a pod that has yet to join, or is to leave, counts as down even if it is ready.
+// [Membership], a pod that has yet to join, or is to leave, counts as down even if it is ready,
+// unless it is the second of two voters. That one cannot be evicted.
 //
 // [Sync] does not write it: keep it in step yourself, as package children does. Pass the set
 // with its latest status, so that members which are leaving still count. It is a plain
@@ -43,7 +44,7 @@ func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBu
 			MinAvailable: ptr.To(intstr.FromInt(max(0, minAvailable))),
 			Selector: &metav1.LabelSelector{
 				MatchLabels:      s.podSelector(),
-				MatchExpressions: []metav1.LabelSelectorRequirement{{Key: outsideKey, Operator: metav1.LabelSelectorOpDoesNotExist}},
+				MatchExpressions: []metav1.LabelSelectorRequirement{{Key: outsideKey, Operator: metav1.LabelSelectorOpNotIn, Values: []string{standing{}.outsideLabel()}}},
 			},
 		},
 	}, nil

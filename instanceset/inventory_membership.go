@@ -20,11 +20,18 @@ type standing struct {
 	// doubted says that the service is silent, and was last known not to count it.
 	doubted bool
 	founder bool
+	// pivotal says that it is one of two voters, or the next to be.
+	pivotal bool
 }
 
 // outsideKey marks an instance that has yet to join, or is to leave: as a label on its
 // pod, which a [DisruptionBudget] then leaves out, and as an annotation on its PVCs.
 const outsideKey = "reconcilekit.io/outside"
+
+// outsideLabel is the label's value. It cannot change at the moment that the pod gains or
+// loses its vote, so a budget goes on covering one whose eviction could then cost the quorum.
+// Counting that one as up lets no other go, since a budget for two or more keeps two.
+func (s standing) outsideLabel() string { return pick(s.pivotal, "pivotal", "true") }
 
 // roster is Options.Membership, held against the set. It is zero without one.
 type roster struct {
@@ -34,7 +41,7 @@ type roster struct {
 	joined int
 	// begun says that some instance has run.
 	begun bool
-	// backAt is when a full member last became ready.
+	// backAt is when a full member last started or became ready.
 	backAt time.Time
 }
 
@@ -112,8 +119,12 @@ func (inv *inventory) takeRoll(p *policy) roster {
 		m.outside = r.known && m.state != MemberJoined
 		m.doubted = !r.known && m.markedOutside
 		m.unjoined, r.joined = m.outside || m.doubted, r.joined+count(m.state == MemberJoined)
-		if m.state == MemberJoined && m.Ready {
-			if since, _ := podupdate.ReadySince(m.pod); since.After(r.backAt) {
+		if m.state == MemberJoined && m.live() {
+			since := podupdate.RestartedAt(m.pod)
+			if m.Ready {
+				since, _ = podupdate.ReadySince(m.pod)
+			}
+			if since.After(r.backAt) {
 				r.backAt = since
 			}
 		}
@@ -129,7 +140,24 @@ func (inv *inventory) takeRoll(p *policy) roster {
 			founder.founder = true
 		}
 	}
+	for _, m := range inv.pivotal(p) {
+		m.pivotal = true
+	}
 	return r
+}
+
+// pivotal returns the two voters of a service that has two, or the instance that is to be the second.
+func (inv *inventory) pivotal(p *policy) []*member {
+	voters := filter(inv.members, func(m *member) bool { return p.hasQuorum() && m.state == MemberJoined && !p.lacksVote(m.role) })
+	switch len(voters) {
+	case 1:
+		outside := filter(inv.wanted, func(m *member) bool { return m.outside })
+		running := filter(outside, func(m *member) bool { return m.live() && (m.Ready || podupdate.Runs(m.pod)) })
+		return append(running, outside...)[:min(1, len(outside))]
+	case 2:
+		return voters
+	}
+	return nil
 }
 
 // founder is the one instance that has data, or else the first.

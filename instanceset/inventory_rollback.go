@@ -96,8 +96,8 @@ func (w *stepWriter) recordRollback(usage history.Usage, e evidence) {
 	}
 	for i := 0; back.failure == "" && i < len(inv.wanted); i++ {
 		m := inv.wanted[i]
-		// A node that is lost says nothing about the revision. Nor does a ready pod that has no service to join.
-		if left, failing := inv.timeToServe(w.policy, m); failing && left <= 0 && m.live() && !m.outdated() && (!m.Ready || !m.markedOutside || inv.roster.known) &&
+		// A node that is lost says nothing about the revision. Nor does a pod that has no service to join.
+		if left, failing := inv.timeToServe(w.policy, m); failing && left <= 0 && m.live() && !m.outdated() && !m.doubted &&
 			edits.Has(inv.history.Number(m.target)) && podupdate.UnansweredSince(m.pod).IsZero() {
 			_, usage.Of(m.target).Failure = overdue(w.policy, m)
 			return

@@ -1,6 +1,7 @@
 package instanceset_test
 
 import (
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -123,5 +124,30 @@ func TestWhatIsNotHandedBack(t *testing.T) {
 		handover, err := instanceset.HandBack(t.Context(), r.Cluster, r.set(), r.heir(), r.opts)
 		require.ErrorContains(t, err, want)
 		require.Empty(t, handover.Steps)
+	}
+}
+
+func TestADrainNeverTakesOneOfTwoVoters(t *testing.T) {
+	for name, tc := range map[string]struct{ from, to int32 }{"growing": {1, 3}, "growing to two": {1, 2}, "shrinking": {3, 1}} {
+		t.Run(name, func(t *testing.T) {
+			r := runningRaft(t, replicas(tc.from))
+			r.opts.Evictor = r.Cluster
+			r.edit(replicas(tc.to))
+			budget, err := instanceset.DisruptionBudget(r.set(), r.opts)
+			require.NoError(t, err)
+			require.NoError(t, r.Create(t.Context(), budget))
+			tried := 0
+			for range 30 {
+				r.pass()
+				r.advance(0)
+				voters := slices.DeleteFunc(slices.Sorted(maps.Keys(r.members)), func(name string) bool { return r.members[name] != instanceset.MemberJoined })
+				for i := 0; len(voters) == 2 && i < 2; i++ {
+					require.True(t, apierrors.IsTooManyRequests(r.EvictPod(t.Context(), r.pod(voters[i]))), "%s after %v", voters[i], r.log)
+					tried++
+				}
+			}
+			require.Positive(t, tried)
+			require.Len(t, r.members, int(tc.to))
+		})
 	}
 }

@@ -42,7 +42,7 @@ func (s *scope) newPod(m *member, b *history.Blueprint) *corev1.Pod {
 		pod.Labels[s.keys.Role] = role
 	}
 	if m.outside || m.doubted {
-		pod.Labels[outsideKey] = "true"
+		pod.Labels[outsideKey] = m.outsideLabel()
 	}
 	s.restamp(pod, m, b, freshlyApplied(b))
 	return pod

@@ -19,6 +19,9 @@ func (s *scope) newPVC(p *policy, m *member, t *pvcTemplate) *corev1.PersistentV
 	pvc.Annotations = child.Keys(corev1.BetaStorageClassAnnotation).Only(t.annotations)
 	s.labelPVC(pvc, m, t)
 	s.setRetention(pvc, wantedRetention(p, m, retention{}, true))
+	if m.outside {
+		child.Annotate(pvc, outsideKey, "true") // the service may be silent by the next pass
+	}
 	return pvc
 }
 

@@ -28,16 +28,17 @@ func (inv *inventory) timeToServe(p *policy, m *member) (left time.Duration, fai
 		return 0, false
 	// On a revision that has worked, a role may only be missing for an election.
 	case m.outside || m.unjoined && inv.history.Proof(m.current) != history.Served:
-		// It can join only once the members that it is to join are back.
-		if since = podupdate.RestartedAt(m.pod); m.outside && inv.roster.backAt.After(since) {
-			since = inv.roster.backAt
-		}
+		since = podupdate.RestartedAt(m.pod)
 	default:
 		return 0, false
 	}
 	// Pods that keep ending are replaced, and each new one would get the whole deadline.
 	if first := inv.history.FailingSince(m.current); !first.IsZero() && first.Before(since) && podupdate.NeverReady(m.pod) {
 		since = first
+	}
+	// It can join, and so perhaps become ready, only once the members that it is to join are back.
+	if inv.roster.backAt.After(since) && (m.outside || podupdate.NeverReady(m.pod) && podupdate.Runs(m.pod) && !podupdate.Crashed(m.pod)) {
+		since = inv.roster.backAt
 	}
 	return since.Add(p.deadline).Sub(inv.now), true
 }
@@ -81,8 +82,8 @@ func describeFailures(p *policy, inv *inventory) (n notes) {
 			}
 		case lost.message != "" && !inv.scope.set.Spec.Paused:
 			// It is to go, and cannot.
-			if left := m.silentSince().Add(p.deadline).Sub(inv.now); left > 0 {
-				wait = min(cmp.Or(wait, left), left)
+			if rest := m.silentSince().Add(p.deadline).Sub(inv.now); rest > 0 {
+				wait = min(cmp.Or(wait, rest), rest)
 			} else {
 				n = append(n, note{about: aboutStalls, reason: ReasonNodeLost, message: lost.message, stalls: true})
 			}

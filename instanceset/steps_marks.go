@@ -41,7 +41,7 @@ func (w *stepWriter) markInstance(in intent) error {
 			case isPod && key == outsideKey && value == "":
 				delete(pod.Labels, key)
 			case isPod && key == outsideKey:
-				metav1.SetMetaDataLabel(&pod.ObjectMeta, key, value)
+				metav1.SetMetaDataLabel(&pod.ObjectMeta, key, in.outsideLabel())
 			default:
 				child.Annotate(marked, key, value)
 			}

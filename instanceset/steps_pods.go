@@ -124,7 +124,8 @@ func (w *stepWriter) mendPod(m *member, pvcsSettled bool) error {
 	complete := m.labelled && (m.intact || m.applied == nil && w.inv.history.Load(m.current) == nil)
 	restarted := m.Available && m.pod.Annotations[podupdate.RestartsKey] != ""
 	upToDate := m.template.inputs != "" && !m.outdated() && pvcsSettled
-	if complete && !m.unconfirmed && !restarted && (upToDate && m.hasInputs() || !upToDate && m.inputs == "") || !w.room.take(podMends) {
+	refusalIsMoot := m.pod.Annotations[refusedAnnotation] != "" && m.pod.Annotations[refusedAnnotation] != m.asked()
+	if complete && !m.unconfirmed && !restarted && !refusalIsMoot && (upToDate && m.hasInputs() || !upToDate && m.inputs == "") || !w.room.take(podMends) {
 		return nil
 	}
 
@@ -140,6 +141,9 @@ func (w *stepWriter) mendPod(m *member, pvcsSettled bool) error {
 	}
 	if restarted {
 		delete(pod.Annotations, podupdate.RestartsKey)
+	}
+	if refusalIsMoot {
+		delete(pod.Annotations, refusedAnnotation)
 	}
 	child.Annotate(pod, inputsAnnotation, pick(upToDate, m.inputsText(0), ""))
 	step, err := edit.Strategic(m.pod, pod)

@@ -33,7 +33,7 @@ func findRenamedPVCs(inv *inventory) map[*group]note {
 // one that it left behind long ago looks the same, unless others use the new volume.
 func (inv *inventory) renamedPVC(m *member, inUse func() sets.Set[history.Volume]) note {
 	ran := inv.history.Load(m.current)
-	if ran != nil && inv.history.Proof(m.current) != history.Served && !m.Ready {
+	if ran != nil && inv.history.Proof(m.current) != history.Served && (m.failedToStart(inv.now) || !m.Ready && all(m.pvcs, isUnbound)) {
 		return note{} // nothing has worked with it, so this may be the correction
 	}
 	dropped := slices.IndexFunc(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
@@ -58,6 +58,8 @@ func (inv *inventory) renamedPVC(m *member, inUse func() sets.Set[history.Volume
 	}
 	return note{}
 }
+
+func isUnbound(pvc *corev1.PersistentVolumeClaim) bool { return pvc.Status.Phase != corev1.ClaimBound }
 
 // lostMount returns a path at which ran mounts a PVC whose template is gone, if next has
 // no PVC template at all, or has a volume there that lasts no longer than the pod.

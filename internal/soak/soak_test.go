@@ -121,6 +121,10 @@ func TestRarePlots(t *testing.T) {
 		"a node is drained while a learner is ready":                           "upkeep/6",
 		"the one member on a bad image is scaled in as another loses its node": "members/700021",
 		"a learner is ready, and the only voter has lost its node":             "upkeep/710110",
+		"a drain comes just after the second voter has joined":                 "upkeep/109",
+		"a learner is not ready, and the only voter has lost its node":         "upkeep/226",
+		"a PVC template is renamed before its pod is seen to be ready":         "quorum/691",
+		"a pod that stands in for a refused one is wanted as it is":            "quorum/499",
 		"a drained pod must overtake one that has a bad image":                 "instanceset/1872",
 		"a work is lost under abort, and its template went with an owner":      "placement/58",
 	} {
