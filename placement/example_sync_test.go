@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,24 +19,32 @@ import (
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
-func exampleOwner() *corev1.ConfigMap {
-	return &corev1.ConfigMap{
+// Roll a change out group by group, and back when your own evidence fails it.
+func ExampleSync() {
+	ctx := context.Background()
+	owner := &corev1.ConfigMap{ // in place of your custom resource
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "app", UID: "1"},
 	}
-}
+	// On a real hub, the scheduler writes the decisions of the Placement "web".
+	group := func(index string, clusters ...string) *placement.PlacementDecision {
+		d := &placement.PlacementDecision{
+			TypeMeta: metav1.TypeMeta{APIVersion: placement.GroupVersion.String(), Kind: "PlacementDecision"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "web-" + index, Labels: map[string]string{
+				placement.PlacementLabel: "web", placement.DecisionGroupIndexLabel: index,
+			}},
+		}
+		for _, name := range clusters {
+			d.Status.Decisions = append(d.Status.Decisions, placement.ClusterDecision{ClusterName: name})
+		}
+		return d
+	}
+	hub := reconciletest.NewCluster(owner, group("0", "dev"), group("1", "eu", "us"))
 
-// settings gives each cluster's namespace a ConfigMap.
-func settings(cluster, level string) ([]children.Child, error) {
-	return children.Of(&corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: "settings"}, Data: map[string]string{"cluster": cluster, "logLevel": level},
-	}), nil
-}
-
-// Roll a change out group by group, and back when your own evidence fails it.
-func ExampleSync() {
-	ctx, owner := context.Background(), exampleOwner()
-	hub := reconciletest.NewCluster(owner, decision(0, "canary", "dev"), decision(1, "prod", "eu", "us"))
+	// Each cluster's namespace gets a ConfigMap.
+	settings := func(_, level string) ([]children.Child, error) {
+		return children.Of(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "settings"}, Data: map[string]string{"logLevel": level}}), nil
+	}
 	for _, level := range []string{"info", "debug"} {
 		errorRate := func(_ context.Context, target rollout.Trial) (rollout.Verdict, string) {
 			if level == "debug" && target.Name == "eu" {
@@ -46,7 +55,7 @@ func ExampleSync() {
 		var result placement.Result
 		err := hub.Settle(ctx, func(ctx context.Context) (_ time.Duration, err error) {
 			result, err = placement.Sync(ctx, hub, owner, placement.Delivery{
-				Placement: web,
+				Placement: types.NamespacedName{Name: "web"},
 				Strategy:  rollout.Strategy{Type: rollout.ProgressivePerGroup, RollbackOnFailure: true},
 				Template:  placement.Render(level, settings),
 			}, placement.Options{Judge: errorRate, Clock: hub.Clock()})
@@ -65,12 +74,28 @@ func ExampleSync() {
 
 // See which clusters a first pass would deliver to.
 func ExamplePlan() {
-	result, err := placement.Plan(exampleOwner(), placement.Delivery{
-		Placement: web, Strategy: rollout.Strategy{Type: rollout.ProgressivePerGroup}, Template: placement.Render("info", settings),
-	}, placement.Observed{
-		Decisions: []*placement.PlacementDecision{decision(0, "canary", "dev"), decision(1, "prod", "eu")},
-		Now:       time.Date(2025, 3, 14, 9, 0, 0, 0, time.UTC),
-	}, placement.Options{})
+	owner := &corev1.ConfigMap{ // in place of your custom resource
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "app", UID: "1"},
+	}
+	seen := placement.Observed{Now: time.Date(2025, 3, 14, 9, 0, 0, 0, time.UTC)}
+	for group, cluster := range []string{"dev", "eu"} {
+		index := strconv.Itoa(group)
+		seen.Decisions = append(seen.Decisions, &placement.PlacementDecision{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "fleet", Name: "web-" + index, Labels: map[string]string{
+				placement.PlacementLabel: "web", placement.DecisionGroupIndexLabel: index,
+			}},
+			Status: placement.PlacementDecisionStatus{Decisions: []placement.ClusterDecision{{ClusterName: cluster}}},
+		})
+	}
+	settings := func(_, level string) ([]children.Child, error) {
+		return children.Of(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "settings"}, Data: map[string]string{"logLevel": level}}), nil
+	}
+	result, err := placement.Plan(owner, placement.Delivery{
+		Placement: types.NamespacedName{Name: "web"},
+		Strategy:  rollout.Strategy{Type: rollout.ProgressivePerGroup},
+		Template:  placement.Render("info", settings),
+	}, seen, placement.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}

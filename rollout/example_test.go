@@ -1,8 +1,10 @@
 package rollout_test
 
 import (
+	"context"
 	"fmt"
 	"log"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -47,6 +49,85 @@ func ExampleDecide() {
 	// 09:10 1 of 3 targets succeeded; updating eu-1, us-1
 	// 09:10 1 of 3 targets succeeded; soaking eu-1, us-1 for 10m0s
 	// 09:20 3 of 3 targets succeeded
+}
+
+// Take every updated target back once one has failed, and keep them there.
+func ExampleDecide_rollback() {
+	strategy := rollout.Strategy{Type: rollout.Progressive, RollbackOnFailure: true}
+	now := time.Date(2025, 3, 14, 9, 0, 0, 0, time.UTC)
+	seen := rollout.Observed{
+		Revision: "v2", LastGood: "v1", Now: now,
+		Groups: []rollout.Group{{Targets: []string{"ap-1", "eu-1", "us-1"}}},
+		Statuses: []rollout.Status{
+			{Name: "ap-1", Revision: "v2", State: rollout.Succeeded, Since: now},
+			{Name: "eu-1", Revision: "v2", State: rollout.Failed, Since: now},
+			{Name: "us-1", Revision: "v1", State: rollout.Succeeded, Since: now},
+		},
+	}
+	for range 2 {
+		result, err := rollout.Decide(strategy, seen)
+		if err != nil {
+			log.Fatal(err)
+		}
+		// Store this before you revert. Afterwards nothing else shows that v2 failed.
+		seen.Rollback = result.Rollback
+		fmt.Printf("%s: %d to start, %d to revert\n", result.Reason, len(result.Start), len(result.Revert))
+		for _, target := range result.Revert {
+			fmt.Println(target.Name, "goes back to", seen.LastGood)
+			i := slices.IndexFunc(seen.Statuses, func(s rollout.Status) bool { return s.Name == target.Name })
+			seen.Statuses[i] = rollout.Status{Name: target.Name, Revision: seen.LastGood, State: rollout.Succeeded, Since: now}
+		}
+	}
+	// Output:
+	// RolledBack: 0 to start, 2 to revert
+	// ap-1 goes back to v1
+	// eu-1 goes back to v1
+	// RolledBack: 0 to start, 0 to revert
+}
+
+// Fail a target that looks healthy, by its error rate.
+func ExampleJudge() {
+	errorRates := map[string]float64{"eu-1": 0.001, "us-1": 0.07}
+	judge := rollout.Judge(func(_ context.Context, target rollout.Trial) (rollout.Verdict, string) {
+		switch rate, known := errorRates[target.Name]; {
+		case !known:
+			return rollout.Unknown, "it reports no error rate"
+		case rate > 0.01:
+			return rollout.Fail, fmt.Sprintf("%.0f%% of requests fail", 100*rate)
+		}
+		return rollout.Pass, ""
+	})
+
+	strategy := rollout.Strategy{Type: rollout.Progressive}
+	now := time.Date(2025, 3, 14, 9, 0, 0, 0, time.UTC)
+	seen := rollout.Observed{
+		Revision: "v2", LastGood: "v1", Now: now,
+		Groups: []rollout.Group{{Targets: []string{"eu-1", "us-1"}}},
+		Statuses: []rollout.Status{
+			{Name: "eu-1", Revision: "v2", State: rollout.Succeeded, Since: now},
+			{Name: "us-1", Revision: "v2", State: rollout.Succeeded, Since: now},
+		},
+		Evidence: &rollout.Evidence{}, // with no answers yet, Decide says whom to ask about
+	}
+	result, err := rollout.Decide(strategy, seen)
+	if err != nil {
+		log.Fatal(err)
+	}
+	seen.Evidence = judge.Hear(context.Background(), result.Trials)
+	if result, err = rollout.Decide(strategy, seen); err != nil {
+		log.Fatal(err)
+	}
+	for _, status := range seen.Statuses {
+		// Store each judgement that has changed, and pass it back as Status.Judgement.
+		if judgement, changed := result.Judgements[status.Name]; changed {
+			fmt.Printf("%s: %s %q\n", status.Name, judgement.Verdict, judgement.Why)
+		}
+	}
+	fmt.Println(result.Reason)
+	// Output:
+	// eu-1: Pass ""
+	// us-1: Fail "7% of requests fail"
+	// MaxFailuresBreached
 }
 
 // Wait for a person before production, and show that in the owner's status.
