@@ -64,7 +64,7 @@ type Weight struct {
 	Name string `json:"name"`
 
 	// Weight is the pool's size relative to the others, by default 1. With zero
-	// it gets Min and no more.
+	// it gets Min and no more, but keeps the replicas that it has and no other pool may take.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Weight *int32 `json:"weight,omitempty"`

@@ -38,11 +38,19 @@ func (inv *inventory) quotaRoom(counts []int32) int32 {
 	return 0
 }
 
-// keepUntilReplaced lets the pools that are to shrink keep as many replicas as the others lack:
-// first those that serve, then those that are starting. It returns the lack that no pod which serves makes up for.
-func (s *spec) keepUntilReplaced(inv *inventory, pools []Pool, shares []pool.Share, counts []int32, lack int32) (uncovered int32) {
+// keepUntilReplaced lets the pools that are to shrink keep as many replicas as the others lack, or
+// may not have. It returns how many of those no pod which serves makes up for.
+func (s *spec) keepUntilReplaced(inv *inventory, d *division, shares []pool.Share, counts []int32, lack int32) (uncovered int32) {
+	// Replicas that fit in no pool have no replacement coming, so no maximum gives way to them.
+	uncovered = inv.keep(d.pools, counts, d.overMax, func(i int) int32 { return ptr.Deref(shares[i].Max, math.MaxInt32) })
+	return uncovered + inv.keep(d.pools, counts, lack, func(i int) int32 { return s.mostKept(&d.pools[i], inv.pools[i].current, shares[i]) })
+}
+
+// keep raises counts by at most lack in all, each up to most: first for the replicas that serve,
+// then for those that are starting. It returns the lack that the first leave.
+func (inv *inventory) keep(pools []Pool, counts []int32, lack int32, most func(i int) int32) (uncovered int32) {
 	keep := func(i int, has int32) {
-		kept := min(lack, max(min(has, s.mostKept(&pools[i], inv.pools[i].current, shares[i]))-counts[i], 0))
+		kept := min(lack, max(min(has, most(i))-counts[i], 0))
 		counts[i], pools[i].surplus, lack = counts[i]+kept, pools[i].surplus+kept, lack-kept
 		pools[i].handsOver = pools[i].surplus > 0 && inv.pools[i].current.handsOver()
 	}
@@ -91,7 +99,7 @@ func (s *spec) ownCounts(inv *inventory) division {
 		shares[i].Max = &d.due[i]
 	}
 	counts := slices.Clone(d.due)
-	d.lack = s.keepUntilReplaced(inv, d.pools, shares, counts, inv.lackOf(counts)-inv.quotaRoom(counts))
+	d.lack = s.keepUntilReplaced(inv, &d, shares, counts, inv.lackOf(counts)-inv.quotaRoom(counts))
 	for i := range d.pools {
 		if d.pools[i].surplus > 0 {
 			d.pools[i].Replicas = &counts[i]

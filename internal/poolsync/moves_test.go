@@ -2,6 +2,7 @@ package poolsync_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -83,4 +84,47 @@ func (w *world) limitPods(most int) {
 		}
 		return nil
 	})
+}
+
+func TestAWeightOfZeroKeepsWhatFitsNowhereElse(t *testing.T) {
+	n := ptr.To[int32]
+	a, b := pool.Weight{Name: "a", Weight: n(0)}, pool.Weight{Name: "b", Weight: n(0)}
+	for name, test := range map[string]struct {
+		total  int32
+		pools  []pool.Weight // in place of four replicas in a and b
+		counts string
+		fewest int
+	}{
+		"in every pool":             {4, []pool.Weight{a, b}, "a=2 b=2", 4},
+		"for a pool that is absent": {4, []pool.Weight{a, b, {Name: "c"}}, "a=2 b=2", 4},
+		"beyond another's maximum":  {4, []pool.Weight{a, {Name: "b", Max: n(3)}}, "a=1 b=3", 4},
+		"no more than the total":    {1, []pool.Weight{a, b}, "a=1 b=0", 1},
+		"no more than it has":       {6, []pool.Weight{a, b}, "a=2 b=2", 4},
+		"no more than its maximum":  {4, []pool.Weight{{Name: "a", Weight: n(0), Max: n(1)}, b}, "a=1 b=2", 3},
+	} {
+		for _, overflow := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, ", overflow ", overflow), func(t *testing.T) {
+				forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+					w := spreadWorld(t, kind, pool.ReplicaSpread{Replicas: 4, Overflow: overflow}, "a", "b")
+					w.settle()
+					fewest := w.fewestServing()
+					w.set.Spec.Spread.Replicas, w.set.Spec.Spread.Pools = test.total, test.pools
+					w.settle()
+					assert.Equal(t, test.counts, w.counts())
+					assert.Equal(t, test.fewest, fewest())
+					assert.Equal(t, "False/"+pool.ReasonInsufficientCapacity, w.condition("Ready"))
+
+					w.setImage("web:2")
+					w.settle()
+					assert.Equal(t, test.counts, w.counts(), "an update takes none away")
+
+					w.addPool("c")
+					w.pool(2).Replicas = nil
+					w.settle()
+					assert.Zero(t, w.replicas("a"))
+					assert.Equal(t, "True/Ready", w.condition("Ready"))
+				})
+			})
+		}
+	}
 }

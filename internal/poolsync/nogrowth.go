@@ -16,12 +16,27 @@ func (s *spec) withoutGrowth(inv *inventory, shares []pool.Share, now time.Time)
 	if s.Rollout == nil {
 		return shares
 	}
+	// Without a pod, a pool could never show that it has recovered.
+	limited := s.limitGrowth(inv, shares, 1, func(r *record) bool {
+		// While a vacant pool's replicas need a home, not serving yet is enough.
+		return s.hasFailed(r, now) || r.isUnwell() && !r.proven && inv.vacant != ""
+	})
+	if !s.hasOnlyFailed(inv, now) {
+		return limited
+	}
+	// A pool with no replicas takes a revision in its turn, and cannot fail on it.
+	return s.limitGrowth(inv, limited, 0, func(r *record) bool { return !r.proven && !s.hasFailed(r, now) })
+}
+
+// limitGrowth limits the pools that are on an unproven revision, and whose record matches, to their
+// counts or to least. If that leaves too little room, it returns shares.
+func (s *spec) limitGrowth(inv *inventory, shares []pool.Share, least int32, match func(*record) bool) []pool.Share {
 	limited := slices.Clone(shares)
 	var room int64
 	for i := range limited {
 		share := &limited[i]
-		if m := inv.pools[i].current; m != nil && s.mustNotGrow(inv, inv.pools[i].recordOf(m), now) {
-			share.Max = ptr.To(min(mostOf(*share), max(share.Min, m.health.Replicas)))
+		if r := inv.pools[i].unprovenRecord(); r != nil && match(r) {
+			share.Max = ptr.To(min(mostOf(*share), max(share.Min, least, inv.pools[i].current.health.Replicas)))
 		}
 		room += int64(mostOf(*share))
 	}
@@ -31,14 +46,31 @@ func (s *spec) withoutGrowth(inv *inventory, shares []pool.Share, now time.Time)
 	return limited
 }
 
-// mustNotGrow reports whether the pool of r, which may be nil, has failed on an unproven
-// revision. While a vacant pool's replicas need a home, never having served on it is enough.
-func (s *spec) mustNotGrow(inv *inventory, r *record, now time.Time) bool {
-	switch {
-	case r == nil || !r.isUnproven():
-		return false
-	case r.state == rollout.Failed, parseJudgement(r.judgement).Verdict == rollout.Fail:
-		return true
+// hasOnlyFailed reports whether what the spec asks for has failed in a pool, and succeeded in no other.
+func (s *spec) hasOnlyFailed(inv *inventory, now time.Time) (failed bool) {
+	for i := range inv.pools {
+		switch r := inv.pools[i].unprovenRecord(); {
+		case r == nil, inv.pools[i].current.stamp.inputs != s.pools[i].digest(s.shared):
+		case s.hasFailed(r, now):
+			failed = true
+		case r.proven:
+			return false
+		}
 	}
-	return r.isUnwell() && (!r.proven && inv.vacant != "" || !r.since.IsZero() && now.Sub(r.since) >= s.patience())
+	return failed
+}
+
+// unprovenRecord returns the record of the pool's workload if that is on an unproven revision, or nil.
+func (p *poolMembers) unprovenRecord() *record {
+	if p.current != nil {
+		if r := p.recordOf(p.current); r != nil && r.isUnproven() {
+			return r
+		}
+	}
+	return nil
+}
+
+func (s *spec) hasFailed(r *record, now time.Time) bool {
+	return r.state == rollout.Failed || parseJudgement(r.judgement).Verdict == rollout.Fail ||
+		r.isUnwell() && !r.since.IsZero() && now.Sub(r.since) >= s.patience()
 }

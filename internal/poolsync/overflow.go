@@ -45,7 +45,7 @@ func (s *spec) overflow(inv *inventory, home division, shares []pool.Share, divi
 			counts[i] = p.countWhenShort(inv.pools[i].current, censuses[i], max(served[i]+max(waiting, 1), shares[i].Min), lack > 0)
 		}
 	}
-	d.lack = s.keepUntilReplaced(inv, d.pools, shares, counts, lack)
+	d.lack = s.keepUntilReplaced(inv, &d, shares, counts, lack)
 	for i := range counts {
 		d.pools[i].Replicas = &counts[i]
 	}

@@ -99,6 +99,8 @@ func (p *poolMembers) progressOf(m *member, soak time.Duration, now time.Time) p
 	}
 	next := progress{state: rollout.Progressing, since: p.reading(now), proven: last.proven}
 	switch {
+	case m.isEmptied(r):
+		next.state = rollout.Failed
 	// A pool stays Succeeded while it is available, or an autoscaler could keep a soak
 	// from ever ending.
 	case m.health.RolledOut, last.state == rollout.Succeeded && m.serves():

@@ -32,6 +32,8 @@ type record struct {
 	passed string
 	// ailing says that the pool was down before it got this version, and has not succeeded since.
 	ailing bool
+	// halts says that the pool's failure on this version holds others back: see emptied.go.
+	halts bool
 	// vacated is when the pool lost its Nodes in flight, and returned when it had them again: see absence.go.
 	vacated, returned time.Time
 	// judgement is the annotation [judgementKey].
@@ -58,6 +60,8 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.passed = value
 		case "ailing":
 			r.ailing = value == "true"
+		case "halts":
+			r.halts = value == "true"
 		case "state":
 			r.state = rollout.State(value)
 		case "since":
@@ -87,7 +91,7 @@ func (r *record) String() string {
 	return joinEntries("kind", r.kind, "revision", r.revision, "label", r.label, "inputs", r.inputs.String(),
 		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", flag(r.proven), "good", r.good,
 		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", formatTime(r.soakBegan), "relapsed", relapsed, "passed", r.passed, "ailing", flag(r.ailing),
-		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned))
+		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned), "halts", flag(r.halts))
 }
 
 func formatTime(at time.Time) string {
@@ -151,6 +155,9 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 			next.progress = r.progress
 			next.since = t.checkedSince(r.since, now)
 		}
+	}
+	if r := t.recordOf(t.serving()); r != nil && r.version() == next.version() {
+		next.halts = turn.halts
 	}
 	if !s.soaks() { // following the count costs a write for each change
 		next.replicas, next.soakBegan = 0, time.Time{}
@@ -218,7 +225,7 @@ func (r *record) equals(other *record) bool {
 	return r.kind == other.kind && r.revision == other.revision && r.label == other.label && r.inputs == other.inputs &&
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
 		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing &&
-		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned)
+		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned) && r.halts == other.halts
 }
 
 func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {

@@ -43,9 +43,10 @@ func (s *spec) spread(inv *inventory, now time.Time) (division, error) {
 	if err != nil {
 		return division{}, err
 	}
-	shares = s.withoutGrowth(inv, shares, now)
+	// What a pool may keep goes by shares, and what it is given by limited.
+	limited := s.withoutGrowth(inv, shares, now)
 	divide := s.divider(s.Spread.Replicas)
-	counts, err := divide(shares)
+	counts, err := divide(limited)
 	if err != nil {
 		return division{}, err
 	}
@@ -54,12 +55,11 @@ func (s *spec) spread(inv *inventory, now time.Time) (division, error) {
 		d.pools[i].Replicas = &counts[i]
 	}
 	if !s.Spread.Overflow {
-		d.lack = s.keepUntilReplaced(inv, d.pools, shares, counts, inv.lackOf(counts)-inv.quotaRoom(counts))
-	} else if d, err = s.overflow(inv, d, shares, divide, now); err != nil {
+		d.lack = s.keepUntilReplaced(inv, &d, shares, counts, inv.lackOf(counts)-inv.quotaRoom(counts))
+	} else if d, err = s.overflow(inv, d, limited, divide, now); err != nil {
 		return d, err
 	}
-	d.lack += d.overMax
-	d.awaitedHeir = s.awaitedHeir(inv, &d, shares)
+	d.awaitedHeir = s.awaitedHeir(inv, &d, limited)
 	return d, nil
 }
 

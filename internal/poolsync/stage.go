@@ -36,6 +36,8 @@ type turn struct {
 	stopsAtPassed bool
 	// ailing is [rollout.Status.Ailing].
 	ailing bool
+	// halts is [record.halts].
+	halts bool
 	// goesBack says that a rollback gives a held pool its last good workload now, and
 	// rolledBack that it is held for that reason.
 	goesBack, rolledBack bool
@@ -79,6 +81,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 		turns[s.index[back.Name]].goesBack = true
 	}
 	s.noteJudgements(turns, &seen, &result)
+	s.noteHalts(targets, turns, &seen, &result)
 	for _, started := range result.Start {
 		turns[s.index[started.Name]].held = false
 	}
