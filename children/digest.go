@@ -75,7 +75,7 @@ func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 // inForce leaves out an edit that next is known to undo, for which no pod should restart.
 func inForce(live *member, next *write, st state) map[string]any {
 	switch {
-	case live == nil || st.reason == ReasonNotOwned:
+	case live == nil || st.reason == ReasonNameTaken:
 		return nil
 	case next != nil && next.repairs:
 		return next.sent

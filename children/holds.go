@@ -70,7 +70,7 @@ func holdsOf(list []*wanted, inv inventory, proposed proposal, gone []*member) h
 		st, live, kin := proposed.states[w.index], inv[w.id], familyOf(w.id.kind, w.content)
 		written := w.keeps == "" && (st.current != nil || completed[w.id])
 		switch {
-		case !written && (w.id.kind != kinds.PVC || st.reason == ReasonNotOwned || live == nil):
+		case !written && (w.id.kind != kinds.PVC || st.reason == ReasonNameTaken || live == nil):
 			h.used = untilWritten
 		case kin == workloadFamily && live != nil && !isRolledOut(w, st):
 			h.used = cmp.Or(h.used, fmt.Sprintf("it is kept for the old pods of %s, until that has rolled out", w.id))

@@ -49,9 +49,9 @@ func TestStrangersAreReportedAndNotTaken(t *testing.T) {
 				return
 			}
 			assert.Equal(t, metav1.ConditionFalse, result.Condition.Status)
-			assert.Equal(t, children.ReasonNotOwned, result.Condition.Reason)
+			assert.Equal(t, children.ReasonNameTaken, result.Condition.Reason)
 			assert.Contains(t, result.String(), c.says)
-			assert.Contains(t, w.events[len(w.events)-1], "Warning NotOwned ConfigMap prod/c")
+			assert.Contains(t, w.events[len(w.events)-1], "Warning NameTaken ConfigMap prod/c")
 			assert.Positive(t, result.RequeueAfter)
 			w.sync()
 			assert.Equal(t, before, get(w, c.existing))

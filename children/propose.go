@@ -101,9 +101,9 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 	switch {
 	case live == nil:
 	case live.tie == taken:
-		return nil, failing(ReasonNotOwned, "it already exists, and "+live.holder)
+		return nil, failing(ReasonNameTaken, "it already exists, and "+live.holder)
 	case live.tie == unowned && !w.Adopt:
-		return nil, failing(ReasonNotOwned, "it already exists, and was not made for this owner")
+		return nil, failing(ReasonNameTaken, "it already exists, and was not made for this owner")
 	case live.terminating():
 		return nil, waiting(ReasonTerminating, "it is being deleted, and will be created again")
 	case w.CreateOnce && live.stamp.StoppedFor == anotherJob:

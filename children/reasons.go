@@ -32,8 +32,8 @@ const (
 	ReasonDependency = "WaitingForDependency"
 	// ReasonTerminating is for a child or an owner that is being deleted.
 	ReasonTerminating = "Terminating"
-	// ReasonNotOwned is for an object that has a wanted name and is someone else's.
-	ReasonNotOwned = "NotOwned"
+	// ReasonNameTaken is for an object that has a wanted name and is someone else's.
+	ReasonNameTaken = "NameTaken"
 	// ReasonImmutable is for a change that takes [Child.Recreate].
 	ReasonImmutable = "Immutable"
 	// ReasonWriteFailed is for a child whose write returned an error.

@@ -33,7 +33,7 @@ func TestAReplacedSourceIsKnownByItsUID(t *testing.T) {
 			}
 			w.sync(want("web:2")...)
 			result := w.sync(want("web:2")...)
-			assert.Equal(t, c.stranger, result.Condition.Reason == children.ReasonNotOwned)
+			assert.Equal(t, c.stranger, result.Condition.Reason == children.ReasonNameTaken)
 			assert.Equal(t, !c.stranger, get(w, deployment("web", "")).Spec.Template.Spec.Containers[0].Image == "web:2")
 			assert.Equal(t, c.password, string(get(w, login).Data["password"]))
 		})

@@ -59,8 +59,8 @@ const (
 	// ReasonStranger says that a workload of no set runs the pods that the pool would. A new
 	// set then makes none for the pool, and one that has run before gets [ConditionDoubled].
 	ReasonStranger = "Stranger"
-	// ReasonExpansionFailed says that the storage of a PVC cannot grow to the size asked for.
-	ReasonExpansionFailed = "ExpansionFailed"
+	// ReasonExpansionRefused says that the storage of a PVC cannot grow to the size asked for.
+	ReasonExpansionRefused = "ExpansionRefused"
 	// ReasonWriteFailed says that the API server refused a write.
 	ReasonWriteFailed = "WriteFailed"
 	// ReasonTimedOut says that the pool passed the strategy's progress deadline.

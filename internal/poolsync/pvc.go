@@ -166,7 +166,7 @@ func grow(pvc *corev1.PersistentVolumeClaim, size resource.Quantity) intent {
 	case pvc.Status.Phase != corev1.ClaimBound:
 		return intent{finding: growing("grows to %s once it is bound")}
 	case order == 0 && failed:
-		return intent{finding: stalled(pool.ReasonExpansionFailed, fmt.Sprintf("the storage of PVC %s cannot grow to %s: ask for less", pvc.Name, &size)).recheckedAfter(recheckStranger)}
+		return intent{finding: stalled(pool.ReasonExpansionRefused, fmt.Sprintf("the storage of PVC %s cannot grow to %s: ask for less", pvc.Name, &size)).recheckedAfter(recheckStranger)}
 	case order <= 0 && !failed && state == corev1.PersistentVolumeClaimNodeResizePending:
 		return intent{finding: growing("waits for its node to grow the file system to %s, which some drivers do only when the pod restarts")}
 	case order <= 0 && !failed: // a request is lowered only to recover from a failure

@@ -130,7 +130,7 @@ func TestAStrangersObjectIsNeitherTakenNorRead(t *testing.T) {
 	assert.Equal(t, "theirs", w.value("a"))
 	assert.False(t, w.has("b"))
 	assert.Equal(t, "ERROR", w.status()["state"])
-	assert.Contains(t, w.mark(instances.ResourcesReady), "False/NotOwned")
+	assert.Contains(t, w.mark(instances.ResourcesReady), "False/NameTaken")
 
 	w.edit(configMap("a", ""), `{metadata: {labels: {kro.run/instance-id: "`+string(w.get(w.instance).GetUID())+`"}}}`)
 	w.settle()

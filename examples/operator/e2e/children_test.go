@@ -268,7 +268,7 @@ func TestChildrenBeyondTheNamespace(t *testing.T) {
 
 	result, err := p.sync(children.Of(widget, crd, stranger)...)
 	require.NoError(t, err)
-	assert.Equal(t, children.ReasonNotOwned, result.Condition.Reason, "the cache hides it, and it is still found")
+	assert.Equal(t, children.ReasonNameTaken, result.Condition.Reason, "the cache hides it, and it is still found")
 
 	require.NoError(t, admin.Delete(ctx, p.owner))
 	eventually(t, func(c *assert.CollectT) {
