@@ -99,7 +99,7 @@ func (inv *inventory) before(p *policy, in intent, heir func() (*member, bool)) 
 		marks[RebuildAnnotationKey] = "true"
 	}
 	if leaves && (in.lacks(leftAnnotation) || in.lacks(outsideKey)) {
-		marks[leftAnnotation], marks[outsideKey] = "true", "true"
+		marks[leftAnnotation], marks[outsideKey] = pick(in.state == MemberJoined, "true", unjoinedMark), "true"
 	}
 	switch {
 	case len(marks) > 0:

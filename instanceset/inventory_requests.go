@@ -14,15 +14,21 @@ type requests struct {
 	restart, rebuild bool
 	// toldToLeave says that a Leave has been due for it, and may have been done.
 	toldToLeave bool
+	// leftUnjoined says that it was no full member at the time.
+	leftUnjoined bool
 	// markedOutside says that its pod or a PVC has [outsideKey].
 	markedOutside bool
 	resize        podupdate.Resizing
 }
 
+// unjoinedMark is the value of [leftAnnotation] for an instance that had yet to join.
+const unjoinedMark = "unjoined"
+
 func (m *member) readRequests() {
 	note := func(annotations map[string]string) {
 		_, rebuild := annotations[RebuildAnnotationKey]
 		m.rebuild, m.toldToLeave = m.rebuild || rebuild, m.toldToLeave || annotations[leftAnnotation] != ""
+		m.leftUnjoined = m.leftUnjoined || annotations[leftAnnotation] == unjoinedMark
 	}
 	if m.live() {
 		_, m.restart = m.pod.Annotations[RestartAnnotationKey]

@@ -23,6 +23,7 @@ func proposeJoins(p *policy, inv *inventory, create func(*member) bool) (intents
 	if p.parallel && !p.hasQuorum() {
 		room = p.concurrency
 	}
+	prepared := len(filter(underWay, func(m *member) bool { return m.state == MemberPrepared }))
 	grow := sync.OnceValues(func() (*member, *member) { return inv.growthWaitsFor(p) })
 	for _, m := range inv.wanted {
 		switch {
@@ -34,7 +35,7 @@ func proposeJoins(p *policy, inv *inventory, create func(*member) bool) (intents
 			}
 		case m.pod != nil:
 			if m.live() && (m.Ready || podupdate.Runs(m.pod)) && !inv.goesAfterLeaving(p, m) && !m.ended() {
-				intents = append(intents, inv.enrol(m, grow)...)
+				intents = append(intents, inv.enrol(m, grow, prepared < room)...)
 			}
 		case !ms.known:
 		case m.state == MemberJoined:
@@ -65,11 +66,11 @@ func proposeJoins(p *policy, inv *inventory, create func(*member) bool) (intents
 }
 
 // enrol is the next step for a running pod that is not a full member.
-func (inv *inventory) enrol(m *member, grow func() (forAny, forNew *member)) []intent {
+func (inv *inventory) enrol(m *member, grow func() (forAny, forNew *member), hasRoom bool) []intent {
 	ms := inv.roster
 	switch awaited, _ := grow(); {
 	case m.state == "" && ms.joined > 0 && ms.does(Prepare):
-		if awaited == nil {
+		if awaited == nil && hasRoom {
 			return []intent{ask(m, Prepare)}
 		}
 	case ms.does(Join):
@@ -88,6 +89,8 @@ func (inv *inventory) comesBack(p *policy, m *member) bool {
 		return m.hasRun()
 	case m.founder || m.state == MemberPrepared:
 		return true
+	case !ms.known && m.leftUnjoined:
+		return false // it may have to be announced anew, and no quorum needs it
 	}
 	intact := slices.ContainsFunc(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool { return !terminating(pvc) })
 	// Nothing can have been lost in a set that never ran, or by an instance that has no volumes to miss.

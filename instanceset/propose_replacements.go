@@ -25,13 +25,21 @@ func proposeReplacements(p *policy, inv *inventory, t targets) (intents []intent
 		if m.live() && !p.stop && (m.ended() || inv.stuckBehindGate(m) || inv.bootsInVain(p, m)) {
 			in := replacement(inv, m)
 			// There is no reason to put off a pod that will be different.
-			if in.obstacle.recheck > 0 && m.outdated() && t.of[m.index].admitted && t.evidence.safeToLeave(m) {
+			if in.obstacle.recheck > 0 && m.outdated() && t.of[m.index].admitted && t.evidence.safeToLeave(m) && !inv.wasKeptBack(m) {
 				in.obstacle = note{}
 			}
 			intents = append(intents, in)
 		}
 	}
 	return intents
+}
+
+// wasKeptBack reports whether the server or [Options.Hold] may have kept a pod off its
+// target when it was made, and so may keep the next one off it too.
+func (inv *inventory) wasKeptBack(m *member) bool {
+	target := inv.history.Stored(m.target)
+	return m.pod.Annotations[refusedAnnotation] == m.target ||
+		inv.scope.opts.Hold != nil && target != nil && !target.Object.CreationTimestamp.After(m.pod.CreationTimestamp.Time)
 }
 
 // stuckBehindGate finds a pod whose readiness gate nobody is left to open.

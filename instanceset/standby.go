@@ -67,7 +67,7 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 		taken[pod.Name] = &template
 		if h := podupdate.HealthOf(pod, 0, now); s.controls(pod) && h.OutOfService && !h.Restarting && s.opts.PodStatus != nil {
 			plan.Add(reconcilekit.Step{Verb: reconcilekit.UpdateStatus, Object: podupdate.Opened(pod, "", now), Batch: "open gates", Bookkeeping: true,
-				Reason: ReasonInService, Message: "opens its readiness gate"})
+				Disruptive: podupdate.CallsOff(pod), Reason: ReasonInService, Message: "opens its readiness gate"})
 		}
 	}
 	revisions := history.New(own.revisions)

@@ -104,14 +104,16 @@ func (w *stepWriter) tendPod(m *member, pvcsSettled bool) error {
 		pod := m.pod.DeepCopy()
 		child.Adopt(pod, w.owner.Ref)
 		w.recordOwner(pod)
-		step, err := edit.Strategic(m.pod, pod)
+		step, err := edit.Merge(m.pod, pod) // the answer to that is not recorded, and may show what others have edited
 		w.adopts, step.Batch = true, "adopt pods"
 		w.add(step, ReasonAdopt, "takes back a pod that has lost its owner")
 		return err
 	case m.OutOfService && !m.Restarting && w.opts.PodStatus != nil:
 		if w.room.take(podMends) {
 			opened := podupdate.Opened(m.pod, pick(m.outdated() || m.drifted, m.target, ""), w.inv.now)
-			w.add(reconcilekit.Step{Verb: reconcilekit.UpdateStatus, Object: opened, Batch: "open gates", Bookkeeping: true}, ReasonInService, "opens its readiness gate")
+			// An outdated copy of the owner must not call off an update.
+			step := reconcilekit.Step{Verb: reconcilekit.UpdateStatus, Object: opened, Batch: "open gates", Bookkeeping: true, Disruptive: podupdate.CallsOff(m.pod)}
+			w.add(step, ReasonInService, "opens its readiness gate")
 		}
 	case m.wanted():
 		return w.mendPod(m, pvcsSettled)

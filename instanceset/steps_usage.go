@@ -112,6 +112,10 @@ func (w *stepWriter) recordProof(usage history.Usage, e evidence) {
 		if m.pod == nil && !m.leaving && (!m.wanted() || w.policy.stop) {
 			continue
 		}
+		// It goes back there if the server refuses its new pod.
+		if r := usage.Of(m.previous); r != nil && r.FailingSince.IsZero() {
+			r.FailingSince = h.FailingSince(m.previous)
+		}
 		switch r := usage.Of(m.current); {
 		case r == nil:
 		case e.up(m):

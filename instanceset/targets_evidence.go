@@ -22,6 +22,12 @@ func (t trial) with(m *member, up bool) trial {
 	return trial{t.up + count(up), t.down + count(!up), t.running + count(m.live() && podupdate.Runs(m.pod) && !podupdate.Crashed(m.pod))}
 }
 
+// templateEdit is what one edit made of one template.
+type templateEdit struct {
+	template string
+	number   int64
+}
+
 // evidence is what the pods say about the edits that they are on. It goes by the
 // number of a revision and not its hash, since one edit brings a revision for
 // each template, or with Options.Customize for each instance.
@@ -33,7 +39,7 @@ type evidence struct {
 	byTemplate map[*group]trial
 	// served holds the edits on which an instance serves now, and outdatedUp says
 	// that an outdated one does.
-	served     sets.Set[int64]
+	served     sets.Set[templateEdit]
 	outdatedUp bool
 	// leftFailing holds the edits on which an instance that is to go has failed to start.
 	leftFailing sets.Set[int64]
@@ -44,14 +50,14 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 	if !slices.ContainsFunc(inv.wanted, (*member).outdated) {
 		return e
 	}
-	e.byEdit, e.byTemplate, e.served = map[int64]trial{}, map[*group]trial{}, sets.New[int64]()
+	e.byEdit, e.byTemplate, e.served = map[int64]trial{}, map[*group]trial{}, sets.New[templateEdit]()
 	for _, m := range inv.wanted {
 		number, up := inv.history.Number(m.current), e.up(m)
 		if m.current == m.target {
 			e.byEdit[number], e.byTemplate[m.template] = e.byEdit[number].with(m, up), e.byTemplate[m.template].with(m, up)
 		}
 		if up {
-			e.served.Insert(number)
+			e.served.Insert(templateEdit{m.templateName, number})
 			e.outdatedUp = e.outdatedUp || m.outdated()
 		}
 	}
@@ -91,7 +97,7 @@ func (e evidence) trialOf(m *member) trial {
 // is lost, or a restore from backup has yet to bring it, only a crash speaks against it.
 func (e evidence) hasServed(m *member) bool {
 	h := e.inv.history
-	return h.Proof(m.current) == history.Served || e.served.Has(h.Number(m.current)) ||
+	return h.Proof(m.current) == history.Served || e.served.Has(templateEdit{m.templateName, h.Number(m.current)}) ||
 		m.live() && m.outdated() && h.Load(m.current) == nil && !m.ended() && !podupdate.Crashed(m.pod)
 }
 

@@ -96,7 +96,7 @@ func (d database) guard(w *world, write reconciletest.Write) {
 		before, _ := write.Before().(*corev1.Pod)
 		after, _ := write.After().(*corev1.Pod)
 		if after != nil && (before == nil || before.Labels[revisionKey] != after.Labels[revisionKey]) {
-			d.guardRevision(w, after)
+			d.guardRevision(w, after, before == nil)
 			w.check(restartsWhatChanged, before == nil || !d.onDelete, "%s was updated, and not deleted by hand", after.Name)
 		}
 		if before == nil {
@@ -115,7 +115,7 @@ func (w *world) guardReturn(name string) {
 }
 
 // guardRevision judges a pod that has just been given a revision.
-func (d database) guardRevision(w *world, pod *corev1.Pod) {
+func (d database) guardRevision(w *world, pod *corev1.Pod, isNew bool) {
 	if w.pass.raced {
 		return
 	}
@@ -123,7 +123,7 @@ func (d database) guardRevision(w *world, pod *corev1.Pod) {
 	w.check(remembersNothing, slices.ContainsFunc(list[appsv1.ControllerRevisionList](w).Items, func(r appsv1.ControllerRevision) bool {
 		return r.Labels[revisionKey] == revision
 	}), "%s is on revision %s, which is not stored", pod.Name, revision)
-	if d.gigs > 0 {
+	if d.gigs > 0 && isNew {
 		w.check(converges, w.claim(claimOf(pod)) != nil, "%s came before its claim", pod.Name)
 	}
 }
@@ -146,13 +146,17 @@ func (d database) allows(pod *corev1.Pod) bool {
 	if !d.flat {
 		return slices.Contains(d.names(), pod.Name)
 	}
+	if templateName(pod) == "" {
+		return pod.Name != d.offline && !d.reserves(pod)
+	}
+	return pod.Name != d.offline && templateName(pod) == d.variant.name && (d.reserves(pod) || d.variant.from == 0)
+}
+
+// reserves reports whether the ordinal of a flat set's pod is one that the variant lists.
+func (d database) reserves(pod *corev1.Pod) bool {
 	ordinal, _ := strconv.Atoi(strings.TrimPrefix(pod.Name, "app-"))
 	from := int(d.variant.from)
-	reserved := from > 0 && ordinal >= from && ordinal < from+variantSpan
-	if templateName(pod) == "" {
-		return pod.Name != d.offline && !reserved
-	}
-	return pod.Name != d.offline && templateName(pod) == d.variant.name && (reserved || from == 0)
+	return from > 0 && ordinal >= from && ordinal < from+variantSpan
 }
 
 // review judges the pods that a pass took down, each by the reason that it gave.
@@ -181,7 +185,11 @@ func (d database) review(w *world) {
 }
 
 func (d database) needsRestart(pod *corev1.Pod) bool {
-	return programOf(&pod.Spec) != d.programFor(templateName(pod)) || pod.Annotations[configKey] != d.config ||
+	template := templateName(pod)
+	if d.flat && template == "" && d.reserves(pod) {
+		template = d.variant.name // a template takes over a plain instance with its pod
+	}
+	return programOf(&pod.Spec) != d.programFor(template) || pod.Annotations[configKey] != d.config ||
 		d.gigs > 0 && claimOf(pod) != d.volume()+"-"+pod.Name || d.recreate && pod.Labels["colour"] != d.colour
 }
 

@@ -173,7 +173,8 @@ func (d database) judgeStart(w *world, m *member, pod *corev1.Pod) {
 	if w.trouble.kind == noRoom && w.troubleLeft() > 0 {
 		key := m.name + pod.Labels[revisionKey]
 		w.trouble.made[key]++
-		w.check(converges, w.trouble.made[key] <= 12, "%s fails at once, and is recreated without backoff", m.name)
+		// With no dry run, each try at a refused update costs one more.
+		w.check(converges, w.trouble.made[key] <= 12*(1+count(d.blind && d.image == banned)), "%s fails at once, and is recreated without backoff", m.name)
 	}
 }
 

@@ -51,10 +51,12 @@ func (w *world) follow(write reconciletest.Write) {
 		w.pass.spec.(ensemble).judge(w, s, after, deleted)
 	case deleted && r.evicting:
 		w.note("a drain evicts %s", s.name)
-		w.expect(keepsQuorum, !s.counts() || r.canSpare(s, func(*seat) bool { return false }), "the budget lets a drain cost the quorum by evicting %s", s.name)
+		w.expect(keepsQuorum, w.pass.spec.(ensemble).stop || !s.counts() || r.canSpare(s, func(*seat) bool { return false }), "the budget lets a drain cost the quorum by evicting %s", s.name)
 		r.drained = true
 	}
-	if claim := w.claim("data-" + s.name); deleted && (!ours || s.state != "") && claim != nil && !has(claim, instanceset.RebuildAnnotationKey) {
+	// A pod on a lost node stays long enough for its request to be read.
+	goes := before != nil && after == nil || deleted && !w.suffers(lostNode, before)
+	if claim := w.claim("data-" + s.name); goes && (!ours || s.state != "") && claim != nil && !has(claim, instanceset.RebuildAnnotationKey) {
 		r.condemned.Delete(claim.UID) // a request goes with the object that it is on
 	}
 	switch s.pod = after; {
@@ -126,7 +128,7 @@ func (e ensemble) judgeDeletion(w *world, s *seat) {
 	}
 	w.expect(restartsWhatChanged, was != e.setup, "%s is restarted, though it runs what is wanted and nobody asked for it", s.name)
 	resizable := e.resizer && was.program == e.program && (was.memory == e.memory || e.liveMemory)
-	w.expect(restartsWhatChanged, !resizable || !hasCondition(s.pod, corev1.PodReady, corev1.ConditionTrue), "%s is recreated, though it could be resized", s.name)
+	w.expect(restartsWhatChanged, !resizable || !hasCondition(s.pod, corev1.PodReady, corev1.ConditionTrue) || s.up && w.doomed(s), "%s is recreated, though it could be resized", s.name)
 }
 
 // judgeStop is for a write that stops a member's container, now or soon.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -166,8 +167,8 @@ func (w *world) checkConditions(list []metav1.Condition, generation int64) bool 
 	w.check(saysWhy, isReady || ready.Reason != "" && ready.Message != "", "Ready is %+v", ready)
 	w.check(saysWhy, isReady != (stalled || meta.IsStatusConditionTrue(list, "Reconciling")), "the conditions disagree: %+v", list)
 	if w.spec().traits().invalid {
-		// A taken name may come free, so beside one the error is worth retrying.
-		w.check(saysWhy, w.pass.err != nil && (w.intruded || stalled && reconcilekit.IsTerminal(w.pass.err)), "an invalid spec gave the error %v and %+v", w.pass.err, list)
+		// A taken name may come free, and a refused pod be let in, so beside those the error is worth retrying.
+		w.check(saysWhy, w.pass.err != nil && (w.intruded || stalled && (reconcilekit.IsTerminal(w.pass.err) || apierrors.IsForbidden(w.pass.err))), "an invalid spec gave the error %v and %+v", w.pass.err, list)
 	}
 	return isReady
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -66,6 +67,25 @@ func DrainLeft(pod *corev1.Pod, now time.Time) time.Duration {
 		return drainTime // the kubelet has yet to notice
 	}
 	return since.Add(drainTime).Sub(now)
+}
+
+// CallsOff reports whether opening a pod's gate would undo a drain for an update that has not been made.
+func CallsOff(pod *corev1.Pod) bool {
+	g := GateOf(pod)
+	return g.condition.Reason == reasonDraining && !g.isFor(reasonDraining, pod.Labels[appsv1.ControllerRevisionHashLabelKey])
+}
+
+// ReturnsIn returns how long to wait for a pod that only a drain, or a gate that has just opened, keeps from being ready.
+func ReturnsIn(pod *corev1.Pod, now time.Time) time.Duration {
+	switch g := GateOf(pod); {
+	case !g.Present || !ContainersReady(pod):
+		return 0
+	case g.Open:
+		return max(0, g.condition.LastTransitionTime.Add(drainTime).Sub(now))
+	case g.condition.Reason == reasonDraining:
+		return drainTime
+	}
+	return 0
 }
 
 // Closed returns a copy of pod that is out of service for an update to revision.
