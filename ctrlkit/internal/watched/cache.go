@@ -33,9 +33,10 @@ type Config struct {
 
 // Cache holds the watches of one controller. It is safe for concurrent use.
 type Cache struct {
-	ctx     context.Context
-	config  Config
-	readers subscriptions
+	ctx      context.Context
+	config   Config
+	readers  subscriptions
+	patience patience
 
 	mu     sync.Mutex
 	stores map[scope][]*store
@@ -43,7 +44,7 @@ type Cache struct {
 
 // New returns an empty cache, whose watches end with ctx.
 func New(ctx context.Context, config Config) *Cache {
-	return &Cache{ctx: ctx, config: config, stores: map[scope][]*store{}}
+	return &Cache{ctx: ctx, config: config, patience: defaultPatience, stores: map[scope][]*store{}}
 }
 
 // form is how a store holds its objects.

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -27,9 +25,10 @@ const (
 func (c *Cache) feed(s *store) {
 	ctx, stop := context.WithCancel(c.ctx)
 	defer stop()
+	var failures streak
 	check := func(err error) error {
-		refused := apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || meta.IsNoMatchError(err)
-		if wasCurrent := s.current(); err != nil && (refused || !wasCurrent) {
+		lasting := isRefusal(err) || failures.add(err, time.Now()) > c.patience.failure
+		if wasCurrent := s.current(); err != nil && (lasting || !wasCurrent) {
 			stop()
 			if s.fail(err); wasCurrent {
 				c.wake(c.readers.ofKind(s.kind.GroupKind()))
@@ -55,11 +54,14 @@ func (c *Cache) feed(s *store) {
 				raw.ResourceVersion = "" // "0" may be answered with a state from before our own writes
 			}
 			list, opts := request(raw)
-			return list, check(c.config.Server.List(ctx, list, opts))
+			return list, check(c.patience.insist(ctx, s, func() error { return c.config.Server.List(ctx, list, opts) }))
 		},
-		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
+		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (w watch.Interface, err error) {
 			list, opts := request(raw)
-			w, err := c.config.Server.Watch(ctx, list, opts)
+			err = c.patience.insist(ctx, s, func() error {
+				w, err = c.config.Server.Watch(ctx, list, opts)
+				return err
+			})
 			if check(err) == nil {
 				s.start()
 			}

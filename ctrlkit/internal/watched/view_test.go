@@ -59,6 +59,7 @@ func newRig(t *testing.T, objects ...reconcilekit.Object) *rig {
 		defer r.mu.Unlock()
 		r.woken = append(r.woken, owner.Name)
 	}})
+	r.cache.patience.refusal = 100 * time.Millisecond
 	return r
 }
 
