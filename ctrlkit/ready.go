@@ -86,6 +86,9 @@ func conclude(d draft, found findings, owners func() schema.GroupResource, now t
 		m.MarkReconciling(conditions.ReasonRetrying, v.err.Error()) // Conclude lets a Conflict pass
 	}
 	v.after = sorted(slices.DeleteFunc(slices.Clone(v.after), func(c metav1.Condition) bool { return strings.HasPrefix(c.Type, unstoredPrefix) }))
+	if v.missingRight == "" {
+		nameFailure(v.after)
+	}
 	for i, c := range v.after {
 		// A Sync whose status is the owner's has moved the times of what it alone found.
 		if old := meta.FindStatusCondition(v.before, c.Type); old != nil && old.Status == c.Status && !old.LastTransitionTime.IsZero() {
@@ -93,6 +96,27 @@ func conclude(d draft, found findings, owners func() schema.GroupResource, now t
 		}
 	}
 	return v
+}
+
+// maxMessage is the longest message that the server takes in a condition.
+const maxMessage = 32768
+
+// nameFailure adds to Ready the first error that only Reconciling has. Ready is what
+// kubectl and Argo CD show, and "has no pod yet" does not say that a quota refuses the pod.
+func nameFailure(list []metav1.Condition) {
+	ready, progress := meta.FindStatusCondition(list, conditions.Ready), meta.FindStatusCondition(list, conditions.Reconciling)
+	if ready == nil || progress == nil || progress.Reason != conditions.ReasonRetrying || ready.Reason == conditions.ReasonRetrying {
+		return
+	}
+	for failure := range strings.SplitSeq(progress.Message, "\n") {
+		if strings.Contains(ready.Message, failure) {
+			continue
+		}
+		if message := strings.TrimPrefix(ready.Message+"; "+failure, "; "); len(message) <= maxMessage {
+			ready.Message = message
+		}
+		return
+	}
 }
 
 const unstoredPrefix = "reconcilekit.io/Sync"

@@ -19,6 +19,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/adapter"
 	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/conditions"
+	"github.com/reconcilekit/reconcilekit/ctrlkit/internal/testserver"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 	"github.com/reconcilekit/reconcilekit/workload"
 )
@@ -120,6 +121,49 @@ func TestReadyJoinsAllThatAPassFound(t *testing.T) {
 			}
 			r.settle(For(storeKind, syncStore), "db")
 			assert.True(t, strings.HasPrefix(r.condition("db", conditions.Ready), "True"), "nothing of the failure lingers")
+		})
+	}
+}
+
+func TestReadyNamesTheErrorThatHoldsItUp(t *testing.T) {
+	const quota = "exceeded quota: team"
+	ownStatus := func(ctx context.Context, p *Pass, o *owner[instanceset.InstanceSetStatus]) error {
+		_, err := p.SyncInstanceSet(ctx, &instanceset.InstanceSet{Spec: o.Spec}, &o.Status, instanceset.Options{})
+		return err
+	}
+	waitsAndFails := func(message, failure string) *Controller {
+		return For(storeKind, func(_ context.Context, p *Pass, _ *store) error {
+			p.Mark("BackedUp", metav1.ConditionFalse, "NoBackup", message)
+			return errors.New(failure)
+		})
+	}
+	for _, tc := range []struct {
+		name       string
+		controller *Controller
+		refused    string
+		ready      string // a regular expression
+	}{
+		{"a pod is refused", For(storeKind, syncStore), "create pods", "^False .*db-0 has no pod yet; create Pod.*" + quota + "$"},
+		{"a revision is refused", For(storeKind, syncStore), "create controllerrevisions", "^False .*; create ControllerRevision.*" + quota + "$"},
+		{"a child is refused", For(storeKind, syncStore), "create configmaps", "^False .*" + quota},
+		{"the set's status is the owner's", For(storeKind, ownStatus), "create pods", "^False .*; create Pod.*" + quota + "$"},
+		{"the function fails", waitsAndFails("none yet", quota+"\nand more"), "nothing", "^False NoBackup: none yet; " + quota + "$"},
+		{"Ready has the error already", waitsAndFails(quota, quota), "nothing", "^False NoBackup: " + quota + "$"},
+		{"there is no room for the error", waitsAndFails(quota, strings.Repeat("x", maxMessage)), "nothing", "^False NoBackup: " + quota + "$"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			r := newRig(t, newStore("db", 1))
+			r.refuse(tc.refused, func(request testserver.Request) error {
+				return apierrors.NewForbidden(schema.GroupResource{Resource: request.Resource}, "", errors.New(quota))
+			})
+			for range 3 {
+				r.Take()
+				_, err := r.pass(tc.controller, "db")
+				require.Error(t, err)
+				assert.Regexp(t, tc.ready, r.condition("db", conditions.Ready))
+				assert.Equal(t, 1, strings.Count(r.condition("db", conditions.Ready), quota))
+			}
+			assert.Zero(t, count(r.Take(), "update stores/status"), "the same failure is not written again")
 		})
 	}
 }
