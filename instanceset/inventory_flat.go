@@ -79,6 +79,11 @@ func (inv *inventory) markMoves(p *policy) (err error) {
 	return nil
 }
 
+// awaitsOrdinal reports whether a template is short of the ordinal that m still has.
+func (inv *inventory) awaitsOrdinal(m *member) bool {
+	return slices.ContainsFunc(inv.allocation.short, func(s shortage) bool { return s.Own.Has(m.ordinal) })
+}
+
 // maxAssignedBytes keeps an owner well under the 1.5 MiB that etcd stores.
 const maxAssignedBytes = 512 << 10
 

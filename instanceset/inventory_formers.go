@@ -24,13 +24,13 @@ type former struct {
 // maxFormers bounds the cost of a mangled list, which may have any width.
 const maxFormers = 2 * limits.Instances
 
-// formers reads them from the revisions that the set controls. Of several entries
+// formers reads them from the revisions that the set has, or is taking back. Of several entries
 // for one instance, the last counts: it is on the newest revision that has worked.
 func (inv *inventory) formers(own []history.Revision) (list []former) {
 	var entries ordinals.List
 	for i := range own {
 		r := &own[i]
-		if r.Object == nil || !inv.scope.controls(r.Object) {
+		if r.Object == nil {
 			continue
 		}
 		list = appendFormers(appendFormers(list, r.Departed(), former{revision: r, departed: true}), r.Leaving(), former{revision: r, kept: true})

@@ -91,6 +91,8 @@ func propose(p *policy, inv *inventory, t targets, limit int) proposal {
 
 func proposeMoves(p *policy, inv *inventory) []intent {
 	var unready, next []intent
+	// One that lost its pod counts against the budget only once it has passed to its new template.
+	lost := slices.IndexFunc(inv.unwanted(), func(m *member) bool { return m.pod == nil && m.leaving && !m.offline && inv.awaitsOrdinal(m) })
 	for i, m := range updateOrder(p, filter(inv.unwanted(), (*member).moving)) {
 		if !m.live() {
 			continue
@@ -104,6 +106,9 @@ func proposeMoves(p *policy, inv *inventory) []intent {
 			in.cause = gate.MoveUnready
 			unready = append(unready, in)
 		} else if i == 0 {
+			if lost >= 0 {
+				in.obstacle = cmp.Or(in.obstacle, note{reason: ReasonNotReady, recheck: recheckDue, message: m.name + " is moved once " + inv.unwanted()[lost].name + " has a pod"})
+			}
 			next = append(next, in)
 		}
 	}

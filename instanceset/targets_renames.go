@@ -33,8 +33,8 @@ func findRenamedPVCs(inv *inventory) map[*group]note {
 // one that it left behind long ago looks the same, unless others use the new volume.
 func (inv *inventory) renamedPVC(m *member, inUse func() sets.Set[history.Volume]) note {
 	ran := inv.history.Load(m.current)
-	if ran != nil && inv.history.Proof(m.current) != history.Served && (m.failedToStart(inv.now) || !m.Ready && all(m.pvcs, isUnbound)) {
-		return note{} // nothing has worked with it, so this may be the correction
+	if ran != nil && inv.history.Proof(m.current) != history.Served && inv.hasNoData(m) {
+		return note{} // so this may be the correction
 	}
 	dropped := slices.IndexFunc(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
 		names := func(v history.Volume) bool { return v.Names(pvc.Name, inv.scope.set.Name, m.name) }
@@ -59,7 +59,14 @@ func (inv *inventory) renamedPVC(m *member, inUse func() sets.Set[history.Volume
 	return note{}
 }
 
-func isUnbound(pvc *corev1.PersistentVolumeClaim) bool { return pvc.Status.Phase != corev1.ClaimBound }
+// hasNoData is for an instance on a revision that has never served. Each of its PVCs
+// has no volume yet, or was made for that revision, on which the instance does not start.
+func (inv *inventory) hasNoData(m *member) bool {
+	stored, failed := inv.history.Stored(m.current), m.failedToStart(inv.now)
+	return !m.Ready && all(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
+		return pvc.Status.Phase != corev1.ClaimBound || failed && stored != nil && !pvc.CreationTimestamp.Before(&stored.Object.CreationTimestamp)
+	})
+}
 
 // lostMount returns a path at which ran mounts a PVC whose template is gone, if next has
 // no PVC template at all, or has a volume there that lasts no longer than the pod.

@@ -114,15 +114,18 @@ func (w *world) guardReturn(name string) {
 	w.check(neverOnDoubt, w.discarded[name] != w.pass.edition, "%s was scaled in, and the same spec brings it back", name)
 }
 
+func isStored(w *world, pod *corev1.Pod) bool {
+	return slices.ContainsFunc(list[appsv1.ControllerRevisionList](w).Items, func(r appsv1.ControllerRevision) bool {
+		return r.Labels[revisionKey] == pod.Labels[revisionKey]
+	})
+}
+
 // guardRevision judges a pod that has just been given a revision.
 func (d database) guardRevision(w *world, pod *corev1.Pod, isNew bool) {
 	if w.pass.raced {
 		return
 	}
-	revision := pod.Labels[revisionKey]
-	w.check(remembersNothing, slices.ContainsFunc(list[appsv1.ControllerRevisionList](w).Items, func(r appsv1.ControllerRevision) bool {
-		return r.Labels[revisionKey] == revision
-	}), "%s is on revision %s, which is not stored", pod.Name, revision)
+	w.check(remembersNothing, isStored(w, pod), "%s is on revision %s, which is not stored", pod.Name, pod.Labels[revisionKey])
 	if d.gigs > 0 && isNew {
 		w.check(converges, w.claim(claimOf(pod)) != nil, "%s came before its claim", pod.Name)
 	}
@@ -170,7 +173,9 @@ func (d database) review(w *world) {
 		w.check(restartsWhatChanged, !d.paused, "%s was taken down during a pause", name)
 		switch reason := w.pass.plan.Steps[at].Reason; reason {
 		case instanceset.ReasonUpdate:
-			w.check(restartsWhatChanged, d.needsRestart(t.victim), "%s was restarted, and already ran %v", name, programOf(&t.victim.Spec))
+			// While a deleted owner's revision has the name, what a pod runs cannot be stored, nor later compared.
+			unrecorded := w.ownerWent && !isStored(w, t.victim)
+			w.check(restartsWhatChanged, d.needsRestart(t.victim) || unrecorded, "%s was restarted, and already ran %v", name, programOf(&t.victim.Spec))
 			w.check(restartsWhatChanged, !d.onDelete || programOf(&t.victim.Spec).image == "debug", "%s was restarted, and not deleted by hand", name)
 			d.reviewOrder(w, t)
 		case instanceset.ReasonMove:
@@ -227,7 +232,9 @@ func (d database) dropWhatMayChange(before, after map[string]string) {
 			// A loss changes whose turn it is. An ordinal moves to another template once its pod has gone.
 			was, _, _ := strings.Cut(before[name], "{")
 			now, _, _ := strings.Cut(after[name], "{")
-			return !d.holds(name) || d.flat && after[name] != "" && was != now
+			// Beside a renamed PVC template it then waits, rather than start on an empty volume.
+			waits := d.renamed && was != "" && was != d.variant.name
+			return !d.holds(name) || d.flat && (after[name] != "" || waits) && was != now
 		}
 		// One that only waited to leave need not come back.
 		template, _, _ := strings.Cut(runs, "{")
@@ -279,7 +286,8 @@ func (d database) verifyReturns(w *world) {
 			continue
 		}
 		wanted := !d.flat && slices.Contains(d.names(), m.name)
-		w.check(keepsQuorum, !m.owed, "%s is held, and did not get its pod back", m.name)
+		// One that has passed to another template has no revision of that to come back on, and must not get an empty volume.
+		w.check(keepsQuorum, !m.owed || d.flat && d.renamed, "%s is held, and did not get its pod back", m.name)
 		// One that was scaled in has no revision to come back on but the new one.
 		w.check(keepsQuorum, m.data == "" || !wanted || d.stop || d.image == banned || d.renamed, "%s has run before, and did not come back", m.name)
 	}

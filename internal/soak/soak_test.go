@@ -133,6 +133,11 @@ func TestRarePlots(t *testing.T) {
 		"a label is edited while its pod has no owner":                         "quorum/801123",
 		"a pod that has left service for an update is taken offline":           "quorum/801172",
 		"one template's first pod is refused, and another's serves":            "quorum/800764",
+		"an orphan's edit in place is refused":                                 "quorum/810043",
+		"a drain takes a voter while another waits to leave":                   "upkeep/810048",
+		"one of two instances that change templates has no pod":                "quorum/810166",
+		"a stopped set is orphaned, and starts with fewer members":             "members/810138",
+		"an old PVC is renamed under a bad image":                              "quorum/810814",
 		"a drained pod must overtake one that has a bad image":                 "instanceset/1872",
 		"a work is lost under abort, and its template went with an owner":      "placement/58",
 	} {
