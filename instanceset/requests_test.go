@@ -147,3 +147,17 @@ func TestARebuildIsCalledOffIfAnotherFailsBeforeTheDataHasGone(t *testing.T) {
 	s.settle()
 	require.Equal(t, []string{"data-db-2"}, replaced())
 }
+
+func TestThePassThatTakesAMemberDownOnRequestIsNotReady(t *testing.T) {
+	for _, request := range []string{instanceset.RestartAnnotationKey, instanceset.RebuildAnnotationKey} {
+		t.Run(request, func(t *testing.T) {
+			s := running(t, storage("1Gi"))
+			s.annotate(request, "db-1")
+			for i := 0; i < 3 && serving(s.pod("db-1")); i++ {
+				s.pass()
+			}
+			require.NotNil(t, s.pod("db-1").DeletionTimestamp)
+			s.requireCondition("Ready", "False", "db-1")
+		})
+	}
+}

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
@@ -22,6 +23,9 @@ func describePods(p *policy, inv *inventory, made []intent, blocked sets.Set[*me
 			if in.Available && !in.harmless {
 				n.add(aboutReady, ReasonUpdate, "%s is being updated", in.name).progress = true
 			}
+		}
+		if in.cause == gate.Rebuild && in.action == deletePod && in.Available {
+			n.add(aboutReady, ReasonRebuild, "%s is being rebuilt", in.name).progress = true
 		}
 	}
 	for _, s := range inv.allocation.short {
