@@ -105,6 +105,9 @@
 // To hand a set a PVC of your own, such as one restored from a snapshot, give it the
 // name that the instance wants and the label [Keys.Set].
 //
+// Under whenScaled: Delete, an instance that has left keeps its PVCs while too few of the
+// others serve, since they may hold the only good copy.
+//
 // # Naming alone
 //
 // [BuildAssignments], [NewPodNameBuilder] and the functions around them answer

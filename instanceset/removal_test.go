@@ -221,3 +221,27 @@ func TestARenameKeepsWhatItCannotReplaceYet(t *testing.T) {
 		})
 	}
 }
+
+func TestPVCsOutlastAScaleInUntilThoseThatStayServe(t *testing.T) {
+	for name, losePods := range map[string]func(*story){
+		"the set was stopped":  func(s *story) { s.settle(stopped(true)) },
+		"every pod was lost":   func(s *story) { s.drain("db-0", "db-1", "db-2") },
+		"every member is down": func(s *story) { s.stumble(called("db-0", "db-1", "db-2")) },
+	} {
+		for kind, set := range map[string]tweak{"plain": parallel, "voters": roles(serial)} {
+			t.Run(name+", "+kind, func(t *testing.T) {
+				s := running(t, set, storage("1Gi"), retention("Delete", ""))
+				s.stumble(called("db-0"))
+				losePods(s)
+				s.settle(replicas(1), stopped(false))
+				s.requireImages("db-0=db:1!")
+				require.Equal(t, []string{"data-db-0", "data-db-1", "data-db-2"}, s.claimNames())
+
+				s.stumble(called())
+				s.settle()
+				require.Equal(t, []string{"data-db-0"}, s.claimNames())
+				s.requireCondition("Ready", "True", "")
+			})
+		}
+	}
+}

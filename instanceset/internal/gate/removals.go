@@ -164,3 +164,12 @@ func notNeededBack(g *gate, r request) Wait {
 	}
 	return enoughStillServe(g, r)
 }
+
+// dataNotNeeded keeps the PVCs of a member that has left while too few serve. If it went
+// when it was down, as from a stopped set, they may hold the only good copy.
+func dataNotNeeded(g *gate, r request) Wait {
+	if reason, why := g.removals.tooFew(r.member); reason != "" && !r.member.Wanted {
+		return waitf(reason, "%s keeps its PVCs: %s", r.member.Name, why)
+	}
+	return Wait{}
+}

@@ -42,7 +42,7 @@ var table = map[Cause]struct {
 	Remove:        {true, []rule{removalTurn, oneVoterAtATime, leaderLast, enoughStillServe, noObstacle, hook}},
 	RemoveUnready: {false, []rule{noObstacle, mayYetBeNeeded, removalTurn, oneVoterAtATime, hook}},
 	Release:       {false, []rule{notNeededBack, noObstacle, hook}},
-	DeletePVCs:    {false, []rule{podGone, noObstacle, hook}},
+	DeletePVCs:    {false, []rule{podGone, noObstacle, dataNotNeeded, hook}},
 	Left:          {false, []rule{noObstacle, hook}},
 	Rebuild:       {false, []rule{othersCanSpare, noObstacle, hook}},
 	Wipe:          {false, []rule{podGone, othersCanSpare, noObstacle, hook}},
