@@ -40,7 +40,7 @@
 //  3. Once every wanted pod exists and no other does, the rest move by ascending
 //     priority of their role, as far as the member strategy, maxUnavailable and
 //     [Options.Hold] allow. An updated pod must be available, and have a role if
-//     there are roles, before later ones go.
+//     there is one for every member, before later ones go.
 //
 // If nothing serves, an edit may be the fix, and members may need each other to be
 // ready. So it then goes from one member to the next without waiting for readiness,

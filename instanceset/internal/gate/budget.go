@@ -33,7 +33,7 @@ func count(b bool) int {
 
 func newBudget(set *Set) *budget {
 	b := &budget{set: set, place: make(map[int]int, len(set.Order))}
-	b.needRole = len(set.Roles) > 0 && (set.anyRoleReported() || set.Strategy != Serial)
+	b.needRole = len(set.Roles) > 0 && !set.RolesOptional && (set.anyRoleReported() || set.Strategy != Serial)
 	b.quorum = set.Strategy != Parallel && set.hasVoters()
 	for at, i := range set.Order {
 		m := &set.Members[i]
@@ -41,7 +41,7 @@ func newBudget(set *Set) *budget {
 		// An undeclared role is no proof of a vote to spare.
 		b.voters += count(m.mayVote() && (m.Role.Declared || !m.Role.Reported || !b.serves(m)))
 		if b.serves(m) {
-			b.roleless += count(!m.Role.Reported)
+			b.roleless += count(b.lacksRole(m))
 			continue
 		}
 		b.down++
@@ -60,6 +60,8 @@ func newBudget(set *Set) *budget {
 func (b *budget) serves(m *Member) bool {
 	return m.Available && (m.Role.Reported || m.Outdated || !b.needRole)
 }
+
+func (b *budget) lacksRole(m *Member) bool { return !m.Role.Reported && !b.set.RolesOptional }
 
 func (b *budget) othersDown(m *Member) int { return b.down - count(!b.serves(m)) }
 
@@ -103,7 +105,7 @@ func (b *budget) take(member int) {
 	if b.serves(b.last) {
 		b.down++
 		b.votersDown += count(b.last.mayVote())
-		b.roleless -= count(!b.last.Role.Reported)
+		b.roleless -= count(b.lacksRole(b.last))
 	}
 	if b.waves != nil {
 		b.wave = b.waves[b.place[member]]

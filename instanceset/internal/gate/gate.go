@@ -95,6 +95,8 @@ type Set struct {
 	// Short says that a template is waiting for ordinals.
 	Short bool
 
+	// RolesOptional says that a member may serve without a role.
+	RolesOptional bool
 	// CanSwitchOver says that a leader hands over before it goes.
 	CanSwitchOver bool
 

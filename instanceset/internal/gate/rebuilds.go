@@ -16,7 +16,7 @@ func othersCanSpare(g *gate, r request) Wait {
 
 func (g *gate) cannotSpare(m *Member) string {
 	all, self := g.removals, count(g.removals.serves(m))
-	needsLeader := all.needRole && slices.ContainsFunc(g.Roles, func(r Role) bool { return r.Leads })
+	needsLeader := g.anyRoleReported() && slices.ContainsFunc(g.Roles, func(r Role) bool { return r.Leads })
 	switch serving, voters := all.serving-self, all.servingVoters-self; {
 	case serving == 0:
 		return "no other member serves"

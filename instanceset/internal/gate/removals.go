@@ -29,7 +29,7 @@ type removals struct {
 }
 
 func newRemovals(set *Set) *removals {
-	r := &removals{set: set, needRole: len(set.Roles) > 0 && set.anyRoleReported()}
+	r := &removals{set: set, needRole: len(set.Roles) > 0 && !set.RolesOptional && set.anyRoleReported()}
 	for i := range set.Members {
 		m := &set.Members[i]
 		stays := m.Moving || m.Wanted && !set.Stopped
