@@ -40,7 +40,7 @@
 //  3. Once every wanted pod exists and no other does, the rest move by ascending
 //     priority of their role, as far as the member strategy, maxUnavailable and
 //     [Options.Hold] allow. An updated pod must be available, and have a role if
-//     there are roles, before later ones go.
+//     there is one for every member, before later ones go.
 //
 // If nothing serves, an edit may be the fix, and members may need each other to be
 // ready. So it then goes from one member to the next without waiting for readiness,
@@ -104,6 +104,9 @@
 // lost their owner to --cascade=orphan or to a restore from backup, with no restart.
 // To hand a set a PVC of your own, such as one restored from a snapshot, give it the
 // name that the instance wants and the label [Keys.Set].
+//
+// Under whenScaled: Delete, an instance that has left keeps its PVCs while too few of the
+// others serve, since they may hold the only good copy.
 //
 // # Naming alone
 //

@@ -29,7 +29,7 @@ type removals struct {
 }
 
 func newRemovals(set *Set) *removals {
-	r := &removals{set: set, needRole: len(set.Roles) > 0 && set.anyRoleReported()}
+	r := &removals{set: set, needRole: len(set.Roles) > 0 && !set.RolesOptional && set.anyRoleReported()}
 	for i := range set.Members {
 		m := &set.Members[i]
 		stays := m.Moving || m.Wanted && !set.Stopped
@@ -163,4 +163,13 @@ func notNeededBack(g *gate, r request) Wait {
 		return Wait{}
 	}
 	return enoughStillServe(g, r)
+}
+
+// dataNotNeeded keeps the PVCs of a member that has left while too few serve. If it went
+// when it was down, as from a stopped set, they may hold the only good copy.
+func dataNotNeeded(g *gate, r request) Wait {
+	if reason, why := g.removals.tooFew(r.member); reason != "" && !r.member.Wanted {
+		return waitf(reason, "%s keeps its PVCs: %s", r.member.Name, why)
+	}
+	return Wait{}
 }
