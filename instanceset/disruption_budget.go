@@ -12,7 +12,7 @@ import (
 // lets spec.instanceUpdateStrategy's maxUnavailable go, but never half of the voters, so one
 // or two voters block a drain. Without roles, every instance counts as a voter. With a
 // [Membership], a pod that has yet to join, or is to leave, counts as down even if it is ready,
-// unless it is the second of two voters. That one cannot be evicted.
+// unless the quorum cannot spare it, as with the second of two voters. That one cannot be evicted.
 //
 // [Sync] does not write it: keep it in step yourself, as package children does. Pass the set
 // with its latest status, so that members which are leaving still count. It is a plain

@@ -58,6 +58,11 @@ func sequence(p *policy, inv *inventory, v verdict, joins []intent) verdict {
 			allowed = append(allowed, intent{member: m, action: markInstance, marks: marks})
 		}
 	}
+	for _, m := range inv.unwanted() {
+		if inv.roster.known && m.state == MemberJoined && m.markedOutside && m.lacks(outsideKey) && !busy.Has(m) {
+			allowed = append(allowed, intent{member: m, action: markInstance, marks: map[string]string{outsideKey: "true"}})
+		}
+	}
 	v.allowed = allowed
 	return v
 }

@@ -20,7 +20,7 @@ type standing struct {
 	// doubted says that the service is silent, and was last known not to count it.
 	doubted bool
 	founder bool
-	// pivotal says that it is one of two voters, or the next to be.
+	// pivotal says that the quorum cannot spare it, or could not once it has joined.
 	pivotal bool
 }
 
@@ -30,7 +30,7 @@ const outsideKey = "reconcilekit.io/outside"
 
 // outsideLabel is the label's value. It cannot change at the moment that the pod gains or
 // loses its vote, so a budget goes on covering one whose eviction could then cost the quorum.
-// Counting that one as up lets no other go, since a budget for two or more keeps two.
+// Counting that one as up lets no other go, since the budget is spent even so.
 func (s standing) outsideLabel() string { return pick(s.pivotal, "pivotal", "true") }
 
 // roster is Options.Membership, held against the set. It is zero without one.
@@ -146,16 +146,18 @@ func (inv *inventory) takeRoll(p *policy) roster {
 	return r
 }
 
-// pivotal returns the two voters of a service that has two, or the instance that is to be the second.
+// pivotal returns the voters that are up if none of them can be spared, or the instance that is to be the second.
 func (inv *inventory) pivotal(p *policy) []*member {
 	voters := filter(inv.members, func(m *member) bool { return p.hasQuorum() && m.state == MemberJoined && !p.lacksVote(m.role) })
-	switch len(voters) {
-	case 1:
+	switch up := filter(voters, func(m *member) bool { return m.Ready }); {
+	case len(voters) == 1:
 		outside := filter(inv.wanted, func(m *member) bool { return m.outside })
 		running := filter(outside, func(m *member) bool { return m.live() && (m.Ready || podupdate.Runs(m.pod)) })
 		return append(running, outside...)[:min(1, len(outside))]
-	case 2:
+	case len(voters) == 2:
 		return voters
+	case 2*(len(up)-1) <= len(voters):
+		return up
 	}
 	return nil
 }
