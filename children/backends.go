@@ -91,6 +91,7 @@ func (t targets) keepBackends(w *wanted, live *member) *wanted {
 		unpaired[b.requests]++
 	}
 	var awaited *wanted
+	var marks []string
 	for _, b := range backends {
 		// Rules that differ only in other ways are paired by their order, unless one was added or removed.
 		alike, left := stored[b.requests], unpaired[b.requests]
@@ -99,8 +100,13 @@ func (t targets) keepBackends(w *wanted, live *member) *wanted {
 		}
 		old := alike[0]
 		stored[b.requests], unpaired[b.requests] = alike[1:], left-1
-		if next := t.awaitedBackend(old.services, b.services); next != nil {
+		mark := hashOf("backend", fmt.Sprint(old.services))
+		inherited := isInherited(live, mark)
+		if next := t.awaitedBackend(old.services, b.services, inherited); next != nil {
 			b.holder[b.field], awaited = old.holder[old.field], cmp.Or(awaited, next)
+			if inherited {
+				marks = append(marks, mark)
+			}
 		} else if next := t.awaitedPort(old.leadsTo, b.leadsTo); next != nil {
 			b.holder[b.field], awaited = t.byNumber(old), cmp.Or(awaited, next)
 		}
@@ -108,11 +114,14 @@ func (t targets) keepBackends(w *wanted, live *member) *wanted {
 	if awaited == nil {
 		return w
 	}
-	return w.keeping(content, "a backend until %s can take its requests", awaited.id)
+	w = w.keeping(content, "a backend until %s can take its requests", awaited.id)
+	w.kept = marks
+	return w
 }
 
 // awaitedBackend returns what keeps a new Service from taking over from one that works.
-func (t targets) awaitedBackend(from, to []id) *wanted {
+// One that is not seen is taken to work if the backend is inherited.
+func (t targets) awaitedBackend(from, to []id, inherited bool) *wanted {
 	for _, old := range from {
 		if slices.Contains(to, old) {
 			continue
@@ -121,7 +130,7 @@ func (t targets) awaitedBackend(from, to []id) *wanted {
 			return t.wanted[to[i]]
 		}
 		m := t.stored(old)
-		if m == nil || t.isDown(m) {
+		if m == nil && !inherited || m != nil && t.isDown(m) {
 			continue
 		}
 		for _, named := range to {
@@ -211,8 +220,14 @@ func (t targets) withoutPods(service id, content map[string]any) (idle *workload
 	return idle
 }
 
-// awaitedPods is awaitedBy for two Services that lead to different pods or ports.
+// awaitedPods is awaitedBy for two Services that lead to different pods or ports. The old one may be nil.
 func (t targets) awaitedPods(old, next *member) *wanted {
+	if old == nil {
+		if to := selectorOf(kinds.Service, next.content); to != nil {
+			return firstToServe(selecting(to), false, t.workloads()[next.id.key.Namespace])
+		}
+		return nil
+	}
 	from, to := selectorOf(kinds.Service, old.content), selectorOf(kinds.Service, next.content)
 	if from == nil || to == nil || old.id.key.Namespace != next.id.key.Namespace {
 		return nil

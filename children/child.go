@@ -11,6 +11,8 @@ type Child struct {
 	// After names other children, by kind, namespace and name. This one is not created or
 	// changed until they are up to date and healthy, and is gone before they are deleted.
 	// A child always comes after its Namespace and its CRD, if those are in the list.
+	// One that is deleted while it waits for a Job or a failed workload is made again as it
+	// was, if it has no change waiting or is a workload in that Job's namespace.
 	After []reconcilekit.Object
 
 	// RestartOn names ConfigMaps and Secrets whose [Digest] goes on this child's pod

@@ -17,6 +17,8 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
+const revisionAnnotation = "deployment.kubernetes.io/revision"
+
 // contentOf returns what a child sets.
 func (s *scope) contentOf(w *wanted) (map[string]any, error) {
 	content, err := kinds.Content(w.Object)
@@ -49,7 +51,7 @@ func (s *scope) contentOf(w *wanted) (map[string]any, error) {
 	given := &unstructured.Unstructured{Object: content}
 	if w.id.kind == (schema.GroupKind{Group: appsv1.GroupName, Kind: "Deployment"}) {
 		// Exported manifests have it. The Deployment controller would put its own value back without end.
-		unstructured.RemoveNestedField(content, "metadata", "annotations", "deployment.kubernetes.io/revision")
+		unstructured.RemoveNestedField(content, "metadata", "annotations", revisionAnnotation)
 	}
 	metadata := s.metadataOf(given, w.referenced)
 	maps.DeleteFunc(content, func(name string, _ any) bool { return name == "apiVersion" || name == "kind" || name == "status" })

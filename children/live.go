@@ -110,7 +110,7 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 			continue
 		}
 		var changed bool
-		if changed, err = s.refresh(ctx, live, &v, d.writes); err == nil && !changed {
+		if changed, err = s.refresh(ctx, live, &v, toRead(list, v, d.writes)); err == nil && !changed {
 			return grounded{decision: d, seen: v}, nil
 		}
 	}

@@ -44,8 +44,10 @@ type stamp struct {
 	TTL *int64 `json:"ttl,omitempty"`
 	// StoppedFor is the hash of what was wanted when a Job was suspended to be recreated, or else anotherJob.
 	StoppedFor string `json:"stoppedFor,omitempty"`
-	// Kept has a hash of each subject or port that is kept for old pods, and of its successor.
+	// Kept has a hash of each subject or port that is kept for old pods, and of its successor, and of each inherited reference that is kept.
 	Kept []string `json:"kept,omitempty"`
+	// Waiters has the children that this one holds back, by the hash of their ids.
+	Waiters map[string]waiter `json:"waiters,omitempty"`
 	merge.Memory
 }
 
@@ -64,7 +66,8 @@ func (s stamp) String() string {
 
 func (s stamp) matches(other stamp) bool {
 	return s.Self == other.Self && s.Owner == other.Owner && s.List == other.List && s.Wave == other.Wave && s.Retain == other.Retain &&
-		s.Want == other.Want && slices.Equal(s.Kept, other.Kept) && s.Equal(other.Memory)
+		s.Want == other.Want && slices.Equal(s.Kept, other.Kept) && s.Equal(other.Memory) &&
+		maps.EqualFunc(s.Waiters, other.Waiters, waiter.equal)
 }
 
 func hashOf(parts ...any) string {

@@ -142,14 +142,34 @@ type unknownKind struct{ error }
 
 func (e unknownKind) Unwrap() error { return e.error }
 
-// refresh reads from the server each wanted child that is about to be written, and reports
-// whether that changed the view. No list shows a stranger's object, or a child that lost its label.
-func (s *scope) refresh(ctx context.Context, live reconcilekit.Reader, v *view, writes []*write) (read bool, _ error) {
+// toRead returns the wanted children that are about to be written. If one of them has references or is taken
+// over, it adds the workloads and Services that seem to be missing: those that earlier code made have no label.
+func toRead(list []*wanted, v view, writes []*write) (due []*wanted) {
+	var others bool
 	for _, next := range writes {
-		if next == nil || next.wanted == nil || v.fresh[next.id] {
+		if next != nil && next.wanted != nil {
+			due = append(due, next.wanted)
+			others = others || next.wanted.moves || next.live != nil && next.live.stamp.Self == ""
+		}
+	}
+	if !others {
+		return due
+	}
+	for _, w := range list {
+		if v.inventory[w.id] == nil && !v.denied[w.id] && (w.id.kind == kinds.Service || isWorkload(w.id.kind, w.content)) {
+			due = append(due, w)
+		}
+	}
+	return due
+}
+
+// refresh reads these children from the server, and reports whether that changed the view.
+// No list shows a stranger's object, or a child that lost its label.
+func (s *scope) refresh(ctx context.Context, live reconcilekit.Reader, v *view, due []*wanted) (read bool, _ error) {
+	for _, w := range due {
+		if v.fresh[w.id] {
 			continue
 		}
-		w := next.wanted
 		obj := kinds.Named(w.kind.GroupVersionKind).New()
 		switch err := live.Get(ctx, w.id.key, obj); {
 		case isNotServed(err):

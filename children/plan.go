@@ -79,9 +79,10 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		final := record{stored.places, stored.finalizer && len(pruned.remaining) > 0}
 		return s.sequence(owner, proposal{}, pruned, stored, final)
 	}
-	seen.inventory = withReplaced(seen.inventory, list)
+	seen.inventory = s.withInherited(withReplaced(seen.inventory, list), list)
 	gone := unwanted(seen.inventory, index(list))
 	list = withReferences(withCounts(list, seen.inventory, gone), seen)
+	list = withWaiters(list, seen.inventory)
 	var certain []*member
 	for _, m := range gone {
 		if m = s.disposed(m); !m.disposal.MayReturn {

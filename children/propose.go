@@ -135,6 +135,8 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 	switch {
 	case next == nil || next.cosmetic:
 		return next, judge(w, live.content)
+	case awaited != nil && !next.repairs && live == nil:
+		return s.restoration(w), waiting(ReasonDependency, "it waits for %s", awaited.id)
 	case awaited != nil && !next.repairs:
 		// A new retention must not wait: the owner could be deleted meanwhile.
 		return s.remark(w, live), waiting(ReasonDependency, "it waits for %s", awaited.id)

@@ -47,6 +47,9 @@ type wanted struct {
 	follows    []*member // the Jobs that have left the list, if it is a Job that is missing
 	scalesBack bool      // it is a PVC whose request is to be lowered
 	refusal    error     // of a dry run of its replacement
+
+	waiters map[string]waiter // for the stamp
+	lost    waiter            // what it was, if it was deleted while it waited
 }
 
 func (w *wanted) path() *field.Path { return field.NewPath("want").Index(w.index) }

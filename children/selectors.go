@@ -2,6 +2,7 @@ package children
 
 import (
 	"cmp"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,12 +26,36 @@ func (t targets) keepSelector(w *wanted, live *member) *wanted {
 	if from == nil || to == nil || from.String() == to.String() {
 		return w
 	}
-	awaited := awaitedBy(selecting(from), selecting(to), isEarly(w), t.workloads()[w.id.key.Namespace])
+	workloads, mark := t.workloads()[w.id.key.Namespace], hashOf("selector", from.String())
+	unseen := isInherited(live, mark) &&
+		!slices.ContainsFunc(workloads, func(one workload) bool { return one.live != nil && selecting(from)(one.live.content) })
+	awaited := awaitedBy(selecting(from), selecting(to), isEarly(w), workloads)
+	if unseen {
+		awaited = firstToServe(selecting(to), isEarly(w), workloads)
+	}
 	if awaited == nil {
 		return w
 	}
 	stored, _, _ := unstructured.NestedFieldNoCopy(live.content, "spec", "selector")
-	return w.keeping(withSpec(w.content, "selector", stored), "its selector until %s has pods for the new one", awaited.id)
+	w = w.keeping(withSpec(w.content, "selector", stored), "its selector until %s has pods for the new one", awaited.id)
+	if unseen {
+		w.kept = append(slices.Clone(w.kept), mark)
+	}
+	return w
+}
+
+// firstToServe is awaitedBy for an old selector whose pods cannot be counted.
+func firstToServe(to podTest, early bool, workloads []workload) (awaited *wanted) {
+	for _, one := range workloads {
+		if one.wanted == nil || !to(one.wanted.content) {
+			continue
+		}
+		if one.live != nil && to(one.live.content) && (early || one.isHealthy()) {
+			return nil
+		}
+		awaited = cmp.Or(awaited, one.wanted)
+	}
+	return awaited
 }
 
 // isEarly reports whether w is a Service without which its pods may not become ready, as they find their peers through it.
