@@ -138,6 +138,7 @@ func TestRarePlots(t *testing.T) {
 		"one of two instances that change templates has no pod":                "quorum/810166",
 		"a stopped set is orphaned, and starts with fewer members":             "members/810138",
 		"an old PVC is renamed under a bad image":                              "quorum/810814",
+		"a former leader sees pods whose PVCs cannot grow":                     "quorum/820224",
 		"a drained pod must overtake one that has a bad image":                 "instanceset/1872",
 		"a work is lost under abort, and its template went with an owner":      "placement/58",
 	} {
