@@ -65,11 +65,11 @@ func (f *following) clustersOf(group string) sets.Set[string] {
 // withCanary marks the statuses that would prove nothing, and returns the strategy to go
 // by. The first group is made mandatory only when it can prove nothing, since it would
 // then tolerate no failure and have no window.
-func (s *scope) withCanary(statuses []rollout.Status, clusters []cluster, m membership, lost string) rollout.Strategy {
-	strategy, groups := s.Strategy, m.groups()
+func (s *scope) withCanary(statuses []rollout.Status, clusters []cluster, m membership, last record) rollout.Strategy {
+	strategy, groups, lost := s.Strategy, m.groups(), s.lostCanary(last, m.next)
 	keys := groups.GetOrderedGroupKeys()
 	if !s.firstGroupIsCanary() || lost == "" && len(keys) < 2 {
-		markUntried(statuses, clusters, m, healthSettings(strategy).MandatoryDecisionGroups)
+		s.markUntried(statuses, clusters, m, last, healthSettings(strategy).MandatoryDecisionGroups)
 		return strategy
 	}
 	canary := []GroupKey{{GroupName: lost}}
@@ -78,7 +78,7 @@ func (s *scope) withCanary(statuses []rollout.Status, clusters []cluster, m memb
 		if slices.ContainsFunc(keys[1:], func(key GroupKey) bool { return key.GroupName == keys[0].GroupName }) {
 			canary[0].GroupName = "" // which would match those too
 		}
-		markUntried(statuses, clusters, m, canary)
+		s.markUntried(statuses, clusters, m, last, canary)
 		untried := sets.New[string]()
 		for i := range statuses {
 			if statuses[i].Vacant || statuses[i].Pinned {
@@ -96,7 +96,7 @@ func (s *scope) withCanary(statuses []rollout.Status, clusters []cluster, m memb
 
 // markUntried tells the rollout which canaries would prove nothing: those that get no
 // objects while others do, and those that alone escape a change to the whole fleet.
-func markUntried(statuses []rollout.Status, clusters []cluster, m membership, mandatory []GroupKey) {
+func (s *scope) markUntried(statuses []rollout.Status, clusters []cluster, m membership, last record, mandatory []GroupKey) {
 	if len(mandatory) == 0 {
 		return
 	}
@@ -106,7 +106,7 @@ func markUntried(statuses []rollout.Status, clusters []cluster, m membership, ma
 		c := &clusters[i]
 		byName[c.name], filled = c, filled || len(c.want.children) > 0
 		if c.want.digest != "" && !canaries.Has(c.name) {
-			if others++; c.want.digest != c.Good {
+			if others++; c.want.digest != c.Good && !s.isCatchingUp(c, last) {
 				changed++
 			}
 		}
@@ -114,7 +114,9 @@ func markUntried(statuses []rollout.Status, clusters []cluster, m membership, ma
 	for i := range statuses {
 		if c := byName[statuses[i].Name]; canaries.Has(c.name) && c.want.digest != "" {
 			statuses[i].Vacant = filled && len(c.want.children) == 0
-			statuses[i].Pinned = others > 1 && changed == others && c.want.digest == c.Good
+			// One that is behind, or was found on objects of unknown origin, may merely have been there first.
+			escapes := c.want.digest == c.Good && c.want.digest == c.good.digest && c.Behind == ""
+			statuses[i].Pinned = others > 1 && changed == others && escapes
 		}
 	}
 }

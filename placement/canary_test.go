@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
@@ -90,4 +91,83 @@ func TestAClusterThatTheJudgeFailedWaitsForTheFirstGroup(t *testing.T) {
 		h.run(time.Minute)
 	}
 	assert.Equal(t, "stage", h.on("v2"))
+}
+
+func TestARollbackThatIsOverLetsNoClusterPastTheFirstGroup(t *testing.T) {
+	const strategy = `"type": "ProgressivePerGroup", "rollbackOnFailure": true`
+	for _, c := range []struct{ reason, then string }{
+		{"the revision changes", strategy},
+		{"and rolling back is turned off", `"type": "ProgressivePerGroup"`},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			h := servingHub(t, strategy)
+			h.image, h.silent["stage"] = "v2 breaks stage", true
+			h.settle()
+			h.strategy, h.silent["stage"] = strategy+`, "paused": true`, false
+			h.settle()
+			require.NotNil(t, h.last.Rollout.Rollback)
+			h.image, h.strategy, h.silent["dev"] = "v3", c.then, true
+			h.run(time.Minute)
+			assert.Equal(t, "dev", h.on("v3"))
+		})
+	}
+}
+
+// forget deletes the record and the templates, as the garbage collector does for an earlier owner.
+func (h *hub) forget() {
+	require.NoError(h.t, h.Delete(h.t.Context(), h.record()))
+	for _, template := range h.list("apps/v1", "ControllerRevision") {
+		require.NoError(h.t, h.Delete(h.t.Context(), &template))
+	}
+}
+
+func TestACanaryThatWasThereFirstHoldsNothing(t *testing.T) {
+	const strategy = `"type": "ProgressivePerGroup", "progressivePerGroup": {"mandatoryDecisionGroups": [{"groupName": "dev"}]}`
+	for _, c := range []struct {
+		reason string
+		play   func(h *hub)
+	}{
+		{"all the others were dropped during the rollout", func(h *hub) {
+			others := []string{"stage", "p1", "p2", "p3", "p4"}
+			h.reach(false, others...)
+			h.decide(1, "staging")
+			h.decide(2, "prod")
+			h.image = "v2"
+			h.settle()
+			h.reach(true, others...)
+			h.decide(1, "staging", "stage")
+			h.decide(2, "prod", others[1:]...)
+		}},
+		{"it was found on the revision", func(h *hub) {
+			h.image, h.strategy = "v2", strategy+`, "gates": [{"groupName": "staging"}]`
+			h.settle()
+			h.forget()
+			h.image, h.strategy = "v3", strategy+`, "paused": true`
+			h.settle()
+			h.image, h.strategy = "v2", strategy
+		}},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			h := servingHub(t, strategy)
+			c.play(h)
+			h.settle()
+			assert.Equal(t, everywhere, h.on("v2"))
+			assert.Equal(t, "True Ready", h.ready())
+		})
+	}
+}
+
+func TestWhatAClusterWasFoundOnIsStillJudged(t *testing.T) {
+	const strategy = `"type": "ProgressivePerGroup"`
+	h := servingHub(t, strategy)
+	h.opts.Judge = func(context.Context, rollout.Trial) (rollout.Verdict, string) { return rollout.Fail, "" }
+	h.image = "v2"
+	h.run(time.Minute)
+	h.forget()
+	h.image, h.strategy = "v3", strategy+`, "paused": true`
+	h.run(2 * time.Minute)
+	h.image, h.strategy = "v2", strategy
+	h.run(2 * time.Minute)
+	assert.Equal(t, "dev", h.on("v2"))
+	assert.Equal(t, rollout.ReasonBreached, h.last.Rollout.Reason)
 }

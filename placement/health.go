@@ -54,8 +54,7 @@ func clip(text string) string { return fmt.Sprintf("%.256s", strings.ToValidUTF8
 // assess returns the clusters, each with the state that it has now.
 func (s *scope) assess(clusters []cluster, found []health, m membership, unreachable sets.Set[string], isJudged bool) []cluster {
 	clusters = slices.Clone(clusters)
-	soak, _ := time.ParseDuration(healthSettings(s.Strategy).MinSuccessTime) // it is valid, or absent
-	now, probation := s.reading(clusters), s.probation()
+	now, soak, probation := s.reading(clusters), s.soak(), s.probation()
 	for i := range clusters {
 		c, next := &clusters[i], found[i]
 		if c.lost = c.dropped || unreachable.Has(c.name) && c.hasWorks(); !c.isServed() {
@@ -94,6 +93,24 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 		}
 	}
 	return clusters
+}
+
+// notedAt returns when time alone changes c's entry, or the zero time. The rollout asks to be
+// woken only for the clusters that are on the present revision, and not while it is rolled back.
+func (s *scope) notedAt(c *cluster, soak, probation time.Duration) time.Time {
+	switch {
+	case c.Since.IsZero():
+	case c.State == rollout.Succeeded && !s.isOnGood(c) && (c.Revision != s.revision || c.Relapsed > 0):
+		return c.Since.Add(soak)
+	case c.State == rollout.Progressing && s.isOnGood(c) && !c.Ailing:
+		return c.Since.Add(probation)
+	}
+	return time.Time{}
+}
+
+func (s *scope) soak() time.Duration {
+	soak, _ := time.ParseDuration(healthSettings(s.Strategy).MinSuccessTime) // it is valid, or absent
+	return soak
 }
 
 // probation is how long a cluster may take over the last good revision before it counts as broken.

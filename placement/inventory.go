@@ -44,12 +44,19 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 	for _, name := range sets.List(all) {
 		c := cluster{name: name, entry: st.record.Clusters[name]}
 		on := func(rev string) rendering { return s.renderer.render(name, rev, st.templates[rev]) }
+		back := st.waysBack[name]
+		if len(live[name]) > 0 {
+			c.Behind = cmp.Or(c.Behind, back.behind)
+		}
 		if _, c.dropped = m.dropped[name]; c.dropped || isChosen.Has(name) {
 			c.want, c.good = on(s.revision), on(cmp.Or(c.Behind, st.record.Good))
 		}
 		candidates := []string{c.Revision}
 		if !c.isServed() && len(live[name]) > 0 {
-			c.entry = entry{Digest: digestOn(live[name]), State: rollout.Progressing}
+			c.entry = entry{Digest: digestOn(live[name]), Behind: c.Behind, State: rollout.Progressing}
+			if passed := on(back.passed); passed.digest != "" {
+				c.Passed = given{passed.revision, passed.digest}
+			}
 			c.Good, candidates = c.good.digest, sortedKeys(st.templates)
 		}
 		// The newest name for the same objects lets older templates go.
@@ -63,6 +70,9 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 			if c.Revision == "" {
 				c.Good = c.Digest // Nothing shows that what is wanted has been tried here.
 			}
+		}
+		if st.record.Good == "" && c.Good == c.want.digest {
+			c.Good = "" // It was only found on these objects, which have yet to pass.
 		}
 		if c.refuseToEmpty(); c.dropped && c.want.err != nil {
 			c.want = rendering{} // The function need not know a cluster that is not chosen.

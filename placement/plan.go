@@ -141,9 +141,12 @@ func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, e
 	if slices.ContainsFunc(d.clusters, func(c cluster) bool { return c.isOnProbation() }) {
 		plan.RecheckAfter(recheck)
 	}
+	soak, probation := s.soak(), s.probation()
 	for i := range d.clusters {
-		if end := s.relapseEnd(&d.clusters[i]); !end.IsZero() {
-			plan.RecheckAfter(end.Sub(s.now))
+		for _, end := range [...]time.Time{s.relapseEnd(&d.clusters[i]), s.notedAt(&d.clusters[i], soak, probation)} {
+			if end.After(s.now) {
+				plan.RecheckAfter(end.Sub(s.now))
+			}
 		}
 	}
 	if d.result.Done && len(plan.Waits) == 0 && d.result.Progress.Failed > 0 {

@@ -114,17 +114,20 @@ func (s *scope) lacksOnlyTheLost(r rollout.Result, clusters []cluster, m members
 // decide is [rollout.Decide], less what must wait for the decisions.
 func (s *scope) decide(last record, clusters []cluster, m membership, kept ClusterGroupsMap, evidence *rollout.Evidence) (rollout.Result, error) {
 	seen := rollout.Observed{Revision: s.revision, Groups: slices.Concat(m.pages, kept.pages()), Now: s.now, Rollback: last.Rollback, Evidence: evidence}
+	if !s.staysRolledBack(last) {
+		seen.Rollback = nil
+	}
 	proven, keepsPlace := make(map[string]bool, len(clusters)), kept.GetClusters()
 	for i := range clusters {
 		if c := &clusters[i]; keepsPlace.Has(c.name) || !c.dropped && (c.isServed() || c.want.err != nil || c.lost) {
-			status := s.statusOf(c, last.Rollback != nil)
+			status := s.statusOf(c, seen.Rollback != nil)
 			if c.lost && s.isCatchingUp(c, last) {
 				status.LastGood = s.revision // so that it is given that now, and holds no slot
 			}
 			seen.Statuses, proven[c.name] = append(seen.Statuses, status), status.LastGood == status.WantRevision
 		}
 	}
-	strategy := s.withCanary(seen.Statuses, clusters, m, s.lostCanary(last, m.next))
+	strategy := s.withCanary(seen.Statuses, clusters, m, last)
 	r, err := rollout.Decide(strategy, s.heldBehindCanary(strategy, seen))
 	if err != nil {
 		return r, err
@@ -153,6 +156,12 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 		}
 	}
 	return r, nil
+}
+
+// staysRolledBack reports whether the stored rollback outlasts the present spec.
+func (s *scope) staysRolledBack(last record) bool {
+	r := last.Rollback
+	return r != nil && (s.Strategy.Abort || !r.Aborted && r.Revision == s.revision && s.Strategy.RollbackOnFailure)
 }
 
 func prependWait(r *rollout.Result, wait reconcilekit.Wait) {

@@ -11,17 +11,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
-	"github.com/reconcilekit/reconcilekit/rollout"
 )
-
-// outcomeKey is on a template's ControllerRevision. It repeats what the record says of
-// that revision, and is read only if the record is lost.
-const outcomeKey = "reconcilekit.io/outcome"
-
-type outcome struct {
-	Good     bool              `json:"good,omitempty"`
-	Rollback *rollout.Rollback `json:"rollback,omitempty"`
-}
 
 // storedTemplate is the data of a ControllerRevision. The JSON is text, so that the
 // server leaves its numbers as they are written.
@@ -37,6 +27,8 @@ type store struct {
 	text      []byte
 	revisions map[string]*appsv1.ControllerRevision
 	templates map[string][]byte // by revision, the present one included
+	// waysBack are by cluster, and nil unless the record is lost.
+	waysBack map[string]salvaged
 	// taken names an object that is in the way.
 	taken string
 }
@@ -66,7 +58,7 @@ func (s *scope) sortOut(objects []reconcilekit.Object) (st store, delivered []re
 			return st, delivered
 		}
 	}
-	st.record = st.salvage(s.revision)
+	st.record, st.waysBack = st.salvage(s.revision)
 	return st, delivered
 }
 
@@ -89,33 +81,6 @@ func (s *scope) addTemplate(st *store, obj *appsv1.ControllerRevision) bool {
 	}
 	st.revisions[rev], st.templates[rev] = obj, []byte(data.Template)
 	return true
-}
-
-// salvage returns what the ControllerRevisions know of a lost record.
-func (st *store) salvage(present string) (r record) {
-	for _, rev := range sortedKeys(st.revisions) {
-		var o outcome
-		_ = json.Unmarshal([]byte(st.revisions[rev].Annotations[outcomeKey]), &o) // what cannot be read is lost too
-		if o.Good && (r.Good == "" || st.revisions[rev].Revision > st.revisions[r.Good].Revision) {
-			r.Good = rev
-		}
-		if rev == present {
-			r.Rollback = o.Rollback
-		}
-	}
-	return r
-}
-
-func (r record) outcomeOf(rev string) string {
-	o := outcome{Good: r.Good == rev}
-	if r.Rollback != nil && r.Rollback.Revision == rev {
-		o.Rollback = r.Rollback
-	}
-	if o == (outcome{}) {
-		return ""
-	}
-	text, _ := json.Marshal(o) // plain data
-	return string(text)
 }
 
 func (st *store) holds(r record) bool { return bytes.Equal(st.text, r.text()) }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/reconcilekit/reconcilekit/children"
 )
@@ -93,6 +94,70 @@ func TestAClusterThatWasAwayKeepsItsWayBack(t *testing.T) {
 			}
 			assert.Equal(t, c.onV1, h.on("v1"))
 			assert.Equal(t, c.ready, h.ready())
+		})
+	}
+}
+
+func TestAWayBackOutlastsTheRecord(t *testing.T) {
+	const quick = `"type": "ProgressivePerGroup", "rollbackOnFailure": true`
+	roll := func(h *hub, images ...string) {
+		for _, h.image = range images {
+			h.settle()
+		}
+	}
+	for _, c := range []struct {
+		reason        string
+		before, after func(h *hub)
+		onV1          string
+	}{
+		{"a dropped cluster stays on what it served", func(h *hub) {
+			h.reach(false, "p1")
+			h.decide(2, "prod", "p2", "p3", "p4")
+			h.selects(5)
+			roll(h, "v2")
+		}, func(*hub) {}, "p1"},
+		{"a lost one returns to it", func(h *hub) { h.reach(false, "p1"); roll(h, "v2 breaks p1") }, func(h *hub) { h.reach(true, "p1") }, "p1"},
+		{"a rollback stays at what has been passed", func(h *hub) {
+			h.strategy += `, "gates": [{"groupName": "prod"}]`
+			roll(h, "v2", "v3 breaks stage")
+		}, func(*hub) {}, "p1 p2 p3 p4"},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			h := servingHub(t, quick)
+			c.before(h)
+			require.NoError(t, h.Delete(t.Context(), h.record()))
+			h.settle()
+			c.after(h)
+			h.settle()
+			assert.Equal(t, c.onV1, h.on("v1"))
+		})
+	}
+}
+
+func TestTimeLeavesNothingToNoteOnceSettled(t *testing.T) {
+	const paused = staged + `, "paused": true`
+	for _, c := range []struct {
+		reason string
+		play   func(h *hub)
+	}{
+		{"a soak ends on a revision that is wanted no more", func(h *hub) {
+			h.image = "v2"
+			h.run(time.Minute)
+			h.image, h.strategy = "v3", paused
+		}},
+		{"a cluster is overdue on the last good revision", func(h *hub) {
+			h.silent["p1"] = true
+			require.NoError(h.t, h.Delete(h.t.Context(), object(workVersion, "ManifestWork", "p1", "web", nil)))
+			h.image, h.strategy = "v2", paused
+		}},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			h := servingHub(t, staged)
+			c.play(h)
+			h.settle()
+			settled := h.record().ResourceVersion
+			h.run(time.Hour)
+			assert.Equal(t, settled, h.record().ResourceVersion)
 		})
 	}
 }

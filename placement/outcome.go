@@ -1,0 +1,80 @@
+package placement
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// outcomeKey is on a template's ControllerRevision. It repeats what the record says of
+// that revision, and is read only if the record is lost.
+const outcomeKey = "reconcilekit.io/outcome"
+
+// maxNameBytes keeps an outcome's two lists within the 256 KiB that annotations may have.
+const maxNameBytes = 100 << 10
+
+type outcome struct {
+	Good     bool              `json:"good,omitempty"`
+	Rollback *rollout.Rollback `json:"rollback,omitempty"`
+	// Behind and Passed are the clusters whose entries name the revision in those fields.
+	Behind []string `json:"behind,omitempty"`
+	Passed []string `json:"passed,omitempty"`
+}
+
+// salvaged is the revisions that a lost entry had as its Behind and Passed.
+type salvaged struct{ behind, passed string }
+
+// salvage returns what the ControllerRevisions know of a lost record.
+func (st *store) salvage(present string) (r record, waysBack map[string]salvaged) {
+	waysBack = map[string]salvaged{}
+	for _, rev := range sortedKeys(st.revisions) {
+		var o outcome
+		_ = json.Unmarshal([]byte(st.revisions[rev].Annotations[outcomeKey]), &o) // what cannot be read is lost too
+		if o.Good && (r.Good == "" || st.revisions[rev].Revision > st.revisions[r.Good].Revision) {
+			r.Good = rev
+		}
+		if rev == present {
+			r.Rollback = o.Rollback
+		}
+		for _, name := range o.Behind {
+			waysBack[name] = salvaged{rev, waysBack[name].passed}
+		}
+		for _, name := range o.Passed {
+			waysBack[name] = salvaged{waysBack[name].behind, rev}
+		}
+	}
+	return r, waysBack
+}
+
+func (r record) outcomeOf(rev string) string {
+	o := outcome{Good: r.Good == rev}
+	if r.Rollback != nil && r.Rollback.Revision == rev {
+		o.Rollback = r.Rollback
+	}
+	for name, e := range r.Clusters {
+		if e.Behind == rev {
+			o.Behind = append(o.Behind, name)
+		}
+		if e.Passed.Revision == rev {
+			o.Passed = append(o.Passed, name)
+		}
+	}
+	o.Behind, o.Passed = namesThatFit(o.Behind), namesThatFit(o.Passed)
+	if text, _ := json.Marshal(o); string(text) != "{}" { // plain data
+		return string(text)
+	}
+	return ""
+}
+
+// namesThatFit sorts names, and returns the first of them.
+func namesThatFit(names []string) []string {
+	slices.Sort(names)
+	size := 0
+	for i, name := range names {
+		if size += len(name) + len(`"",`); size > maxNameBytes {
+			return names[:i]
+		}
+	}
+	return names
+}
