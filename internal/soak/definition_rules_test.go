@@ -140,8 +140,8 @@ func (w *world) guardRegistration(with rgdconditions.Registration) {
 	crd, served := w.crd(), with.Serving.Graph.(graph)
 	w.check(touchesItsOwn, isCRDOf(crd, with.Definition), "%s serves a kind that is not its own", with.Definition)
 	if crd != nil {
-		// Instances go on being served beside someone's edit that we could not undo.
-		unrepaired := w.pass.repairFailed && w.written == served.properties
+		// Instances go on being served beside someone's edit that we could not undo, or that goes with its CRD.
+		unrepaired := (w.pass.repairFailed || crd.GetDeletionTimestamp() != nil) && w.written == served.properties
 		w.check(survivesLag, lettersOf(crd) == served.properties || unrepaired, "instances follow %v, and the CRD has %s", served, lettersOf(crd))
 	}
 }

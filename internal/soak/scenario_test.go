@@ -222,8 +222,7 @@ func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
 	case database:
 		s.withoutThePast(w, obj)
 	case shipment:
-		// By now only an earlier owner's objects can be on a cluster that has left.
-		if s.withoutTimes(obj); obj.GetKind() == workKind.Kind && !strings.Contains(s.chosen, obj.GetNamespace()) {
+		if s.withoutTimes(obj); s.isUnwanted(obj) {
 			return false
 		}
 	case bundle:

@@ -2,6 +2,7 @@ package soak
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
@@ -25,12 +26,19 @@ import (
 type shipmentNotes struct {
 	healthy map[string]healthyOn
 	leftAt  map[string]time.Time
+	// proven is what a record has held as a cluster's way back.
+	proven map[clusterOn]bool
 	// rolledBack may not start again.
 	rolledBack cargo
 	// closing says that the pass is for a deleted owner.
 	closing bool
 	// templateTaken says that someone else, such as the garbage collector, has deleted a stored template.
 	templateTaken bool
+}
+
+type clusterOn struct {
+	cluster string
+	cargo
 }
 
 type healthyOn struct {
@@ -45,6 +53,7 @@ type turns struct {
 	good       cargo
 	given      map[string]cargo // zero if its template is not known
 	passed     map[string]cargo
+	behind     map[string]cargo // what it served before it was away
 	rolledBack bool
 	aborted    bool
 }
@@ -56,6 +65,7 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 		Rollback *rollout.Rollback
 		Clusters map[string]struct {
 			Revision string
+			Behind   string
 			Passed   struct{ Revision string }
 		}
 	}
@@ -79,10 +89,10 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 		cargoes[revision] = c
 		return c
 	}
-	t := turns{found: true, good: of(record.Good), given: map[string]cargo{}, passed: map[string]cargo{}, rolledBack: record.Rollback != nil}
+	t := turns{found: true, good: of(record.Good), given: map[string]cargo{}, passed: map[string]cargo{}, behind: map[string]cargo{}, rolledBack: record.Rollback != nil}
 	t.aborted = t.rolledBack && record.Rollback.Aborted
 	for cluster, entry := range record.Clusters {
-		t.given[cluster], t.passed[cluster] = of(entry.Revision), of(entry.Passed.Revision)
+		t.given[cluster], t.passed[cluster], t.behind[cluster] = of(entry.Revision), of(entry.Passed.Revision), of(entry.Behind)
 	}
 	return t
 }
@@ -92,7 +102,7 @@ func (t turns) wayBack(cluster string, wanted cargo) cargo {
 	if passed := t.passed[cluster]; passed != (cargo{}) && passed != wanted && wanted != t.good {
 		return passed
 	}
-	return t.good
+	return cmp.Or(t.behind[cluster], t.good)
 }
 
 func storedTurns(w *world) turns {
@@ -182,6 +192,11 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 		w.check(neverOnDoubt, s.rollsBack && s.isBroken(), "%v is rolled back, and has not failed", s.cargo)
 		w.rolledBack = s.cargo
 	}
+	defer func() {
+		for cluster := range after.given {
+			w.proven[clusterOn{cluster, after.good}], w.proven[clusterOn{cluster, after.passed[cluster]}] = true, true
+		}
+	}()
 	if w.pass.raced {
 		return
 	}
@@ -200,14 +215,19 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 			was = runsNow(w, cluster)
 		}
 		if passed := after.passed[cluster]; passed != before.passed[cluster] && passed != (cargo{}) {
-			w.check(survivesLag, s.hasPassed(w, cluster, passed), "%s would go back to %v, which it has not passed", cluster, passed)
+			isSalvaged := !before.found && w.proven[clusterOn{cluster, passed}]
+			w.check(survivesLag, isSalvaged || s.hasPassed(w, cluster, passed), "%s would go back to %v, which it has not passed", cluster, passed)
+		}
+		if behind := after.behind[cluster]; behind != before.behind[cluster] && behind != (cargo{}) {
+			hasServed := w.proven[clusterOn{cluster, behind}] || s.hasPassed(w, cluster, behind)
+			w.check(survivesLag, hasServed && (cluster == "d" || cluster == "p"), "%s is left behind on %v, and was not away on that", cluster, behind)
 		}
 		next := after.given[cluster]
 		if next == was || next == (cargo{}) || was.Image == "debug" && !known {
 			continue
 		}
 		w.checkListed(write.After())
-		if next == after.wayBack(cluster, s.cargo) {
+		if next == after.wayBack(cluster, s.cargo) || next == after.good && next == s.cargo {
 			mayReturn := s.abort || !s.paused && (next == s.cargo || after.rolledBack)
 			w.check(restartsWhatChanged, was == cargo{} || mayReturn, "%s is sent back from %v", cluster, was)
 			continue
@@ -274,8 +294,8 @@ func (s shipment) verify(w *world) {
 	t, served := storedTurns(w), map[string]int{}
 	for _, work := range works(w) {
 		cluster := work.GetNamespace()
-		served[cluster]++
 		// What an earlier owner orphaned, or was kept from deleting, is for people to remove.
+		served[cluster] += count(work.GetName() == "web" || t.given[cluster].Extra || isMadeFor(w, work))
 		w.check(converges, slices.Contains(chosen, cluster) || cluster == s.dropped() || !isMadeFor(w, work), "%s has left, and keeps %s", cluster, work.GetName())
 	}
 	for _, cluster := range chosen {
@@ -298,6 +318,11 @@ func (s shipment) verify(w *world) {
 		w.check(converges, ready && w.pass.err == nil && t.good == s.cargo, "it ends with %v and %v", w.pass.err, w.pass.plan)
 		w.check(saysWhy, !ready || int(status.Rollout.Succeeded) == len(chosen) && len(status.Clusters) == len(chosen), "the status is %+v", status)
 	}
+}
+
+// isUnwanted finds the works that can by now only be an earlier owner's, as verify has checked.
+func (s shipment) isUnwanted(obj *unstructured.Unstructured) bool {
+	return obj.GetKind() == workKind.Kind && (!strings.Contains(s.chosen, obj.GetNamespace()) || obj.GetName() == "extra" && !s.Extra)
 }
 
 // withoutTimes drops the record, which has the times of a history. The rules read it instead.
