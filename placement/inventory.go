@@ -53,7 +53,7 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 		}
 		candidates := []string{c.Revision}
 		if !c.isServed() && len(live[name]) > 0 {
-			c.entry = entry{Digest: digestOn(live[name]), Behind: c.Behind, State: rollout.Progressing}
+			c.entry = entry{Digest: digestOn(live[name], sortedKeys(st.templates), on), Behind: c.Behind, State: rollout.Progressing}
 			if passed := on(back.passed); passed.digest != "" {
 				c.Passed = given{passed.revision, passed.digest}
 			}
@@ -82,16 +82,27 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 	return clusters
 }
 
-// digestOn returns what a cluster that the record does not know was last given.
-func digestOn(objects []reconcilekit.Object) string {
-	digests := sets.New[string]()
+// digestOn returns what a cluster that the record does not know was last given. Objects of an
+// earlier revision stay until their successors are healthy, so of several it is the youngest that is whole.
+func digestOn(objects []reconcilekit.Object, revisions []string, on func(rev string) rendering) string {
+	has, born := map[objectID]string{}, map[string]int64{}
 	for _, obj := range objects {
-		digests.Insert(obj.GetAnnotations()[digestKey])
+		if digest := obj.GetAnnotations()[digestKey]; digest != "" {
+			has[idOf(obj)], born[digest] = digest, max(born[digest], obj.GetCreationTimestamp().Unix())
+		}
 	}
-	if digests.Delete(""); len(digests) != 1 {
-		return "unknown"
+	if len(born) == 1 {
+		return sortedKeys(born)[0]
 	}
-	return sets.List(digests)[0]
+	found := "unknown"
+	for _, rev := range revisions {
+		r := on(rev)
+		isMissing := func(c children.Child) bool { return !c.CreateOnce && has[idOf(c.Object)] != r.digest }
+		if at, isThere := born[r.digest]; isThere && at >= born[found] && !slices.ContainsFunc(r.children, isMissing) {
+			found = r.digest
+		}
+	}
+	return found
 }
 
 // listOf joins the objects of all clusters.

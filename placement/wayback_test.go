@@ -161,3 +161,33 @@ func TestTimeLeavesNothingToNoteOnceSettled(t *testing.T) {
 		})
 	}
 }
+
+func TestALeftoverHidesNoRevisionOnceTheRecordIsLost(t *testing.T) {
+	const strategy, bad = `"type": "ProgressivePerGroup"`, "v2 breaks dev"
+	for _, c := range []struct {
+		reason string
+		names  map[string][]string
+	}{
+		{"the revision drops a work", map[string][]string{"v1": {"web", "extra"}, bad: {"web"}}},
+		{"it renames one", map[string][]string{"v1": {"web"}, bad: {"next"}}},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			h := newHub(t, strategy)
+			h.render = func(_, image string) (list []children.Child, _ error) {
+				for _, name := range c.names[image] {
+					list = append(list, children.Child{Object: work(image)})
+					list[len(list)-1].Object.SetName(name)
+				}
+				return list, nil
+			}
+			h.settle()
+			h.run(time.Minute)
+			h.image = bad
+			h.settle()
+			require.NoError(t, h.Delete(t.Context(), h.record()))
+			h.strategy += `, "abort": true`
+			h.settle()
+			assert.Empty(t, h.on(bad))
+		})
+	}
+}
