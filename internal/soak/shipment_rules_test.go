@@ -54,6 +54,7 @@ type turns struct {
 	given      map[string]cargo // zero if its template is not known
 	passed     map[string]cargo
 	behind     map[string]cargo // what it served before it was away
+	asFound    map[string]bool  // it is still on what an earlier owner gave it
 	rolledBack bool
 	aborted    bool
 }
@@ -65,6 +66,8 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 		Rollback *rollout.Rollback
 		Clusters map[string]struct {
 			Revision string
+			Digest   string
+			Good     string
 			Behind   string
 			Passed   struct{ Revision string }
 		}
@@ -90,9 +93,10 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 		return c
 	}
 	t := turns{found: true, good: of(record.Good), given: map[string]cargo{}, passed: map[string]cargo{}, behind: map[string]cargo{}, rolledBack: record.Rollback != nil}
-	t.aborted = t.rolledBack && record.Rollback.Aborted
+	t.asFound, t.aborted = map[string]bool{}, t.rolledBack && record.Rollback.Aborted
 	for cluster, entry := range record.Clusters {
 		t.given[cluster], t.passed[cluster], t.behind[cluster] = of(entry.Revision), of(entry.Passed.Revision), of(entry.Behind)
+		t.asFound[cluster] = entry.Revision == "" && entry.Digest == entry.Good && w.templateTaken
 	}
 	return t
 }
@@ -259,9 +263,22 @@ func (s shipment) guardPace(w *world, cluster string, was cargo, chosen []string
 func (s shipment) running(w *world) map[string]string {
 	runs := map[string]string{}
 	for _, work := range works(w) {
-		runs[keyOf(work).String()] = fmt.Sprint(cargoOf(work))
+		if !awaitsItsSuccessor(w, work) {
+			runs[keyOf(work).String()] = fmt.Sprint(cargoOf(work))
+		}
 	}
 	return runs
+}
+
+// awaitsItsSuccessor finds an extra that is wanted no more, beside a web that is no older and
+// not healthy. That may be its replacement, so it is kept, though not repaired.
+func awaitsItsSuccessor(w *world, work reconcilekit.Object) bool {
+	web := newObject(workKind, work.GetNamespace(), "web")
+	if work.GetName() != "extra" || !w.get(keyOf(web), web) || cargoOf(web).Extra {
+		return false
+	}
+	health, _ := placement.ManifestWorkHealth(web)
+	return health != "Healthy" && !web.GetCreationTimestamp().Time.Before(work.GetCreationTimestamp().Time)
 }
 
 // dropWhatCannotReturn leaves out the clusters that are held on a template which someone has
@@ -295,7 +312,7 @@ func (s shipment) verify(w *world) {
 	for _, work := range works(w) {
 		cluster := work.GetNamespace()
 		// What an earlier owner orphaned, or was kept from deleting, is for people to remove.
-		served[cluster] += count(work.GetName() == "web" || t.given[cluster].Extra || isMadeFor(w, work))
+		served[cluster] += count(work.GetName() == "web" || t.given[cluster].Extra || isMadeFor(w, work) && !awaitsItsSuccessor(w, work))
 		w.check(converges, slices.Contains(chosen, cluster) || cluster == s.dropped() || !isMadeFor(w, work), "%s has left, and keeps %s", cluster, work.GetName())
 	}
 	for _, cluster := range chosen {
@@ -307,7 +324,7 @@ func (s shipment) verify(w *world) {
 		w.check(converges, !hasGood || served[cluster] > 0, "%s has joined, and is left empty", cluster)
 		if hasGood && t.good != s.cargo && (s.abort || !s.paused && w.rolledBack == s.cargo) {
 			back := t.wayBack(cluster, s.cargo)
-			w.check(converges, runs == back && !ready, "%s runs %v, and has not gone back to %v", cluster, runs, back)
+			w.check(converges, (runs == back || t.asFound[cluster] && runs != s.cargo) && !ready, "%s runs %v, and has not gone back to %v", cluster, runs, back)
 		}
 		if hasGood && s.rollsBack && !s.paused && cluster != s.lost {
 			w.check(converges, runs != s.cargo || !runs.failsOn(cluster), "%v fails on %s, and is not rolled back", runs, cluster)
