@@ -44,12 +44,19 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 	for _, name := range sets.List(all) {
 		c := cluster{name: name, entry: st.record.Clusters[name]}
 		on := func(rev string) rendering { return s.renderer.render(name, rev, st.templates[rev]) }
+		back := st.waysBack[name]
+		if len(live[name]) > 0 {
+			c.Behind = cmp.Or(c.Behind, back.behind)
+		}
 		if _, c.dropped = m.dropped[name]; c.dropped || isChosen.Has(name) {
 			c.want, c.good = on(s.revision), on(cmp.Or(c.Behind, st.record.Good))
 		}
 		candidates := []string{c.Revision}
 		if !c.isServed() && len(live[name]) > 0 {
-			c.entry = entry{Digest: digestOn(live[name]), State: rollout.Progressing}
+			c.entry = entry{Digest: digestOn(live[name], sortedKeys(st.templates), on), Behind: c.Behind, State: rollout.Progressing}
+			if passed := on(back.passed); passed.digest != "" {
+				c.Passed = given{passed.revision, passed.digest}
+			}
 			c.Good, candidates = c.good.digest, sortedKeys(st.templates)
 		}
 		// The newest name for the same objects lets older templates go.
@@ -64,6 +71,9 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 				c.Good = c.Digest // Nothing shows that what is wanted has been tried here.
 			}
 		}
+		if st.record.Good == "" && c.Good == c.want.digest {
+			c.Good = "" // It was only found on these objects, which have yet to pass.
+		}
 		if c.refuseToEmpty(); c.dropped && c.want.err != nil {
 			c.want = rendering{} // The function need not know a cluster that is not chosen.
 		}
@@ -72,16 +82,27 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 	return clusters
 }
 
-// digestOn returns what a cluster that the record does not know was last given.
-func digestOn(objects []reconcilekit.Object) string {
-	digests := sets.New[string]()
+// digestOn returns what a cluster that the record does not know was last given. Objects of an
+// earlier revision stay until their successors are healthy, so of several it is the youngest that is whole.
+func digestOn(objects []reconcilekit.Object, revisions []string, on func(rev string) rendering) string {
+	has, born := map[objectID]string{}, map[string]int64{}
 	for _, obj := range objects {
-		digests.Insert(obj.GetAnnotations()[digestKey])
+		if digest := obj.GetAnnotations()[digestKey]; digest != "" {
+			has[idOf(obj)], born[digest] = digest, max(born[digest], obj.GetCreationTimestamp().Unix())
+		}
 	}
-	if digests.Delete(""); len(digests) != 1 {
-		return "unknown"
+	if len(born) == 1 {
+		return sortedKeys(born)[0]
 	}
-	return sets.List(digests)[0]
+	found := "unknown"
+	for _, rev := range revisions {
+		r := on(rev)
+		isMissing := func(c children.Child) bool { return !c.CreateOnce && has[idOf(c.Object)] != r.digest }
+		if at, isThere := born[r.digest]; isThere && at >= born[found] && !slices.ContainsFunc(r.children, isMissing) {
+			found = r.digest
+		}
+	}
+	return found
 }
 
 // listOf joins the objects of all clusters.

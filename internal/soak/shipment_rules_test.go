@@ -2,6 +2,7 @@ package soak
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
@@ -25,12 +26,19 @@ import (
 type shipmentNotes struct {
 	healthy map[string]healthyOn
 	leftAt  map[string]time.Time
+	// proven is what a record has held as a cluster's way back.
+	proven map[clusterOn]bool
 	// rolledBack may not start again.
 	rolledBack cargo
 	// closing says that the pass is for a deleted owner.
 	closing bool
 	// templateTaken says that someone else, such as the garbage collector, has deleted a stored template.
 	templateTaken bool
+}
+
+type clusterOn struct {
+	cluster string
+	cargo
 }
 
 type healthyOn struct {
@@ -45,6 +53,8 @@ type turns struct {
 	good       cargo
 	given      map[string]cargo // zero if its template is not known
 	passed     map[string]cargo
+	behind     map[string]cargo // what it served before it was away
+	asFound    map[string]bool  // it is still on what an earlier owner gave it
 	rolledBack bool
 	aborted    bool
 }
@@ -56,6 +66,9 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 		Rollback *rollout.Rollback
 		Clusters map[string]struct {
 			Revision string
+			Digest   string
+			Good     string
+			Behind   string
 			Passed   struct{ Revision string }
 		}
 	}
@@ -79,10 +92,11 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 		cargoes[revision] = c
 		return c
 	}
-	t := turns{found: true, good: of(record.Good), given: map[string]cargo{}, passed: map[string]cargo{}, rolledBack: record.Rollback != nil}
-	t.aborted = t.rolledBack && record.Rollback.Aborted
+	t := turns{found: true, good: of(record.Good), given: map[string]cargo{}, passed: map[string]cargo{}, behind: map[string]cargo{}, rolledBack: record.Rollback != nil}
+	t.asFound, t.aborted = map[string]bool{}, t.rolledBack && record.Rollback.Aborted
 	for cluster, entry := range record.Clusters {
-		t.given[cluster], t.passed[cluster] = of(entry.Revision), of(entry.Passed.Revision)
+		t.given[cluster], t.passed[cluster], t.behind[cluster] = of(entry.Revision), of(entry.Passed.Revision), of(entry.Behind)
+		t.asFound[cluster] = entry.Revision == "" && entry.Digest == entry.Good && w.templateTaken
 	}
 	return t
 }
@@ -92,7 +106,7 @@ func (t turns) wayBack(cluster string, wanted cargo) cargo {
 	if passed := t.passed[cluster]; passed != (cargo{}) && passed != wanted && wanted != t.good {
 		return passed
 	}
-	return t.good
+	return cmp.Or(t.behind[cluster], t.good)
 }
 
 func storedTurns(w *world) turns {
@@ -182,6 +196,11 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 		w.check(neverOnDoubt, s.rollsBack && s.isBroken(), "%v is rolled back, and has not failed", s.cargo)
 		w.rolledBack = s.cargo
 	}
+	defer func() {
+		for cluster := range after.given {
+			w.proven[clusterOn{cluster, after.good}], w.proven[clusterOn{cluster, after.passed[cluster]}] = true, true
+		}
+	}()
 	if w.pass.raced {
 		return
 	}
@@ -200,14 +219,19 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 			was = runsNow(w, cluster)
 		}
 		if passed := after.passed[cluster]; passed != before.passed[cluster] && passed != (cargo{}) {
-			w.check(survivesLag, s.hasPassed(w, cluster, passed), "%s would go back to %v, which it has not passed", cluster, passed)
+			isSalvaged := !before.found && w.proven[clusterOn{cluster, passed}]
+			w.check(survivesLag, isSalvaged || s.hasPassed(w, cluster, passed), "%s would go back to %v, which it has not passed", cluster, passed)
+		}
+		if behind := after.behind[cluster]; behind != before.behind[cluster] && behind != (cargo{}) {
+			hasServed := w.proven[clusterOn{cluster, behind}] || s.hasPassed(w, cluster, behind)
+			w.check(survivesLag, hasServed && (cluster == "d" || cluster == "p"), "%s is left behind on %v, and was not away on that", cluster, behind)
 		}
 		next := after.given[cluster]
 		if next == was || next == (cargo{}) || was.Image == "debug" && !known {
 			continue
 		}
 		w.checkListed(write.After())
-		if next == after.wayBack(cluster, s.cargo) {
+		if next == after.wayBack(cluster, s.cargo) || next == after.good && next == s.cargo {
 			mayReturn := s.abort || !s.paused && (next == s.cargo || after.rolledBack)
 			w.check(restartsWhatChanged, was == cargo{} || mayReturn, "%s is sent back from %v", cluster, was)
 			continue
@@ -239,9 +263,22 @@ func (s shipment) guardPace(w *world, cluster string, was cargo, chosen []string
 func (s shipment) running(w *world) map[string]string {
 	runs := map[string]string{}
 	for _, work := range works(w) {
-		runs[keyOf(work).String()] = fmt.Sprint(cargoOf(work))
+		if !awaitsItsSuccessor(w, work) {
+			runs[keyOf(work).String()] = fmt.Sprint(cargoOf(work))
+		}
 	}
 	return runs
+}
+
+// awaitsItsSuccessor finds an extra that is wanted no more, beside a web that is no older and
+// not healthy. That may be its replacement, so it is kept, though not repaired.
+func awaitsItsSuccessor(w *world, work reconcilekit.Object) bool {
+	web := newObject(workKind, work.GetNamespace(), "web")
+	if work.GetName() != "extra" || !w.get(keyOf(web), web) || cargoOf(web).Extra {
+		return false
+	}
+	health, _ := placement.ManifestWorkHealth(web)
+	return health != "Healthy" && !web.GetCreationTimestamp().Time.Before(work.GetCreationTimestamp().Time)
 }
 
 // dropWhatCannotReturn leaves out the clusters that are held on a template which someone has
@@ -274,8 +311,8 @@ func (s shipment) verify(w *world) {
 	t, served := storedTurns(w), map[string]int{}
 	for _, work := range works(w) {
 		cluster := work.GetNamespace()
-		served[cluster]++
 		// What an earlier owner orphaned, or was kept from deleting, is for people to remove.
+		served[cluster] += count(work.GetName() == "web" || t.given[cluster].Extra || isMadeFor(w, work) && !awaitsItsSuccessor(w, work))
 		w.check(converges, slices.Contains(chosen, cluster) || cluster == s.dropped() || !isMadeFor(w, work), "%s has left, and keeps %s", cluster, work.GetName())
 	}
 	for _, cluster := range chosen {
@@ -287,7 +324,7 @@ func (s shipment) verify(w *world) {
 		w.check(converges, !hasGood || served[cluster] > 0, "%s has joined, and is left empty", cluster)
 		if hasGood && t.good != s.cargo && (s.abort || !s.paused && w.rolledBack == s.cargo) {
 			back := t.wayBack(cluster, s.cargo)
-			w.check(converges, runs == back && !ready, "%s runs %v, and has not gone back to %v", cluster, runs, back)
+			w.check(converges, (runs == back || t.asFound[cluster] && runs != s.cargo) && !ready, "%s runs %v, and has not gone back to %v", cluster, runs, back)
 		}
 		if hasGood && s.rollsBack && !s.paused && cluster != s.lost {
 			w.check(converges, runs != s.cargo || !runs.failsOn(cluster), "%v fails on %s, and is not rolled back", runs, cluster)
@@ -298,6 +335,11 @@ func (s shipment) verify(w *world) {
 		w.check(converges, ready && w.pass.err == nil && t.good == s.cargo, "it ends with %v and %v", w.pass.err, w.pass.plan)
 		w.check(saysWhy, !ready || int(status.Rollout.Succeeded) == len(chosen) && len(status.Clusters) == len(chosen), "the status is %+v", status)
 	}
+}
+
+// isUnwanted finds the works that can by now only be an earlier owner's, as verify has checked.
+func (s shipment) isUnwanted(obj *unstructured.Unstructured) bool {
+	return obj.GetKind() == workKind.Kind && (!strings.Contains(s.chosen, obj.GetNamespace()) || obj.GetName() == "extra" && !s.Extra)
 }
 
 // withoutTimes drops the record, which has the times of a history. The rules read it instead.
