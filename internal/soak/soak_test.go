@@ -139,6 +139,12 @@ func TestRarePlots(t *testing.T) {
 		"a stopped set is orphaned, and starts with fewer members":             "members/810138",
 		"an old PVC is renamed under a bad image":                              "quorum/810814",
 		"a former leader sees pods whose PVCs cannot grow":                     "quorum/820224",
+		"the record is lost while a dropped cluster is behind":                 "placement/800055",
+		"a canary was found on the revision that is wanted":                    "placement/800292",
+		"a soak ends on a revision that is wanted no more":                     "placement/800906",
+		"an abort is lifted while a cluster has failed":                        "placement/800929",
+		"a new owner returns to what its clusters were found on":               "placement/810338",
+		"a CRD is edited, and then deleted":                                    "rgd/800842",
 		"a drained pod must overtake one that has a bad image":                 "instanceset/1872",
 		"a work is lost under abort, and its template went with an owner":      "placement/58",
 	} {
