@@ -195,10 +195,16 @@ func (t targets) byNumber(old backend) any {
 	return old.holder[old.field]
 }
 
-// isDown reports whether a Service is known to have no pods.
+// isDown reports whether a Service is known to have no pods, and to have had none while a backend was kept for it.
 func (t targets) isDown(service *member) bool {
-	idle := t.withoutPods(service.id, service.content)
-	return idle != nil && !idle.denied
+	idle, selector := t.withoutPods(service.id, service.content), selectorOf(kinds.Service, service.content)
+	down := idle != nil && !idle.denied
+	for _, one := range t.workloads()[service.id.key.Namespace] {
+		if selector != nil && one.live != nil && selecting(selector)(one.live.content) && t.served.by(one.live, one.serves()) {
+			down = false
+		}
+	}
+	return down
 }
 
 // withoutPods returns a workload that a Service is for, if none of them serves it.
@@ -235,7 +241,7 @@ func (t targets) awaitedPods(old, next *member) *wanted {
 	var awaited *wanted
 	workloads, oldPorts := t.workloads()[next.id.key.Namespace], portsOf(old.content)
 	if from.String() != to.String() {
-		awaited = awaitedBy(selecting(from), selecting(to), false, workloads)
+		awaited = t.awaitedBy(selecting(from), selecting(to), false, workloads)
 	}
 	for _, port := range portsOf(next.content) {
 		if was := formerPort(port, oldPorts); was != nil {
@@ -251,5 +257,5 @@ func (t targets) awaitedTarget(old, next *member, oldPort, port map[string]any) 
 	if from == nil || to == nil || old.id.key.Namespace != next.id.key.Namespace || targetOf(oldPort) == targetOf(port) {
 		return nil
 	}
-	return awaitedBy(declaring(selecting(from), oldPort), declaring(selecting(to), port), false, t.workloads()[next.id.key.Namespace])
+	return t.awaitedBy(declaring(selecting(from), oldPort), declaring(selecting(to), port), false, t.workloads()[next.id.key.Namespace])
 }

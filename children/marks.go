@@ -44,7 +44,8 @@ type stamp struct {
 	TTL *int64 `json:"ttl,omitempty"`
 	// StoppedFor is the hash of what was wanted when a Job was suspended to be recreated, or else anotherJob.
 	StoppedFor string `json:"stoppedFor,omitempty"`
-	// Kept has a hash of each subject or port that is kept for old pods, and of its successor, and of each inherited reference that is kept.
+	// Kept has a hash of each subject or port that is kept for old pods, and of its successor, of each inherited reference that is kept,
+	// and of each workload that has served a kept reference.
 	Kept []string `json:"kept,omitempty"`
 	// Waiters has the children that this one holds back, by the hash of their ids.
 	Waiters map[string]waiter `json:"waiters,omitempty"`

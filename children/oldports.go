@@ -109,7 +109,7 @@ func (t targets) replacing(old map[string]any, w *wanted, live *member) (awaited
 			continue
 		}
 		before, after := declaring(selecting(from), old), declaring(selecting(to), port)
-		if awaited = awaitedBy(before, after, isEarly(w), t.workloads()[w.id.key.Namespace]); awaited != nil {
+		if awaited = t.awaitedBy(before, after, isEarly(w), t.workloads()[w.id.key.Namespace]); awaited != nil {
 			return awaited, mark
 		}
 	}

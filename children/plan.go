@@ -81,8 +81,8 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	}
 	seen.inventory = s.withInherited(withReplaced(seen.inventory, list), list)
 	gone := unwanted(seen.inventory, index(list))
-	list = withReferences(withCounts(list, seen.inventory, gone), seen)
-	list = withWaiters(list, seen.inventory)
+	list = withWaiters(withCounts(list, seen.inventory, gone), seen.inventory)
+	list = withReferences(list, seen)
 	var certain []*member
 	for _, m := range gone {
 		if m = s.disposed(m); !m.disposal.MayReturn {

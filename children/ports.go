@@ -23,7 +23,7 @@ func (t targets) keepPorts(w *wanted, live *member) *wanted {
 			continue
 		}
 		before, after := declaring(selecting(from), old), declaring(selecting(to), port)
-		if awaited := awaitedBy(before, after, isEarly(w), t.workloads()[w.id.key.Namespace]); awaited != nil {
+		if awaited := t.awaitedBy(before, after, isEarly(w), t.workloads()[w.id.key.Namespace]); awaited != nil {
 			port["targetPort"] = cmp.Or(old["targetPort"], old["port"])
 			w = w.keeping(content, "a target port until %s has pods for the new one", awaited.id)
 		}

@@ -20,15 +20,17 @@ func withReferences(list []*wanted, seen view) []*wanted {
 	t.uses = sync.OnceValue(func() map[id][]use { return t.usesOf(list) })
 	next := slices.Clone(list)
 	for i, w := range list {
-		live, rules := seen.inventory[w.id], t.rulesFor(w)
-		if rules == nil || live == nil || w.CreateOnce || live.stamp.Want == wantHash(w) {
+		live := seen.inventory[w.id]
+		if live == nil || w.CreateOnce || t.rulesFor(w) == nil || live.stamp.Want == wantHash(w) {
 			continue
 		}
+		t.served = served{stored: live.stamp.Kept, marks: map[string]bool{}}
 		moving := *w
 		moving.moves, next[i] = true, &moving
-		for _, keep := range rules {
+		for _, keep := range t.rulesFor(w) {
 			next[i] = keep(next[i], live)
 		}
+		next[i] = t.served.notedOn(next[i])
 	}
 	return next
 }
@@ -39,6 +41,7 @@ type targets struct {
 	wanted    map[id]*wanted
 	workloads func() map[string][]workload
 	uses      func() map[id][]use
+	served    served // of the child in hand
 }
 
 // A keepRule returns w, with what it has to keep of live.

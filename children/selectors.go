@@ -29,7 +29,7 @@ func (t targets) keepSelector(w *wanted, live *member) *wanted {
 	workloads, mark := t.workloads()[w.id.key.Namespace], hashOf("selector", from.String())
 	unseen := isInherited(live, mark) &&
 		!slices.ContainsFunc(workloads, func(one workload) bool { return one.live != nil && selecting(from)(one.live.content) })
-	awaited := awaitedBy(selecting(from), selecting(to), isEarly(w), workloads)
+	awaited := t.awaitedBy(selecting(from), selecting(to), isEarly(w), workloads)
 	if unseen {
 		awaited = firstToServe(selecting(to), isEarly(w), workloads)
 	}
@@ -86,6 +86,7 @@ func selectorOf(kind schema.GroupKind, content map[string]any) labels.Selector {
 }
 
 // A workload is a child that keeps pods running. It is wanted, or stored, or both.
+// One that is about to be made again as it was counts as stored.
 type workload struct {
 	wanted *wanted
 	live   *member
@@ -112,7 +113,7 @@ func workloadsOf(list []*wanted, seen view) map[string][]workload {
 	}
 	for _, w := range list {
 		if isWorkload(w.id.kind, w.content) {
-			add(w.id, workload{wanted: w, denied: seen.denied[w.id]})
+			add(w.id, workload{wanted: w, live: w.asItWas(), denied: seen.denied[w.id]})
 		}
 	}
 	for _, m := range unwanted(seen.inventory, index(list)) {
@@ -125,7 +126,7 @@ func workloadsOf(list []*wanted, seen view) map[string][]workload {
 
 // awaitedBy returns the workload that a selector waits for: until that is healthy, or has as
 // many pods available as the old selector finds. One that selects none of ours does not wait.
-func awaitedBy(from, to podTest, early bool, workloads []workload) (awaited *wanted) {
+func (t targets) awaitedBy(from, to podTest, early bool, workloads []workload) (awaited *wanted) {
 	var inUse, written bool
 	var before, after int64 // available pods
 	for _, one := range workloads {
@@ -144,10 +145,15 @@ func awaitedBy(from, to podTest, early bool, workloads []workload) (awaited *wan
 			}
 			written, updated = true, max(0, available-old)
 		}
-		if inUse, after = inUse || selected, after+updated; selected {
+		inUse, after = inUse || selected, after+updated
+		if !selected {
+			available -= updated
+		}
+		if (selected || isTarget) && t.served.by(one.live, available > 0) {
+			if selected || keepsOldPods(one.live) {
+				available = max(1, available)
+			}
 			before += available
-		} else if isTarget {
-			before += available - updated
 		}
 	}
 	if written && before > after || !written && inUse {

@@ -61,3 +61,24 @@ func TestASelectorWaitsForItsPods(t *testing.T) {
 		})
 	}
 }
+
+func TestAServiceThatIsMadeAnAliasGetsItsPodsBack(t *testing.T) {
+	for name, c := range map[string]struct {
+		selector   map[string]string
+		edit, want corev1.ServiceType
+	}{
+		"an alias ignores the selector": {map[string]string{"app": "web"}, corev1.ServiceTypeExternalName, corev1.ServiceTypeClusterIP},
+		"a node port does not":          {map[string]string{"app": "web"}, corev1.ServiceTypeNodePort, corev1.ServiceTypeNodePort},
+		"there is no selector":          {nil, corev1.ServiceTypeExternalName, corev1.ServiceTypeExternalName},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, front := newWorld(t), service("web", corev1.ServicePort{Port: 80})
+			front.Spec.Selector = c.selector
+			w.settle(of(front)...)
+			w.edit(front, `{"spec":{"type":"`+string(c.edit)+`","externalName":"example.com"}}`)
+			w.settle(of(front)...)
+			w.silent(of(front)...)
+			assert.Equal(t, c.want, get(w, front).Spec.Type)
+		})
+	}
+}

@@ -63,6 +63,10 @@ func mergeInput(w *wanted, live map[string]any, last merge.Memory) merge.Input {
 		in.Salt = hashOf(textAt(live, "metadata", "uid"), w.content["data"], live["data"])
 	case w.id.kind == kinds.PVC:
 		in.Want = withOrigin(withSize(w, live), live)
+	case w.id.kind == kinds.Service && textAt(live, "spec", "type") == "ExternalName" &&
+		textAt(w.content, "spec", "type") == "" && selectorOf(kinds.Service, w.content) != nil:
+		// That type has the selector ignored.
+		in.Want = withSpec(w.content, "type", "ClusterIP")
 	case scaled && !isStopped(w, live):
 		// A count that is handed to an autoscaler stays. Removing it would scale the workload to one.
 		// Zero is merged like any field, since an autoscaler does not act on it.

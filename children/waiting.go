@@ -67,7 +67,7 @@ func withWaiters(list []*wanted, inv inventory) []*wanted {
 				continue
 			}
 			next.waiters[key], room = one, room-len(one.Copy)
-			if live == nil && w.lost.Copy == nil {
+			if (live == nil || live.terminating()) && w.lost.Copy == nil {
 				lost := *w
 				lost.lost, list[j] = one, &lost
 			}
@@ -142,13 +142,23 @@ func copyOf(content map[string]any) map[string]any {
 	return to.Object
 }
 
-// restoration makes a lost workload again as it was stored, which leaves its change to wait. It is nil if there is no copy.
-func (s *scope) restoration(w *wanted) *write {
+// asItWas returns a lost workload as its copy has it, which is without a status or an object. It is nil if there is no copy.
+func (w *wanted) asItWas() *member {
 	var content map[string]any
-	if utiljson.Unmarshal(w.lost.Copy, &content) != nil || podTemplateOf(content) == nil {
+	if w.lost.Copy == nil || utiljson.Unmarshal(w.lost.Copy, &content) != nil || podTemplateOf(content) == nil {
 		return nil
 	}
-	if content = copyOf(content); w.count > 0 {
+	return &member{id: w.id, kind: w.kind, content: copyOf(content)}
+}
+
+// restoration makes a lost workload again as it was stored, which leaves its change to wait. It is nil if there is no copy.
+func (s *scope) restoration(w *wanted) *write {
+	was := w.asItWas()
+	if was == nil {
+		return nil
+	}
+	content := was.content
+	if w.count > 0 {
 		content = withSpec(content, "replicas", w.count)
 	}
 	next := s.creation(w, content, stamp{Want: w.lost.Want, Memory: w.lost.Memory})
