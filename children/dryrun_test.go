@@ -86,3 +86,25 @@ func TestPruningBesideARefusedReplacementIsConfirmed(t *testing.T) {
 	_, _ = w.try(w.failing(reconciletest.DryRunCreate, "Service"), children.Child{Object: plain, Recreate: true})
 	assert.True(t, w.has(plain) && w.has(ingress("door")))
 }
+
+func TestAnObjectIsAdoptedBeforeItIsRecreated(t *testing.T) {
+	sealed := func(password string) object {
+		return with(secret("login", password), func(s *corev1.Secret) { s.Immutable = ptr.To(true) })
+	}
+	open := service("web", corev1.ServicePort{Port: 80})
+	for name, c := range map[string]struct{ stored, want object }{
+		"an immutable Secret": {sealed("old"), sealed("new")},
+		"a headless Service":  {with(open.DeepCopy(), func(s *corev1.Service) { s.Spec.ClusterIP = "None" }), with(open.DeepCopy(), func(s *corev1.Service) { s.Spec.ClusterIP = "10.0.0.9" })},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, want := newWorld(t, c.stored), children.Child{Object: c.want, Adopt: true, Recreate: true}
+			before := get(w, c.want).GetUID()
+			assert.NotEqual(t, metav1.ConditionTrue, w.sync(want).Condition.Status)
+			assert.Equal(t, before, get(w, c.want).GetUID())
+			assert.True(t, metav1.IsControlledBy(get(w, c.want), get(w, w.owner)))
+
+			assert.Equal(t, metav1.ConditionTrue, w.settle(want).Condition.Status)
+			assert.NotEqual(t, before, get(w, c.want).GetUID())
+		})
+	}
+}

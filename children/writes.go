@@ -123,6 +123,8 @@ func listed(paths []string) string {
 func (s *scope) recreation(w *wanted, live *member, fields string) (*write, state) {
 	stopping := waiting(ReasonTerminating, "it is recreated once its pods have stopped")
 	switch {
+	case live.tie < unlisted: // only a child is deleted
+		return s.remark(w, live), waiting(ReasonPending, "it is adopted, and then has to be recreated")
 	case hasPods(live) && isStoppedFor(w, live):
 		return nil, stopping
 	case hasPods(live):
