@@ -145,6 +145,7 @@ func TestRarePlots(t *testing.T) {
 		"an abort is lifted while a cluster has failed":                        "placement/800929",
 		"a new owner returns to what its clusters were found on":               "placement/810338",
 		"a CRD is edited, and then deleted":                                    "rgd/800842",
+		"an orphaned revision that nothing needs lists a member that leaves":   "members/820242",
 		"a drained pod must overtake one that has a bad image":                 "instanceset/1872",
 		"a work is lost under abort, and its template went with an owner":      "placement/58",
 	} {
