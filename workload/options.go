@@ -34,8 +34,9 @@ type Options struct {
 	// reader or, if it offers none, that the client is current.
 	Live reconcilekit.Reader
 	// LivePools is Live for the pools that Sync is given: it returns all that exist,
-	// read past any cache. With nil, Sync lists the cluster's NodePools or Nodes
-	// itself to confirm that a pool is gone.
+	// read past any cache. Sync also calls it while a workload's pool is missing from
+	// those. With nil, Sync lists the cluster's NodePools or Nodes itself to confirm
+	// that a pool is gone.
 	LivePools func(context.Context) ([]NodePool, error)
 	// Clock is nil for real time.
 	Clock clock.PassiveClock

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
+	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/workload"
 	"github.com/reconcilekit/reconcilekit/workload/v1beta1"
 )
@@ -55,6 +57,35 @@ func TestAPoolMissingFromACacheKeepsItsWorkload(t *testing.T) {
 			live, failure = both[:1], nil
 			require.NoError(t, sync(c, both[:1], opts))
 			assert.Len(t, list(t, c, poolsync.Deployment), 1)
+		})
+	}
+}
+
+func TestAPoolMissingFromACacheKeepsItsShare(t *testing.T) {
+	both := []workload.NodePool{{ObjectMeta: metav1.ObjectMeta{Name: "lyon"}}, {ObjectMeta: metav1.ObjectMeta{Name: "oslo"}}}
+	for name, test := range map[string]struct {
+		live []workload.NodePool
+		want []int32
+	}{
+		"it exists":  {both, []int32{2, 2}},
+		"it is gone": {both[:1], []int32{4, 2}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			set := newSet(poolsync.Deployment)
+			daemon := &workload.YurtAppDaemon{TypeMeta: set.TypeMeta, ObjectMeta: set.ObjectMeta, Spec: workload.YurtAppDaemonSpec{
+				Selector: set.Spec.Selector, NodePoolSelector: &metav1.LabelSelector{}, WorkloadTemplate: set.Spec.WorkloadTemplate, Spread: &pool.ReplicaSpread{Replicas: 4},
+			}}
+			c := newCluster(set)
+			_, err := workload.Sync(ctx, c, daemon, both, workload.Options{})
+			require.NoError(t, errors.Join(err, c.Advance(ctx, time.Minute)))
+
+			_, err = workload.Sync(ctx, c, daemon, both[:1], workload.Options{LivePools: func(context.Context) ([]workload.NodePool, error) { return test.live, nil }})
+			require.NoError(t, err)
+			var counts []int32
+			for _, obj := range list(t, c, poolsync.Deployment) {
+				counts = append(counts, **poolsync.Deployment.Parts(obj).Replicas)
+			}
+			assert.Equal(t, test.want, counts)
 		})
 	}
 }

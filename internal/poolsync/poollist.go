@@ -41,13 +41,18 @@ func OverPools[N any](pools []N, live func(context.Context) ([]N, error), build 
 	return r
 }
 
-// checkList looks in the cluster for each pool that has a workload and is not in
-// the caller's list, unless it is vacant and no pod of it serves. It returns the spec
-// to decide again with, or nil if the list was right.
+// doubtsList reports whether the list of pools has to be checked, since it lacks that of m. Deleting m
+// is not the only harm: under a spread the other pools would take its replicas.
+func (m *member) doubtsList() bool {
+	return m.unlisted && (!m.vacant || m.health.AvailableReplicas > 0) && !m.terminating()
+}
+
+// checkList looks in the cluster for the pools of the workloads that put the caller's list
+// in doubt. It returns the spec to decide again with, or nil if the list was right.
 func (s *spec) checkList(ctx context.Context, live reconcilekit.Reader, unwanted []*member) (*spec, error) {
 	byNodeLabel := map[string][]string{} // "" for NodePools
 	for _, m := range unwanted {
-		if m.unlisted && (!m.vacant || m.health.AvailableReplicas > 0) && !m.terminating() {
+		if m.doubtsList() {
 			label := m.obj.GetAnnotations()[fromNodesKey]
 			byNodeLabel[label] = append(byNodeLabel[label], m.pool)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -69,6 +70,8 @@ func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d
 		if d == nil {
 			return pass.Decision{}, err
 		}
+		// Even a harmless plan is then made again, from the live list.
+		d.Advises = s.refresh != nil && slices.ContainsFunc(d.inventory.unwanted, (*member).doubtsList)
 		return d.Decision, err
 	})
 	d.noteOutcomes(outcomes) // there are none if d is nil
