@@ -396,3 +396,30 @@ func TestAdoptionUnderFaults(t *testing.T) {
 		})
 	})
 }
+
+func TestARollbackLeavesAdoptedPodsThatHaveYetToServe(t *testing.T) {
+	for name, edit := range map[string]func(*world){
+		"an abort": func(w *world) {
+			w.setImage("web:2")
+			w.set.Spec.RolloutStrategy.Abort = true
+		},
+		"a failure": func(w *world) { w.setImage("web:bad") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				w := newWorld(t, kind, "canary", "a")
+				w.NeverReady(func(pod *corev1.Pod) bool {
+					return pod.Spec.Containers[0].Image == "web:bad" || strings.HasPrefix(pod.Name, plainName)
+				})
+				pods, before := w.runPlain(), w.plainTemplate()
+				w.pool(1).Adopt, w.set.Spec.RolloutStrategy = plainName, rollingBack()
+				w.runFor(1)
+				edit(w)
+				w.settle()
+				assert.Equal(t, "False/RolledBack", w.condition("Ready"))
+				assert.Equal(t, before, w.plainTemplate())
+				assert.Equal(t, pods, w.plainPods())
+			})
+		})
+	}
+}

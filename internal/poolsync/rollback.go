@@ -25,8 +25,8 @@ func (s *spec) offerRollback(inv *inventory, targets []target, turns []turn, see
 		// A return to either of the two is judged by the last good revision.
 		case t.recordWith(turns[i].passed) != nil && s.nameOf(turns[i].passed) != status.WantRevision && status.LastGood != status.WantRevision:
 			turns[i].stopsAtPassed, status.LastGood = true, s.nameOf(turns[i].passed)
-		// A pool that joined too late to succeed goes back to what the others had.
-		case status.LastGood == "" && proven && t.serving() != nil:
+		// A pool that joined too late to succeed goes back to what the others had, unless it still has the pods that it adopted.
+		case status.LastGood == "" && proven && t.serving() != nil && !t.serving().keepsPods():
 			if w := inv.renderEarlier(t.Pool, ""); w != nil && s.nameOf(w.version()) != status.WantRevision {
 				turns[i].lastGood, status.LastGood = w.version(), s.nameOf(w.version())
 			}
