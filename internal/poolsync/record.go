@@ -30,6 +30,8 @@ type record struct {
 	good string
 	// passed is the newest [version] since that one which the pool has passed, or "": see passed.go.
 	passed string
+	// former is the [version] that was the last good one before the present such, or "": see former.go.
+	former string
 	// ailing says that the pool was down before it got this version, and has not succeeded since.
 	ailing bool
 	// halts says that the pool's failure on this version holds others back: see emptied.go.
@@ -58,6 +60,8 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.good = value
 		case "passed":
 			r.passed = value
+		case "former":
+			r.former = value
 		case "ailing":
 			r.ailing = value == "true"
 		case "halts":
@@ -91,7 +95,7 @@ func (r *record) String() string {
 	return joinEntries("kind", r.kind, "revision", r.revision, "label", r.label, "inputs", r.inputs.String(),
 		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", flag(r.proven), "good", r.good,
 		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", formatTime(r.soakBegan), "relapsed", relapsed, "passed", r.passed, "ailing", flag(r.ailing),
-		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned), "halts", flag(r.halts))
+		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned), "halts", flag(r.halts), "former", r.former)
 }
 
 func formatTime(at time.Time) string {
@@ -159,6 +163,7 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 	if r := t.recordOf(t.serving()); r != nil && r.version() == next.version() {
 		next.halts = turn.halts
 	}
+	next.former = formerOf(t, turn, next.version())
 	if !s.soaks() { // following the count costs a write for each change
 		next.replicas, next.soakBegan = 0, time.Time{}
 	}
@@ -225,7 +230,7 @@ func (r *record) equals(other *record) bool {
 	return r.kind == other.kind && r.revision == other.revision && r.label == other.label && r.inputs == other.inputs &&
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
 		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing &&
-		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned) && r.halts == other.halts
+		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned) && r.halts == other.halts && r.former == other.former
 }
 
 func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {

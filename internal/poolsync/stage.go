@@ -44,7 +44,7 @@ type turn struct {
 	// judgement is what its record is to keep of a judge's verdicts: see [judgementKey].
 	judgement string
 	finding   finding
-	// recheck is how soon a relapse makes it fail.
+	// recheck is how soon a relapse makes it fail, or an outage lets it go back.
 	recheck time.Duration
 }
 
@@ -71,6 +71,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	seen.Revision = fmt.Sprintf("%016x", uint64(all))
 	s.markPinned(inv, targets, &seen)
 	s.offerRollback(inv, targets, turns, &seen)
+	s.offerFormer(targets, turns, &seen)
 	strategy := s.strategy(&seen)
 	withKept, placeEnds := s.withKeptPlaces(inv, s.heldBehindCanary(strategy, seen))
 	result, err := rollout.Decide(strategy, withKept)
