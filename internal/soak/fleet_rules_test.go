@@ -82,6 +82,11 @@ func (w *world) unitsOf(owner types.UID) (all []unit) {
 	return all
 }
 
+// isOrphan reports whether obj was left by an owner of ours.
+func isOrphan(obj reconcilekit.Object) bool {
+	return len(obj.GetOwnerReferences()) == 0 && obj.GetLabels()[pool.PoolLabel] != "" && !isForeign(obj)
+}
+
 // wants returns what a pool should run, and whether it should exist.
 func (f fleet) wants(name string) (build, bool) {
 	s := f.sites[slices.Index(poolNames[:], name)]
@@ -213,6 +218,9 @@ func (f fleet) running(w *world) map[string]string {
 	all := map[string]string{}
 	for _, obj := range workloads(w) {
 		u := unitOf(obj)
+		if _, wanted := f.wants(u.pool); !wanted && isOrphan(obj) {
+			continue // nobody would bring it back
+		}
 		all[u.pool+"/"+u.GetName()] = fmt.Sprint(u.build)
 	}
 	return all
@@ -253,15 +261,16 @@ func (f fleet) verify(w *world) {
 	}
 	done := len(all) == wanted && reached == wanted && (f.spread == 0 || replicas == f.spread)
 	w.check(saysWhy, ready == done, "Ready is %v at %v: %+v", ready, f.running(w), status)
-	if f == f.release() && !w.intruded {
+	if f == f.reachable() && !w.intruded {
 		w.check(converges, done, "it stopped at %v, with %v", f.running(w), w.pass.plan)
 	}
 	var templates int
 	for _, r := range list[appsv1.ControllerRevisionList](w).Items {
 		templates += count(controlledBy(&r, stored.GetUID()) && r.Labels[pool.PoolLabel] == "")
 	}
-	// Beside the present one, a rollout keeps the template that new pools start on.
-	w.check(converges, templates >= 1 && templates <= int(f.history)+1+count(f.strategy != "" && (!done || replicas == 0)), "%d templates are kept under a limit of %d", templates, f.history)
+	// Beside the present one, a rollout keeps the template that new pools start on, also for one that joins behind a closed gate.
+	unproven := !done || replicas == 0 || f.gated && f.slip != misspeltCanary && !anyPresent(f.sites[1:])
+	w.check(converges, templates >= 1 && templates <= int(f.history)+1+count(f.strategy != "" && unproven), "%d templates are kept under a limit of %d", templates, f.history)
 }
 
 // verifyCounts allows for a pool with two workloads, of which either may speak for it.

@@ -56,8 +56,11 @@ const (
 
 // picksNone reports whether the spec picks no pool, and does not say so outright.
 func (f fleet) picksNone() bool {
-	return f.slip == misspeltName || f.slip == missingSelector ||
-		f.flavour != listedPools && !slices.ContainsFunc(f.sites[:], func(s site) bool { return s.present })
+	return f.slip == misspeltName || f.slip == missingSelector || f.flavour != listedPools && !anyPresent(f.sites[:])
+}
+
+func anyPresent(sites []site) bool {
+	return slices.ContainsFunc(sites, func(s site) bool { return s.present })
 }
 
 // A site is one pool.
@@ -130,10 +133,18 @@ func (f fleet) spoil(r *rand.Rand) spec {
 	return f
 }
 
+// release also has pods try the revision, since till then a rollout keeps the one before to go back to.
 func (f fleet) release() spec {
+	if f = f.reachable(); f.strategy != "" && f.spread == 0 {
+		f.replicas = max(f.replicas, 1)
+	}
+	return f
+}
+
+func (f fleet) reachable() fleet {
 	f.program = f.program.release()
 	f.flaw, f.slip, f.paused, f.gated = "", "", false, false
-	f.sites[0].present = f.sites[0].present || f.picksNone()
+	f.sites[0].present = f.sites[0].present || f.picksNone() || f.spread > 0 && !anyPresent(f.sites[:])
 	if f.strategy == rollout.ProgressivePerGroup { // the canary needs pods, and the template's image
 		f.sites[0].image = ""
 		if f.sites[0].present, f.replicas = true, max(f.replicas, 1); f.spread > 0 {

@@ -94,8 +94,9 @@ func (z zoned) guardPatch(w *world, before, after unit) {
 func (z zoned) guardServing(w *world, before, after unit) {
 	w.checkListed(after.Object)
 	lost, left := min(before.available, before.replicas)-min(after.available, after.replicas), int32(0)
-	for _, u := range w.unitsOf(w.pass.owner) {
-		if slices.Contains(z.pools(), u.pool) {
+	for _, obj := range workloads(w) {
+		// The pass may have yet to come to an orphan, which serves all the same.
+		if u := unitOf(obj); slices.Contains(z.pools(), u.pool) && obj.GetDeletionTimestamp() == nil && (controlledBy(obj, w.pass.owner) || isOrphan(obj)) {
 			left += min(u.available, u.replicas)
 		}
 	}
@@ -105,7 +106,9 @@ func (z zoned) guardServing(w *world, before, after unit) {
 func (z zoned) running(w *world) map[string]string {
 	all := map[string]string{}
 	for _, obj := range workloads(w) {
-		all[obj.GetName()] = fmt.Sprint(unitOf(obj).program)
+		if u := unitOf(obj); !isOrphan(obj) || slices.Contains(z.pools(), u.pool) { // nobody would bring back any other
+			all[obj.GetName()] = fmt.Sprint(u.program)
+		}
 	}
 	return all
 }
@@ -230,5 +233,7 @@ func (z zoned) keepsNoPast(w *world, obj *unstructured.Unstructured) bool {
 	unstructured.RemoveNestedField(obj.Object, "data", "spec", "volumeClaimTemplates")
 	ofFirstPool := obj.GetLabels()[pool.PoolLabel] == poolNames[0] || obj.GetName() == ownerName+"-"+poolNames[0] || obj.GetName() == ownerName
 	isMemo := obj.GetKind() == "ControllerRevision" && fmt.Sprint(obj.Object["data"]) == "map[]"
-	return !isMemo && (!ofFirstPool || w.plot.specs[0].(zoned).plain == noPlain)
+	// Like its workload, the orphaned Service of a pool that is not wanted stays.
+	isLeft := obj.GetKind() == "Service" && len(obj.GetOwnerReferences()) == 0 && !z.third && obj.GetName() == ownerName+"-"+poolNames[2]
+	return !isMemo && !isLeft && (!ofFirstPool || w.plot.specs[0].(zoned).plain == noPlain)
 }
