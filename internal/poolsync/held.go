@@ -42,13 +42,16 @@ func (s *spec) decode(r *record) *wanted {
 	if err := decode.Unmarshal(r.obj.Data.Raw, workload); err != nil || *kind.Parts(workload).Selector == nil {
 		return nil
 	}
-	return newWanted(kind, workload, r.revision, r.label, r.inputs)
+	w := newWanted(kind, workload, r.revision, r.label, r.inputs)
+	w.copied = r.copied
+	return w
 }
 
 // snapshot reads what we set from the workload itself, for a pool that has no
 // record. Edits that others made to those fields are therefore kept.
 func snapshot(m *member) *wanted {
 	w := newWanted(m.kind, clone(m.obj), m.revision(), cmp.Or(m.stamp.label, m.revision()), m.stamp.inputs)
+	w.copied = true
 	ours := parseManaged(m.obj.GetAnnotations()[managedKey])
 	w.rest.SetFinalizers(slices.DeleteFunc(w.rest.GetFinalizers(), func(name string) bool { return !ours.finalizers.Has(name) }))
 	w.rest.SetAnnotations(ours.annotations.Only(m.obj.GetAnnotations()))

@@ -25,6 +25,9 @@ type record struct {
 	progress
 	kind, revision, label string
 	inputs                digest
+	// copied says that its data is a [snapshot]. That may have others' edits, so a record of
+	// another name replaces it once the spec asks for this version again.
+	copied bool
 	// good is the [version] that the pool had when a rollout last succeeded on every
 	// pool. It is "" if that is this one, or there is none.
 	good string
@@ -56,6 +59,8 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.label = value
 		case "inputs":
 			r.inputs = parseDigest(value)
+		case "copied":
+			r.copied = value == "true"
 		case "good":
 			r.good = value
 		case "passed":
@@ -95,7 +100,7 @@ func (r *record) String() string {
 	return joinEntries("kind", r.kind, "revision", r.revision, "label", r.label, "inputs", r.inputs.String(),
 		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", flag(r.proven), "good", r.good,
 		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", formatTime(r.soakBegan), "relapsed", relapsed, "passed", r.passed, "ailing", flag(r.ailing),
-		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned), "halts", flag(r.halts), "former", r.former)
+		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned), "halts", flag(r.halts), "former", r.former, "copied", flag(r.copied))
 }
 
 func formatTime(at time.Time) string {
@@ -142,7 +147,7 @@ func (p *poolMembers) recordWith(v version) *record {
 func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.Time) record {
 	next := record{progress: progress{state: rollout.Progressing, since: t.reading(now)}}
 	if w != nil {
-		next.kind, next.revision, next.label, next.inputs = w.kind.GroupVersionKind.Kind, w.revision, w.label, w.inputs
+		next.kind, next.revision, next.label, next.inputs, next.copied = w.kind.GroupVersionKind.Kind, w.revision, w.label, w.inputs, w.copied
 	} else {
 		next.kind, next.revision, next.inputs = m.kind.GroupVersionKind.Kind, m.stamp.revision, m.stamp.inputs
 		next.label = cmp.Or(m.stamp.label, m.stamp.revision)
@@ -181,7 +186,7 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 }
 
 func (s *spec) recordName(t *target, r *record) string {
-	return names.Hashed(s.Name, nameLimit, s.id, t.Name, r.kind, r.revision, r.label, r.inputs.String())
+	return names.Hashed(s.Name, nameLimit, s.id, t.Name, r.kind, r.revision, r.label, r.inputs.String()+flag(r.copied))
 }
 
 // recordPool keeps one record of what t has and, if that is not the last good version, one of that.
@@ -230,7 +235,7 @@ func (r *record) equals(other *record) bool {
 	return r.kind == other.kind && r.revision == other.revision && r.label == other.label && r.inputs == other.inputs &&
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
 		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing &&
-		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned) && r.halts == other.halts && r.former == other.former
+		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned) && r.halts == other.halts && r.former == other.former && r.copied == other.copied
 }
 
 func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {

@@ -83,6 +83,6 @@ func (s *spec) saveGood(inv *inventory, t *target, turn turn, now time.Time) []i
 		return nil
 	}
 	w := s.heldOn(inv, t, turn)
-	r := record{kind: turn.lastGood.kind, revision: w.revision, label: w.label, inputs: w.inputs, progress: t.progressOf(m, s.soak(), now)}
+	r := record{kind: turn.lastGood.kind, revision: w.revision, label: w.label, inputs: w.inputs, copied: w.copied, progress: t.progressOf(m, s.soak(), now)}
 	return []intent{s.createRecord(inv, t, w, s.recordName(t, &r), 0, &r)}
 }

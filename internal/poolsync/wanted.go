@@ -28,12 +28,14 @@ type wanted struct {
 	// These are as in a [stamp].
 	revision, label string
 	inputs          digest
+	// copied says that it is a [snapshot], and no rendering.
+	copied bool
 }
 
 // newWanted keeps workload and edits it, so the caller must not use it again.
 func newWanted(kind *pool.Kind, workload reconcilekit.Object, revision, label string, inputs digest) *wanted {
 	parts := kind.Parts(workload)
-	w := &wanted{kind, workload, *parts.Template, *parts.Selector, revision, label, inputs}
+	w := &wanted{kind, workload, *parts.Template, *parts.Selector, revision, label, inputs, false}
 	*parts.Template, *parts.Selector = corev1.PodTemplateSpec{}, nil
 	return w
 }
