@@ -45,6 +45,9 @@ func (p *poolMembers) nextShortage(c census) shortage {
 		if next.room = min(last.room, c.scheduled); next.room == 0 && !m.kind.Stateful {
 			next.least = 0
 		}
+	// The pod that waits never had a place, so it says nothing against the revision.
+	case updating && m.stamp.outgrew && c.scheduled >= max(m.stamp.placed, last.room):
+		next = shortage{short: true, room: c.scheduled}
 	case updating && m.kind.Stateful: // it replaces pods in their places, so it needs no spare room
 		next = shortage{short: true, room: c.scheduled, yielded: true, least: m.health.Replicas}
 	case updating:
@@ -69,6 +72,26 @@ func (p *poolMembers) nextShortage(c census) shortage {
 		next.untried = m.revision()
 	}
 	return next
+}
+
+// placedAtUpdate returns [stamp.outgrew] and [stamp.placed] for a write that gives m the count.
+func (s *spec) placedAtUpdate(m *member, count int32, restarts bool) (outgrew bool, placed int32) {
+	switch h := &m.health; {
+	case !s.overflows() || !m.kind.Stateful:
+		return false, 0
+	case restarts:
+		placed = h.ReadyReplicas
+	case h.RolledOut:
+		return false, 0
+	case m.stamp.outgrew:
+		return true, m.stamp.placed
+	default:
+		placed = h.Replicas
+	}
+	if placed >= count {
+		return false, 0
+	}
+	return true, placed
 }
 
 // isUpdating reports whether the workload's controller has outdated pods to replace.

@@ -39,6 +39,9 @@ type stamp struct {
 	replicas string
 	// shortage is that for which the count was chosen.
 	shortage shortage
+	// outgrew says that a stateful workload is updated with more pods than are known to have had a node, which placed counts.
+	outgrew bool
+	placed  int32
 	// handsOver says that the count has replicas which the workload ran before it was adopted.
 	handsOver bool
 	// fixed is a hash of the immutable fields, as they were rendered.
@@ -82,6 +85,8 @@ func parseStamp(workload metav1.Object) (s stamp) {
 			s.shortage.yielded, s.shortage.least = parseCount(value)
 		case "untried":
 			s.shortage.untried = value
+		case "placed":
+			s.outgrew, s.placed = parseCount(value)
 		case "hands-over":
 			s.handsOver = value == "true"
 		case "fixed":
@@ -114,7 +119,7 @@ func (s stamp) String() string {
 		"fixed", s.fixed.String(), "settings", s.settings.String(), "claim", s.selector.String(), "generation", strconv.FormatInt(s.generation, 10),
 		"values", s.values.String(), "accepted", string(s.accepted), "replaces", string(s.replaces), "deadline", s.deadline, "sizes", string(s.sizes),
 		"room", formatCount(s.shortage.short, s.shortage.room), "least", formatCount(s.shortage.yielded, s.shortage.least), "untried", s.shortage.untried,
-		"hands-over", flag(s.handsOver), "without", string(s.without))
+		"hands-over", flag(s.handsOver), "without", string(s.without), "placed", formatCount(s.outgrew, s.placed))
 }
 
 // hasCount reports whether the stamp was made for the count of p.

@@ -50,9 +50,10 @@ func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.
 	if st.deadline = m.stamp.deadline; restarts {
 		st.deadline = newDeadline(changed, now)
 	}
+	from, to := replicasOf(m.kind.Parts(m.obj)), replicasOf(m.kind.Parts(changed))
+	st.outgrew, st.placed = s.placedAtUpdate(m, ptr.Deref(to, 0), restarts)
 	s.stampOn(changed, t.Pool, w, st)
 
-	from, to := replicasOf(m.kind.Parts(m.obj)), replicasOf(m.kind.Parts(changed))
 	in := intent{Step: reconcilekit.Step{Disruptive: restarts || ptr.Deref(to, 0) < ptr.Deref(from, 0)}, leads: true, follows: true, want: w}
 	in.Reason, in.Message = explainUpdate(m, w, sameInputs, pending)
 	if in.Reason == pool.ReasonConfigure && m.stamp.inputs == w.inputs && m.stamp.shortage != t.shortage {
