@@ -43,6 +43,8 @@ type unit struct {
 	template            *corev1.PodTemplateSpec
 	replicas, available int32
 	rolledOut           bool
+	// updated is rolledOut, but allows for pods that scaling in has yet to remove.
+	updated bool
 }
 
 func templateOf(obj reconcilekit.Object) *corev1.PodTemplateSpec {
@@ -69,7 +71,8 @@ func unitOf(obj reconcilekit.Object) unit {
 		u.stateful = true
 	}
 	u.program, u.tolerant = programOf(&u.template.Spec), len(u.template.Spec.Tolerations) > 0
-	u.rolledOut = observed == obj.GetGeneration() && total == u.replicas && updated == total && u.available == total
+	u.updated = observed == obj.GetGeneration() && total >= u.replicas && updated == total && u.available == total
+	u.rolledOut = u.updated && total == u.replicas
 	return u
 }
 
@@ -107,7 +110,7 @@ func (f fleet) guard(w *world, write reconciletest.Write) {
 	case write.Kind != "Deployment" && write.Kind != "StatefulSet":
 	case !ours:
 		if after := write.After(); after != nil {
-			if m := w.moves[after.GetUID()]; m != nil && m.finished.IsZero() && unitOf(after).rolledOut {
+			if m := w.moves[after.GetUID()]; m != nil && m.finished.IsZero() && unitOf(after).updated {
 				m.finished = write.Time
 			}
 		}
