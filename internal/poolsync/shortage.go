@@ -2,6 +2,7 @@ package poolsync
 
 import (
 	"strconv"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 )
@@ -75,12 +76,12 @@ func (p *poolMembers) nextShortage(c census) shortage {
 }
 
 // placedAtUpdate returns [stamp.outgrew] and [stamp.placed] for a write that gives m the count.
-func (s *spec) placedAtUpdate(m *member, count int32, restarts bool) (outgrew bool, placed int32) {
+func (s *spec) placedAtUpdate(inv *inventory, m *member, count int32, restarts bool, now time.Time) (outgrew bool, placed int32) {
 	switch h := &m.health; {
 	case !s.overflows() || !m.kind.Stateful:
 		return false, 0
 	case restarts:
-		placed = h.ReadyReplicas
+		placed = max(h.ReadyReplicas, s.takeCensus(m, inv.podsOf(m), now).scheduled)
 	case h.RolledOut:
 		return false, 0
 	case m.stamp.outgrew:

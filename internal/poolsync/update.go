@@ -51,7 +51,7 @@ func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.
 		st.deadline = newDeadline(changed, now)
 	}
 	from, to := replicasOf(m.kind.Parts(m.obj)), replicasOf(m.kind.Parts(changed))
-	st.outgrew, st.placed = s.placedAtUpdate(m, ptr.Deref(to, 0), restarts)
+	st.outgrew, st.placed = s.placedAtUpdate(inv, m, ptr.Deref(to, 0), restarts, now)
 	s.stampOn(changed, t.Pool, w, st)
 
 	in := intent{Step: reconcilekit.Step{Disruptive: restarts || ptr.Deref(to, 0) < ptr.Deref(from, 0)}, leads: true, follows: true, want: w}
