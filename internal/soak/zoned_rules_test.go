@@ -25,12 +25,17 @@ type zonedNotes struct {
 	ranWell map[string]program
 	// hasWritten says that the reconciler has written a workload.
 	hasWritten bool
+	// lostPlace says that a pod has left the first pool, which had no room for its successor.
+	lostPlace bool
 }
 
 func (z zoned) guard(w *world, write reconciletest.Write) {
 	switch ours := write.By == reconciletest.Reconciler; {
 	case write.Kind == "Pod" && ours:
 		z.fleet().guard(w, write)
+	case write.Kind == "Pod" && write.After() == nil:
+		pod, room := write.Before().(*corev1.Pod), w.spec().(zoned).room
+		w.lostPlace = w.lostPlace || room > 0 && poolOfPod(pod) == poolNames[0] && pod.Spec.NodeName != "" && w.scheduledInFirstPool() >= room
 	case write.Kind == "PersistentVolumeClaim" && ours:
 		for _, u := range w.unitsOf(w.pass.owner) {
 			if strings.HasPrefix(write.Key.Name, "data-"+u.GetName()+"-") {
@@ -73,8 +78,10 @@ func (z zoned) guardPatch(w *world, before, after unit) {
 	}
 	w.check(restartsWhatChanged, before.pool != "", "adopting restarts the pods")
 	w.checkListed(after.Object)
-	w.check(restartsWhatChanged, before.program != after.program, "the pods of pool %s restart, and still run %v", after.pool, after.program)
-	if after.program != z.programOf(after.pool) {
+	// An adopted pod template differs from the pool's in its labels and nodes.
+	backToAdopted := before.template.Labels[pool.PoolLabel] != "" && after.template.Labels[pool.PoolLabel] == "" && after.GetName() == plainName
+	w.check(restartsWhatChanged, before.program != after.program || backToAdopted, "the pods of pool %s restart, and still run %v", after.pool, after.program)
+	if after.program != z.programOf(after.pool) || backToAdopted && before.program == after.program {
 		w.check(restartsWhatChanged, z.rollsBack || z.abort, "pool %s moved to %v, which is not wanted", after.pool, after.program)
 		w.wentBack = w.pass.edition
 		delete(w.moves, after.GetUID())
@@ -149,7 +156,9 @@ func (z zoned) verify(w *world) {
 		w.check(saysWhy, len(workloads(w)) > len(all) || status.ObservedReplicas == observed, "an autoscaler is told of %d pods, and selects %d", status.ObservedReplicas, observed)
 		z.verifySpread(w, all, status)
 	}
-	if !z.someFails() && !z.unreachable() && !z.abort && z.plain == noPlain && !meta.IsStatusConditionTrue(status.Conditions, rollout.ConditionHalted) || z == z.release() {
+	// A StatefulSet's update stops there, since each further pod would lose its place too.
+	w.lostPlace = w.lostPlace && z.stateful && z.room > 0
+	if !w.lostPlace && !z.someFails() && !z.unreachable() && !z.abort && z.plain == noPlain && !meta.IsStatusConditionTrue(status.Conditions, rollout.ConditionHalted) || z == z.release() {
 		w.check(converges, ready, "it stopped at %v, with %v", runs, w.pass.plan)
 	}
 }

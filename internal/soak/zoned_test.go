@@ -135,10 +135,9 @@ func (z zoned) String() string {
 func (z zoned) meddle(r *rand.Rand) act {
 	loss := onOne(r, "delete a workload", workloads, remove)
 	loss.harmless = !z.traits().stalls // or else what is made anew may tip a rollout either way
-	return oneOf(r, contested(loss), contested(loss),
-		onOne(r, "mark a workload", workloads, mark),
-		onOne(r, "drain a pod", pods, remove),
-		onOne(r, "delete a Service", services, remove),
-		onOne(r, "scale a workload", workloads, patching(types.MergePatchType, `{"spec":{"replicas":2}}`)),
-	)
+	marking, draining := onOne(r, "mark a workload", workloads, mark), onOne(r, "drain a pod", pods, remove)
+	serviceLoss := onOne(r, "delete a Service", services, remove)
+	scaling := onOne(r, "scale a workload", workloads, patching(types.MergePatchType, `{"spec":{"replicas":2}}`))
+	scaling.contested = z.stateful // a PVC may be made before the count is restored
+	return oneOf(r, contested(loss), contested(loss), marking, draining, serviceLoss, scaling)
 }
