@@ -25,12 +25,17 @@ type zonedNotes struct {
 	ranWell map[string]program
 	// hasWritten says that the reconciler has written a workload.
 	hasWritten bool
+	// lostPlace says that a pod has left the first pool, which had no room for its successor.
+	lostPlace bool
 }
 
 func (z zoned) guard(w *world, write reconciletest.Write) {
 	switch ours := write.By == reconciletest.Reconciler; {
 	case write.Kind == "Pod" && ours:
 		z.fleet().guard(w, write)
+	case write.Kind == "Pod" && write.After() == nil:
+		pod, room := write.Before().(*corev1.Pod), w.spec().(zoned).room
+		w.lostPlace = w.lostPlace || room > 0 && poolOfPod(pod) == poolNames[0] && pod.Spec.NodeName != "" && w.scheduledInFirstPool() >= room
 	case write.Kind == "PersistentVolumeClaim" && ours:
 		for _, u := range w.unitsOf(w.pass.owner) {
 			if strings.HasPrefix(write.Key.Name, "data-"+u.GetName()+"-") {
@@ -73,8 +78,10 @@ func (z zoned) guardPatch(w *world, before, after unit) {
 	}
 	w.check(restartsWhatChanged, before.pool != "", "adopting restarts the pods")
 	w.checkListed(after.Object)
-	w.check(restartsWhatChanged, before.program != after.program, "the pods of pool %s restart, and still run %v", after.pool, after.program)
-	if after.program != z.programOf(after.pool) {
+	// An adopted pod template differs from the pool's in its labels and nodes.
+	backToAdopted := before.template.Labels[pool.PoolLabel] != "" && after.template.Labels[pool.PoolLabel] == "" && after.GetName() == plainName
+	w.check(restartsWhatChanged, before.program != after.program || backToAdopted, "the pods of pool %s restart, and still run %v", after.pool, after.program)
+	if after.program != z.programOf(after.pool) || backToAdopted && before.program == after.program {
 		w.check(restartsWhatChanged, z.rollsBack || z.abort, "pool %s moved to %v, which is not wanted", after.pool, after.program)
 		w.wentBack = w.pass.edition
 		delete(w.moves, after.GetUID())
@@ -94,8 +101,9 @@ func (z zoned) guardPatch(w *world, before, after unit) {
 func (z zoned) guardServing(w *world, before, after unit) {
 	w.checkListed(after.Object)
 	lost, left := min(before.available, before.replicas)-min(after.available, after.replicas), int32(0)
-	for _, u := range w.unitsOf(w.pass.owner) {
-		if slices.Contains(z.pools(), u.pool) {
+	for _, obj := range workloads(w) {
+		// The pass may have yet to come to an orphan, which serves all the same.
+		if u := unitOf(obj); slices.Contains(z.pools(), u.pool) && obj.GetDeletionTimestamp() == nil && (controlledBy(obj, w.pass.owner) || isOrphan(obj)) {
 			left += min(u.available, u.replicas)
 		}
 	}
@@ -105,7 +113,9 @@ func (z zoned) guardServing(w *world, before, after unit) {
 func (z zoned) running(w *world) map[string]string {
 	all := map[string]string{}
 	for _, obj := range workloads(w) {
-		all[obj.GetName()] = fmt.Sprint(unitOf(obj).program)
+		if u := unitOf(obj); !isOrphan(obj) || slices.Contains(z.pools(), u.pool) { // nobody would bring back any other
+			all[obj.GetName()] = fmt.Sprint(u.program)
+		}
 	}
 	return all
 }
@@ -146,7 +156,9 @@ func (z zoned) verify(w *world) {
 		w.check(saysWhy, len(workloads(w)) > len(all) || status.ObservedReplicas == observed, "an autoscaler is told of %d pods, and selects %d", status.ObservedReplicas, observed)
 		z.verifySpread(w, all, status)
 	}
-	if !z.someFails() && !z.unreachable() && !z.abort && z.plain == noPlain && !meta.IsStatusConditionTrue(status.Conditions, rollout.ConditionHalted) || z == z.release() {
+	// A StatefulSet's update stops there, since each further pod would lose its place too.
+	w.lostPlace = w.lostPlace && z.stateful && z.room > 0
+	if !w.lostPlace && !z.someFails() && !z.unreachable() && !z.abort && z.plain == noPlain && !meta.IsStatusConditionTrue(status.Conditions, rollout.ConditionHalted) || z == z.release() {
 		w.check(converges, ready, "it stopped at %v, with %v", runs, w.pass.plan)
 	}
 }
@@ -230,5 +242,7 @@ func (z zoned) keepsNoPast(w *world, obj *unstructured.Unstructured) bool {
 	unstructured.RemoveNestedField(obj.Object, "data", "spec", "volumeClaimTemplates")
 	ofFirstPool := obj.GetLabels()[pool.PoolLabel] == poolNames[0] || obj.GetName() == ownerName+"-"+poolNames[0] || obj.GetName() == ownerName
 	isMemo := obj.GetKind() == "ControllerRevision" && fmt.Sprint(obj.Object["data"]) == "map[]"
-	return !isMemo && (!ofFirstPool || w.plot.specs[0].(zoned).plain == noPlain)
+	// Like its workload, the orphaned Service of a pool that is not wanted stays.
+	isLeft := obj.GetKind() == "Service" && len(obj.GetOwnerReferences()) == 0 && !z.third && obj.GetName() == ownerName+"-"+poolNames[2]
+	return !isMemo && !isLeft && (!ofFirstPool || w.plot.specs[0].(zoned).plain == noPlain)
 }
