@@ -146,6 +146,10 @@ func TestRarePlots(t *testing.T) {
 		"a new owner returns to what its clusters were found on":               "placement/810338",
 		"a CRD is edited, and then deleted":                                    "rgd/800842",
 		"an orphaned revision that nothing needs lists a member that leaves":   "members/820242",
+		"a spread is given a list of pools that is one short":                  "v1beta1/800030",
+		"an abort comes before adopted pods have served":                       "zoned/801204",
+		"a StatefulSet is updated before its pool is known to be full":         "zoned/830085",
+		"a strategy arrives with a patch that is then undone":                  "adapter/810057",
 		"a drained pod must overtake one that has a bad image":                 "instanceset/1872",
 		"a work is lost under abort, and its template went with an owner":      "placement/58",
 	} {
