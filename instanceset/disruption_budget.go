@@ -44,7 +44,7 @@ func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBu
 			MinAvailable: ptr.To(intstr.FromInt(max(0, minAvailable))),
 			Selector: &metav1.LabelSelector{
 				MatchLabels:      s.podSelector(),
-				MatchExpressions: []metav1.LabelSelectorRequirement{{Key: outsideKey, Operator: metav1.LabelSelectorOpNotIn, Values: []string{standing{}.outsideLabel()}}},
+				MatchExpressions: []metav1.LabelSelectorRequirement{{Key: outsideKey, Operator: metav1.LabelSelectorOpNotIn, Values: []string{unbudgeted}}},
 			},
 		},
 	}, nil

@@ -82,7 +82,7 @@ func gateSet(p *policy, inv *inventory, t targets) gate.Set {
 	set := gate.Set{
 		Now: inv.now, Members: make([]gate.Member, len(inv.members)), Roles: slices.Collect(maps.Values(p.roles)),
 		Strategy: gate.Strategy(p.members), MaxUnavailable: p.maxUnavailable, Concurrency: 1, Stopped: p.stop, Short: len(inv.allocation.short) > 0,
-		RolesOptional: inv.rolesOptional(p), CanSwitchOver: inv.switchesOver(p),
+		RolesOptional: inv.rolesOptional, CanSwitchOver: inv.switchesOver(p),
 	}
 	if p.parallel {
 		set.Concurrency = p.concurrency

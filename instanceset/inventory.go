@@ -28,6 +28,7 @@ type inventory struct {
 	answers         answers
 	roster          roster
 	rollback        rollback
+	rolesOptional   bool
 	cordoned        sets.Set[string] // nodes
 	// rival and surplus are pods that spec.adopt cannot have.
 	rival   *corev1.Pod
@@ -67,6 +68,7 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 		m.leaving = (m.leaving || m.live()) && !m.moving() && (!m.wanted() || p.stop)
 	}
 	inv.roster, inv.rollback = inv.takeRoll(p), inv.rollBack(p)
+	inv.rolesOptional = inv.someLackRoles(p)
 	inv.recallRevisions()
 	inv.unstored = inv.history.AddTargets(inv.revisionsInUse)
 	for _, m := range inv.wanted {

@@ -28,10 +28,13 @@ type standing struct {
 // pod, which a [DisruptionBudget] then leaves out, and as an annotation on its PVCs.
 const outsideKey = "reconcilekit.io/outside"
 
+// unbudgeted is the value of the label that a [DisruptionBudget] leaves out.
+const unbudgeted = "true"
+
 // outsideLabel is the label's value. It cannot change at the moment that the pod gains or
 // loses its vote, so a budget goes on covering one whose eviction could then cost the quorum.
 // Counting that one as up lets no other go, since the budget is spent even so.
-func (s standing) outsideLabel() string { return pick(s.pivotal, "pivotal", "true") }
+func (s standing) outsideLabel() string { return pick(s.pivotal, "pivotal", unbudgeted) }
 
 // roster is Options.Membership, held against the set. It is zero without one.
 type roster struct {
@@ -179,9 +182,9 @@ func (inv *inventory) anyRoleReported() bool {
 	return slices.ContainsFunc(inv.members, func(m *member) bool { return m.role != "" })
 }
 
-// rolesOptional reports whether some members can have no role, as when only the leader has
+// someLackRoles reports whether some members can have no role, as when only the leader has
 // one: those that are declared are exclusive and too few to go round, and no other is reported.
-func (inv *inventory) rolesOptional(p *policy) bool {
+func (inv *inventory) someLackRoles(p *policy) bool {
 	if len(p.roles) == 0 || p.allHaveRoles {
 		return false
 	}

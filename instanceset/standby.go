@@ -66,8 +66,7 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 		template, _ := s.keys.templateOf(pod.Labels)
 		taken[pod.Name] = &template
 		if h := podupdate.HealthOf(pod, 0, now); s.controls(pod) && h.OutOfService && !h.Restarting && s.opts.PodStatus != nil {
-			plan.Add(reconcilekit.Step{Verb: reconcilekit.UpdateStatus, Object: podupdate.Opened(pod, "", now), Batch: "open gates", Bookkeeping: true,
-				Disruptive: podupdate.CallsOff(pod), Reason: ReasonInService, Message: "opens its readiness gate"})
+			plan.Add(openGate(pod, "", now))
 		}
 	}
 	revisions := history.New(own.revisions)

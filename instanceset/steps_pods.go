@@ -3,6 +3,7 @@ package instanceset
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -94,6 +95,15 @@ func (w *stepWriter) drainPod(in intent) {
 	w.add(step, in.reason, "leaves Services and disruption budgets before its container restarts")
 }
 
+// openGate puts a pod in service. pending is the revision that it has yet to be updated to, if any.
+func openGate(pod *corev1.Pod, pending string, now time.Time) reconcilekit.Step {
+	return reconcilekit.Step{
+		Verb: reconcilekit.UpdateStatus, Object: podupdate.Opened(pod, pending, now), Batch: "open gates", Bookkeeping: true,
+		Reason: ReasonInService, Message: "opens its readiness gate",
+		Disruptive: podupdate.CallsOff(pod), // an outdated copy of the owner must not call off an update
+	}
+}
+
 // tendPod makes at most one write, which restarts nothing, to a pod that has no intent.
 func (w *stepWriter) tendPod(m *member, pvcsSettled bool) error {
 	switch {
@@ -110,10 +120,7 @@ func (w *stepWriter) tendPod(m *member, pvcsSettled bool) error {
 		return err
 	case m.OutOfService && !m.Restarting && w.opts.PodStatus != nil:
 		if w.room.take(podMends) {
-			opened := podupdate.Opened(m.pod, pick(m.outdated() || m.drifted, m.target, ""), w.inv.now)
-			// An outdated copy of the owner must not call off an update.
-			step := reconcilekit.Step{Verb: reconcilekit.UpdateStatus, Object: opened, Batch: "open gates", Bookkeeping: true, Disruptive: podupdate.CallsOff(m.pod)}
-			w.add(step, ReasonInService, "opens its readiness gate")
+			w.steps = append(w.steps, openGate(m.pod, pick(m.outdated() || m.drifted, m.target, ""), w.inv.now))
 		}
 	case m.wanted():
 		return w.mendPod(m, pvcsSettled)

@@ -46,7 +46,7 @@ type evidence struct {
 }
 
 func weighEvidence(p *policy, inv *inventory) evidence {
-	e := evidence{inv: inv, needRole: len(p.roles) > 0 && !inv.rolesOptional(p) && inv.anyRoleReported()}
+	e := evidence{inv: inv, needRole: len(p.roles) > 0 && !inv.rolesOptional && inv.anyRoleReported()}
 	if !slices.ContainsFunc(inv.wanted, (*member).outdated) {
 		return e
 	}
