@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -157,6 +158,22 @@ func TestAResizeThatCannotBeMadeIsAPacedRecreation(t *testing.T) {
 				s.requireSizedAsAsked()
 			})
 		}
+	}
+}
+
+func TestASetGrowsThoughAResizeIsPutOffForEver(t *testing.T) {
+	for _, from := range []int32{1, 3} {
+		// The guard of a story would count the instances that are yet to be made as down.
+		s := &story{world: newWorld(newSet(roles(serial), sized("1", "1Gi"), inPlace, replicas(from))), t: t}
+		s.leader, s.opts.Resizer = "db-0", s.Cluster
+		s.settle()
+		s.AnswerResizes(func(*corev1.Pod) reconciletest.ResizeAnswer { return reconciletest.ResizeDeferred })
+		s.edit(sized("1", "2Gi"))
+		s.run(10 * time.Second)
+		fewest := s.fewestServing()
+		s.settle(replicas(from + 2))
+		require.Equal(t, int(from)-1, *fewest)
+		s.requireSizedAsAsked()
 	}
 }
 

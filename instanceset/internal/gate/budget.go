@@ -13,6 +13,7 @@ type budget struct {
 	needRole bool
 
 	down      int
+	unmade    int // of those: it has never run, and so has no role
 	firstDown *Member
 	last      *Member // of those that this pass takes down
 
@@ -44,7 +45,7 @@ func newBudget(set *Set) *budget {
 			b.roleless += count(b.lacksRole(m))
 			continue
 		}
-		b.down++
+		b.down, b.unmade = b.down+1, b.unmade+count(!m.HasRun && m.Pod == Absent)
 		b.votersDown += count(m.mayVote())
 		if b.firstDown == nil || b.firstDown.Due {
 			b.firstDown = m

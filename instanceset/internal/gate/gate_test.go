@@ -36,6 +36,7 @@ func TestDecide(t *testing.T) {
 	noRoles := func(s *gate.Set) { s.Roles, s.Strategy = nil, gate.Parallel }
 	hold := func(s *gate.Set) { s.Hold = func(int) string { return "no" } }
 	lost := func(s *gate.Set) { s.Members[4].Pod = gate.Absent }
+	unmade := func(s *gate.Set) { s.Members[0], s.Members[1] = gate.Member{Wanted: true}, gate.Member{Wanted: true} }
 	for name, c := range map[string]struct {
 		cause gate.Cause
 		edits edits
@@ -47,6 +48,8 @@ func TestDecide(t *testing.T) {
 		"two voters are down":              {gate.Update, edits{down(0, 0, 1)}, "Quorum - -"},
 		"the hook objects":                 {gate.Update, edits{hold}, "Held - -"},
 		"a drained pod is not asked again": {gate.Drained, edits{hold, noRoles}, "go go go"},
+		"nor waits for new instances":      {gate.Drained, edits{down(0, 0, 1), unmade}, "go go go"},
+		"but for members that are down":    {gate.Drained, edits{down(0, 0, 1)}, "Quorum Quorum Quorum"},
 		"members that just lost readiness": {gate.Repair, edits{down(time.Second, 2, 3, 4)}, "NotReady NotReady NotReady"},
 		"and that have had their time":     {gate.Repair, edits{down(gate.Patience, 2, 3, 4)}, "go NotReady NotReady"},
 		"voters leave one at a time":       {gate.Remove, edits{scaledTo(2)}, "go Scaling -"},

@@ -35,7 +35,7 @@ var table = map[Cause]struct {
 	StartUpdated:  {false, []rule{hook}},
 	Ended:         {false, []rule{noObstacle}},
 	Update:        {true, []rule{scalingDone, updateTurn, withinBudget, noObstacle, hook}},
-	Drained:       {false, []rule{withinBudget, noObstacle}},
+	Drained:       {false, []rule{withinBudgetOfThoseMade, noObstacle}},
 	Repair:        {false, []rule{targetNotSuspect, noObstacle, paced, hook}},
 	Move:          {true, []rule{withinBudget, oneMoveAtATime, oneVoterAtATime, noObstacle, hook}},
 	MoveUnready:   {false, []rule{noObstacle, paced, hook}},

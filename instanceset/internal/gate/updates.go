@@ -70,6 +70,16 @@ func withinBudget(g *gate, r request) Wait {
 	}
 }
 
+// withinBudgetOfThoseMade is for a member that is counted as down already. Instances that
+// are yet to be made wait for it, so it cannot wait for them.
+func withinBudgetOfThoseMade(g *gate, r request) Wait {
+	made, budget := *g, *g.budget
+	budget.down -= budget.unmade
+	budget.voters, budget.votersDown = budget.voters-budget.unmade, budget.votersDown-budget.unmade
+	made.budget = &budget
+	return withinBudget(&made, r)
+}
+
 func oneMoveAtATime(g *gate, r request) Wait {
 	if g.Strategy != Parallel && g.budget.othersDown(r.member) > 0 {
 		return waitf(reasonNotReady, "%s is not moved: members move one at a time%s", r.member.Name, culprit(g.budget.firstDown))
