@@ -87,11 +87,17 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 			break
 		}
 		_, m.ordinal, _ = splitName(m.name)
+		m.founder = s.opts.Membership != nil && len(s.opts.Membership.Members) == 0 && own.areOnlyPVCsOf(m.name)
 		taken[m.name] = &m.templateName
 		plan.Add(reconcilekit.Step{Verb: reconcilekit.Create, Object: s.newPod(m, b), Disruptive: true, Batch: b.Hash,
 			Reason: ReasonCreate, Message: "the instance has no pod, and stays on revision " + b.Hash + " until the spec can be followed"})
 	}
 	return plan
+}
+
+// areOnlyPVCsOf reports whether no other instance has run, or is about to.
+func (c children) areOnlyPVCsOf(instance string) bool {
+	return len(c.pods)+len(c.foreign) == 0 && all(c.pvcs, func(pvc ownPVC) bool { return pvc.instance == instance })
 }
 
 // takesBack is false for an instance that would have to join anew. A service that has lost its

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 )
 
@@ -123,4 +124,22 @@ func TestAMemberThatIsComingOrGoingGetsItsPodBackUntilItHasLeft(t *testing.T) {
 			require.Len(t, r.pods(), c.want)
 		})
 	}
+}
+
+func TestAFounderThatHasOnlyItsPVCStillFoundsTheService(t *testing.T) {
+	r := newRaft(t)
+	refusing := true
+	r.AddWebhook(func(obj, _ reconcilekit.Object) error {
+		if _, isPod := obj.(*corev1.Pod); isPod && refusing {
+			return errors.New("not now")
+		}
+		return nil
+	})
+	_, err := r.reconcile(t.Context())
+	require.ErrorContains(t, err, "not now")
+	require.Equal(t, []string{"data-db-0"}, r.claimNames())
+	refusing = false
+	r.edit(func(s *spec) { s.MinReadySeconds = -1 })
+	r.failFor("spec.minReadySeconds")
+	require.Equal(t, map[string]instanceset.MemberState{"db-0": instanceset.MemberJoined}, r.members)
 }
