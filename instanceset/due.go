@@ -103,8 +103,12 @@ func (inv *inventory) before(p *policy, in intent, heir func() (*member, bool)) 
 	}) {
 		marks[RebuildAnnotationKey] = "true"
 	}
-	if leaves && (in.lacks(leftAnnotation) || in.lacks(outsideKey)) {
+	if leaves && (in.lacks(leftAnnotation) || in.lacks(outsideKey) || in.leaveInterrupted) {
 		marks[leftAnnotation], marks[outsideKey] = pick(in.state == MemberJoined, "true", unjoinedMark), "true"
+	}
+	// When the set starts again, its quorum may need a member that never left after all.
+	if in.letsGo() && !in.wanted() && in.takenToHaveLeft() && !in.leftUnjoined && !in.hasLeft() && inv.roster.does(Leave) && !inv.dismisses(p) && !all(in.pvcs, terminating) {
+		marks[leftAnnotation] = interruptedMark
 	}
 	switch {
 	case len(marks) > 0:

@@ -60,6 +60,24 @@ func (inv *inventory) takeOffered(foreign []*corev1.Pod) (surplus []*corev1.Pod)
 	return surplus
 }
 
+// othersHaveRun reports whether spec.adopt is after a pod or a PVC that no instance has.
+func (inv *inventory) othersHaveRun() bool {
+	if running := inv.rival != nil || len(inv.surplus) > 0; running || inv.ownership.adopt == nil {
+		return running
+	}
+	taken, stems := sets.New[*corev1.PersistentVolumeClaim](), sets.List(inv.stems())
+	for _, m := range inv.members {
+		taken.Insert(m.pvcs...)
+	}
+	for name, pvc := range inv.ownership.pvcsByName() {
+		prefix, _, ok := splitExactName(name)
+		if ok && !taken.Has(pvc) && inv.ownership.offered(pvc) && slices.ContainsFunc(stems, func(stem string) bool { return strings.HasSuffix(prefix, "-"+stem) }) {
+			return true
+		}
+	}
+	return false
+}
+
 // placeArrival finds the revision of a pod that has none of ours, by what it runs.
 func (inv *inventory) placeArrival(m *member, sources func() map[string]*corev1.PodTemplateSpec) {
 	if m.pod == nil || m.applied != nil || m.pod.Annotations[stampAnnotation] != "" || m.current == m.target || inv.history.Stored(m.current) != nil {
@@ -176,7 +194,7 @@ func describeAdoption(inv *inventory) (n notes) {
 			inv.scope.set.Name, inv.rival.Name).recheck = recheckTaken
 	}
 	for _, pod := range inv.surplus[:min(len(inv.surplus), named)] {
-		said := n.add(aboutReady, ReasonNotAdopted, "%s matches spec.adopt, but is not an instance that the spec wants: raise spec.replicas, or delete the pod", pod.Name)
+		said := n.add(aboutReady, ReasonNotAdopted, "%s matches spec.adopt, but is not an instance that the spec wants, so none is updated or removed: raise spec.replicas, or delete the pod", pod.Name)
 		said.warn, said.recheck = true, recheckTaken
 	}
 	if at := slices.IndexFunc(inv.wanted, (*member).arriving); at >= 0 {

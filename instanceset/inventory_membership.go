@@ -74,7 +74,7 @@ func (inv *inventory) dismisses(p *policy) bool {
 
 // mayStillBelong reports whether an instance goes without the service being told.
 func (inv *inventory) mayStillBelong(p *policy, m *member) bool {
-	return inv.roster.does(Leave) && !inv.dismisses(p) && !m.toldToLeave
+	return inv.roster.does(Leave) && !inv.dismisses(p) && !m.takenToHaveLeft()
 }
 
 // listedByService returns the names in the membership that this set could have given.
@@ -133,7 +133,7 @@ func (inv *inventory) takeRoll(p *policy) roster {
 		}
 		r.begun = r.begun || m.hasRun() || m.foreignPod != nil
 		// One that went while the set was stopped has yet to leave, and the quorum may need it until then.
-		belongs := m.state != "" || !r.known && m.departed && !m.toldToLeave && len(m.pvcs) > 0
+		belongs := m.state != "" || !r.known && m.departed && !m.takenToHaveLeft() && len(m.pvcs) > 0
 		if belongs && !m.wanted() && !m.moving() && m.foreignPod == nil && inv.dismisses(p) {
 			m.leaving, m.departed = true, false
 		}
@@ -170,6 +170,7 @@ func (inv *inventory) founder() *member {
 	switch have := filter(inv.members, func(m *member) bool {
 		return m.pod != nil || m.foreignPod != nil || len(m.pvcs) > 0 && (m.wanted() || !m.toldToLeave)
 	}); {
+	case len(have) > 1 || inv.othersHaveRun():
 	case len(have) == 1 && have[0].wanted() && !have[0].toldToLeave:
 		return have[0]
 	case len(have) == 0 && len(inv.wanted) > 0:

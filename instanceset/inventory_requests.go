@@ -16,19 +16,25 @@ type requests struct {
 	toldToLeave bool
 	// leftUnjoined says that it was no full member at the time.
 	leftUnjoined bool
+	// leaveInterrupted says that the set was stopped before the Leave was seen to be done.
+	leaveInterrupted bool
 	// markedOutside says that its pod or a PVC has [outsideKey].
 	markedOutside bool
 	resize        podupdate.Resizing
 }
 
-// unjoinedMark is the value of [leftAnnotation] for an instance that had yet to join.
-const unjoinedMark = "unjoined"
+// The values of [leftAnnotation] beside "true".
+const (
+	unjoinedMark    = "unjoined"
+	interruptedMark = "interrupted"
+)
 
 func (m *member) readRequests() {
 	note := func(annotations map[string]string) {
 		_, rebuild := annotations[RebuildAnnotationKey]
 		m.rebuild, m.toldToLeave = m.rebuild || rebuild, m.toldToLeave || annotations[leftAnnotation] != ""
 		m.leftUnjoined = m.leftUnjoined || annotations[leftAnnotation] == unjoinedMark
+		m.leaveInterrupted = m.leaveInterrupted || annotations[leftAnnotation] == interruptedMark
 	}
 	if m.live() {
 		_, m.restart = m.pod.Annotations[RestartAnnotationKey]
@@ -41,6 +47,9 @@ func (m *member) readRequests() {
 		note(pvc.Annotations)
 	}
 }
+
+// takenToHaveLeft is what to go by for an instance that has gone, while the service is silent.
+func (m *member) takenToHaveLeft() bool { return m.toldToLeave && !m.leaveInterrupted }
 
 // needsNewPod reports whether a pod must go, whatever its revision.
 func (m *member) needsNewPod() bool { return m.restart || m.resize.End == podupdate.Abandoned }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/instanceset"
 )
@@ -148,6 +149,24 @@ func TestADrainNeverTakesOneOfTwoVoters(t *testing.T) {
 			}
 			require.Positive(t, tried)
 			require.Len(t, r.members, int(tc.to))
+		})
+	}
+}
+
+func TestAMemberThatWasStoppedBeforeItLeftComesBackForTheQuorum(t *testing.T) {
+	for name, silent := range map[string]bool{"the service answers": false, "it is silent": true} {
+		t.Run(name, func(t *testing.T) {
+			r := runningRaft(t, replicas(2))
+			r.refuse = func(a instanceset.Action) bool { return a.Kind == instanceset.Leave }
+			r.edit(replicas(1))
+			r.run(time.Minute)
+			r.mute = silent
+			r.settle(func(s *spec) { s.Stop = ptr.To(true) })
+			require.Empty(t, r.pods())
+			r.mute, r.refuse = false, nil
+			r.settle(func(s *spec) { s.Stop = nil })
+			r.requireCondition("Ready", "True", "")
+			require.Equal(t, map[string]instanceset.MemberState{"db-0": instanceset.MemberJoined}, r.members)
 		})
 	}
 }

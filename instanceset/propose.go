@@ -79,6 +79,11 @@ func propose(p *policy, inv *inventory, t targets, limit int) proposal {
 		out.joins = nil
 		return out
 	}
+	// A surplus pod may be a voter or the leader, and the gate knows nothing of it.
+	if len(inv.surplus) > 0 {
+		out.intents, out.joins = append(proposeReplacements(p, inv, t), out.intents...), nil
+		return out
+	}
 	out.intents = slices.Concat(proposeMoves(p, inv), proposeRebuilds(p, inv), proposeReplacements(p, inv, t), out.intents, proposeRemovals(p, inv, t))
 	if inv.unstored <= limit && !p.stop {
 		out.intents = append(out.intents, proposeUpdates(p, inv, t)...)

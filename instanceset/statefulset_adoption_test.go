@@ -363,6 +363,8 @@ func TestWhatIsNotAdopted(t *testing.T) {
 			}, controllers: "InstanceSet", says: "PVC data-db-2 does not match spec.adopt"},
 		"a pod beyond the replicas": {
 			before: func(s *story) { s.edit(replicas(2), retention("Delete", "Delete")) }, controllers: "InstanceSet none", says: "db-2 matches spec.adopt"},
+		"a pod beyond the replicas, which holds an update": {
+			before: func(s *story) { s.edit(replicas(2), image("db:2")) }, controllers: "InstanceSet none", says: "so none is updated or removed"},
 		"pods that would lose their PVCs": {
 			before: func(s *story) { s.edit(func(s *spec) { s.VolumeClaimTemplates[0].Name = "pgdata" }) }, controllers: "none", says: "would lose it for an empty pgdata-db-0"},
 		"pods that would have no PVC": {
@@ -382,6 +384,23 @@ func TestWhatIsNotAdopted(t *testing.T) {
 			require.Equal(t, c.controllers, s.controllers())
 			s.requireCondition("Ready", "False", "")
 			require.Contains(t, s.last.String(), c.says)
+		})
+	}
+}
+
+func TestNoSecondServiceIsFoundedBesideWhatIsNotAdopted(t *testing.T) {
+	for name, keepsPod := range map[string]bool{"a pod": true, "a PVC": false} {
+		t.Run(name, func(t *testing.T) {
+			sts := newStatefulSet(func(s *appsv1.StatefulSetSpec) { s.Replicas = ptr.To[int32](1) })
+			s := underStatefulSet(t, sts)
+			s.opts.Membership = &instanceset.Membership{}
+			s.edit(func(s *spec) { s.OfflineInstances = []string{"db-0"} })
+			if s.orphan(sts); !keepsPod {
+				s.drain("db-0")
+			}
+			s.run(time.Minute)
+			require.Len(t, s.pods(), one(keepsPod))
+			require.Equal(t, []string{"data-db-0"}, s.claimNames())
 		})
 	}
 }
