@@ -170,3 +170,18 @@ func TestAMemberThatWasStoppedBeforeItLeftComesBackForTheQuorum(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEditThatEndsALongWaitIsNotStalled(t *testing.T) {
+	r := runningRaft(t, deadline(60))
+	r.refuse = func(instanceset.Action) bool { return true }
+	r.edit(replicas(2))
+	r.run(time.Hour)
+	r.requireCondition("Stalled", "True", "Leave")
+	r.refuse = nil
+	r.edit(replicas(4))
+	for range 10 {
+		r.pass()
+		r.advance(0)
+		r.requireCondition("Stalled", "absent", "")
+	}
+}

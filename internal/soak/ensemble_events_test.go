@@ -21,7 +21,7 @@ import (
 )
 
 func (e ensemble) furnish(w *world) {
-	w.raft = raft{used: sets.New[types.UID](), spent: sets.New[types.UID](), condemned: sets.New[types.UID]()}
+	w.raft = raft{used: sets.New[types.UID](), spent: sets.New[types.UID](), condemned: sets.New[types.UID](), lapsed: sets.New[types.UID]()}
 	nodes := []string{"n0", "n1", "n2", "n3", "n4"}
 	for _, name := range nodes {
 		w.must(w.Create(w.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))

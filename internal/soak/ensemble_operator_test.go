@@ -31,6 +31,7 @@ func (e ensemble) start(w *world, env reconciletest.Env) reconciletest.Reconcile
 		w.begin(set)
 		defer w.loseStatusIfDoomed()
 		w.raft.upset, w.raft.drained = false, false
+		w.raft.lapsed.Clear()
 		var members map[string]instanceset.MemberState
 		var answer map[string]instanceset.MemberState
 		if callService(ctx, env.Client, "list", func() { answer = w.memberList() }) == nil {

@@ -23,6 +23,8 @@ type raft struct {
 	// used are the PVCs that a member has run on, spent those that none may join with, and
 	// condemned those of which a user has asked for a rebuild, until that request lapses.
 	used, spent, condemned sets.Set[types.UID]
+	// lapsed are those whose request has lapsed since this pass began.
+	lapsed sets.Set[types.UID]
 	// Until these times it gives no answer, nobody reports to be the leader, and nodes defer resizes.
 	muteUntil, leaderlessUntil, roomAt time.Time
 	// exposedSince is when the leader came to be on a cordoned node, with a follower on another.
@@ -40,6 +42,8 @@ type raft struct {
 	// needsUser says that the spec has dropped an instance before it was adopted, or a
 	// broken one that the quorum needs. Only wanting it again helps.
 	needsUser bool
+	// awaitedUser says that a pod could not be adopted, and the set has not been ready since.
+	awaitedUser bool
 
 	journal []string
 }

@@ -39,6 +39,10 @@ func (w *world) doomed(s *seat) bool {
 
 // follow keeps the seats up to date, and judges each write to a pod by how things stood before.
 func (w *world) follow(write reconciletest.Write) {
+	// The operator may have read a request just before its pod went, and then copies it to the PVC.
+	if claim := write.After(); claim != nil && w.raft.lapsed.Has(claim.GetUID()) && has(claim, instanceset.RebuildAnnotationKey) {
+		w.raft.condemned.Insert(claim.GetUID())
+	}
 	if write.Kind != "Pod" {
 		return
 	}
@@ -56,7 +60,8 @@ func (w *world) follow(write reconciletest.Write) {
 	}
 	// A pod on a lost node stays long enough for its request to be read.
 	goes := before != nil && after == nil || deleted && !w.suffers(lostNode, before)
-	if claim := w.claim("data-" + s.name); goes && (!ours || s.state != "") && claim != nil && !has(claim, instanceset.RebuildAnnotationKey) {
+	if claim := w.claim("data-" + s.name); goes && (!ours || s.state != "") && claim != nil && !has(claim, instanceset.RebuildAnnotationKey) && r.condemned.Has(claim.UID) {
+		r.lapsed.Insert(claim.UID)
 		r.condemned.Delete(claim.UID) // a request goes with the object that it is on
 	}
 	switch s.pod = after; {
@@ -141,6 +146,10 @@ func (e ensemble) judgeStop(w *world, s *seat, deleted bool) {
 	if !r.hasQuorum() && s.pod.Labels["reconcilekit.io/outside"] != "" {
 		return
 	}
+	// Nor is one that lost its pod before it could be adopted, and then there is no quorum left to keep.
+	if e.lacksUnadopted(w) {
+		return
+	}
 	down := r.count(func(other *seat) bool { return other != s && other.votes() && (!other.up || w.doomed(other)) })
 	// One or two voters cannot be updated without a pause.
 	w.expect(keepsQuorum, r.canSpare(s, w.doomed) || r.voters() <= 2 && down == 0, "stopping %s costs the quorum", s.name)
@@ -151,6 +160,14 @@ func (e ensemble) judgeStop(w *world, s *seat, deleted bool) {
 	// One that was elected while it was out of service has had its chance.
 	led := s == r.leader && s.role() == "leader" && (deleted || !outOfService(s.pod)) && !has(s.pod, resizingKey) && hasCondition(s.pod, corev1.PodReady, corev1.ConditionTrue)
 	w.expect(keepsQuorum, !led || heirs == 0, "the leader %s is stopped without a switchover", s.name)
+}
+
+// lacksUnadopted reports whether the quorum is gone, and with it a voter that the set never had.
+func (e ensemble) lacksUnadopted(w *world) bool {
+	return !w.raft.hasQuorum() && w.raft.count(func(s *seat) bool {
+		claim := w.claim("data-" + s.name)
+		return s.votes() && s.pod == nil && !e.wants(s.name) && claim != nil && claim.Labels[instanceKey] == ""
+	}) > 0
 }
 
 func (e ensemble) guard(w *world, write reconciletest.Write) {
@@ -190,8 +207,11 @@ func (e ensemble) review(w *world, result instanceset.Result, err error) {
 	}
 	overdue := r.count(func(s *seat) bool { return !s.downSince.IsZero() && now.Sub(s.downSince) >= e.timeToServe() }) > 0
 	// A set that waits for the user is overdue too, though every pod serves.
-	if c := meta.FindStatusCondition(result.Status.Conditions, instanceset.ConditionInstancesReady); waitsFor(result.Plan, instanceset.ReasonNotAdopted) {
-		overdue = overdue || now.Sub(c.LastTransitionTime.Time) >= e.timeToServe()
+	if c := meta.FindStatusCondition(result.Status.Conditions, instanceset.ConditionInstancesReady); c != nil && c.Status == metav1.ConditionFalse {
+		r.awaitedUser = r.awaitedUser || waitsFor(result.Plan, instanceset.ReasonNotAdopted)
+		overdue = overdue || r.awaitedUser && now.Sub(c.LastTransitionTime.Time) >= e.timeToServe()
+	} else if err == nil {
+		r.awaitedUser = false
 	}
 	if r.wasOverdue = r.wasOverdue || overdue; err != nil || waitsFor(result.Plan, instanceset.ReasonStaleRead) {
 		return
@@ -246,7 +266,7 @@ func (e ensemble) verify(w *world) {
 		w.expect(saysWhy, r.count(func(s *seat) bool { return s.live() && !e.wants(s.name) && s.pod.Labels[instanceKey] == "" }) > 0, "every pod could be adopted")
 	case e.stop:
 		w.expect(converges, r.count(func(s *seat) bool { return s.pod != nil }) == 0, "a stopped set has pods")
-	case !r.hasQuorum() && r.count(func(s *seat) bool { return s.votes() && s.pod != nil && hasBadImage(s.pod) && !e.wants(s.name) }) > 0:
+	case !r.hasQuorum() && r.count(func(s *seat) bool { return s.votes() && s.pod != nil && hasBadImage(s.pod) && !e.wants(s.name) }) > 0, e.lacksUnadopted(w):
 		r.needsUser = true
 		w.expect(saysWhy, waitsFor(w.pass.plan, instanceset.ReasonMembershipUnknown), "nothing says why a member cannot leave")
 	case e.image == "bad":
