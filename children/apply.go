@@ -31,7 +31,21 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 	}
 	var second reconcilekit.Plan
 	var errs []error
-	successors := map[int]*write{} // by their steps in second
+	final := d.final
+	final.notes = final.notes.with(nil)
+	answered := func(w *write, answer reconcilekit.Object) {
+		if key := w.wanted.key; key != "" && w.Verb != reconcilekit.Delete {
+			final.notes[key] = final.notes[key].of(w.wanted, answer.GetUID(), w.stamp.Want)
+		}
+		if w.complete || w.interim {
+			st, err := learn(ctx, run, w, answer)
+			if errs = append(errs, err); w.complete {
+				states[w.wanted.index] = st
+			}
+		}
+	}
+	later := map[int]*write{} // by their steps in second
+	refused, written := map[id]bool{}, map[id]bool{}
 	complete := true
 	for i, outcome := range outcomes {
 		complete = complete && outcome.Object != nil
@@ -49,34 +63,47 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 			}
 			st.inForce = states[w.wanted.index].inForce
 			states[w.wanted.index], errs = st, append(errs, err)
+			refused[w.id], written[w.id] = st.status == metav1.ConditionFalse, instead != nil || w.repairs || w.interim
 			if instead != nil && (!instead.replaces || d.seen.unread == nil) {
 				at := second.Add(instead.Step)
 				if next := s.successor(instead); next != nil {
 					next.Needs = []int{at}
-					successors[second.Add(next.Step)] = next
+					later[second.Add(next.Step)] = next
 				}
 			}
-		case outcome.Object != nil && w.complete:
-			st, err := learn(ctx, run, w, outcome.Object)
-			states[w.wanted.index], errs = st, append(errs, err)
+		case outcome.Object != nil:
+			written[w.id] = true
+			answered(w, outcome.Object)
 		}
 	}
-	// The record could not shrink in the plan if it had to grow first. Only lists from the server can allow it.
-	shrinks := complete && d.disrupts() && !d.final.equal(s.recordOf(owner))
-	if shrinks {
-		second.Add(s.recordStep(owner, d.final)) // the only step, as none has failed
+	if len(refused) > 0 {
+		for _, next := range s.heldByRefusals(d.decision, refused, written) {
+			later[second.Add(next.Step)] = next
+		}
 	}
-	if outcomes, err = run.Apply(ctx, &second); shrinks && outcomes[0].Object != nil {
-		s.takeBack(owner, outcomes[0].Object)
-	}
+	outcomes, err = run.Apply(ctx, &second)
 	for i, outcome := range outcomes {
-		if w := successors[i]; w != nil && outcome.Object != nil {
-			st, err := learn(ctx, run, w, outcome.Object)
-			states[w.wanted.index], errs = st, append(errs, err)
+		if w := later[i]; w != nil && outcome.Object != nil {
+			answered(w, outcome.Object)
 		}
 	}
-	plan.Steps, plan.Waits = append(plan.Steps, second.Steps...), append(plan.Waits, second.Waits...)
-	plan.RecheckAfter(second.RequeueAfter)
+	// The places could not shrink in the plan if they had to grow first. Only lists from the server can allow it.
+	stored := s.recordOf(owner)
+	if !complete || !d.disrupts() {
+		final = record{stored.places, stored.finalizer, final.notes.with(stored.notes)}
+	}
+	var third reconcilekit.Plan
+	if (complete || !maps.EqualFunc(final.notes, d.final.notes, note.equal)) && !final.equal(stored) {
+		third.Add(s.recordStep(owner, final))
+		outcomes, err := run.Apply(ctx, &third)
+		if errs = append(errs, err); outcomes[0].Object != nil {
+			s.takeBack(owner, outcomes[0].Object)
+		}
+	}
+	for _, more := range []reconcilekit.Plan{second, third} {
+		plan.Steps, plan.Waits = append(plan.Steps, more.Steps...), append(plan.Waits, more.Waits...)
+		plan.RecheckAfter(more.RequeueAfter)
+	}
 	return plan, states, errors.Join(append(errs, err)...)
 }
 

@@ -3,6 +3,7 @@ package children
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,8 +18,15 @@ type backend struct {
 	requests string // a hash of what tells them from the others
 	holder   map[string]any
 	field    string
+	host     string // of an Ingress's path
 	services []id
 	leadsTo  []destination
+}
+
+func (b backend) isAmong(others []backend) bool {
+	return slices.ContainsFunc(others, func(other backend) bool {
+		return other.requests == b.requests && slices.Equal(other.leadsTo, b.leadsTo)
+	})
 }
 
 // A destination is a port of a Service, by its name or its number.
@@ -46,8 +54,8 @@ func destinationsOf(route id, content map[string]any) (all []destination) {
 }
 
 func backendsOf(route id, content map[string]any) (all []backend) {
-	add := func(holder map[string]any, field string, requests ...any) {
-		b, refs := backend{requests: hashOf(field, requests), holder: holder, field: field}, mapsAt(holder, field)
+	add := func(holder map[string]any, field, host string, paths ...string) {
+		b, refs := backend{requests: hashOf(field, host, paths), holder: holder, field: field, host: host}, mapsAt(holder, field)
 		if ref, ok := holder[field].(map[string]any); ok {
 			refs = append(refs, ref)
 		}
@@ -63,8 +71,8 @@ func backendsOf(route id, content map[string]any) (all []backend) {
 		}
 	}
 	spec, _ := content["spec"].(map[string]any)
-	add(spec, "defaultBackend")
-	add(spec, "to")
+	add(spec, "defaultBackend", "")
+	add(spec, "to", "")
 	for _, rule := range mapsAt(spec, "rules") {
 		var paths []string
 		for _, match := range mapsAt(rule, "matches") {
@@ -72,7 +80,7 @@ func backendsOf(route id, content map[string]any) (all []backend) {
 				paths = append(paths, path)
 			}
 		}
-		add(rule, "backendRefs", paths)
+		add(rule, "backendRefs", "", paths...)
 		for _, path := range mapsAt(rule, "http", "paths") {
 			add(path, "backend", textAt(rule, "host"), textAt(path, "path"))
 		}
@@ -83,7 +91,8 @@ func backendsOf(route id, content map[string]any) (all []backend) {
 // keepBackends is for an Ingress or a route.
 func (t targets) keepBackends(w *wanted, live *member) *wanted {
 	content, stored, unpaired := runtime.DeepCopyJSON(w.content), map[string][]backend{}, map[string]int{}
-	for _, b := range backendsOf(w.id, live.content) {
+	former := backendsOf(w.id, live.content)
+	for _, b := range former {
 		stored[b.requests] = append(stored[b.requests], b)
 	}
 	backends := backendsOf(w.id, content)
@@ -92,25 +101,49 @@ func (t targets) keepBackends(w *wanted, live *member) *wanted {
 	}
 	var awaited *wanted
 	var marks []string
+	var added []backend
+	paired := map[string]bool{}
+	awaitedFor := func(old, b backend) (_ *wanted, kept any) {
+		mark := hashOf("backend", fmt.Sprint(old.services))
+		inherited := isInherited(live, mark)
+		if next := t.awaitedBackend(old.services, b.services, inherited); next != nil {
+			if inherited {
+				marks = append(marks, mark)
+			}
+			return next, old.holder[old.field]
+		}
+		return t.awaitedPort(old.leadsTo, b.leadsTo), t.byNumber(old)
+	}
 	for _, b := range backends {
 		// Rules that differ only in other ways are paired by their order, unless one was added or removed.
 		alike, left := stored[b.requests], unpaired[b.requests]
 		if len(alike) != left {
+			added = append(added, b)
 			continue
 		}
-		old := alike[0]
-		stored[b.requests], unpaired[b.requests] = alike[1:], left-1
-		mark := hashOf("backend", fmt.Sprint(old.services))
-		inherited := isInherited(live, mark)
-		if next := t.awaitedBackend(old.services, b.services, inherited); next != nil {
-			b.holder[b.field], awaited = old.holder[old.field], cmp.Or(awaited, next)
-			if inherited {
-				marks = append(marks, mark)
-			}
-		} else if next := t.awaitedPort(old.leadsTo, b.leadsTo); next != nil {
-			b.holder[b.field], awaited = t.byNumber(old), cmp.Or(awaited, next)
+		stored[b.requests], unpaired[b.requests], paired[b.requests] = alike[1:], left-1, true
+		if next, kept := awaitedFor(alike[0], b); next != nil {
+			b.holder[b.field], awaited = kept, cmp.Or(awaited, next)
 		}
 	}
+	// A rule that is added as another is removed may be that rule with a new host or path. It may
+	// also be for other requests, which must not get the old backend, so the whole old rule stays.
+	removed := slices.DeleteFunc(slices.Clone(former), func(old backend) bool { return paired[old.requests] || old.isAmong(added) })
+	var early, late []backend
+	added = slices.DeleteFunc(added, func(b backend) bool { return b.isAmong(former) })
+	for _, old := range removed {
+		var kept any
+		for _, b := range added {
+			if next, value := awaitedFor(old, b); next != nil {
+				kept, early, awaited = value, append(early, b), cmp.Or(awaited, next)
+			}
+		}
+		if kept != nil {
+			old.holder = maps.Clone(old.holder)
+			old.holder[old.field], late = kept, append(late, old)
+		}
+	}
+	swapRules(content, live.content, early, late)
 	if awaited == nil {
 		return w
 	}
@@ -120,7 +153,7 @@ func (t targets) keepBackends(w *wanted, live *member) *wanted {
 }
 
 // awaitedBackend returns what keeps a new Service from taking over from one that works.
-// One that is not seen is taken to work if the backend is inherited.
+// One that is not seen is taken to work. Unless the backend is inherited it may be a mistake, and any pod ends that wait.
 func (t targets) awaitedBackend(from, to []id, inherited bool) *wanted {
 	for _, old := range from {
 		if slices.Contains(to, old) {
@@ -130,7 +163,7 @@ func (t targets) awaitedBackend(from, to []id, inherited bool) *wanted {
 			return t.wanted[to[i]]
 		}
 		m := t.stored(old)
-		if m == nil && !inherited || m != nil && t.isDown(m) {
+		if m != nil && t.isDown(m) {
 			continue
 		}
 		for _, named := range to {
@@ -142,7 +175,7 @@ func (t targets) awaitedBackend(from, to []id, inherited bool) *wanted {
 				if idle := t.withoutPods(named, live.content); idle != nil {
 					return cmp.Or(idle.wanted, next)
 				}
-				if rolling := t.awaitedPods(m, live); rolling != nil {
+				if rolling := t.awaitedPods(m, live); rolling != nil && (m != nil || inherited) {
 					return rolling
 				}
 			}
@@ -257,5 +290,5 @@ func (t targets) awaitedTarget(old, next *member, oldPort, port map[string]any) 
 	if from == nil || to == nil || old.id.key.Namespace != next.id.key.Namespace || targetOf(oldPort) == targetOf(port) {
 		return nil
 	}
-	return t.awaitedBy(declaring(selecting(from), oldPort), declaring(selecting(to), port), false, t.workloads()[next.id.key.Namespace])
+	return t.awaitedListener(portMove{from, to, oldPort, port}, false, next.id.key.Namespace)
 }

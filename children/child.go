@@ -11,8 +11,7 @@ type Child struct {
 	// After names other children, by kind, namespace and name. This one is not created or
 	// changed until they are up to date and healthy, and is gone before they are deleted.
 	// A child always comes after its Namespace and its CRD, if those are in the list.
-	// One that is deleted while it waits for a Job or a failed workload is made again as it
-	// was, if it has no change waiting or is a workload in that Job's namespace.
+	// While it waits, it is kept as it was last written.
 	After []reconcilekit.Object
 
 	// RestartOn names ConfigMaps and Secrets whose [Digest] goes on this child's pod
@@ -28,7 +27,8 @@ type Child struct {
 	Retention Retention
 
 	// CreateOnce creates the object if it is missing, and never changes what it holds.
-	// It suits a generated password, so such a Secret is retained by default.
+	// It suits a generated password, so such a Secret is retained by default, and one that
+	// is deleted is reported with [ReasonLost] instead of getting new values.
 	CreateOnce bool
 
 	// Adopt takes over an object of that name that nobody controls. Without it, such an

@@ -99,7 +99,7 @@ func TestAChangeEndsLikeACreate(t *testing.T) {
 				fresh.sync(of(to)...)
 				for i, from := range variants {
 					w := newWorld(t)
-					assert.Len(t, w.writes(func() { w.sync(of(from)...) }), 2, "%d takes the owner's record and one create", i)
+					assert.Len(t, w.writes(func() { w.sync(of(from)...) }), 3, "%d takes the owner's record, one create and a note of it", i)
 					w.sync(of(to)...)
 					w.silent(of(to)...)
 					require.Empty(t, reconciletest.Diff(fresh.Cluster, w.Cluster, nil), "from %d to %d", i, j)

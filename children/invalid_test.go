@@ -116,7 +116,7 @@ func TestPlanIsPureAndCanBeApplied(t *testing.T) {
 
 	_, err = first.Apply(t.Context(), w, reconcilekit.ApplyOptions{})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"patch Shop prod/shop"}, w.writes(func() { w.sync(want...) }), "only the record is left to shrink")
+	assert.Equal(t, []string{"patch Shop prod/shop", "patch Shop prod/shop"}, w.writes(func() { w.sync(want...) }), "only the record is left, to grow by the new UIDs and to shrink")
 }
 
 // FuzzSync has a spec created, edited by someone else and changed. One pass must then be enough.
@@ -150,6 +150,6 @@ func TestTheLongestChainIsPlanned(t *testing.T) {
 	}
 	result, err := children.Plan(custom("Shop", "prod", "shop", "{}"), want, children.Observed{}, children.Options{})
 	require.NoError(t, err)
-	require.Len(t, result.Steps, 500)
+	require.Len(t, result.Steps, 499, "the last write is kept for the notes")
 	assert.Equal(t, "c-09999", result.Steps[1].Object.GetName())
 }

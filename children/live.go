@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,9 +32,10 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 		return grounded{}, nil, err
 	}
 	var found places // nil until a lost record has been made up for
+	var unread error
 	// One more round is for a caller whose copy of the owner lacks our last patch, and one for a lost record.
 	for range 3 {
-		d, err := s.decideAfresh(ctx, cache, live, list, owner, found)
+		d, err := s.decideAfresh(ctx, cache, live, list, owner, found, unread)
 		if err != nil || len(d.plan.Steps) == 0 {
 			return d, nil, err
 		}
@@ -54,7 +56,7 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 			d = s.trySuccessors(ctx, cache, list, d, current)
 			return d, current, s.confirmPruning(ctx, d.decision)
 		}
-		owner = current
+		owner, unread = current, d.seen.unread
 	}
 	return grounded{}, nil, errStale
 }
@@ -92,7 +94,8 @@ func (s *scope) latestRecorded(ctx context.Context, cache reconcilekit.Reader, l
 }
 
 // decideAfresh plans until nothing that it would write, or prune for, is known only from the cache.
-func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted, owner metav1.Object, found places) (grounded, error) {
+// A read that has failed in this pass, as unread says, stops all deleting even if it succeeds when it is made again.
+func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reader, list []*wanted, owner metav1.Object, found places, unread error) (grounded, error) {
 	stored := s.recordOf(owner)
 	if s.terminating() {
 		cache = nil
@@ -103,14 +106,15 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 		err = s.findUnlabelled(ctx, live, v, list, stored.places)
 	}
 	for err == nil {
+		v.unread = cmp.Or(v.unread, unread)
 		d := s.decide(list, v, owner)
 		if d.disrupts() && cache != nil {
-			cache = nil
+			cache, unread = nil, v.unread
 			v, err = s.observe(ctx, nil, live, list, stored.places, found)
 			continue
 		}
 		var changed bool
-		if changed, err = s.refresh(ctx, live, &v, toRead(list, v, d.writes)); err == nil && !changed {
+		if changed, err = s.refresh(ctx, live, &v, append(toRead(list, v, d.writes), d.doubted...)); err == nil && !changed {
 			return grounded{decision: d, seen: v}, nil
 		}
 	}

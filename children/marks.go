@@ -38,8 +38,8 @@ type stamp struct {
 	Want string `json:"want,omitempty"`
 	// Places is the owner's record at the time, in case that is lost. It too is not worth a write.
 	Places map[string][]string `json:"places,omitempty"`
-	// Sources has a hash of the UID of each child that this one restarts on. Nor is it worth a write.
-	Sources []string `json:"sources,omitempty"`
+	// Applied is what was wanted, for a child that may be held back. Its lack is not worth a write either.
+	Applied *applied `json:"applied,omitempty"`
 	// TTL is the last one that was lifted from a Job.
 	TTL *int64 `json:"ttl,omitempty"`
 	// StoppedFor is the hash of what was wanted when a Job was suspended to be recreated, or else anotherJob.
@@ -47,8 +47,10 @@ type stamp struct {
 	// Kept has a hash of each subject or port that is kept for old pods, and of its successor, of each inherited reference that is kept,
 	// and of each workload that has served a kept reference.
 	Kept []string `json:"kept,omitempty"`
-	// Waiters has the children that this one holds back, by the hash of their ids.
-	Waiters map[string]waiter `json:"waiters,omitempty"`
+	// NewPorts are those that a workload declares, and its old pods may not.
+	NewPorts []string `json:"newPorts,omitempty"`
+	// Copies has the Applied of other children that are held back, by the keys of their notes.
+	Copies map[string]applied `json:"copies,omitempty"`
 	merge.Memory
 }
 
@@ -65,10 +67,12 @@ func (s stamp) String() string {
 	return string(text)
 }
 
+// matches reports whether the stored stamp, other, need not be written again.
 func (s stamp) matches(other stamp) bool {
 	return s.Self == other.Self && s.Owner == other.Owner && s.List == other.List && s.Wave == other.Wave && s.Retain == other.Retain &&
 		s.Want == other.Want && slices.Equal(s.Kept, other.Kept) && s.Equal(other.Memory) &&
-		maps.EqualFunc(s.Waiters, other.Waiters, waiter.equal)
+		slices.Equal(s.NewPorts, other.NewPorts) && maps.EqualFunc(s.Copies, other.Copies, applied.equal) &&
+		(other.Applied == nil || s.Applied != nil && s.Applied.equal(*other.Applied))
 }
 
 func hashOf(parts ...any) string {

@@ -108,8 +108,7 @@ func (t targets) replacing(old map[string]any, w *wanted, live *member) (awaited
 		if formerPort(port, portsOf(live.content)) != nil && !slices.Contains(live.stamp.Kept, mark) || targetOf(port) == targetOf(old) {
 			continue
 		}
-		before, after := declaring(selecting(from), old), declaring(selecting(to), port)
-		if awaited = t.awaitedBy(before, after, isEarly(w), t.workloads()[w.id.key.Namespace]); awaited != nil {
+		if awaited = t.awaitedListener(portMove{from, to, old, port}, isEarly(w), w.id.key.Namespace); awaited != nil {
 			return awaited, mark
 		}
 	}

@@ -50,7 +50,7 @@ func TestAChildWaitsForOthersAndBlocksNobody(t *testing.T) {
 
 	w.settle(list("3")...)
 	assert.Equal(t, "3", get(w, configMap("app")).Data["v"])
-	assert.Equal(t, []string{"delete ConfigMap prod/app", "delete ConfigMap prod/middle", "delete ConfigMap prod/free", "delete Deployment prod/db", "patch Shop prod/shop"},
+	assert.Equal(t, []string{"delete ConfigMap prod/app", "patch Shop prod/shop", "delete ConfigMap prod/middle", "delete ConfigMap prod/free", "delete Deployment prod/db", "patch Shop prod/shop"},
 		w.writes(func() { w.settle() }))
 }
 
@@ -60,7 +60,7 @@ func TestWhatIsHealthyOnceWrittenCostsNoPass(t *testing.T) {
 	_, err := w.try(w.failing(reconciletest.Create, "Namespace"), want...)
 	require.Error(t, err)
 	assert.False(t, w.has(want[0].Object))
-	assert.Equal(t, []string{"create Namespace new", "create ConfigMap new/a"}, w.writes(func() { w.sync(want...) }))
+	assert.Equal(t, []string{"create Namespace new", "create ConfigMap new/a", "patch Shop prod/shop"}, w.writes(func() { w.sync(want...) }))
 }
 
 func TestACustomKindWaitsForItsCRD(t *testing.T) {

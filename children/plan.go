@@ -62,7 +62,11 @@ type decision struct {
 	states    []state
 	remaining []leftover
 	capped    bool
-	warnings  []reconcilekit.Wait
+	// list and inventory are as the stages left them.
+	list      []*wanted
+	inventory inventory
+	// doubted are the children that are not written, and yet must not be judged from a cache.
+	doubted []*wanted
 	// final is the owner's record once every step is made.
 	final record
 }
@@ -76,12 +80,13 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	allowance, stored := newAllowance(), s.recordOf(owner)
 	if s.terminating() {
 		pruned := s.finalize(seen.inventory, index(list), allowance)
-		final := record{stored.places, stored.finalizer && len(pruned.remaining) > 0}
+		final := record{stored.places, stored.finalizer && len(pruned.remaining) > 0, stored.notes}
 		return s.sequence(owner, proposal{}, pruned, stored, final)
 	}
+	list = s.withNotes(list, stored.notes)
 	seen.inventory = s.withInherited(withReplaced(seen.inventory, list), list)
 	gone := unwanted(seen.inventory, index(list))
-	list = withWaiters(withCounts(list, seen.inventory, gone), seen.inventory)
+	list = s.withLast(withCounts(list, seen.inventory, gone), seen.inventory)
 	list = withReferences(list, seen)
 	var certain []*member
 	for _, m := range gone {
@@ -93,6 +98,11 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		list = withFormerJobs(list, seen.inventory, certain)
 	}
 	proposed := s.propose(list, seen, allowance)
+	list, shared := s.withCopies(list, seen.inventory, proposed.states)
+	if shared {
+		allowance = newAllowance()
+		proposed = s.propose(list, seen, allowance)
+	}
 	if proposed.capped {
 		allowance = newAllowance()
 		proposed = s.propose(inTurns(list, s.now), seen, allowance)
@@ -108,6 +118,10 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	// A place that we may not read has to stay out of the record, or it would hold up the owner's deletion.
 	readable := slices.DeleteFunc(slices.Clone(list), func(w *wanted) bool { return seen.denied[w.id] })
 	final := s.recordFor(readable, pruned.remaining)
+	var doubted []*wanted
+	if stored.notes != nil || len(proposed.writes) > 0 || !final.equal(stored) || slices.ContainsFunc(list, isOneOff) {
+		final.notes, doubted = notesFor(list, seen) // the first are not worth a write of their own
+	}
 	grown := final.with(stored)
 	for _, m := range gone {
 		if !m.terminating() {
@@ -118,12 +132,12 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		final = grown
 	}
 	d := s.sequence(owner, proposed, pruned, grown, final)
-	d.warnings = regenerated(list, seen.inventory, proposed.writes)
+	d.list, d.inventory, d.doubted = list, seen.inventory, doubted
 	return d
 }
 
-// newAllowance keeps one write for the owner.
-func newAllowance() *child.Allowance { return &child.Allowance{Limit: limits.CreatesPerPass - 1} }
+// newAllowance keeps two writes for the owner.
+func newAllowance() *child.Allowance { return &child.Allowance{Limit: limits.CreatesPerPass - 2} }
 
 // inTurns starts each wave somewhere else every minute, so that children whose writes
 // are refused cannot use up every pass.

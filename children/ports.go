@@ -10,7 +10,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 )
 
-// keepPorts treats a Service's target port like a term of its selector, which pods meet by declaring it.
+// keepPorts keeps a Service's target port until pods listen on the new one.
 func (t targets) keepPorts(w *wanted, live *member) *wanted {
 	from, to := selectorOf(kinds.Service, live.content), selectorOf(kinds.Service, w.content)
 	if from == nil || to == nil {
@@ -22,8 +22,7 @@ func (t targets) keepPorts(w *wanted, live *member) *wanted {
 		if old == nil || targetOf(old) == targetOf(port) {
 			continue
 		}
-		before, after := declaring(selecting(from), old), declaring(selecting(to), port)
-		if awaited := t.awaitedBy(before, after, isEarly(w), t.workloads()[w.id.key.Namespace]); awaited != nil {
+		if awaited := t.awaitedListener(portMove{from, to, old, port}, isEarly(w), w.id.key.Namespace); awaited != nil {
 			port["targetPort"] = cmp.Or(old["targetPort"], old["port"])
 			w = w.keeping(content, "a target port until %s has pods for the new one", awaited.id)
 		}
@@ -63,20 +62,4 @@ func targetOf(port map[string]any) string {
 		return target
 	}
 	return fmt.Sprint(port["port"])
-}
-
-// declaring narrows a test to the pods that declare the target of a Service's port.
-func declaring(selected podTest, port map[string]any) podTest {
-	target := targetOf(port)
-	declares := func(container map[string]any) bool {
-		return slices.ContainsFunc(mapsAt(container, "ports"), func(declared map[string]any) bool {
-			return textAt(declared, "name") == target || fmt.Sprint(declared["containerPort"]) == target
-		})
-	}
-	return func(workload map[string]any) bool {
-		among := func(list string) bool {
-			return slices.ContainsFunc(mapsAt(workload, append(podTemplateOf(workload), "spec", list)...), declares)
-		}
-		return selected(workload) && (among("containers") || among("initContainers"))
-	}
 }

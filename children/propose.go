@@ -27,6 +27,8 @@ type state struct {
 	// open says that those who come after it may go ahead, once the write of index needs, if any, is made.
 	open  bool
 	needs *int
+	// held says that it has a change, which waits for longer than this pass.
+	held bool
 }
 
 func waiting(reason, format string, args ...any) state {
@@ -111,6 +113,8 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 	case w.CreateOnce:
 		return s.remark(w, live), judge(w, live.content)
 	}
+	// To wait for a source that is written in this pass is not to be held back.
+	held := awaited != nil && (live != nil || !isPlaceFor(awaited, w))
 	var unwritten *wanted
 	if len(w.sources) > 0 {
 		var digest string
@@ -118,15 +122,16 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 			awaited = unwritten
 		} else {
 			w = w.withDigest(digest)
-			w.sourceUIDs = uidsOf(w.sources, states)
 		}
 	}
 	var next *write
 	switch {
-	case live == nil && w.count > 0:
-		next = s.createAt(w, w.count)
 	case live == nil:
-		next = s.create(w)
+		if st, barred := s.notAgain(w); barred {
+			return nil, st
+		}
+		next = s.createCounted(w)
+		next.repairs = held && w.isUnchanged()
 	case unwritten != nil:
 		next = &write{}
 	default:
@@ -135,10 +140,11 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 	switch {
 	case next == nil || next.cosmetic:
 		return next, judge(w, live.content)
-	case awaited != nil && !next.repairs && live == nil:
-		return s.restoration(w), waiting(ReasonDependency, "it waits for %s", awaited.id)
+	case held && !next.repairs:
+		st := waiting(ReasonDependency, "it waits for %s", awaited.id)
+		st.held = true
+		return s.holdBack(w, live), st
 	case awaited != nil && !next.repairs:
-		// A new retention must not wait: the owner could be deleted meanwhile.
 		return s.remark(w, live), waiting(ReasonDependency, "it waits for %s", awaited.id)
 	case slices.ContainsFunc(w.follows, hasPods):
 		return stopFormer(w.follows)

@@ -34,6 +34,8 @@ const (
 	ReasonTerminating = "Terminating"
 	// ReasonNameTaken is for an object that has a wanted name and is someone else's.
 	ReasonNameTaken = "NameTaken"
+	// ReasonLost is for a Secret with [Child.CreateOnce] that was deleted, and is not generated again.
+	ReasonLost = "Lost"
 	// ReasonImmutable is for a change that takes [Child.Recreate].
 	ReasonImmutable = "Immutable"
 	// ReasonWriteFailed is for a child whose write returned an error.

@@ -13,11 +13,12 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
-// A record is what the owner remembers of a list: where to look for its children. It
-// grows before a child is created, and shrinks after one is deleted.
+// A record is what the owner remembers of a list: where to look for its children, and a note
+// of each. The places grow before a child is created, and shrink after one is deleted.
 type record struct {
 	places    places
 	finalizer bool
+	notes     notes
 }
 
 // noPlaces is the annotation of a list that is known to have no children.
@@ -34,7 +35,9 @@ func recordAnnotation(opts Options) string {
 func (s *scope) recordOf(owner metav1.Object) record {
 	var byName map[string][]string
 	_ = json.Unmarshal([]byte(owner.GetAnnotations()[recordAnnotation(s.opts)]), &byName) // what cannot be read is lost
-	return record{s.placesOf(byName), slices.Contains(owner.GetFinalizers(), Finalizer(s.opts))}
+	var noted notes
+	_ = json.Unmarshal([]byte(owner.GetAnnotations()[notesAnnotation(s.opts)]), &noted)
+	return record{s.placesOf(byName), slices.Contains(owner.GetFinalizers(), Finalizer(s.opts)), noted}
 }
 
 // recordFor returns the record that these children need.
@@ -51,15 +54,16 @@ func (s *scope) recordFor(list []*wanted, remaining []leftover) record {
 	return r
 }
 
+// with prefers the notes of r.
 func (r record) with(other record) record {
 	all := places{}
 	all.addAll(r.places)
 	all.addAll(other.places)
-	return record{all, r.finalizer || other.finalizer}
+	return record{all, r.finalizer || other.finalizer, r.notes.with(other.notes)}
 }
 
 func (r record) equal(other record) bool {
-	return r.finalizer == other.finalizer && maps.EqualFunc(r.places, other.places, func(a, b place) bool {
+	return r.finalizer == other.finalizer && maps.EqualFunc(r.notes, other.notes, note.equal) && maps.EqualFunc(r.places, other.places, func(a, b place) bool {
 		return a.version == b.version && slices.Equal(a.namespaces, b.namespaces)
 	})
 }
@@ -71,9 +75,15 @@ func (s *scope) put(r record, owner metav1.Object) {
 	if text == "" && (before != "" || r.finalizer && !s.terminating()) {
 		text = noPlaces // which, unlike no record, is known not to be out of date
 	}
-	if text != before {
-		owner.SetAnnotations(maps.Clone(owner.GetAnnotations()))
-		child.Annotate(owner, key, text)
+	var noted string
+	if len(r.places) > 0 {
+		noted = r.notes.String()
+	}
+	for key, text := range map[string]string{key: text, notesAnnotation(s.opts): noted} {
+		if text != owner.GetAnnotations()[key] {
+			owner.SetAnnotations(maps.Clone(owner.GetAnnotations()))
+			child.Annotate(owner, key, text)
+		}
 	}
 	if finalizers := slices.Clone(owner.GetFinalizers()); r.finalizer && !slices.Contains(finalizers, finalizer) {
 		owner.SetFinalizers(append(finalizers, finalizer))
@@ -91,7 +101,7 @@ func (s *scope) recordStep(owner metav1.Object, r record) reconcilekit.Step {
 	from.SetName(owner.GetName())
 	from.SetResourceVersion(owner.GetResourceVersion())
 	from.SetFinalizers(owner.GetFinalizers())
-	from.SetAnnotations(child.Keys(recordAnnotation(s.opts)).Only(owner.GetAnnotations()))
+	from.SetAnnotations(child.KeyList([]string{recordAnnotation(s.opts), notesAnnotation(s.opts)}).Only(owner.GetAnnotations()))
 	to := from.DeepCopy()
 	s.put(r, to)
 	step := patchStep(kinds.Kind{GroupVersionKind: from.GroupVersionKind()}, from.Object, to.Object)

@@ -16,14 +16,23 @@ import (
 // one works. The rest of it is written, so what is only added or removed never waits. Those
 // after it go ahead, since the new target may be among them.
 func withReferences(list []*wanted, seen view) []*wanted {
-	t := targets{seen: seen, wanted: index(list), workloads: sync.OnceValue(func() map[string][]workload { return workloadsOf(list, seen) })}
+	t := targets{seen: seen, wanted: index(list)}
+	t.workloads = sync.OnceValue(func() map[string][]workload { return t.workloadsOf(list) })
 	t.uses = sync.OnceValue(func() map[id][]use { return t.usesOf(list) })
 	next := slices.Clone(list)
 	for i, w := range list {
 		live := seen.inventory[w.id]
-		if live == nil || w.CreateOnce || t.rulesFor(w) == nil || live.stamp.Want == wantHash(w) {
+		if w.CreateOnce || !hasReferences(w) {
 			continue
 		}
+		if live == nil {
+			live = w.lastSeen()
+		}
+		if live == nil || live.stamp.Want == wantHash(w) {
+			continue
+		}
+		noted := *live
+		noted.stamp.Kept, live = slices.Concat(live.stamp.Kept, w.note.Kept), &noted
 		t.served = served{stored: live.stamp.Kept, marks: map[string]bool{}}
 		moving := *w
 		moving.moves, next[i] = true, &moving
@@ -47,6 +56,8 @@ type targets struct {
 // A keepRule returns w, with what it has to keep of live.
 type keepRule func(w *wanted, live *member) *wanted
 
+func hasReferences(w *wanted) bool { return targets{}.rulesFor(w) != nil }
+
 func (t targets) rulesFor(w *wanted) []keepRule {
 	switch {
 	case w.id.kind == kinds.Service:
@@ -69,10 +80,15 @@ func (w *wanted) keeping(content map[string]any, format string, awaited id) *wan
 	return &held
 }
 
-// stored returns nil for an object that is missing, on its way out, or someone else's.
+// stored returns nil for an object that is someone else's, and for one that is missing
+// or on its way out, unless it is about to be made again from a copy.
 func (t targets) stored(named id) *member {
-	if m := t.seen.inventory[named]; m != nil && m.tie != taken && !m.terminating() {
+	switch m, w := t.seen.inventory[named], t.wanted[named]; {
+	case m != nil && m.tie == taken:
+	case m != nil && !m.terminating():
 		return m
+	case w != nil:
+		return w.lastSeen()
 	}
 	return nil
 }

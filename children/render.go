@@ -39,7 +39,6 @@ type wanted struct {
 	sources []source
 	wave    int
 
-	sourceUIDs []string  // for the stamp, once the digest is known
 	count      int64     // the replicas that it takes over, if it is missing and they are known
 	keeps      string    // which stored reference it keeps, and until when
 	kept       []string  // for the stamp
@@ -48,8 +47,11 @@ type wanted struct {
 	scalesBack bool      // it is a PVC whose request is to be lowered
 	refusal    error     // of a dry run of its replacement
 
-	waiters map[string]waiter // for the stamp
-	lost    waiter            // what it was, if it was deleted while it waited
+	key    string             // of its note, if there is room for one
+	note   note               // as it is stored
+	last   *applied           // nil if it is not known
+	seal   string             // of last, if others are to keep a copy
+	copies map[string]applied // for the stamp
 }
 
 func (w *wanted) path() *field.Path { return field.NewPath("want").Index(w.index) }

@@ -9,6 +9,32 @@ import (
 	"github.com/reconcilekit/reconcilekit/children"
 )
 
+func TestAReplacedChildIsKnownByItsUID(t *testing.T) {
+	for name, c := range map[string]struct {
+		ours, theirs func() object
+		field        string
+	}{
+		"a ConfigMap":      {func() object { return configMap("c", "k", "ours") }, func() object { return configMap("c", "k", "theirs") }, "data"},
+		"a custom kind":    {func() object { return widget(`{"k":"ours"}`) }, func() object { return widget(`{"k":"theirs"}`) }, "spec"},
+		"a Deployment":     {func() object { return deployment("web", "ours") }, func() object { return deployment("web", "theirs") }, "spec"},
+		"a far away child": {func() object { return in("far", configMap("c", "k", "ours")) }, func() object { return in("far", configMap("c", "k", "theirs")) }, "data"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, want := newWorld(t), of(c.ours())
+			w.sync(want...)
+			replacement := c.theirs()
+			replacement.SetResourceVersion(get(w, replacement).GetResourceVersion())
+			require.NoError(t, w.Update(t.Context(), replacement))
+			assert.NotEqual(t, children.ReasonNameTaken, w.settle(want...).Condition.Reason)
+			assert.Contains(t, w.field(c.ours(), c.field), "ours")
+
+			w.remove(c.ours())
+			require.NoError(t, w.Create(t.Context(), c.theirs()))
+			assert.Equal(t, children.ReasonNameTaken, w.sync(want...).Condition.Reason)
+		})
+	}
+}
+
 func TestAReplacedSourceIsKnownByItsUID(t *testing.T) {
 	for name, c := range map[string]struct {
 		once, stranger bool

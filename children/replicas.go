@@ -44,6 +44,14 @@ func (s *scope) createAt(w *wanted, replicas int64) *write {
 	return next
 }
 
+// createCounted is create for any child that is missing.
+func (s *scope) createCounted(w *wanted) *write {
+	if w.count > 0 {
+		return s.createAt(w, w.count)
+	}
+	return s.create(w)
+}
+
 // successor returns the create that has to follow a deletion at once, since only the
 // deleted object knew its count, or the subjects or ports to keep. It is nil for any other write.
 func (s *scope) successor(w *write) *write {

@@ -103,20 +103,18 @@ func podLabels(content map[string]any) labels.Set {
 }
 
 // workloadsOf sorts them by namespace.
-func workloadsOf(list []*wanted, seen view) map[string][]workload {
-	all := map[string][]workload{}
+func (t targets) workloadsOf(list []*wanted) map[string][]workload {
+	all, seen := map[string][]workload{}, t.seen
 	add := func(named id, one workload) {
-		if m := seen.inventory[named]; m != nil && m.tie != taken && !m.terminating() {
-			one.live = m
-		}
+		one.live = t.stored(named)
 		all[named.key.Namespace] = append(all[named.key.Namespace], one)
 	}
 	for _, w := range list {
 		if isWorkload(w.id.kind, w.content) {
-			add(w.id, workload{wanted: w, live: w.asItWas(), denied: seen.denied[w.id]})
+			add(w.id, workload{wanted: w, denied: seen.denied[w.id]})
 		}
 	}
-	for _, m := range unwanted(seen.inventory, index(list)) {
+	for _, m := range unwanted(seen.inventory, t.wanted) {
 		if isWorkload(m.id.kind, m.content) {
 			add(m.id, workload{})
 		}

@@ -27,11 +27,10 @@ func (s *scope) result(list []*wanted, d decision, plan reconcilekit.Plan, err e
 			message := named.String() + ": " + cmp.Or(st.message, st.reason)
 			plan.Waits = append(plan.Waits, reconcilekit.Wait{Reason: st.reason, Message: message, Warning: st.status == metav1.ConditionFalse})
 		}
-		if st.reason == ReasonNameTaken || st.reason == ReasonTerminating {
+		if st.reason == ReasonNameTaken || st.reason == ReasonLost || st.reason == ReasonTerminating {
 			plan.RecheckAfter(recheck)
 		}
 	}
-	plan.Waits = append(plan.Waits, d.warnings...)
 	r := Result{}
 	if !s.terminating() {
 		r.Children = make([]Status, len(list))

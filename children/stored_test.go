@@ -2,6 +2,7 @@ package children_test
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,8 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/internal/casefile"
 )
 
 // storedList is what testdata/stored/1.jsonl was made from, behind the webhook mirror.
@@ -22,6 +25,34 @@ func storedList() []children.Child {
 		{Object: role("get")}, {Object: claim("data", "1Gi")}, {Object: clusterRole("r")},
 		{Object: in("other", widget(`{"pruned":1,"tls":{"issuer":"ca"}}`))},
 	}
+}
+
+// storedWaitingList is what testdata/stored/2.jsonl was made from. The migration has failed, the
+// rollout of the site is stuck, and the Job "seed" has passed and expired.
+func storedWaitingList() []children.Child {
+	once := []children.Child{{Object: secret("login", "generated"), CreateOnce: true}, {Object: job("seed", "db:1")}}
+	return slices.Concat(migrated("2"), site{port: "n", image: "bad"}.children(), once)
+}
+
+func TestWhatWasStoredWhileChildrenWaitIsStillRead(t *testing.T) {
+	var objects []object
+	for _, obj := range casefile.Read[*unstructured.Unstructured](t, "testdata/stored/2.jsonl") {
+		objects = append(objects, obj)
+	}
+	w, app := worldOf(t, objects[0], objects[1:]...), deployment("app", "")
+	w.silent(storedWaitingList()...)
+
+	for _, lost := range []object{app, service("web"), secret("login", "")} {
+		w.remove(lost)
+	}
+	w.edit(configMap("announce"), `{"data":null}`)
+	result := w.sync(storedWaitingList()...)
+	assert.Equal(t, "app:1", get(w, app).Spec.Template.Spec.Containers[0].Image)
+	assert.Equal(t, "3", w.field(app, "spec", "replicas"))
+	assert.Equal(t, "web web web", w.entry())
+	assert.Equal(t, `{"version":"1"}`, w.field(configMap("announce"), "data"))
+	assert.Equal(t, children.ReasonLost, result.Children[len(result.Children)-2].Reason)
+	assert.False(t, w.has(job("seed", "")))
 }
 
 func TestWhatWasStoredIsStillRead(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 // update returns nil for a child that needs no write.
 func (s *scope) update(w *wanted, live *member) *write {
 	in := mergeInput(w, live.content, live.stamp.Memory)
-	st := s.newStamp(w, stamp{Want: wantHash(w), Kept: w.kept})
+	st := s.newStamp(w, stamp{Want: wantHash(w), Applied: appliedOf(w), Kept: w.kept})
 	repairs := st.Want != "" && st.Want == live.stamp.Want
 	out := merge.Merge(in)
 	if len(out.Changed) > 0 && repairs && isUntouched(live) {
@@ -26,6 +26,7 @@ func (s *scope) update(w *wanted, live *member) *write {
 		out = merge.Merge(in)
 	}
 	st.Memory = merge.Memory{Fields: w.fields, Rewrites: out.Rewrites, Defaults: live.stamp.Defaults}
+	st.NewPorts = newPorts(live, out.Object)
 	next := s.patch(w, live, out, st)
 	if next != nil {
 		next.complete, next.repairs = true, repairs

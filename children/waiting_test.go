@@ -45,14 +45,16 @@ func TestAChildThatIsDeletedWhileItWaitsComesBack(t *testing.T) {
 		outcome, version string
 		lost             object
 		foreground       bool
-		staysLost        bool
+		withJob          bool
 	}{
 		"a Deployment, after a failed Job":     {outcome: jobFailed, version: "2", lost: app},
 		"a Deployment, after a running Job":    {outcome: `{}`, version: "2", lost: app},
 		"a Deployment, in the foreground":      {outcome: jobFailed, version: "2", lost: app, foreground: true},
 		"a Service, after a failed Job":        {outcome: jobFailed, version: "2", lost: front},
 		"a Service, after a failed Deployment": {outcome: jobPassed, version: "bad", lost: front},
-		"not with a change that has to wait":   {outcome: jobFailed, version: "2", lost: announce, staysLost: true},
+		"a ConfigMap with a change":            {outcome: jobFailed, version: "2", lost: announce},
+		"the same, after a failed Deployment":  {outcome: jobPassed, version: "bad", lost: announce},
+		"a Deployment, with the Job":           {outcome: jobFailed, version: "2", lost: app, withJob: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -60,7 +62,11 @@ func TestAChildThatIsDeletedWhileItWaitsComesBack(t *testing.T) {
 			w.migrate("1", jobPassed)
 			w.migrate(c.version, c.outcome)
 			w.silent(migrated(c.version)...)
-			before := w.field(c.lost, "spec", "template")
+			content := func() string { return w.field(c.lost, "spec", "template") + w.field(c.lost, "data") }
+			before := content()
+			if c.withJob {
+				w.remove(job("migrate", ""))
+			}
 			if c.foreground {
 				require.NoError(t, w.DeleteWith(t.Context(), get(w, c.lost), metav1.DeletePropagationForeground))
 			} else {
@@ -68,16 +74,13 @@ func TestAChildThatIsDeletedWhileItWaitsComesBack(t *testing.T) {
 			}
 
 			assert.NotEqual(t, metav1.ConditionTrue, w.settle(migrated(c.version)...).Condition.Status)
-			require.Equal(t, !c.staysLost, w.has(c.lost))
-			if !c.staysLost {
-				assert.Equal(t, before, w.field(c.lost, "spec", "template"))
-			}
+			assert.Equal(t, before, content())
 			w.silent(migrated(c.version)...)
 
 			assert.Equal(t, metav1.ConditionTrue, w.migrate("3", jobPassed).Condition.Status)
 			assert.Equal(t, []corev1.EnvVar{{Name: "ONLY_IN_3"}}, get(w, app).Spec.Template.Spec.Containers[0].Env)
-			for _, holder := range []object{app, job("migrate", "")} {
-				assert.NotContains(t, w.field(holder, "metadata", "annotations"), "waiters")
+			for _, holder := range []object{app, front, job("migrate", "")} {
+				assert.NotContains(t, w.field(holder, "metadata", "annotations"), "copies")
 			}
 		})
 	}

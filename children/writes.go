@@ -24,6 +24,7 @@ type write struct {
 	needs  []int   // indexes among the writes
 
 	complete  bool   // after it, the child is up to date
+	interim   bool   // after it, the child is as it was last wanted
 	cosmetic  bool   // it changes nothing but our own marks
 	repairs   bool   // what is wanted is what was wanted before
 	replaces  bool   // it takes the object down, for another of its name
@@ -37,10 +38,7 @@ type write struct {
 func (s *scope) newStamp(w *wanted, last stamp) stamp {
 	last.Self, last.Owner, last.List = hashOf(w.id.text()), s.owner.Ref.UID, s.opts.Name
 	last.Wave, last.Index, last.Retain = w.wave, w.index, w.retain
-	last.Places, last.Waiters = s.hint, w.waiters
-	if w.sourceUIDs != nil {
-		last.Sources = w.sourceUIDs
-	}
+	last.Places, last.Copies = s.hint, w.copies
 	return last
 }
 
@@ -52,19 +50,13 @@ func wantHash(w *wanted) string {
 }
 
 func (s *scope) create(w *wanted) *write {
-	next := s.creation(w, w.content, stamp{Want: wantHash(w), Kept: w.kept, Memory: merge.Memory{Fields: w.fields}})
-	next.complete, next.repairs = true, w.lost.Want != "" && w.lost.Want == next.stamp.Want
-	return next
-}
-
-func (s *scope) creation(w *wanted, content map[string]any, st stamp) *write {
-	st = s.newStamp(w, st)
-	obj := editable(s.mark(content, w, st))
+	st := s.newStamp(w, stamp{Want: wantHash(w), Applied: appliedOf(w), Kept: w.kept, Memory: merge.Memory{Fields: w.fields}})
+	obj := editable(s.mark(w.content, w, st))
 	obj.SetGroupVersionKind(w.kind.GroupVersionKind)
 	obj.SetNamespace(w.id.key.Namespace)
 	obj.SetName(w.id.key.Name)
 	step := reconcilekit.Step{Verb: reconcilekit.Create, Object: w.kind.Object(obj.Object), Reason: ReasonCreate, Message: "it does not exist"}
-	return &write{Step: step, id: w.id, wanted: w, sent: obj.Object, stamp: st}
+	return &write{Step: step, id: w.id, wanted: w, sent: obj.Object, stamp: st, complete: true}
 }
 
 // remark returns the write, if one is needed, that changes nothing but our marks.

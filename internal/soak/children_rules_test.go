@@ -163,8 +163,8 @@ func (b bundle) verify(w *world) {
 	}
 }
 
-// withoutThePast drops the empty record of an owner that once had children.
+// withoutThePast drops the empty record of an owner that once had children, and the notes, which tell of UIDs.
 func (b bundle) withoutThePast(obj *unstructured.Unstructured) {
 	empty := obj.GetAnnotations()[bundleRecord] == "{}"
-	editKeys(obj.Object, func(key string) bool { return empty && key == bundleRecord })
+	editKeys(obj.Object, func(key string) bool { return empty && key == bundleRecord || key == bundleRecord+".notes" })
 }

@@ -1,0 +1,42 @@
+package children
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+)
+
+// runsOnce is true of what would run again if it were made again, and so has to wait its turn.
+func runsOnce(named id) bool { return named.kind == kinds.Job || named.kind == kinds.Pod }
+
+// isOneOff is true of the children that must not be made twice.
+func isOneOff(w *wanted) bool { return w.isGenerated() || w.id.kind == kinds.Job }
+
+// isIrreplaceable reports whether w is a generated Secret that has existed. One that is
+// passed back as it was read has the values that it had.
+func (w *wanted) isIrreplaceable() bool {
+	return w.note.UID != "" && w.isGenerated() && stampOf(w.Object.GetAnnotations()).Self != hashOf(w.id.text())
+}
+
+// hasExpired reports whether a Job that is gone has run as it is wanted.
+func (w *wanted) hasExpired() bool {
+	return w.id.kind == kinds.Job && w.note.Ended != "" && (w.CreateOnce || w.note.Want == wantHash(w))
+}
+
+// notAgain returns the state of a missing child that must not be created a second time.
+func (s *scope) notAgain(w *wanted) (_ state, barred bool) {
+	forget := fmt.Sprintf("remove the owner's annotation %s", notesAnnotation(s.opts))
+	switch {
+	case w.isIrreplaceable():
+		return failing(ReasonLost, "it was deleted, and stored data may need its values: restore it or, to have new ones, "+forget), true
+	case w.hasExpired() && w.note.Ended == Healthy:
+		return state{status: metav1.ConditionTrue, current: w.content, open: true}, true
+	case w.hasExpired():
+		st := failing(string(Failed), "it failed, and has expired: to run it again, change it or "+forget)
+		st.current = w.content
+		return st, true
+	}
+	return state{}, false
+}
