@@ -102,6 +102,9 @@ func (b bundle) guardContent(w *world, before, after reconcilekit.Object) {
 	w.get(keyOf(b.configMap()), config)
 	switch was := templateOf(before); after.GetName() {
 	case "announce":
+		if before == nil {
+			before = lastLost(w, after)
+		}
 		if old, _ := before.(*corev1.ConfigMap); old == nil || !maps.Equal(old.Data, after.(*corev1.ConfigMap).Data) {
 			serves := slices.ContainsFunc(servingPods(w), func(pod reconcilekit.Object) bool { return programOf(&pod.(*corev1.Pod).Spec) == b.web })
 			w.check(survivesLag, serves && web.Name != "" && programOf(&web.Spec.Template.Spec) == b.web, "it does not wait for %+v", web.Status)
@@ -117,6 +120,19 @@ func (b bundle) guardContent(w *world, before, after reconcilekit.Object) {
 			"its pods restart before their configuration is written")
 		w.check(restartsWhatChanged, was == nil || programOf(&was.Spec) != b.web || was.Annotations[children.DigestAnnotation] != digest, "its pods restart for nothing")
 	}
+}
+
+// lastLost returns the object that a new one replaces, if the plot deleted that. It may come back as it was without waiting.
+func lastLost(w *world, created reconcilekit.Object) reconcilekit.Object {
+	for _, write := range slices.Backward(w.Writes()) {
+		if write.Key == keyOf(created) && write.Before() != nil && write.After() == nil {
+			if write.By == reconciletest.Test && isMadeFor(w, write.Before()) {
+				return write.Before()
+			}
+			break
+		}
+	}
+	return nil
 }
 
 func (b bundle) running(w *world) map[string]string {
