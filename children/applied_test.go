@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -71,6 +73,41 @@ func TestAnEditToAChildThatWaitsIsPutBack(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAChildThatARefusalHoldsBackOutlastsADeletion(t *testing.T) {
+	front, refused := children.Child{Object: service("app", corev1.ServicePort{Port: 80})}, configMap("refused")
+	for name, want := range map[string][]children.Child{
+		"of one that it comes after": {front, {Object: refused}, after(deployment("app", "app:2"), refused)},
+		"of one that it restarts on": {front, {Object: refused}, {Object: deployment("app", "app:1"), RestartOn: []object{refused}}},
+		"of its own change":          {front, {Object: deployment("app", "forbidden")}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, app := newWorld(t), deployment("app", "app:1")
+			w.AddWebhook(refuseByName)
+			w.AddWebhook(func(obj, _ object) error {
+				if d, ok := obj.(*appsv1.Deployment); ok && d.Spec.Template.Spec.Containers[0].Image == "forbidden" {
+					return refuseByName(refused, nil)
+				}
+				return nil
+			})
+			w.settle(front, children.Child{Object: app})
+			w.endure(want...)
+			w.remove(app)
+			w.endure(want...)
+			assert.Equal(t, "app:1", get(w, app).Spec.Template.Spec.Containers[0].Image)
+		})
+	}
+}
+
+func TestAStampGrantsNoRight(t *testing.T) {
+	w, migrate := newWorld(t), job("migrate", "db:2")
+	w.settle(children.Child{Object: configMap("first")}, after(role("get"), configMap("first")))
+	want := []children.Child{{Object: migrate}, after(role("list"), migrate)}
+	w.settle(want...)
+	w.remove(role("get"))
+	w.settle(want...)
+	assert.False(t, w.has(role("get")), "its old rule is neither wanted nor stored")
 }
 
 func TestAWaitingWorkloadKeepsTheCountOfAnAutoscalerThatLeaves(t *testing.T) {

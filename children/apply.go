@@ -77,7 +77,7 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 		}
 	}
 	if len(refused) > 0 {
-		for _, next := range s.heldByRefusals(d.decision, refused, written) {
+		for _, next := range s.heldByRefusals(d.decision, refused, written, final.notes) {
 			later[second.Add(next.Step)] = next
 		}
 	}

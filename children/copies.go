@@ -27,6 +27,8 @@ func mayCopy(w *wanted) bool {
 	return hasReferences(w) || w.kind.BuiltIn && podTemplateOf(w.content) != nil
 }
 
+func (w *wanted) canBeCopied() bool { return w.last != nil && w.key != "" && mayCopy(w) }
+
 // homeOf returns the namespace in which a child's copies are kept.
 func (s *scope) homeOf(w *wanted) string { return cmp.Or(w.id.key.Namespace, s.owner.Namespace) }
 
@@ -68,7 +70,7 @@ func (s *scope) withCopies(list []*wanted, inv inventory, states []state) (_ []*
 	held := map[string][]*wanted{}
 	for i, w := range list {
 		st := states[w.index]
-		if w.last != nil && w.key != "" && mayCopy(w) && (st.held || w.keeps != "" || w.note.Seal != "" && st.current == nil) {
+		if w.canBeCopied() && (st.held || w.keeps != "" || w.note.Seal != "" && st.current == nil) {
 			sealed, home := *w, s.homeOf(w)
 			sealed.seal, list[i] = sealOf(home, w.key, *w.last), &sealed
 			held[home] = append(held[home], &sealed)

@@ -41,8 +41,8 @@ func isPlaceFor(awaited, w *wanted) bool {
 }
 
 // heldByRefusals is holdBack for the children whose own change the server has just refused, and those after them.
-// It adds these to refused.
-func (s *scope) heldByRefusals(d decision, refused, written map[id]bool) (writes []*write) {
+// It adds these to refused, and their seals to noted, for which the next pass hands out copies.
+func (s *scope) heldByRefusals(d decision, refused, written map[id]bool, noted notes) (writes []*write) {
 	allowance := newAllowance()
 	allowance.Take(len(written))
 	for _, w := range d.list {
@@ -52,8 +52,13 @@ func (s *scope) heldByRefusals(d decision, refused, written map[id]bool) (writes
 		switch {
 		case !refused[w.id] || written[w.id] || d.states[w.index].current != nil:
 		case reason != ReasonPending && reason != ReasonDependency, live != nil && live.tie != ours:
-		case live == nil && (follows < 0 || isPlaceFor(w.after[follows], w)):
+		case live == nil && follows >= 0 && isPlaceFor(w.after[follows], w):
+		case live == nil && follows < 0 && (w.Recreate || w.isUnchanged()): // it would be deleted again, or refused again
 		default:
+			if n := noted[w.key]; w.canBeCopied() {
+				n.Seal = sealOf(s.homeOf(w), w.key, *w.last)
+				noted[w.key] = n
+			}
 			if next := s.holdBack(w, live); next != nil && !next.cosmetic && allowance.Take(1) {
 				writes = append(writes, next)
 			}
