@@ -213,7 +213,8 @@ func (s *Scenario) validate() error {
 // state: UIDs, resourceVersions, generations (but not whether an observedGeneration
 // is current), timestamps, managedFields, generated names, the order of conditions and
 // finalizers, container restarts, Events, the children of Deployments and StatefulSets,
-// and the annotations deployment.kubernetes.io/revision and reconcilekit.io/stamp.
+// the annotations deployment.kubernetes.io/revision and reconcilekit.io/stamp, and the
+// notes that package children keeps on an owner.
 //
 // Normalize, unless nil, then gets a copy of each object, to edit or to leave out.
 func Diff(want, got *Cluster, normalize func(obj *unstructured.Unstructured) (keep bool)) []string {

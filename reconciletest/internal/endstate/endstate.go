@@ -4,8 +4,10 @@ package endstate
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,6 +21,11 @@ import (
 
 // stampAnnotation is where this library's planners note generations and times.
 const stampAnnotation = "reconcilekit.io/stamp"
+
+// isNotes picks out the annotation in which package children notes UIDs.
+func isNotes(key, _ string) bool {
+	return strings.HasPrefix(key, "reconcilekit.io/children") && strings.HasSuffix(key, ".notes")
+}
 
 // State is the content of each object, by a readable name.
 type State map[string]map[string]any
@@ -85,6 +92,7 @@ func scrub(obj *unstructured.Unstructured) {
 	annotations := obj.GetAnnotations()
 	delete(annotations, standin.RevisionAnnotation)
 	delete(annotations, stampAnnotation)
+	maps.DeleteFunc(annotations, isNotes)
 	if len(annotations) == 0 {
 		annotations = nil
 	}
