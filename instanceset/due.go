@@ -2,10 +2,12 @@ package instanceset
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -45,7 +47,8 @@ func sequence(p *policy, inv *inventory, v verdict, joins []intent) verdict {
 		v.due = append(v.due, in.due)
 		n := note{about: in.dueTopic(), reason: string(in.due.Kind), message: in.due.describe(), recheck: recheckDue}
 		// A pod that fails to join has a deadline of its own.
-		n.stalls = in.due.Kind != Join && inv.stoodStill(p, pick(in.isUpdate(), ConditionInstancesUpdated, ConditionInstancesReady))
+		condition := pick(in.isUpdate(), ConditionInstancesUpdated, ConditionInstancesReady)
+		n.stalls = in.due.Kind != Join && inv.stoodStill(p, condition) && inv.saidBefore(condition, n.message)
 		v.notes = append(v.notes, n)
 	}
 	if leader, to := inv.cordonedLeader(p, heir); leader != nil && all(asked, func(in intent) bool { return in.due.Kind == Join || in.due.Kind == Prepare }) {
@@ -65,6 +68,12 @@ func sequence(p *policy, inv *inventory, v verdict, joins []intent) verdict {
 	}
 	v.allowed = allowed
 	return v
+}
+
+// saidBefore tells an action that has been tried from one that has just become due after another wait.
+func (inv *inventory) saidBefore(condition, message string) bool {
+	last := meta.FindStatusCondition(inv.scope.set.Status.Conditions, condition)
+	return last != nil && strings.Contains(last.Message, message)
 }
 
 // marksToMend brings the marks of a wanted instance in line with what the service says.

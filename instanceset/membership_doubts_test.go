@@ -185,3 +185,24 @@ func TestAnEditThatEndsALongWaitIsNotStalled(t *testing.T) {
 		r.requireCondition("Stalled", "absent", "")
 	}
 }
+
+func TestAnActionThatFollowsALongSilenceIsNotStalled(t *testing.T) {
+	r := runningRaft(t, deadline(60))
+	r.mute = true
+	r.edit(replicas(4))
+	r.run(time.Hour)
+	r.requireCondition("Stalled", "True", instanceset.ReasonMembershipUnknown)
+	r.mute = false
+	r.pass()
+	r.requireLog("Prepare db-3")
+	r.requireCondition("Stalled", "absent", "")
+}
+
+func TestTheOnlyMemberLeavesAfterAnotherHasJoined(t *testing.T) {
+	r := newRaft(t, replicas(1))
+	r.opts.PodStatus = r.Cluster
+	r.pass()
+	r.advance(time.Minute) // it runs, and its readiness gate is still closed
+	r.settle(func(s *spec) { s.OfflineInstances = []string{"db-0"} })
+	r.requireLog("create db-0, Prepare db-1, create db-1, Join db-1, Switchover db-0 db-1, Leave db-0, delete db-0")
+}

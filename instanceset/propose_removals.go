@@ -25,6 +25,9 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 		if m.wanted() && m.live() {
 			in.obstacle = terminatingPVC(m, aboutReady) // a stopped set keeps its data
 		}
+		if m.state == MemberJoined && inv.roster.joined == 1 && inv.dismisses(p) {
+			in.obstacle = note{reason: ReasonScaling, message: m.name + " is the only member, and leaves once another has joined"}
+		}
 		switch in.obstacle = cmp.Or(in.obstacle, inv.cannotAsk(p, m)); {
 		case m.hasLeft() && !m.wanted():
 			if in.cause = gate.Left; !m.live() {
