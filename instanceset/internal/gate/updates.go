@@ -22,9 +22,10 @@ func scalingDone(g *gate, _ request) Wait {
 	return Wait{}
 }
 
+// firstUnscaled passes over a member that was let go and is stranded, since that may never be gone.
 func (g *gate) firstUnscaled() int {
 	return slices.IndexFunc(g.Members, func(m Member) bool {
-		return m.Wanted && m.Pod != Live || !m.Wanted && (m.Leaving || m.Pod == Live || m.Pod == Terminating)
+		return m.Wanted && m.Pod != Live || !m.Wanted && (m.Leaving || m.Pod == Live || m.Pod == Terminating && (!m.Stranded || m.Moving))
 	})
 }
 
