@@ -6,6 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/internal/limits"
 )
 
 // DisruptionBudget returns a PodDisruptionBudget under which evictions keep the quorum. It
@@ -15,7 +17,8 @@ import (
 // unless the quorum cannot spare it, as with the second of two voters. That one cannot be evicted.
 //
 // [Sync] does not write it: keep it in step yourself, as package children does. Pass the set
-// with its latest status, so that members which are leaving still count. It is a plain
+// with its latest status, so that members which are leaving still count. One that has left
+// stops counting once its pod is gone, or its node has been silent for five minutes. It is a plain
 // minAvailable, which works whether or not the owner has a scale subresource. It selects
 // the pods that [HeadlessService] does.
 //
@@ -34,7 +37,11 @@ func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBu
 	}
 	wanted, listed := int(set.Spec.replicas()), set.Status.InstanceStatus
 	nonVoters := len(filter(listed, func(in InstanceStatus) bool { return p.lacksVote(in.Role) }))
-	minAvailable := max(wanted, int(set.Status.Replicas), len(listed)) - p.canSpare(wanted-nonVoters)
+	members := len(listed)
+	if members == 0 || members >= limits.StatusEntries {
+		members = max(members, int(set.Status.Replicas))
+	}
+	minAvailable := max(wanted, members) - p.canSpare(wanted-nonVoters)
 	if (p.stop || wanted == 0) && !set.Spec.Paused {
 		minAvailable = 0
 	}

@@ -26,7 +26,7 @@ func (s *scope) status(p *policy, inv *inventory, blocked sets.Set[*member], n n
 		status.ReadyReplicas += int32(count(m.Ready))
 		status.AvailableReplicas += int32(count(m.Available))
 		status.UpdatedReplicas += int32(count(m.upToDate()))
-		if rank := m.rank(blocked.Has(m)); len(byRank[rank]) < limits.StatusEntries {
+		if rank := m.rank(blocked.Has(m)); len(byRank[rank]) < limits.StatusEntries && !inv.writtenOff(m) {
 			byRank[rank] = append(byRank[rank], m)
 			listed++
 		}
@@ -39,6 +39,12 @@ func (s *scope) status(p *policy, inv *inventory, blocked sets.Set[*member], n n
 	}
 	s.markConditions(&status, p, n, inv.now)
 	return status
+}
+
+// writtenOff reports whether an instance has left the set, and all that remains of it is a pod
+// on a lost node. It is not listed, so that a [DisruptionBudget] does not count it as a member.
+func (inv *inventory) writtenOff(m *member) bool {
+	return !m.wanted() && !m.leaving && !m.moving() && !m.live() && inv.silentFor(m, strandedAfter)
 }
 
 func (m *member) upToDate() bool {
