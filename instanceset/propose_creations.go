@@ -106,6 +106,10 @@ func (p *proposal) create(inv *inventory, t targets, m *member, onDelete bool) b
 		intents = append(intents, in)
 	}
 	if canFallBack && (in.cause == gate.StartUpdated || intents == nil) {
+		// A revision that the server refuses, and that has never worked, is nothing to be held on.
+		if h := inv.history; intents != nil && len(in.newPVCs) == 0 && h.Stored(in.next.Hash) != nil && h.Proof(back.next.Hash) != history.Served {
+			back.fallback = in.next
+		}
 		intents = append(intents, back)
 	}
 	if p.intents = append(p.intents, intents...); intents == nil {

@@ -199,3 +199,26 @@ func TestAPodWhosePVCIsTerminatingIsKept(t *testing.T) {
 		})
 	}
 }
+
+func TestAHeldInstanceLeavesARefusedRevisionOnlyIfThatNeverServed(t *testing.T) {
+	for first, want := range map[string]string{"db:unsigned": "db-0=db:2", "db:1": ""} {
+		t.Run(first, func(t *testing.T) {
+			s, signed := begin(t, newSet(storage("1Gi"), replicas(1), image(first))), "db:1"
+			s.AddWebhook(func(obj, old reconcilekit.Object) error {
+				if pod, ok := obj.(*corev1.Pod); ok && old == nil && pod.Spec.Containers[0].Image != signed {
+					return errors.New("the image is not signed")
+				}
+				return nil
+			})
+			s.opts.Hold = func(instanceset.Disruption) string { return "a backup is running" }
+			_ = s.Settle(t.Context(), s.reconcile)
+			for _, pod := range s.pods() {
+				s.drain(pod.Name)
+			}
+			signed = "db:2"
+			s.edit(image("db:2"))
+			_ = s.Settle(t.Context(), s.reconcile)
+			s.requireImages(want)
+		})
+	}
+}
