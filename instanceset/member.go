@@ -21,6 +21,8 @@ type member struct {
 	template     *group // nil if the spec does not want the instance
 	templateName string // also of one that is not wanted, as far as is known
 	offline      bool
+	// awaited says that a restore from backup has yet to bring a PVC of it.
+	awaited bool
 	// leaving says that it should have no pod, and the gate has not let it go yet.
 	// departed says that it has left, and a revision remembers what it ran.
 	// kept says that an earlier pass did not let it go.
@@ -47,6 +49,7 @@ type member struct {
 	current  string     // the revision of its pod or, without one, of its last
 	previous string     // without a pod: the revision before current, if it was between two
 	target   string     // the revision that the spec asks for or, after a rollback, the last good one
+	standIn  string     // with a pod whose revision is lost: the one to come back on
 	failed   string     // after a rollback, the revision that the spec asks for
 	rendered *rendering // nil if unwanted, or if CustomizeVersion says that the pod is up to date
 }

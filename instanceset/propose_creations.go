@@ -88,8 +88,8 @@ func (p *proposal) create(inv *inventory, t targets, m *member, onDelete bool) b
 	to := t.of[m.index]
 	var intents []intent
 	in := creation(inv, m, to.newPod)
-	if _, renamed := t.renamed[m.template]; renamed && to.newPod.Hash == m.target && len(in.newPVCs) > 0 {
-		in.obstacle = note{about: aboutReady, reason: ReasonClaimRenamed, message: m.name + " is not created while a PVC template is renamed"}
+	if _, renamed := t.renamed[m.template]; renamed && to.newPod.Hash == m.target && (len(in.newPVCs) > 0 || m.current != m.target) {
+		in.obstacle = note{about: aboutReady, reason: ReasonClaimRenamed, message: m.name + " is not created while a PVC template is renamed or unmounted"}
 	}
 	var back intent
 	if to.fallback != nil {
@@ -132,6 +132,9 @@ func creation(inv *inventory, m *member, next *history.Blueprint) intent {
 
 // missingPVCs returns the PVCs that a pod on next lacks, or why it cannot have them.
 func missingPVCs(inv *inventory, m *member, next *history.Blueprint) (missing []*pvcTemplate, obstacle note) {
+	if m.awaited {
+		return nil, note{reason: ReasonRestoring} // which is said once for all
+	}
 	for _, v := range next.Volumes {
 		switch own, foreign := inv.pvcOf(m, v); {
 		case foreign != nil:

@@ -27,7 +27,7 @@ func proposeJoins(p *policy, inv *inventory, create func(*member) bool) (intents
 	grow := sync.OnceValues(func() (*member, *member) { return inv.growthWaitsFor(p) })
 	for _, m := range inv.wanted {
 		switch {
-		case m.pod != nil && !m.outside, m.foreignPod != nil, m.pod == nil && inv.comesBack(p, m), inv.awaitsWipe(p, m):
+		case m.pod != nil && !m.outside, m.foreignPod != nil, m.awaited, m.pod == nil && inv.comesBack(p, m), inv.awaitsWipe(p, m):
 		case inv.estranged(m):
 			if !m.rebuild {
 				estranged.add(aboutReady, ReasonNotAMember, "%s is no member of the service, and cannot join with the data that it has. To start it afresh, give a PVC of it the annotation %s",

@@ -81,8 +81,11 @@ const (
 	ReasonRefused = "Refused"
 	// ReasonBackOff says that a pod ended as soon as it was made, and is not replaced yet.
 	ReasonBackOff = "BackOff"
-	// ReasonClaimRenamed says that an edit would give instances empty PVCs in place of their own.
+	// ReasonClaimRenamed says that an edit would give instances empty PVCs in place of their own, or take
+	// a mount of their own away; see [UnmountAnnotationKey].
 	ReasonClaimRenamed = "ClaimRenamed"
+	// ReasonRestoring says that a set which was restored from a backup lacks PVCs; see [StartEmptyAnnotationKey].
+	ReasonRestoring = "Restoring"
 	// ReasonClaimTerminating says that a PVC is being deleted while a pod uses it.
 	ReasonClaimTerminating = "ClaimTerminating"
 	// ReasonClaimImmutable says that a PVC template asks for what an existing PVC cannot change.
