@@ -88,7 +88,8 @@
 // do. It keeps the revision that it had until a pod has served on the new one, also
 // across a drain, a stop or scaling to zero, and if the server refuses the new one.
 // A pod that ends as soon as it is made is replaced after a delay that doubles from
-// a second to five minutes.
+// a second to five minutes. A ControllerRevision that is deleted while pods still use it
+// is worked out from them.
 //
 // # PVCs
 //
@@ -96,14 +97,17 @@
 // condition [ConditionClaimsMatch] reports what cannot change. Renaming a PVC template
 // is refused, since the instances would start on empty volumes. To do it on purpose,
 // list both templates until every instance is updated, and then remove the old one.
-// So is dropping a mounted one, if it is the last or an emptyDir takes its place.
+// So is an edit after which a container would not find a PVC where it has it: a mount
+// that is removed, or gets another path, subPath or volume. To do that on purpose, see
+// [UnmountAnnotationKey]. Renaming a container or removing a sidecar needs nothing.
 //
 // PVCs are retained unless the retention policy says otherwise, and an offline
 // instance's always are. A retained PVC has no owner reference, and goes to the next
 // set of the same name, unless the owner that it records still exists. So do pods that
 // lost their owner to --cascade=orphan or to a restore from backup, with no restart.
 // To hand a set a PVC of your own, such as one restored from a snapshot, give it the
-// name that the instance wants and the label [Keys.Set].
+// name that the instance wants and the label [Keys.Set]. An owner that shows signs of a
+// restore waits for its PVCs, and makes no empty ones; see [StartEmptyAnnotationKey].
 //
 // Under whenScaled: Delete, an instance that has left keeps its PVCs while too few of the
 // others serve, since they may hold the only good copy.

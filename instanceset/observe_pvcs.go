@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// findHandedOver looks for the PVCs with which a user answers a refused rename, and
-// reports whether it found any. They need only the set's label, so the usual list
-// misses them, and so may a cache.
+// findHandedOver looks for the PVCs with which a user answers a refused rename or a wait
+// for a restore, and reports whether it found any. They need only the set's label, so the
+// usual list misses them, and so may a cache.
 func (o *observer) findHandedOver(ctx context.Context, d decision) (found bool, _ error) {
-	if !slices.ContainsFunc(d.notes, func(n note) bool { return n.reason == ReasonClaimRenamed }) || !o.firstTime(handedOver, o.set.Name) {
+	if !slices.ContainsFunc(d.notes, func(n note) bool { return n.reason == ReasonClaimRenamed || n.reason == ReasonRestoring }) || !o.firstTime(handedOver, o.set.Name) {
 		return false, nil
 	}
 	var list corev1.PersistentVolumeClaimList

@@ -58,14 +58,18 @@ func (o ownership) children(seen *Observed) children {
 	}
 	for i := range seen.Revisions {
 		object := &seen.Revisions[i]
-		if hash, ok := strings.CutPrefix(object.Name, o.set.Name+"-"); ok && object.Namespace == o.set.Namespace {
-			r := history.Revision{Hash: hash, Number: object.Revision, Taken: !o.ownsRevision(object, hash)}
+		if name, ok := strings.CutPrefix(object.Name, o.set.Name+"-"); ok && object.Namespace == o.set.Namespace {
+			hash, copies := history.SplitName(name)
+			r := history.Revision{Hash: hash, Number: object.Revision, Copies: copies, Taken: !o.ownsRevision(object, hash)}
 			if !r.Taken {
 				r.Object = object
 			}
-			own.revisions = append(own.revisions, r)
+			if !r.Taken || copies == 0 {
+				own.revisions = append(own.revisions, r)
+			}
 		}
 	}
+	own.revisions = history.WithoutOriginals(own.revisions)
 	return own
 }
 

@@ -70,7 +70,7 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 		return decision{}, err
 	}
 
-	notes := slices.Concat(describeAdoption(inv), describeFailures(policy, inv), proposed.notes, verdict.notes, written.notes,
+	notes := slices.Concat(describeRestore(policy, inv), describeAdoption(inv), describeFailures(policy, inv), proposed.notes, verdict.notes, written.notes,
 		describePods(policy, inv, written.made, verdict.blocked), describeService(policy, inv))
 	notes = append(notes, describeUpdates(policy, inv, targets, notes)...)
 	return decision{

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -99,7 +98,7 @@ func proposeMoves(p *policy, inv *inventory) []intent {
 		}
 		in := intent{member: m, action: deletePod, reason: ReasonMove, cause: gate.Move, harmless: m.ended(), neverReady: m.ended() || podupdate.NeverReady(m.pod)}
 		_, taken := missingPVCs(inv, m.successor, m.successor.rendered.Blueprint)
-		renamed := inv.renamedPVC(m.successor, sync.OnceValue(inv.volumesInUse))
+		renamed := inv.newVolumeCheck().obstacle(m.successor)
 		in.obstacle = cmp.Or(terminatingPVC(m, aboutReady), taken, renamed, inv.refusal(m, m.successor.target))
 		// Only the first in order is next, and not while it is down.
 		if !m.Ready {

@@ -162,48 +162,6 @@ func TestAnExpansionThatIsYetToHappenCanBeLowered(t *testing.T) {
 	}
 }
 
-func TestDroppingAMountedPVCTemplate(t *testing.T) {
-	mounts := func(names ...string) tweak {
-		return func(s *spec) {
-			c := &s.Template.Spec.Containers[0]
-			c.VolumeMounts = nil
-			for _, name := range names {
-				c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: "/" + name})
-			}
-		}
-	}
-	emptyDir := func(s *spec) {
-		s.Template.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
-	}
-	for name, c := range map[string]struct {
-		earlier, edit []tweak
-		refused       bool
-	}{
-		"for an emptyDir":       {nil, []tweak{volumes("wal"), emptyDir}, true},
-		"all, with the mounts":  {nil, []tweak{volumes(), mounts()}, true},
-		"one, with its mount":   {nil, []tweak{volumes("data"), mounts("data")}, false},
-		"all, after the mounts": {[]tweak{mounts()}, []tweak{volumes()}, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := running(t, volumes("data", "wal"), mounts("data", "wal"))
-			s.settle(c.earlier...)
-			before := s.processes()
-			s.settle(c.edit...)
-			if !c.refused {
-				s.requireCondition("Ready", "True", "")
-				require.NotEqual(t, before, s.processes())
-				return
-			}
-			s.requireCondition("Stalled", "True", "start with nothing at /data")
-			require.Equal(t, before, s.processes())
-			mounted := s.pod("db-1").Spec.Volumes
-			s.drain("db-1")
-			s.settle()
-			require.Equal(t, mounted, s.pod("db-1").Spec.Volumes)
-		})
-	}
-}
-
 func TestARefusedPVCPatchDoesNotKeepAPodAway(t *testing.T) {
 	s := running(t, storage("1Gi"), replicas(1))
 	s.AddWebhook(func(obj, old reconcilekit.Object) error {

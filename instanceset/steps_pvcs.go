@@ -76,7 +76,7 @@ func (w *stepWriter) lostPVCs(m *member) (lost []*pvcTemplate, complete bool) {
 		if complete = false; foreign != nil && w.policy.adopt != nil && m.mounts(foreign.Name) {
 			w.notes = append(w.notes, nameTaken(w.inv, m, "PVC", foreign))
 		}
-		if m.mounts(w.inv.pvcName(m, v)) && foreign == nil && w.room.creates.Take(1) {
+		if m.mounts(w.inv.pvcName(m, v)) && foreign == nil && !m.awaited && w.room.creates.Take(1) {
 			lost = append(lost, &m.rendered.pvcs[i])
 		}
 	}

@@ -30,6 +30,7 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool
 			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Departed })
 		}
 	}
+	usage.Restoring = w.inv.restoring()
 	w.recordRollback(usage, t.evidence)
 	if w.recordProof(usage, t.evidence); trimsWait {
 		w.listArriving(usage, intents)
@@ -40,7 +41,7 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool
 // listWanted keeps an instance that is changing revisions on both until its new pod
 // exists, so that it can go back if the server refuses that pod.
 func (w *stepWriter) listWanted(usage history.Usage, m *member, in intent) {
-	target, home, previous := usage.Of(m.target), m.current, m.previous
+	target, home, previous := usage.Of(m.target), cmp.Or(m.standIn, m.current), m.previous
 	if in.next != nil && in.next.Hash != home && in.action != drainPod && in.action != awaitDrain && in.action != resizePod {
 		home, previous = in.next.Hash, cmp.Or(previous, home)
 	}

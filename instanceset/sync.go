@@ -87,9 +87,10 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 	if result.Plan = plan; outcomes == nil || err != nil && all(outcomes, func(o reconcilekit.Outcome) bool { return o == reconcilekit.Outcome{} }) {
 		result.Held, result.Due = nil, nil // the owner was stale or unread, so the caller must not act on them either
 	}
+	copies, err := takeUnpatchable(ctx, plan.Steps, outcomes, err)
 	refused, err := takeRefusals(ctx, d.refusable, outcomes, err)
 	unmet, growErr := passOverClasses(ctx, run, &result.Plan, d.growths, outcomes)
-	refused, err = append(refused, unmet...), errors.Join(err, growErr)
+	refused, err = append(refused, unmet...), errors.Join(err, growErr, makeCopies(ctx, run, &result.Plan, copies))
 	for _, n := range refused {
 		result.Waitf(n.reason, "%s", n.message)
 		result.RecheckAfter(n.recheck)

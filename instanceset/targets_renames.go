@@ -1,6 +1,7 @@
 package instanceset
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -9,33 +10,51 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
-	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
-// findRenamedPVCs finds the templates whose PVC templates would give an instance
-// that has data an empty volume in place of its own.
+// findRenamedPVCs finds the templates that would start an instance that has data without it.
 func findRenamedPVCs(inv *inventory) map[*group]note {
 	var renamed map[*group]note
-	inUse := sync.OnceValue(inv.volumesInUse)
+	check := inv.newVolumeCheck()
 	for _, m := range inv.wanted {
 		if _, found := renamed[m.template]; found || m.rendered == nil || m.current == m.target {
 			continue
 		}
-		if n := inv.renamedPVC(m, inUse); n.reason != "" {
+		if n := check.obstacle(m); n.reason != "" {
 			renamed = overlay(renamed, map[*group]note{m.template: n})
 		}
 	}
 	return renamed
 }
 
+// volumeCheck keeps what is worked out once for all instances.
+type volumeCheck struct {
+	*inventory
+	inUse func() sets.Set[history.Volume]
+	lost  map[[2]string][]mount // by the two revisions
+}
+
+func (inv *inventory) newVolumeCheck() volumeCheck {
+	return volumeCheck{inv, sync.OnceValue(inv.volumesInUse), map[[2]string][]mount{}}
+}
+
+// obstacle says why an instance must not be put on its target, if that would cost it its data.
+func (c volumeCheck) obstacle(m *member) note {
+	ran := c.history.Load(cmp.Or(m.standIn, m.current))
+	if ran != nil && c.history.Proof(ran.Hash) != history.Served && c.hasNoData(m) {
+		return note{} // so this may be the correction
+	}
+	if n := c.renamedPVC(m, ran); n.reason != "" {
+		return n
+	}
+	return c.unmountedPVC(m, ran)
+}
+
 // renamedPVC looks for a PVC that the instance would stop mounting, and another that
 // it would be given new. Without the revision that it ran, only its PVCs tell. Then
 // one that it left behind long ago looks the same, unless others use the new volume.
-func (inv *inventory) renamedPVC(m *member, inUse func() sets.Set[history.Volume]) note {
-	ran := inv.history.Load(m.current)
-	if ran != nil && inv.history.Proof(m.current) != history.Served && inv.hasNoData(m) {
-		return note{} // so this may be the correction
-	}
+func (c volumeCheck) renamedPVC(m *member, ran *history.Blueprint) note {
+	inv, inUse := c.inventory, c.inUse
 	dropped := slices.IndexFunc(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
 		names := func(v history.Volume) bool { return v.Names(pvc.Name, inv.scope.set.Name, m.name) }
 		return !slices.ContainsFunc(m.rendered.Volumes, names) && (ran == nil || slices.ContainsFunc(ran.Volumes, names))
@@ -51,11 +70,6 @@ func (inv *inventory) renamedPVC(m *member, inUse func() sets.Set[history.Volume
 				m.name, m.pvcs[dropped].Name, inv.pvcName(m, v), inv.scope.keys.Set, inv.scope.set.Name)}
 		}
 	}
-	if path := lostMount(ran, m.rendered.Blueprint); path != "" {
-		return note{about: aboutUpdates, reason: ReasonClaimRenamed, stalls: true, recheck: recheckTaken, message: fmt.Sprintf(
-			"spec.volumeClaimTemplates: %s would lose its PVC %s and start with nothing at %s. To do that on purpose, "+
-				"remove the mount first, and the PVC template once every instance is updated", m.name, m.pvcs[dropped].Name, path)}
-	}
 	return note{}
 }
 
@@ -66,32 +80,6 @@ func (inv *inventory) hasNoData(m *member) bool {
 	return !m.Ready && all(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
 		return pvc.Status.Phase != corev1.ClaimBound || failed && stored != nil && !pvc.CreationTimestamp.Before(&stored.Object.CreationTimestamp)
 	})
-}
-
-// lostMount returns a path at which ran mounts a PVC whose template is gone, if next has
-// no PVC template at all, or has a volume there that lasts no longer than the pod.
-func lostMount(ran, next *history.Blueprint) string {
-	if ran == nil {
-		return ""
-	}
-	claims := func(b *history.Blueprint, volume string) bool {
-		return slices.ContainsFunc(b.Volumes, func(v history.Volume) bool { return v.Name == volume })
-	}
-	shared, fleeting := claimsOf(&next.Template.Spec), map[string]bool{}
-	for c := range podupdate.Containers(&next.Template.Spec) {
-		for _, mount := range c.VolumeMounts {
-			fleeting[c.Name+":"+mount.MountPath] = !claims(next, mount.Name) && shared[mount.Name] == ""
-		}
-	}
-	for c := range podupdate.Containers(&ran.Template.Spec) {
-		for _, mount := range c.VolumeMounts {
-			isFleeting, mounted := fleeting[c.Name+":"+mount.MountPath]
-			if claims(ran, mount.Name) && !claims(next, mount.Name) && (isFleeting || !mounted && len(next.Volumes) == 0) {
-				return mount.MountPath
-			}
-		}
-	}
-	return ""
 }
 
 // volumesInUse returns the volumes for which some instance has a PVC.

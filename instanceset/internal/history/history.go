@@ -38,6 +38,8 @@ const (
 	retiredKey = "reconcilekit.io/retired"
 	// "true" if it was customized, and so fits no other instance.
 	customizedKey = "reconcilekit.io/customized"
+	// "true" while a restore from backup has yet to bring PVCs.
+	restoringKey = "reconcilekit.io/restoring"
 )
 
 // History is the revisions that are stored, and those that are to be.
@@ -52,6 +54,8 @@ type Revision struct {
 	Hash string
 	// Number orders revisions by age. Those that one edit brings share it.
 	Number int64
+	// Copies counts the times that it was stored anew; see [Copy].
+	Copies int
 	// Object is nil until it is stored.
 	Object *appsv1.ControllerRevision
 	// Taken says that another object has its name, such as a deleted owner's
@@ -62,9 +66,13 @@ type Revision struct {
 	// to it is then a new edit, which has to prove itself like any other.
 	retired *appsv1.ControllerRevision
 
+	// originals are the objects of which it is a copy, and that are yet to be deleted.
+	originals []*appsv1.ControllerRevision
+
 	index     int
 	blueprint *Blueprint
 	decoded   bool
+	recovered bool
 }
 
 // New returns the history of the given revisions, which it takes over.
@@ -100,6 +108,19 @@ func (h *History) AddFound(b *Blueprint) bool {
 	}
 	return unstored
 }
+
+// AddRecovered is [History.AddFound] for what was worked out from a pod that has been ready.
+func (h *History) AddRecovered(b *Blueprint) bool {
+	h.Recall(b.Hash)
+	unstored := h.AddFound(b)
+	if unstored {
+		h.byHash[b.Hash].recovered = true
+	}
+	return unstored
+}
+
+// Lost reports whether nothing has the name of a revision, and it is not about to be stored.
+func (h *History) Lost(hash string) bool { return h.byHash[hash] == nil }
 
 func (h *History) add(r *Revision) {
 	r.index, h.byHash[r.Hash], h.revisions = len(h.revisions), r, append(h.revisions, r)

@@ -24,10 +24,13 @@ const (
 	Failed Proof = "failed"
 )
 
-// Proof is Unproven for a revision that is not stored.
+// Proof is Unproven for a revision that is not stored, unless it was recovered.
 func (h *History) Proof(hash string) Proof {
 	if r := h.Stored(hash); r != nil {
 		return Proof(r.annotation(unprovenKey))
+	}
+	if r := h.byHash[hash]; r != nil && r.recovered {
+		return Served
 	}
 	return Unproven
 }
@@ -74,4 +77,9 @@ func (h *History) Failure(hash string) string {
 // AnyFailed reports whether any revision has a [Record.Failure].
 func (h *History) AnyFailed() bool {
 	return slices.ContainsFunc(h.revisions, func(r *Revision) bool { return r.annotation(failedKey) != "" })
+}
+
+// Restoring is as in [Usage].
+func (h *History) Restoring() bool {
+	return slices.ContainsFunc(h.revisions, func(r *Revision) bool { return r.annotation(restoringKey) != "" })
 }

@@ -25,8 +25,9 @@ type Record struct {
 	// Failure, if set, says why the instances that should run it were rolled back.
 	Failure string
 
-	needed bool
-	first  [1]ordinals.Entry // backs Instances, so that a revision for each instance allocates nothing
+	restoring string
+	needed    bool
+	first     [1]ordinals.Entry // backs Instances, so that a revision for each instance allocates nothing
 }
 
 // An object has 256 KiB for its annotations. It takes some ten thousand gaps to
@@ -66,7 +67,7 @@ func (r *Record) isOn(stored *Revision) bool {
 		}
 	}
 	return string(r.Proof) == stored.annotation(unprovenKey) && r.failingText() == stored.annotation(failingKey) &&
-		r.Failure == stored.annotation(failedKey) && stored.annotation(retiredKey) == ""
+		r.Failure == stored.annotation(failedKey) && r.restoring == stored.annotation(restoringKey) && stored.annotation(retiredKey) == ""
 }
 
 // exceeds reports whether the record lists an instance that the stored one does not.
@@ -82,17 +83,24 @@ func (r *Record) annotate(object *appsv1.ControllerRevision) {
 	child.Annotate(object, unprovenKey, string(r.Proof))
 	child.Annotate(object, failingKey, r.failingText())
 	child.Annotate(object, failedKey, r.Failure)
+	child.Annotate(object, restoringKey, r.restoring)
 	child.Annotate(object, retiredKey, "")
 }
 
 // Usage says which revisions are needed, and what each is to record.
 type Usage struct {
+	// Restoring says that a restore from backup has yet to bring PVCs. Every revision
+	// records that, so that whichever is written first does.
+	Restoring bool
+
 	history *History
 	records []Record // by the revision's index
 }
 
 // NewUsage returns a Usage that needs no revision yet.
-func (h *History) NewUsage() Usage { return Usage{h, make([]Record, len(h.revisions))} }
+func (h *History) NewUsage() Usage {
+	return Usage{history: h, records: make([]Record, len(h.revisions))}
+}
 
 // Of marks a revision as needed, and returns its record for filling in, or nil if
 // there is no such revision. The record starts with no instances and the stored proof.

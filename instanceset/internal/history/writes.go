@@ -24,7 +24,7 @@ type Write struct {
 	Hash string
 	// Stores says that the revision is new, or comes back from history.
 	Stores bool
-	// Gains says that the revision is new, or lists an instance that it did not.
+	// Gains says that the revision is new, or lists an instance or records a restore that it did not.
 	Gains bool
 	// Trims says that the step only takes instances off the revision.
 	Trims bool
@@ -41,9 +41,13 @@ func (u Usage) Writes(base *metav1.ObjectMeta, limit, keep int) ([]Write, error)
 	if err != nil {
 		return nil, err
 	}
+	others = append(u.history.originalsToDelete(), others...)
 	labelled := labels.SelectorFromValidatedSet(base.Labels)
 	for i, r := range u.history.revisions {
 		record := &u.records[i]
+		if u.Restoring {
+			record.restoring = "true"
+		}
 		if r.Taken || !record.needed || r.Object == nil && (limit <= 0 || r.blueprint == nil) || r.recorded(record, base.OwnerReferences[0].UID, labelled) {
 			continue
 		}
@@ -62,7 +66,7 @@ func (u Usage) Writes(base *metav1.ObjectMeta, limit, keep int) ([]Write, error)
 	}
 	byHash := func(a, b Write) int { return strings.Compare(a.Hash, b.Hash) }
 	slices.SortFunc(gaining, byHash)
-	slices.SortFunc(others, byHash)
+	slices.SortStableFunc(others, byHash)
 	return append(gaining, others...), nil
 }
 
@@ -85,7 +89,7 @@ func (r *Revision) write(record *Record, base *metav1.ObjectMeta) (w Write, err 
 	r.describe(object, record)
 	w.Adopts, w.Stores = child.Adopt(object, base.OwnerReferences[0]), r.Object == nil
 	w.Step, err = edit.Merge(seen, object)
-	w.Message, w.Gains = "records which instances are on it", w.Stores || record.exceeds(r)
+	w.Message, w.Gains = "records which instances are on it", w.Stores || record.exceeds(r) || record.restoring > r.annotation(restoringKey)
 	others := child.Keys(instancesKey)
 	w.Trims = !w.Gains && !w.Adopts && maps.Equal(object.Labels, seen.Labels) && maps.Equal(others.Strip(object.Annotations), others.Strip(seen.Annotations))
 	return w, err

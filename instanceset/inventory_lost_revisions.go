@@ -1,0 +1,90 @@
+package instanceset
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/adopt"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+)
+
+// standsInKey is in the template of a stand-in, with the hash of the revision that was lost. A
+// stand-in may lack what looked like a webhook's work, so its pods must never pass for up to date
+// or be edited into that. An annotation whose key says hash sees to both.
+const standsInKey = "reconcilekit.io/lost-revision-hash"
+
+// recoverRevisions works out from the outdated pods what their deleted revisions held, and returns
+// how many are to be stored. If the result has the hash that was lost, it is that revision. If not,
+// it is a stand-in, which only serves to bring the instance back should it lose its pod.
+func (inv *inventory) recoverRevisions() (unstored int) {
+	h := inv.history
+	lost := filter(inv.wanted, func(m *member) bool {
+		return m.pod != nil && m.outdated() && m.applied != nil && m.arrival == nil && h.Lost(m.current)
+	})
+	if len(lost) == 0 {
+		return 0
+	}
+	inv.findStandIns()
+	shareable := map[*group]string{}
+	for _, m := range lost {
+		// A pod that has never been ready is no better than the target.
+		if m.standIn != "" || !h.Lost(m.current) || !m.Ready && podupdate.NeverReady(m.pod) {
+			continue
+		}
+		b := inv.asRunning(m)
+		if b.Hash != m.current {
+			b.Template.Annotations = overlay(b.Template.Annotations, map[string]string{standsInKey: m.current})
+			b.Hash, _ = history.HashOf(b) // the pod and the target have both been encoded
+			m.standIn, b.Customized = b.Hash, true
+		}
+		if unstored += count(h.AddRecovered(b)); !b.Customized {
+			shareable[m.template] = cmp.Or(shareable[m.template], b.Hash)
+		}
+	}
+	// These were most likely on the lost revision's list.
+	for _, m := range inv.wanted {
+		if m.pod == nil && m.current == "" && len(m.pvcs) > 0 {
+			m.current = shareable[m.template]
+		}
+	}
+	return unstored
+}
+
+// findStandIns gives each instance the stand-in that an earlier pass has stored for its pod.
+func (inv *inventory) findStandIns() {
+	for _, r := range inv.history.OldestFirst() {
+		b := inv.history.Load(r.Hash)
+		if b == nil || b.Template.Annotations[standsInKey] == "" {
+			continue
+		}
+		for _, entry := range r.AppendInstances(nil) {
+			for _, m := range inv.wantedIn(entry) {
+				if m.pod != nil && m.outdated() && m.current == b.Template.Annotations[standsInKey] && inv.history.Lost(m.current) {
+					m.standIn = r.Hash
+				}
+			}
+		}
+	}
+}
+
+// asRunning returns the target, with what the instance's pod has otherwise.
+func (inv *inventory) asRunning(m *member) *history.Blueprint {
+	want := &history.Blueprint{Template: m.rendered.Template, Volumes: inv.mountedVolumes(m)}
+	pod := m.pod.DeepCopy()
+	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return slices.ContainsFunc(want.Volumes, func(own history.Volume) bool { return own.Name == v.Name })
+	})
+	for c := range podupdate.Containers(&pod.Spec) {
+		c.Image = cmp.Or(m.applied.Images[c.Name], c.Image)
+	}
+	template, _ := adopt.AsRunning(&want.Template, pod, nil, inv.scope.firstBootNames(m))
+	template.Labels = overlay(template.Labels, m.applied.Labels.Only(pod.Labels))
+	template.Annotations = overlay(template.Annotations, m.applied.Annotations.Only(pod.Annotations))
+	want.Template = *template
+	want.Hash, _ = history.HashOf(want) // as above
+	want.Customized = inv.scope.opts.Customize != nil
+	return want
+}

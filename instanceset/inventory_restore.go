@@ -1,0 +1,93 @@
+package instanceset
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+)
+
+// StartEmptyAnnotationKey on the owner of a set that was restored from a backup has the instances
+// whose PVCs are missing start on empty ones. Its value must be the owner's UID, so that it
+// does not outlast the next restore.
+const StartEmptyAnnotationKey = "reconcilekit.io/start-empty"
+
+// veleroRestoreKey is the label that Velero gives to all that it restores.
+const veleroRestoreKey = "velero.io/restore-name"
+
+// awaitRestore marks the instances whose PVCs a restore from backup has yet to bring. A restore
+// tool leaves an object that exists as it is, so an empty PVC would take the place of the data.
+// The signs of a restore go once the set writes, so the revisions record it until all PVCs are there.
+func (inv *inventory) awaitRestore(own children) {
+	owner := inv.scope.owner
+	if uid, given := owner.Object.GetAnnotations()[StartEmptyAnnotationKey]; given && uid == string(owner.Ref.UID) {
+		return
+	}
+	if !inv.history.Restoring() && (inv.rival != nil || inv.hasWritten(own) || !inv.looksRestored(own)) {
+		return
+	}
+	for _, m := range inv.wanted {
+		m.awaited = inv.lacksPVC(m)
+	}
+	if inv.restoring() {
+		for _, m := range inv.wanted {
+			m.founder = false // the service exists, in the data that is to come
+		}
+	}
+}
+
+func (inv *inventory) restoring() bool {
+	return slices.ContainsFunc(inv.wanted, func(m *member) bool { return m.awaited })
+}
+
+// hasWritten reports whether this very owner has made or taken over a revision or a pod.
+func (inv *inventory) hasWritten(own children) bool {
+	s := inv.scope
+	return slices.ContainsFunc(own.revisions, func(r history.Revision) bool { return r.Object != nil && s.controls(r.Object) }) ||
+		slices.ContainsFunc(own.pods, func(pod *corev1.Pod) bool { return s.controls(pod) })
+}
+
+// looksRestored reports whether anything shows that the set has run under an earlier owner, and is not whole yet.
+func (inv *inventory) looksRestored(own children) bool {
+	s := inv.scope
+	made := s.owner.Object.GetCreationTimestamp()
+	_, labelled := s.owner.Object.GetLabels()[veleroRestoreKey]
+	inStatus := slices.ContainsFunc(s.set.Status.Conditions, func(c metav1.Condition) bool {
+		return c.Reason == ReasonRestoring || s.set.Status.Replicas > 0 && !c.LastTransitionTime.IsZero() && c.LastTransitionTime.Before(&made)
+	})
+	inPVC := slices.ContainsFunc(own.pvcs, func(pvc ownPVC) bool { return s.restored(pvc) && made.Before(&pvc.CreationTimestamp) })
+	if labelled || inStatus || inPVC {
+		return true
+	}
+	// Orphans that serve were left by --cascade=orphan, and an instance may be between two PVCs.
+	return !slices.ContainsFunc(inv.members, func(m *member) bool { return m.Ready }) && slices.ContainsFunc(inv.wanted, func(m *member) bool {
+		return (inv.history.Proof(m.current) == history.Served || m.pod != nil && m.applied != nil) && inv.lacksPVC(m)
+	})
+}
+
+// lacksPVC goes by what the instance runs or ran, if that is known.
+func (inv *inventory) lacksPVC(m *member) bool {
+	if m.rendered == nil {
+		return false
+	}
+	return slices.ContainsFunc(cmp.Or(inv.history.Load(m.current), m.rendered.Blueprint).Volumes, func(v history.Volume) bool {
+		own, _ := inv.pvcOf(m, v)
+		return (own == nil || terminating(own) && !m.Ready) && (m.pod == nil || m.mounts(inv.pvcName(m, v)))
+	})
+}
+
+func describeRestore(p *policy, inv *inventory) (n notes) {
+	awaited := filter(inv.wanted, func(m *member) bool { return m.awaited })
+	if len(awaited) == 0 || p.stop && !inv.scope.set.Spec.Paused {
+		return nil
+	}
+	owner := inv.scope.owner.Ref
+	said := n.add(aboutReady, ReasonRestoring, "the set has run before, and PVCs are missing for %d of its instances, such as %s. "+
+		"Restore them, with their labels and without owner references. To start on empty volumes instead, give %s %s the annotation %s=%s",
+		len(awaited), awaited[0].name, owner.Kind, owner.Name, StartEmptyAnnotationKey, owner.UID)
+	said.warn, said.recheck = true, recheckTaken
+	return n
+}

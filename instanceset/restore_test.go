@@ -1,0 +1,214 @@
+package instanceset_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/instanceset"
+)
+
+// restoring returns an empty cluster, a day after the backup of old.
+func restoring(t *testing.T, old *story) *story {
+	s := begin(t, newSet())
+	require.NoError(t, s.Delete(t.Context(), s.set()))
+	s.advance(old.Clock().Now().Sub(s.Clock().Now()) + 24*time.Hour)
+	return s
+}
+
+// restore creates an object as a restore tool does.
+func (s *story) restore(obj reconcilekit.Object) {
+	s.t.Helper()
+	obj = obj.DeepCopyObject().(reconcilekit.Object)
+	obj.SetUID("")
+	obj.SetResourceVersion("")
+	obj.SetOwnerReferences(nil)
+	require.NoError(s.t, s.Create(s.t.Context(), obj))
+}
+
+func byVelero(s, old *story) {
+	set := old.set()
+	set.Labels = map[string]string{"velero.io/restore-name": "monday"}
+	s.restore(set)
+}
+
+func TestAnOwnerThatIsRestoredFirstWaitsForItsPVCs(t *testing.T) {
+	for sign, restoreOwner := range map[string]func(s, old *story){
+		"a label": byVelero,
+		"its status": func(s, old *story) {
+			s.restore(old.set())
+			s.setStatus(old.set().Status)
+		},
+		"its status, while paused": func(s, old *story) {
+			s.restore(old.set())
+			s.setStatus(old.set().Status)
+			s.settle(func(s *spec) { s.Paused = true })
+			s.edit(func(s *spec) { s.Paused = false })
+		},
+		"a revision": func(s, old *story) {
+			s.restore(&old.observed().Revisions[0])
+			s.restore(old.set())
+		},
+		"a pod": func(s, old *story) {
+			s.restore(old.pod("db-1"))
+			s.restore(old.set())
+		},
+		"a PVC that is collected": func(s, old *story) {
+			s.restore(old.set())
+			s.advance(time.Second)
+			pvc := old.claim("data-db-0")
+			pvc.UID, pvc.ResourceVersion = "", ""
+			require.NoError(s.t, s.Create(s.t.Context(), pvc))
+			require.NoError(s.t, s.Delete(s.t.Context(), pvc))
+		},
+	} {
+		for policy, set := range map[string]tweak{"ordered": replicas(3), "parallel": parallel} {
+			t.Run(sign+"/"+policy, func(t *testing.T) {
+				old := running(t, storage("1Gi"), retention("", "Delete"), set)
+				s := restoring(t, old)
+				restoreOwner(s, old)
+				s.pass()
+				var have []string
+				for _, name := range []string{"data-db-1", "data-db-0", "data-db-2"} {
+					s.setStatus(instanceset.InstanceSetStatus{})
+					s.settle()
+					s.requireCondition("InstancesReady", "False", "Restoring: ")
+					require.ElementsMatch(t, have, s.claimNames())
+					require.Len(t, have, int(s.last.Status.ReadyReplicas), "those that have their data run")
+					s.restore(old.claim(name))
+					have = append(have, name)
+				}
+				s.settle()
+				s.settle(replicas(4))
+				s.requireCondition("Ready", "True", "")
+			})
+		}
+	}
+}
+
+func TestARestoredSetStartsEmptyOnlyWhenAsked(t *testing.T) {
+	old := running(t, storage("1Gi"))
+	s := restoring(t, old)
+	byVelero(s, old)
+	for _, c := range []struct {
+		uid  types.UID
+		pods int
+	}{{old.set().UID, 0}, {s.set().UID, 3}} {
+		set := s.set()
+		set.Annotations = map[string]string{instanceset.StartEmptyAnnotationKey: string(c.uid)}
+		require.NoError(t, s.Update(t.Context(), set))
+		s.settle()
+		require.Len(t, s.pods(), c.pods)
+	}
+}
+
+func TestARestoredServiceIsNotFoundedAnew(t *testing.T) {
+	old := runningRaft(t).story
+	s := restoring(t, old)
+	byVelero(s, old)
+	for _, members := range []map[string]instanceset.MemberState{nil, {}, {"db-0": instanceset.MemberJoined, "db-1": instanceset.MemberJoined}} {
+		result, err := instanceset.Plan(s.set(), s.observed(), instanceset.Options{Membership: &instanceset.Membership{Members: members}})
+		require.NoError(t, err)
+		require.Empty(t, podSteps(result))
+		require.Empty(t, result.Due)
+	}
+}
+
+func TestARevisionThatCannotBePatchedIsCopied(t *testing.T) {
+	for name, crashes := range map[string]bool{"at once": false, "and restored again beside its copy": true} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"), canary("1"))
+			s.settle(image("db:2"))
+			frozen := sets.New[types.UID]()
+			s.AddWebhook(func(obj, old reconcilekit.Object) error {
+				if old != nil && frozen.Has(old.GetUID()) {
+					return apierrors.NewInvalid(schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}, obj.GetName(),
+						field.ErrorList{field.Invalid(field.NewPath("data"), "", "field is immutable")})
+				}
+				return nil
+			})
+			restoreWithSpaces := func() {
+				for _, r := range s.observed().Revisions {
+					require.NoError(t, s.Delete(t.Context(), &r))
+					s.restore(&r)
+				}
+				for _, r := range s.observed().Revisions {
+					frozen.Insert(r.UID)
+				}
+			}
+			if restoreWithSpaces(); crashes {
+				s.pass()
+				restoreWithSpaces()
+			}
+			s.drain("db-0", "db-1", "db-2")
+			s.settle()
+			s.requireImages("db-0=db:1 db-1=db:1 db-2=db:2")
+			require.Len(t, s.observed().Revisions, 2)
+			s.settle(canary("3"))
+			s.settle(image("db:1"))
+			s.requireCondition("Ready", "True", "")
+			require.False(t, slices.ContainsFunc(s.observed().Revisions, func(r appsv1.ControllerRevision) bool { return !metav1.IsControlledBy(&r, s.set()) }))
+		})
+	}
+}
+
+func TestADeletedRevisionIsRecoveredFromItsPods(t *testing.T) {
+	// A pod does not show that its template spelt out a default.
+	explicit := func(s *spec) { s.Template.Spec.DNSPolicy = corev1.DNSClusterFirst }
+	implicit := func(s *spec) { s.Template.Spec.DNSPolicy = "" }
+	for name, c := range map[string]struct {
+		set, edit []tweak
+		exact     bool
+	}{
+		"an image":   {nil, nil, true},
+		"a variable": {[]tweak{env("a")}, []tweak{env("b")}, true},
+		"a label":    {nil, []tweak{podLabels(map[string]string{"tier": "x"})}, true},
+		"a volume":   {nil, []tweak{volumes("data", "wal")}, true},
+		"a default":  {[]tweak{explicit}, []tweak{implicit}, false},
+	} {
+		for when, passes := range map[string]bool{"later": true, "at once": false} {
+			if !c.exact && !passes {
+				continue // a stand-in fits only the pod that it was worked out from
+			}
+			t.Run(name+"/a pod is lost "+when, func(t *testing.T) {
+				s := running(t, append(c.set, storage("1Gi"), canary("1"))...)
+				s.settle(append(c.edit, image("db:2"))...)
+				before, was := s.processes(), s.pod("db-0")
+				if s.loseRevisions(); passes {
+					s.settle()
+					require.Equal(t, before, s.processes())
+					s.drain("db-1")
+				}
+				s.drain("db-0")
+				s.settle()
+				s.requireImages("db-0=db:1 db-1=db:1 db-2=db:2")
+				require.Equal(t, was.Spec, s.pod("db-0").Spec)
+				require.Equal(t, c.exact, was.Labels[appsv1.ControllerRevisionHashLabelKey] == s.pod("db-0").Labels[appsv1.ControllerRevisionHashLabelKey])
+				s.settle(canary("3"))
+				s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
+				require.Len(t, s.revisionsInUse(), 1)
+			})
+		}
+	}
+}
+
+func TestPodsOfARecoveredRevisionAreEditedInPlace(t *testing.T) {
+	s := running(t, canary("1"), inPlace)
+	s.settle(image("db:2"))
+	uid := s.pod("db-0").UID
+	s.loseRevisions()
+	s.settle(canary("3"))
+	s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
+	require.Equal(t, uid, s.pod("db-0").UID)
+}

@@ -1,0 +1,128 @@
+package instanceset
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+)
+
+// UnmountAnnotationKey on a PVC template, or on each of its PVCs, lists the paths at which
+// containers may stop finding that volume, with commas between them. Without it, an edit that
+// removes or moves a mount is refused, since the instances would start without their data.
+const UnmountAnnotationKey = "reconcilekit.io/may-unmount"
+
+// mount is where a container finds a PVC template's volume, or a folder of it.
+type mount struct {
+	container, path, subPath string
+	volume                   history.Volume
+}
+
+// mountsOf leaves out the init containers that end, since they hold no member's state.
+func mountsOf(b *history.Blueprint) (mounts []mount) {
+	volumes := make(map[string]history.Volume, len(b.Volumes))
+	for _, v := range b.Volumes {
+		volumes[v.Name] = v
+	}
+	for c := range podupdate.Containers(&b.Template.Spec) {
+		add := func(volume, path, subPath string) {
+			if v, ok := volumes[volume]; ok && podupdate.KeepsRunning(&b.Template.Spec, c) {
+				mounts = append(mounts, mount{c.Name, cleanPath(path), cleanPath(subPath), v})
+			}
+		}
+		for _, m := range c.VolumeMounts {
+			add(m.Name, m.MountPath, m.SubPath+m.SubPathExpr)
+		}
+		for _, d := range c.VolumeDevices {
+			add(d.Name, d.DevicePath, "")
+		}
+	}
+	return mounts
+}
+
+func cleanPath(p string) string { return path.Clean("/" + strings.TrimSpace(p)) }
+
+// lostMounts returns the mounts of ran that next lacks. Nothing says which container is the
+// service, so each must keep its own. One that is renamed or removed loses nothing while
+// another finds the volume where one did before.
+func lostMounts(ran, next *history.Blueprint) []mount {
+	before, after, containers := mountsOf(ran), sets.New(mountsOf(next)...), podupdate.Images(&next.Template.Spec)
+	places, found := sets.New[mount](), sets.New[history.Volume]()
+	for m := range after {
+		m.container = ""
+		places.Insert(m)
+	}
+	for _, m := range before {
+		if m.container = ""; places.Has(m) {
+			found.Insert(m.volume)
+		}
+	}
+	return slices.DeleteFunc(before, func(m mount) bool {
+		_, stays := containers[m.container]
+		return after.Has(m) || !stays && found.Has(m.volume)
+	})
+}
+
+// unmountedPVC looks for a PVC that a container of the instance would no longer find where it has it.
+func (c volumeCheck) unmountedPVC(m *member, ran *history.Blueprint) note {
+	var lost []mount
+	switch {
+	case m.failed != "", ran != nil && c.rollsBack(m) && c.history.Proof(ran.Hash) != history.Served:
+		return note{} // it returns to what has worked
+	case ran != nil:
+		key := [2]string{ran.Hash, m.target}
+		if _, known := c.lost[key]; !known {
+			c.lost[key] = lostMounts(ran, m.rendered.Blueprint)
+		}
+		lost = c.lost[key]
+	case m.pod != nil:
+		ran = &history.Blueprint{Template: corev1.PodTemplateSpec{Spec: m.pod.Spec}, Volumes: c.mountedVolumes(m)}
+		lost = lostMounts(ran, m.rendered.Blueprint)
+	}
+	for _, at := range lost {
+		pvc, _ := c.pvcOf(m, at.volume)
+		if pvc == nil || c.mayUnmount(m, pvc, at) || c.isReplaced(m, ran, at) {
+			continue
+		}
+		return note{about: aboutUpdates, reason: ReasonClaimRenamed, stalls: true, recheck: recheckTaken, message: fmt.Sprintf(
+			"spec.template: the container %s of %s would start without its data from the PVC %s at %s. To do that on purpose, "+
+				"give the PVC template %s, or each of its PVCs, the annotation %s=%s",
+			at.container, m.name, pvc.Name, at.path, at.volume.Name, UnmountAnnotationKey, at.path)}
+	}
+	return note{}
+}
+
+func (c volumeCheck) mayUnmount(m *member, pvc *corev1.PersistentVolumeClaim, at mount) bool {
+	paths := pvc.Annotations[UnmountAnnotationKey]
+	if t := m.rendered.pvcTemplate(at.volume); t != nil {
+		paths += "," + t.annotations[UnmountAnnotationKey]
+	}
+	return slices.ContainsFunc(strings.Split(paths, ","), func(p string) bool { return p != "" && cleanPath(p) == at.path })
+}
+
+// isReplaced reports whether a PVC that was made for the purpose takes a mount's place, as in a rename.
+func (c volumeCheck) isReplaced(m *member, ran *history.Blueprint, at mount) bool {
+	return m.rendered.pvcTemplate(at.volume) == nil && slices.ContainsFunc(mountsOf(m.rendered.Blueprint), func(next mount) bool {
+		pvc, _ := c.pvcOf(m, next.volume)
+		return next.container == at.container && next.path == at.path && !slices.Contains(ran.Volumes, next.volume) &&
+			pvc != nil && !c.mayUnmount(m, pvc, next)
+	})
+}
+
+// mountedVolumes returns the volumes that PVC templates gave an instance's pod.
+func (inv *inventory) mountedVolumes(m *member) (volumes []history.Volume) {
+	for _, v := range m.pod.Spec.Volumes {
+		for _, pvc := range m.pvcs {
+			if own := inv.scope.volumeOf(pvc); own.Name == v.Name && v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == pvc.Name {
+				volumes = append(volumes, own)
+			}
+		}
+	}
+	return volumes
+}
