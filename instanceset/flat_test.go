@@ -135,3 +135,20 @@ func TestFlatPlanStartsFromTheStatus(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"create db-0", "create db-2", "create db-7"}, podSteps(result))
 }
+
+func TestFlatAHeldInstanceThatAwaitsItsMoveGetsItsPodBack(t *testing.T) {
+	for name, meanwhile := range map[string][]tweak{
+		"still to move": nil,
+		"taken offline": {offline("db-2"), templates(named("b", 1, 2, 3))},
+		"scaled in":     {templates(), replicas(2)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, flat, storage("1Gi"), templates(named("a", 1, 2)))
+			s.opts.Hold = func(instanceset.Disruption) string { return "a backup is running" }
+			s.settle(templates(named("b", 1, 2)))
+			s.drain("db-2")
+			s.settle(meanwhile...)
+			require.True(t, serving(s.pod("db-2")))
+		})
+	}
+}

@@ -24,7 +24,8 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool
 		}
 		letGo := in.letsGo()
 		switch {
-		case m.leaving && !letGo:
+		// One that waits to pass to another template is on no other list, and may yet be needed as it is.
+		case m.leaving && !letGo, m.moving() && !in.onPod() && (m.live() || m.kept):
 			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Leaving })
 		case !m.wanted() && (letGo || m.departed) && (w.inv.mayStillBelong(w.policy, m) || keepDeparted()):
 			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Departed })
