@@ -3,6 +3,7 @@ package instanceset_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -149,6 +150,24 @@ func TestFlatAHeldInstanceThatAwaitsItsMoveGetsItsPodBack(t *testing.T) {
 			s.drain("db-2")
 			s.settle(meanwhile...)
 			require.True(t, serving(s.pod("db-2")))
+		})
+	}
+}
+
+func TestFlatMovesWaitForAnInstanceThatWasOnlyPlanned(t *testing.T) {
+	for name, set := range map[string][]tweak{"plain": nil, "voters": {roles(serial), maxUnavailable("3")}} {
+		t.Run(name, func(t *testing.T) {
+			s := begin(t, newSet(append(set, flat, templates(named("a", 2, 1, 2)))...))
+			for len(s.pods()) < 2 {
+				s.pass()
+				s.advance(time.Second)
+			}
+			s.advance(time.Minute)
+			s.requireImages("db-0=db:1 db-1=db:1")
+			s.edit(templates(named("b", 2, 1, 2)))
+			require.Empty(t, podSteps(s.pass()))
+			s.settle()
+			require.Equal(t, "db-0= db-1=b db-2=b", s.templateOfEach())
 		})
 	}
 }

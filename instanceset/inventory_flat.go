@@ -84,6 +84,16 @@ func (inv *inventory) awaitsOrdinal(m *member) bool {
 	return slices.ContainsFunc(inv.allocation.short, func(s shortage) bool { return s.Own.Has(m.ordinal) })
 }
 
+// awaitsVacantOrdinal reports whether templates are short of more ordinals than pods hold.
+// A revision reserves the rest for an instance that has no pod, until this pass releases them.
+func (inv *inventory) awaitsVacantOrdinal() bool {
+	offline, lacking := offlineOrdinals(inv.scope.set)[DefaultTemplateName], int64(0)
+	for _, s := range inv.allocation.short {
+		lacking += min(s.Replicas, s.Own.Without(offline).Len()) - s.have
+	}
+	return lacking > int64(len(filter(inv.unwanted(), (*member).moving)))
+}
+
 // maxAssignedBytes keeps an owner well under the 1.5 MiB that etcd stores.
 const maxAssignedBytes = 512 << 10
 

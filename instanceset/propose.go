@@ -107,6 +107,8 @@ func proposeMoves(p *policy, inv *inventory) []intent {
 		} else if i == 0 {
 			if lost >= 0 {
 				in.obstacle = cmp.Or(in.obstacle, note{reason: ReasonNotReady, recheck: recheckDue, message: m.name + " is moved once " + inv.unwanted()[lost].name + " has a pod"})
+			} else if inv.awaitsVacantOrdinal() {
+				in.obstacle = cmp.Or(in.obstacle, note{reason: ReasonNotReady, recheck: recheckDue, message: m.name + " is moved once every instance has a pod"})
 			}
 			next = append(next, in)
 		}
