@@ -47,6 +47,7 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 			}
 			running = append(running, in)
 		default:
+			in.neverReady = m.pod == nil && m.state == "" && inv.history.Stored(m.current) != nil && !t.evidence.hasServed(m)
 			lost = append(lost, releaseOrRestore(inv, in)...)
 		}
 	}

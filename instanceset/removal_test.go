@@ -245,3 +245,25 @@ func TestPVCsOutlastAScaleInUntilThoseThatStayServe(t *testing.T) {
 		}
 	}
 }
+
+func TestInstancesThatCouldNeverBeMadeAreNotNeededBack(t *testing.T) {
+	for name, n := range map[string]int32{"three onto two": 5, "five onto two": 7} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, roles(serial), parallel, storage("1Gi"), replicas(2))
+			s.AddWebhook(func(obj, _ reconcilekit.Object) error {
+				if pod, ok := obj.(*corev1.Pod); ok && pod.Spec.Containers[0].Image == "db:unsigned" {
+					return errors.New("the image is not signed")
+				}
+				return nil
+			})
+			s.opts.Hold = func(instanceset.Disruption) string { return "a backup is running" }
+			for _, size := range []int32{n, 2} {
+				s.edit(image("db:unsigned"), replicas(size))
+				require.ErrorContains(t, s.Settle(t.Context(), s.reconcile), "not signed")
+			}
+			s.opts.Hold = nil
+			s.settle(image("db:2"))
+			s.requireImages("db-0=db:2 db-1=db:2")
+		})
+	}
+}

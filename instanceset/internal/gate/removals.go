@@ -159,7 +159,7 @@ func mayYetBeNeeded(g *gate, r request) Wait {
 // notNeededBack keeps a member that lost its pod while it or other leavers were
 // being kept because too few would serve, as when their replacements cannot start.
 func notNeededBack(g *gate, r request) Wait {
-	if r.member.Offline || !r.member.Kept && g.removals.kept <= count(r.member.Pod == Live) {
+	if r.member.Offline || r.NeverReady || !r.member.Kept && g.removals.kept <= count(r.member.Pod == Live) {
 		return Wait{}
 	}
 	return enoughStillServe(g, r)
