@@ -133,6 +133,9 @@ func nextStepInPlace(inv *inventory, in intent, canDrain bool) (action, note) {
 	case in.Restarting && podupdate.OldContainerRuns(in.pod, in.drifted):
 		// After a second edit now, it might restart twice, once or not at all.
 		return editPod, note{about: aboutUpdates, reason: ReasonNotReady, message: in.name + " is updated again once it has restarted for the last edit"}
+	case canDrain && !in.Ready && !in.Restarting && !in.OutOfService && podupdate.ReturnsIn(in.pod, inv.now) > 0:
+		// The kubelet has yet to notice that its gate is open, and Services are about to send it traffic.
+		return editPod, note{about: aboutUpdates, reason: ReasonNotReady, recheck: podupdate.ReturnsIn(in.pod, inv.now), message: in.name + " returns to service before it is updated"}
 	case !canDrain || !in.Ready && !in.draining(inv.now):
 		return editPod, note{}
 	case paused > 0:

@@ -97,3 +97,21 @@ func TestOptionsNameFurtherAnnotationsThatRestart(t *testing.T) {
 	s.settle(func(s *spec) { s.Template.Annotations = map[string]string{"example.com/config": "2"} })
 	require.Len(t, *deleted, 3)
 }
+
+func TestAPodWhoseGateHasJustOpenedIsNotEdited(t *testing.T) {
+	for name, edits := range map[string][]tweak{"the drain ran out": nil, "the edit changed": {image("db:3")}} {
+		t.Run(name, func(t *testing.T) {
+			s := begin(t, newSet())
+			s.opts.PodStatus = s.Cluster
+			s.settle()
+			s.edit(image("db:2"))
+			require.Equal(t, []string{"update status db-2"}, podSteps(s.pass()))
+			s.advance(2 * time.Minute)
+			s.edit(edits...)
+			require.Equal(t, []string{"update status db-2"}, podSteps(s.pass()))
+			require.Empty(t, podSteps(s.pass()))
+			s.settle()
+			s.requireCondition("Ready", "True", "")
+		})
+	}
+}
