@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -104,7 +103,7 @@ func proposeMoves(p *policy, inv *inventory) []intent {
 		}
 		in := intent{member: m, action: deletePod, reason: ReasonMove, cause: gate.Move, harmless: m.ended(), neverReady: m.ended() || podupdate.NeverReady(m.pod)}
 		_, taken := missingPVCs(inv, m.successor, m.successor.rendered.Blueprint)
-		renamed := inv.renamedPVC(m.successor, sync.OnceValue(inv.volumesInUse))
+		renamed := inv.newVolumeCheck().obstacle(m.successor)
 		in.obstacle = cmp.Or(terminatingPVC(m, aboutReady), taken, renamed, inv.refusal(m, m.successor.target))
 		// Only the first in order is next, and not while it is down.
 		if !m.Ready {
@@ -113,6 +112,8 @@ func proposeMoves(p *policy, inv *inventory) []intent {
 		} else if i == 0 {
 			if lost >= 0 {
 				in.obstacle = cmp.Or(in.obstacle, note{reason: ReasonNotReady, recheck: recheckDue, message: m.name + " is moved once " + inv.unwanted()[lost].name + " has a pod"})
+			} else if inv.awaitsVacantOrdinal() {
+				in.obstacle = cmp.Or(in.obstacle, note{reason: ReasonNotReady, recheck: recheckDue, message: m.name + " is moved once every instance has a pod"})
 			}
 			next = append(next, in)
 		}

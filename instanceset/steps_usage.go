@@ -24,12 +24,14 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool
 		}
 		letGo := in.letsGo()
 		switch {
-		case m.leaving && !letGo:
+		// One that waits to pass to another template is on no other list, and may yet be needed as it is.
+		case m.leaving && !letGo, m.moving() && !in.onPod() && (m.live() || m.kept):
 			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Leaving })
 		case !m.wanted() && (letGo || m.departed) && (w.inv.mayStillBelong(w.policy, m) || keepDeparted()):
 			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Departed })
 		}
 	}
+	usage.Restoring = w.inv.restoring()
 	w.recordRollback(usage, t.evidence)
 	if w.recordProof(usage, t.evidence); trimsWait {
 		w.listArriving(usage, intents)
@@ -40,7 +42,7 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool
 // listWanted keeps an instance that is changing revisions on both until its new pod
 // exists, so that it can go back if the server refuses that pod.
 func (w *stepWriter) listWanted(usage history.Usage, m *member, in intent) {
-	target, home, previous := usage.Of(m.target), m.current, m.previous
+	target, home, previous := usage.Of(m.target), cmp.Or(m.standIn, m.current), m.previous
 	if in.next != nil && in.next.Hash != home && in.action != drainPod && in.action != awaitDrain && in.action != resizePod {
 		home, previous = in.next.Hash, cmp.Or(previous, home)
 	}
