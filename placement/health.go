@@ -102,7 +102,7 @@ func (s *scope) notedAt(c *cluster, soak, probation time.Duration) time.Time {
 	case c.Since.IsZero():
 	case c.State == rollout.Succeeded && !s.isOnGood(c) && (c.Revision != s.revision || c.Relapsed > 0):
 		return c.Since.Add(soak)
-	case c.State == rollout.Progressing && s.isOnGood(c) && !c.Ailing:
+	case c.State == rollout.Progressing && (s.isOnGood(c) || c.isOnMissed()) && !c.Ailing:
 		return c.Since.Add(probation)
 	}
 	return time.Time{}

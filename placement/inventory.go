@@ -24,6 +24,8 @@ type cluster struct {
 	want, good rendering
 	// passed is on the entry's Passed revision, if a rollback would return to that.
 	passed rendering
+	// missed is on the last good revision, if a rollback is to give that to a cluster that is behind.
+	missed rendering
 	// message says why it is not healthy.
 	message string
 	// lost says that the hub has no contact with it, whatever it last reported.

@@ -35,6 +35,8 @@ type entry struct {
 	Good string `json:"good,omitempty"`
 	// Behind is the revision of Good, if the cluster was lost when a newer one became the last good one.
 	Behind string `json:"behind,omitempty"`
+	// Refused is the last good revision, if the cluster is behind and has failed on that.
+	Refused string `json:"refused,omitempty"`
 	// Passed is the newest revision since that one which it has passed, before the present one.
 	Passed given         `json:"passed,omitzero"`
 	State  rollout.State `json:"state"`

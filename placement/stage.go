@@ -23,13 +23,14 @@ func (s *scope) stage(st store, clusters []cluster, m membership, evidence *roll
 	clusters = slices.Clone(clusters)
 	last, now := st.record, s.reading(clusters)
 	give := func(c *cluster, r rendering) {
-		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, Behind: c.Behind, Passed: c.Passed, State: rollout.Progressing, Since: now, Ailing: c.Ailing}
+		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, Behind: c.Behind, Refused: c.Refused, Passed: c.Passed, State: rollout.Progressing, Since: now, Ailing: c.Ailing}
 		c.objects, c.message = r.children, "it has just been given revision "+r.revision
 	}
 	byName := make(map[string]*cluster, len(clusters))
 	for i := range clusters {
 		c := &clusters[i]
 		s.notePassed(c, last, st.templates)
+		s.noteMissed(c, last, st.templates)
 		// To leave a late joiner empty would be an outage, and to give it the present
 		// revision would bypass a pause, a gate or a breach.
 		if byName[c.name] = c; !c.isServed() && c.good.digest != "" && !c.dropped && !m.unsettled[c.name].missing {
@@ -49,7 +50,14 @@ func (s *scope) stage(st store, clusters []cluster, m membership, evidence *roll
 		give(byName[target.Name], byName[target.Name].want)
 	}
 	for _, target := range r.Revert {
-		give(byName[target.Name], byName[target.Name].wayBack())
+		c := byName[target.Name]
+		if c.Behind != "" && s.revision == last.Good && !r.Rollback.Aborted {
+			c.Refused = last.Good
+		}
+		give(c, c.wayBack())
+	}
+	if c := s.nextToCatchUp(clusters, last, m, r); c != nil {
+		give(c, c.missed)
 	}
 	for _, name := range r.Removed {
 		delete(byName, name)
@@ -62,7 +70,9 @@ func (s *scope) stage(st store, clusters []cluster, m membership, evidence *roll
 	var staying []cluster
 	for _, c := range clusters {
 		if isGood {
-			c.Good, c.Behind = c.nextGood()
+			if c.Good, c.Behind = c.nextGood(); c.Behind == "" {
+				c.Refused = ""
+			}
 			c.Passed, c.Judgement = given{}, rollout.Judgement{}
 		}
 		if byName[c.name] == nil {
@@ -114,7 +124,8 @@ func (s *scope) lacksOnlyTheLost(r rollout.Result, clusters []cluster, m members
 // decide is [rollout.Decide], less what must wait for the decisions.
 func (s *scope) decide(last record, clusters []cluster, m membership, kept ClusterGroupsMap, evidence *rollout.Evidence) (rollout.Result, error) {
 	seen := rollout.Observed{Revision: s.revision, Groups: slices.Concat(m.pages, kept.pages()), Now: s.now, Rollback: last.Rollback, Evidence: evidence}
-	if !s.staysRolledBack(last) {
+	stands := last.Rollback.Stands(s.Strategy, s.revision)
+	if !stands && !s.Strategy.Abort {
 		seen.Rollback = nil
 	}
 	proven, keepsPlace := make(map[string]bool, len(clusters)), kept.GetClusters()
@@ -133,8 +144,7 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 		return r, err
 	}
 	// A revision stays rolled back while no cluster that could go back is there to say so.
-	latched := r.Rollback == nil && last.Rollback != nil && !last.Rollback.Aborted && last.Rollback.Revision == s.revision && s.Strategy.RollbackOnFailure
-	if latched {
+	if stands && r.Rollback == nil {
 		r.Rollback, r.Breached = last.Rollback, true
 		prependWait(&r, reconcilekit.Wait{Reason: rollout.ReasonRolledBack, Message: "revision " + s.revision + " is rolled back until the spec changes", Warning: true})
 	}
@@ -158,12 +168,6 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 	return r, nil
 }
 
-// staysRolledBack reports whether the stored rollback outlasts the present spec.
-func (s *scope) staysRolledBack(last record) bool {
-	r := last.Rollback
-	return r != nil && (s.Strategy.Abort || !r.Aborted && r.Revision == s.revision && s.Strategy.RollbackOnFailure)
-}
-
 func prependWait(r *rollout.Result, wait reconcilekit.Wait) {
 	r.Waits = slices.Insert(r.Waits, 0, wait)
 	r.Done, r.Reason, r.Message = false, wait.Reason, wait.Message
@@ -185,6 +189,9 @@ func (s *scope) statusOf(c *cluster, rollingBack bool) rollout.Status {
 	status := rollout.Status{Name: c.name, State: c.State, Since: c.Since, Revision: name(c.Digest), WantRevision: s.revision, Judgement: c.Judgement, Ailing: c.Ailing}
 	if good := c.lastGood(); good != "" {
 		status.LastGood = name(good)
+	}
+	if c.isOnMissed() && (rollingBack || c.Digest != want) {
+		status.LastGood = status.Revision
 	}
 	switch onGood := status.Revision == status.LastGood; {
 	case c.want.err != nil, c.lost && c.Digest != want:

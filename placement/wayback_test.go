@@ -98,6 +98,41 @@ func TestAClusterThatWasAwayKeepsItsWayBack(t *testing.T) {
 	}
 }
 
+func TestAClusterThatReturnsDuringARollbackGetsWhatItMissed(t *testing.T) {
+	prod := []string{"p1", "p2", "p3", "p4"}
+	for _, c := range []struct {
+		reason, missed, setting string
+		away, listed            []string
+		after                   time.Duration
+		onV1                    string
+		given                   []string
+	}{
+		{"it was dropped", "v2", "", prod[:1], prod[1:], time.Hour, "", []string{"p1=v2"}},
+		{"it was given that while lost", "v2", "", prod[:1], prod, time.Hour, "", nil},
+		{"under an abort", "v2", `, "abort": true`, prod[:1], prod[1:], time.Hour, "", []string{"p1=v2"}},
+		{"not while paused", "v2", `, "paused": true`, prod[:1], prod[1:], time.Hour, "p1", nil},
+		{"several take turns", "v2", "", prod, nil, 15 * time.Minute, "p3 p4", []string{"p1=v2", "p2=v2"}},
+		{"to the last", "v2", "", prod, nil, time.Hour, "", []string{"p1=v2", "p2=v2", "p3=v2", "p4=v2"}},
+		{"one that fails goes back, and stops the rest", "v2 breaks p2", "", prod, nil, time.Hour, "p2 p3 p4", []string{"p1=v2 breaks p2", "p2=v2 breaks p2", "p2=v1"}},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			h := servingHub(t, rollsBack)
+			h.reach(false, c.away...)
+			h.decide(2, "prod", c.listed...)
+			for _, h.image = range []string{c.missed, "v3 breaks dev"} {
+				h.settle()
+			}
+			h.given, h.strategy = nil, h.strategy+c.setting
+			h.reach(true, c.away...)
+			h.decide(2, "prod", prod...)
+			h.run(c.after)
+			assert.Equal(t, c.onV1, h.on("v1"))
+			assert.Equal(t, c.given, h.given)
+			assert.Equal(t, "False RolledBack", h.ready())
+		})
+	}
+}
+
 func TestAWayBackOutlastsTheRecord(t *testing.T) {
 	const quick = `"type": "ProgressivePerGroup", "rollbackOnFailure": true`
 	roll := func(h *hub, images ...string) {

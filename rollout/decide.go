@@ -24,7 +24,7 @@ func Decide(strategy Strategy, seen Observed) (Result, error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("deciding a rollout: %w", err)
 	}
-	if r, ok := f.rollBack(); ok {
+	if r, ok := f.rollBack(strategy); ok {
 		return r, nil
 	}
 	f.revertUnhealthy()

@@ -19,12 +19,18 @@ type Rollback struct {
 	Message string `json:"message,omitempty"`
 }
 
+// Stands reports whether r, which may be nil, still keeps the revision rolled back. An abort
+// never does: it lasts only while the strategy says so.
+func (r *Rollback) Stands(strategy Strategy, revision string) bool {
+	return r != nil && strategy.RollbackOnFailure && !r.Aborted && r.Revision == revision
+}
+
 // rollBack returns the whole decision if the revision is to be rolled back.
-func (f *fleet) rollBack() (Result, bool) {
+func (f *fleet) rollBack(strategy Strategy) (Result, bool) {
 	if !f.rollsBack && !f.aborted || !anyMember(f.stages, f.canGoBack) {
 		return Result{}, false
 	}
-	if stored := f.seen.Rollback; f.rollsBack && stored != nil && !stored.Aborted && stored.Revision == f.seen.Revision {
+	if stored := f.seen.Rollback; stored.Stands(strategy, f.seen.Revision) {
 		return f.rolledBack(*stored), true
 	}
 	if b := f.breachByRevision(); b != nil {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/rollout"
@@ -13,41 +14,76 @@ import (
 // A pool that loses its Nodes in flight can neither pass nor fail. Its record notes when that
 // was, so that its deadline and its soak stand still until it is back.
 
-// vacatedInFlight returns the newest record of each such pool.
-func (s *spec) vacatedInFlight(inv *inventory, now time.Time) (records []record) {
+// absentee is a vacant pool: its newest record, and its workload.
+type absentee struct {
+	record
+	workload *member
+}
+
+func (s *spec) absentees(inv *inventory) (all []absentee) {
 	if s.Rollout == nil || inv.vacant == "" {
 		return nil
 	}
-	vacant, newest := sets.New[string](), map[string]*appsv1.ControllerRevision{}
+	vacant, newest := map[string]*member{}, map[string]*appsv1.ControllerRevision{}
 	for _, m := range inv.unwanted {
 		if m.vacant {
-			vacant.Insert(m.pool)
+			vacant[m.pool] = m
 		}
 	}
 	for _, obj := range inv.unused {
 		name := obj.Labels[s.Keys.PoolLabel]
-		if vacant.Has(name) && parseRecord(obj).state != "" && (newest[name] == nil || obj.Revision > newest[name].Revision) {
+		if vacant[name] != nil && parseRecord(obj).state != "" && (newest[name] == nil || obj.Revision > newest[name].Revision) {
 			newest[name] = obj
 		}
 	}
 	for _, name := range sets.List(sets.KeySet(newest)) {
-		r := parseRecord(newest[name])
-		if r.unfinished() || r.isUnproven() && r.proven && (r.isOnTrial() || !r.hasSoaked(s.soak(), cmp.Or(r.vacated, now))) {
-			records = append(records, r)
-		}
+		all = append(all, absentee{parseRecord(newest[name]), vacant[name]})
 	}
-	return records
+	return all
+}
+
+func (s *spec) wasInFlight(r *record, now time.Time) bool {
+	return r.unfinished() || r.isUnproven() && r.proven && (r.isOnTrial() || !r.hasSoaked(s.soak(), cmp.Or(r.vacated, now)))
 }
 
 // isUnproven reports whether the pool has left its last good version for this one.
 func (r *record) isUnproven() bool { return r.good != "" && r.good != r.version().String() }
 
-// noteVacated dates the records of those pools, once.
-func (s *spec) noteVacated(inv *inventory, now time.Time) (intents []intent) {
-	for _, r := range s.vacatedInFlight(inv, now) {
-		if r.vacated.IsZero() && len(r.obj.OwnerReferences) > 0 {
-			r.vacated = now
-			intents = append(intents, s.annotateRevision(r.obj, r.obj.Revision, map[string]string{stampKey: r.String()}, "its pool has lost its Nodes"))
+// poolOfAbsentee returns the pool as Nodes would make it.
+func (s *spec) poolOfAbsentee(a *absentee) Pool {
+	name, label := a.workload.pool, a.workload.obj.GetAnnotations()[fromNodesKey]
+	p := s.NodePool(&metav1.ObjectMeta{Name: name, Labels: map[string]string{label: name}}, label)
+	if s.Tweaks != nil {
+		s.Tweaks.ApplyTo(&p)
+	}
+	return p
+}
+
+// isOutdated reports whether the spec is known to ask for another version than v of the pool.
+func (s *spec) isOutdated(a *absentee, v version) bool {
+	p := s.poolOfAbsentee(a)
+	if v == a.version() && p.digest(s.shared) == a.inputs {
+		return false
+	}
+	if s.Tweaks == nil { // a pool that was made by hand may have had taints
+		p.Tolerations = a.workload.kind.Parts(a.workload.obj).Template.Spec.Tolerations
+	}
+	r, err := s.renderPool(&p, "")
+	return err == nil && v != version{r.kind.GroupVersionKind.Kind, r.revision}
+}
+
+// noteAbsences dates the records of the pools that were in flight, and marks those that have missed a rollout.
+func (s *spec) noteAbsences(inv *inventory, staged staging, now time.Time) (intents []intent) {
+	for _, a := range s.absentees(inv) {
+		next := a.record
+		if a.vacated.IsZero() && s.wasInFlight(&a.record, now) {
+			next.vacated = now
+		}
+		if v := a.version(); !staged.partial && staged.result.LastGood != "" && a.leftOn != v.String() && s.isOutdated(&a, v) {
+			next.leftOn = v.String()
+		}
+		if !next.equals(&a.record) && len(a.obj.OwnerReferences) > 0 {
+			intents = append(intents, s.annotateRevision(a.obj, a.obj.Revision, map[string]string{stampKey: next.String()}, "its pool has lost its Nodes"))
 		}
 	}
 	return intents

@@ -117,7 +117,19 @@ func (s *Set) badName() *field.Error {
 }
 
 func isLabelValue(text string) bool {
-	return text != "" && len(validation.IsValidLabelValue(text)) == 0
+	return isPlainName(text) || text != "" && len(validation.IsValidLabelValue(text)) == 0
 }
 
-func isSubdomain(text string) bool { return len(validation.IsDNS1123Subdomain(text)) == 0 }
+func isSubdomain(text string) bool {
+	return isPlainName(text) || len(validation.IsDNS1123Subdomain(text)) == 0
+}
+
+// isPlainName reports whether text is a DNS label. It spares most names a regular expression.
+func isPlainName(text string) bool {
+	for i, c := range []byte(text) {
+		if (c < 'a' || c > 'z') && (c < '0' || c > '9') && (c != '-' || i == 0 || i == len(text)-1) {
+			return false
+		}
+	}
+	return text != "" && len(text) <= nameLimit
+}

@@ -97,7 +97,8 @@ func (s *spec) recordTemplate(inv *inventory, partial bool) (intents []intent) {
 		if r.Name == name && isPartial(r) && !partial {
 			stamp = completeStamp
 		}
-		if r.Name == name && r.Revision != next-1 {
+		// A lagging list can make a new template take a number that another has.
+		if r.Name == name && slices.ContainsFunc(h.templates, func(other *appsv1.ControllerRevision) bool { return other != r && other.Revision >= r.Revision }) {
 			number, message = next, "the template is back to an earlier one"
 			if partial && h.lastComplete(name) != nil {
 				stamp = partialStamp

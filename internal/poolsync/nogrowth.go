@@ -11,7 +11,7 @@ import (
 )
 
 // withoutGrowth limits the pools whose new pods may never serve to the counts that they have,
-// if the others have room for the rest.
+// as far as the others have room for the rest.
 func (s *spec) withoutGrowth(inv *inventory, shares []pool.Share, now time.Time) []pool.Share {
 	if s.Rollout == nil {
 		return shares
@@ -29,7 +29,7 @@ func (s *spec) withoutGrowth(inv *inventory, shares []pool.Share, now time.Time)
 }
 
 // limitGrowth limits the pools that are on an unproven revision, and whose record matches, to their
-// counts or to least. If that leaves too little room, it returns shares.
+// counts or to least. They get more only as far as the others lack room.
 func (s *spec) limitGrowth(inv *inventory, shares []pool.Share, least int32, match func(*record) bool) []pool.Share {
 	limited := slices.Clone(shares)
 	var room int64
@@ -40,8 +40,10 @@ func (s *spec) limitGrowth(inv *inventory, shares []pool.Share, least int32, mat
 		}
 		room += int64(mostOf(*share))
 	}
-	if room < int64(s.Spread.Replicas) {
-		return shares
+	for i := range limited {
+		if more := min(int64(s.Spread.Replicas)-room, int64(mostOf(shares[i])-mostOf(limited[i]))); more > 0 {
+			limited[i].Max, room = ptr.To(mostOf(limited[i])+int32(more)), room+more
+		}
 	}
 	return limited
 }

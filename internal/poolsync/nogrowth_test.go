@@ -21,6 +21,9 @@ func TestAFailingPoolTakesNoMoreReplicas(t *testing.T) {
 		"before it has failed": {1, "a c", func(zonedWorld) {}, 2, 4},
 		"of a higher total":    {6, "a b c", func(z zonedWorld) { z.daemon.Spec.Spread.Replicas = 12 }, 2, 5},
 		"until it is mended":   {6, "a c", func(z zonedWorld) { z.runIn("a c", 1); z.setImage("web:1") }, 3, 3},
+		"than the others lack room for": {6, "a c", func(z zonedWorld) {
+			z.daemon.Spec.Spread.Replicas, z.daemon.Spec.Spread.Pools = 12, []pool.Weight{{Name: "c", Max: ptr.To[int32](9)}}
+		}, 3, 9},
 		"or no other has room": {6, "a c", func(z zonedWorld) { z.daemon.Spec.Spread.Pools = []pool.Weight{{Name: "c", Max: ptr.To[int32](3)}} }, 3, 3},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -27,7 +27,10 @@ func (s *spec) passedOf(t *target, good version, now time.Time) version {
 
 // wayBack returns the version that a rollback gives the pool.
 func (t turn) wayBack() version {
-	if t.stopsAtPassed {
+	switch {
+	case t.catchesUp:
+		return t.due
+	case t.stopsAtPassed:
 		return t.passed
 	}
 	return t.lastGood

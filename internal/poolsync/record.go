@@ -41,6 +41,8 @@ type record struct {
 	halts bool
 	// vacated is when the pool lost its Nodes in flight, and returned when it had them again: see absence.go.
 	vacated, returned time.Time
+	absence
+	doubt
 	// judgement is the annotation [judgementKey].
 	judgement string
 }
@@ -71,6 +73,18 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.ailing = value == "true"
 		case "halts":
 			r.halts = value == "true"
+		case "left-on":
+			r.leftOn = value
+		case "refused":
+			r.refused = value
+		case "doubted":
+			r.doubted = value
+		case "acquitted":
+			r.acquitted = value == "true"
+		case "was-down":
+			r.wasDown = value == "true"
+		case "old-down":
+			r.oldDown = value == "true"
 		case "state":
 			r.state = rollout.State(value)
 		case "since":
@@ -100,7 +114,8 @@ func (r *record) String() string {
 	return joinEntries("kind", r.kind, "revision", r.revision, "label", r.label, "inputs", r.inputs.String(),
 		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", flag(r.proven), "good", r.good,
 		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", formatTime(r.soakBegan), "relapsed", relapsed, "passed", r.passed, "ailing", flag(r.ailing),
-		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned), "halts", flag(r.halts), "former", r.former, "copied", flag(r.copied))
+		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned), "halts", flag(r.halts), "former", r.former, "copied", flag(r.copied),
+		"left-on", r.leftOn, "refused", r.refused, "doubted", r.doubted, "acquitted", flag(r.acquitted), "was-down", flag(r.wasDown), "old-down", flag(r.oldDown))
 }
 
 func formatTime(at time.Time) string {
@@ -182,6 +197,12 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 	if !turn.goodEverywhere && turn.lastGood != next.version() {
 		next.passed, next.ailing = turn.passed.String(), turn.ailing && !turn.servedWell(next.version())
 	}
+	if !turn.goodEverywhere {
+		next.absence = turn.absence
+	}
+	if turn.doubted != "" || !turn.goodEverywhere && !turn.servedWell(next.version()) {
+		next.doubt = turn.doubt
+	}
 	return next
 }
 
@@ -235,7 +256,8 @@ func (r *record) equals(other *record) bool {
 	return r.kind == other.kind && r.revision == other.revision && r.label == other.label && r.inputs == other.inputs &&
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
 		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing &&
-		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned) && r.halts == other.halts && r.former == other.former && r.copied == other.copied
+		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned) && r.halts == other.halts && r.former == other.former && r.copied == other.copied &&
+		r.absence == other.absence && r.doubt == other.doubt
 }
 
 func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {

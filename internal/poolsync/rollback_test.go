@@ -278,7 +278,7 @@ func TestAPoolThatWasAlreadyDownRollsNothingBack(t *testing.T) {
 		"a good revision stays":           {3, "web:2", "a=web:2 b=web:2 canary=web:2"},
 		"though it went down just before": {1, "web:2", "a=web:2 b=web:2 canary=web:2"},
 		"a bad one goes":                  {3, "web:bad", "a=web:1 b=web:1 canary=web:1"},
-		"a moment's trouble is no excuse": {0, "web:2", "a=web:1 b=web:1 canary=web:1"},
+		"or a moment before":              {0, "web:2", "a=web:2 b=web:2 canary=web:2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {

@@ -41,6 +41,10 @@ type turn struct {
 	// goesBack says that a rollback gives a held pool its last good workload now, and
 	// rolledBack that it is held for that reason.
 	goesBack, rolledBack bool
+	// catchesUp says that it goes to the version that it missed instead.
+	catchesUp bool
+	catchUp
+	doubt
 	// judgement is what its record is to keep of a judge's verdicts: see [judgementKey].
 	judgement string
 	finding   finding
@@ -71,12 +75,19 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	seen.Revision = fmt.Sprintf("%016x", uint64(all))
 	s.markPinned(inv, targets, &seen)
 	s.offerRollback(inv, targets, turns, &seen)
+	s.offerMissed(inv, targets, turns, &seen)
 	s.offerFormer(targets, turns, &seen)
 	strategy := s.strategy(&seen)
-	withKept, placeEnds := s.withKeptPlaces(inv, s.heldBehindCanary(strategy, seen))
-	result, err := rollout.Decide(strategy, withKept)
-	if placeEnds > 0 {
-		result.RequeueAfter = min(cmp.Or(result.RequeueAfter, placeEnds), placeEnds)
+	result, err := s.decideInDoubt(targets, turns, seen, func(seen rollout.Observed) (rollout.Result, error) {
+		withKept, placeEnds := s.withKeptPlaces(inv, s.heldBehindCanary(strategy, seen))
+		result, err := rollout.Decide(strategy, withKept)
+		if placeEnds > 0 {
+			result.RequeueAfter = min(cmp.Or(result.RequeueAfter, placeEnds), placeEnds)
+		}
+		return result, err
+	})
+	if result.Rollback != nil {
+		s.giveMissed(turns)
 	}
 	for _, back := range result.Revert {
 		turns[s.index[back.Name]].goesBack = true

@@ -109,7 +109,7 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 		out.add(noPool, nil, recorded, s.pruneTemplates(&inv.history, g, staged.partial)...)
 	}
 	out.add(noPool, nil, nil, s.pruneRecords(inv, g, out.removals)...)
-	out.add(noPool, nil, nil, s.noteVacated(inv, now)...)
+	out.add(noPool, nil, recorded, s.noteAbsences(inv, staged, now)...)
 	s.addLabels(inv, out)
 
 	for i := range targets {

@@ -231,6 +231,10 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 			continue
 		}
 		w.checkListed(write.After())
+		if after.rolledBack && after.behind[cluster] != (cargo{}) && next == after.good && next != s.cargo {
+			w.check(restartsWhatChanged, !s.paused, "%s catches up during a pause", cluster)
+			continue
+		}
 		if next == after.wayBack(cluster, s.cargo) || next == after.good && next == s.cargo {
 			mayReturn := s.abort || !s.paused && (next == s.cargo || after.rolledBack)
 			w.check(restartsWhatChanged, was == cargo{} || mayReturn, "%s is sent back from %v", cluster, was)
@@ -254,7 +258,9 @@ func (s shipment) guardPace(w *world, cluster string, was cargo, chosen []string
 		case groupOf(other) < groupOf(cluster) && (isCanary || perGroup && (other == "d" || !was.failsOn(cluster))):
 			w.check(survivesLag, passed, "%s gets %v before %s has passed it", cluster, s.cargo, other)
 		case !isCanary && (!perGroup || groupOf(other) == groupOf(cluster)):
-			inFlight += count(t.given[other] == s.cargo && !passed)
+			// What a lost cluster last served is not what has put it out of reach.
+			isAwayOnItsOwn := other == w.spec().(shipment).lost && t.behind[other] == s.cargo
+			inFlight += count(t.given[other] == s.cargo && !passed && !isAwayOnItsOwn)
 		}
 	}
 	w.check(survivesLag, s.window == 0 || inFlight <= s.window || s.canary && cluster == "d", "with %s, %d clusters are in flight", cluster, inFlight)
@@ -324,6 +330,10 @@ func (s shipment) verify(w *world) {
 		w.check(converges, !hasGood || served[cluster] > 0, "%s has joined, and is left empty", cluster)
 		if hasGood && t.good != s.cargo && (s.abort || !s.paused && w.rolledBack == s.cargo) {
 			back := t.wayBack(cluster, s.cargo)
+			// One that is behind gets what it missed, if it can take that, and keeps it while it is lost or paused.
+			if back == t.behind[cluster] && !t.good.failsOn(cluster) && (runs == t.good || cluster != s.lost && !s.paused) || cluster == s.lost && runs == t.good {
+				back = t.good
+			}
 			w.check(converges, (runs == back || t.asFound[cluster] && runs != s.cargo) && !ready, "%s runs %v, and has not gone back to %v", cluster, runs, back)
 		}
 		if hasGood && s.rollsBack && !s.paused && cluster != s.lost {

@@ -1,0 +1,47 @@
+package poolsync_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+func TestAPoolThatGoesDownInARolloutGoesBackAlone(t *testing.T) {
+	const halted, done, back = "a=web:2 b=web:1 c=web:1", "a=web:2 b=web:2 c=web:2", "a=web:1 b=web:1 c=web:1"
+	for name, test := range map[string]struct {
+		// The pool b is updated in minute 3, and its new pods take until minute 5. It is down between these minutes.
+		from, until int
+		zones, want string
+	}{
+		"and halts the rollout while it is down": {4, 99, "a b c", halted},
+		"which goes on once it is back":          {4, 18, "a b c", done},
+		"or has lost its Nodes":                  {4, 99, "a c", "a=web:2 b=web:1 c=web:2"},
+		"the same in its soak":                   {6, 18, "a b c", done},
+		"one that was down before is passed by":  {3, 99, "a b c", done},
+		"if going back mends it, all go back":    {4, 10, "a b c", back},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				z := newZonedWorld(t, kind, &pool.Rollout{Strategy: rollout.Strategy{
+					Type: rollout.Progressive, RollbackOnFailure: true,
+					Progressive: &rollout.ProgressiveSettings{Health: rollout.Health{MinSuccessTime: "3m", ProgressDeadline: "5m"}},
+				}})
+				z.setImage("web:2")
+				for minute := range 30 {
+					z.NeverReady(func(pod *corev1.Pod) bool {
+						isDown := minute >= test.from && minute < test.until
+						return pod.Labels[pool.PoolLabel] == "b" && isDown || minute < 5 && failsIn("b", "web:2")(pod)
+					})
+					require.NoError(t, z.Advance(ctx, 0))
+					z.runIn(map[bool]string{true: "a b c", false: test.zones}[minute < 11], 1)
+				}
+				assert.Equal(t, test.want, z.images())
+			})
+		})
+	}
+}

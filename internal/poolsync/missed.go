@@ -1,0 +1,85 @@
+package poolsync
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// A pool that was vacant while a rollout finished has an older way back than the others. A rollback
+// gives such pools the revision that they missed. They have yet to try it, so they take it one at
+// a time, and the first that fails on it goes back and stops the rest.
+
+// absence is what a pool's record keeps of that.
+type absence struct {
+	// leftOn is the [version] that the pool had meanwhile, until it has passed another.
+	leftOn string
+	// refused is the version that it missed, if it has failed on that.
+	refused string
+}
+
+// catchUp is where a pool stands with the version that it missed.
+type catchUp struct {
+	absence
+	// due is that version, if the pool has yet to get it.
+	due version
+	// blocks says that the pool is trying it, or has failed on it.
+	blocks bool
+}
+
+// offerMissed sets [turn.catchUp], and keeps a rollback from taking a pool off what it is trying.
+func (s *spec) offerMissed(inv *inventory, targets []target, turns []turn, seen *rollout.Observed) {
+	for i := range targets {
+		t, turn, status := &targets[i], &turns[i], &seen.Statuses[i]
+		r, m := t.recordOf(nil), t.serving()
+		if r == nil || r.leftOn == "" || !slices.Contains([]string{"", r.passed, r.leftOn}, turn.passed.String()) {
+			continue
+		}
+		if turn.absence = r.absence; m == nil || m.keepsPods() || status.LastGood == "" {
+			continue
+		}
+		missed, earlier := version{s.Template.Kind.GroupVersionKind.Kind, t.revision}, inv.renderEarlier(t.Pool, "")
+		if earlier != nil {
+			missed = earlier.version()
+		}
+		switch p := t.progressOf(m, s.soak(), seen.Now); {
+		case r.refused == missed.String():
+			turn.blocks = true
+		case m.version() != missed:
+			if earlier != nil && earlier.kind == m.kind {
+				turn.due = missed
+			}
+		case !turn.ailing && s.hasFailed(&record{progress: p, judgement: r.judgement}, seen.Now):
+			turn.refused, turn.blocks = missed.String(), true
+		case earlier != nil && (status.Revision != status.WantRevision || seen.Rollback != nil || s.Rollout.Abort):
+			if left := s.trialLeft(p, seen.Now); left > 0 && !turn.ailing {
+				turn.blocks, turn.recheck = true, min(cmp.Or(turn.recheck, left), left)
+			}
+			if status.LastGood != status.WantRevision {
+				status.LastGood = status.Revision
+			}
+		}
+	}
+}
+
+// trialLeft returns how long it is at most until a pool has passed or failed.
+func (s *spec) trialLeft(p progress, now time.Time) time.Duration {
+	period := s.soak()
+	if p.unfinished() {
+		period = s.patience()
+	}
+	if left := cmp.Or(p.since, now).Add(period).Sub(now); left > 0 || !p.unfinished() {
+		return left
+	}
+	return period // it is growing
+}
+
+// giveMissed starts the next of those pools, during a rollback.
+func (s *spec) giveMissed(turns []turn) {
+	next := slices.IndexFunc(turns, func(t turn) bool { return t.due != version{} })
+	if next >= 0 && !s.Rollout.Paused && !slices.ContainsFunc(turns, func(t turn) bool { return t.blocks }) {
+		turns[next].goesBack, turns[next].catchesUp = true, true
+	}
+}
