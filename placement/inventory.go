@@ -55,7 +55,7 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 		}
 		candidates := []string{c.Revision}
 		if !c.isServed() && len(live[name]) > 0 {
-			c.entry = entry{Digest: digestOn(live[name], sortedKeys(st.templates), on), Behind: c.Behind, State: rollout.Progressing}
+			c.entry = entry{Digest: digestOn(live[name], sortedKeys(st.templates), on), Behind: c.Behind, Refused: back.refused, State: rollout.Progressing}
 			if passed := on(back.passed); passed.digest != "" {
 				c.Passed = given{passed.revision, passed.digest}
 			}

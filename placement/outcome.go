@@ -17,17 +17,19 @@ const maxNameBytes = 100 << 10
 type outcome struct {
 	Good     bool              `json:"good,omitempty"`
 	Rollback *rollout.Rollback `json:"rollback,omitempty"`
+	// Refused says that a cluster which is behind has failed on the revision.
+	Refused bool `json:"refused,omitempty"`
 	// Behind and Passed are the clusters whose entries name the revision in those fields.
 	Behind []string `json:"behind,omitempty"`
 	Passed []string `json:"passed,omitempty"`
 }
 
-// salvaged is the revisions that a lost entry had as its Behind and Passed.
-type salvaged struct{ behind, passed string }
+// salvaged is the revisions that a lost entry had as its Behind, Passed and Refused.
+type salvaged struct{ behind, passed, refused string }
 
 // salvage returns what the ControllerRevisions know of a lost record.
 func (st *store) salvage(present string) (r record, waysBack map[string]salvaged) {
-	waysBack = map[string]salvaged{}
+	waysBack, refused := map[string]salvaged{}, map[string]bool{}
 	for _, rev := range sortedKeys(st.revisions) {
 		var o outcome
 		_ = json.Unmarshal([]byte(st.revisions[rev].Annotations[outcomeKey]), &o) // what cannot be read is lost too
@@ -38,10 +40,16 @@ func (st *store) salvage(present string) (r record, waysBack map[string]salvaged
 			r.Rollback = o.Rollback
 		}
 		for _, name := range o.Behind {
-			waysBack[name] = salvaged{rev, waysBack[name].passed}
+			waysBack[name] = salvaged{behind: rev, passed: waysBack[name].passed}
 		}
 		for _, name := range o.Passed {
-			waysBack[name] = salvaged{waysBack[name].behind, rev}
+			waysBack[name] = salvaged{behind: waysBack[name].behind, passed: rev}
+		}
+		refused[rev] = o.Refused
+	}
+	for name, back := range waysBack {
+		if back.behind != "" && refused[r.Good] {
+			waysBack[name] = salvaged{back.behind, back.passed, r.Good}
 		}
 	}
 	return r, waysBack
@@ -53,7 +61,7 @@ func (r record) outcomeOf(rev string) string {
 		o.Rollback = r.Rollback
 	}
 	for name, e := range r.Clusters {
-		if e.Behind == rev {
+		if o.Refused = o.Refused || e.Refused == rev; e.Behind == rev {
 			o.Behind = append(o.Behind, name)
 		}
 		if e.Passed.Revision == rev {

@@ -226,3 +226,12 @@ func TestALeftoverHidesNoRevisionOnceTheRecordIsLost(t *testing.T) {
 		})
 	}
 }
+
+func TestALostClusterOnWhatItLastServedTakesNoSlot(t *testing.T) {
+	h := servingHub(t, `"type": "ProgressivePerGroup", "progressivePerGroup": {"maxConcurrency": 1}`)
+	h.reach(false, "p1")
+	for _, h.image = range []string{"v2", "v1"} {
+		h.settle()
+	}
+	assert.Equal(t, everywhere, h.on("v1"))
+}

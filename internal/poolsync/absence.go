@@ -77,7 +77,7 @@ func (s *spec) noteAbsences(inv *inventory, staged staging, now time.Time) (inte
 	for _, a := range s.absentees(inv) {
 		next := a.record
 		if a.vacated.IsZero() && s.wasInFlight(&a.record, now) {
-			next.vacated = now
+			next.vacated, next.acquitted = now, a.doubted != "" && a.doubted != a.revision
 		}
 		if v := a.version(); !staged.partial && staged.result.LastGood != "" && a.leftOn != v.String() && s.isOutdated(&a, v) {
 			next.leftOn = v.String()

@@ -16,7 +16,7 @@ import (
 type doubt struct {
 	// doubted is the revision that it failed on, or "". It is stored before the pool goes back.
 	doubted string
-	// acquitted says that the pool has stayed down for a deadline after going back.
+	// acquitted says that the pool has stayed down for a deadline after going back, or has lost its Nodes.
 	acquitted bool
 	// wasDown says that it has had no available pod since before it got that revision.
 	wasDown bool

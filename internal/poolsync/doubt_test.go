@@ -21,6 +21,7 @@ func TestAPoolThatGoesDownInARolloutGoesBackAlone(t *testing.T) {
 		"and halts the rollout while it is down": {4, 99, "a b c", halted},
 		"which goes on once it is back":          {4, 18, "a b c", done},
 		"or has lost its Nodes":                  {4, 99, "a c", "a=web:2 b=web:1 c=web:2"},
+		"whose return blames nothing":            {4, 12, "a c", done},
 		"the same in its soak":                   {6, 18, "a b c", done},
 		"one that was down before is passed by":  {3, 99, "a b c", done},
 		"if going back mends it, all go back":    {4, 10, "a b c", back},
@@ -38,7 +39,7 @@ func TestAPoolThatGoesDownInARolloutGoesBackAlone(t *testing.T) {
 						return pod.Labels[pool.PoolLabel] == "b" && isDown || minute < 5 && failsIn("b", "web:2")(pod)
 					})
 					require.NoError(t, z.Advance(ctx, 0))
-					z.runIn(map[bool]string{true: "a b c", false: test.zones}[minute < 11], 1)
+					z.runIn(map[bool]string{true: "a b c", false: test.zones}[minute < 11 || minute > test.until], 1)
 				}
 				assert.Equal(t, test.want, z.images())
 			})

@@ -129,6 +129,7 @@ var release = flag.String("store", "", "add a file of this name to testdata/stor
 func TestStoringThisRelease(t *testing.T) {
 	clusters := []stored{
 		storedSet(t, poolsync.Deployment), storedSet(t, poolsync.StatefulSet), storedRollout(t), storedZones(t), storedTweaks(t), storedRollback(t),
+		storedDoubt(t), storedAbsences(t),
 	}
 	for _, s := range clusters {
 		plan, before, after := s.plan(t)
@@ -150,6 +151,37 @@ func storedRollback(t *testing.T) stored {
 	w.setSize("2Gi")
 	w.settle()
 	return stored{Name: "rollback", Set: w.set, Seen: snapshot(t, w.Cluster, nil)}
+}
+
+// storedDoubt has a zone that went down in its soak, and stays down after going back.
+func storedDoubt(t *testing.T) stored {
+	strategy := zoneAFirst("5m")
+	strategy.RollbackOnFailure = true
+	z := newZonedWorld(t, poolsync.StatefulSet, strategy)
+	z.setImage("web:2")
+	z.runIn("a b c", 1)
+	z.NeverReady(func(pod *corev1.Pod) bool { return pod.Labels[pool.PoolLabel] == "a" })
+	z.runIn("a b c", 15)
+	return z.stored("a zone that is down")
+}
+
+// storedAbsences has two zones that missed a revision, of which one has failed on it during a rollback.
+func storedAbsences(t *testing.T) stored {
+	strategy := zoneAFirst("5m")
+	strategy.RollbackOnFailure = true
+	z := newZonedWorld(t, poolsync.Deployment, strategy)
+	z.NeverReady(func(pod *corev1.Pod) bool { return failsIn("b", "web:2")(pod) || failsIn("a", "web:3")(pod) })
+	for _, image := range []string{"web:2", "web:3"} {
+		z.setImage(image)
+		z.runIn("a", 7)
+	}
+	z.runIn("a b c", 10)
+	return z.stored("zones that missed a revision")
+}
+
+func (z zonedWorld) stored(name string) stored {
+	pools := workload.PoolsFromNodes([]corev1.Node{*zoneNode("a"), *zoneNode("b"), *zoneNode("c")}, "zone")
+	return stored{Name: name, Daemon: z.daemon, Seen: snapshot(z.t.(*testing.T), z.Cluster, pools)}
 }
 
 func snapshot(t *testing.T, c *reconciletest.Cluster, pools []workload.NodePool) workload.Observed {
