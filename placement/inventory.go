@@ -24,6 +24,8 @@ type cluster struct {
 	want, good rendering
 	// passed is on the entry's Passed revision, if a rollback would return to that.
 	passed rendering
+	// missed is on the last good revision, if a rollback is to give that to a cluster that is behind.
+	missed rendering
 	// message says why it is not healthy.
 	message string
 	// lost says that the hub has no contact with it, whatever it last reported.
@@ -53,7 +55,7 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 		}
 		candidates := []string{c.Revision}
 		if !c.isServed() && len(live[name]) > 0 {
-			c.entry = entry{Digest: digestOn(live[name], sortedKeys(st.templates), on), Behind: c.Behind, State: rollout.Progressing}
+			c.entry = entry{Digest: digestOn(live[name], sortedKeys(st.templates), on), Behind: c.Behind, Refused: back.refused, State: rollout.Progressing}
 			if passed := on(back.passed); passed.digest != "" {
 				c.Passed = given{passed.revision, passed.digest}
 			}
