@@ -155,6 +155,8 @@ func TestRarePlots(t *testing.T) {
 		"an image is to be edited just after the gate has opened":              "quorum/1620014",
 		"an ordinal is only reserved while another instance moves":             "quorum/1620026",
 		"an instance that has run is kept from coming back":                    "quorum/900443",
+		"two templates are stored in one pass":                                 "adapter/900218",
+		"a lost cluster is on what it last served":                             "placement/900322",
 		"the record is lost while a dropped cluster is behind":                 "placement/800055",
 		"a canary was found on the revision that is wanted":                    "placement/800292",
 		"a soak ends on a revision that is wanted no more":                     "placement/800906",
