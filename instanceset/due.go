@@ -62,7 +62,7 @@ func sequence(p *policy, inv *inventory, v verdict, joins []intent) verdict {
 		}
 	}
 	for _, m := range inv.unwanted() {
-		if inv.roster.known && m.state == MemberJoined && m.markedOutside && m.lacks(outsideKey) && !busy.Has(m) {
+		if (m.state == MemberJoined && m.markedOutside || m.mayNotHaveLeft() && m.live()) && m.lacks(outsideKey) && !busy.Has(m) {
 			allowed = append(allowed, intent{member: m, action: markInstance, marks: map[string]string{outsideKey: "true"}})
 		}
 	}
@@ -82,10 +82,10 @@ func (inv *inventory) marksToMend(m *member) (marks map[string]string) {
 		marks = map[string]string{leftAnnotation: ""}
 	}
 	switch outside := m.outside || m.toldToLeave && m.rebuild; {
-	case !inv.roster.known || m.arriving():
-	case outside && m.lacks(outsideKey):
+	case !inv.roster.known && !m.mayNotHaveLeft() || m.arriving():
+	case (outside || m.doubted) && m.lacks(outsideKey):
 		marks = overlay(marks, map[string]string{outsideKey: "true"})
-	case !outside && m.markedOutside:
+	case !outside && !m.doubted && m.markedOutside:
 		marks = overlay(marks, map[string]string{outsideKey: ""})
 	}
 	return marks

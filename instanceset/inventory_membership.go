@@ -143,15 +143,18 @@ func (inv *inventory) takeRoll(p *policy) roster {
 			founder.founder = true
 		}
 	}
-	for _, m := range inv.pivotal(p) {
+	for _, m := range inv.pivotal(p, r.known) {
 		m.pivotal = true
 	}
 	return r
 }
 
 // pivotal returns the voters that are up if none of them can be spared, or the instance that is to be the second.
-func (inv *inventory) pivotal(p *policy) []*member {
-	voters := filter(inv.members, func(m *member) bool { return p.hasQuorum() && m.state == MemberJoined && !p.lacksVote(m.role) })
+func (inv *inventory) pivotal(p *policy, known bool) []*member {
+	voters := filter(inv.members, func(m *member) bool {
+		presumed := !known && (m.wanted() && m.hasRun() || m.leaving) && (!m.doubted || m.mayNotHaveLeft())
+		return p.hasQuorum() && (m.state == MemberJoined || presumed) && !p.lacksVote(m.role)
+	})
 	switch up := filter(voters, func(m *member) bool { return m.Ready }); {
 	case len(voters) == 1:
 		outside := filter(inv.wanted, func(m *member) bool { return m.outside })
@@ -202,6 +205,9 @@ func (inv *inventory) estranged(m *member) bool {
 	r := inv.roster
 	return m.outside && m.state == "" && r.joined > 0 && r.FreshVolumes && r.does(Prepare) && !m.toldToLeave && !all(m.pvcs, terminating)
 }
+
+// mayNotHaveLeft reports whether a full member was told to leave before the service fell silent.
+func (m *member) mayNotHaveLeft() bool { return m.doubted && m.toldToLeave && !m.leftUnjoined }
 
 // hasLeft reports whether the service has forgotten an instance at our request.
 func (m *member) hasLeft() bool { return m.toldToLeave && m.outside && m.state == "" }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -205,4 +206,22 @@ func TestTheOnlyMemberLeavesAfterAnotherHasJoined(t *testing.T) {
 	r.advance(time.Minute) // it runs, and its readiness gate is still closed
 	r.settle(func(s *spec) { s.OfflineInstances = []string{"db-0"} })
 	r.requireLog("create db-0, Prepare db-1, create db-1, Join db-1, Switchover db-0 db-1, Leave db-0, delete db-0")
+}
+
+func TestADrainSparesAVoterThatWasToLeaveOnceTheQuorumIsGone(t *testing.T) {
+	for name, do := range map[string]func(*raft){"a rebuild": asking(instanceset.RebuildAnnotationKey, "db-2"), "a scale-in": editing(replicas(2))} {
+		t.Run(name, func(t *testing.T) {
+			r := runningRaft(t)
+			r.opts.Evictor = r.Cluster
+			budget, err := instanceset.DisruptionBudget(r.set(), r.opts)
+			require.NoError(t, err)
+			require.NoError(t, r.Create(t.Context(), budget))
+			r.refuse = func(instanceset.Action) bool { return true }
+			do(r)
+			r.run(time.Minute)
+			r.NeverReady(func(pod *corev1.Pod) bool { return pod.Name != "db-2" })
+			r.run(time.Minute)
+			require.True(t, apierrors.IsTooManyRequests(r.EvictPod(t.Context(), r.pod("db-2"))))
+		})
+	}
 }

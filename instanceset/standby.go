@@ -44,6 +44,15 @@ func (o *observer) standBy(ctx context.Context, run pass.Pass) (reconcilekit.Pla
 		if err := o.read(ctx, from, reads{pods: true, revisions: true, allPVCs: true}); err != nil {
 			return pass.Decision{}, err
 		}
+		// No list shows a pod that has yet to be adopted.
+		for _, step := range o.planStandby(&o.seen, run.Now).Steps {
+			if step.Verb != reconcilekit.Create {
+				continue
+			}
+			if _, err := o.get(ctx, from, question{podName, step.Object.GetName()}); err != nil {
+				return pass.Decision{}, err
+			}
+		}
 		return pass.Decision{Plan: o.planStandby(&o.seen, run.Now)}, nil
 	})
 	return plan, errors.Join(err, confirmPods(ctx, run.Client, o.live, plan.Steps, outcomes))

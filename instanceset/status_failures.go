@@ -137,10 +137,11 @@ func (inv *inventory) lostNode(m *member) (n note) {
 }
 
 // stoodStill reports whether, for the whole progress deadline, a condition has been False and
-// no pod has been made or become ready. An edit gets a pass in which to change that.
+// no pod has been made, become ready or just gone. An edit gets a pass in which to change that.
 func (inv *inventory) stoodStill(p *policy, condition string) bool {
 	last := meta.FindStatusCondition(inv.scope.set.Status.Conditions, condition)
 	long := func(since time.Time) bool { return inv.now.Sub(since) >= p.deadline }
 	return last != nil && last.Status == metav1.ConditionFalse && last.ObservedGeneration == inv.scope.owner.Object.GetGeneration() && !inv.scope.set.Spec.Paused && long(last.LastTransitionTime.Time) &&
-		all(inv.members, func(m *member) bool { return m.pod == nil || long(podupdate.DownSince(m.pod)) })
+		all(inv.members, func(m *member) bool { return m.pod == nil || long(podupdate.DownSince(m.pod)) }) &&
+		len(filter(inv.members, func(m *member) bool { return m.pod != nil })) >= int(inv.scope.set.Status.Replicas)
 }
