@@ -88,6 +88,9 @@ func (s *scope) readStore(ctx context.Context, r reconcilekit.Reader, isLive boo
 	}
 	st, _ := s.sortOut(objects)
 	for _, rev := range sets.List(sets.New(s.revision, st.record.Good).Delete("")) {
+		if st.revisions[rev] != nil { // perhaps as a copy, under another name
+			continue
+		}
 		if err := get(s.nameOf(rev), &appsv1.ControllerRevision{}); err != nil {
 			return nil, err
 		}

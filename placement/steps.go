@@ -49,6 +49,11 @@ func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) 
 	}
 	for _, rev := range sortedKeys(st.revisions) {
 		obj, outcome := st.revisions[rev], next.outcomeOf(rev)
+		needs := upTo(w.first)
+		for _, original := range st.replaced[rev] { // it would count again if it outlasted its copy
+			needs = append(needs, w.Add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: original, Reason: ReasonRecord,
+				Message: "a copy has taken its place", Disruptive: true, Bookkeeping: true}))
+		}
 		var step reconcilekit.Step
 		switch controlled := s.owner.Controls(obj); {
 		case controlled && !inUse.Has(rev):
@@ -61,7 +66,7 @@ func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) 
 		default:
 			continue
 		}
-		step.Reason, step.Needs, step.Disruptive, step.Bookkeeping = ReasonRecord, upTo(w.first), true, true
+		step.Reason, step.Needs, step.Disruptive, step.Bookkeeping = ReasonRecord, needs, true, true
 		w.Add(step)
 	}
 	return w

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +28,8 @@ type store struct {
 	// text is the record's JSON, or nil if it is lost.
 	text      []byte
 	revisions map[string]*appsv1.ControllerRevision
+	// replaced are the revisions whose place a copy has taken, by revision.
+	replaced  map[string][]*appsv1.ControllerRevision
 	templates map[string][]byte // by revision, the present one included
 	// waysBack are by cluster, and nil unless the record is lost.
 	waysBack map[string]salvaged
@@ -36,7 +40,8 @@ type store struct {
 // sortOut separates the store from the delivered objects.
 func (s *scope) sortOut(objects []reconcilekit.Object) (st store, delivered []reconcilekit.Object) {
 	st.revisions, st.templates = map[string]*appsv1.ControllerRevision{}, map[string][]byte{s.revision: s.Template.data}
-	recordName, presentName := s.nameOf(""), s.nameOf(s.revision)
+	st.replaced = map[string][]*appsv1.ControllerRevision{}
+	recordName, presentName, presentIsTaken := s.nameOf(""), s.nameOf(s.revision), false
 	for _, obj := range objects {
 		configMap, _ := obj.(*corev1.ConfigMap)
 		rev, _ := obj.(*appsv1.ControllerRevision)
@@ -47,10 +52,13 @@ func (s *scope) sortOut(objects []reconcilekit.Object) (st store, delivered []re
 			}
 		case here && rev != nil && s.mayUse(obj) && s.addTemplate(&st, rev):
 		case here && rev != nil && obj.GetName() == presentName:
-			st.taken = "ControllerRevision " + presentName
+			presentIsTaken = true
 		default:
 			delivered = append(delivered, obj)
 		}
+	}
+	if presentIsTaken && st.revisions[s.revision] == nil {
+		st.taken = "ControllerRevision " + presentName
 	}
 	if st.configMap != nil {
 		if r, ok := parseRecord(st.configMap.BinaryData[recordKey]); ok {
@@ -76,8 +84,16 @@ func (s *scope) addTemplate(st *store, obj *appsv1.ControllerRevision) bool {
 		return false
 	}
 	rev := revision.Hash([]byte(data.Template))
-	if obj.Name != s.nameOf(rev) {
+	name, copies := revision.SplitName(obj.Name)
+	if name != s.nameOf(rev) {
 		return false
+	}
+	if other := st.revisions[rev]; other != nil && other.Name != obj.Name {
+		if _, othersCopies := revision.SplitName(other.Name); othersCopies > copies {
+			obj, other = other, obj
+		}
+		st.replaced[rev] = append(st.replaced[rev], other)
+		slices.SortFunc(st.replaced[rev], func(a, b *appsv1.ControllerRevision) int { return strings.Compare(a.Name, b.Name) })
 	}
 	st.revisions[rev], st.templates[rev] = obj, []byte(data.Template)
 	return true

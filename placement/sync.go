@@ -14,6 +14,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
+	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
@@ -111,7 +112,7 @@ func (s *scope) planFrom(ctx context.Context, r, live reconcilekit.Reader, evide
 
 // apply stores the decision, and only then acts on it.
 func (s *scope) apply(ctx context.Context, c reconcilekit.Client, d decision) (Result, error) {
-	run := pass.Pass{Client: c, Live: s.opts.Live, Recorder: s.opts.Recorder, Owner: s.owner.Object, Scheme: s.opts.Scheme, Now: s.now}
+	run := pass.Pass{Client: c, Writer: revision.Writer{Writer: c}, Live: s.opts.Live, Recorder: s.opts.Recorder, Owner: s.owner.Object, Scheme: s.opts.Scheme, Now: s.now}
 	plan, outcomes, err := run.Run(ctx, decided(d.storing.Plan, d.storing.adopts))
 	notMade := func(o reconcilekit.Outcome) bool { return o.Object == nil }
 	if len(outcomes) < len(d.storing.Steps) || slices.ContainsFunc(outcomes[:d.storing.first], notMade) {

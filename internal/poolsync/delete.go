@@ -7,9 +7,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
+	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
@@ -95,6 +97,7 @@ type gate struct {
 	unknownPool          string // a name in the spec that matches nothing
 	awaitedHeir          string // see [spec.awaitedHeir]
 	newPools             *newPools
+	replaced             sets.Set[string] // the [revision.Name] of each of [history.replaced]
 
 	// These are about the pool that the object belongs to, if it is wanted.
 	kept       *member // the workload that stays; nil if it is only now created
@@ -121,6 +124,14 @@ func (g gate) delete(why cause, obj reconcilekit.Object, m *member, message stri
 		return intent{objection: objection}
 	}
 	return intent{follows: true, Step: reconcilekit.Step{Verb: reconcilekit.Delete, Object: obj, Reason: why.reason, Message: message, Disruptive: true}}
+}
+
+// deleteRevision keeps a copy for as long as its original is there, which would count again.
+func (g gate) deleteRevision(r *appsv1.ControllerRevision, message string) intent {
+	if g.replaced.Has(revision.Name(r)) {
+		return intent{}
+	}
+	return g.delete(oldRevision, r, nil, message)
 }
 
 // retireOthers deals with a pool's workloads beside the one that is kept.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/names"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -28,6 +29,8 @@ type history struct {
 	unused []*appsv1.ControllerRevision
 	// memoOfUnwanted has those memos, by pool.
 	memoOfUnwanted map[string]memo
+	// replaced are those whose place a copy has taken. Nothing is read from them.
+	replaced []*appsv1.ControllerRevision
 	// taken are the names of revisions that are an earlier owner's, or terminating.
 	taken map[string]bool
 	// earlier is [spec.earlierSpec], made when it is first needed.
@@ -37,16 +40,24 @@ type history struct {
 func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevision) {
 	records := make([]record, 0, len(revisions)) // never grows
 	inv.taken, inv.memoOfUnwanted = map[string]bool{}, map[string]memo{}
+	copies := revision.Copies{}
+	for i := range revisions {
+		if r := &revisions[i]; s.isOfHistory(r) && !s.isTaken(r) {
+			copies.Note(r)
+		}
+	}
 	for i := range revisions {
 		r := &revisions[i]
-		if r.Namespace != s.Namespace || r.Labels[historyKey] != s.id {
+		if !s.isOfHistory(r) {
 			continue
 		}
 		poolName := r.Labels[s.Keys.PoolLabel]
 		at, wanted := s.index[poolName]
-		switch controller := metav1.GetControllerOfNoCopy(r); {
-		case controller != nil && !s.owner.Is(controller), r.DeletionTimestamp != nil:
+		switch {
+		case s.isTaken(r):
 			inv.taken[r.Name] = true
+		case copies.Replace(r):
+			inv.replaced = append(inv.replaced, r)
 		case poolName == "" && strings.HasPrefix(r.Annotations[stampKey], rollbackPrefix):
 			inv.rollback = r
 		case poolName == "":
@@ -72,7 +83,17 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 	byName := func(a, b *appsv1.ControllerRevision) int { return strings.Compare(a.Name, b.Name) }
 	slices.SortFunc(inv.templates, byName)
 	slices.SortFunc(inv.unused, byName)
+	slices.SortFunc(inv.replaced, byName)
 	inv.earlier = sync.OnceValue(func() *spec { return s.earlierSpec(&inv.history) })
+}
+
+func (s *spec) isOfHistory(r *appsv1.ControllerRevision) bool {
+	return r.Namespace == s.Namespace && r.Labels[historyKey] == s.id
+}
+
+func (s *spec) isTaken(r *appsv1.ControllerRevision) bool {
+	controller := metav1.GetControllerOfNoCopy(r)
+	return controller != nil && !s.owner.Is(controller) || r.DeletionTimestamp != nil
 }
 
 // templateName names the ControllerRevision of the present template.
@@ -84,7 +105,7 @@ func (s *spec) templateName() string {
 }
 
 func (h *history) hasTemplate(name string) bool {
-	return slices.ContainsFunc(h.templates, func(r *appsv1.ControllerRevision) bool { return r.Name == name })
+	return slices.ContainsFunc(h.templates, func(r *appsv1.ControllerRevision) bool { return revision.Name(r) == name })
 }
 
 // recordTemplate makes the present template the newest in the history. partial
@@ -94,18 +115,18 @@ func (s *spec) recordTemplate(inv *inventory, partial bool) (intents []intent) {
 	name, next := s.templateName(), revision.Next(h.templates)
 	for _, r := range h.templates {
 		number, stamp, message := r.Revision, "", "the template has reached every pool"
-		if r.Name == name && isPartial(r) && !partial {
+		if revision.Name(r) == name && isPartial(r) && !partial {
 			stamp = completeStamp
 		}
 		// A lagging list can make a new template take a number that another has.
-		if r.Name == name && slices.ContainsFunc(h.templates, func(other *appsv1.ControllerRevision) bool { return other != r && other.Revision >= r.Revision }) {
+		if revision.Name(r) == name && slices.ContainsFunc(h.templates, func(other *appsv1.ControllerRevision) bool { return other != r && other.Revision >= r.Revision }) {
 			number, message = next, "the template is back to an earlier one"
 			if partial && h.lastComplete(name) != nil {
 				stamp = partialStamp
 			}
 		}
 		in := s.keepRevision(r, number, stamp, message)
-		in.leads, in.follows = r.Name == name, false
+		in.leads, in.follows = revision.Name(r) == name, false
 		intents = append(intents, in)
 	}
 	if h.hasTemplate(name) {
@@ -177,7 +198,7 @@ func (s *spec) discardRevision(g gate, r *appsv1.ControllerRevision, message str
 	if metav1.GetControllerOfNoCopy(r) == nil {
 		return s.keepRevision(r, r.Revision, "", "")
 	}
-	return g.delete(oldRevision, r, nil, message)
+	return g.deleteRevision(r, message)
 }
 
 // pruneTemplates deletes the templates past the limit. They must follow the write
@@ -191,10 +212,22 @@ func (s *spec) pruneTemplates(h *history, g gate, partial bool) (intents []inten
 	}
 	// recordTemplate adopts the orphans, and the next pass can prune them.
 	inUse := func(r *appsv1.ControllerRevision) bool {
-		return r.Name == name || r == forNewPools || metav1.GetControllerOfNoCopy(r) == nil
+		return revision.Name(r) == name || r == forNewPools || metav1.GetControllerOfNoCopy(r) == nil
 	}
 	for _, r := range revision.Expired(h.templates, int(ptr.Deref(s.HistoryLimit, defaultHistoryLimit)), inUse) {
-		intents = append(intents, g.delete(oldRevision, r, nil, "it is past the revision history limit"))
+		intents = append(intents, g.deleteRevision(r, "it is past the revision history limit"))
+	}
+	return intents
+}
+
+// pruneReplaced deletes the revisions that a crash has left beside their copies.
+func (h *history) pruneReplaced(g gate) (intents []intent) {
+	for _, r := range h.replaced {
+		in := g.delete(oldRevision, r, nil, "a copy has taken its place")
+		if in.Verb != "" {
+			in.finding.recheck = pass.Soon // an orphan's deletion wakes nobody
+		}
+		intents = append(intents, in)
 	}
 	return intents
 }

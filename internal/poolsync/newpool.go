@@ -36,7 +36,7 @@ func (h *history) lastComplete(present string) (last *appsv1.ControllerRevision)
 			last = r
 		}
 	}
-	if last != nil && last.Name == present {
+	if last != nil && revision.Name(last) == present {
 		return nil
 	}
 	return last

@@ -225,12 +225,12 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 	}
 	var number int64 = 1
 	if len(t.records) > 0 {
-		if number = t.records[0].obj.Revision; t.records[0].obj.Name != name {
+		if number = t.records[0].obj.Revision; revision.Name(t.records[0].obj) != name {
 			number++
 		}
 	}
 	intents := make([]intent, 1)
-	if i := slices.IndexFunc(all, func(r *record) bool { return r.obj.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(all, func(r *record) bool { return revision.Name(r.obj) == name }); i >= 0 {
 		annotations := map[string]string{stampKey: next.String(), judgementKey: next.judgement}
 		intents[0] = s.annotateRevision(all[i].obj, number, annotations, "pool "+t.Name+" is "+string(next.state)+" on revision "+next.revision)
 		intents[0].leads = true // the others tell what is good until this one does
@@ -244,7 +244,7 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 	for _, r := range all {
 		if r == good {
 			intents = append(intents, s.keepRevision(r.obj, r.obj.Revision, "", ""))
-		} else if r.obj.Name != name {
+		} else if revision.Name(r.obj) != name {
 			intents = append(intents, s.discardRevision(g, r.obj, "pool "+t.Name+" has moved on"))
 		}
 	}

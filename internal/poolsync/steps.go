@@ -108,6 +108,7 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 	if recorded != nil || inv.hasTemplate(s.templateName()) {
 		out.add(noPool, nil, recorded, s.pruneTemplates(&inv.history, g, staged.partial)...)
 	}
+	out.add(noPool, nil, nil, inv.pruneReplaced(g)...)
 	out.add(noPool, nil, nil, s.pruneRecords(inv, g, out.removals)...)
 	out.add(noPool, nil, recorded, s.noteAbsences(inv, staged, now)...)
 	s.addLabels(inv, out)

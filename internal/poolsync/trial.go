@@ -8,6 +8,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit/internal/revision"
 )
 
 // trial is what a rollout changes, and has yet to succeed with on the pools that exist.
@@ -49,7 +51,7 @@ func (s *spec) findTrial(inv *inventory, targets []target) *trial {
 }
 
 func (h *history) isComplete(name string) bool {
-	return slices.ContainsFunc(h.templates, func(r *appsv1.ControllerRevision) bool { return r.Name == name && !isPartial(r) })
+	return slices.ContainsFunc(h.templates, func(r *appsv1.ControllerRevision) bool { return revision.Name(r) == name && !isPartial(r) })
 }
 
 func (s *spec) partsOf(w *wanted) []string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
@@ -16,6 +17,10 @@ import (
 func (s *spec) gate(inv *inventory, targets []target, specIsValid bool, now time.Time) gate {
 	g := gate{specIsValid: specIsValid, wantsNone: s.WantsNone, picksNone: len(targets) == 0, listIsWhole: !s.ListIsInDoubt}
 	g.unchecked = slices.ContainsFunc(targets, func(t target) bool { return t.deferred && t.current != nil })
+	g.replaced = sets.New[string]()
+	for _, r := range inv.replaced {
+		g.replaced.Insert(revision.Name(r))
+	}
 	if len(inv.unwanted) == 0 {
 		return g
 	}

@@ -10,15 +10,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/revision"
 )
 
 // writer sends a StatefulSet's patch again without revisionHistoryLimit if the server finds it
 // invalid. Before Kubernetes 1.33 that field cannot change, which would block every later scaling and
 // rollout. [spec.recordAnswer] then accepts the limit that stays, as it does a webhook's edit.
+// It is also a [revision.Writer].
 type writer struct{ reconcilekit.Writer }
 
 func (w writer) Patch(ctx context.Context, obj reconcilekit.Object, kind types.PatchType, patch []byte) error {
-	err := w.Writer.Patch(ctx, obj, kind, patch)
+	err := revision.Writer(w).Patch(ctx, obj, kind, patch)
 	if _, ok := obj.(*appsv1.StatefulSet); ok && apierrors.IsInvalid(err) {
 		if rest := withoutHistoryLimit(patch); rest != nil {
 			return w.Writer.Patch(ctx, obj, kind, rest)
