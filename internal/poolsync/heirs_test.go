@@ -29,14 +29,16 @@ func TestARemovedPoolStaysUntilItsHeirsServe(t *testing.T) {
 		edit   func(*world)
 		stays  bool
 	}{
-		"removed, by weight":             {spread: pool.ReplicaSpread{Replicas: 6}, edit: remove},
-		"removed, in order":              {spread: ordered(false), edit: remove},
-		"renamed to a pool with no pods": {spread: ordered(true, a, b, c), edit: rename},
-		"its heir overflows":             {spread: ordered(true), room: map[string]int{"b": 1}, edit: remove},
-		"its heir has no nodes":          {spread: ordered(false), room: map[string]int{"b": 0}, edit: remove, stays: true},
-		"no pool has nodes":              {spread: ordered(true), room: map[string]int{"b": 0, "c": 0}, edit: remove, stays: true},
-		"the maximums leave no room":     {spread: ordered(false, a, pool.Weight{Name: "b", Max: n(1)}, pool.Weight{Name: "c", Max: n(1)}), edit: remove, stays: true},
-		"its new name draws on the rest": {spread: pool.ReplicaSpread{Replicas: 6, Pools: []pool.Weight{{Name: "a", Max: n(1)}}}, room: map[string]int{"typo": 0}, edit: rename, stays: true},
+		"removed, by weight":                   {spread: pool.ReplicaSpread{Replicas: 6}, edit: remove},
+		"removed, in order":                    {spread: ordered(false), edit: remove},
+		"renamed to a pool with no pods":       {spread: ordered(true, a, b, c), edit: rename},
+		"its heir overflows":                   {spread: ordered(true), room: map[string]int{"b": 1}, edit: remove},
+		"its new name overflows":               {spread: pool.ReplicaSpread{Replicas: 6, Overflow: true}, room: map[string]int{"typo": 1}, edit: rename},
+		"its new name overflows to full pools": {spread: pool.ReplicaSpread{Replicas: 6, Overflow: true}, room: map[string]int{"typo": 1, "b": 2, "c": 2}, edit: rename, stays: true},
+		"its heir has no nodes":                {spread: ordered(false), room: map[string]int{"b": 0}, edit: remove, stays: true},
+		"no pool has nodes":                    {spread: ordered(true), room: map[string]int{"b": 0, "c": 0}, edit: remove, stays: true},
+		"the maximums leave no room":           {spread: ordered(false, a, pool.Weight{Name: "b", Max: n(1)}, pool.Weight{Name: "c", Max: n(1)}), edit: remove, stays: true},
+		"its new name draws on the rest":       {spread: pool.ReplicaSpread{Replicas: 6, Pools: []pool.Weight{{Name: "a", Max: n(1)}}}, room: map[string]int{"typo": 0}, edit: rename, stays: true},
 		"a pool that inherits none is down": {
 			spread: ordered(false, a, b, pool.Weight{Name: "c", Min: 1}), room: map[string]int{"c": 0}, edit: remove,
 		},

@@ -98,7 +98,7 @@ func findNewPools(targets []target, now time.Time) *newPools {
 		switch m := targets[i].serving(); {
 		case m == nil:
 			found.missing = cmp.Or(found.missing, targets[i].Name)
-		case !m.health.Available:
+		case !m.health.Available && !targets[i].fillsItsRoom(m):
 			for leaving := range m.stamp.replaces.All {
 				found.replacing[leaving] = m.pool
 			}
@@ -109,6 +109,12 @@ func findNewPools(targets []target, now time.Time) *newPools {
 	}
 	found.recheck = min(found.recheck, renameWindow)
 	return found
+}
+
+// fillsItsRoom reports whether p overflows, and m serves in all the room that it has, which is some.
+// A pod of m then waits for good. The rest of its share is for [heirsServe] to await.
+func (p *Pool) fillsItsRoom(m *member) bool {
+	return p.shortage.short && m.health.AvailableReplicas >= max(p.shortage.room, 1)
 }
 
 // awaitedBy returns a pool that has to serve before old may go, or "".
