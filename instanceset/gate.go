@@ -75,7 +75,7 @@ func (inv *inventory) disruption(in intent) Disruption {
 }
 
 func (in intent) isUpdate() bool {
-	return in.cause == gate.Update || in.cause == gate.Drained || in.cause == gate.Repair || in.cause == gate.StartUpdated || in.cause == gate.Resizing
+	return in.cause == gate.Update || in.cause == gate.Drained || in.cause == gate.DrainedOutside || in.cause == gate.Repair || in.cause == gate.StartUpdated || in.cause == gate.Resizing
 }
 
 func gateSet(p *policy, inv *inventory, t targets) gate.Set {

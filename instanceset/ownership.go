@@ -14,6 +14,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/revision"
 )
 
 // children are the objects that are the set's. This file alone decides that, and
@@ -59,7 +60,7 @@ func (o ownership) children(seen *Observed) children {
 	for i := range seen.Revisions {
 		object := &seen.Revisions[i]
 		if name, ok := strings.CutPrefix(object.Name, o.set.Name+"-"); ok && object.Namespace == o.set.Namespace {
-			hash, copies := history.SplitName(name)
+			hash, copies := revision.SplitName(name)
 			r := history.Revision{Hash: hash, Number: object.Revision, Copies: copies, Taken: !o.ownsRevision(object, hash)}
 			if !r.Taken {
 				r.Object = object

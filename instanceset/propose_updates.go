@@ -51,7 +51,9 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 		case m.draining(inv.now) && (in.action == editPod || in.action == resizePod || in.action == awaitDrain),
 			// It may still serve, and has had its turn.
 			m.resize.End == podupdate.Abandoned && m.Restarting && podupdate.ContainersReady(m.pod):
-			in.cause = gate.Drained
+			if in.cause = gate.Drained; m.outside || m.doubted {
+				in.cause = gate.DrainedOutside
+			}
 			drained = append(drained, in)
 		case m.OutOfService && !m.Restarting && podupdate.ContainersReady(m.pod):
 			// Its gate is opened first, and then it is like any pod that serves.

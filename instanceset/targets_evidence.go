@@ -69,11 +69,17 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 	}
 	e.leftFailing = sets.New[int64]()
 	for _, m := range inv.members {
-		if m.leaving && inv.history.Stored(m.current) != nil && !e.hasServed(m) && m.failedToStart(inv.now) {
+		if m.leaving && inv.history.Stored(m.current) != nil && !e.hasServed(m) && m.failedToStart(inv.now) && !inv.editedSince(m) {
 			e.leftFailing.Insert(inv.history.Number(m.current))
 		}
 	}
 	return e
+}
+
+// editedSince reports whether the template of an instance has had an edit after the one that it is on.
+func (inv *inventory) editedSince(m *member) bool {
+	at := slices.IndexFunc(inv.wanted, func(other *member) bool { return other.templateName == m.templateName })
+	return at >= 0 && inv.history.Number(inv.wanted[at].target) > inv.history.Number(m.current)
 }
 
 // failedToStart tells a pod that is broken from one that is slow, or on a lost node.

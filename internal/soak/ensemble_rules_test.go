@@ -182,7 +182,11 @@ func (e ensemble) guard(w *world, write reconciletest.Write) {
 		scaledIn := e.deleteWhenScaled && s.state == ""
 		w.expect(keepsQuorum, r.condemned.Has(disk) || scaledIn || r.spent.Has(disk) && e.wants(s.name), "%s is deleted, and nobody asked for that", old.GetName())
 	case "ControllerRevision":
-		w.expect(neverOnDoubt, len(w.revisions()) > e.historyLimit(), "only %d revisions are left", len(w.revisions()))
+		// Orphans count, since the same pass takes them back.
+		left := slices.DeleteFunc(list[appsv1.ControllerRevisionList](w).Items, func(r appsv1.ControllerRevision) bool {
+			return !controlledBy(&r, w.pass.owner) && (metav1.GetControllerOf(&r) != nil || r.Labels[instanceset.SetLabelKey] != ownerName)
+		})
+		w.expect(neverOnDoubt, len(left) > e.historyLimit(), "only %d revisions are left", len(left))
 	}
 }
 

@@ -160,6 +160,8 @@ func TestRarePlots(t *testing.T) {
 		"the spec turns invalid between adopting a PVC and its pod":            "members/2020128",
 		"the quorum goes just as a voter is told to leave":                     "upkeep/2020073",
 		"the only member restarts while its rebuild is refused":                "members/2020317",
+		"former members leave service for an update while it is silent":        "members/3000088",
+		"one template is corrected as its failing instance is removed":         "quorum/3000242",
 		"the record is lost while a dropped cluster is behind":                 "placement/800055",
 		"a canary was found on the revision that is wanted":                    "placement/800292",
 		"a soak ends on a revision that is wanted no more":                     "placement/800906",

@@ -4,11 +4,7 @@ import (
 	"slices"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/internal/revision"
 )
-
-// SplitName returns what a [Revision] has as its Hash and its Copies.
-func SplitName(name string) (hash string, copies int) { return revision.SplitName(name) }
 
 // WithoutOriginals keeps only the latest copy of each revision. It edits the list.
 func WithoutOriginals(list []Revision) []Revision {
