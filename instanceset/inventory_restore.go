@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
 // StartEmptyAnnotationKey on the owner of a set that was restored from a backup has the instances
@@ -64,7 +65,8 @@ func (inv *inventory) looksRestored(own children) bool {
 	}
 	// Orphans that serve were left by --cascade=orphan, and an instance may be between two PVCs.
 	return !slices.ContainsFunc(inv.members, func(m *member) bool { return m.Ready }) && slices.ContainsFunc(inv.wanted, func(m *member) bool {
-		return (inv.history.Proof(m.current) == history.Served || m.pod != nil && m.applied != nil) && inv.lacksPVC(m)
+		runs := m.pod != nil && podupdate.Runs(m.pod) // so it has its volumes
+		return (inv.history.Proof(m.current) == history.Served || m.pod != nil && m.applied != nil) && inv.lacksPVC(m) && !runs
 	})
 }
 

@@ -58,7 +58,7 @@ func (inv *inventory) recallRevisions() {
 func (inv *inventory) forgetPrevious() {
 	arriving := map[string]sets.Set[*member]{}
 	for _, m := range inv.wanted {
-		if m.previous == "" {
+		if m.previous == "" || m.current == "" {
 			continue
 		}
 		if arriving[m.current] == nil {

@@ -45,7 +45,7 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 		case m.live() && !m.ended():
 			in.cause, in.neverReady = gate.RemoveUnready, podupdate.NeverReady(m.pod) && !t.evidence.hasServed(m)
 			// One that was taken out of service for an update still has its vote.
-			if wait := podupdate.ReturnsIn(m.pod, inv.now); wait > 0 && !m.Ready && !m.Restarting && !p.stop && inv.scope.opts.PodStatus != nil {
+			if wait := podupdate.ReturnsIn(m.pod, inv.now); wait > 0 && !m.Ready && !m.Restarting && !p.stop && len(inv.wanted) > 0 && inv.scope.opts.PodStatus != nil {
 				in.obstacle = cmp.Or(in.obstacle, note{reason: ReasonScaling, recheck: wait, message: m.name + " returns to service before it is removed"})
 			}
 			running = append(running, in)

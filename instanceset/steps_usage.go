@@ -27,7 +27,7 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool
 		// One that waits to pass to another template is on no other list, and may yet be needed as it is.
 		case m.leaving && !letGo, m.moving() && !in.onPod() && (m.live() || m.kept):
 			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Leaving })
-		case !m.wanted() && (letGo || m.departed) && (w.inv.mayStillBelong(w.policy, m) || keepDeparted()):
+		case m.moving(), !m.wanted() && (letGo || m.departed) && (w.inv.mayStillBelong(w.policy, m) || w.inv.awaitsOrdinal(m) || keepDeparted()):
 			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Departed })
 		}
 	}

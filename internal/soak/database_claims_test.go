@@ -74,7 +74,9 @@ func (d database) verifyClaims(w *world, all []corev1.Pod) {
 		if slices.ContainsFunc(all, func(pod corev1.Pod) bool { return claimOf(&pod) == claim.Name && d.allows(&pod) }) {
 			inUse++
 			size := claim.Spec.Resources.Requests.Storage()
-			w.check(converges, (size.Cmp(d.size()) >= 0 || d.quorum && d != d.release()) && owned == d.deleteWithOwner, "%s has %v and the owners %v", claim.Name, size, claim.OwnerReferences)
+			// One that is kept only until others serve is not worth growing.
+			leaves := slices.ContainsFunc(all, func(pod corev1.Pod) bool { return pod.Name == instance && d.drops(&pod) })
+			w.check(converges, (size.Cmp(d.size()) >= 0 || leaves || d.quorum && d != d.release()) && owned == d.deleteWithOwner, "%s has %v and the owners %v", claim.Name, size, claim.OwnerReferences)
 		}
 	}
 	if d == d.release() && !w.intruded {

@@ -57,6 +57,7 @@ func TestDecide(t *testing.T) {
 		"others leave together":                      {gate.Remove, edits{scaledTo(2), noRoles}, "go go go"},
 		"the last that serves stays":                 {gate.Remove, edits{scaledTo(2), noRoles, down(0, 0, 1)}, "go go MaxUnavailable"},
 		"a removal would cost the quorum":            {gate.Remove, edits{scaledTo(2), down(0, 0, 1)}, "Quorum - -"},
+		"also of those that lack an ordinal":         {gate.Remove, edits{scaledTo(2), down(0, 0, 1), func(s *gate.Set) { s.Replicas, s.Members[0].HasRun, s.Members[1].HasRun = 4, false, false }}, "Quorum - -"},
 		"the leader waits for a follower":            {gate.Remove, edits{scaledTo(2), func(s *gate.Set) { s.Members[4].Role.Priority = 1 }}, "Scaling - -"},
 		"unready leavers go at once":                 {gate.RemoveUnready, edits{scaledTo(2), noRoles, down(0, 2, 3, 4)}, "go go go"},
 		"unless they may yet be needed":              {gate.RemoveUnready, edits{scaledTo(2), noRoles, down(0, 0, 1, 2, 3, 4)}, "NotReady NotReady NotReady"},

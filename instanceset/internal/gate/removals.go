@@ -30,13 +30,14 @@ type removals struct {
 
 func newRemovals(set *Set) *removals {
 	r := &removals{set: set, needRole: len(set.Roles) > 0 && !set.RolesOptional && set.anyRoleReported()}
+	r.wantedVoters = set.Replicas // also those that wait for an ordinal
 	for i := range set.Members {
 		m := &set.Members[i]
 		stays := m.Moving || m.Wanted && !set.Stopped
 		r.serving += count(r.serves(m))
 		r.servingVoters += count(r.serves(m) && m.mayVote())
 		r.voters += count(m.mayVote() && (stays && m.HasRun || m.Leaving))
-		r.wantedVoters += count(m.mayVote() && stays)
+		r.wantedVoters -= count(!m.mayVote() && stays)
 		if (stays || m.Leaving) && !m.Outside {
 			r.enrolled, r.enrolledVoters = r.enrolled+1, r.enrolledVoters+count(m.mayVote())
 		}
