@@ -2,6 +2,7 @@ package children
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -16,6 +17,7 @@ import (
 // one works. The rest of it is written, so what is only added or removed never waits. Those
 // after it go ahead, since the new target may be among them.
 func withReferences(list []*wanted, seen view) []*wanted {
+	seen.inventory = withoutEdits(list, seen.inventory)
 	t := targets{seen: seen, wanted: index(list)}
 	t.workloads = sync.OnceValue(func() map[string][]workload { return t.workloadsOf(list) })
 	t.uses = sync.OnceValue(func() map[id][]use { return t.usesOf(list) })
@@ -42,6 +44,23 @@ func withReferences(list []*wanted, seen view) []*wanted {
 		next[i] = t.served.notedOn(next[i])
 	}
 	return next
+}
+
+// withoutEdits shows each child whose references may move as a repair would leave it. Otherwise
+// someone's edit would be kept as the old reference, or would end the wait for the new one.
+func withoutEdits(list []*wanted, inv inventory) inventory {
+	repaired := maps.Clone(inv)
+	for _, w := range list {
+		live := inv[w.id]
+		if live == nil || live.tie <= unowned || !hasReferences(w) || live.stamp.Want == wantHash(w) {
+			continue
+		}
+		if was := w.asItWas(live); was != nil {
+			m := *live
+			m.content, repaired[w.id] = merged(was, live).Object, &m
+		}
+	}
+	return repaired
 }
 
 // targets is what references can lead to.

@@ -144,3 +144,35 @@ func TestAReferenceDoesNotMoveToWhatCannotBeRead(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEditToAReferenceThatWaitsIsPutBack(t *testing.T) {
+	ingress := &networkingv1.Ingress{ObjectMeta: named("web")}
+	for name, c := range map[string]struct {
+		to     site
+		edited object
+		patch  string
+	}{
+		"a target port":       {site{port: "n", held: true}, service("web"), `{"spec":{"ports":[{"port":80,"targetPort":"typo"}]}}`},
+		"a removed port":      {site{port: "n", held: true}, service("web"), `{"spec":{"ports":null}}`},
+		"a selector":          {site{workload: "n", image: "bad"}, service("web"), `{"spec":{"selector":{"app":"typo"}}}`},
+		"a removed selector":  {site{workload: "n", image: "bad"}, service("web"), `{"spec":{"selector":null}}`},
+		"a backend":           {site{service: "n", workload: "n", image: "bad"}, ingress, `{"spec":{"defaultBackend":{"service":{"name":"typo"}}}}`},
+		"a scaled workload":   {site{workload: "n", image: "bad"}, autoscaler("web", ""), `{"spec":{"scaleTargetRef":{"name":"typo"}}}`},
+		"a binding's account": {site{account: "n", image: "bad"}, &rbacv1.RoleBinding{ObjectMeta: named("web")}, `{"subjects":null}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.NeverReady(isBad)
+			w.AddWebhook(refuseByName)
+			w.settle(site{}.children()...)
+			w.endure(c.to.children()...)
+			state := func() []string {
+				return []string{w.references(), w.field(service("web"), "spec", "selector")}
+			}
+			before := state()
+			w.edit(c.edited, c.patch)
+			w.endure(c.to.children()...)
+			assert.Equal(t, before, state())
+		})
+	}
+}
