@@ -75,7 +75,7 @@ func (d database) verifyClaims(w *world, all []corev1.Pod) {
 			inUse++
 			size := claim.Spec.Resources.Requests.Storage()
 			// One that is kept only until others serve is not worth growing.
-			leaves := slices.ContainsFunc(all, func(pod corev1.Pod) bool { return pod.Name == instance && d.drops(&pod) })
+			leaves := d.flat && waitsFor(w.pass.plan, instanceset.ReasonMaxUnavailable, instance+" is not deleted")
 			w.check(converges, (size.Cmp(d.size()) >= 0 || leaves || d.quorum && d != d.release()) && owned == d.deleteWithOwner, "%s has %v and the owners %v", claim.Name, size, claim.OwnerReferences)
 		}
 	}
