@@ -64,9 +64,9 @@ func newPoolsServe(g gate, m *member) string {
 	return unless(name == "", "pool "+name+" may be taking its place, and does not serve yet")
 }
 
-// Under a spread, pods that serve stay until others do in their place.
+// Under a spread, pods stay until others serve in their place, also through a restart.
 func heirsServe(g gate, m *member) string {
-	return unless(m.health.AvailableReplicas <= 0, g.awaitedHeir)
+	return unless(m.health.Replicas <= 0, g.awaitedHeir)
 }
 
 // Only a person can tell which of two has the data.

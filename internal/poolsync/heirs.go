@@ -9,10 +9,10 @@ import (
 // Under a spread, the replicas of a removed pool go to others, its heirs. Only they delay
 // the removal, since a large fleet always has some pools that are down.
 
-// leavingReplicas counts the replicas of the removed pools that still serve.
+// leavingReplicas counts the replicas of the removed pools. One that is down may only be restarting.
 func (inv *inventory) leavingReplicas() (total int32) {
 	for _, m := range inv.unwanted {
-		if !m.vacant && !m.terminating() && m.health.AvailableReplicas > 0 {
+		if !m.vacant && !m.terminating() {
 			add(&total, m.health.Replicas)
 		}
 	}

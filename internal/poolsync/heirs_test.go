@@ -42,7 +42,7 @@ func TestARemovedPoolStaysUntilItsHeirsServe(t *testing.T) {
 		"a pool that inherits none is down": {
 			spread: ordered(false, a, b, pool.Weight{Name: "c", Min: 1}), room: map[string]int{"c": 0}, edit: remove,
 		},
-		"its own pods do not serve": {spread: ordered(false), room: map[string]int{"a": 0, "b": 0}, edit: remove},
+		"its own pods are down for now": {spread: ordered(false), room: map[string]int{"a": 0, "b": 0}, edit: remove, stays: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {

@@ -277,5 +277,7 @@ func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, n
 	if setAnnotation(obj, stampKey, r.String()); r.judgement != "" {
 		setAnnotation(obj, judgementKey, r.judgement)
 	}
-	return inv.createRevision(obj, "pool "+t.Name+" may come to be held on revision "+r.revision)
+	in := inv.createRevision(obj, "pool "+t.Name+" may come to be held on revision "+r.revision)
+	in.Disruptive = r.copied // it would replace a true record that only the cache lacks
+	return in
 }

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -154,7 +155,8 @@ func (p *plot) last() spec { return p.specs[len(p.specs)-1] }
 // which a cache may show one before the other.
 func (p *plot) hasOneOutcome() bool {
 	last, before := p.last(), p.specs[max(0, len(p.specs)-2)]
-	return !last.traits().stalls && (last.traits().elsewhere == before.traits().elsewhere || reflect.DeepEqual(last.owner(), before.owner()))
+	recreates := len(p.steps) > 0 && strings.HasPrefix(p.steps[len(p.steps)-1].name, "delete the owner")
+	return !last.traits().stalls && (last.traits().elsewhere == before.traits().elsewhere || !recreates && reflect.DeepEqual(last.owner(), before.owner()))
 }
 
 func (p *plot) editTo(s spec) act {

@@ -210,7 +210,9 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 		for _, cluster := range chosen {
 			// Only p can be lost and be outnumbered in its group.
 			isOutvoted := cluster == "p" && w.spec().(shipment).lost == "p" && slices.Contains(chosen, "q") && slices.Contains(chosen, "r")
-			w.check(survivesLag, isOutvoted || s.hasPassed(w, cluster, after.good), "%v counts as good before %s has passed it", after.good, cluster)
+			// It needs no second soak on what has served it before.
+			isBack := w.proven[clusterOn{cluster, after.good}] && w.healthy[cluster].cargo == after.good
+			w.check(survivesLag, isOutvoted || isBack || s.hasPassed(w, cluster, after.good), "%v counts as good before %s has passed it", after.good, cluster)
 		}
 	}
 	for _, cluster := range slices.Sorted(maps.Keys(after.given)) {

@@ -166,6 +166,8 @@ func TestRarePlots(t *testing.T) {
 		"a set is scaled to zero just after a gate has opened":                 "quorum/3200245",
 		"a drained instance passes to a template that is refused":              "quorum/3200247",
 		"a set is orphaned while it is down and a PVC is being deleted":        "quorum/3200398",
+		"a removed pool restarts while its heir is on a bad image":             "workload/3000036",
+		"a cache shows the records of an orphaned set as another's":            "adapter/3000084",
 		"the record is lost while a dropped cluster is behind":                 "placement/800055",
 		"a canary was found on the revision that is wanted":                    "placement/800292",
 		"a soak ends on a revision that is wanted no more":                     "placement/800906",
