@@ -33,8 +33,9 @@ type inventory struct {
 	// rival and surplus are pods that spec.adopt cannot have.
 	rival   *corev1.Pod
 	surplus []*corev1.Pod
-	// refusedEdits is worked out on first use.
+	// These are worked out on first use.
 	refusedEdits func() map[int64]*member
+	untakenPVCs  func() map[string][]*corev1.PersistentVolumeClaim
 }
 
 func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*inventory, error) {
@@ -49,7 +50,7 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	}
 	own := judge.children(seen)
 	inv := &inventory{scope: s, now: seen.Now, history: history.New(own.revisions), ownership: judge, answers: known, rival: rival, cordoned: cordonedNodes(seen.Nodes)}
-	inv.refusedEdits = sync.OnceValue(inv.findRefusedEdits)
+	inv.refusedEdits, inv.untakenPVCs = sync.OnceValue(inv.findRefusedEdits), sync.OnceValue(inv.findUntakenPVCs)
 	if inv.allocation, err = allocateValid(s.set, list, s.pastOrdinals(own)); err != nil {
 		return nil, err
 	}

@@ -62,20 +62,47 @@ func (inv *inventory) takeOffered(foreign []*corev1.Pod) (surplus []*corev1.Pod)
 
 // othersHaveRun reports whether spec.adopt is after a pod or a PVC that no instance has.
 func (inv *inventory) othersHaveRun() bool {
-	if running := inv.rival != nil || len(inv.surplus) > 0; running || inv.ownership.adopt == nil {
-		return running
+	return inv.rival != nil || len(inv.surplus) > 0 || len(inv.untakenPVCs()) > 0
+}
+
+// findUntakenPVCs lists the PVCs that spec.adopt offers and no instance has, by the instance that they are named after.
+func (inv *inventory) findUntakenPVCs() map[string][]*corev1.PersistentVolumeClaim {
+	if inv.ownership.adopt == nil {
+		return nil
 	}
-	taken, stems := sets.New[*corev1.PersistentVolumeClaim](), sets.List(inv.stems())
+	taken, stems := sets.New[*corev1.PersistentVolumeClaim](), inv.stems()
 	for _, m := range inv.members {
 		taken.Insert(m.pvcs...)
 	}
-	for name, pvc := range inv.ownership.pvcsByName() {
+	untaken, all := map[string][]*corev1.PersistentVolumeClaim{}, inv.ownership.pvcsByName()
+	for _, name := range slices.Sorted(maps.Keys(all)) {
 		prefix, _, ok := splitExactName(name)
-		if ok && !taken.Has(pvc) && inv.ownership.offered(pvc) && slices.ContainsFunc(stems, func(stem string) bool { return strings.HasSuffix(prefix, "-"+stem) }) {
-			return true
+		if !ok || taken.Has(all[name]) || terminating(all[name]) || !inv.ownership.offered(all[name]) {
+			continue
+		}
+		for stem := range stems {
+			if strings.HasSuffix(prefix, "-"+stem) {
+				instance := name[len(prefix)-len(stem):]
+				untaken[instance] = append(untaken[instance], all[name])
+			}
 		}
 	}
-	return false
+	return untaken
+}
+
+// leavesDataBehind is the obstacle to the first pod of an instance that would not mount a PVC
+// which its former pod had. Such a pod is not adopted either: see [inventory.placeArrival].
+func (inv *inventory) leavesDataBehind(m *member, next *history.Blueprint) note {
+	if m.current != "" {
+		return note{}
+	}
+	for _, pvc := range inv.untakenPVCs()[m.name] {
+		if !slices.Contains(slices.Collect(maps.Values(claimsOf(&next.Template.Spec))), pvc.Name) {
+			return note{about: aboutReady, reason: ReasonNameTaken, recheck: recheckTaken, warn: true, message: fmt.Sprintf(
+				"%s would start without the PVC %s, which matches spec.adopt. List it in spec.volumeClaimTemplates, or take its labels off", m.name, pvc.Name)}
+		}
+	}
+	return note{}
 }
 
 // placeArrival finds the revision of a pod that has none of ours, by what it runs.

@@ -126,7 +126,9 @@ func creation(inv *inventory, m *member, next *history.Blueprint) intent {
 			return in
 		}
 	}
-	in.newPVCs, in.obstacle = missingPVCs(inv, m, next)
+	if in.obstacle = inv.leavesDataBehind(m, next); in.obstacle.reason == "" {
+		in.newPVCs, in.obstacle = missingPVCs(inv, m, next)
+	}
 	return in
 }
 

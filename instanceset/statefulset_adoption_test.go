@@ -388,6 +388,31 @@ func TestWhatIsNotAdopted(t *testing.T) {
 	}
 }
 
+func TestAPodThatWasNotAdoptedDoesNotComeBackWithoutItsData(t *testing.T) {
+	for name, slip := range map[string]tweak{
+		"another PVC template": func(s *spec) { s.VolumeClaimTemplates[0].Name = "pgdata" },
+		"an emptyDir": func(s *spec) {
+			s.VolumeClaimTemplates, s.Template.Spec.Volumes = nil, []corev1.Volume{{Name: "data"}}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sts := newStatefulSet()
+			s := underStatefulSet(t, sts)
+			right := s.set().Spec
+			s.edit(slip)
+			s.orphan(sts)
+			s.settle()
+			s.drain("db-0")
+			s.settle()
+			require.Len(t, s.pods(), 2)
+			require.Equal(t, []string{"data-db-0", "data-db-1", "data-db-2"}, s.claimNames())
+			require.Contains(t, s.last.String(), "db-0 would start without the PVC data-db-0")
+			s.settle(func(s *spec) { *s = right })
+			s.requireCondition("Ready", "True", "")
+		})
+	}
+}
+
 func TestNoSecondServiceIsFoundedBesideWhatIsNotAdopted(t *testing.T) {
 	for name, keepsPod := range map[string]bool{"a pod": true, "a PVC": false} {
 		t.Run(name, func(t *testing.T) {
