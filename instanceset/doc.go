@@ -99,7 +99,8 @@
 // list both templates until every instance is updated, and then remove the old one.
 // So is an edit after which a container would not find a PVC where it has it: a mount
 // that is removed, or gets another path, subPath or volume. To do that on purpose, see
-// [UnmountAnnotationKey]. Renaming a container or removing a sidecar needs nothing.
+// [UnmountAnnotationKey]. Removing a sidecar needs nothing, nor does renaming a container
+// that keeps its mounts. An edit that removes one container and adds another is a rename.
 //
 // PVCs are retained unless the retention policy says otherwise, and an offline
 // instance's always are. A retained PVC has no owner reference, and goes to the next

@@ -2,6 +2,7 @@ package instanceset_test
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,6 +75,41 @@ func TestAnEditThatTakesAMountAwayIsRefused(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestARenamedContainerKeepsItsMountsBesideASidecar(t *testing.T) {
+	renamed := func(at int, name string) tweak {
+		return func(s *spec) { s.Template.Spec.Containers[at].Name = name }
+	}
+	alone := func(s *spec) { s.Template.Spec.Containers = s.Template.Spec.Containers[:1] }
+	main, both := renamed(0, "main"), mounting("data:/data", "data:/logs:logs")
+	for name, c := range map[string]struct {
+		edit []tweak
+		lost string
+	}{
+		"moved":                         {[]tweak{main, mounting("data:/dat", "data:/logs:logs")}, "/data"},
+		"moved, with another image":     {[]tweak{main, image("other:2"), mounting("data:/dat", "data:/logs:logs")}, "/data"},
+		"moved, and both are renamed":   {[]tweak{main, renamed(1, "agent"), mounting("data:/dat", "data:/logs:logs")}, "/data"},
+		"moved, and the sidecar goes":   {[]tweak{main, alone, mounting("data:/dat", "data:/logs:logs")}, "/data"},
+		"all removed":                   {[]tweak{main, mounting()}, "/data"},
+		"one folder removed":            {[]tweak{main, mounting("data:/data")}, "/logs"},
+		"moved on purpose":              {[]tweak{main, mounting("data:/dat", "data:/logs:logs"), mayUnmount("/data")}, ""},
+		"kept":                          {[]tweak{main}, ""},
+		"kept, and both are renamed":    {[]tweak{main, renamed(1, "agent")}, ""},
+		"kept, and the sidecar goes":    {[]tweak{main, alone}, ""},
+		"kept, and the two change ends": {[]tweak{main, renamed(1, "agent"), func(s *spec) { slices.Reverse(s.Template.Spec.Containers) }}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, volumes("data"), both, withBackup("data:/data", "data:/source"))
+			before := s.processes()
+			if s.settle(c.edit...); c.lost == "" {
+				s.requireCondition("Ready", "True", "")
+				return
+			}
+			s.requireCondition("Stalled", "True", instanceset.UnmountAnnotationKey+"="+c.lost)
+			require.Equal(t, before, s.processes())
+		})
 	}
 }
 

@@ -2,6 +2,7 @@ package instanceset_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -97,6 +98,49 @@ func TestAnOwnerThatIsRestoredFirstWaitsForItsPVCs(t *testing.T) {
 	}
 }
 
+func TestARestoreDoesNotSpreadAnUpdateThatHadStalled(t *testing.T) {
+	for _, order := range []string{
+		"pods owner PVCs", "pods owner revisions PVCs", "revisions owner PVCs", "revisions pods owner PVCs",
+		"owner revisions PVCs", "owner revisions pods PVCs", "owner pods PVCs",
+	} {
+		t.Run(order, func(t *testing.T) {
+			old := running(t, storage("1Gi"))
+			old.settle(image("db:2"))
+			old.settle(image("db:bad"))
+			s, backup := restoring(t, old), old.observed()
+			hasOwner := false
+			for kind := range strings.FieldsSeq(order) {
+				switch kind {
+				case "owner":
+					byVelero(s, old)
+					hasOwner = true
+				case "pods":
+					for _, pod := range backup.Pods {
+						pod.Spec.NodeName = ""
+						s.restore(&pod)
+					}
+				case "PVCs":
+					for _, pvc := range backup.Claims {
+						s.restore(&pvc)
+					}
+				case "revisions":
+					for _, r := range backup.Revisions {
+						if apierrors.IsNotFound(s.Get(t.Context(), types.NamespacedName{Namespace: namespace, Name: r.Name}, &appsv1.ControllerRevision{})) {
+							s.restore(&r)
+						}
+					}
+				}
+				if hasOwner {
+					s.settle()
+				}
+			}
+			s.requireImages("db-0=db:2 db-1=db:2 db-2=db:bad!")
+			s.settle(image("db:3"))
+			s.requireCondition("Ready", "True", "")
+		})
+	}
+}
+
 func TestARestoredSetStartsEmptyOnlyWhenAsked(t *testing.T) {
 	old := running(t, storage("1Gi"))
 	s := restoring(t, old)
@@ -125,31 +169,33 @@ func TestARestoredServiceIsNotFoundedAnew(t *testing.T) {
 	}
 }
 
+// restoreWithSpaces puts the revisions back in a form for which the server refuses every patch.
+func (s *story) restoreWithSpaces() {
+	for _, r := range s.observed().Revisions {
+		require.NoError(s.t, s.Delete(s.t.Context(), &r))
+		s.restore(&r)
+	}
+	frozen := sets.New[types.UID]()
+	for _, r := range s.observed().Revisions {
+		frozen.Insert(r.UID)
+	}
+	s.AddWebhook(func(obj, old reconcilekit.Object) error {
+		if old != nil && frozen.Has(old.GetUID()) {
+			return apierrors.NewInvalid(schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}, obj.GetName(),
+				field.ErrorList{field.Invalid(field.NewPath("data"), "", "field is immutable")})
+		}
+		return nil
+	})
+}
+
 func TestARevisionThatCannotBePatchedIsCopied(t *testing.T) {
 	for name, crashes := range map[string]bool{"at once": false, "and restored again beside its copy": true} {
 		t.Run(name, func(t *testing.T) {
 			s := running(t, storage("1Gi"), canary("1"))
 			s.settle(image("db:2"))
-			frozen := sets.New[types.UID]()
-			s.AddWebhook(func(obj, old reconcilekit.Object) error {
-				if old != nil && frozen.Has(old.GetUID()) {
-					return apierrors.NewInvalid(schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}, obj.GetName(),
-						field.ErrorList{field.Invalid(field.NewPath("data"), "", "field is immutable")})
-				}
-				return nil
-			})
-			restoreWithSpaces := func() {
-				for _, r := range s.observed().Revisions {
-					require.NoError(t, s.Delete(t.Context(), &r))
-					s.restore(&r)
-				}
-				for _, r := range s.observed().Revisions {
-					frozen.Insert(r.UID)
-				}
-			}
-			if restoreWithSpaces(); crashes {
+			if s.restoreWithSpaces(); crashes {
 				s.pass()
-				restoreWithSpaces()
+				s.restoreWithSpaces()
 			}
 			s.drain("db-0", "db-1", "db-2")
 			s.settle()

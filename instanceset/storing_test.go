@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/reconcilekit/reconcilekit/internal/casefile"
 )
@@ -36,9 +37,32 @@ func TestStoringThisRelease(t *testing.T) {
 	shrunk.settle(replicas(3))
 	require.Len(t, shrunk.members, 3)
 
+	backup := running(t, storage("1Gi"))
+	awaiting := restoring(t, backup)
+	byVelero(awaiting, backup)
+	awaiting.restore(backup.claim("data-db-1"))
+	awaiting.settle()
+	require.Contains(t, awaiting.observed().Revisions[0].Annotations, "reconcilekit.io/restoring")
+
+	copied := running(t, storage("1Gi"), canary("1"))
+	copied.settle(image("db:2"))
+	copied.restoreWithSpaces()
+	copied.settle()
+	require.Contains(t, copied.observed().Revisions[0].Name, "-copy-")
+
+	// A pod does not show that its template spelt out a default.
+	standIn := running(t, storage("1Gi"), canary("1"), func(s *spec) { s.Template.Spec.DNSPolicy = corev1.DNSClusterFirst })
+	standIn.settle(image("db:2"), func(s *spec) { s.Template.Spec.DNSPolicy = "" })
+	standIn.loseRevisions()
+	standIn.settle()
+	standIn.drain("db-0")
+	standIn.settle()
+	require.Contains(t, standIn.pod("db-0").Annotations, "reconcilekit.io/lost-revision-hash")
+
 	clusters := []storedSet{
 		adopted.stored("adopted from a StatefulSet"), rolledBack.stored("rolled back"), inService.stored("with a readiness gate"),
 		resized.stored("resized in place"), shrunk.stored("two members have left"),
+		awaiting.stored("waiting for a restore"), copied.stored("with copies of revisions"), standIn.stored("with a stand-in for a revision"),
 	}
 	if *release != "" {
 		casefile.Add(t, "testdata/stored/"+*release+".jsonl", clusters)

@@ -43,6 +43,8 @@ type evidence struct {
 	outdatedUp bool
 	// leftFailing holds the edits on which an instance that is to go has failed to start.
 	leftFailing sets.Set[int64]
+	// inherited holds the targets that a pod had reached under an earlier owner, as before a backup.
+	inherited sets.Set[string]
 }
 
 func weighEvidence(p *policy, inv *inventory) evidence {
@@ -51,10 +53,14 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 		return e
 	}
 	e.byEdit, e.byTemplate, e.served = map[int64]trial{}, map[*group]trial{}, sets.New[templateEdit]()
+	e.inherited = sets.New[string]()
 	for _, m := range inv.wanted {
 		number, up := inv.history.Number(m.current), e.up(m)
 		if m.current == m.target {
 			e.byEdit[number], e.byTemplate[m.template] = e.byEdit[number].with(m, up), e.byTemplate[m.template].with(m, up)
+			if m.pod != nil && m.applied != nil && m.arrival == nil && !inv.scope.controls(m.pod) {
+				e.inherited.Insert(m.target)
+			}
 		}
 		if up {
 			e.served.Insert(templateEdit{m.templateName, number})
@@ -109,10 +115,10 @@ func (e evidence) hasServed(m *member) bool {
 
 // mayBeTheFix reports whether the target came while all that it replaces was down,
 // and that has not served since. Otherwise it may well be the cause: members that
-// lose their quorum all stop being ready.
+// lose their quorum all stop being ready. One that a restore brings is older than the outage.
 func (e evidence) mayBeTheFix(m *member) bool {
 	h := e.inv.history
-	return e.byEdit != nil && !e.outdatedUp && (h.Stored(m.target) == nil || h.Proof(m.target) == history.Repair)
+	return e.byEdit != nil && !e.outdatedUp && (h.Stored(m.target) == nil && !e.inherited.Has(m.target) || h.Proof(m.target) == history.Repair)
 }
 
 // suspect reports whether an outdated instance's target is failing where its own
@@ -121,7 +127,14 @@ func (e evidence) mayBeTheFix(m *member) bool {
 func (e evidence) suspect(m *member) bool {
 	t := e.trialOf(m)
 	excused := e.mayBeTheFix(m) && (t.running > 0 || !m.live() || !podupdate.Runs(m.pod))
-	return t.down > 0 && t.up == 0 && e.hasServed(m) && !excused && (e.outdatedUp || !e.inv.rollsBack(m))
+	return t.down > 0 && t.up == 0 && e.hasServed(m) && !excused && (e.outdatedUp || !e.goesBack(m))
+}
+
+// goesBack reports whether the target is a rollback, and not from what has worked to what never has.
+// The order alone does not tell, since an owner that is restored before its revisions numbers its own from 1.
+func (e evidence) goesBack(m *member) bool {
+	h := e.inv.history
+	return e.inv.rollsBack(m) && (h.Proof(m.target) == history.Served || h.Proof(m.current) != history.Served)
 }
 
 // failedElsewhere reports whether an outdated instance's target has only ever failed, on an
@@ -133,5 +146,5 @@ func (e evidence) failedElsewhere(m *member) bool {
 // safeToLeave reports whether an outdated instance that is down loses nothing by
 // giving up its revision: that has never worked, or the target is known to.
 func (e evidence) safeToLeave(m *member) bool {
-	return !e.hasServed(m) || e.trialOf(m).up > 0 || e.inv.rollsBack(m) && !e.suspect(m)
+	return !e.hasServed(m) || e.trialOf(m).up > 0 || e.goesBack(m) && !e.suspect(m)
 }

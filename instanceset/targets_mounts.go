@@ -1,6 +1,7 @@
 package instanceset
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -49,8 +50,8 @@ func mountsOf(b *history.Blueprint) (mounts []mount) {
 func cleanPath(p string) string { return path.Clean("/" + strings.TrimSpace(p)) }
 
 // lostMounts returns the mounts of ran that next lacks. Nothing says which container is the
-// service, so each must keep its own. One that is renamed or removed loses nothing while
-// another finds the volume where one did before.
+// service, so each must keep its own, also under a new name. One that is removed loses nothing
+// while another finds the volume where one did before.
 func lostMounts(ran, next *history.Blueprint) []mount {
 	before, after, containers := mountsOf(ran), sets.New(mountsOf(next)...), podupdate.Images(&next.Template.Spec)
 	places, found := sets.New[mount](), sets.New[history.Volume]()
@@ -63,10 +64,45 @@ func lostMounts(ran, next *history.Blueprint) []mount {
 			found.Insert(m.volume)
 		}
 	}
+	renamed := newNames(ran, next, before, after)
 	return slices.DeleteFunc(before, func(m mount) bool {
+		m.container = cmp.Or(renamed[m.container], m.container)
 		_, stays := containers[m.container]
 		return after.Has(m) || !stays && found.Has(m.volume)
 	})
+}
+
+// newNames takes each container that an edit adds for one with mounts that it removes, as long
+// as there are any. Those that have the most mounts in common are paired first.
+func newNames(ran, next *history.Blueprint, before []mount, after sets.Set[mount]) map[string]string {
+	type pair struct{ from, to string }
+	var pairs []pair
+	had, has, common := podupdate.Images(&ran.Template.Spec), podupdate.Images(&next.Template.Spec), map[pair]int{}
+	for c := range podupdate.Containers(&next.Template.Spec) {
+		if _, old := had[c.Name]; old || !podupdate.KeepsRunning(&next.Template.Spec, c) {
+			continue
+		}
+		for _, m := range before {
+			if _, stays := has[m.container]; stays {
+				continue
+			}
+			p := pair{m.container, c.Name}
+			if _, listed := common[p]; !listed {
+				pairs = append(pairs, p)
+			}
+			m.container = c.Name
+			common[p] += count(after.Has(m))
+		}
+	}
+	slices.SortStableFunc(pairs, func(a, b pair) int { return cmp.Compare(common[b], common[a]) })
+	names, taken := map[string]string{}, sets.New[string]()
+	for _, p := range pairs {
+		if names[p.from] == "" && !taken.Has(p.to) {
+			names[p.from] = p.to
+			taken.Insert(p.to)
+		}
+	}
+	return names
 }
 
 // unmountedPVC looks for a PVC that a container of the instance would no longer find where it has it.
