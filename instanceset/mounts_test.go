@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 )
 
@@ -163,6 +164,35 @@ func TestAMountGoesOnceEveryPVCAllowsIt(t *testing.T) {
 				allow(s, instance)
 				s.settle()
 			}
+			s.requireCondition("Ready", "True", "")
+		})
+	}
+}
+
+func TestANewOwnerFindsRetainedPVCsWhereTheyWereMounted(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit []tweak
+		pods int
+	}{
+		"the same":         {nil, 3},
+		"another path":     {[]tweak{mounting("data:/dat")}, 0},
+		"no mount":         {[]tweak{mounting()}, 0},
+		"moved on purpose": {[]tweak{mounting("data:/new"), mayUnmount("/data")}, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			old := running(t, volumes("data"), mounting("data:/data"))
+			var retained []reconcilekit.Object
+			for _, name := range old.claimNames() {
+				pvc := old.claim(name)
+				pvc.UID, pvc.ResourceVersion = "", ""
+				retained = append(retained, pvc)
+			}
+			s := begin(t, newSet(append([]tweak{volumes("data"), mounting("data:/data")}, c.edit...)...), retained...)
+			if s.settle(); c.pods == 0 {
+				s.requireCondition("Stalled", "True", "would start without its data from the PVC data-db-0 at /data")
+			}
+			require.Len(t, s.pods(), c.pods)
+			s.settle(mounting("data:/data"), mayUnmount("/new"))
 			s.requireCondition("Ready", "True", "")
 		})
 	}

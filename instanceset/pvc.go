@@ -2,6 +2,7 @@ package instanceset
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,6 +44,10 @@ func (s *scope) labelPVC(pvc *corev1.PersistentVolumeClaim, m *member, t *pvcTem
 		const fixed child.Keys = corev1.BetaStorageClassAnnotation
 		pvc.Annotations = overlay(fixed.Strip(overlay(before.Annotations.Strip(pvc.Annotations), t.annotations)), fixed.Only(pvc.Annotations))
 		child.Annotate(pvc, appliedAnnotation, t.applied)
+	}
+	// The target of an outdated instance may be refused, and says nothing of where its data is.
+	if t != nil && (m.current == m.target || m.current == "" && pvc.Annotations[mountedAtKey] == "") {
+		child.Annotate(pvc, mountedAtKey, strings.Join(pathsOf(m.rendered.Blueprint, t.Volume), "\n"))
 	}
 	if s.keys.Template == TemplateNameLabelKey {
 		delete(pvc.Labels, instanceTemplateLabelKey)

@@ -120,16 +120,50 @@ func (c volumeCheck) unmountedPVC(m *member, ran *history.Blueprint) note {
 	case m.pod != nil:
 		ran = &history.Blueprint{Template: corev1.PodTemplateSpec{Spec: m.pod.Spec}, Volumes: c.mountedVolumes(m)}
 		lost = lostMounts(ran, m.rendered.Blueprint)
+	default:
+		return c.misplacedPVC(m)
 	}
 	for _, at := range lost {
-		pvc, _ := c.pvcOf(m, at.volume)
-		if pvc == nil || c.mayUnmount(m, pvc, at) || c.isReplaced(m, ran, at) {
+		if pvc, _ := c.pvcOf(m, at.volume); pvc != nil && !c.mayUnmount(m, pvc, at) && !c.isReplaced(m, ran, at) {
+			return at.refusal("the container "+at.container+" of "+m.name, pvc)
+		}
+	}
+	return note{}
+}
+
+func (at mount) refusal(who string, pvc *corev1.PersistentVolumeClaim) note {
+	return note{about: aboutUpdates, reason: ReasonClaimRenamed, stalls: true, recheck: recheckTaken, message: fmt.Sprintf(
+		"spec.template: %s would start without its data from the PVC %s at %s. To do that on purpose, "+
+			"give the PVC template %s, or each of its PVCs, the annotation %s=%s",
+		who, pvc.Name, at.path, at.volume.Name, UnmountAnnotationKey, at.path)}
+}
+
+// mountedAtKey on a PVC lists the paths at which it was mounted when it was made or taken over.
+const mountedAtKey = "reconcilekit.io/mounted-at"
+
+func pathsOf(b *history.Blueprint, v history.Volume) []string {
+	paths := sets.New[string]()
+	for _, m := range mountsOf(b) {
+		if m.volume == v {
+			paths.Insert(m.path)
+		}
+	}
+	return sets.List(paths)
+}
+
+// misplacedPVC is for an instance of which only PVCs are left, as when its owner is made anew.
+func (c volumeCheck) misplacedPVC(m *member) note {
+	for _, v := range m.rendered.Volumes {
+		pvc, _ := c.pvcOf(m, v)
+		if pvc == nil || terminating(pvc) || pvc.Annotations[mountedAtKey] == "" {
 			continue
 		}
-		return note{about: aboutUpdates, reason: ReasonClaimRenamed, stalls: true, recheck: recheckTaken, message: fmt.Sprintf(
-			"spec.template: the container %s of %s would start without its data from the PVC %s at %s. To do that on purpose, "+
-				"give the PVC template %s, or each of its PVCs, the annotation %s=%s",
-			at.container, m.name, pvc.Name, at.path, at.volume.Name, UnmountAnnotationKey, at.path)}
+		had, has := strings.Split(pvc.Annotations[mountedAtKey], "\n"), pathsOf(m.rendered.Blueprint, v)
+		if !slices.ContainsFunc(had, func(path string) bool {
+			return slices.Contains(has, path) || c.mayUnmount(m, pvc, mount{path: path, volume: v})
+		}) {
+			return mount{path: had[0], volume: v}.refusal(m.name, pvc)
+		}
 	}
 	return note{}
 }
