@@ -29,9 +29,9 @@ type Options struct {
 	Owner reconcilekit.Object
 	// Scheme gives the kind of an owner that has no TypeMeta.
 	Scheme *runtime.Scheme
-	// Live reads past any cache. Sync plans again from it before it restarts a pod,
-	// deletes anything or advances a rollout. Nil means the client's own uncached
-	// reader or, if it offers none, that the client is current.
+	// Live reads past any cache. Sync plans again from it before it makes a workload,
+	// restarts a pod, deletes anything or advances a rollout. Nil means the client's own
+	// uncached reader or, if it offers none, that the client is current.
 	Live reconcilekit.Reader
 	// LivePools is Live for the pools that Sync is given: it returns all that exist,
 	// read past any cache. Sync also calls it while a workload's pool is missing from

@@ -84,10 +84,9 @@ func (s *spec) create(inv *inventory, t *target, w *wanted, held bool) intent {
 	if held {
 		message += ", and is held on revision " + w.revision
 	}
-	// A cache that lags could hide a record, a memo, or a workload of another name.
-	needsLive := s.Rollout != nil || w.kind.Stateful || t.Adopt != "" || t.Replicas == nil && s.startsAtZero(t)
+	// Whatever the spec says now, a cache that lags could hide a record, a memo, or a workload of another name.
 	return intent{
-		Step:  reconcilekit.Step{Verb: reconcilekit.Create, Object: obj, Reason: pool.ReasonCreate, Message: message, Disruptive: needsLive},
+		Step:  reconcilekit.Step{Verb: reconcilekit.Create, Object: obj, Reason: pool.ReasonCreate, Message: message, Disruptive: true},
 		leads: true, follows: true, want: w,
 		finding: finding{state: pool.Missing, reason: pool.ReasonCreating, message: "the workload is being created"},
 	}

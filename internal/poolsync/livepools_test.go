@@ -44,8 +44,10 @@ func TestAPoolMissingFromACacheKeepsItsWorkload(t *testing.T) {
 				reads++
 				return live, failure
 			}}
-			require.NoError(t, errors.Join(sync(c, both, opts), sync(c, both, opts)))
-			assert.Zero(t, reads, "a pass that can do no harm reads only the cache")
+			require.NoError(t, sync(c, both, opts))
+			assert.Equal(t, 1, reads, "a cache may hide a workload, so making one can do harm")
+			require.NoError(t, sync(c, both, opts))
+			assert.Equal(t, 1, reads, "a pass that can do no harm reads only the cache")
 
 			require.NoError(t, sync(c, both[:1], opts))
 			assert.Len(t, list(t, c, poolsync.Deployment), 2)

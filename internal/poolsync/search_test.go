@@ -70,7 +70,7 @@ func TestASyncListsOnlyItsOwn(t *testing.T) {
 		cached, live := pass()
 		assert.Len(t, w.last.Steps, 3)
 		assert.Zero(t, cached.objects, "a new set")
-		assert.Equal(t, map[bool]int{false: 1, true: 2}[kind.Stateful], live.objects, "it looks at the workload of no set, each time that it plans")
+		assert.Equal(t, 2, live.objects, "it looks at the workload of no set, each time that it plans")
 
 		w.settle()
 		w.neighbour("same-selector", "web")
