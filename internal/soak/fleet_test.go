@@ -176,6 +176,8 @@ func (f fleet) meddle(r *rand.Rand) act {
 		return onOne(r, name, workloads, patching(types.StrategicMergePatchType, patch))
 	}
 	loss := onOne(r, "delete a workload", workloads, remove)
+	// A pool that the list lacks is known only by its workload, which a cache may go on showing.
+	loss.contested = f.slip == shortList
 	// Losing a pool that is held back is what tests the records of a rollout.
 	if f.strategy != "" && (f.gated || f.paused) && !chance(r, 4) {
 		return loss
