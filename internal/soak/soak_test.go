@@ -168,6 +168,7 @@ func TestRarePlots(t *testing.T) {
 		"a set is orphaned while it is down and a PVC is being deleted":        "quorum/3200398",
 		"a removed pool restarts while its heir is on a bad image":             "workload/3000036",
 		"a cache shows the records of an orphaned set as another's":            "adapter/3000084",
+		"a cache hides an adopted workload that is no longer named":            "zoned/3100077",
 		"the record is lost while a dropped cluster is behind":                 "placement/800055",
 		"a canary was found on the revision that is wanted":                    "placement/800292",
 		"a soak ends on a revision that is wanted no more":                     "placement/800906",
