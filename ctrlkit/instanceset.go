@@ -21,6 +21,8 @@ import (
 // a new image recreates the pod, and a new pod needs no second write to open its gate.
 // It fills in Options.Resizer, and Options.Nodes if there is a Membership. Without the right
 // to patch pods/resize, new resources recreate the pod.
+//
+// Once an instance with PVCs is ready, it gives the owner [instanceset.HasRunAnnotationKey].
 func (p *Pass) SyncInstanceSet(ctx context.Context, set *instanceset.InstanceSet, status *instanceset.InstanceSetStatus, opts instanceset.Options) (instanceset.Result, error) {
 	if set == nil || status == nil {
 		return instanceset.Result{}, p.refuse(field.Required(field.NewPath("set"), "a set and its status are both needed"))
@@ -31,7 +33,9 @@ func (p *Pass) SyncInstanceSet(ctx context.Context, set *instanceset.InstanceSet
 	}
 	own.Status, opts = *status, p.completed(opts, &set.Spec)
 	result, err := instanceset.Sync(ctx, p.client.among(instanceset.ChildKinds(opts)), &own, opts)
-	*status = result.Status
+	if *status = result.Status; err == nil {
+		p.fail(p.noteThatItRan(ctx, &own, status, opts.Owner))
+	}
 	hasPods := status.Replicas > 0 || ptr.Deref(own.Spec.Replicas, 1) > 0 && creates(result.Plan)
 	p.end(synced{name: own.Name, part: setPart, at: &status.Conditions, owns: setConditions}, own.Namespace, hasPods, result.Plan, err)
 	return result, err

@@ -28,6 +28,7 @@ type inventory struct {
 	answers         answers
 	roster          roster
 	rollback        rollback
+	selection       podSelection
 	rolesOptional   bool
 	cordoned        sets.Set[string] // nodes
 	// rival and surplus are pods that spec.adopt cannot have.
@@ -62,6 +63,7 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	if err := inv.examineMembers(p, indexSources(known.sources, seen.Revisions)); err != nil {
 		return nil, err
 	}
+	inv.selection = inv.selectPods(own.foreign)
 	if err := inv.markMoves(p); err != nil {
 		return nil, err
 	}

@@ -1,7 +1,10 @@
 package instanceset
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +21,7 @@ const standsInKey = "reconcilekit.io/lost-revision-hash"
 
 // recoverRevisions works out from the outdated pods what their deleted revisions held, and returns
 // how many are to be stored. If the result has the hash that was lost, it is that revision. If not,
-// it is a stand-in, which only serves to bring the instance back should it lose its pod.
+// it is a stand-in, which only serves to bring back the instances that lose their pods.
 func (inv *inventory) recoverRevisions() (unstored int) {
 	h := inv.history
 	lost := filter(inv.wanted, func(m *member) bool {
@@ -38,7 +41,7 @@ func (inv *inventory) recoverRevisions() (unstored int) {
 		if b.Hash != m.current {
 			b.Template.Annotations = overlay(b.Template.Annotations, map[string]string{standsInKey: m.current})
 			b.Hash, _ = history.HashOf(b) // the pod and the target have both been encoded
-			m.standIn, b.Customized = b.Hash, true
+			m.standIn, b.Customized = b.Hash, b.Customized || identifies(b, m)
 		}
 		if unstored += count(h.AddRecovered(b)); !b.Customized {
 			shareable[m.template] = cmp.Or(shareable[m.template], b.Hash)
@@ -51,6 +54,16 @@ func (inv *inventory) recoverRevisions() (unstored int) {
 		}
 	}
 	return unstored
+}
+
+// identifies reports whether b has an instance's name or ordinal where its target has not, as
+// from a webhook. No other instance must start on that.
+func identifies(b *history.Blueprint, m *member) bool {
+	have, _ := json.Marshal(b) // both have been encoded before
+	want, _ := json.Marshal(m.rendered.Blueprint)
+	return slices.ContainsFunc([]string{m.name, fmt.Sprintf(`"value":"%d"`, m.ordinal)}, func(text string) bool {
+		return bytes.Count(have, []byte(text)) > bytes.Count(want, []byte(text))
+	})
 }
 
 // findStandIns gives each instance the stand-in that an earlier pass has stored for its pod.

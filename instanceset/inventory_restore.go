@@ -3,6 +3,7 @@ package instanceset
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +16,11 @@ import (
 // whose PVCs are missing start on empty ones. Its value must be the owner's UID, so that it
 // does not outlast the next restore.
 const StartEmptyAnnotationKey = "reconcilekit.io/start-empty"
+
+// HasRunAnnotationKey returns the key of the annotation by which an owner shows, in every backup
+// of it, that the set of that name has run. Its value is the owner's UID, so a restored owner has
+// another's, and waits for its PVCs. ctrlkit writes it. Without ctrlkit, write it once the set is Ready.
+func HasRunAnnotationKey(set string) string { return "has-run.reconcilekit.io/" + set }
 
 // veleroRestoreKey is the label that Velero gives to all that it restores.
 const veleroRestoreKey = "velero.io/restore-name"
@@ -55,12 +61,16 @@ func (inv *inventory) hasWritten(own children) bool {
 func (inv *inventory) looksRestored(own children) bool {
 	s := inv.scope
 	made := s.owner.Object.GetCreationTimestamp()
-	_, labelled := s.owner.Object.GetLabels()[veleroRestoreKey]
+	ranAs := s.owner.Object.GetAnnotations()[HasRunAnnotationKey(s.set.Name)]
+	inOwner := ranAs != "" && ranAs != string(s.owner.Ref.UID) || isFromBackup(s.owner.Object, `"`+s.keys.ofSet(s.set.Name).String()+`"`)
 	inStatus := slices.ContainsFunc(s.set.Status.Conditions, func(c metav1.Condition) bool {
 		return c.Reason == ReasonRestoring || s.set.Status.Replicas > 0 && !c.LastTransitionTime.IsZero() && c.LastTransitionTime.Before(&made)
 	})
-	inPVC := slices.ContainsFunc(own.pvcs, func(pvc ownPVC) bool { return s.restored(pvc) && made.Before(&pvc.CreationTimestamp) })
-	if labelled || inStatus || inPVC {
+	inPVC := slices.ContainsFunc(own.pvcs, func(pvc ownPVC) bool {
+		return s.restored(pvc) && made.Before(&pvc.CreationTimestamp) ||
+			pvc.Annotations[ownerAnnotation] == s.ownerText && isFromBackup(pvc, `"`+ownerAnnotation+`"`)
+	})
+	if inOwner || inStatus || inPVC {
 		return true
 	}
 	// Orphans that serve were left by --cascade=orphan, and an instance may be between two PVCs.
@@ -68,6 +78,14 @@ func (inv *inventory) looksRestored(own children) bool {
 		runs := m.pod != nil && podupdate.Runs(m.pod) // so it has its volumes
 		return (inv.history.Proof(m.current) == history.Served || m.pod != nil && m.applied != nil) && inv.lacksPVC(m) && !runs
 	})
+}
+
+// isFromBackup reports whether Velero made an object, or kubectl applied it from a copy of another.
+// kubectl keeps the whole manifest, status included, and ours is text that only a set writes there.
+func isFromBackup(obj metav1.Object, ours string) bool {
+	_, byVelero := obj.GetLabels()[veleroRestoreKey]
+	manifest := obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
+	return byVelero || strings.Contains(manifest, ours) && !strings.Contains(manifest, `"`+string(obj.GetUID())+`"`)
 }
 
 // lacksPVC goes by what the instance runs or ran, if that is known.

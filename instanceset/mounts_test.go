@@ -173,14 +173,25 @@ func TestANewOwnerFindsRetainedPVCsWhereTheyWereMounted(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit []tweak
 		pods int
+		// unnoted says that the PVCs were made without a note of their mounts.
+		unnoted bool
 	}{
-		"the same":         {nil, 3},
-		"another path":     {[]tweak{mounting("data:/dat")}, 0},
-		"no mount":         {[]tweak{mounting()}, 0},
-		"moved on purpose": {[]tweak{mounting("data:/new"), mayUnmount("/data")}, 3},
+		"the same":              {nil, 3, false},
+		"another path":          {[]tweak{mounting("data:/dat")}, 0, false},
+		"no mount":              {[]tweak{mounting()}, 0, false},
+		"moved on purpose":      {[]tweak{mounting("data:/new"), mayUnmount("/data")}, 3, false},
+		"unnoted, the same":     {nil, 3, true},
+		"unnoted, another path": {[]tweak{mounting("data:/dat")}, 0, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			old := running(t, volumes("data"), mounting("data:/data"))
+			for _, pvc := range old.observed().Claims {
+				if c.unnoted {
+					delete(pvc.Annotations, "reconcilekit.io/mounted-at")
+					require.NoError(t, old.Update(t.Context(), &pvc))
+				}
+			}
+			old.settle()
 			var retained []reconcilekit.Object
 			for _, name := range old.claimNames() {
 				pvc := old.claim(name)

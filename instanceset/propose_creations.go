@@ -10,6 +10,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
 
 // proposeCreations picks the missing pods that may start. An instance that has run
@@ -18,6 +19,10 @@ import (
 func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal {
 	out := proposal{blocked: sets.New[*member]()}
 	if p.stop || inv.rival != nil {
+		return out
+	}
+	if other := inv.selection.lookalike; other != nil {
+		out.notes.add(aboutReady, ReasonScaling, "the first pod is created once status.selector is published, since spec.adopt also selects %s", other.Name).recheck = pass.Soon
 		return out
 	}
 	left, starting := shareCreates(inv, limit), 0

@@ -1,6 +1,7 @@
 package instanceset_test
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -44,9 +46,23 @@ func byVelero(s, old *story) {
 	s.restore(set)
 }
 
+// applied returns an object as kubectl apply sends it.
+func applied[T reconcilekit.Object](t *testing.T, obj T) T {
+	manifest, err := json.Marshal(obj)
+	require.NoError(t, err)
+	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{corev1.LastAppliedConfigAnnotation: string(manifest)}))
+	return obj
+}
+
 func TestAnOwnerThatIsRestoredFirstWaitsForItsPVCs(t *testing.T) {
 	for sign, restoreOwner := range map[string]func(s, old *story){
-		"a label": byVelero,
+		"a label":                   byVelero,
+		"its last applied manifest": func(s, old *story) { s.restore(applied(s.t, old.set())) },
+		"its note": func(s, old *story) {
+			set := old.set()
+			set.Annotations = map[string]string{instanceset.HasRunAnnotationKey("db"): string(set.UID)}
+			s.restore(set)
+		},
 		"its status": func(s, old *story) {
 			s.restore(old.set())
 			s.setStatus(old.set().Status)
@@ -95,6 +111,51 @@ func TestAnOwnerThatIsRestoredFirstWaitsForItsPVCs(t *testing.T) {
 				s.requireCondition("Ready", "True", "")
 			})
 		}
+	}
+}
+
+func TestAnOwnerFromItsManifestWaitsOnceAPVCIsRestored(t *testing.T) {
+	for name, c := range map[string]struct {
+		mark func(*corev1.PersistentVolumeClaim)
+		want []string
+	}{
+		"by Velero":  {func(pvc *corev1.PersistentVolumeClaim) { pvc.Labels["velero.io/restore-name"] = "monday" }, []string{"data-db-1"}},
+		"by kubectl": {func(pvc *corev1.PersistentVolumeClaim) { applied(t, pvc) }, []string{"data-db-1"}},
+		"but not for one that is written by hand": {func(pvc *corev1.PersistentVolumeClaim) {
+			pvc.Annotations = nil
+			applied(t, pvc)
+		}, []string{"data-db-0", "data-db-1", "data-db-2"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			old := running(t, storage("1Gi"))
+			s, pvc := restoring(t, old), old.claim("data-db-1")
+			pvc.UID = "former" // two clusters in memory give out the same ones
+			c.mark(pvc)
+			s.restore(pvc)
+			s.restore(newSet(storage("1Gi")))
+			s.settle()
+			require.Equal(t, c.want, s.claimNames())
+		})
+	}
+}
+
+func TestWhatIsNoSignOfARestore(t *testing.T) {
+	for name, made := range map[string]func(old *story) *instanceset.InstanceSet{
+		"a manifest that is applied": func(*story) *instanceset.InstanceSet { return applied(t, newSet(storage("1Gi"))) },
+		"a copy of a set of another name": func(old *story) *instanceset.InstanceSet {
+			set := old.set()
+			set.Annotations = map[string]string{instanceset.HasRunAnnotationKey("db2"): string(set.UID)}
+			set.Status.Selector = strings.Replace(set.Status.Selector, "=db", "=db2", 1)
+			return applied(t, set)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			old := running(t, storage("1Gi"))
+			s := restoring(t, old)
+			s.restore(made(old))
+			s.settle()
+			s.requireCondition("Ready", "True", "")
+		})
 	}
 }
 
@@ -224,9 +285,6 @@ func TestADeletedRevisionIsRecoveredFromItsPods(t *testing.T) {
 		"a default":  {[]tweak{explicit}, []tweak{implicit}, false},
 	} {
 		for when, passes := range map[string]bool{"later": true, "at once": false} {
-			if !c.exact && !passes {
-				continue // a stand-in fits only the pod that it was worked out from
-			}
 			t.Run(name+"/a pod is lost "+when, func(t *testing.T) {
 				s := running(t, append(c.set, storage("1Gi"), canary("1"))...)
 				s.settle(append(c.edit, image("db:2"))...)
@@ -246,6 +304,29 @@ func TestADeletedRevisionIsRecoveredFromItsPods(t *testing.T) {
 				require.Len(t, s.revisionsInUse(), 1)
 			})
 		}
+	}
+}
+
+func TestNoInstanceComesBackWithAnothersIdentity(t *testing.T) {
+	for name, id := range map[string]func(pod string) string{
+		"its name":    func(pod string) string { return pod + ".peers" },
+		"its ordinal": func(pod string) string { return strings.TrimPrefix(pod, "db-") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := begin(t, newSet(storage("1Gi"), canary("1")))
+			s.AddWebhook(func(obj, old reconcilekit.Object) error {
+				if pod, ok := obj.(*corev1.Pod); ok && old == nil && len(pod.Spec.Containers[0].Env) == 0 {
+					pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "ID", Value: id(pod.Name)}}
+				}
+				return nil
+			})
+			s.settle()
+			s.settle(image("db:2"))
+			s.loseRevisions()
+			s.drain("db-0")
+			s.settle()
+			require.Equal(t, id("db-0"), s.pod("db-0").Spec.Containers[0].Env[0].Value)
+		})
 	}
 }
 

@@ -2,12 +2,9 @@ package instanceset
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -20,9 +17,12 @@ import (
 // create it yourself.
 //
 // It publishes pods that are not ready, since members must find each other in
-// order to become so, and has the named ports of spec.template. So that it also has the
-// pods that are yet to be adopted, it selects by spec.adopt until the set's status says that
-// they are, if that has only matchLabels and every template has those labels.
+// order to become so, and has the named ports of spec.template.
+//
+// With spec.adopt, pass the set with the status that Sync has just returned, and keep the
+// Service in step. It then selects by spec.adopt for just as long as pods are yet to be
+// adopted, if that has only matchLabels and every template has those labels. Given no
+// status, it assumes that some are.
 func HeadlessService(set *InstanceSet, opts Options) (*corev1.Service, error) {
 	s, err := newScope(set, opts)
 	if err != nil {
@@ -37,28 +37,6 @@ func HeadlessService(set *InstanceSet, opts Options) (*corev1.Service, error) {
 			Ports:                    servicePorts(&set.Spec.Template.Spec),
 		},
 	}, nil
-}
-
-// podSelector returns labels that all of the set's pods have. Those that are to be
-// adopted lack the set's own, and share with new pods the labels of spec.adopt.
-func (s *scope) podSelector() labels.Set {
-	spec := &s.set.Spec
-	if spec.Adopt == nil || len(spec.Adopt.MatchLabels) == 0 || len(spec.Adopt.MatchExpressions) > 0 || hasAdopted(&s.set.Status) {
-		return s.keys.ofSet(s.set.Name)
-	}
-	for _, t := range append([]InstanceTemplate{{}}, spec.Instances...) {
-		identity, _ := s.keys.identity(s.set.Name, t.Name)
-		if !labels.SelectorFromValidatedSet(spec.Adopt.MatchLabels).Matches(labels.Merge(labels.Merge(spec.Template.Labels, t.Labels), identity)) {
-			return s.keys.ofSet(s.set.Name)
-		}
-	}
-	return maps.Clone(spec.Adopt.MatchLabels)
-}
-
-// hasAdopted reports whether the last pass had pods, and found none left that it should take.
-func hasAdopted(status *InstanceSetStatus) bool {
-	ready := meta.FindStatusCondition(status.Conditions, ConditionInstancesReady)
-	return status.Replicas > 0 && ready != nil && !slices.Contains([]string{ReasonAdopt, ReasonNotAdopted, ReasonNameTaken}, ready.Reason)
 }
 
 // validServiceName puts a letter first, which a Service's name needs and a set's does

@@ -340,6 +340,47 @@ func TestTheServiceKeepsItsPodsWhileTheirAdoptionIsRefused(t *testing.T) {
 	}
 }
 
+func TestACopyOfASetThatAdoptsLeavesTheOriginalsPodsAlone(t *testing.T) {
+	for name, c := range map[string]struct {
+		tweaks []tweak
+		pods   int
+	}{
+		"running": {nil, 3},
+		"stopped": {[]tweak{func(s *spec) { s.Stop = ptr.To(true) }}, 0},
+		"paused":  {[]tweak{func(s *spec) { s.Paused = true }}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			theirs := map[string]string{"app": "ledger"}
+			original := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "ledger-0", Labels: theirs}, Spec: newSet().Spec.Template.Spec}
+			s := begin(t, newSet(append(c.tweaks, podLabels(theirs), func(s *spec) { s.Adopt = &metav1.LabelSelector{MatchLabels: theirs} })...), original)
+			require.Empty(t, podSteps(s.pass()), "a Service made before the first status would give it the wrong peers")
+			for range 3 {
+				service, err := instanceset.HeadlessService(s.set(), s.opts)
+				require.NoError(t, err)
+				budget, err := instanceset.DisruptionBudget(s.set(), instanceset.Options{Evictor: s.Cluster})
+				require.NoError(t, err)
+				require.NotSubset(t, theirs, service.Spec.Selector)
+				require.NotSubset(t, theirs, budget.Spec.Selector.MatchLabels)
+				s.pass()
+			}
+			s.settle()
+			require.Len(t, s.pods(), 1+c.pods)
+		})
+	}
+}
+
+func TestTheServiceKeepsThePodsOfAStatefulSetThatHasYetToLetGo(t *testing.T) {
+	for name, paused := range map[string]bool{"running": false, "paused": true} {
+		t.Run(name, func(t *testing.T) {
+			s := underStatefulSet(t, newStatefulSet())
+			s.settle(func(s *spec) { s.Paused = paused })
+			service, err := instanceset.HeadlessService(s.set(), s.opts)
+			require.NoError(t, err)
+			require.Subset(t, s.pod("db-1").Labels, service.Spec.Selector)
+		})
+	}
+}
+
 func TestWhatIsNotAdopted(t *testing.T) {
 	for name, c := range map[string]struct {
 		sts         []stsTweak

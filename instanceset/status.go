@@ -12,7 +12,7 @@ import (
 func (s *scope) status(p *policy, inv *inventory, blocked sets.Set[*member], n notes) InstanceSetStatus {
 	status := InstanceSetStatus{
 		ObservedGeneration: s.owner.Object.GetGeneration(),
-		Selector:           s.keys.ofSet(s.set.Name).String(),
+		Selector:           inv.selection.labels.String(),
 		AssignedOrdinals:   s.assignedOrdinals(inv),
 		Conditions:         slices.Clone(s.set.Status.Conditions),
 	}

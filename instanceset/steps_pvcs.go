@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
 )
 
@@ -90,10 +91,14 @@ func (w *stepWriter) mendPVC(m *member, seen *corev1.PersistentVolumeClaim, t *p
 	have := w.retentionOf(seen)
 	want := wantedRetention(w.policy, m, have, inUse)
 	relabel := inUse && m.wanted() && !w.pvcLabelled(seen, m, t)
-	if !relabel && have == want || !awaited && !w.room.take(pvcWrites) {
+	paths := w.unnotedPaths(m, seen)
+	if !relabel && have == want && paths == "" || !awaited && !w.room.take(pvcWrites) {
 		return nil
 	}
 	pvc := seen.DeepCopy()
+	if paths != "" {
+		child.Annotate(pvc, mountedAtKey, paths)
+	}
 	if relabel {
 		w.labelPVC(pvc, m, t)
 	}

@@ -64,7 +64,7 @@ func (c storedSet) requireSettled(t *testing.T) {
 	opts := c.options()
 	result, err := instanceset.Plan(&c.Set, c.Seen, opts)
 	require.NoError(t, err)
-	// The migrations: a retained PVC is marked for Argo CD, and a pod gets a StatefulSet's labels.
+	// The migrations: a retained PVC is marked for Argo CD and notes its mount, and a pod gets a StatefulSet's labels.
 	for _, step := range result.Steps {
 		if at := slices.IndexFunc(c.Seen.Pods, func(pod corev1.Pod) bool { return pod.UID == step.Object.GetUID() }); at >= 0 {
 			pod := &c.Seen.Pods[at]
@@ -82,7 +82,12 @@ func (c storedSet) requireSettled(t *testing.T) {
 		}
 		at := slices.IndexFunc(c.Seen.Claims, func(pvc corev1.PersistentVolumeClaim) bool { return pvc.UID == step.Object.GetUID() })
 		require.GreaterOrEqual(t, at, 0, "%v", step)
-		metav1.SetMetaDataAnnotation(&c.Seen.Claims[at].ObjectMeta, "argocd.argoproj.io/sync-options", "Prune=false,Delete=false")
+		if len(c.Seen.Claims[at].OwnerReferences) == 0 {
+			metav1.SetMetaDataAnnotation(&c.Seen.Claims[at].ObjectMeta, "argocd.argoproj.io/sync-options", "Prune=false,Delete=false")
+		}
+		if path := mountPathOf(&c.Seen.Claims[at], c.Seen.Pods); path != "" {
+			c.Seen.Claims[at].Annotations["reconcilekit.io/mounted-at"] = path
+		}
 		require.True(t, equality.Semantic.DeepEqual(&c.Seen.Claims[at], step.Object), "%+v", step.Object)
 	}
 	result, err = instanceset.Plan(&c.Set, c.Seen, opts)
@@ -101,6 +106,18 @@ func (c storedSet) requireSettled(t *testing.T) {
 		}
 	}
 	require.Equal(t, c.Rebuilt, rebuilt)
+}
+
+// mountPathOf returns where the first container of a serving pod has the PVC.
+func mountPathOf(pvc *corev1.PersistentVolumeClaim, pods []corev1.Pod) string {
+	for _, pod := range pods {
+		for _, mount := range pod.Spec.Containers[0].VolumeMounts {
+			if mount.Name+"-"+pod.Name == pvc.Name && serving(&pod) {
+				return mount.MountPath
+			}
+		}
+	}
+	return ""
 }
 
 func revisionOf(t *testing.T, tweaks ...tweak) *appsv1.ControllerRevision {

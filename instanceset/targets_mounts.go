@@ -151,6 +151,30 @@ func pathsOf(b *history.Blueprint, v history.Volume) []string {
 	return sets.List(paths)
 }
 
+// unnotedPaths returns the value of mountedAtKey for a PVC that lacks it, as one does that another
+// controller or release made. A pod that is ready shows where the data is.
+func (s *scope) unnotedPaths(m *member, pvc *corev1.PersistentVolumeClaim) string {
+	if !m.Ready || pvc.Annotations[mountedAtKey] != "" || !m.mounts(pvc.Name) {
+		return ""
+	}
+	v := s.volumeOf(pvc)
+	if !hasMount(&m.pod.Spec, v.Name) {
+		return ""
+	}
+	return strings.Join(pathsOf(&history.Blueprint{Template: corev1.PodTemplateSpec{Spec: m.pod.Spec}, Volumes: []history.Volume{v}}, v), "\n")
+}
+
+// hasMount keeps a settled pass from allocating for each PVC that no container uses.
+func hasMount(pod *corev1.PodSpec, volume string) bool {
+	for c := range podupdate.Containers(pod) {
+		if slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume }) ||
+			slices.ContainsFunc(c.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume }) {
+			return true
+		}
+	}
+	return false
+}
+
 // misplacedPVC is for an instance of which only PVCs are left, as when its owner is made anew.
 func (c volumeCheck) misplacedPVC(m *member) note {
 	for _, v := range m.rendered.Volumes {

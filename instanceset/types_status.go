@@ -14,7 +14,8 @@ type InstanceSetStatus struct {
 	// +optional
 	Replicas int32 `json:"replicas"`
 
-	// Selector matches the set's pods, for the scale subresource.
+	// Selector matches the set's pods, for the scale subresource. While some are
+	// yet to be adopted, it is spec.adopt, if new pods match that too.
 	Selector string `json:"selector,omitempty"`
 
 	// ReadyReplicas is the number of pods that are ready. One that has yet to

@@ -24,7 +24,7 @@ func reconcile(ctx context.Context, pass *ctrlkit.Pass, cluster *api.EtcdCluster
 	set := &instanceset.InstanceSet{ObjectMeta: cluster.ObjectMeta, Spec: cluster.Spec.InstanceSetSpec}
 	set.Spec.Roles = roles
 	opts := instanceset.Options{Owner: cluster, Keys: keys, ServiceName: cluster.Spec.ServiceName, Evictor: pass.Evictor}
-	service, err := instanceset.HeadlessService(set, opts)
+	service, err := instanceset.HeadlessService(set, opts) // for its name
 	if err != nil {
 		return err
 	}
@@ -45,6 +45,9 @@ func reconcile(ctx context.Context, pass *ctrlkit.Pass, cluster *api.EtcdCluster
 
 	set.Status = cluster.Status
 	budget, invalid := instanceset.DisruptionBudget(set, opts)
+	if invalid == nil {
+		service, invalid = instanceset.HeadlessService(set, opts)
+	}
 	if invalid != nil {
 		return err // which says the same
 	}
