@@ -154,6 +154,18 @@ func TestFlatAHeldInstanceThatAwaitsItsMoveGetsItsPodBack(t *testing.T) {
 	}
 }
 
+func TestFlatAHeldInstanceGetsItsPodBackWhenItsTemplateIsRenamedAsTheSetStops(t *testing.T) {
+	s := running(t, flat, storage("1Gi"), templates(named("a", 1, 2)))
+	s.opts.Hold = func(instanceset.Disruption) string { return "a backup is running" }
+	s.settle(templates(named("b", 1, 2)), stopped(true))
+	s.drain("db-2")
+	s.settle()
+	require.True(t, serving(s.pod("db-2")))
+	s.opts.Hold = nil
+	s.settle()
+	require.Empty(t, s.pods())
+}
+
 func TestFlatMovesWaitForAnInstanceThatWasOnlyPlanned(t *testing.T) {
 	for name, set := range map[string][]tweak{"plain": nil, "voters": {roles(serial), maxUnavailable("3")}} {
 		t.Run(name, func(t *testing.T) {

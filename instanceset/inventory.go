@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 )
@@ -164,6 +165,8 @@ func (s *scope) match(wanted []*member, own children, formers []former, listed [
 			m.departed = !m.leaving && !m.live()
 		} else if f.departed && m.pod == nil && len(m.pvcs) > 0 {
 			m.previous = f.revision.Hash // it has passed to another template, which the server may refuse
+		} else if f.kept && m.pod == nil && ptr.Deref(s.set.Spec.Stop, false) {
+			m.current, m.leaving, m.kept = f.revision.Hash, true, true // it has passed to another template, and is yet to be stopped
 		}
 	}
 	for _, name := range listed {

@@ -76,7 +76,7 @@ func (inv *inventory) looksRestored(own children) bool {
 	// Orphans that serve were left by --cascade=orphan, and an instance may be between two PVCs.
 	return !slices.ContainsFunc(inv.members, func(m *member) bool { return m.Ready }) && slices.ContainsFunc(inv.wanted, func(m *member) bool {
 		runs := m.pod != nil && podupdate.Runs(m.pod) // so it has its volumes
-		return (inv.history.Proof(m.current) == history.Served || m.pod != nil && m.applied != nil) && inv.lacksPVC(m) && !runs
+		return (inv.history.Proof(m.current) == history.Served && !m.departed || m.pod != nil && m.applied != nil) && inv.lacksPVC(m) && !runs
 	})
 }
 

@@ -346,7 +346,7 @@ func TestACopyOfASetThatAdoptsLeavesTheOriginalsPodsAlone(t *testing.T) {
 		pods   int
 	}{
 		"running": {nil, 3},
-		"stopped": {[]tweak{func(s *spec) { s.Stop = ptr.To(true) }}, 0},
+		"stopped": {[]tweak{stopped(true)}, 0},
 		"paused":  {[]tweak{func(s *spec) { s.Paused = true }}, 0},
 	} {
 		t.Run(name, func(t *testing.T) {

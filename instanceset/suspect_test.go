@@ -223,6 +223,20 @@ func TestAFailedRevisionOutlastsTheInstanceThatTriedIt(t *testing.T) {
 	}
 }
 
+func TestAFixToOneTemplateFreesTheOthersOfTheEditThatFailed(t *testing.T) {
+	variant := func(image string) tweak {
+		a := named("a", 1)
+		a.Image = &image
+		return templates(a)
+	}
+	s := running(t, roles(serial), variant("db:a1"))
+	s.settle(variant("db:a2"), image("db:bad"), replicas(4))
+	s.settle(replicas(2))
+	s.requireCondition("Stalled", "True", "the new one failed on an instance that was removed")
+	s.settle(image("db:3"))
+	s.requireCondition("Ready", "True", "")
+}
+
 func TestARevisionThatFailedElsewhereCanBeTriedAgain(t *testing.T) {
 	s := running(t, roles(serial))
 	s.NeverReady(func(pod *corev1.Pod) bool { return pod.Name == "db-2" && pod.Spec.Containers[0].Image == "db:2" })

@@ -45,6 +45,8 @@ type evidence struct {
 	leftFailing sets.Set[int64]
 	// inherited holds the targets that a pod had reached under an earlier owner, as before a backup.
 	inherited sets.Set[string]
+	// untried is the last edit that an outdated instance awaits and that has yet to serve.
+	untried int64
 }
 
 func weighEvidence(p *policy, inv *inventory) evidence {
@@ -65,6 +67,9 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 		if up {
 			e.served.Insert(templateEdit{m.templateName, number})
 			e.outdatedUp = e.outdatedUp || m.outdated()
+		}
+		if m.outdated() && inv.history.Proof(m.target) != history.Served {
+			e.untried = max(e.untried, inv.history.Number(m.target))
 		}
 	}
 	// The one that tried the edit may be the one that is scaled in.
@@ -140,7 +145,13 @@ func (e evidence) goesBack(m *member) bool {
 // failedElsewhere reports whether an outdated instance's target has only ever failed, on an
 // instance that has since been removed, while its own revision has worked.
 func (e evidence) failedElsewhere(m *member) bool {
-	return e.inv.history.Proof(m.target) == history.Failed && e.trialOf(m).up == 0 && e.hasServed(m)
+	return e.standsFailed(m.target) && e.trialOf(m).up == 0 && e.hasServed(m)
+}
+
+// standsFailed is false once a later edit has come. The failure was held against all
+// templates of the edit, and the fix may leave some of them as they are.
+func (e evidence) standsFailed(hash string) bool {
+	return e.inv.history.Proof(hash) == history.Failed && e.inv.history.Number(hash) >= e.untried
 }
 
 // safeToLeave reports whether an outdated instance that is down loses nothing by

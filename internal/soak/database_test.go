@@ -275,6 +275,7 @@ func (d database) furnish(w *world) {
 	w.Watch(w.observe)
 	w.AddStandIn("observer", w.lookAtAll)
 	w.AddStandIn("database", w.reportRoles)
+	w.AddStandIn("user", w.denyRestore)
 	if d.quorum {
 		w.allowTroubles()
 		w.AddWebhook(admit)

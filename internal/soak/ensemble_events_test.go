@@ -43,6 +43,7 @@ func (e ensemble) furnish(w *world) {
 	w.Watch(w.follow)
 	w.AddStandIn("service", w.runRaft)
 	w.AddStandIn("drain", w.runDrains)
+	w.AddStandIn("user", w.denyRestore)
 	if e.adopted != "" && w.version == 0 {
 		e.runStatefulSet(w)
 	}

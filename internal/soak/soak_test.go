@@ -181,6 +181,9 @@ func TestRarePlots(t *testing.T) {
 		"a StatefulSet is updated before its pool is known to be full":         "zoned/830085",
 		"a strategy arrives with a patch that is then undone":                  "adapter/810057",
 		"a drained pod must overtake one that has a bad image":                 "instanceset/1872",
+		"a held member is drained as its template is renamed and stopped":      "quorum/4000083",
+		"the fix leaves one template of a failed edit as it is":                "quorum/4000336",
+		"a set is orphaned while nothing serves and a member has no PVC":       "members/4000189",
 		"a work is lost under abort, and its template went with an owner":      "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })

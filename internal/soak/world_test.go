@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -51,6 +52,8 @@ type world struct {
 	edited   bool
 	// intruded says that someone else's object has taken a child's name.
 	intruded bool
+	// bornInOutage says that the owner was made anew while no pod was ready.
+	bornInOutage bool
 
 	// status is what the last Sync returned, for the owner statusOwner.
 	status       any
@@ -121,6 +124,9 @@ func (w *world) apply(version int) error {
 		return err
 	}
 	if stored == nil {
+		w.bornInOutage = !slices.ContainsFunc(list[corev1.PodList](w).Items, func(pod corev1.Pod) bool {
+			return !isForeign(&pod) && pod.DeletionTimestamp == nil && hasCondition(&pod, corev1.PodReady, corev1.ConditionTrue)
+		})
 		return w.Create(w.ctx, owner)
 	}
 	owner.SetResourceVersion(stored.GetResourceVersion())
