@@ -226,7 +226,7 @@ func TestAFailedRevisionOutlastsTheInstanceThatTriedIt(t *testing.T) {
 func TestAFixToOneTemplateFreesTheOthersOfTheEditThatFailed(t *testing.T) {
 	variant := func(image string) tweak {
 		a := named("a", 1)
-		a.Image = &image
+		a.Images = map[string]string{"db": image}
 		return templates(a)
 	}
 	s := running(t, roles(serial), variant("db:a1"))
