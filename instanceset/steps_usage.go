@@ -103,7 +103,7 @@ func (w *stepWriter) recordProof(usage history.Usage, e evidence) {
 			switch {
 			case e.mayBeTheFix(m):
 				r.Proof = history.Repair
-			case !e.standsFailed(m.target) && !e.leftFailing.Has(h.Number(m.target)):
+			case !e.standsFailed(m.target) && !e.sharesFailure(m):
 				r.Proof = history.Unproven
 			default:
 				r.Proof = history.Failed

@@ -223,18 +223,32 @@ func TestAFailedRevisionOutlastsTheInstanceThatTriedIt(t *testing.T) {
 	}
 }
 
-func TestAFixToOneTemplateFreesTheOthersOfTheEditThatFailed(t *testing.T) {
-	variant := func(image string) tweak {
-		a := named("a", 1)
-		a.Images = map[string]string{"db": image}
-		return templates(a)
+func TestAFailureOnOneTemplateDoesNotHoldAnotherForEver(t *testing.T) {
+	for name, c := range map[string]struct {
+		variant  func(*instanceset.InstanceTemplate)
+		bad, fix []tweak
+	}{
+		"the fix leaves the other as it is": {
+			func(a *instanceset.InstanceTemplate) { a.Env = []corev1.EnvVar{{Name: "MODE", Value: "own"}} },
+			[]tweak{env("bad"), replicas(4)}, []tweak{replicas(2), env("good")},
+		},
+		"only the other is left, with an image of its own": {
+			func(a *instanceset.InstanceTemplate) { a.Images = map[string]string{"db": "db:own"} },
+			[]tweak{image("db:bad"), replicas(4)}, []tweak{replicas(1)},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			variant := named("a", 1)
+			s := running(t, roles(serial), templates(variant))
+			c.variant(&variant)
+			s.settle(append(c.bad, templates(variant))...)
+			s.requireCondition("Ready", "False", "")
+			for _, edit := range c.fix {
+				s.settle(edit)
+			}
+			s.requireCondition("Ready", "True", "")
+		})
 	}
-	s := running(t, roles(serial), variant("db:a1"))
-	s.settle(variant("db:a2"), image("db:bad"), replicas(4))
-	s.settle(replicas(2))
-	s.requireCondition("Stalled", "True", "the new one failed on an instance that was removed")
-	s.settle(image("db:3"))
-	s.requireCondition("Ready", "True", "")
 }
 
 func TestARevisionThatFailedElsewhereCanBeTriedAgain(t *testing.T) {

@@ -2,6 +2,7 @@ package instanceset
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -41,8 +42,8 @@ type evidence struct {
 	// that an outdated one does.
 	served     sets.Set[templateEdit]
 	outdatedUp bool
-	// leftFailing holds the edits on which an instance that is to go has failed to start.
-	leftFailing sets.Set[int64]
+	// leftFailing holds, by edit, an instance that is to go and has failed to start on it.
+	leftFailing map[int64]*member
 	// inherited holds the targets that a pod had reached under an earlier owner, as before a backup.
 	inherited sets.Set[string]
 	// untried is the last edit that an outdated instance awaits and that has yet to serve.
@@ -78,10 +79,10 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 			e.byEdit[inv.history.Number(m.current)] = e.byEdit[inv.history.Number(m.current)].with(m, false)
 		}
 	}
-	e.leftFailing = sets.New[int64]()
+	e.leftFailing = map[int64]*member{}
 	for _, m := range inv.members {
 		if m.leaving && inv.history.Stored(m.current) != nil && !e.hasServed(m) && m.failedToStart(inv.now) && !inv.editedSince(m) {
-			e.leftFailing.Insert(inv.history.Number(m.current))
+			e.leftFailing[inv.history.Number(m.current)] = m
 		}
 	}
 	return e
@@ -148,7 +149,19 @@ func (e evidence) failedElsewhere(m *member) bool {
 	return e.standsFailed(m.target) && e.trialOf(m).up == 0 && e.hasServed(m)
 }
 
-// standsFailed is false once a later edit has come. The failure was held against all
+// sharesFailure reports whether an instance's target is like what one that is to go has failed on.
+// A template with other images is another program, and gets a trial of its own.
+func (e evidence) sharesFailure(m *member) bool {
+	h := e.inv.history
+	failing := e.leftFailing[h.Number(m.target)]
+	if failing == nil || failing.templateName == m.templateName {
+		return failing != nil
+	}
+	failed, next := h.Load(failing.current), h.Load(m.target)
+	return failed == nil || next == nil || maps.Equal(podupdate.Images(&failed.Template.Spec), podupdate.Images(&next.Template.Spec))
+}
+
+// standsFailed is false once a later edit has come. The failure was held against several
 // templates of the edit, and the fix may leave some of them as they are.
 func (e evidence) standsFailed(hash string) bool {
 	return e.inv.history.Proof(hash) == history.Failed && e.inv.history.Number(hash) >= e.untried

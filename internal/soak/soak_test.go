@@ -184,6 +184,7 @@ func TestRarePlots(t *testing.T) {
 		"a held member is drained as its template is renamed and stopped":      "quorum/4000083",
 		"the fix leaves one template of a failed edit as it is":                "quorum/4000336",
 		"a set is orphaned while nothing serves and a member has no PVC":       "members/4000189",
+		"only a template with another image is left of a failed edit":          "quorum/6000255",
 		"a work is lost under abort, and its template went with an owner":      "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
