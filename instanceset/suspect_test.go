@@ -239,7 +239,7 @@ func TestAFailureOnOneTemplateDoesNotHoldAnotherForEver(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			variant := named("a", 1)
-			s := running(t, roles(serial), templates(variant))
+			s := running(t, templates(variant))
 			c.variant(&variant)
 			s.settle(append(c.bad, templates(variant))...)
 			s.requireCondition("Ready", "False", "")
