@@ -3,10 +3,8 @@ package children
 import (
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
@@ -36,14 +34,19 @@ func (a *applied) content() (content map[string]any) {
 	return content
 }
 
-// appliedOf returns nil for a child that nothing is likely to hold back. A workload
-// has one even so: the release that changes it may be the first to have a migration.
+// isKeptAsItWas is false of what never changes, must not be stored twice, or would run again.
+func (w *wanted) isKeptAsItWas() bool {
+	return !w.CreateOnce && w.id.kind != kinds.Secret && !runsOnce(w.id)
+}
+
+// appliedOf returns nil for a child that nothing is likely to hold back. A workload and its
+// configuration have one even so: the release that changes it may be the first to have a migration.
 func appliedOf(w *wanted) *applied {
-	mayWait := len(w.after) > 0 || podTemplateOf(w.content) != nil || hasReferences(w)
-	if !mayWait || w.CreateOnce || w.id.kind == kinds.Secret || runsOnce(w.id) {
+	mayWait := len(w.after)+len(w.restarts) > 0 || podTemplateOf(w.content) != nil || hasReferences(w)
+	if !mayWait || !w.isKeptAsItWas() {
 		return nil
 	}
-	content, _ := json.Marshal(w.content) // decoded JSON encodes
+	content, _ := json.Marshal(w.whole()) // decoded JSON encodes
 	if len(content) > maxCopiedSize {
 		return nil
 	}
@@ -71,46 +74,19 @@ func (w *wanted) asItWas(live *member) *wanted {
 		}
 		was.fields, was.kept = live.stamp.Fields, live.stamp.Kept
 	}
-	if grantsMore(content, w, live) {
+	switch known, narrowed := withKnownRights(content, w, live); {
+	case known == nil:
 		return nil
+	case narrowed:
+		was.content, was.claimed = known, content
 	}
 	return &was
 }
 
-// grantsMore reports whether content has a right that is neither wanted nor stored. To be able to
-// write a stamp is not to be able to grant that. Another ServiceAccount beside a wanted one
-// passes, since whoever runs pods in that namespace can run them as either.
-func grantsMore(content map[string]any, w *wanted, live *member) bool {
-	if w.id.kind.Group != rbacv1.GroupName {
-		return false
+// whole returns what the stamp is to say was wanted.
+func (w *wanted) whole() map[string]any {
+	if w.claimed != nil {
+		return w.claimed
 	}
-	known := []map[string]any{w.content}
-	if live != nil {
-		known = append(known, live.content)
-	}
-	isKnown := func(test func(other map[string]any) bool) bool { return slices.ContainsFunc(known, test) }
-	for _, rule := range mapsAt(content, "rules") {
-		if !isKnown(func(other map[string]any) bool {
-			return slices.ContainsFunc(mapsAt(other, "rules"), func(has map[string]any) bool { return reflect.DeepEqual(has, rule) })
-		}) {
-			return true
-		}
-	}
-	for subject := range subjectsOf(w.id, content) {
-		if !isKnown(func(other map[string]any) bool { return isBoundBy(subject, subjectsOf(w.id, other)) }) {
-			return true
-		}
-	}
-	return !isKnown(func(other map[string]any) bool {
-		return roleOf(w.id, other) == roleOf(w.id, content) && reflect.DeepEqual(other["aggregationRule"], content["aggregationRule"])
-	})
-}
-
-func isBoundBy(subject id, subjects map[id]bool) bool {
-	for other := range subjects {
-		if other == subject || subject.kind.Kind == rbacv1.ServiceAccountKind && other.kind == subject.kind && other.key.Namespace == subject.key.Namespace {
-			return true
-		}
-	}
-	return false
+	return w.content
 }

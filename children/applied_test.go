@@ -107,7 +107,7 @@ func TestAStampGrantsNoRight(t *testing.T) {
 	w.settle(want...)
 	w.remove(role("get"))
 	w.settle(want...)
-	assert.False(t, w.has(role("get")), "its old rule is neither wanted nor stored")
+	assert.Empty(t, get(w, role("get")).Rules, "its old rule is neither wanted nor stored")
 }
 
 func TestAWaitingWorkloadKeepsTheCountOfAnAutoscalerThatLeaves(t *testing.T) {

@@ -35,7 +35,9 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 	final.notes = final.notes.with(nil)
 	answered := func(w *write, answer reconcilekit.Object) {
 		if key := w.wanted.key; key != "" && w.Verb != reconcilekit.Delete {
-			final.notes[key] = final.notes[key].of(w.wanted, answer.GetUID(), w.stamp.Want)
+			if content, err := kinds.Content(answer); err == nil {
+				final.notes[key] = final.notes[key].of(w.wanted, &member{object: answer, content: content, id: w.id, stamp: w.stamp, tie: ours})
+			}
 		}
 		if w.complete || w.interim {
 			st, err := learn(ctx, run, w, answer)
@@ -55,6 +57,9 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 		case w == nil || w.wanted == nil:
 			errs = append(errs, outcome.Err)
 		case outcome.Err != nil:
+			if w.startsJob() && isRefusal(outcome.Err) {
+				final.notes[w.wanted.key] = note{Want: w.stamp.Want, Refused: true}
+			}
 			st, instead, err := s.refused(w, outcome.Err)
 			if instead != nil && instead.replaces {
 				if err = s.trySuccessor(ctx, c, instead); err != nil {
@@ -77,7 +82,7 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 		}
 	}
 	if len(refused) > 0 {
-		for _, next := range s.heldByRefusals(d.decision, refused, written, final.notes) {
+		for _, next := range s.heldByRefusals(d.decision, states, refused, written, final.notes) {
 			later[second.Add(next.Step)] = next
 		}
 	}

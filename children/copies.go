@@ -17,7 +17,7 @@ func mayKeep(named id, kind kinds.Kind) bool {
 	return kind.BuiltIn && named.key.Namespace != "" && !isSource(named.kind)
 }
 
-// mayCopy allows what anyone who runs pods in a namespace may read and write there, and what grantsMore
+// mayCopy allows what anyone who runs pods in a namespace may read and write there, and what withKnownRights
 // checks. A custom kind may hold a Secret's values.
 func mayCopy(w *wanted) bool {
 	switch w.id.kind.String() {
@@ -49,7 +49,7 @@ func (s *scope) withLast(list []*wanted, inv inventory) []*wanted {
 	for i, w := range list {
 		var last *applied
 		switch live := inv[w.id]; {
-		case w.CreateOnce || w.id.kind == kinds.Secret || runsOnce(w.id):
+		case !w.isKeptAsItWas():
 		case live != nil && live.tie > unowned && live.stamp.Want != "":
 			last = live.stamp.Applied
 		case mayCopy(w):

@@ -44,8 +44,7 @@ func hasPods(live *member) bool {
 
 // isStoppedFor reports whether live is a Job that was suspended to be replaced by w.
 func isStoppedFor(w *wanted, live *member) bool {
-	suspended, _, _ := unstructured.NestedBool(live.content, "spec", "suspend")
-	return suspended && live.stamp.StoppedFor != "" && live.stamp.StoppedFor == wantHash(w)
+	return isSuspended(live.content) && live.stamp.StoppedFor != "" && live.stamp.StoppedFor == wantHash(w)
 }
 
 // suspension has a Job's controller stop its pods. Those of a deleted Job would run on
@@ -78,10 +77,10 @@ func withFormerJobs(list []*wanted, inv inventory, gone []*member) []*wanted {
 	return list
 }
 
-// anotherJob is the stamp's StoppedFor in a Job that had left the list.
+// anotherJob is the stamp's StoppedFor in a Job that had left the list, or was created suspended.
 const anotherJob = "another"
 
-// resumption undoes stopFormer for a Job that is wanted again, and that no update would change.
+// resumption undoes stopFormer or createSuspended for a Job that no update would change.
 func (s *scope) resumption(w *wanted, live *member) *write {
 	st := s.newStamp(w, live.stamp)
 	st.StoppedFor = ""
@@ -92,7 +91,7 @@ func (s *scope) resumption(w *wanted, live *member) *write {
 func stopFormer(jobs []*member) (*write, state) {
 	m := jobs[slices.IndexFunc(jobs, hasPods)]
 	stopping := waiting(ReasonDependency, "it is created once the pods of %s have stopped", m.id)
-	if suspended, _, _ := unstructured.NestedBool(m.content, "spec", "suspend"); suspended || m.terminating() {
+	if isSuspended(m.content) || m.terminating() {
 		return nil, stopping
 	}
 	obj := editable(withSpec(m.content, "suspend", true))

@@ -43,26 +43,32 @@ func (t targets) awaitedListener(move portMove, early bool, namespace string) *w
 	return t.awaitedRestart(move, early, workloads)
 }
 
-// awaitedRestart is for a port that no pod declares. If it comes with new pods, it is taken to be
-// theirs. Once their template is written, only the mark tells that from a correction.
+// awaitedRestart is for a port that no pod declares. While new pods are on their way, in whichever
+// edit they were asked for, it is taken to be theirs. With none, there is nothing to wait for.
 func (t targets) awaitedRestart(move portMove, early bool, workloads []workload) *wanted {
-	var served bool
+	var serving []*member
 	for _, one := range workloads {
 		if one.live != nil && selecting(move.from)(one.live.content) && t.served.by(one.live, one.serves()) {
-			served = true
+			serving = append(serving, one.live)
 		}
 	}
 	for _, one := range workloads {
-		if !served || one.wanted == nil || !selecting(move.to)(one.wanted.content) {
+		if serving == nil || one.wanted == nil || !selecting(move.to)(one.wanted.content) {
 			continue
 		}
 		mark := hashOf("port", targetOf(move.next), one.wanted.id.text())
-		if t.restarts(one) || slices.Contains(t.served.stored, mark) && !early && !one.isHealthy() {
+		if t.restarts(one) || !early && !one.isHealthy() && (slices.Contains(t.served.stored, mark) || isArriving(one, serving)) {
 			t.served.marks[mark] = true
 			return one.wanted
 		}
 	}
 	return nil
+}
+
+// isArriving reports whether the pods of a stored workload have yet to take over from any of those that serve.
+func isArriving(one workload, serving []*member) bool {
+	return !health.RolledOut(one.live.id.kind, one.live.kind.BuiltIn, one.live.content) ||
+		!slices.ContainsFunc(serving, func(m *member) bool { return m.id == one.live.id })
 }
 
 // restarts reports whether a workload has a pod template yet to be written, if only for its digest.

@@ -51,6 +51,8 @@ type stamp struct {
 	NewPorts []string `json:"newPorts,omitempty"`
 	// Copies has the Applied of other children that are held back, by the keys of their notes.
 	Copies map[string]applied `json:"copies,omitempty"`
+	// Notes are spares of the owner's, for the children that must not be made twice.
+	Notes notes `json:"notes,omitempty"`
 	merge.Memory
 }
 
@@ -71,7 +73,7 @@ func (s stamp) String() string {
 func (s stamp) matches(other stamp) bool {
 	return s.Self == other.Self && s.Owner == other.Owner && s.List == other.List && s.Wave == other.Wave && s.Retain == other.Retain &&
 		s.Want == other.Want && slices.Equal(s.Kept, other.Kept) && s.Equal(other.Memory) &&
-		slices.Equal(s.NewPorts, other.NewPorts) && maps.EqualFunc(s.Copies, other.Copies, applied.equal) &&
+		slices.Equal(s.NewPorts, other.NewPorts) && maps.EqualFunc(s.Copies, other.Copies, applied.equal) && maps.EqualFunc(s.Notes, other.Notes, note.equal) &&
 		(other.Applied == nil || s.Applied != nil && s.Applied.equal(*other.Applied))
 }
 

@@ -5,9 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 )
 
@@ -19,10 +16,13 @@ const maxNotes = 500
 type note struct {
 	// UID is hashed, since a Secret's is the key of its digest.
 	UID string `json:"uid,omitempty"`
-	// Want is that of the stamp, for a child that comes after another or has Ended.
+	// Want is that of the stamp, for a child that comes after another and for a Job with any of the next three.
 	Want string `json:"want,omitempty"`
-	// Ended is how a Job did whose TTL could not be lifted.
+	// Ended is how a Job did whose TTL has not been lifted. It is Progressing until its end is seen.
 	Ended Health `json:"ended,omitempty"`
+	// Sent is the Unix time of a Job's create that has had no answer. Refused says that the answer was no.
+	Sent    int64 `json:"sent,omitempty"`
+	Refused bool  `json:"refused,omitempty"`
 	// Seal is that of the copy which other children keep, and Count the replicas that others gave it.
 	Seal  string `json:"seal,omitempty"`
 	Count int64  `json:"count,omitempty"`
@@ -34,7 +34,7 @@ type note struct {
 type notes map[string]note
 
 func (n note) equal(other note) bool {
-	return n.UID == other.UID && n.Want == other.Want && n.Ended == other.Ended &&
+	return n.UID == other.UID && n.Want == other.Want && n.Ended == other.Ended && n.Sent == other.Sent && n.Refused == other.Refused &&
 		n.Seal == other.Seal && n.Count == other.Count && slices.Equal(n.Kept, other.Kept)
 }
 
@@ -68,17 +68,15 @@ func (s *scope) withNotes(list []*wanted, stored notes) []*wanted {
 	return list
 }
 
-// notesFor returns the notes that these children need, and those of them whose own has changed or says that they are lost.
-func notesFor(list []*wanted, seen view) (all notes, changed []*wanted) {
+// notesFor returns the notes that these children need, and those of them whose own has changed or that seem to be lost.
+func (s *scope) notesFor(list []*wanted, seen view, proposed proposal) (all notes, changed []*wanted) {
 	all = notes{}
 	for _, w := range list {
 		if w.key == "" {
 			continue
 		}
-		n, live := w.note, seen.inventory[w.id]
-		if live != nil && live.tie > unowned {
-			n = n.of(w, live.object.GetUID(), live.stamp.Want).withEnd(w, live)
-		}
+		live := seen.inventory[w.id]
+		n := w.note.of(w, live)
 		if !seen.denied[w.id] {
 			n.Seal, n.Kept = w.seal, w.kept
 			n.Count = countToRestore(w, live)
@@ -86,40 +84,30 @@ func notesFor(list []*wanted, seen view) (all notes, changed []*wanted) {
 		if !n.equal(note{}) {
 			all[w.key] = n
 		}
-		if !seen.denied[w.id] && (!n.equal(w.note) || live == nil && w.isIrreplaceable()) {
+		if !seen.denied[w.id] && (!n.equal(w.note) || proposed.states[w.index].reason == ReasonLost) {
 			changed = append(changed, w)
+		}
+	}
+	for _, next := range proposed.writes {
+		if next.startsJob() {
+			all[next.wanted.key] = note{Want: next.stamp.Want, Sent: max(1, s.now.Unix())}
 		}
 	}
 	return all, changed
 }
 
-// of returns n for the object that w is stored as.
-func (n note) of(w *wanted, uid types.UID, want string) note {
-	if hash := shortHash(uid); hash != n.UID {
-		n.UID, n.Ended = hash, ""
-	}
-	switch {
-	case n.Ended == "" && (len(w.after) == 0 || runsOnce(w.id)):
-		n.Want = ""
-	case want != "":
-		n.Want = want
-	}
-	return n
-}
-
-// withEnd notes the result of a Job that is going to delete itself.
-func (n note) withEnd(w *wanted, live *member) note {
-	if w.id.kind != kinds.Job {
+// of returns n for the object, if any, that w is stored as.
+func (n note) of(w *wanted, live *member) note {
+	if live == nil || live.tie <= unowned {
 		return n
 	}
-	n.Ended, n.Want = "", ""
-	if _, goes := expires(w.id.kind, live.content); goes {
-		switch judge(w, live.content).status {
-		case metav1.ConditionTrue:
-			n.Ended, n.Want = Healthy, live.stamp.Want
-		case metav1.ConditionFalse:
-			n.Ended, n.Want = Failed, live.stamp.Want
-		}
+	switch n.UID = shortHash(live.object.GetUID()); {
+	case w.id.kind == kinds.Job:
+		return n.withRun(w, live)
+	case len(w.after)+len(w.gates) == 0 || runsOnce(w.id):
+		n.Want = ""
+	case live.stamp.Want != "":
+		n.Want = live.stamp.Want
 	}
 	return n
 }

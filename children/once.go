@@ -20,23 +20,26 @@ func (w *wanted) isIrreplaceable() bool {
 	return w.note.UID != "" && w.isGenerated() && stampOf(w.Object.GetAnnotations()).Self != hashOf(w.id.text())
 }
 
-// hasExpired reports whether a Job that is gone has run as it is wanted.
-func (w *wanted) hasExpired() bool {
-	return w.id.kind == kinds.Job && w.note.Ended != "" && (w.CreateOnce || w.note.Want == wantHash(w))
+// isNotedRun reports whether the note is of a Job as it is wanted now. One that does not say may be.
+func (w *wanted) isNotedRun() bool {
+	return w.id.kind == kinds.Job && (w.CreateOnce || w.note.Want == "" || w.note.Want == wantHash(w))
 }
 
 // notAgain returns the state of a missing child that must not be created a second time.
 func (s *scope) notAgain(w *wanted) (_ state, barred bool) {
-	forget := fmt.Sprintf("remove the owner's annotation %s", notesAnnotation(s.opts))
+	forget := fmt.Sprintf("remove the entry %s from the owner's annotation %s", w.key, notesAnnotation(s.opts))
 	switch {
 	case w.isIrreplaceable():
 		return failing(ReasonLost, "it was deleted, and stored data may need its values: restore it or, to have new ones, "+forget), true
-	case w.hasExpired() && w.note.Ended == Healthy:
+	case w.note.Ended == "" || !w.isNotedRun():
+		return state{}, false
+	case w.note.Ended == Healthy:
 		return state{status: metav1.ConditionTrue, current: w.content, open: true}, true
-	case w.hasExpired():
+	case w.note.Ended == Failed:
 		st := failing(string(Failed), "it failed, and has expired: to run it again, change it or "+forget)
 		st.current = w.content
 		return st, true
 	}
-	return state{}, false
+	return failing(ReasonLost, "it had a TTL and is gone, so its outcome is unknown: to run it again, "+forget+
+		`; if it has passed, set "ended" to "Healthy" there`), true
 }

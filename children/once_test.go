@@ -13,7 +13,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/children"
 )
 
-const forgetNotes = `{"metadata":{"annotations":{"reconcilekit.io/children.notes":null}}}`
+const forgetNotes = `{"metadata":{"annotations":{"reconcilekit.io/children.notes":"{}"}}}`
 
 func TestADeletedSecretIsNotGeneratedAgain(t *testing.T) {
 	login := func(password string) children.Child {

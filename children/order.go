@@ -57,7 +57,9 @@ func (s *scope) linkSources(w *wanted, byID map[id]*wanted) (faults field.ErrorL
 	}
 	for _, src := range w.sources {
 		if src.child != nil {
-			w.after = append(w.after, src.child)
+			if w.after = append(w.after, src.child); !runsOnce(w.id) {
+				src.child.restarts = append(src.child.restarts, w)
+			}
 		}
 	}
 	return faults

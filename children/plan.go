@@ -83,11 +83,15 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		final := record{stored.places, stored.finalizer && len(pruned.remaining) > 0, stored.notes}
 		return s.sequence(owner, proposal{}, pruned, stored, final)
 	}
-	list = s.withNotes(list, stored.notes)
+	known := stored
+	if stored.notes == nil {
+		known.notes = s.recoveredNotes(list, seen.inventory)
+	}
+	list = s.withNotes(list, known.notes)
 	seen.inventory = s.withInherited(withReplaced(seen.inventory, list), list)
 	gone := unwanted(seen.inventory, index(list))
 	list = s.withLast(withCounts(list, seen.inventory, gone), seen.inventory)
-	list = withReferences(list, seen)
+	list = withReferences(withSpares(list, seen.inventory, stored.notes == nil), seen)
 	var certain []*member
 	for _, m := range gone {
 		if m = s.disposed(m); !m.disposal.MayReturn {
@@ -120,9 +124,9 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	final := s.recordFor(readable, pruned.remaining)
 	var doubted []*wanted
 	if stored.notes != nil || len(proposed.writes) > 0 || !final.equal(stored) || slices.ContainsFunc(list, isOneOff) {
-		final.notes, doubted = notesFor(list, seen) // the first are not worth a write of their own
+		final.notes, doubted = s.notesFor(list, seen, proposed) // the first are not worth a write of their own
 	}
-	grown := final.with(stored)
+	grown := final.with(known)
 	for _, m := range gone {
 		if !m.terminating() {
 			grown.places.add(m.kind.GroupVersionKind, m.id.key.Namespace) // it may have been found without the record
@@ -144,7 +148,7 @@ func newAllowance() *child.Allowance { return &child.Allowance{Limit: limits.Cre
 func inTurns(list []*wanted, now time.Time) []*wanted {
 	turned := make([]*wanted, 0, len(list))
 	for len(list) > 0 {
-		end := slices.IndexFunc(list, func(w *wanted) bool { return w.wave != list[0].wave })
+		end := slices.IndexFunc(list, func(w *wanted) bool { return w.turn != list[0].turn })
 		if end < 0 {
 			end = len(list)
 		}

@@ -54,8 +54,8 @@ func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) p
 			p.states[w.index] = postponed
 			continue
 		}
-		needs, awaited := prerequisites(w, p.states)
-		next, st := s.consider(w, inv[w.id], p.states, awaited)
+		needs, awaited := prerequisites(slices.Concat(w.after, gatesFor(w, inv)), p.states)
+		next, st := s.consider(w, inv, p.states, awaited)
 		stored := inForce(inv[w.id], next, st)
 		switch {
 		case next == nil:
@@ -85,9 +85,9 @@ func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) p
 	return p
 }
 
-// prerequisites returns the writes that w has to follow, or else a child that it has to wait for.
-func prerequisites(w *wanted, states []state) (needs []int, awaited *wanted) {
-	for _, earlier := range w.after {
+// prerequisites returns the writes of these children that another has to follow, or else one that it has to wait for.
+func prerequisites(after []*wanted, states []state) (needs []int, awaited *wanted) {
+	for _, earlier := range after {
 		switch st := states[earlier.index]; {
 		case !st.open:
 			return nil, earlier
@@ -99,7 +99,8 @@ func prerequisites(w *wanted, states []state) (needs []int, awaited *wanted) {
 }
 
 // consider returns the write for one child, if it needs one that can be made now.
-func (s *scope) consider(w *wanted, live *member, states []state, awaited *wanted) (*write, state) {
+func (s *scope) consider(w *wanted, inv inventory, states []state, awaited *wanted) (*write, state) {
+	live := inv[w.id]
 	switch {
 	case live == nil:
 	case live.tie == taken:
@@ -108,13 +109,15 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 		return nil, failing(ReasonNameTaken, "it already exists, and was not made for this owner")
 	case live.terminating():
 		return nil, waiting(ReasonTerminating, "it is being deleted, and will be created again")
+	case w.CreateOnce && s.mayHaveRun(w, live):
+		return nil, unknownRun
 	case w.CreateOnce && live.stamp.StoppedFor == anotherJob:
 		return s.resumption(w, live), judge(w, live.content)
 	case w.CreateOnce:
 		return s.remark(w, live), judge(w, live.content)
 	}
 	// To wait for a source that is written in this pass is not to be held back.
-	held := awaited != nil && (live != nil || !isPlaceFor(awaited, w))
+	held := awaited != nil && (live != nil || !lacksPlace(w, awaited, inv))
 	var unwritten *wanted
 	if len(w.sources) > 0 {
 		var digest string
@@ -130,20 +133,22 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 		if st, barred := s.notAgain(w); barred {
 			return nil, st
 		}
-		next = s.createCounted(w)
+		if next = s.createCounted(w); w.isRetry() {
+			next = s.createSuspended(w)
+		}
 		next.repairs = held && w.isUnchanged()
 	case unwritten != nil:
 		next = &write{}
+	case s.mayHaveRun(w, live):
+		return nil, unknownRun
 	default:
 		next = s.update(scalingBack(w, live), live)
 	}
 	switch {
-	case next == nil || next.cosmetic:
+	case next == nil || next.cosmetic && (!held || !w.lacksRights(live)):
 		return next, judge(w, live.content)
 	case held && !next.repairs:
-		st := waiting(ReasonDependency, "it waits for %s", awaited.id)
-		st.held = true
-		return s.holdBack(w, live), st
+		return s.holdBack(w, live), whileHeld(w, live, awaited, states)
 	case awaited != nil && !next.repairs:
 		return s.remark(w, live), waiting(ReasonDependency, "it waits for %s", awaited.id)
 	case slices.ContainsFunc(w.follows, hasPods):
@@ -156,6 +161,6 @@ func (s *scope) consider(w *wanted, live *member, states []state, awaited *wante
 		return s.recreation(w, live, next.immutable)
 	}
 	// A cache may show as healthy what no longer is, and a refused patch may end in a deletion.
-	next.Disruptive = next.Disruptive || len(w.after) > 0 || w.moves || len(w.follows) > 0 || w.Recreate && live != nil
+	next.Disruptive = next.Disruptive || len(w.after)+len(w.gates) > 0 || w.moves || len(w.follows) > 0 || w.Recreate && live != nil
 	return next, waiting(ReasonPending, "it is not up to date")
 }

@@ -34,7 +34,8 @@ const (
 	ReasonTerminating = "Terminating"
 	// ReasonNameTaken is for an object that has a wanted name and is someone else's.
 	ReasonNameTaken = "NameTaken"
-	// ReasonLost is for a Secret with [Child.CreateOnce] that was deleted, and is not generated again.
+	// ReasonLost is for a child that is gone, where to make it again could do harm: a Secret with
+	// [Child.CreateOnce], a Job that may have run, or one whose change waits and of which there is no copy.
 	ReasonLost = "Lost"
 	// ReasonImmutable is for a change that takes [Child.Recreate].
 	ReasonImmutable = "Immutable"

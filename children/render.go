@@ -28,6 +28,7 @@ type wanted struct {
 	index int
 	// content is what it sets, which leaves out its kind and name.
 	content map[string]any
+	claimed map[string]any // what a stamp says of it, if content leaves out a right of that
 	fields  merge.Set
 	empty   merge.Set // the fields that content lacks, and that nobody may fill
 
@@ -39,12 +40,17 @@ type wanted struct {
 	sources []source
 	wave    int
 
+	restarts []*wanted // the workloads that restart on it
+	gates    []*wanted // what its change waits for, because all that use it do
+	turn     int       // as wave, but counting the gates
+
 	count      int64     // the replicas that it takes over, if it is missing and they are known
 	keeps      string    // which stored reference it keeps, and until when
 	kept       []string  // for the stamp
 	moves      bool      // it has references, and is not what was last written
 	follows    []*member // the Jobs that have left the list, if it is a Job that is missing
 	scalesBack bool      // it is a PVC whose request is to be lowered
+	stoppedFor string    // for the stamp of a Job that is created
 	refusal    error     // of a dry run of its replacement
 
 	key    string             // of its note, if there is room for one
@@ -52,6 +58,7 @@ type wanted struct {
 	last   *applied           // nil if it is not known
 	seal   string             // of last, if others are to keep a copy
 	copies map[string]applied // for the stamp
+	spare  notes              // for the stamp
 }
 
 func (w *wanted) path() *field.Path { return field.NewPath("want").Index(w.index) }
@@ -83,7 +90,8 @@ func (s *scope) render(want []Child) ([]*wanted, error) {
 	if faults != nil {
 		return nil, invalid(faults...)
 	}
-	return inWaves(list)
+	list, err := inWaves(list)
+	return withGates(list), err
 }
 
 // describe fills in what follows from one child alone.

@@ -60,7 +60,7 @@ func (s *scope) result(list []*wanted, d decision, plan reconcilekit.Plan, err e
 	case s.terminating() && len(d.remaining) == 0:
 		c = metav1.Condition{Status: metav1.ConditionUnknown, Reason: ReasonTerminating, Message: "the owner is being deleted"}
 	}
-	r.Plan, r.Condition = plan, stamped(c, s.owner.Object, s.now)
+	r.Plan, r.Condition = plan, stamped(c, s.owner.Object, s.now, madeOnceOf(d))
 	return r
 }
 
@@ -82,7 +82,7 @@ func statusOf(w *wanted, st state) Status {
 
 // failed is the result of a pass that could not plan.
 func failed(owner reconcilekit.Object, now time.Time, err error) Result {
-	return Result{Condition: stamped(conditionFor(err), owner, now)}
+	return Result{Condition: stamped(conditionFor(err), owner, now, madeOnceIn(owner))}
 }
 
 func conditionFor(err error) metav1.Condition {
@@ -93,10 +93,14 @@ func conditionFor(err error) metav1.Condition {
 }
 
 // stamped makes c valid as it stands.
-func stamped(c metav1.Condition, owner reconcilekit.Object, now time.Time) metav1.Condition {
+func stamped(c metav1.Condition, owner reconcilekit.Object, now time.Time, once []string) metav1.Condition {
 	const maxMessage = 32768
 	c.Type, c.LastTransitionTime = ConditionChildrenReady, metav1.Unix(max(now.Unix(), 0), 0)
-	c.Message = strings.ToValidUTF8(c.Message[:min(len(c.Message), maxMessage)], "")
+	end := madeOnceText(once)
+	if len(end) > maxMessage/2 {
+		end = "" // no server takes such names
+	}
+	c.Message = strings.ToValidUTF8(c.Message[:min(len(c.Message), maxMessage-len(end))]+end, "")
 	if !nilcheck.IsNil(owner) {
 		c.ObservedGeneration = owner.GetGeneration()
 	}

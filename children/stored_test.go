@@ -40,6 +40,9 @@ func TestWhatWasStoredWhileChildrenWaitIsStillRead(t *testing.T) {
 		objects = append(objects, obj)
 	}
 	w, app := worldOf(t, objects[0], objects[1:]...), deployment("app", "")
+	for _, step := range w.sync(storedWaitingList()...).Steps {
+		assert.Equal(t, children.ReasonRecord, step.Reason)
+	}
 	w.silent(storedWaitingList()...)
 
 	for _, lost := range []object{app, service("web"), secret("login", "")} {

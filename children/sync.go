@@ -41,7 +41,7 @@ func Sync(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object,
 	switch {
 	case errors.Is(err, errStale):
 		result := Result{Condition: metav1.Condition{Status: metav1.ConditionUnknown, Reason: ReasonStaleRead, Message: err.Error()}}
-		result.Condition = stamped(result.Condition, owner, now)
+		result.Condition = stamped(result.Condition, owner, now, madeOnceIn(owner))
 		pass.WaitStale(&result.Plan, owner.GetName())
 		return result, nil
 	case err != nil:

@@ -1,6 +1,7 @@
 package children
 
 import (
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -30,34 +31,65 @@ func (s *scope) holdBack(w *wanted, live *member) (next *write) {
 	return next
 }
 
+// whileHeld is the state of a child whose change waits. It says what holdBack cannot do for it.
+func whileHeld(w *wanted, live *member, awaited *wanted, states []state) state {
+	st := waiting(ReasonDependency, "it waits for %s", awaited.id)
+	remedy := fmt.Sprintf("restore it from a backup, or it is made as it is wanted now once %s is ready", awaited.id)
+	switch was := w.asItWas(live); {
+	case runsOnce(w.id):
+	case was == nil && live == nil && w.note.UID != "" && !w.isUnchanged():
+		st = failing(ReasonLost, "it was deleted, and no copy that can be trusted says what it held: "+remedy)
+	case w.lacksRights(live):
+		st = failing(ReasonLost, "it lacks a right that only a stamp says it had, and a stamp can be forged: "+remedy)
+	case was == nil && live != nil:
+		st.message += ", and until then an edit to it is not put back"
+	}
+	if live != nil && len(w.sources) > 0 && !runsOnce(w.id) {
+		stored := textAt(live.content, digestPath(w.content)...)
+		if digest, unwritten := digestOf(w.sources, states); unwritten == nil && stored != "" && stored != digest {
+			st.message += ", while a pod that is replaced gets the new configuration: to avoid that, give each version of it a name of its own"
+		}
+	}
+	st.held = true
+	return st
+}
+
 // isUnchanged reports whether a child that comes after another is wanted as it was last written.
 func (w *wanted) isUnchanged() bool {
 	return w.note.Want != "" && w.note.Want == wantHash(w) && !runsOnce(w.id)
 }
 
-// isPlaceFor reports whether w cannot be created at all until awaited is there.
-func isPlaceFor(awaited, w *wanted) bool {
-	return awaited.id.kind == kinds.Namespace && awaited.id.key.Name == w.id.key.Namespace || awaited.id.kind == kinds.CRD && w.definedInList()
+// lacksPlace reports whether w cannot be created at all, since awaited is its Namespace or CRD and is not there.
+func lacksPlace(w, awaited *wanted, inv inventory) bool {
+	isPlace := awaited.id.kind == kinds.Namespace && awaited.id.key.Name == w.id.key.Namespace || awaited.id.kind == kinds.CRD && w.definedInList()
+	place := inv[awaited.id]
+	return isPlace && (place == nil || place.terminating() || !judge(awaited, place.content).open)
 }
 
 // heldByRefusals is holdBack for the children whose own change the server has just refused, and those after them.
-// It adds these to refused, and their seals to noted, for which the next pass hands out copies.
-func (s *scope) heldByRefusals(d decision, refused, written map[id]bool, noted notes) (writes []*write) {
+// It adds these to refused, their seals to noted, for which the next pass hands out copies, and their states.
+func (s *scope) heldByRefusals(d decision, states []state, refused, written map[id]bool, noted notes) (writes []*write) {
 	allowance := newAllowance()
 	allowance.Take(len(written))
 	for _, w := range d.list {
 		live, reason := d.inventory[w.id], d.states[w.index].reason
-		follows := slices.IndexFunc(w.after, func(earlier *wanted) bool { return refused[earlier.id] })
+		after := slices.Concat(w.after, gatesFor(w, d.inventory))
+		follows := slices.IndexFunc(after, func(earlier *wanted) bool { return refused[earlier.id] })
 		refused[w.id] = refused[w.id] || follows >= 0
 		switch {
 		case !refused[w.id] || written[w.id] || d.states[w.index].current != nil:
 		case reason != ReasonPending && reason != ReasonDependency, live != nil && live.tie != ours:
-		case live == nil && follows >= 0 && isPlaceFor(w.after[follows], w):
+		case live == nil && follows >= 0 && lacksPlace(w, after[follows], d.inventory):
 		case live == nil && follows < 0 && (w.Recreate || w.isUnchanged()): // it would be deleted again, or refused again
 		default:
 			if n := noted[w.key]; w.canBeCopied() {
 				n.Seal = sealOf(s.homeOf(w), w.key, *w.last)
 				noted[w.key] = n
+			}
+			if follows >= 0 {
+				st := whileHeld(w, live, after[follows], states)
+				st.inForce = states[w.index].inForce
+				states[w.index] = st
 			}
 			if next := s.holdBack(w, live); next != nil && !next.cosmetic && allowance.Take(1) {
 				writes = append(writes, next)
@@ -73,13 +105,13 @@ func (w *wanted) lastSeen() *member {
 	if content == nil {
 		return nil
 	}
-	m := &member{object: &unstructured.Unstructured{}, id: w.id, kind: w.kind, content: content, tie: ours}
+	m := &member{object: &unstructured.Unstructured{}, id: w.id, kind: w.kind, tie: ours}
 	m.stamp.Want, m.stamp.Fields = hashOf(content), w.schema().Fields(content)
 	if isBinding(w.id.kind) {
 		// Its role is not one that it may be given again, and needs no keeping: a missing binding grants nothing.
 		content["roleRef"] = w.content["roleRef"]
 	}
-	if grantsMore(content, w, nil) {
+	if m.content, _ = withKnownRights(content, w, nil); m.content == nil {
 		return nil
 	}
 	return m

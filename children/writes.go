@@ -38,7 +38,7 @@ type write struct {
 func (s *scope) newStamp(w *wanted, last stamp) stamp {
 	last.Self, last.Owner, last.List = hashOf(w.id.text()), s.owner.Ref.UID, s.opts.Name
 	last.Wave, last.Index, last.Retain = w.wave, w.index, w.retain
-	last.Places, last.Copies = s.hint, w.copies
+	last.Places, last.Copies, last.Notes = s.hint, w.copies, w.spare
 	return last
 }
 
@@ -46,11 +46,11 @@ func wantHash(w *wanted) string {
 	if w.id.kind == kinds.Secret {
 		return ""
 	}
-	return hashOf(w.content)
+	return hashOf(w.whole())
 }
 
 func (s *scope) create(w *wanted) *write {
-	st := s.newStamp(w, stamp{Want: wantHash(w), Applied: appliedOf(w), Kept: w.kept, Memory: merge.Memory{Fields: w.fields}})
+	st := s.newStamp(w, stamp{Want: wantHash(w), Applied: appliedOf(w), Kept: w.kept, StoppedFor: w.stoppedFor, Memory: merge.Memory{Fields: w.fields}})
 	obj := editable(s.mark(w.content, w, st))
 	obj.SetGroupVersionKind(w.kind.GroupVersionKind)
 	obj.SetNamespace(w.id.key.Namespace)

@@ -24,7 +24,12 @@ func (p *Pass) SyncChildren(ctx context.Context, want []children.Child, opts chi
 	opts.Live, opts.Recorder = cmp.Or(opts.Live, p.Live), cmp.Or(opts.Recorder, p.Recorder)
 	result, err := children.Sync(ctx, p.client, p.owner, want, opts)
 	c, earlier := result.Condition, meta.FindStatusCondition(p.found.marks, children.ConditionChildrenReady)
-	if earlier == nil || severity(c.Status) > severity(earlier.Status) {
+	if earlier != nil && severity(c.Status) <= severity(earlier.Status) {
+		earlier.Message += madeOnceIn(c)
+	} else {
+		if earlier != nil {
+			c.Message += madeOnceIn(*earlier)
+		}
 		meta.SetStatusCondition(&p.found.marks, metav1.Condition{Type: children.ConditionChildrenReady, Status: c.Status, Reason: c.Reason, Message: c.Message})
 	}
 	if i := slices.IndexFunc(result.Children, needsHelp); i >= 0 && p.found.failedChild == nil {
@@ -36,6 +41,14 @@ func (p *Pass) SyncChildren(ctx context.Context, want []children.Child, opts chi
 }
 
 const childList = "list of children"
+
+// madeOnceIn returns the end of a list's message, which that list reads back if the owner loses its annotations.
+func madeOnceIn(c metav1.Condition) string {
+	if at := strings.Index(c.Message, "; made only once: "); at >= 0 {
+		return c.Message[at:]
+	}
+	return ""
+}
 
 // needsHelp leaves out a refused write, which is retried, and a stranger's object, which
 // may be an earlier owner's on its way out.

@@ -101,6 +101,19 @@ func TestASyncThatIsLeftOutKeepsReadyFromBeingTrue(t *testing.T) {
 	}
 }
 
+func TestTheConditionNamesWhatEveryListMadeOnlyOnce(t *testing.T) {
+	generate := func(name string) storeFunc {
+		return func(ctx context.Context, p *Pass, _ *store) error {
+			login := children.Child{Object: &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}}, CreateOnce: true}
+			_, err := p.SyncChildren(ctx, []children.Child{login}, children.Options{Name: name})
+			return err
+		}
+	}
+	r := newRig(t, newStore("db", 1), configMap("strangers"))
+	r.settle(licensed(generate("a"), syncList("worse", configMap("strangers")), generate("b")), "db")
+	assert.Regexp(t, "^False NameTaken: .*; made only once: Secret shop/a; made only once: Secret shop/b$", r.condition("db", children.ConditionChildrenReady))
+}
+
 func TestAnotherControllersListIsNotOursToSync(t *testing.T) {
 	r := newRig(t, newStore("db", 1))
 	_, err := children.Sync(t.Context(), r.Cluster, r.stored("db"), children.Of(configMap("backup")), children.Options{Name: "backup"})

@@ -1,0 +1,151 @@
+package children
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+)
+
+// withGates has a change to a ConfigMap or a Secret wait for what the workloads that restart on it wait for.
+// Otherwise a pod that is replaced meanwhile would run the old code on the new data. A gate is a
+// child that every user of the data comes after, so it cannot be waiting for that data itself.
+func withGates(list []*wanted) []*wanted {
+	var users map[*wanted][]*wanted
+	for _, w := range list {
+		if !slices.ContainsFunc(w.restarts, func(workload *wanted) bool { return len(commonTo(workload, nil)) > 0 }) {
+			continue
+		}
+		if users == nil {
+			users = usersOf(list)
+		}
+		w.gates = slices.DeleteFunc(commonTo(w.restarts[0], users[w]), func(gate *wanted) bool { return slices.Contains(w.after, gate) })
+	}
+	turns := map[*wanted]int{}
+	var turnOf func(w *wanted) int
+	turnOf = func(w *wanted) int {
+		if _, known := turns[w]; !known {
+			turns[w] = 0
+			for _, earlier := range slices.Concat(w.after, w.gates) {
+				turns[w] = max(turns[w], turnOf(earlier)+1)
+			}
+		}
+		return turns[w]
+	}
+	for _, w := range list {
+		if w.turn = w.wave; users != nil {
+			w.turn = turnOf(w)
+		}
+	}
+	slices.SortStableFunc(list, func(a, b *wanted) int { return cmp.Compare(a.turn, b.turn) })
+	return list
+}
+
+// commonTo returns the nearest children, ConfigMaps and Secrets aside, that w and all of users come after.
+func commonTo(w *wanted, users []*wanted) (common []*wanted) {
+	seen := map[*wanted]bool{}
+	for next := slices.Clone(w.after); len(next) > 0; next = next[1:] {
+		switch earlier := next[0]; {
+		case seen[earlier]:
+		case isSource(earlier.id.kind) || !allFollow(users, earlier):
+			next = append(next, earlier.after...)
+		default:
+			common = append(common, earlier)
+		}
+		seen[next[0]] = true
+	}
+	return common
+}
+
+func allFollow(users []*wanted, earlier *wanted) bool {
+	known := map[*wanted]bool{}
+	var follows func(w *wanted) bool
+	follows = func(w *wanted) bool {
+		if _, asked := known[w]; !asked {
+			known[w] = w.wave > earlier.wave && (slices.Contains(w.after, earlier) || slices.ContainsFunc(w.after, follows))
+		}
+		return known[w]
+	}
+	return !slices.ContainsFunc(users, func(w *wanted) bool { return !follows(w) })
+}
+
+// usersOf returns for each ConfigMap and Secret the children that come after it or name it.
+func usersOf(list []*wanted) map[*wanted][]*wanted {
+	users, byName := map[*wanted][]*wanted{}, map[string][]*wanted{}
+	for _, w := range list {
+		if len(w.restarts) > 0 {
+			byName[w.id.key.Namespace+"/"+w.id.key.Name] = append(byName[w.id.key.Namespace+"/"+w.id.key.Name], w)
+		}
+	}
+	for _, w := range list {
+		used := slices.Clone(w.after)
+		eachReference(w.content["spec"], "", !w.kind.BuiltIn, func(key, name string) {
+			for _, src := range byName[w.id.key.Namespace+"/"+name] {
+				if !w.kind.BuiltIn || strings.Contains(key, "secret") == (src.id.kind == kinds.Secret) {
+					used = append(used, src)
+				}
+			}
+		})
+		for _, src := range used {
+			users[src] = append(users[src], w)
+		}
+	}
+	return users
+}
+
+// eachReference finds the texts that may name a ConfigMap or a Secret, each with the nearest key that speaks of one.
+func eachReference(value any, under string, anyKey bool, found func(key, name string)) {
+	switch value := value.(type) {
+	case string:
+		if under != "" || anyKey {
+			found(under, value)
+		}
+	case []any:
+		for _, element := range value {
+			eachReference(element, under, anyKey, found)
+		}
+	case map[string]any:
+		for key, element := range value {
+			if key = strings.ToLower(key); !strings.Contains(key, "secret") && !strings.Contains(key, "configmap") {
+				key = under
+			}
+			eachReference(element, key, anyKey, found)
+		}
+	}
+}
+
+// gatesFor returns none where the write is no change to what pods run on, or they would have no data at all.
+func gatesFor(w *wanted, inv inventory) []*wanted {
+	live := inv[w.id]
+	if len(w.gates) == 0 || w.CreateOnce || live == nil && w.last == nil {
+		return nil
+	}
+	if live == nil {
+		return w.gates
+	}
+	next := merged(w, live)
+	if len(next.Changed) == 0 || slices.ContainsFunc(w.restarts, func(workload *wanted) bool { return runsOn(workload, w.id, next.Object, inv) }) {
+		return nil
+	}
+	return w.gates
+}
+
+// runsOn reports whether a workload's stored digest is of this content for one source, and of the others as they are stored.
+func runsOn(workload *wanted, changed id, content map[string]any, inv inventory) bool {
+	live, parts := inv[workload.id], make([]string, len(workload.sources))
+	if live == nil {
+		return false
+	}
+	for i, src := range workload.sources {
+		switch {
+		case src.child == nil:
+			parts[i] = src.part
+		case src.child.id == changed:
+			parts[i] = partOf(src.child.kind, content)
+		case inv[src.child.id] != nil:
+			parts[i] = partOf(src.child.kind, inv[src.child.id].content)
+		}
+	}
+	return textAt(live.content, digestPath(workload.content)...) == join(parts)
+}
