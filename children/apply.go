@@ -51,15 +51,16 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 	complete := true
 	for i, outcome := range outcomes {
 		complete = complete && outcome.Object != nil
-		switch w := d.writes[i]; {
+		w := d.writes[i]
+		if w != nil && w.startsJob() && outcomes[0].Object != nil && isTurnedDown(plan.Steps[i], outcome, outcomes) {
+			final.notes[w.wanted.key] = note{Want: w.stamp.Want, Refused: true} // the first step noted it as sent
+		}
+		switch {
 		case w == nil && outcome.Object != nil:
 			owner = s.takeBack(owner, outcome.Object)
 		case w == nil || w.wanted == nil:
 			errs = append(errs, outcome.Err)
 		case outcome.Err != nil:
-			if w.startsJob() && isRefusal(outcome.Err) {
-				final.notes[w.wanted.key] = note{Want: w.stamp.Want, Refused: true}
-			}
 			st, instead, err := s.refused(w, outcome.Err)
 			if instead != nil && instead.replaces {
 				if err = s.trySuccessor(ctx, c, instead); err != nil {

@@ -15,7 +15,8 @@ type Child struct {
 	After []reconcilekit.Object
 
 	// RestartOn names ConfigMaps and Secrets whose [Digest] goes on this child's pod
-	// template, so that a change to them rolls out. Those in the list are written first.
+	// template, so that a change to them rolls out. Those in the list are written first,
+	// though not before the children that all their users come after, such as a migration.
 	// Any other must be given whole, as for Digest: a name alone is refused.
 	RestartOn []reconcilekit.Object
 

@@ -20,7 +20,7 @@ type note struct {
 	Want string `json:"want,omitempty"`
 	// Ended is how a Job did whose TTL has not been lifted. It is Progressing until its end is seen.
 	Ended Health `json:"ended,omitempty"`
-	// Sent is the Unix time of a Job's create that has had no answer. Refused says that the answer was no.
+	// Sent is the Unix time of a Job's create that has had no answer. Refused says that it is known to have failed.
 	Sent    int64 `json:"sent,omitempty"`
 	Refused bool  `json:"refused,omitempty"`
 	// Seal is that of the copy which other children keep, and Count the replicas that others gave it.

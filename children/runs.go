@@ -1,6 +1,7 @@
 package children
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +23,11 @@ func isSuspended(job map[string]any) bool {
 // startsJob reports whether w creates a Job that runs at once, and that has room for a note.
 func (w *write) startsJob() bool {
 	return w.Verb == reconcilekit.Create && w.id.kind == kinds.Job && w.wanted.key != "" && !isSuspended(w.sent)
+}
+
+// isTurnedDown reports whether a step is known to have had no effect: it was refused, or never sent.
+func isTurnedDown(step reconcilekit.Step, outcome reconcilekit.Outcome, all []reconcilekit.Outcome) bool {
+	return isRefusal(outcome.Err) || slices.ContainsFunc(step.Needs, func(earlier int) bool { return all[earlier].Object == nil })
 }
 
 // isRetry reports whether w is a Job that was sent before, and has not been seen to run.
