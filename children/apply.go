@@ -35,7 +35,9 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 	final.notes = final.notes.with(nil)
 	answered := func(w *write, answer reconcilekit.Object) {
 		if key := w.wanted.key; key != "" && w.Verb != reconcilekit.Delete {
-			final.notes[key] = final.notes[key].of(w.wanted, answer.GetUID(), w.stamp.Want)
+			if content, err := kinds.Content(answer); err == nil {
+				final.notes[key] = final.notes[key].of(w.wanted, &member{object: answer, content: content, id: w.id, stamp: w.stamp, tie: ours})
+			}
 		}
 		if w.complete || w.interim {
 			st, err := learn(ctx, run, w, answer)
@@ -49,7 +51,11 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 	complete := true
 	for i, outcome := range outcomes {
 		complete = complete && outcome.Object != nil
-		switch w := d.writes[i]; {
+		w := d.writes[i]
+		if w != nil && w.startsJob() && outcomes[0].Object != nil && isTurnedDown(plan.Steps[i], outcome, outcomes) {
+			final.notes[w.wanted.key] = note{Want: w.stamp.Want, Refused: true} // the first step noted it as sent
+		}
+		switch {
 		case w == nil && outcome.Object != nil:
 			owner = s.takeBack(owner, outcome.Object)
 		case w == nil || w.wanted == nil:
@@ -77,7 +83,7 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 		}
 	}
 	if len(refused) > 0 {
-		for _, next := range s.heldByRefusals(d.decision, refused, written, final.notes) {
+		for _, next := range s.heldByRefusals(d.decision, states, refused, written, final.notes) {
 			later[second.Add(next.Step)] = next
 		}
 	}
