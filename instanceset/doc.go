@@ -33,8 +33,8 @@
 //
 //  1. The canary limit picks the instances that may move. The others stay on
 //     their revision, even if they lose their pod.
-//  2. A pod that has never been ready on its revision moves at once. That is how
-//     fixing or reverting a template heals the pods that it broke. One that has
+//  2. Of those, a pod that has never been ready on its revision moves at once. That
+//     is how fixing or reverting a template heals the pods that it broke. One that has
 //     lost readiness gets two minutes to regain it, and the next as long after it.
 //     One that is still starting on a revision that has worked gets ten.
 //  3. Once every wanted pod exists and no other does, the rest move by ascending

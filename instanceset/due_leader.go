@@ -87,6 +87,9 @@ func describeService(p *policy, inv *inventory) (n notes) {
 	}
 	if inv.roster.Membership != nil && !inv.roster.known {
 		said := n.add(aboutReady, ReasonMembershipUnknown, "the service has not said who its members are")
+		if gone := filter(inv.unwanted(), inv.wentUntold); len(gone) > 0 {
+			said.message += ". " + gone[0].name + " has data and was never told to leave: if the quorum needs it, raise spec.replicas"
+		}
 		said.recheck, said.stalls = recheckHeld, inv.stoodStill(p, ConditionInstancesReady)
 	}
 	if !p.hasLeader || !inv.anyRoleReported() {

@@ -93,7 +93,7 @@ func gateSet(p *policy, inv *inventory, t targets) gate.Set {
 	for i, m := range inv.members {
 		set.Members[i] = gate.Member{
 			Name: m.name, Wanted: m.wanted(), Moving: m.moving(), Leaving: m.leaving, Kept: m.kept, Offline: m.offline, HasRun: m.hasRun(),
-			Pod: podState(m), Ready: m.serves(), Available: m.Available && m.serves(), Outside: m.outside, Draining: m.draining(inv.now),
+			Pod: podState(m), Ready: m.serves(), Available: m.Available && m.serves(), Restarting: m.Restarting, Outside: m.outside, Draining: m.draining(inv.now),
 			Outdated: m.outdated(), Due: t.due(m), Role: p.role(m.role), Trouble: m.trouble(),
 		}
 		if m.pod != nil {

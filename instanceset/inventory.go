@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
 )
 
 // inventory matches the children that exist to the instances that are wanted.
@@ -31,6 +32,7 @@ type inventory struct {
 	rollback        rollback
 	selection       podSelection
 	rolesOptional   bool
+	toRestore       ordinals.List    // see history.Usage.Restoring
 	cordoned        sets.Set[string] // nodes
 	// rival and surplus are pods that spec.adopt cannot have.
 	rival   *corev1.Pod
@@ -64,7 +66,7 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	if err := inv.examineMembers(p, indexSources(known.sources, seen.Revisions)); err != nil {
 		return nil, err
 	}
-	inv.selection = inv.selectPods(own.foreign)
+	inv.selection = s.selectPods(seen.Pods)
 	if err := inv.markMoves(p); err != nil {
 		return nil, err
 	}

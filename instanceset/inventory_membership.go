@@ -77,6 +77,12 @@ func (inv *inventory) mayStillBelong(p *policy, m *member) bool {
 	return inv.roster.does(Leave) && !inv.dismisses(p) && !m.takenToHaveLeft()
 }
 
+// wentUntold reports whether only PVCs are left of what may still be a member, as under
+// an owner that was made anew with fewer replicas. No revision says how to start it.
+func (inv *inventory) wentUntold(m *member) bool {
+	return inv.roster.does(Leave) && m.pod == nil && m.current == "" && len(m.pvcs) > 0 && !m.takenToHaveLeft() && !m.offline
+}
+
 // listedByService returns the names in the membership that this set could have given.
 // One may be all that is left of an instance.
 func (inv *inventory) listedByService(p *policy) (names []string) {

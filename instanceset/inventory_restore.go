@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
@@ -25,29 +27,44 @@ func HasRunAnnotationKey(set string) string { return "has-run.reconcilekit.io/" 
 // veleroRestoreKey is the label that Velero gives to all that it restores.
 const veleroRestoreKey = "velero.io/restore-name"
 
+// longestRestore is how long before its owner a PVC may have been restored, and still
+// say that others are to follow. What shows that it came from a backup stays on it for good.
+const longestRestore = 24 * time.Hour
+
 // awaitRestore marks the instances whose PVCs a restore from backup has yet to bring. A restore
 // tool leaves an object that exists as it is, so an empty PVC would take the place of the data.
-// The signs of a restore go once the set writes, so the revisions record it until all PVCs are there.
+// The signs of a restore go once the set writes, so the revisions list each instance until it has
+// its PVCs, also while it is scaled in. Should they be deleted, the status still tells.
 func (inv *inventory) awaitRestore(own children) {
 	owner := inv.scope.owner
 	if uid, given := owner.Object.GetAnnotations()[StartEmptyAnnotationKey]; given && uid == string(owner.Ref.UID) {
 		return
 	}
-	if !inv.history.Restoring() && (inv.rival != nil || inv.hasWritten(own) || !inv.looksRestored(own)) {
+	listed := inv.history.Restoring()
+	underWay := slices.ContainsFunc(listed, func(e ordinals.Entry) bool { return slices.ContainsFunc(inv.wantedIn(e), inv.lacksPVC) }) ||
+		inv.rival == nil && (inv.lostItsRecord(own) || !inv.hasWritten(own) && inv.looksRestored(own))
+	if !underWay && len(listed) == 0 {
 		return
 	}
+	var whole ordinals.List
 	for _, m := range inv.wanted {
-		m.awaited = inv.lacksPVC(m)
+		if m.awaited = underWay && inv.lacksPVC(m); m.awaited {
+			listed = listed.With(m.template.name, m.ordinal)
+		} else {
+			whole = whole.With(m.template.name, m.ordinal)
+		}
 	}
-	if inv.restoring() {
+	inv.toRestore = listed.Without(whole)
+	if slices.ContainsFunc(inv.wanted, func(m *member) bool { return m.awaited }) {
 		for _, m := range inv.wanted {
 			m.founder = false // the service exists, in the data that is to come
 		}
 	}
 }
 
-func (inv *inventory) restoring() bool {
-	return slices.ContainsFunc(inv.wanted, func(m *member) bool { return m.awaited })
+// lostItsRecord reports whether the last pass waited for a restore, and no revision is left to say so.
+func (inv *inventory) lostItsRecord(own children) bool {
+	return len(own.revisions) == 0 && slices.ContainsFunc(inv.scope.set.Status.Conditions, func(c metav1.Condition) bool { return c.Reason == ReasonRestoring })
 }
 
 // hasWritten reports whether this very owner has made or taken over a revision or a pod.
@@ -68,7 +85,7 @@ func (inv *inventory) looksRestored(own children) bool {
 	})
 	inPVC := slices.ContainsFunc(own.pvcs, func(pvc ownPVC) bool {
 		return s.restored(pvc) && made.Before(&pvc.CreationTimestamp) ||
-			pvc.Annotations[ownerAnnotation] == s.ownerText && isFromBackup(pvc, `"`+ownerAnnotation+`"`)
+			pvc.Annotations[ownerAnnotation] == s.ownerText && made.Sub(pvc.CreationTimestamp.Time) < longestRestore && isFromBackup(pvc, `"`+ownerAnnotation+`"`)
 	})
 	if inOwner || inStatus || inPVC {
 		return true

@@ -97,6 +97,14 @@ func TestAMemberOfWhichNothingIsLeftLeavesFirst(t *testing.T) {
 	r.requireLog("Leave db-3, Prepare db-3, create db-3, Join db-3")
 }
 
+func TestASilenceNamesTheMembersOfWhichOnlyDataIsLeft(t *testing.T) {
+	old := runningRaft(t, replicas(5))
+	seen := instanceset.Observed{Claims: old.observed().Claims, Now: old.Clock().Now()}
+	result, err := instanceset.Plan(newSet(storage("1Gi"), replicas(2)), seen, instanceset.Options{Membership: &instanceset.Membership{}})
+	require.NoError(t, err)
+	require.Contains(t, result.String(), "db-2 has data and was never told to leave")
+}
+
 func TestALongSilenceStalls(t *testing.T) {
 	r := runningRaft(t, deadline(60))
 	r.advance(time.Hour)

@@ -71,7 +71,7 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 	}
 
 	notes := slices.Concat(describeRestore(policy, inv), describeAdoption(inv), describeFailures(policy, inv), proposed.notes, verdict.notes, written.notes,
-		describePods(policy, inv, written.made, verdict.blocked), describeService(policy, inv))
+		describePods(policy, inv, targets, written.made, verdict.blocked), describeService(policy, inv))
 	notes = append(notes, describeUpdates(policy, inv, targets, notes)...)
 	return decision{
 		Result: Result{Plan: notes.plan(written.steps), Status: s.status(policy, inv, verdict.blocked, notes), Held: verdict.held, Due: verdict.due},

@@ -17,6 +17,8 @@ import (
 const (
 	minBackoff = time.Second
 	maxBackoff = 5 * time.Minute
+	// flatBackoff is for a revision that is not stored, and so cannot count.
+	flatBackoff = 30 * time.Second
 )
 
 // proposeReplacements deletes the pods that can never be ready again.
@@ -67,6 +69,8 @@ func replacement(inv *inventory, m *member) intent {
 	made, delay := m.pod.CreationTimestamp.Time, minBackoff
 	if since := inv.history.FailingSince(m.current); !since.IsZero() && podupdate.NeverReady(m.pod) {
 		delay = min(max(made.Sub(since), minBackoff), maxBackoff)
+	} else if inv.history.Stored(m.current) == nil && podupdate.NeverReady(m.pod) {
+		delay = flatBackoff
 	}
 	// A clock that is behind the server's must not make it wait longer.
 	if left := made.Add(delay).Sub(inv.now); left > 0 && left <= maxBackoff && in.obstacle.reason == "" {

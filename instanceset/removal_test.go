@@ -54,6 +54,31 @@ func TestTheOrderOfLeaving(t *testing.T) {
 	}
 }
 
+func TestPodsThatAreDownGoFirstWhateverTheirTemplate(t *testing.T) {
+	s := running(t, parallel, replicas(3), templates(named("b", 1)))
+	s.stumble(called("db-1", "db-b-0"))
+	deleted := s.deletions()
+	s.settle(replicas(2), stopped(true))
+	require.Equal(t, []string{"db-1", "db-b-0", "db-0"}, *deleted)
+}
+
+func TestALeaverWhoseImageWasEditedIsNotCountedOn(t *testing.T) {
+	s := running(t, storage("1Gi"))
+	s.drain("db-0")
+	s.editPod("db-1", func(pod *corev1.Pod) { pod.Spec.Containers[0].Image = "db:debug" })
+	s.edit(replicas(1))
+	require.NotContains(t, podSteps(s.pass()), "delete db-2")
+}
+
+func TestALeaverThatIsHeldGetsItsLabelsBack(t *testing.T) {
+	s := running(t)
+	s.opts.Hold = func(instanceset.Disruption) string { return "a backup is running" }
+	s.settle(replicas(2))
+	s.editPod("db-2", func(pod *corev1.Pod) { pod.Labels["app"] = "other" })
+	s.settle()
+	require.Equal(t, "db", s.pod("db-2").Labels["app"])
+}
+
 func TestARemovalKeepsToTheBudget(t *testing.T) {
 	for name, c := range map[string]struct {
 		set    []tweak

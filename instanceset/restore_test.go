@@ -114,6 +114,42 @@ func TestAnOwnerThatIsRestoredFirstWaitsForItsPVCs(t *testing.T) {
 	}
 }
 
+func TestTheWaitForAPVCOutlasts(t *testing.T) {
+	for name, meanwhile := range map[string]func(*story){
+		"scaling to zero":    func(s *story) { s.settle(replicas(0)) },
+		"scaling in":         func(s *story) { s.settle(replicas(2)); s.requireCondition("Ready", "True", "") },
+		"a stop":             func(s *story) { s.settle(stopped(true)) },
+		"a deleted revision": (*story).loseRevisions,
+	} {
+		t.Run(name, func(t *testing.T) {
+			old := running(t, storage("1Gi"))
+			s := restoring(t, old)
+			byVelero(s, old)
+			s.restore(old.claim("data-db-0"))
+			s.restore(old.claim("data-db-1"))
+			s.settle()
+			meanwhile(s)
+			s.settle(replicas(3), stopped(false))
+			s.requireCondition("InstancesReady", "False", "Restoring: ")
+			s.restore(old.claim("data-db-2"))
+			s.settle()
+			s.settle(replicas(4))
+			s.requireCondition("Ready", "True", "")
+		})
+	}
+}
+
+func TestAPVCThatWasRestoredLongAgoIsNoSign(t *testing.T) {
+	old := running(t, storage("1Gi"), replicas(1))
+	s, pvc := restoring(t, old), old.claim("data-db-0")
+	pvc.Labels["velero.io/restore-name"] = "monday"
+	s.restore(pvc)
+	s.advance(48 * time.Hour)
+	s.restore(newSet(storage("1Gi")))
+	s.settle()
+	s.requireCondition("Ready", "True", "")
+}
+
 func TestAnOwnerFromItsManifestWaitsOnceAPVCIsRestored(t *testing.T) {
 	for name, c := range map[string]struct {
 		mark func(*corev1.PersistentVolumeClaim)

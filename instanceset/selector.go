@@ -3,7 +3,6 @@ package instanceset
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -42,24 +41,40 @@ type podSelection struct {
 	lookalike *corev1.Pod
 }
 
-// selectPods keeps to spec.adopt while a pod that is to be adopted lacks the set's own labels.
-func (inv *inventory) selectPods(foreign []*corev1.Pod) podSelection {
-	own, shared := inv.scope.keys.ofSet(inv.scope.set.Name), inv.scope.sharedLabels()
+// selectPods keeps to spec.adopt while a pod that has an instance's name lacks the set's own labels.
+// It goes by names and labels alone, so that it can answer for a spec that is invalid.
+func (s *scope) selectPods(pods []corev1.Pod) podSelection {
+	own, shared := s.keys.ofSet(s.set.Name), s.sharedLabels()
 	if shared == nil {
 		return podSelection{labels: own}
 	}
 	ours, theirs := labels.SelectorFromValidatedSet(own), labels.SelectorFromValidatedSet(shared)
-	missed := func(pod *corev1.Pod) bool {
-		return pod != nil && theirs.Matches(labels.Set(pod.Labels)) && !ours.Matches(labels.Set(pod.Labels))
+	var other *corev1.Pod
+	hasPods := false
+	for i := range pods {
+		switch pod := &pods[i]; {
+		case pod.Namespace != s.set.Namespace:
+		case ours.Matches(labels.Set(pod.Labels)):
+			hasPods = true
+		case !theirs.Matches(labels.Set(pod.Labels)):
+		case s.namesInstance(pod.Name):
+			return podSelection{labels: shared}
+		case other == nil || pod.Name < other.Name:
+			other = pod
+		}
 	}
 	switch {
-	case missed(inv.rival), slices.ContainsFunc(inv.surplus, missed), slices.ContainsFunc(inv.wanted, func(m *member) bool { return missed(m.pod) || missed(m.foreignPod) }):
-		return podSelection{labels: shared}
-	case slices.ContainsFunc(inv.members, func(m *member) bool { return m.pod != nil }), maps.Equal(inv.scope.podSelector(), own):
+	case hasPods || maps.Equal(s.podSelector(), own):
 		return podSelection{labels: own}
-	}
-	if others := filter(foreign, missed); len(others) > 0 {
-		return podSelection{own, slices.MinFunc(others, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })}
+	case other != nil:
+		return podSelection{own, other}
 	}
 	return podSelection{labels: shared} // a cache may hide the pods that lack our labels
+}
+
+// namesInstance reports whether one of the spec's templates could have given a name.
+func (s *scope) namesInstance(name string) bool {
+	stem, _, ok := splitExactName(name)
+	return ok && (stem == s.set.Name || !s.set.Spec.FlatInstanceOrdinal &&
+		slices.ContainsFunc(s.set.Spec.Instances, func(t InstanceTemplate) bool { return stem == s.set.Name+"-"+t.Name }))
 }

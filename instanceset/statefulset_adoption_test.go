@@ -369,6 +369,23 @@ func TestACopyOfASetThatAdoptsLeavesTheOriginalsPodsAlone(t *testing.T) {
 	}
 }
 
+func TestAnInvalidSetSelectsByAdoptOnlyIfAPodHasItsName(t *testing.T) {
+	for pod, selected := range map[string]bool{"db-0": true, "ledger-0": false, "db-prod-0": false} {
+		t.Run(pod, func(t *testing.T) {
+			theirs := map[string]string{"app": "ledger"}
+			other := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod, Labels: theirs}, Spec: newSet().Spec.Template.Spec}
+			s := begin(t, newSet(podLabels(map[string]string{"app": "ledger", "branch": "feature/x"}), func(s *spec) {
+				s.Adopt = &metav1.LabelSelector{MatchLabels: theirs}
+			}), other)
+			_, err := s.reconcile(t.Context())
+			require.True(t, reconcilekit.IsTerminal(err), err)
+			service, err := instanceset.HeadlessService(s.set(), s.opts)
+			require.NoError(t, err)
+			require.Equal(t, selected, maps.Equal(theirs, service.Spec.Selector))
+		})
+	}
+}
+
 func TestTheServiceKeepsThePodsOfAStatefulSetThatHasYetToLetGo(t *testing.T) {
 	for name, paused := range map[string]bool{"running": false, "paused": true} {
 		t.Run(name, func(t *testing.T) {

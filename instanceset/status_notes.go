@@ -14,7 +14,7 @@ import (
 
 // describePods says what keeps the set from being ready and updated, beyond what
 // the stages have said. It names the pods that are down before those that wait for them.
-func describePods(p *policy, inv *inventory, made []intent, blocked sets.Set[*member]) (n notes) {
+func describePods(p *policy, inv *inventory, t targets, made []intent, blocked sets.Set[*member]) (n notes) {
 	acted := sets.New[*member]()
 	for _, in := range made {
 		if acted.Insert(in.member); in.isUpdate() && in.action != awaitDrain && in.action != awaitResize && in.action != createPod {
@@ -43,6 +43,9 @@ func describePods(p *policy, inv *inventory, made []intent, blocked sets.Set[*me
 			n.add(aboutReady, ReasonScaling, "%s has yet to be deleted", m.name).progress = true
 		default:
 			said := n.add(aboutReady, pick(wanted, ReasonNotReady, ReasonScaling), "%s %s", m.name, m.trouble())
+			if wanted && !m.Ready && m.live() && m.outdated() && !t.of[m.index].admitted && !p.onDelete {
+				said.message += ", and the canary limit keeps it on its revision"
+			}
 			said.progress = acted.Has(m)
 			if said.warn, said.recheck = inv.stuck(m); m.Ready && m.unjoined {
 				said.recheck = recheckHeld // nothing that is watched need change when it joins

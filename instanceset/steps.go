@@ -101,6 +101,9 @@ func (in intent) batch() string {
 	if in.next != nil && !in.next.Customized {
 		revision = in.next.Hash
 	}
+	if in.cause == gate.RemoveUnready {
+		revision = "unready" // a batch is made in one go, and no pod that serves may go with these
+	}
 	return strconv.Itoa(int(in.action)) + "/" + in.templateName + "/" + revision
 }
 

@@ -124,8 +124,24 @@ func (w *stepWriter) tendPod(m *member, pvcsSettled bool) error {
 		}
 	case m.wanted():
 		return w.mendPod(m, pvcsSettled)
+	case m.leaving && m.applied != nil && !m.intact:
+		return w.mendLeaver(m)
 	}
 	return nil
+}
+
+// mendLeaver restores the metadata of a pod that may not go yet, so that Services keep it.
+func (w *stepWriter) mendLeaver(m *member) error {
+	b := w.inv.history.Load(m.current)
+	if b == nil || !w.room.take(podMends) {
+		return nil
+	}
+	pod := m.pod.DeepCopy()
+	w.restamp(pod, m, b, appliedTo(m, b))
+	step, err := edit.Strategic(m.pod, pod)
+	step.Disruptive, step.Batch = true, "mend pods"
+	w.add(step, ReasonMetadata, "restores its labels and annotations")
+	return err
 }
 
 // mendPod restores a pod's metadata and tidies our annotations.

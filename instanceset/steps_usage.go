@@ -31,7 +31,7 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool
 			listFormer(usage, m, func(r *history.Record) *ordinals.List { return &r.Departed })
 		}
 	}
-	usage.Restoring = w.inv.restoring()
+	usage.Restoring = w.inv.toRestore
 	w.recordRollback(usage, t.evidence)
 	if w.recordProof(usage, t.evidence); trimsWait {
 		w.listArriving(usage, intents)

@@ -72,6 +72,9 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 	if err != nil && len(plan.Steps) == 0 {
 		result := attempt{Result: failed(set, opts, now, err)}
 		if errors.As(err, new(unplannable)) || c != nil && reconcilekit.IsTerminal(err) {
+			if o.sharedLabels() != nil {
+				result.Status.Selector = o.selectPods(o.seen.Pods).labels.String()
+			}
 			var also error
 			result.Plan, also = o.standBy(ctx, run)
 			err = errors.Join(err, also)

@@ -3,8 +3,12 @@ package pass
 import (
 	"context"
 	"fmt"
+	"maps"
+	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
@@ -51,5 +55,21 @@ func (p Pass) ownerIsStale(ctx context.Context, adopts bool) (bool, error) {
 	}
 	generation := p.Owner.GetGeneration()
 	return ref.UID != "" && current.GetUID() != ref.UID || current.GetDeletionTimestamp() != nil && !knownToGo ||
-		generation > 0 && current.GetGeneration() > generation, nil
+		generation > 0 && current.GetGeneration() > generation || metadataChanged(p.Owner, current), nil
+}
+
+// metadataChanged looks at the annotations and labels, which raise no generation though a hook may go by them.
+func metadataChanged(read, current metav1.Object) bool {
+	if version := read.GetResourceVersion(); version == "" || version == current.GetResourceVersion() {
+		return false
+	}
+	// The library writes its own in mid-pass, and a cache may drop kubectl's.
+	ofUser := func(all map[string]string) map[string]string {
+		all = maps.Clone(all)
+		maps.DeleteFunc(all, func(key, _ string) bool {
+			return strings.Contains(key, "reconcilekit.io/") || key == corev1.LastAppliedConfigAnnotation
+		})
+		return all
+	}
+	return !maps.Equal(ofUser(read.GetAnnotations()), ofUser(current.GetAnnotations())) || !maps.Equal(ofUser(read.GetLabels()), ofUser(current.GetLabels()))
 }

@@ -137,14 +137,18 @@ func TestAStaleOwnerDisruptsNothing(t *testing.T) {
 		given, stored meta
 		stale         bool
 	}{
-		"current":                 {meta{UID: "u", Generation: 2}, meta{UID: "u", Generation: 2}, false},
-		"edited":                  {meta{UID: "u", Generation: 1}, meta{UID: "u", Generation: 2}, true},
-		"replaced":                {meta{UID: "u", Generation: 2}, meta{UID: "v", Generation: 1}, true},
-		"being deleted":           {meta{UID: "u"}, meta{UID: "u", DeletionTimestamp: deleted, Finalizers: []string{"a/b"}}, true},
-		"gone":                    {meta{UID: "u", ResourceVersion: "7"}, meta{Name: "other"}, true},
-		"gone, as was expected":   {meta{UID: "u", ResourceVersion: "7", DeletionTimestamp: deleted}, meta{Name: "other"}, false},
-		"a test's, never stored":  {meta{UID: "u", Generation: 1}, meta{Name: "other"}, false},
-		"a test's, no generation": {meta{UID: "u"}, meta{UID: "u", Generation: 2}, false},
+		"current":                  {meta{UID: "u", Generation: 2}, meta{UID: "u", Generation: 2}, false},
+		"edited":                   {meta{UID: "u", Generation: 1}, meta{UID: "u", Generation: 2}, true},
+		"annotated":                {meta{UID: "u", ResourceVersion: "0"}, meta{UID: "u", Annotations: map[string]string{"backup": "running"}}, true},
+		"labelled":                 {meta{UID: "u", ResourceVersion: "0"}, meta{UID: "u", Labels: map[string]string{"paused": "true"}}, true},
+		"annotated by the library": {meta{UID: "u", ResourceVersion: "0"}, meta{UID: "u", Annotations: map[string]string{"reconcilekit.io/children": "{}"}}, false},
+		"a test's, no version":     {meta{UID: "u"}, meta{UID: "u", Annotations: map[string]string{"backup": "running"}}, false},
+		"replaced":                 {meta{UID: "u", Generation: 2}, meta{UID: "v", Generation: 1}, true},
+		"being deleted":            {meta{UID: "u"}, meta{UID: "u", DeletionTimestamp: deleted, Finalizers: []string{"a/b"}}, true},
+		"gone":                     {meta{UID: "u", ResourceVersion: "7"}, meta{Name: "other"}, true},
+		"gone, as was expected":    {meta{UID: "u", ResourceVersion: "7", DeletionTimestamp: deleted}, meta{Name: "other"}, false},
+		"a test's, never stored":   {meta{UID: "u", Generation: 1}, meta{Name: "other"}, false},
+		"a test's, no generation":  {meta{UID: "u"}, meta{UID: "u", Generation: 2}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			victim := object("child", "c", "")

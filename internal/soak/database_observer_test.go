@@ -3,6 +3,7 @@ package soak
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -85,7 +86,9 @@ func (w *world) observe(write reconciletest.Write) {
 		}
 	case "PersistentVolumeClaim":
 		for _, m := range w.members {
-			if write.Verb == reconciletest.Delete && m.data == write.Key.Name {
+			// Another owner may have what a deleted one left.
+			given := w.ownerWent && write.After() != nil && strings.HasSuffix(write.After().GetAnnotations()["reconcilekit.io/owner"], "/"+namesake)
+			if (write.Verb == reconciletest.Delete || given) && m.data == write.Key.Name {
 				m.data = ""
 			}
 		}

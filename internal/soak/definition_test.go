@@ -93,10 +93,7 @@ func (d definition) meddle(r *rand.Rand) act {
 		onOne(r, "mark a definition", all(definitionKind), patching(types.MergePatchType, `{"metadata":{"labels":{"`+theirs+`team":"a"}}}`)),
 		// Only the status and the revisions hold the last number, and a history may lose both.
 		contested(onOne(r, "delete a revision", all(revisionKind), remove)),
-		onOne(r, "drop a property of the CRD", all(crdKind), func(w *world, crd reconcilekit.Object) error {
-			maps.DeleteFunc(propertiesIn(crd.(*unstructured.Unstructured)), func(name string, _ any) bool { return name == "b" })
-			return w.Update(w.ctx, crd)
-		}),
+		d.dropProperty(r, all(crdKind)),
 		act{name: "someone else's CRD takes the name", contested: true, do: func(w *world) error {
 			w.intruded = true
 			w.must(ignoreNotFound(w.Delete(w.ctx, reference(crdKind, crdName))))
@@ -344,4 +341,15 @@ func (q revisionQueue) drain(ctx context.Context, r reconcilekit.Reader, compile
 		}
 	}
 	return news, errs
+}
+
+// dropProperty has two right outcomes if the spec drops it too and is refused for that: the
+// property is put back, or the spec is accepted, since it now breaks nothing.
+func (d definition) dropProperty(r *rand.Rand, crds func(*world) []reconcilekit.Object) act {
+	a := onOne(r, "drop a property of the CRD", crds, func(w *world, crd reconcilekit.Object) error {
+		maps.DeleteFunc(propertiesIn(crd.(*unstructured.Unstructured)), func(name string, _ any) bool { return name == "b" })
+		return w.Update(w.ctx, crd)
+	})
+	a.contested = !d.allowBreaking && !strings.Contains(d.properties, "b")
+	return a
 }

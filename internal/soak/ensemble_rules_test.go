@@ -40,8 +40,11 @@ func (w *world) doomed(s *seat) bool {
 // follow keeps the seats up to date, and judges each write to a pod by how things stood before.
 func (w *world) follow(write reconciletest.Write) {
 	// The operator may have read a request just before its pod went, and then copies it to the PVC.
-	if claim := write.After(); claim != nil && w.raft.lapsed.Has(claim.GetUID()) && has(claim, instanceset.RebuildAnnotationKey) {
-		w.raft.condemned.Insert(claim.GetUID())
+	if claim := write.After(); claim != nil && write.Kind == "PersistentVolumeClaim" && has(claim, instanceset.RebuildAnnotationKey) {
+		// So it does if the node is lost while that pod terminates.
+		if pod := w.seat(strings.TrimPrefix(claim.GetName(), "data-")).pod; w.raft.lapsed.Has(claim.GetUID()) || pod != nil && has(pod, instanceset.RebuildAnnotationKey) {
+			w.raft.condemned.Insert(claim.GetUID())
+		}
 	}
 	if write.Kind != "Pod" {
 		return

@@ -185,6 +185,14 @@ func TestRarePlots(t *testing.T) {
 		"the fix leaves one template of a failed edit as it is":                "quorum/4000336",
 		"a set is orphaned while nothing serves and a member has no PVC":       "members/4000189",
 		"only a template with another image is left of a failed edit":          "quorum/6000255",
+		"someone edits the image of one leaver, and the other is next":         "instanceset/6100125",
+		"a leaver that must stay loses a label":                                "instanceset/6100538",
+		"a stop finds the pods of another template down":                       "instanceset/6100849",
+		"another owner has taken the revisions, and pods fail at once":         "quorum/6100631",
+		"another owner has taken an orphaned PVC":                              "quorum/6101046",
+		"a second operator misses that a hold was lifted":                      "quorum/6101083",
+		"a node is lost under a terminating pod that asks for a rebuild":       "upkeep/6100151",
+		"someone drops the property for which a spec is refused":               "rgd/4000501",
 		"a work is lost under abort, and its template went with an owner":      "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })

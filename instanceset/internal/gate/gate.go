@@ -28,6 +28,8 @@ type Member struct {
 	Pod    Pod
 	// Ready and Available are as in the status.
 	Ready, Available bool
+	// Restarting says that a container is about to stop for a new image, if it has not yet.
+	Restarting bool
 	// Outside says that the service is known not to count it as a full member.
 	Outside bool
 	// Stranded says that its pod is terminating on a node that has long been silent.

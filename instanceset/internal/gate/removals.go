@@ -72,7 +72,7 @@ func newRemovals(set *Set) *removals {
 
 // serves does not hold a leaver to minReadySeconds, which is for trusting a new pod.
 func (r *removals) serves(m *Member) bool {
-	return (m.Available || m.Ready && m.Leaving) && (m.Role.Reported || !r.needRole)
+	return (m.Available || m.Ready && m.Leaving && !m.Restarting) && (m.Role.Reported || !r.needRole)
 }
 
 func (r *removals) takeTurn(m *Member) {

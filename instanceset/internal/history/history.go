@@ -38,7 +38,7 @@ const (
 	retiredKey = "reconcilekit.io/retired"
 	// "true" if it was customized, and so fits no other instance.
 	customizedKey = "reconcilekit.io/customized"
-	// "true" while a restore from backup has yet to bring PVCs.
+	// See Usage.Restoring.
 	restoringKey = "reconcilekit.io/restoring"
 )
 

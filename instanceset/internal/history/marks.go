@@ -80,6 +80,9 @@ func (h *History) AnyFailed() bool {
 }
 
 // Restoring is as in [Usage].
-func (h *History) Restoring() bool {
-	return slices.ContainsFunc(h.revisions, func(r *Revision) bool { return r.annotation(restoringKey) != "" })
+func (h *History) Restoring() (list ordinals.List) {
+	for _, r := range h.revisions {
+		list = ordinals.AppendParsed(list, r.annotation(restoringKey))
+	}
+	return list
 }

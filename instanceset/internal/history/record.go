@@ -25,7 +25,7 @@ type Record struct {
 	// Failure, if set, says why the instances that should run it were rolled back.
 	Failure string
 
-	restoring string
+	restoring ordinals.List
 	needed    bool
 	first     [1]ordinals.Entry // backs Instances, so that a revision for each instance allocates nothing
 }
@@ -37,7 +37,8 @@ const (
 	plannedList  = 88 << 10
 	lastGoodList = 12 << 10
 	shortList    = 25 << 10
-	shortestList = 4 << 10
+	arrivingList = 4 << 10
+	restoreList  = 1 << 10
 )
 
 type storedList struct {
@@ -46,10 +47,11 @@ type storedList struct {
 	limit int
 }
 
-func (r *Record) lists() [6]storedList {
+func (r *Record) lists() [7]storedList {
 	return [...]storedList{
 		{instancesKey, r.Instances, longList}, {plannedKey, r.Planned, plannedList}, {lastGoodKey, r.LastGood, lastGoodList},
-		{leavingKey, r.Leaving, shortList}, {departedKey, r.Departed, shortList}, {arrivingKey, r.Arriving, shortestList},
+		{leavingKey, r.Leaving, shortList}, {departedKey, r.Departed, shortList}, {arrivingKey, r.Arriving, arrivingList},
+		{restoringKey, r.restoring, restoreList},
 	}
 }
 
@@ -67,7 +69,7 @@ func (r *Record) isOn(stored *Revision) bool {
 		}
 	}
 	return string(r.Proof) == stored.annotation(unprovenKey) && r.failingText() == stored.annotation(failingKey) &&
-		r.Failure == stored.annotation(failedKey) && r.restoring == stored.annotation(restoringKey) && stored.annotation(retiredKey) == ""
+		r.Failure == stored.annotation(failedKey) && stored.annotation(retiredKey) == ""
 }
 
 // exceeds reports whether the record lists an instance that the stored one does not.
@@ -83,15 +85,14 @@ func (r *Record) annotate(object *appsv1.ControllerRevision) {
 	child.Annotate(object, unprovenKey, string(r.Proof))
 	child.Annotate(object, failingKey, r.failingText())
 	child.Annotate(object, failedKey, r.Failure)
-	child.Annotate(object, restoringKey, r.restoring)
 	child.Annotate(object, retiredKey, "")
 }
 
 // Usage says which revisions are needed, and what each is to record.
 type Usage struct {
-	// Restoring says that a restore from backup has yet to bring PVCs. Every revision
-	// records that, so that whichever is written first does.
-	Restoring bool
+	// Restoring lists the instances whose PVCs a restore from backup has yet to bring. Every
+	// revision records that, so that whichever is written first does.
+	Restoring ordinals.List
 
 	history *History
 	records []Record // by the revision's index

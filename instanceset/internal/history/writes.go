@@ -24,7 +24,7 @@ type Write struct {
 	Hash string
 	// Stores says that the revision is new, or comes back from history.
 	Stores bool
-	// Gains says that the revision is new, or lists an instance or records a restore that it did not.
+	// Gains says that the revision is new, or lists an instance that it did not.
 	Gains bool
 	// Trims says that the step only takes instances off the revision.
 	Trims bool
@@ -37,6 +37,7 @@ type Write struct {
 // The metadata of base is what every revision has, and its name is the set's.
 func (u Usage) Writes(base *metav1.ObjectMeta, limit, keep int) ([]Write, error) {
 	var gaining []Write
+	u.keepRestore()
 	others, err := u.retirements(base.OwnerReferences[0], keep)
 	if err != nil {
 		return nil, err
@@ -45,9 +46,7 @@ func (u Usage) Writes(base *metav1.ObjectMeta, limit, keep int) ([]Write, error)
 	labelled := labels.SelectorFromValidatedSet(base.Labels)
 	for i, r := range u.history.revisions {
 		record := &u.records[i]
-		if u.Restoring {
-			record.restoring = "true"
-		}
+		record.restoring = u.Restoring
 		if r.Taken || !record.needed || r.Object == nil && (limit <= 0 || r.blueprint == nil) || r.recorded(record, base.OwnerReferences[0].UID, labelled) {
 			continue
 		}
@@ -70,6 +69,16 @@ func (u Usage) Writes(base *metav1.ObjectMeta, limit, keep int) ([]Write, error)
 	return append(gaining, others...), nil
 }
 
+// keepRestore leaves a revision to hold that list in a set that is scaled to zero.
+func (u Usage) keepRestore() {
+	if len(u.Restoring) == 0 || slices.ContainsFunc(u.records, func(r Record) bool { return r.needed }) {
+		return
+	}
+	if at := slices.IndexFunc(u.history.revisions, func(r *Revision) bool { return r.annotation(restoringKey) != "" }); at >= 0 {
+		u.Of(u.history.revisions[at].Hash)
+	}
+}
+
 // recorded reports whether the stored revision is as it should be.
 func (r *Revision) recorded(record *Record, owner types.UID, labelled labels.Selector) bool {
 	return r.Object != nil && record.isOn(r) && child.ControlledBy(owner, r.Object) && labelled.Matches(labels.Set(r.Object.Labels))
@@ -89,7 +98,7 @@ func (r *Revision) write(record *Record, base *metav1.ObjectMeta) (w Write, err 
 	r.describe(object, record)
 	w.Adopts, w.Stores = child.Adopt(object, base.OwnerReferences[0]), r.Object == nil
 	w.Step, err = edit.Merge(seen, object)
-	w.Message, w.Gains = "records which instances are on it", w.Stores || record.exceeds(r) || record.restoring > r.annotation(restoringKey)
+	w.Message, w.Gains = "records which instances are on it", w.Stores || record.exceeds(r)
 	others := child.Keys(instancesKey)
 	w.Trims = !w.Gains && !w.Adopts && maps.Equal(object.Labels, seen.Labels) && maps.Equal(others.Strip(object.Annotations), others.Strip(seen.Annotations))
 	return w, err

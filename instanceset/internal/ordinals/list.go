@@ -2,6 +2,7 @@ package ordinals
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -79,6 +80,17 @@ func (l List) Exceeds(other List) bool {
 		}
 	}
 	return false
+}
+
+// Without returns the instances of l that other lacks, in order.
+func (l List) Without(other List) (rest List) {
+	groups, gone := l.grouped(), other.grouped()
+	for _, name := range slices.Sorted(maps.Keys(groups)) {
+		for _, span := range groups[name].Without(gone[name]) {
+			rest = append(rest, Entry{name, span})
+		}
+	}
+	return rest
 }
 
 func (l List) grouped() ByTemplate {
