@@ -63,12 +63,7 @@ func (c volumeCheck) renamedPVC(m *member, ran *history.Blueprint) note {
 		return note{}
 	}
 	for _, v := range m.rendered.Volumes {
-		if own, foreign := inv.pvcOf(m, v); own == nil && (ran == nil && !inUse().Has(v) || ran != nil && !slices.Contains(ran.Volumes, v)) {
-			if foreign != nil && inv.ownership.recordsAnother(foreign) {
-				taken := nameTaken(inv, m, "PVC", foreign) // it is ours to have once that owner is gone
-				taken.about = aboutUpdates
-				return taken
-			}
+		if own, _ := inv.pvcOf(m, v); own == nil && (ran == nil && !inUse().Has(v) || ran != nil && !slices.Contains(ran.Volumes, v)) {
 			return note{about: aboutUpdates, reason: ReasonClaimRenamed, stalls: true, recheck: recheckTaken, message: fmt.Sprintf(
 				"spec.volumeClaimTemplates: %s would lose its PVC %s and start on an empty %s. To do that on purpose, "+
 					"list both PVC templates until every instance is updated, and then remove the old one. Or create the new PVCs first, with the label %s=%s",

@@ -117,7 +117,11 @@ func (d database) stepIn(w *world) {
 		if claim.DeletionTimestamp != nil && m.pod != nil && claimOf(m.pod) == claim.Name {
 			w.must(remove(w, m.pod))
 		}
-		if name := "data-" + m.name; strings.HasPrefix(claim.Name, "store-") && w.claim(name) == nil {
+		name, renamed := "data-"+m.name, strings.HasPrefix(claim.Name, "store-")
+		if old := w.claim(name); renamed && old != nil && isForeign(old) && old.DeletionTimestamp != nil {
+			w.must(ignoreNotFound(w.Patch(w.ctx, old, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
+		}
+		if renamed && w.claim(name) == nil {
 			copied := d.owner().(*instanceset.InstanceSet).Spec.VolumeClaimTemplates[0]
 			copied.ObjectMeta = named(name)
 			copied.Labels = map[string]string{instanceset.SetLabelKey: ownerName}
