@@ -97,6 +97,20 @@ func TestAMemberOfWhichNothingIsLeftLeavesFirst(t *testing.T) {
 	r.requireLog("Leave db-3, Prepare db-3, create db-3, Join db-3")
 }
 
+func TestASetIsNotReadyUntilAMemberWithNoPodHasLeft(t *testing.T) {
+	r := runningRaft(t, replicas(4))
+	r.drain("db-3")
+	r.advance(time.Minute)
+	r.edit(replicas(3))
+	for range 5 {
+		stays := r.members["db-3"] != ""
+		if r.pass(); stays {
+			r.requireCondition("Ready", "False", "")
+		}
+	}
+	r.requireCondition("Ready", "True", "")
+}
+
 func TestASilenceNamesTheMembersOfWhichOnlyDataIsLeft(t *testing.T) {
 	old := runningRaft(t, replicas(5))
 	seen := instanceset.Observed{Claims: old.observed().Claims, Now: old.Clock().Now()}

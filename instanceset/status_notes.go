@@ -38,6 +38,8 @@ func describePods(p *policy, inv *inventory, t targets, made []intent, blocked s
 		switch wanted := m.wanted() && !p.stop; {
 		case m.pod == nil && m.leaving && acted.Has(m):
 			n.add(aboutReady, ReasonScaling, "%s gets its pod back", m.name).progress = true
+		case m.pod == nil && m.leaving && m.state != "" && inv.dismisses(p):
+			n.add(aboutReady, ReasonScaling, "%s has yet to leave", m.name).progress = true
 		case m.pod == nil, wanted && m.Available && !m.unjoined:
 		case !wanted && m.live():
 			n.add(aboutReady, ReasonScaling, "%s has yet to be deleted", m.name).progress = true

@@ -193,6 +193,7 @@ func TestRarePlots(t *testing.T) {
 		"a second operator misses that a hold was lifted":                      "quorum/6101083",
 		"a node is lost under a terminating pod that asks for a rebuild":       "upkeep/6100151",
 		"someone drops the property for which a spec is refused":               "rgd/4000501",
+		"a member with no pod is scaled in":                                    "members/6200352",
 		"a work is lost under abort, and its template went with an owner":      "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
