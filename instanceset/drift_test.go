@@ -94,6 +94,17 @@ func TestAPodThatAnEditIsAboutToRestartUsesUpTheBudget(t *testing.T) {
 	s.requireCondition("Ready", "False", "db-0 has yet to restart on its new image")
 }
 
+func TestAnEditedImageIsRestoredWhateverTagTheKubeletReports(t *testing.T) {
+	s := begin(t, newSet(inPlace, image("db:2")))
+	s.TagImage("db:1", "db:2")
+	s.settle()
+	s.editPod("db-0", editImage)
+	s.pass()
+	s.settle()
+	s.requireCondition("Ready", "True", "")
+	require.Equal(t, "db:2", s.pod("db-0").Spec.Containers[0].Image)
+}
+
 // Pods have had a generation only since Kubernetes 1.33.
 func TestDriftNeedsNoGeneration(t *testing.T) {
 	s := begin(t, newSet(replicas(1)))

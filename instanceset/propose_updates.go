@@ -98,7 +98,7 @@ func withMethod(p *policy, inv *inventory, in intent, change podupdate.Change) i
 		method = podupdate.Forbidden
 	case in.next == nil && (own == nil || p.onDelete && in.outdated()):
 		method = podupdate.InPlace // a new pod would be on another revision
-	case method == podupdate.InPlace && in.drifted && in.Restarting && p.podUpgrade != podupdate.StrictInPlace:
+	case method == podupdate.InPlace && in.drifted && (in.Restarting || !podupdate.ShowsItsImages(in.pod)) && p.podUpgrade != podupdate.StrictInPlace:
 		method = podupdate.Recreate // nothing shows whether the kubelet has seen the edit
 	case method == podupdate.InPlace && change.Restarts && !canDrain && in.Ready && inv.scope.opts.Evictor != nil && p.podUpgrade != podupdate.StrictInPlace:
 		method = podupdate.Recreate // a disruption budget would count the pod while it restarts

@@ -159,6 +159,27 @@ func TestAPodThatTheServerRefusesCostsNoMember(t *testing.T) {
 	}
 }
 
+func TestAStatusStandsStillWhileTheRepairOfAPodIsRefused(t *testing.T) {
+	s := running(t, inPlace)
+	s.stumble(called("db-0", "db-1", "db-2"))
+	s.advance(10 * time.Minute)
+	s.AddWebhook(func(obj, _ reconcilekit.Object) error {
+		if _, isPod := obj.(*corev1.Pod); isPod {
+			return errors.New("the image is not signed")
+		}
+		return nil
+	})
+	s.edit(image("db:2"))
+	var statuses []instanceset.InstanceSetStatus
+	for range 3 {
+		_, err := s.reconcile(t.Context())
+		require.ErrorContains(t, err, "not signed")
+		statuses = append(statuses, s.set().Status)
+		s.advance(time.Second)
+	}
+	require.Equal(t, statuses[1], statuses[2])
+}
+
 func TestAFullQuotaStopsOnlyAPodThatWouldNotFit(t *testing.T) {
 	cpu := func(amount string) tweak {
 		return func(s *spec) {

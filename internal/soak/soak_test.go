@@ -194,6 +194,8 @@ func TestRarePlots(t *testing.T) {
 		"a node is lost under a terminating pod that asks for a rebuild":       "upkeep/6100151",
 		"someone drops the property for which a spec is refused":               "rgd/4000501",
 		"a member with no pod is scaled in":                                    "members/6200352",
+		"someone edits an image that the kubelet reports by another tag":       "quorum/6301391",
+		"the repair of a pod that lost readiness is refused":                   "quorum/6301637",
 		"a work is lost under abort, and its template went with an owner":      "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })

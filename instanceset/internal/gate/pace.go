@@ -51,7 +51,13 @@ func paced(g *gate, r request) Wait {
 	if wait := g.until(m.DownSince.Add(Patience), "%s is not ready, and has until %s to recover before it is restarted", m); !wait.Allowed() || g.pace.restarting < atOnce {
 		return wait
 	}
-	return g.until(g.pace.firstFree, "%s is restarted once those before it serve, or else at %s", m)
+	if !g.Now.Before(g.pace.firstFree) {
+		return Wait{}
+	}
+	// While the server refuses the restart before it, a time would change the status in every pass.
+	wait := waitf(reasonNotReady, "%s is restarted once those before it serve, or have had two minutes to", m.Name)
+	wait.Recheck = g.pace.firstFree.Sub(g.Now)
+	return wait
 }
 
 // until waits for a time. The format takes the member's name and that time.

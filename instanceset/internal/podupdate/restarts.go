@@ -116,3 +116,14 @@ func StillRuns(pod *corev1.Pod, images map[string]string) bool {
 	}
 	return false
 }
+
+// ShowsItsImages reports whether the kubelet names each container's image as the spec does.
+// If not, it may have yet to see an edit, since it reports an image by any of its names.
+func ShowsItsImages(pod *corev1.Pod) bool {
+	for c := range Containers(&pod.Spec) {
+		if status := statusOf(pod, c.Name); status != nil && status.Image != "" && !sameImage(c.Image, status.Image) && KeepsRunning(&pod.Spec, c) {
+			return false
+		}
+	}
+	return true
+}
