@@ -1,13 +1,16 @@
 package instanceset_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
@@ -152,6 +155,22 @@ func TestFlatAHeldInstanceThatAwaitsItsMoveGetsItsPodBack(t *testing.T) {
 			require.True(t, serving(s.pod("db-2")))
 		})
 	}
+}
+
+func TestFlatAHeldInstanceComesBackAsItWasIfItsNewTemplateIsRefused(t *testing.T) {
+	s := running(t, flat, storage("1Gi"), templates(named("a", 1, 2)))
+	s.opts.Hold = func(instanceset.Disruption) string { return "a backup is running" }
+	s.AddWebhook(func(obj, _ reconcilekit.Object) error {
+		if pod, ok := obj.(*corev1.Pod); ok && pod.Spec.Containers[0].Image == "db:2" {
+			return errors.New("the image is not signed")
+		}
+		return nil
+	})
+	s.edit(templates(named("b", 1, 2)), image("db:2"))
+	_ = s.Settle(t.Context(), s.reconcile) // which ends with the refusal
+	s.drain("db-2")
+	_ = s.Settle(t.Context(), s.reconcile)
+	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
 }
 
 func TestFlatAHeldInstanceGetsItsPodBackWhenItsTemplateIsRenamedAsTheSetStops(t *testing.T) {

@@ -165,10 +165,10 @@ func (s *scope) match(wanted []*member, own children, formers []former, listed [
 			m.templateName, m.current = f.template, f.revision.Hash
 			m.leaving, m.kept = m.leaving || !f.departed, m.kept || f.kept
 			m.departed = !m.leaving && !m.live()
-		} else if f.departed && m.pod == nil && len(m.pvcs) > 0 {
-			m.previous = f.revision.Hash // it has passed to another template, which the server may refuse
 		} else if f.kept && m.pod == nil && ptr.Deref(s.set.Spec.Stop, false) {
 			m.current, m.leaving, m.kept = f.revision.Hash, true, true // it has passed to another template, and is yet to be stopped
+		} else if (f.departed || f.kept) && m.pod == nil && len(m.pvcs) > 0 {
+			m.previous = f.revision.Hash // it has passed to another template, which the server may refuse
 		}
 	}
 	for _, name := range listed {

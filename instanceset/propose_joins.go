@@ -18,6 +18,9 @@ func proposeJoins(p *policy, inv *inventory, create func(*member) bool) (intents
 	underWay := filter(inv.wanted, func(m *member) bool {
 		return m.outside && (m.state == MemberPrepared || m.pod != nil) && !inv.goesAfterLeaving(p, m)
 	})
+	if p.hasQuorum() && inv.dismisses(p) { // a learner that is to leave takes the place until it has
+		underWay = append(underWay, filter(inv.unwanted(), func(m *member) bool { return m.leaving && m.state == MemberPrepared })...)
+	}
 	var estranged notes
 	room := 1
 	if p.parallel && !p.hasQuorum() {

@@ -119,7 +119,7 @@ func releaseOrRestore(inv *inventory, in intent) []intent {
 		return []intent{replacement(inv, m)} // which has the same obstacle
 	case m.live():
 		return []intent{in, replacement(inv, m)}
-	case m.pod == nil:
+	case m.pod == nil && (inv.roster.known || !m.leftUnjoined): // see comesBack
 		if back := creation(inv, m, own); back.obstacle.reason == "" {
 			return []intent{in, back}
 		}

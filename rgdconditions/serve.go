@@ -95,7 +95,7 @@ func entryWithHash(entries []Entry, hash string) *Entry {
 func (p *pass) findAccepted(ctx context.Context, entries []Entry, rejected *Entry, needsEdit bool) (*Entry, error) {
 	newest := slices.IndexFunc(entries, Entry.active)
 	if newest < 0 {
-		return nil, nil
+		return nil, p.leaveTakenKinds(ctx)
 	}
 	crd, err := p.storedCRD(ctx, entries[newest].Graph)
 	if err != nil {
@@ -182,6 +182,21 @@ func (p *pass) stopServing(ctx context.Context, crd *unstructured.Unstructured, 
 		p.mark.ControllerFailedToStart(why.Error())
 	}
 	return err
+}
+
+// leaveTakenKinds is for a definition that has no revision left to name its CRD, and may still be serving one.
+func (p *pass) leaveTakenKinds(ctx context.Context) (errs error) {
+	name := p.definition.GetName()
+	for resource := range p.registrations.ofDefinition(name) {
+		crd, err := p.getCRD(ctx, resource.GroupResource().String())
+		if crd != nil {
+			if taken := checkOwnership(crd, name); taken != nil {
+				err = p.stopServing(ctx, crd, taken)
+			}
+		}
+		errs = errors.Join(errs, err)
+	}
+	return errs
 }
 
 // registerInstances registers the instances once their CRD is established, and returns

@@ -150,7 +150,7 @@ func (e ensemble) judgeStop(w *world, s *seat, deleted bool) {
 		return
 	}
 	// Nor is one that lost its pod before it could be adopted, and then there is no quorum left to keep.
-	if e.lacksUnadopted(w) {
+	if e.lacksUnknownVoter(w) {
 		return
 	}
 	down := r.count(func(other *seat) bool { return other != s && other.votes() && (!other.up || w.doomed(other)) })
@@ -165,11 +165,14 @@ func (e ensemble) judgeStop(w *world, s *seat, deleted bool) {
 	w.expect(keepsQuorum, !led || heirs == 0, "the leader %s is stopped without a switchover", s.name)
 }
 
-// lacksUnadopted reports whether the quorum is gone, and with it a voter that the set never had.
-func (e ensemble) lacksUnadopted(w *world) bool {
+// lacksUnknownVoter reports whether the quorum is gone, and with it a voter that the set never had:
+// it was not adopted, or the revisions that knew it went with an earlier owner.
+func (e ensemble) lacksUnknownVoter(w *world) bool {
+	born := w.stored().GetCreationTimestamp()
+	inherited := slices.ContainsFunc(w.revisions(), func(r appsv1.ControllerRevision) bool { return r.CreationTimestamp.Before(&born) })
 	return !w.raft.hasQuorum() && w.raft.count(func(s *seat) bool {
 		claim := w.claim("data-" + s.name)
-		return s.votes() && s.pod == nil && !e.wants(s.name) && claim != nil && claim.Labels[instanceKey] == ""
+		return s.votes() && s.pod == nil && !e.wants(s.name) && claim != nil && (claim.Labels[instanceKey] == "" || !inherited && claim.CreationTimestamp.Before(&born))
 	}) > 0
 }
 
@@ -273,7 +276,7 @@ func (e ensemble) verify(w *world) {
 		w.expect(saysWhy, r.count(func(s *seat) bool { return s.live() && !e.wants(s.name) && s.pod.Labels[instanceKey] == "" }) > 0, "every pod could be adopted")
 	case e.stop:
 		w.expect(converges, r.count(func(s *seat) bool { return s.pod != nil }) == 0, "a stopped set has pods")
-	case !r.hasQuorum() && r.count(func(s *seat) bool { return s.votes() && s.pod != nil && hasBadImage(s.pod) && !e.wants(s.name) }) > 0, e.lacksUnadopted(w):
+	case !r.hasQuorum() && r.count(func(s *seat) bool { return s.votes() && s.pod != nil && hasBadImage(s.pod) && !e.wants(s.name) }) > 0, e.lacksUnknownVoter(w):
 		r.needsUser = true
 		w.expect(saysWhy, waitsFor(w.pass.plan, instanceset.ReasonMembershipUnknown), "nothing says why a member cannot leave")
 	case e.image == "bad":

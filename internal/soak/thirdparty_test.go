@@ -110,6 +110,9 @@ var mark = patching(types.MergePatchType, `{"metadata":{"labels":{"`+theirs+`tea
 func intrude(w *world, obj reconcilekit.Object) error {
 	w.must(w.Delete(w.ctx, obj))
 	w.must(w.Advance(w.ctx, time.Minute))
+	if pod := (&corev1.Pod{}); w.trouble.kind == lostNode && w.get(keyOf(obj), pod) && pod.UID == obj.GetUID() {
+		return nil // it lingers on its node
+	}
 	w.intruded = true
 	meta := neighbours(obj.GetName(), "intruder", obj.GetLabels())
 	switch obj := obj.(type) {
