@@ -165,6 +165,22 @@ func TestRevertingAfterARollbackRestartsNothing(t *testing.T) {
 	s.requireCondition("Ready", "True", "")
 }
 
+func TestTheLastGoodRevisionOutlastsARevertThatNoPodHasReached(t *testing.T) {
+	s := running(t, replicas(1), rollingBack)
+	s.edit(image("db:bad"))
+	for s.images() != "db-0=db:bad!" {
+		s.pass()
+		s.advance(time.Second)
+	}
+	s.pass()
+	s.opts.Hold = func(instanceset.Disruption) string { return "not now" }
+	s.edit(image("db:1"))
+	s.pass()
+	s.opts.Hold = nil
+	s.settle(image("db:bad2"))
+	s.requireImages("db-0=db:1")
+}
+
 func TestWhatIsNotRolledBack(t *testing.T) {
 	t.Run("a first revision", func(t *testing.T) {
 		s := begin(t, newSet(rollingBack, image("db:bad")))

@@ -88,10 +88,15 @@ func (w *stepWriter) recordRollback(usage history.Usage, e evidence) {
 	edits := sets.New[int64]()
 	for _, m := range inv.wanted {
 		usage.Of(m.asked()).Failure = inv.history.Failure(m.asked())
-		if good := inv.lastGoodOf(back, m); good != nil {
+		good := inv.lastGoodOf(back, m)
+		if good != nil {
+			edits.Insert(inv.history.Number(m.target))
+		} else if m.outdated() {
+			good = back.lastGood[m] // the spec has returned to it, and may move on before the instance has
+		}
+		if good != nil {
 			r := usage.Of(good.Hash)
 			r.LastGood = r.LastGood.With(m.template.name, m.ordinal)
-			edits.Insert(inv.history.Number(m.target))
 		}
 	}
 	for i := 0; back.failure == "" && i < len(inv.wanted); i++ {

@@ -172,8 +172,8 @@ func (w *stepWriter) mendPod(m *member, pvcsSettled bool) error {
 	}
 	child.Annotate(pod, inputsAnnotation, pick(upToDate, m.inputsText(0), ""))
 	step, err := edit.Strategic(m.pod, pod)
-	// A cache may lack the revision to restore from, or the edit for which the inputs were removed.
-	step.Disruptive = !m.intact || upToDate && m.inputs == ""
+	// A cache may lack the revision to restore from, or the edit that decides on the inputs.
+	step.Disruptive = !m.intact || upToDate == (m.inputs == "")
 	step.Batch, step.Bookkeeping = "mend pods", complete
 	w.add(step, ReasonMetadata, pick(complete, "records the state of the pod", "restores its labels and annotations"))
 	return err

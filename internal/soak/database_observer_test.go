@@ -69,11 +69,11 @@ func (w *world) peers(of *member) []*member {
 	})
 }
 
-// stopIsNew says that no pass has seen the stop yet. The first finds a pod that is gone by
+// stopIsNew says that no pass has acted on the stop yet. The first finds a pod that is gone by
 // then as it would one that it had stopped, and has nothing to ask Hold.
 func (w *world) stopIsNew() bool {
 	last, _ := w.pass.spec.(database)
-	return w.spec().(database).stop && !last.stop
+	return w.spec().(database).stop && (!last.stop || last.paused)
 }
 
 // observe follows every write. The operator's are judged by how things stood before.

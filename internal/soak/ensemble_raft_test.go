@@ -25,6 +25,8 @@ type raft struct {
 	used, spent, condemned sets.Set[types.UID]
 	// lapsed are those whose request has lapsed since this pass began.
 	lapsed sets.Set[types.UID]
+	// lostRevisions says that the garbage collector has taken some of the set's.
+	lostRevisions bool
 	// Until these times it gives no answer, nobody reports to be the leader, and nodes defer resizes.
 	muteUntil, leaderlessUntil, roomAt time.Time
 	// exposedSince is when the leader came to be on a cordoned node, with a follower on another.

@@ -46,6 +46,9 @@ func (w *world) follow(write reconciletest.Write) {
 			w.raft.condemned.Insert(claim.GetUID())
 		}
 	}
+	if write.Kind == "ControllerRevision" && write.Verb == reconciletest.Delete && write.By != reconciletest.Reconciler && write.Before().GetLabels()[instanceset.SetLabelKey] != "" {
+		w.raft.lostRevisions = true
+	}
 	if write.Kind != "Pod" {
 		return
 	}
@@ -168,11 +171,9 @@ func (e ensemble) judgeStop(w *world, s *seat, deleted bool) {
 // lacksUnknownVoter reports whether the quorum is gone, and with it a voter that the set never had:
 // it was not adopted, or the revisions that knew it went with an earlier owner.
 func (e ensemble) lacksUnknownVoter(w *world) bool {
-	born := w.stored().GetCreationTimestamp()
-	inherited := slices.ContainsFunc(w.revisions(), func(r appsv1.ControllerRevision) bool { return r.CreationTimestamp.Before(&born) })
 	return !w.raft.hasQuorum() && w.raft.count(func(s *seat) bool {
 		claim := w.claim("data-" + s.name)
-		return s.votes() && s.pod == nil && !e.wants(s.name) && claim != nil && (claim.Labels[instanceKey] == "" || !inherited && claim.CreationTimestamp.Before(&born))
+		return s.votes() && s.pod == nil && !e.wants(s.name) && claim != nil && (claim.Labels[instanceKey] == "" || w.raft.lostRevisions)
 	}) > 0
 }
 

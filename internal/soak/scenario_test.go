@@ -135,6 +135,9 @@ func (w *world) verify() {
 		switch s := s.(type) {
 		case database:
 			s.dropWhatMayChange(w.before, after)
+		case ensemble:
+			// Nothing is rebuilt beside a voter that the set could not adopt.
+			maps.DeleteFunc(w.before, func(name, _ string) bool { return w.raft.needsUser && w.claim("data-"+name) == nil })
 		case shipment:
 			s.dropWhatCannotReturn(w, w.before, after)
 		}

@@ -201,6 +201,10 @@ func TestRarePlots(t *testing.T) {
 		"a learner is to leave as another member is wanted":                         "members/6400899",
 		"a voter that is to leave is collected with its owner":                      "members/6401229",
 		"another's CRD takes the name while no revision is left":                    "rgd/6400522",
+		"a bad edit follows a revert that no pod has reached":                       "members/6500210",
+		"a volume is lost beside a pod that was not adopted":                        "members/6500797",
+		"a second operator has an old spec for customized pods":                     "quorum/6501723",
+		"a held member is drained while a stop is paused":                           "quorum/6501844",
 		"a work is lost under abort, and its template went with an owner":           "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
