@@ -239,7 +239,10 @@ func (d database) dropWhatMayChange(before, after map[string]string) {
 		// One that only waited to leave need not come back.
 		template, _, _ := strings.Cut(runs, "{")
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{instanceset.TemplateNameLabelKey: template}}}
-		return after[name] == "" && (surplus || !d.allows(pod))
+		// Where the rollout has stalled on another template, one may come back on a target that is known to work.
+		proven := d.traits().stalls && d.canary == 0 && after[name] != before[name] && slices.Contains(slices.Collect(maps.Values(before)), after[name]) &&
+			d.programFor(template).image != "bad" && strings.Contains(after[name], fmt.Sprint(d.programFor(template)))
+		return proven || after[name] == "" && (surplus || !d.allows(pod))
 	}
 	loose := map[string]bool{}
 	for _, all := range []map[string]string{before, after} {

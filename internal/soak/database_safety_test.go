@@ -120,8 +120,8 @@ func (d database) judgeOrder(w *world, m *member) {
 		if !d.drops(peer.pod) || !peer.live() || d.holds(peer.name) || claimOf(peer.pod) != "" && !w.keepsClaim(claimOf(peer.pod)) {
 			continue
 		}
-		// Nothing shows when the kubelet acts on someone's edit of an image, until the pod is reported unready.
-		unreported := programOf(&peer.pod.Spec).image == "debug" && hasCondition(peer.pod, corev1.PodReady, corev1.ConditionTrue)
+		// Nothing shows when the kubelet acts on someone's edit of an image, or that a node is lost, until the pod is reported unready.
+		unreported := (programOf(&peer.pod.Spec).image == "debug" || w.suffers(lostNode, peer.pod)) && hasCondition(peer.pod, corev1.PodReady, corev1.ConditionTrue)
 		w.check(keepsQuorum, peer.serving || unreported, "%s goes before %s, which does not serve", m.name, peer.name)
 		w.check(keepsQuorum, d.members == "" || m.pod.Labels[roleKey] != "leader", "the leader %s goes before %s", m.name, peer.name)
 	}

@@ -231,7 +231,7 @@ func (e ensemble) review(w *world, result instanceset.Result, err error) {
 	if meta.IsStatusConditionTrue(result.Status.Conditions, "Ready") && !e.stop {
 		r.wasReady = true
 		w.expect(saysWhy, r.count(func(s *seat) bool { return s.votes() != e.wants(s.name) }) == 0, "it is Ready with other members than %v", e.wanted())
-		w.expect(saysWhy, now.Sub(r.ledAt) < 10*time.Second || r.count(func(s *seat) bool { return s.role() == "leader" }) > 0, "it is Ready without a leader")
+		w.expect(saysWhy, r.upset || now.Sub(r.ledAt) < 10*time.Second || r.count(func(s *seat) bool { return s.role() == "leader" }) > 0, "it is Ready without a leader")
 	}
 	if r.count(func(s *seat) bool { return s.role() == "leader" }) > 0 {
 		r.ledAt = now

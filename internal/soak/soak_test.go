@@ -205,6 +205,9 @@ func TestRarePlots(t *testing.T) {
 		"a volume is lost beside a pod that was not adopted":                        "members/6500797",
 		"a second operator has an old spec for customized pods":                     "quorum/6501723",
 		"a held member is drained while a stop is paused":                           "quorum/6501844",
+		"a pod is drained whose target works, while another template's does not":    "quorum/6600525",
+		"a leaver's node is lost, and nothing shows it yet":                         "quorum/6600777",
+		"the first leader goes down in mid-pass":                                    "members/6601531",
 		"a work is lost under abort, and its template went with an owner":           "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
