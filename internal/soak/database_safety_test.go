@@ -6,6 +6,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset"
 )
 
 // patience is the documented time that a member gets to regain its readiness.
@@ -120,8 +122,12 @@ func (d database) judgeOrder(w *world, m *member) {
 		if !d.drops(peer.pod) || !peer.live() || d.holds(peer.name) || claimOf(peer.pod) != "" && !w.keepsClaim(claimOf(peer.pod)) {
 			continue
 		}
-		// Nothing shows when the kubelet acts on someone's edit of an image, or that a node is lost, until the pod is reported unready.
-		unreported := (programOf(&peer.pod.Spec).image == "debug" || w.suffers(lostNode, peer.pod)) && hasCondition(peer.pod, corev1.PodReady, corev1.ConditionTrue)
+		// Nothing shows when the kubelet acts on someone's edit of an image, until the pod is reported unready.
+		unreported := programOf(&peer.pod.Spec).image == "debug" && hasCondition(peer.pod, corev1.PodReady, corev1.ConditionTrue)
+		// A pod whose node is lost just as its gate opens looks like one that is about to be ready.
+		unreported = unreported || w.suffers(lostNode, peer.pod) && slices.ContainsFunc(peer.pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == instanceset.ReadinessGate && w.Clock().Since(c.LastTransitionTime.Time) < 10*time.Second
+		})
 		w.check(keepsQuorum, peer.serving || unreported, "%s goes before %s, which does not serve", m.name, peer.name)
 		w.check(keepsQuorum, d.members == "" || m.pod.Labels[roleKey] != "leader", "the leader %s goes before %s", m.name, peer.name)
 	}
