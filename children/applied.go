@@ -42,7 +42,7 @@ func (w *wanted) isKeptAsItWas() bool {
 // appliedOf returns nil for a child that nothing is likely to hold back. A workload and its
 // configuration have one even so: the release that changes it may be the first to have a migration.
 func appliedOf(w *wanted) *applied {
-	mayWait := len(w.after)+len(w.restarts) > 0 || podTemplateOf(w.content) != nil || hasReferences(w)
+	mayWait := w.elder || len(w.after)+len(w.restarts) > 0 || podTemplateOf(w.content) != nil || hasReferences(w)
 	if !mayWait || !w.isKeptAsItWas() {
 		return nil
 	}

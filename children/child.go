@@ -38,7 +38,8 @@ type Child struct {
 
 	// Recreate deletes the object and creates it again if the server refuses a change
 	// because a field is immutable, and accepts a dry run of the new object.
-	// A kind that is retained by default also needs [Delete].
+	// A kind that is retained by default also needs [Delete]. Without it, a
+	// PersistentVolumeClaim that was bound and is deleted is reported with [ReasonLost].
 	Recreate bool
 }
 

@@ -34,17 +34,23 @@ func (s *scope) homeOf(w *wanted) string { return cmp.Or(w.id.key.Namespace, s.o
 
 func sealOf(namespace, key string, copied applied) string { return hashOf(namespace, key, copied) }
 
-// withLast tells each child what it was last wanted as, from its own stamp or else from a sealed copy.
-func (s *scope) withLast(list []*wanted, inv inventory) []*wanted {
-	type place struct{ namespace, key, seal string }
-	copies := map[place]*applied{}
+type copyID struct{ namespace, key, seal string }
+
+func copiesIn(inv inventory) map[copyID]*applied {
+	copies := map[copyID]*applied{}
 	for _, m := range inv {
 		for key, copied := range m.stamp.Copies {
 			if namespace := m.id.key.Namespace; m.tie == ours && mayKeep(m.id, m.kind) {
-				copies[place{namespace, key, sealOf(namespace, key, copied)}] = &copied
+				copies[copyID{namespace, key, sealOf(namespace, key, copied)}] = &copied
 			}
 		}
 	}
+	return copies
+}
+
+// withLast tells each child what it was last wanted as, from its own stamp or else from a sealed copy.
+func (s *scope) withLast(list []*wanted, inv inventory) []*wanted {
+	copies := copiesIn(inv)
 	list = slices.Clone(list)
 	for i, w := range list {
 		var last *applied
@@ -53,7 +59,7 @@ func (s *scope) withLast(list []*wanted, inv inventory) []*wanted {
 		case live != nil && live.tie > unowned && live.stamp.Want != "":
 			last = live.stamp.Applied
 		case mayCopy(w):
-			last = copies[place{s.homeOf(w), w.key, w.note.Seal}]
+			last = copies[copyID{s.homeOf(w), w.key, w.note.Seal}]
 		}
 		if last != nil {
 			known := *w
@@ -65,7 +71,7 @@ func (s *scope) withLast(list []*wanted, inv inventory) []*wanted {
 
 // withCopies hands out the copies, and reports whether there are any. One stays until its child is up
 // to date, since to write a Deployment's stamp is to hold back those after it for a moment.
-func (s *scope) withCopies(list []*wanted, inv inventory, states []state) (_ []*wanted, shared bool) {
+func (s *scope) withCopies(list, standIns []*wanted, inv inventory, states []state) (_ []*wanted, shared bool) {
 	list = slices.Clone(list)
 	held := map[string][]*wanted{}
 	for i, w := range list {
@@ -74,6 +80,11 @@ func (s *scope) withCopies(list []*wanted, inv inventory, states []state) (_ []*
 			sealed, home := *w, s.homeOf(w)
 			sealed.seal, list[i] = sealOf(home, w.key, *w.last), &sealed
 			held[home] = append(held[home], &sealed)
+		}
+	}
+	for _, w := range standIns {
+		if w.seal != "" {
+			held[s.homeOf(w)] = append(held[s.homeOf(w)], w)
 		}
 	}
 	keepers := map[string]int{}

@@ -147,5 +147,5 @@ func runsOn(workload *wanted, changed id, content map[string]any, inv inventory)
 			parts[i] = partOf(src.child.kind, inv[src.child.id].content)
 		}
 	}
-	return textAt(live.content, digestPath(workload.content)...) == join(parts)
+	return unnumbered(textAt(live.content, digestPath(workload.content)...)) == join(parts)
 }

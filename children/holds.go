@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -114,7 +115,7 @@ func (h holds) reason(m *member) string {
 }
 
 func (h holds) replaced(m *member) string {
-	if next, waits := h.unready[familyOf(m.id.kind, m.content)]; waits && next.born >= bornAt(m) {
+	if next, waits := h.unready[familyOf(m.id.kind, m.content)]; waits && next.born >= leftSince(m) {
 		return fmt.Sprintf("it is kept until %s is healthy: delete it if it holds a volume, a port or quota which that needs", next.id)
 	}
 	return ""
@@ -129,7 +130,14 @@ func (h holds) standsAlone(m *member) bool {
 		return !h.leavingWorkload
 	}
 	// A newer route may lead to pods that do not serve yet.
-	return familyOf(m.id.kind, m.content) == routeFamily && h.newestRoute <= bornAt(m)
+	return familyOf(m.id.kind, m.content) == routeFamily && h.newestRoute <= leftSince(m)
+}
+
+func mayStandAlone(m *member) bool { return holds{newestRoute: math.MinInt64}.standsAlone(m) }
+
+// isWritten reports whether the pass has another write for m, such as one that stops a Job.
+func (h holds) isWritten(m *member) bool {
+	return slices.ContainsFunc(h.writes, func(w write) bool { return w.id == m.id })
 }
 
 // needs returns the writes that have to succeed before m goes. A PVC's edit uses nothing.

@@ -23,6 +23,8 @@ type member struct {
 	stamp   stamp
 	tie     tie
 	holder  string // who has an object that is taken
+	moved   bool   // it was restored with the owner from another namespace, and has the label from there
+	former  bool   // an earlier owner of this name had it in this list, and nobody has taken it since
 
 	disposal Disposal // of one that is not in the list
 }
@@ -70,6 +72,8 @@ func (s *scope) newMember(obj reconcilekit.Object, kind kinds.Kind) (*member, er
 	case restored, !copied && (label == s.label || owner == s.ownerID.text()):
 		// This includes a child whose reference was removed, as deleting with --cascade=orphan does.
 		m.tie = returned
+		m.moved = restored && labelled
+		m.former = m.moved || label == s.label && m.stamp.Self != "" && m.stamp.Owner != s.owner.Ref.UID && m.stamp.List == s.opts.Name
 	default:
 		m.tie = unowned
 	}

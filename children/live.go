@@ -117,6 +117,9 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 		if changed, err = s.refresh(ctx, live, &v, append(toRead(list, v, d.writes), d.doubted...)); err == nil && !changed {
 			return grounded{decision: d, seen: v}, nil
 		}
+		if err == nil {
+			err = s.findMoved(ctx, live, v.inventory, stored.places)
+		}
 	}
 	return grounded{}, err
 }
@@ -126,7 +129,7 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 func (s *scope) readOwner(ctx context.Context, live reconcilekit.Reader, d decision) (metav1.Object, error) {
 	given := s.owner.Object
 	current, err := child.ReadOwner(ctx, live, s.owner.Namespace, s.owner.Ref)
-	adopts := slices.ContainsFunc(d.writes, func(w *write) bool { return w != nil && w.live != nil && w.live.tie < unlisted })
+	adopts := slices.ContainsFunc(d.writes, func(w *write) bool { return w != nil && w.live != nil && (w.live.tie < unlisted || w.live.former) })
 	switch generation := given.GetGeneration(); {
 	case apierrors.IsNotFound(err) && (given.GetResourceVersion() == "" && !adopts || s.terminating()):
 		return given, nil

@@ -34,6 +34,8 @@ type stamp struct {
 	// Index is its place in the list. A new one alone is not worth a write.
 	Index  int  `json:"index,omitempty"`
 	Retain bool `json:"retain,omitempty"`
+	// Elder says that it has left the list and is older than every successor, though it may have been restored after them.
+	Elder bool `json:"elder,omitempty"`
 	// Want is the hash of what was wanted. A Secret has none: it could be tried against guesses.
 	Want string `json:"want,omitempty"`
 	// Places is the owner's record at the time, in case that is lost. It too is not worth a write.
@@ -49,6 +51,8 @@ type stamp struct {
 	Kept []string `json:"kept,omitempty"`
 	// NewPorts are those that a workload declares, and its old pods may not.
 	NewPorts []string `json:"newPorts,omitempty"`
+	// Spent are the digests that some pods of a workload may have, though they read other data.
+	Spent []string `json:"spent,omitempty"`
 	// Copies has the Applied of other children that are held back, by the keys of their notes.
 	Copies map[string]applied `json:"copies,omitempty"`
 	// Notes are spares of the owner's, for the children that must not be made twice.
@@ -72,7 +76,7 @@ func (s stamp) String() string {
 // matches reports whether the stored stamp, other, need not be written again.
 func (s stamp) matches(other stamp) bool {
 	return s.Self == other.Self && s.Owner == other.Owner && s.List == other.List && s.Wave == other.Wave && s.Retain == other.Retain &&
-		s.Want == other.Want && slices.Equal(s.Kept, other.Kept) && s.Equal(other.Memory) &&
+		s.Want == other.Want && slices.Equal(s.Kept, other.Kept) && slices.Equal(s.Spent, other.Spent) && s.Equal(other.Memory) &&
 		slices.Equal(s.NewPorts, other.NewPorts) && maps.EqualFunc(s.Copies, other.Copies, applied.equal) && maps.EqualFunc(s.Notes, other.Notes, note.equal) &&
 		(other.Applied == nil || s.Applied != nil && s.Applied.equal(*other.Applied))
 }

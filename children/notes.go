@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 )
 
@@ -28,6 +30,12 @@ type note struct {
 	Count int64  `json:"count,omitempty"`
 	// Kept is that of the stamp. It is noted before any child is written.
 	Kept []string `json:"kept,omitempty"`
+	// Spent is that of the stamp, until the stamp has it.
+	Spent []string `json:"spent,omitempty"`
+	// Bound says that a PVC has had a volume.
+	Bound bool `json:"bound,omitempty"`
+	// Left is set for a child that has left the list, and stands in for a change that waits.
+	Left *leftNote `json:"left,omitempty"`
 }
 
 // notes are by [scope.keyOf].
@@ -35,7 +43,8 @@ type notes map[string]note
 
 func (n note) equal(other note) bool {
 	return n.UID == other.UID && n.Want == other.Want && n.Ended == other.Ended && n.Sent == other.Sent && n.Refused == other.Refused &&
-		n.Seal == other.Seal && n.Count == other.Count && slices.Equal(n.Kept, other.Kept)
+		n.Seal == other.Seal && n.Count == other.Count && slices.Equal(n.Kept, other.Kept) && slices.Equal(n.Spent, other.Spent) &&
+		n.Bound == other.Bound && ptr.Equal(n.Left, other.Left)
 }
 
 func (n notes) String() string {
@@ -48,8 +57,17 @@ func (n notes) String() string {
 
 func notesAnnotation(opts Options) string { return recordAnnotation(opts) + ".notes" }
 
-// keyOf has the owner's UID in it, so that a copy of the owner knows nothing of these children.
-func (s *scope) keyOf(named id) string { return shortHash(s.owner.Ref.UID, named.text()) }
+// keyOf has the owner's UID in it, so that a copy of the owner knows nothing of these children. For the kinds that
+// may be irreplaceable it has the owner's name instead, so that an owner that is restored, in any namespace, misses them.
+func (s *scope) keyOf(named id) string {
+	if named.kind != kinds.Secret && named.kind != kinds.PVC {
+		return shortHash(s.owner.Ref.UID, named.text())
+	}
+	if named.key.Namespace == s.owner.Namespace {
+		named.key.Namespace = ""
+	}
+	return shortHash(s.ownerID.kind.String(), s.ownerID.key.Name, named.text())
+}
 
 func shortHash(parts ...any) string { return hashOf(parts...)[:16] }
 
@@ -79,7 +97,10 @@ func (s *scope) notesFor(list []*wanted, seen view, proposed proposal) (all note
 		n := w.note.of(w, live)
 		if !seen.denied[w.id] {
 			n.Seal, n.Kept = w.seal, w.kept
-			n.Count = countToRestore(w, live)
+			n.Count, n.Spent = countToRestore(w, live), nil
+			if proposed.states[w.index].reason != ReasonPending || w.note.Spent != nil {
+				n.Spent = spentToNote(w, live)
+			}
 		}
 		if !n.equal(note{}) {
 			all[w.key] = n
@@ -101,6 +122,8 @@ func (n note) of(w *wanted, live *member) note {
 	if live == nil || live.tie <= unowned {
 		return n
 	}
+	phase := textAt(live.content, "status", "phase")
+	n.Bound = w.isVolume() && (n.Bound || phase == "Bound" || phase == "Lost")
 	switch n.UID = shortHash(live.object.GetUID()); {
 	case w.id.kind == kinds.Job:
 		return n.withRun(w, live)

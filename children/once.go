@@ -12,11 +12,17 @@ import (
 func runsOnce(named id) bool { return named.kind == kinds.Job || named.kind == kinds.Pod }
 
 // isOneOff is true of the children that must not be made twice.
-func isOneOff(w *wanted) bool { return w.isGenerated() || w.id.kind == kinds.Job }
+func isOneOff(w *wanted) bool { return w.isGenerated() || w.isVolume() || w.id.kind == kinds.Job }
 
-// isIrreplaceable reports whether w is a generated Secret that has existed. One that is
-// passed back as it was read has the values that it had.
+// isVolume reports whether w is a PVC whose policy does not ask for an empty one in its place.
+func (w *wanted) isVolume() bool { return w.id.kind == kinds.PVC && !w.Recreate }
+
+// isIrreplaceable reports whether w is a PVC that has been bound, or a generated Secret that has
+// existed. A Secret that is passed back as it was read has the values that it had.
 func (w *wanted) isIrreplaceable() bool {
+	if w.isVolume() {
+		return w.note.Bound
+	}
 	return w.note.UID != "" && w.isGenerated() && stampOf(w.Object.GetAnnotations()).Self != hashOf(w.id.text())
 }
 
@@ -29,8 +35,10 @@ func (w *wanted) isNotedRun() bool {
 func (s *scope) notAgain(w *wanted) (_ state, barred bool) {
 	forget := fmt.Sprintf("remove the entry %s from the owner's annotation %s", w.key, notesAnnotation(s.opts))
 	switch {
+	case w.isIrreplaceable() && w.isVolume():
+		return failing(ReasonLost, "it was deleted or has yet to be restored, and it had a volume: restore it or, to have an empty one, "+forget), true
 	case w.isIrreplaceable():
-		return failing(ReasonLost, "it was deleted, and stored data may need its values: restore it or, to have new ones, "+forget), true
+		return failing(ReasonLost, "it was deleted or has yet to be restored, and stored data may need its values: restore it or, to have new ones, "+forget), true
 	case w.note.Ended == "" || !w.isNotedRun():
 		return state{}, false
 	case w.note.Ended == Healthy:

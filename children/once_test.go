@@ -72,3 +72,39 @@ func TestAJobThatIsMadeToExpireDoesNotRunAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestADeletedVolumeDoesNotComeBackEmpty(t *testing.T) {
+	data := claim("data", "1Gi")
+	for name, c := range map[string]struct {
+		policy                  children.Child
+		unbound, replaced, lost bool
+	}{
+		"by default":            {lost: true},
+		"it is not retained":    {policy: children.Child{Retention: children.Delete}, lost: true},
+		"the owner is replaced": {replaced: true, lost: true},
+		"it never was bound":    {unbound: true},
+		"it may be recreated":   {policy: children.Child{Retention: children.Delete, Recreate: true}},
+	} {
+		for remedy, do := range map[string]func(w *world){
+			"restored":  func(w *world) { require.NoError(w.t, w.Create(w.t.Context(), claim("data", "1Gi"))) },
+			"forgotten": func(w *world) { w.edit(w.owner, forgetNotes) },
+		} {
+			t.Run(name+", "+remedy, func(t *testing.T) {
+				c.policy.Object = data
+				w, want := newWorld(t), append(of(configMap("config")), c.policy)
+				if w.sync(want...); !c.unbound {
+					w.settle(want...)
+				}
+				if w.remove(data); c.replaced {
+					w.replaceOwner()
+				}
+				assert.Equal(t, c.lost, w.settle(want...).Condition.Reason == children.ReasonLost)
+				if require.Equal(t, c.lost, !w.has(data)); c.lost {
+					do(w)
+				}
+				assert.Equal(t, metav1.ConditionTrue, w.settle(want...).Condition.Status)
+				w.silent(want...)
+			})
+		}
+	}
+}

@@ -88,21 +88,24 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		known.notes = s.recoveredNotes(list, seen.inventory)
 	}
 	list = s.withNotes(list, known.notes)
-	seen.inventory = s.withInherited(withReplaced(seen.inventory, list), list)
-	gone := unwanted(seen.inventory, index(list))
-	list = s.withLast(withCounts(list, seen.inventory, gone), seen.inventory)
-	list = withReferences(withSpares(list, seen.inventory, stored.notes == nil), seen)
+	byID := index(list)
+	seen.inventory = withFormer(s.withInherited(withReplaced(seen.inventory, list), list), byID)
+	gone := slices.DeleteFunc(unwanted(seen.inventory, byID), wasLetGo)
+	list = withSpent(s.withLast(withCounts(list, seen.inventory, gone), seen.inventory), seen.inventory)
 	var certain []*member
 	for _, m := range gone {
 		if m = s.disposed(m); !m.disposal.MayReturn {
 			certain = append(certain, m)
 		}
 	}
+	standIns, expected := s.standInsOf(list, seen.inventory, certain, known.notes)
+	list = withReferences(withSpares(list, seen.inventory, stored.notes == nil), view{inventory: expected, denied: seen.denied})
 	if !s.opts.Partial {
 		list = withFormerJobs(list, seen.inventory, certain)
 	}
 	proposed := s.propose(list, seen, allowance)
-	list, shared := s.withCopies(list, seen.inventory, proposed.states)
+	standIns = s.stillNeeded(standIns, list, seen.inventory, proposed.states)
+	list, shared := s.withCopies(list, standIns, seen.inventory, proposed.states)
 	if shared {
 		allowance = newAllowance()
 		proposed = s.propose(list, seen, allowance)
@@ -119,12 +122,14 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		held.all = untilWritten
 	}
 	pruned := s.prune(certain, held, allowance)
+	doubted := s.restoreStandIns(&pruned, standIns, seen, allowance.Take)
 	// A place that we may not read has to stay out of the record, or it would hold up the owner's deletion.
 	readable := slices.DeleteFunc(slices.Clone(list), func(w *wanted) bool { return seen.denied[w.id] })
 	final := s.recordFor(readable, pruned.remaining)
-	var doubted []*wanted
 	if stored.notes != nil || len(proposed.writes) > 0 || !final.equal(stored) || slices.ContainsFunc(list, isOneOff) {
-		final.notes, doubted = s.notesFor(list, seen, proposed) // the first are not worth a write of their own
+		noted, changed := s.notesFor(list, seen, proposed) // the first are not worth a write of their own
+		noteStandIns(noted, standIns, seen.inventory)
+		final.notes, doubted = noted, append(doubted, changed...)
 	}
 	grown := final.with(known)
 	for _, m := range gone {

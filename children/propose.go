@@ -107,6 +107,8 @@ func (s *scope) consider(w *wanted, inv inventory, states []state, awaited *want
 		return nil, failing(ReasonNameTaken, "it already exists, and "+live.holder)
 	case live.tie == unowned && !w.Adopt:
 		return nil, failing(ReasonNameTaken, "it already exists, and was not made for this owner")
+	case live.terminating() && w.isIrreplaceable():
+		return nil, failing(ReasonLost, "it is being deleted, and will not be created again: save its data")
 	case live.terminating():
 		return nil, waiting(ReasonTerminating, "it is being deleted, and will be created again")
 	case w.CreateOnce && s.mayHaveRun(w, live):
@@ -124,7 +126,7 @@ func (s *scope) consider(w *wanted, inv inventory, states []state, awaited *want
 		if digest, unwritten = digestOf(w.sources, states); unwritten != nil {
 			awaited = unwritten
 		} else {
-			w = w.withDigest(digest)
+			w = w.withDigest(w.unspent(digest, live))
 		}
 	}
 	var next *write

@@ -12,6 +12,8 @@ import (
 // A pruning is what is done about the children that are no longer wanted.
 type pruning struct {
 	writes []write
+	// adoptions go before any other child is written, since its siblings may be all that leads to a former child.
+	adoptions []write
 	// remaining are the children that a later pass has to find again.
 	remaining []leftover
 	capped    bool
@@ -63,6 +65,15 @@ func (s *scope) prune(gone []*member, held holds, allowance *child.Allowance) (p
 		case m.terminating():
 			if awaited {
 				p.keep(m, beingDeleted)
+			}
+		case m.former && !m.retained():
+			if p.keep(m, waiting(ReasonDependency, "%s", cmp.Or(m.disposal.Wait, why, "it is adopted, and then pruned"))); held.isWritten(m) {
+				break
+			}
+			if allowance.Take(1) {
+				p.adoptions = append(p.adoptions, *s.inheritance(m))
+			} else {
+				p.capped = true
 			}
 		case m.disposal.Wait != "" || why != "":
 			p.keep(m, waiting(ReasonDependency, "%s", cmp.Or(m.disposal.Wait, why)))

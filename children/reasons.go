@@ -35,7 +35,8 @@ const (
 	// ReasonNameTaken is for an object that has a wanted name and is someone else's.
 	ReasonNameTaken = "NameTaken"
 	// ReasonLost is for a child that is gone, where to make it again could do harm: a Secret with
-	// [Child.CreateOnce], a Job that may have run, or one whose change waits and of which there is no copy.
+	// [Child.CreateOnce], a PersistentVolumeClaim that was bound, a Job that may have run, or one of which
+	// there is no copy while a change waits.
 	ReasonLost = "Lost"
 	// ReasonImmutable is for a change that takes [Child.Recreate].
 	ReasonImmutable = "Immutable"

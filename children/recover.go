@@ -20,6 +20,19 @@ var commonKinds = strings.Fields(`v1/ConfigMap v1/Secret v1/Service v1/ServiceAc
 	networking.k8s.io/v1/NetworkPolicy rbac.authorization.k8s.io/v1/Role rbac.authorization.k8s.io/v1/RoleBinding
 	rbac.authorization.k8s.io/v1/ClusterRole rbac.authorization.k8s.io/v1/ClusterRoleBinding`)
 
+func (s *scope) commonPlaces() places {
+	common := places{}
+	for _, name := range commonKinds {
+		gvk, _ := kindNamed(name)
+		if namespaced, _ := kinds.Named(gvk).Namespaced(); namespaced {
+			common.add(gvk, s.owner.Namespace)
+		} else {
+			common.add(gvk, "")
+		}
+	}
+	return common
+}
+
 // hintOf returns the places of a list, for each child's stamp, unless they are too many to repeat.
 func (s *scope) hintOf(list []*wanted) map[string][]string {
 	const maxBytes = 1024
@@ -29,14 +42,14 @@ func (s *scope) hintOf(list []*wanted) map[string][]string {
 	return nil
 }
 
-// isLost reports whether someone has removed the owner's record, as kubectl replace does.
+// isLost reports whether someone has removed the owner's record, as kubectl replace does, or the owner was made again without it.
 func (s *scope) isLost(owner metav1.Object, seen inventory) bool {
 	r := s.recordOf(owner)
 	if len(r.places) > 0 {
 		return false
 	}
 	for _, m := range seen {
-		if m.tie == ours {
+		if m.tie == ours || m.former {
 			return true
 		}
 	}
@@ -47,17 +60,10 @@ func (s *scope) isLost(owner metav1.Object, seen inventory) bool {
 // remember and those of the common kinds. A kind that we may not list cannot have any.
 func (s *scope) rediscover(ctx context.Context, live reconcilekit.Reader, seen inventory) (places, error) {
 	candidates, found := places{}, places{}
-	for _, m := range unwanted(seen, nil) {
+	for _, m := range unwanted(withFormer(seen, nil), nil) {
 		candidates.addAll(s.placesOf(m.stamp.Places))
 	}
-	for _, name := range commonKinds {
-		gvk, _ := kindNamed(name)
-		if namespaced, _ := kinds.Named(gvk).Namespaced(); namespaced {
-			candidates.add(gvk, s.owner.Namespace)
-		} else {
-			candidates.add(gvk, "")
-		}
-	}
+	candidates.addAll(s.commonPlaces())
 	for _, gk := range candidates.kinds() {
 		kind := kinds.Named(gk.WithVersion(candidates[gk].version))
 		for _, namespace := range candidates[gk].namespaces {

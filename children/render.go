@@ -51,6 +51,8 @@ type wanted struct {
 	follows    []*member // the Jobs that have left the list, if it is a Job that is missing
 	scalesBack bool      // it is a PVC whose request is to be lowered
 	stoppedFor string    // for the stamp of a Job that is created
+	spent      []string  // the digests that it must not return to
+	elder      bool      // it has left the list, and is made again
 	refusal    error     // of a dry run of its replacement
 
 	key    string             // of its note, if there is room for one

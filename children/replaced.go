@@ -3,7 +3,7 @@ package children
 import "maps"
 
 // withReplaced knows a child again that kubectl replace has stripped of all our marks. Its UID tells
-// it from a stranger's. A generated Secret is also known if it was made again by hand, as we ask.
+// it from a stranger's. A generated Secret or a PVC is also known if it was made again by hand, as we ask.
 func withReplaced(inv inventory, list []*wanted) inventory {
 	known := maps.Clone(inv)
 	for _, w := range list {

@@ -28,6 +28,8 @@ func withSpares(list []*wanted, inv inventory, first bool) []*wanted {
 		switch n := w.note.of(w, inv[w.id]); {
 		case n.Ended != "":
 			spare[w.key] = note{Ended: n.Ended, Want: n.Want}
+		case n.Bound:
+			spare[w.key] = note{Bound: true}
 		case w.isGenerated() && (n.UID != "" || first && len(w.After) == 0 && inv[w.id] == nil):
 			spare[w.key] = note{UID: someUID}
 		}
@@ -63,6 +65,8 @@ func (s *scope) recoveredNotes(list []*wanted, inv inventory) (found notes) {
 		case !slices.Contains(names, w.id.String()):
 		case w.id.kind == kinds.Job:
 			found = found.with(notes{s.keyOf(w.id): {Ended: Progressing}})
+		case w.id.kind == kinds.PVC:
+			found = found.with(notes{s.keyOf(w.id): {Bound: true}})
 		default:
 			found = found.with(notes{s.keyOf(w.id): {UID: someUID}})
 		}
@@ -74,7 +78,8 @@ func (s *scope) recoveredNotes(list []*wanted, inv inventory) (found notes) {
 func madeOnceOf(d decision) (names []string) {
 	for _, w := range d.list {
 		current := d.states[w.index].current
-		if _, goes := expires(w.id.kind, current); goes || w.note.Ended != "" || w.isGenerated() && (current != nil || w.note.UID != "") {
+		bound := w.isVolume() && w.note.of(w, d.inventory[w.id]).Bound
+		if _, goes := expires(w.id.kind, current); goes || bound || w.note.Ended != "" || w.isGenerated() && (current != nil || w.note.UID != "") {
 			names = append(names, w.id.String())
 		}
 	}

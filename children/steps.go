@@ -30,10 +30,13 @@ func (s *scope) sequence(owner metav1.Object, proposed proposal, pruned pruning,
 		note(grown, nil)
 	}
 	recorded := slices.Clone(made)
+	for i, w := range pruned.adoptions {
+		add(w.Step, &pruned.adoptions[i], recorded)
+	}
 	needsOf := func(w write) []int {
 		needs := slices.Clone(recorded)
 		for _, earlier := range w.needs {
-			needs = append(needs, len(recorded)+earlier)
+			needs = append(needs, len(recorded)+len(pruned.adoptions)+earlier)
 		}
 		return needs
 	}

@@ -71,9 +71,13 @@ func TestWhatWasStoredIsStillRead(t *testing.T) {
 		w.AddWebhook(mirror)
 		return w
 	}
-	assert.Equal(t, metav1.ConditionTrue, load().silent(storedList()...).Condition.Status)
-
 	w := load()
+	for _, step := range w.sync(storedList()...).Steps {
+		assert.Equal(t, children.ReasonRecord, step.Reason, "it only notes that the PVC is bound")
+	}
+	assert.Equal(t, metav1.ConditionTrue, w.silent(storedList()...).Condition.Status)
+
+	w = load()
 	w.sync(of(configMap("config", "a", "1"), in("other", widget("{}")))...)
 	assert.Equal(t, `{"a":"1"}`, w.field(configMap("config"), "data"))
 	assert.Equal(t, `{}`, w.field(in("other", widget("{}")), "spec"))

@@ -45,7 +45,7 @@ func whileHeld(w *wanted, live *member, awaited *wanted, states []state) state {
 		st.message += ", and until then an edit to it is not put back"
 	}
 	if live != nil && len(w.sources) > 0 && !runsOnce(w.id) {
-		stored := textAt(live.content, digestPath(w.content)...)
+		stored := unnumbered(textAt(live.content, digestPath(w.content)...))
 		if digest, unwritten := digestOf(w.sources, states); unwritten == nil && stored != "" && stored != digest {
 			st.message += ", while a pod that is replaced gets the new configuration: to avoid that, give each version of it a name of its own"
 		}
@@ -84,6 +84,10 @@ func (s *scope) heldByRefusals(d decision, states []state, refused, written map[
 		default:
 			if n := noted[w.key]; w.canBeCopied() {
 				n.Seal = sealOf(s.homeOf(w), w.key, *w.last)
+				noted[w.key] = n
+			}
+			if n := noted[w.key]; w.key != "" && spentToNote(w, live) != nil {
+				n.Spent = w.spent
 				noted[w.key] = n
 			}
 			if follows >= 0 {

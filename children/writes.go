@@ -39,6 +39,7 @@ func (s *scope) newStamp(w *wanted, last stamp) stamp {
 	last.Self, last.Owner, last.List = hashOf(w.id.text()), s.owner.Ref.UID, s.opts.Name
 	last.Wave, last.Index, last.Retain = w.wave, w.index, w.retain
 	last.Places, last.Copies, last.Notes = s.hint, w.copies, w.spare
+	last.Spent, last.Elder = w.spent, w.elder
 	return last
 }
 

@@ -116,10 +116,36 @@ func (b bundle) guardContent(w *world, before, after reconcilekit.Object) {
 		w.checkLive()
 		digest, err := children.Digest(config)
 		w.must(err)
-		w.check(restartsWhatChanged, maps.Equal(config.Data, b.configMap().Data) && templateOf(after).Annotations[children.DigestAnnotation] == digest,
+		w.check(restartsWhatChanged, maps.Equal(config.Data, b.configMap().Data) && strings.HasPrefix(templateOf(after).Annotations[children.DigestAnnotation], digest),
 			"its pods restart before their configuration is written")
-		w.check(restartsWhatChanged, was == nil || programOf(&was.Spec) != b.web || was.Annotations[children.DigestAnnotation] != digest, "its pods restart for nothing")
+		w.check(restartsWhatChanged, was == nil || programOf(&was.Spec) != b.web || !strings.HasPrefix(was.Annotations[children.DigestAnnotation], digest) ||
+			wroteOtherData(w, config.Data), "its pods restart for nothing")
 	}
+}
+
+// wroteOtherData reports whether the reconciler has stored other configuration since it last changed the Deployment's digest.
+func wroteOtherData(w *world, data map[string]string) bool {
+	writes := w.Writes()
+	digestIn := func(obj reconcilekit.Object) string {
+		if template := templateOf(obj); template != nil {
+			return template.Annotations[children.DigestAnnotation]
+		}
+		return ""
+	}
+	latest := true
+	for _, write := range slices.Backward(writes) {
+		switch config, _ := write.After().(*corev1.ConfigMap); {
+		case write.By != reconciletest.Reconciler:
+		case write.Key.Name == "config" && config != nil && !maps.Equal(config.Data, data):
+			return true
+		case write.Key.Name == "web" && digestIn(write.Before()) != digestIn(write.After()):
+			if !latest {
+				return false
+			}
+			latest = false
+		}
+	}
+	return false
 }
 
 // lastLost returns the object that a new one replaces, if the plot deleted that. It may come back as it was without waiting.
@@ -179,8 +205,16 @@ func (b bundle) verify(w *world) {
 	}
 }
 
-// withoutThePast drops the empty record of an owner that once had children, and the notes, which tell of UIDs.
+// withoutThePast drops the empty record of an owner that once had children, the notes, which tell of UIDs,
+// and the number of a digest that came back.
 func (b bundle) withoutThePast(obj *unstructured.Unstructured) {
 	empty := obj.GetAnnotations()[bundleRecord] == "{}"
+	for _, path := range [][]string{{"metadata"}, {"spec", "template", "metadata"}} {
+		path = append(path, "annotations", children.DigestAnnotation)
+		digest, _, _ := unstructured.NestedString(obj.Object, path...)
+		if digest, _, cameBack := strings.Cut(digest, "-"); cameBack {
+			_ = unstructured.SetNestedField(obj.Object, digest, path...)
+		}
+	}
 	editKeys(obj.Object, func(key string) bool { return empty && key == bundleRecord || key == bundleRecord+".notes" })
 }

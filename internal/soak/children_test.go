@@ -166,7 +166,7 @@ func (b bundle) meddle(r *rand.Rand) act {
 	}
 	switch r.IntN(8) {
 	case 0:
-		return onOne(r, "delete a child", bundled, remove)
+		return onOne(r, "delete a child", bundled, removeOrRestore)
 	case 1:
 		return onOne(r, "label a child", bundled, mark)
 	case 2:
@@ -188,6 +188,17 @@ func (b bundle) meddle(r *rand.Rand) act {
 	default:
 		return drift("web", `{"spec":{"template":{"spec":{"containers":[{"name":"main","image":"app:debug"}]}}}}`)
 	}
+}
+
+// removeOrRestore brings a PVC back from a backup, since only a person can make up for the loss of one.
+func removeOrRestore(w *world, obj reconcilekit.Object) error {
+	if err := remove(w, obj); err != nil || obj.GetName() != "data" {
+		return err
+	}
+	w.must(w.Advance(w.ctx, time.Minute))
+	obj.SetUID("")
+	obj.SetResourceVersion("")
+	return w.Create(w.ctx, obj)
 }
 
 func (b bundle) furnish(w *world) {

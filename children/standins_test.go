@@ -1,0 +1,65 @@
+package children_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/children"
+)
+
+func TestTheOldChildOfAWaitingRenameComesBack(t *testing.T) {
+	list := func(s site, config string, waits bool) []children.Child {
+		l := append(s.children(), of(configMap(config, "name", config))...)
+		if l[0].RestartOn = []object{configMap(config)}; waits {
+			l, l[0].After = append(l, of(job("migrate", "db:2"))...), []object{job("migrate", "")}
+		}
+		return l
+	}
+	for name, c := range map[string]struct {
+		to         site
+		config     string
+		deleted    object
+		foreground bool
+		comesBack  bool
+	}{
+		"a Deployment":               {site{workload: "new"}, "web", deployment("web", ""), false, true},
+		"a Deployment, pods first":   {site{workload: "new"}, "web", deployment("web", ""), true, true},
+		"a ConfigMap":                {site{}, "new", configMap("web"), false, true},
+		"a Service":                  {site{workload: "new", service: "new"}, "web", service("web"), false, true},
+		"one of which there is none": {site{account: "new"}, "web", &corev1.ServiceAccount{ObjectMeta: named("web")}, false, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, want := newWorld(t), list(c.to, c.config, true)
+			w.settle(list(site{}, "web", false)...)
+			w.settle(want...)
+			for range 2 {
+				if c.foreground {
+					assert.NoError(t, w.DeleteWith(t.Context(), get(w, c.deleted), metav1.DeletePropagationForeground))
+				} else if w.has(c.deleted) {
+					w.remove(c.deleted)
+				}
+				w.sync(want...)
+				result := w.settle(want...)
+				assert.Equal(t, c.comesBack, w.has(c.deleted))
+				assert.Equal(t, !c.comesBack, result.Condition.Reason == children.ReasonLost, result.Condition.Message)
+				assert.Equal(t, "web web web", w.entry())
+			}
+			assert.Equal(t, metav1.ConditionTrue, w.release(want, jobPassed).Condition.Status)
+			assert.False(t, w.has(c.deleted))
+			w.silent(want...)
+		})
+	}
+}
+
+func TestAnOldWorkloadThatIsDeletedForItsSuccessorStaysGone(t *testing.T) {
+	w, want := newWorld(t), append(site{workload: "new", image: "bad"}.children(), after(configMap("announce"), deployment("new", "")))
+	w.NeverReady(isBad)
+	w.settle(site{}.children()...)
+	w.settle(want...)
+	w.remove(deployment("web", ""))
+	assert.NotEqual(t, children.ReasonLost, w.settle(want...).Condition.Reason)
+	assert.False(t, w.has(deployment("web", "")))
+}
