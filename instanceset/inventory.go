@@ -104,6 +104,7 @@ func (inv *inventory) examineMembers(p *policy, sources func() map[string]*corev
 			inv.addHandedOverPVCs(m)
 		}
 		m.readRequests()
+		m.restart = m.restart || !p.onDelete && m.runsWithdrawnConfig()
 	}
 	return nil
 }

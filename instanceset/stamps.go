@@ -44,7 +44,7 @@ const (
 func withoutStamps(annotations map[string]string) map[string]string {
 	annotations = maps.Clone(annotations)
 	for _, key := range []string{appliedAnnotation, stampAnnotation, podupdate.RestartsKey, inputsAnnotation, refusedAnnotation, ownerAnnotation, ownerVersionAnnotation, disposableAnnotation,
-		leftAnnotation, mountedAtKey, podupdate.ResizingKey, RestartAnnotationKey, RebuildAnnotationKey} {
+		leftAnnotation, mountedAtKey, otherConfigKey, podupdate.ResizingKey, RestartAnnotationKey, RebuildAnnotationKey} {
 		delete(annotations, key)
 	}
 	return annotations

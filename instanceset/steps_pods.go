@@ -23,12 +23,14 @@ func (w *stepWriter) createPod(in intent, pvcsSettled bool, needs []int) {
 		message += ", and stays on revision " + in.next.Hash + " until it is its turn to be updated"
 	}
 	pod := w.newPod(in.member, in.next)
+	w.inv.markOtherConfig(pod, in.member, in.next)
 	if in.wanted() && in.template.inputs != "" && in.next.Hash == in.target && pvcsSettled {
 		child.Annotate(pod, inputsAnnotation, in.inputsText(len(in.newPVCs)))
 	}
 	at := w.add(reconcilekit.Step{Verb: reconcilekit.Create, Object: pod, Needs: needs, Disruptive: true, Batch: in.batch()}, in.reason, message)
 	if in.fallback != nil {
 		pod := w.newPod(in.member, in.fallback)
+		w.inv.markOtherConfig(pod, in.member, in.fallback)
 		child.Annotate(pod, refusedAnnotation, in.next.Hash)
 		w.fallbacks = overlay(w.fallbacks, map[int]*corev1.Pod{at: pod})
 	}
@@ -52,6 +54,8 @@ func (w *stepWriter) deletePod(in intent, needs []int) {
 		message = "the instance is to start again on empty volumes"
 	case in.cause == gate.Left:
 		message = "the instance has left the service"
+	case in.isUpdate() && in.runsWithdrawnConfig():
+		message = "it was made while the configuration was another"
 	case in.isUpdate() && in.restart:
 		message = "a restart was asked for"
 	case in.isUpdate() && in.resize.End != "":

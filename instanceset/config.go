@@ -1,0 +1,30 @@
+package instanceset
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+)
+
+// configDigestKey is children.DigestAnnotation. The ConfigMaps and Secrets that it stands for are
+// edited under their names, so a new pod reads the latest data whichever revision it is on.
+const configDigestKey = "reconcilekit.io/config-digest"
+
+// otherConfigKey marks a pod that has read other data than its revision says.
+const otherConfigKey = "reconcilekit.io/other-config"
+
+// markOtherConfig is for a new pod of m on the revision b.
+func (inv *inventory) markOtherConfig(pod *corev1.Pod, m *member, b *history.Blueprint) {
+	if !m.wanted() || b.Hash == m.asked() {
+		return
+	}
+	if asked := inv.history.Load(m.asked()); asked != nil && asked.Template.Annotations[configDigestKey] != b.Template.Annotations[configDigestKey] {
+		child.Annotate(pod, otherConfigKey, "true")
+	}
+}
+
+// runsWithdrawnConfig reports whether the spec has returned to the revision of such a pod.
+func (m *member) runsWithdrawnConfig() bool {
+	return m.wanted() && m.live() && !m.outdated() && m.pod.Annotations[otherConfigKey] != ""
+}
