@@ -1,6 +1,6 @@
 // Package patching applies users' patches to typed objects, and refuses those
 // that name a field the object does not have. Its errors give paths and never
-// values, which may be secrets; the libraries' own errors quote them.
+// values, which may be secrets; the libraries' own errors quote them. [Diff] makes a patch of our own.
 package patching
 
 import (

@@ -1,14 +1,11 @@
 package poolsync_test
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
@@ -22,23 +19,10 @@ func (w *world) restoreWithSpaces() {
 	require.NoError(w.t, revisiontest.Restore(ctx, w.Cluster, w.AddWebhook, ours))
 }
 
-// history describes the revisions, apart from which of them are copies.
-func (w *world) history() (lines []string) {
-	for _, r := range w.revisions() {
-		lines = append(lines, fmt.Sprint(revision.Name(&r), r.Revision, r.Annotations, metav1.IsControlledBy(&r, w.set), string(r.Data.Raw)))
-	}
-	slices.Sort(lines)
-	return lines
-}
+func (w *world) history() []string { return revisiontest.Describe(w.revisions(), w.set) }
 
-// syncWithout makes a pass in which each call with the verb fails for a revision.
 func (w *world) syncWithout(verb reconciletest.Verb) {
-	_ = w.syncWith(w.Intercept(func(call reconciletest.Call, do func() error) error {
-		if call.Verb == verb && call.Kind == "ControllerRevision" {
-			return errors.New("outage")
-		}
-		return do()
-	}))
+	_ = w.syncWith(w.Intercept(revisiontest.Refuse(verb)))
 }
 
 func TestRevisionsThatCannotBePatchedAreCopied(t *testing.T) {

@@ -95,33 +95,36 @@ func (s *spec) create(inv *inventory, t *target, w *wanted, held bool) intent {
 // firstCount is where a count that is left to others begins.
 func (s *spec) firstCount(inv *inventory, t *target, pod *corev1.PodSpec) *int32 {
 	var count *int32
-	switch old, remembered := t.serving(), parseMemo(t.memo).replicas; {
+	switch old, last := t.serving(), parseMemo(t.memo); {
 	case old != nil: // of another kind
 		count = replicasOf(old.kind.Parts(old.obj))
-	case remembered > 0:
-		count = &remembered
+	case last.counted:
+		count = &last.replicas
 	// The pool may have been renamed, and the old workload goes once this one is available.
 	case inv.leavingCounts.highest > 0:
 		count = ptr.To(inv.leavingCounts.forPool(pod))
 	}
-	if count = cmp.Or(count, s.Template.Replicas()); count == nil && !s.startsAtZero(t) {
+	if count = cmp.Or(count, s.startingCount(t)); count == nil {
 		return nil
 	}
-	return ptr.To(ptr.Deref(count, 0))
+	return ptr.To(*count)
 }
 
-// startsAtZero reports whether the spec gives a pool no pods, if it leaves its count
-// to others. OpenYurt gives a listed pool none unless it asks for some.
-func (s *spec) startsAtZero(t *target) bool {
-	if count := s.Template.Replicas(); count != nil {
-		return *count == 0
+// startingCount is what the spec gives a new pool that leaves its count to others, or nil
+// for the server's default. OpenYurt gives a listed pool no pods unless it asks for some.
+func (s *spec) startingCount(t *target) *int32 {
+	if count := s.Template.Replicas(); count != nil || t.NodeLabel != "" {
+		return count
 	}
-	return t.NodeLabel == ""
+	return ptr.To[int32](0)
 }
 
 // stampOn records on obj that it was made from w. st has the rest of the stamp.
 func (s *spec) stampOn(obj reconcilekit.Object, p *Pool, w *wanted, st stamp) {
 	st.revision, st.inputs, st.fixed, st.settings = w.revision, w.inputs, w.fixed(), w.settings()
+	if st.podSpec == "" {
+		st.podSpec = encodePaths(pathsOf(w.pod.Spec))
+	}
 	if w.label != w.revision {
 		st.label = w.label
 	}

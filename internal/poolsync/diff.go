@@ -6,32 +6,46 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
-	"github.com/reconcilekit/reconcilekit/internal/jsonfield"
+	"github.com/reconcilekit/reconcilekit/internal/patching"
 )
 
-// longList is the most elements of a list that a strategic patch is made for.
+// longList is the most elements of a list that a strategic patch is made for. Its
+// cost, to us and to the API server, is quadratic.
 const longList = 128
 
-// diff prefers a strategic patch, which spares unknown fields inside lists. But
-// custom resources take none, and one cannot tell apart two elements with the
-// same key, such as a port for TCP and for UDP. So it is tried out first.
-// Nor is it used to change a long list, which would cost us and the API server
-// quadratic time.
+// diff returns a patch that spares the fields which our types do not know.
+//
+// It prefers the two sorts that need no indexes, since those fail as a conflict and nothing else if
+// seen is out of date. But a merge patch replaces any list that it changes, and a strategic one any
+// that has no merge key. Custom resources take no strategic patch, and one cannot tell apart two
+// elements with the same key, such as a port for TCP and for UDP. So it is tried out first.
 func diff(seen, changed reconcilekit.Object) (reconcilekit.Step, error) {
+	if _, ok := seen.(*appsv1.ControllerRevision); ok {
+		return edit.Merge(seen, changed)
+	}
+	d, err := patching.Diff(seen, changed)
+	if err != nil {
+		return reconcilekit.Step{}, err
+	}
 	switch seen.(type) {
 	case *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.DaemonSet, *appsv1.ReplicaSet:
-		if !equality.Semantic.DeepEqual(longLists(nil, reflect.ValueOf(seen)), longLists(nil, reflect.ValueOf(changed))) {
+		if d.EntersAtomicList || d.LongestList > longList {
 			break
 		}
 		if step, err := edit.Strategic(seen, changed); err == nil && yields(seen, step.Patch, changed) {
 			return step, nil
 		}
 	}
-	return edit.Merge(seen, changed)
+	if !d.EntersList {
+		return edit.Merge(seen, changed)
+	}
+	patch, err := d.Patch(seen.GetResourceVersion())
+	return reconcilekit.Step{Verb: reconcilekit.Patch, Object: changed, PatchType: types.JSONPatchType, Patch: patch}, err
 }
 
 func yields(seen reconcilekit.Object, patch []byte, changed reconcilekit.Object) bool {
@@ -41,23 +55,4 @@ func yields(seen reconcilekit.Object, patch []byte, changed reconcilekit.Object)
 	}
 	result := reflect.New(reflect.TypeOf(seen).Elem()).Interface()
 	return err == nil && json.Unmarshal(data, result) == nil && equality.Semantic.DeepEqual(result, changed)
-}
-
-// longLists appends the long lists in v that a strategic patch would merge.
-func longLists(found []any, v reflect.Value) []any {
-	switch v = reflect.Indirect(v); {
-	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Struct:
-		for i := range v.Len() {
-			found = longLists(found, v.Index(i))
-		}
-	case v.IsValid() && jsonfield.IsObject(v.Type()):
-		for i := range v.NumField() {
-			if f := v.Field(i); f.Kind() == reflect.Slice && f.Len() > longList && v.Type().Field(i).Tag.Get("patchStrategy") != "" {
-				found = append(found, f.Interface())
-			} else if f.CanInterface() {
-				found = longLists(found, f)
-			}
-		}
-	}
-	return found
 }

@@ -61,6 +61,7 @@ func snapshot(m *member) *wanted {
 	}
 	w.rest.SetLabels(ours.labels.Only(m.obj.GetLabels()))
 	w.pod.Labels, w.pod.Annotations = ours.podLabels.Only(w.pod.Labels), ours.podAnnotations.Only(w.pod.Annotations)
+	m.stamp.podSpec.dropOthers(&w.pod.Spec)
 	for _, f := range w.fields(w.rest, false) {
 		if !ours.fields.Has(f.name) {
 			f.want.SetZero()

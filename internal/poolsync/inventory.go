@@ -190,6 +190,10 @@ func (s *spec) inspect(kind *pool.Kind, obj reconcilekit.Object, now time.Time) 
 		m.adopted = obj.GetAnnotations()[adoptedKey] != "" || s.adopters[obj.GetName()] == m.pool && selector.MatchLabels[s.Keys.PoolLabel] == ""
 	}
 	m.read(now)
+	// kubectl rollout undo brings back a template of ours that the stamp does not describe.
+	if label := cmp.Or(m.stamp.label, m.stamp.revision); label != noLabel && label != kind.Parts(obj).Template.Labels[s.Keys.RevisionLabel] {
+		m.stamp.podSpec = ""
+	}
 	return m, true, nil
 }
 

@@ -86,10 +86,12 @@ func differencesOf(want, have *corev1.PodTemplateSpec) []drift.Difference {
 }
 
 // withPodOf returns a copy of w that has the pod template of m. Of its labels and annotations it takes
-// only those that the spec sets too, so that the rest count as others' and outlast an update.
+// only those that the spec sets too, so that the rest count as others' and outlast an update. So does
+// what has been added to its spec since it was adopted.
 func (w wanted) withPodOf(m *member) *wanted {
 	pod := m.kind.Parts(m.obj).Template.DeepCopy()
 	pod.Labels, pod.Annotations = child.KeysOf(w.pod.Labels).Only(pod.Labels), child.KeysOf(w.pod.Annotations).Only(pod.Annotations)
+	m.stamp.podSpec.dropOthers(&pod.Spec)
 	w.pod = *pod
 	return &w
 }

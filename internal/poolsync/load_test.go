@@ -227,7 +227,7 @@ func updateOfLongLists(t testing.TB, n int) func() adapter.Result {
 
 func TestOnlyAChangeToALongListGivesUpTheStrategicPatch(t *testing.T) {
 	assert.Equal(t, types.StrategicMergePatchType, updateOfLongLists(t, 60)().Steps[0].PatchType)
-	assert.Equal(t, types.MergePatchType, updateOfLongLists(t, 70)().Steps[0].PatchType)
+	assert.Equal(t, types.JSONPatchType, updateOfLongLists(t, 70)().Steps[0].PatchType)
 
 	w := newWorld(t, poolsync.Deployment, "lyon")
 	for _, image := range []string{"web:1", "web:2"} {

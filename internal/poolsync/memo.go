@@ -23,8 +23,9 @@ type memo struct {
 	labelled bool
 	// adopt is [Pool.Adopt] once that has been done, so that its absence is no longer a slip.
 	adopt string
-	// replicas is where a count that is left to others begins again, or 0.
+	// replicas is the count, if that is left to others and counted is true.
 	replicas int32
+	counted  bool
 }
 
 // memoPrefix begins the stamp of a memo, and of no other ControllerRevision.
@@ -50,8 +51,10 @@ func parseMemo(r *appsv1.ControllerRevision) (m memo) {
 			m.setID = value
 		case "replicas":
 			if n, err := strconv.ParseInt(value, 10, 32); err == nil && n > 0 {
-				m.replicas = int32(n)
+				m.replicas, m.counted = int32(n), true
 			}
+		case "stopped":
+			m.counted = m.counted || value == "true"
 		}
 	}
 	return m
@@ -59,7 +62,7 @@ func parseMemo(r *appsv1.ControllerRevision) (m memo) {
 
 func (m memo) String() string {
 	return memoPrefix + " " + joinEntries("name", m.name, "kind", m.kind, "set-id", m.setID, "replicas", strconv.Itoa(int(m.replicas)),
-		"adopt", m.adopt, "labelled", flag(m.labelled))
+		"adopt", m.adopt, "labelled", flag(m.labelled), "stopped", flag(m.counted && m.replicas == 0))
 }
 
 // outlivesPool reports whether the memo is about PVCs, which are to be found if their pool comes back.
@@ -96,18 +99,10 @@ func (s *spec) memoOf(t *target) memo {
 	if next.adopt = ""; t.Adopt == last.adopt || t.Adopt == m.obj.GetName() {
 		next.adopt = t.Adopt
 	}
-	switch count := ptr.Deref(replicasOf(m.kind.Parts(m.obj)), 0); {
-	case t.Replicas != nil:
-		next.replicas = 0
-	// After an edit to an immutable field, the error asks for the workload to be deleted.
-	case t.invalid && count > 0:
-		next.replicas = count
-	// An autoscaler does nothing to a workload that has no replicas. It is enough to
-	// know that it had some: following the count would cost a write for each change.
-	case s.startsAtZero(t) && (count > 0 || last.replicas > 0):
-		next.replicas = 1
-	default:
-		next.replicas = 0
+	// Once noted, the count is followed even to that of the template: an invalid spec deletes no memo.
+	next.replicas, next.counted = 0, false
+	if count := replicasOf(m.kind.Parts(m.obj)); t.Replicas == nil && count != nil && (last.counted || *count != ptr.Deref(s.startingCount(t), 1)) {
+		next.replicas, next.counted = *count, true
 	}
 	return next
 }

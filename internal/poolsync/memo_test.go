@@ -47,34 +47,42 @@ func TestAnAdoptedStatefulSetFindsItsPVCsAgain(t *testing.T) {
 	}
 }
 
-func TestAnAutoscaledPoolComesBackWithPods(t *testing.T) {
+func TestAnAutoscaledPoolComesBackWithItsCount(t *testing.T) {
 	remove := func(w *world) { require.NoError(w.t, w.Delete(ctx, w.workload("lyon"))) }
+	scaleTo := func(n int32) func(*world) { return func(w *world) { w.scale("lyon", n); w.settle(); remove(w) } }
 	for name, test := range map[string]struct {
 		story func(*world)
 		want  int32
 	}{
-		"it is deleted": {remove, 1},
+		"it is deleted": {remove, 3},
 		"it is deleted for an immutable field": {func(w *world) {
 			w.set.Spec.WorkloadTemplate.StatefulSetTemplate.Spec.ServiceName = "other"
+			w.scale("lyon", 2)
 			require.ErrorContains(w.t, w.trySettle(), "immutable")
 			remove(w)
-		}, 3},
+		}, 2},
+		"it was scaled in":         {scaleTo(1), 1},
+		"it was stopped":           {scaleTo(0), 0},
 		"it is renamed":            {func(w *world) { w.pool(0).Name = "lugdunum" }, 3},
 		"the spec takes the count": {func(w *world) { w.pool(0).Replicas = ptr.To[int32](0); remove(w) }, 0},
 	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, poolsync.StatefulSet, "lyon")
-			w.pool(0).Replicas = nil
-			w.settle()
-			w.scale("lyon", 2)
-			w.settle()
-			w.scale("lyon", 3)
-			w.requireSilent()
-			test.story(w)
-			w.set.Status = adapter.YurtAppSetStatus{}
-			w.settle()
-			assert.Equal(t, test.want, w.replicas(w.pool(0).Name))
-		})
+		for start, replicas := range map[string]*int32{"no replicas": nil, "two replicas": ptr.To[int32](2)} {
+			t.Run(name+", from "+start, func(t *testing.T) {
+				w := newWorld(t, poolsync.StatefulSet, "lyon")
+				w.pool(0).Replicas, w.set.Spec.WorkloadTemplate.StatefulSetTemplate.Spec.Replicas = nil, replicas
+				w.settle()
+				require.Len(t, w.revisions(), 1, "the spec says all so far")
+				w.scale("lyon", 4)
+				w.settle()
+				w.scale("lyon", 3)
+				require.Equal(t, []string{"patch ControllerRevision Record"}, w.sync())
+				w.requireSilent()
+				test.story(w)
+				w.set.Status = adapter.YurtAppSetStatus{}
+				w.settle()
+				assert.Equal(t, test.want, w.replicas(w.pool(0).Name))
+			})
+		}
 	}
 }
 

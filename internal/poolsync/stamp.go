@@ -66,6 +66,8 @@ type stamp struct {
 	deadline string
 	// sizes are those to which a StatefulSet's PVCs grow.
 	sizes sizes
+	// podSpec is what we set in the pod spec.
+	podSpec podPaths
 }
 
 func parseStamp(workload metav1.Object) (s stamp) {
@@ -109,6 +111,8 @@ func parseStamp(workload metav1.Object) (s stamp) {
 			s.sizes = sizes(value)
 		case "deadline":
 			s.deadline = value
+		case "pod-spec":
+			s.podSpec = podPaths(value)
 		}
 	}
 	return s
@@ -119,7 +123,7 @@ func (s stamp) String() string {
 		"fixed", s.fixed.String(), "settings", s.settings.String(), "claim", s.selector.String(), "generation", strconv.FormatInt(s.generation, 10),
 		"values", s.values.String(), "accepted", string(s.accepted), "replaces", string(s.replaces), "deadline", s.deadline, "sizes", string(s.sizes),
 		"room", formatCount(s.shortage.short, s.shortage.room), "least", formatCount(s.shortage.yielded, s.shortage.least), "untried", s.shortage.untried,
-		"hands-over", flag(s.handsOver), "without", string(s.without), "placed", formatCount(s.outgrew, s.placed))
+		"hands-over", flag(s.handsOver), "without", string(s.without), "placed", formatCount(s.outgrew, s.placed), "pod-spec", string(s.podSpec))
 }
 
 // hasCount reports whether the stamp was made for the count of p.

@@ -78,7 +78,7 @@ func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d
 	errs := []error{err}
 	for i, outcome := range outcomes {
 		if w := d.writes[i]; outcome.Object != nil && w.want != nil {
-			errs = append(errs, d.spec.recordAnswer(ctx, run.Client, live, w.want, outcome.Object))
+			errs = append(errs, d.spec.recordAnswer(ctx, run.Client, live, w.want, d.Steps[i].Object, outcome.Object))
 		}
 	}
 	return d, plan, outcomes, errors.Join(errs...)
@@ -111,10 +111,11 @@ func (r *Request) refreshed(ctx context.Context) (*spec, error) {
 // recordAnswer corrects the stamp of a workload that the server did not store as
 // it was sent. Only the answer to our own write can tell a webhook's edit from
 // drift, so this cannot be left to a plan. Without such a webhook it does nothing.
-func (s *spec) recordAnswer(ctx context.Context, c reconcilekit.Writer, live reconcilekit.Reader, w *wanted, stored reconcilekit.Object) error {
+func (s *spec) recordAnswer(ctx context.Context, c reconcilekit.Writer, live reconcilekit.Reader, w *wanted, asked, stored reconcilekit.Object) error {
 	sent := parseStamp(stored)
 	st := s.withState(sent, w.kind, stored)
 	st.accepted = digestsOf(append(w.specChanges(stored), w.metadataChanges(stored)...))
+	st.podSpec = sent.podSpec.withAnswer(&w.kind.Parts(asked).Template.Spec, &w.kind.Parts(stored).Template.Spec)
 	if st == sent && (w.kind == Deployment || stored.GetGeneration() == 0 || stored.GetGeneration() == sent.generation) {
 		return nil
 	}

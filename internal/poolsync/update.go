@@ -20,14 +20,14 @@ import (
 )
 
 // update proposes the write that brings m to w, if it needs one. Others' edits to
-// what we do not set call for none, not even to renew the stamp.
+// what we do not set call for none, unless the stamp could not tell them from ours.
 func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.Time) []intent {
 	inSpec, inMetadata := w.specChanges(m.obj), w.metadataChanges(m.obj)
 	all := slices.Concat(inSpec, inMetadata)
 	accepts := m.stamp.acceptor()
 	pending := slices.DeleteFunc(slices.Clone(all), accepts)
 	sameInputs := m.stamp.revision == w.revision && m.stamp.inputs == w.inputs && m.stamp.hasCount(t.Pool) && m.stamp.sizes == w.sizesFor(m)
-	if sameInputs && len(pending) == 0 && !m.orphan && !m.stampIsAhead() && m.obj.GetAnnotations()[managedKey] == w.managed().String() {
+	if sameInputs && len(pending) == 0 && !m.orphan && !m.stampIsAhead() && m.obj.GetAnnotations()[managedKey] == w.managed().String() && w.tellsApart(m) {
 		return nil
 	}
 	changed := clone(m.obj)
@@ -47,8 +47,10 @@ func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.
 	if !m.health.Available {
 		st.replaces = m.stamp.replaces
 	}
-	if st.deadline = m.stamp.deadline; restarts {
+	if restarts {
 		st.deadline = newDeadline(changed, now)
+	} else {
+		st.deadline, st.podSpec = m.stamp.deadline, m.stamp.podSpec
 	}
 	from, to := replicasOf(m.kind.Parts(m.obj)), replicasOf(m.kind.Parts(changed))
 	st.outgrew, st.placed = s.placedAtUpdate(inv, m, ptr.Deref(to, 0), restarts, now)
@@ -63,6 +65,11 @@ func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.
 	in = s.patch(m.obj, changed, in)
 	changed.GetObjectKind().SetGroupVersionKind(m.kind.GroupVersionKind) // typed objects are read without it
 	return []intent{in}
+}
+
+// tellsApart reports whether the next update of m would know what others have added to its pod spec.
+func (w *wanted) tellsApart(m *member) bool {
+	return m.stamp.podSpec != "" || pathsOf(w.pod.Spec).IsSuperset(pathsOf(m.kind.Parts(m.obj).Template.Spec))
 }
 
 // nextGeneration is what a write that changes the stamp leaves obj with. Only a
@@ -128,7 +135,7 @@ func (w *wanted) writeSpec(changed reconcilekit.Object, m *member) (restarts boo
 
 	restarts = m.revision() != w.revision || slices.ContainsFunc(podChanges(w.pod, *m.kind.Parts(m.obj).Template), unaccepted)
 	if restarts {
-		pod = w.podOver(&pod, before, m.rendered())
+		pod = w.podOver(&pod, before, m)
 	}
 	parts = w.kind.Parts(changed)
 	*parts.Template, *parts.Selector = pod, selector
@@ -138,12 +145,13 @@ func (w *wanted) writeSpec(changed reconcilekit.Object, m *member) (restarts boo
 	return restarts
 }
 
-// podOver returns our pod template with the labels and annotations that others
-// gave old. If we did not render old, those cannot be told from a former
+// podOver returns our pod template with what others have added to old, which is a copy
+// of m's. If we did not render old, that cannot be told from a former
 // template's, so only the restart annotation stays.
-func (w *wanted) podOver(old *corev1.PodTemplateSpec, before managed, rendered bool) corev1.PodTemplateSpec {
+func (w *wanted) podOver(old *corev1.PodTemplateSpec, before managed, m *member) corev1.PodTemplateSpec {
 	pod := *w.pod.DeepCopy()
-	if rendered {
+	if m.rendered() {
+		m.stamp.podSpec.keepOthers(&pod.Spec, &old.Spec)
 		pod.Labels = overlay(old.Labels, before.podLabels, pod.Labels)
 		pod.Annotations = overlay(old.Annotations, before.podAnnotations, pod.Annotations)
 	}

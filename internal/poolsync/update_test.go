@@ -64,12 +64,15 @@ func TestAnImmutableHistoryLimitHoldsNothingBack(t *testing.T) {
 	w.settle()
 	assert.Equal(t, pods, w.pods("lyon"))
 
-	w.set.Spec.RevisionHistoryLimit, w.pool(0).Replicas = ptr.To[int32](4), ptr.To[int32](3)
-	w.setImage("web:2")
-	w.settle()
-	spec := w.workload("lyon").(*appsv1.StatefulSet).Spec
-	assert.Equal(t, []any{int32(10), int32(3), "web:2"}, []any{*spec.RevisionHistoryLimit, *spec.Replicas, spec.Template.Spec.Containers[0].Image})
-	assert.Equal(t, "True/Ready", w.condition("Ready"))
+	for i, image := range []string{"web:2", "web:3"} { // the second takes a JSON patch
+		w.set.Spec.RevisionHistoryLimit, w.pool(0).Replicas = ptr.To(int32(4+i)), ptr.To[int32](3)
+		w.pool(0).Tolerations = append(w.pool(0).Tolerations, corev1.Toleration{Key: fmt.Sprint("k", i), Operator: corev1.TolerationOpExists})
+		w.setImage(image)
+		w.settle()
+		spec := w.workload("lyon").(*appsv1.StatefulSet).Spec
+		assert.Equal(t, []any{int32(10), int32(3), image}, []any{*spec.RevisionHistoryLimit, *spec.Replicas, spec.Template.Spec.Containers[0].Image})
+		assert.Equal(t, "True/Ready", w.condition("Ready"))
+	}
 }
 
 func TestOnlyWhatChangedRestarts(t *testing.T) {
@@ -198,7 +201,7 @@ func TestWhatOthersAddStays(t *testing.T) {
 			parts.Template.Spec.Containers = append(parts.Template.Spec.Containers, corev1.Container{Name: "proxy", Image: "proxy:1"})
 			obj.SetFinalizers([]string{"example.com/keep"})
 		})
-		assert.Equal(t, []string{"create ControllerRevision Record"}, w.sync(), "only that it has had pods is noted")
+		assert.Equal(t, []string{"create ControllerRevision Record"}, w.sync(), "only its count is noted")
 		w.requireSilent()
 
 		w.pool(0).Patch = rawPatch(`{"metadata":{"labels":{"new":"1"},"finalizers":["example.com/ours"]}}`)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,6 +41,15 @@ func (w writer) DryRunCreate(ctx context.Context, obj reconcilekit.Object) error
 // withoutHistoryLimit returns nil for a patch that leaves the limit alone.
 func withoutHistoryLimit(patch []byte) []byte {
 	const limit = "revisionHistoryLimit"
+	var operations []map[string]json.RawMessage
+	if json.Unmarshal(patch, &operations) == nil {
+		others := slices.DeleteFunc(slices.Clone(operations), func(op map[string]json.RawMessage) bool { return string(op["path"]) == `"/spec/`+limit+`"` })
+		if len(others) == len(operations) {
+			return nil
+		}
+		rest, _ := json.Marshal(others) // it was just decoded
+		return rest
+	}
 	var fields map[string]map[string]json.RawMessage
 	if json.Unmarshal(patch, &fields) != nil || fields["spec"][limit] == nil {
 		return nil

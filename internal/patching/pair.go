@@ -1,0 +1,86 @@
+package patching
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+)
+
+// pair finds for each object in to the index of the one in from that it goes on from, or -1. kept has
+// those indexes in order. An element that has no key or name goes on only from its equal: once it
+// changes it is another one, and the unknown fields of the old may contradict it.
+//
+// So is a union that gains a member, since its old one may be unknown.
+func pair(from, to []any, mergeKey string, unions bool) (sources, kept []int) {
+	mergeKey = cmp.Or(mergeKey, "name")
+	sources, taken := slices.Repeat([]int{-1}, len(to)), make([]bool, len(from))
+	for _, identity := range []func(map[string]any) any{
+		func(fields map[string]any) any { return withoutDefaults(fields) },
+		func(fields map[string]any) any {
+			if fields[mergeKey] == nil {
+				return nil
+			}
+			protocol, _ := fields["protocol"].(string) // the rest of a port's key
+			return []any{fields[mergeKey], cmp.Or(protocol, "TCP")}
+		},
+	} {
+		idOf := func(element any) string {
+			if fields, ok := element.(map[string]any); ok {
+				if id := identity(fields); id != nil {
+					text, _ := json.Marshal(id) // it was decoded
+					return string(text)
+				}
+			}
+			return ""
+		}
+		free := map[string][]int{}
+		for i := range from {
+			if !taken[i] {
+				id := idOf(from[i])
+				free[id] = append(free[id], i)
+			}
+		}
+		delete(free, "")
+		for i := range to {
+			if sources[i] >= 0 {
+				continue
+			}
+			if id := idOf(to[i]); len(free[id]) > 0 && (!unions || !gainsMember(from[free[id][0]], to[i])) {
+				sources[i], free[id] = free[id][0], free[id][1:]
+				taken[sources[i]], kept = true, append(kept, sources[i])
+			}
+		}
+	}
+	slices.Sort(kept)
+	return sources, kept
+}
+
+func gainsMember(from, to any) bool {
+	old, _ := from.(map[string]any)
+	next, _ := to.(map[string]any)
+	return slices.ContainsFunc(slices.Collect(maps.Keys(next)), func(name string) bool { return old[name] == nil })
+}
+
+// defaults are what the server fills in inside the lists of a pod that have no key, or a repeated one.
+var defaults = map[string]any{"protocol": "TCP", "apiVersion": "v1", "expirationSeconds": json.Number("3600")}
+
+func withoutDefaults(v any) any {
+	switch v := v.(type) {
+	case map[string]any:
+		out := make(map[string]any, len(v))
+		for name, value := range v {
+			if value != defaults[name] {
+				out[name] = withoutDefaults(value)
+			}
+		}
+		return out
+	case []any:
+		out := make([]any, len(v))
+		for i := range v {
+			out[i] = withoutDefaults(v[i])
+		}
+		return out
+	}
+	return v
+}
