@@ -2,12 +2,10 @@ package placement_test
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/internal/revision/revisiontest"
@@ -18,24 +16,16 @@ func (h *hub) restoreWithSpaces() {
 	require.NoError(h.t, revisiontest.Restore(h.t.Context(), h.Cluster, h.AddWebhook, func(*appsv1.ControllerRevision) bool { return true }))
 }
 
-// history describes the revisions, apart from which of them are copies.
-func (h *hub) history() (lines []string) {
-	for _, r := range h.list("apps/v1", "ControllerRevision") {
-		name, _ := revision.SplitName(r.GetName())
-		lines = append(lines, fmt.Sprint(name, r.Object["revision"], r.GetAnnotations(), metav1.IsControlledBy(&r, h.owner()), r.Object["data"]))
-	}
-	slices.Sort(lines)
-	return lines
+func (h *hub) revisions() []appsv1.ControllerRevision {
+	var list appsv1.ControllerRevisionList
+	require.NoError(h.t, h.List(h.t.Context(), "", nil, &list))
+	return list.Items
 }
 
-// syncWithout makes a pass in which each call with the verb fails for a revision.
+func (h *hub) history() []string { return revisiontest.Describe(h.revisions(), h.owner()) }
+
 func (h *hub) syncWithout(verb reconciletest.Verb) {
-	_ = h.syncOver(h.Intercept(func(call reconciletest.Call, do func() error) error {
-		if call.Verb == verb && call.Kind == "ControllerRevision" {
-			return errOutage
-		}
-		return do()
-	}))
+	_ = h.syncOver(h.Intercept(revisiontest.Refuse(verb)))
 }
 
 func TestRevisionsThatCannotBePatchedAreCopied(t *testing.T) {
@@ -77,5 +67,44 @@ func TestRevisionsThatCannotBePatchedAreCopied(t *testing.T) {
 			require.Equal(t, "True Ready", h.ready())
 			require.Len(t, h.history(), 1)
 		})
+	}
+}
+
+func TestACopyThatLosesItsLabelIsFound(t *testing.T) {
+	copyAll := func(h *hub) { h.restoreWithSpaces(); h.settle() }
+	for reason, story := range map[string]func(*hub){
+		"the first copy":     copyAll,
+		"a copy of a copy":   func(h *hub) { copyAll(h); copyAll(h) },
+		"its original stays": func(h *hub) { h.restoreWithSpaces(); h.syncWithout(reconciletest.Delete) },
+		"the record is lost": func(h *hub) { copyAll(h); require.NoError(h.t, h.Delete(h.t.Context(), h.record())) },
+		"during a rollout": func(h *hub) {
+			copyAll(h)
+			h.image = "v2 breaks stage"
+			require.NoError(h.t, h.syncOver(h.Cluster))
+		},
+	} {
+		for _, cached := range []bool{false, true} {
+			t.Run(fmt.Sprint(reason, ", cached: ", cached), func(t *testing.T) {
+				h := servingHub(t, rollsBack)
+				if story(h); cached {
+					h.opts.Live = h.Cluster
+				}
+				for _, r := range h.revisions() {
+					if revision.Name(&r) != r.Name {
+						r.Labels = nil
+						require.NoError(t, h.Update(t.Context(), &r))
+					}
+				}
+				h.image = "v2 breaks stage"
+				require.NoError(t, h.syncOver(h.Cluster))
+				for _, r := range h.revisions() {
+					require.NotEmpty(t, r.Labels, r.Name)
+				}
+				h.settle()
+				require.Equal(t, everywhere, h.on("v1"))
+				require.Equal(t, "False RolledBack", h.ready())
+				require.Len(t, h.revisions(), 2)
+			})
+		}
 	}
 }

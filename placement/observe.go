@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -70,9 +71,12 @@ func (s *scope) readStore(ctx context.Context, r reconcilekit.Reader, isLive boo
 	for i := range revisions.Items {
 		objects = append(objects, &revisions.Items[i])
 	}
-	// No list shows a stranger's object, or one of ours that has lost its label.
+	if !isLive {
+		return objects, nil
+	}
+	// No such list shows a stranger's object, or one of ours that has lost its label.
 	get := func(name string, into reconcilekit.Object) error {
-		if !isLive || slices.ContainsFunc(objects, func(obj reconcilekit.Object) bool { return obj.GetName() == name }) {
+		if slices.ContainsFunc(objects, func(obj reconcilekit.Object) bool { return obj.GetName() == name }) {
 			return nil
 		}
 		err := r.Get(ctx, types.NamespacedName{Namespace: s.owner.Namespace, Name: name}, into)
@@ -87,15 +91,38 @@ func (s *scope) readStore(ctx context.Context, r reconcilekit.Reader, isLive boo
 		return nil, err
 	}
 	st, _ := s.sortOut(objects)
-	for _, rev := range sets.List(sets.New(s.revision, st.record.Good).Delete("")) {
-		if st.revisions[rev] != nil { // perhaps as a copy, under another name
-			continue
+	if st.text == nil || !s.agrees(st) {
+		strays, err := s.readStrays(ctx, r)
+		if err != nil {
+			return nil, err
 		}
-		if err := get(s.nameOf(rev), &appsv1.ControllerRevision{}); err != nil {
+		objects = append(objects, strays...)
+		st, _ = s.sortOut(objects)
+	}
+	if st.revisions[s.revision] == nil { // it may be there as a copy, under another name
+		if err := get(s.nameOf(s.revision), &appsv1.ControllerRevision{}); err != nil {
 			return nil, err
 		}
 	}
 	return objects, nil
+}
+
+// readStrays returns the revisions of ours that have lost their label. Nothing says what name a copy has.
+func (s *scope) readStrays(ctx context.Context, r reconcilekit.Reader) (strays []reconcilekit.Object, _ error) {
+	others, err := labels.Parse(DeliveryLabel + "!=" + s.id)
+	var revisions appsv1.ControllerRevisionList
+	if err == nil {
+		err = r.List(ctx, s.owner.Namespace, others, &revisions)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("listing ControllerRevisions: %w", err)
+	}
+	for i := range revisions.Items {
+		if obj := &revisions.Items[i]; s.mayUse(obj) && strings.HasPrefix(obj.Name, s.nameOf("")+"-") {
+			strays = append(strays, obj)
+		}
+	}
+	return strays, nil
 }
 
 var managedClusterKind = schema.GroupVersionKind{Group: GroupVersion.Group, Version: "v1", Kind: "ManagedCluster"}

@@ -7,6 +7,8 @@ import (
 	"io"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
@@ -50,6 +52,15 @@ type entry struct {
 	Joining bool `json:"joining,omitempty"`
 	// Ailing says that it failed on the last good revision, and has not been healthy since.
 	Ailing bool `json:"ailing,omitempty"`
+}
+
+// revisions returns those whose templates a cluster may need.
+func (r record) revisions() sets.Set[string] {
+	named := sets.New(r.Good)
+	for _, e := range r.Clusters {
+		named.Insert(e.Revision, e.Passed.Revision, e.Behind)
+	}
+	return named.Delete("")
 }
 
 // recordKey is the ConfigMap's one key. A fleet of thousands fits only compressed.

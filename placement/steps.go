@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
@@ -43,10 +42,7 @@ func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) 
 		w.Add(step)
 	}
 	w.first = len(w.Steps)
-	inUse := sets.New(s.revision, next.Good)
-	for _, e := range next.Clusters {
-		inUse.Insert(e.Revision, e.Passed.Revision, e.Behind)
-	}
+	inUse := next.revisions().Insert(s.revision)
 	for _, rev := range sortedKeys(st.revisions) {
 		obj, outcome := st.revisions[rev], next.outcomeOf(rev)
 		needs := upTo(w.first)

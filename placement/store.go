@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
@@ -97,6 +98,21 @@ func (s *scope) addTemplate(st *store, obj *appsv1.ControllerRevision) bool {
 	}
 	st.revisions[rev], st.templates[rev] = obj, []byte(data.Template)
 	return true
+}
+
+// lacksTemplate reports whether the record names a revision that was not seen.
+func (st *store) lacksTemplate() bool {
+	return !sets.KeySet(st.revisions).IsSuperset(st.record.revisions())
+}
+
+// agrees reports whether the revisions are as the record would have them. If not, one may be hidden.
+func (s *scope) agrees(st store) bool {
+	for rev, obj := range st.revisions {
+		if !s.isMarked(obj) || obj.Annotations[outcomeKey] != st.record.outcomeOf(rev) {
+			return false
+		}
+	}
+	return !st.lacksTemplate()
 }
 
 func (st *store) holds(r record) bool { return bytes.Equal(st.text, r.text()) }

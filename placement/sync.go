@@ -57,11 +57,12 @@ func Sync(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object,
 
 // observeAndPlan plans from the cache and, unless that leaves every cluster alone, again
 // from the server: by an old record, repairing an object would undo a newer one's work.
+// A template that the cache lacks may only have lost its label.
 func (s *scope) observeAndPlan(ctx context.Context, c reconcilekit.Client) (decision, error) {
 	live := pass.Uncached(c, s.opts.Live)
 	d, evidence, err := s.planFrom(ctx, c, live, nil)
 	disrupts := len(d.delivery.Steps)+len(d.sweep) > 0 || slices.ContainsFunc(d.storing.Steps, func(step reconcilekit.Step) bool { return step.Disruptive })
-	if err == nil && live != nil && (disrupts || d.storing.adopts) {
+	if err == nil && live != nil && (disrupts || d.storing.adopts || d.store.lacksTemplate()) {
 		d, _, err = s.planFrom(ctx, live, nil, evidence)
 	}
 	return d, err
