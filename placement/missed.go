@@ -1,10 +1,14 @@
 package placement
 
-import "github.com/reconcilekit/reconcilekit/rollout"
+import (
+	"time"
 
-// A cluster that was away while a rollout finished is behind. A rollback gives such clusters the
-// revision that they missed. They have yet to try it, so they take it one at a time, and the first
-// that fails on it goes back and stops the rest.
+	"github.com/reconcilekit/reconcilekit/internal/catchup"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// A cluster that was away while a rollout finished is behind. Package catchup says how it
+// gets the revision that it missed.
 
 // noteMissed sets c.missed, or c.Refused once c has failed on that.
 func (s *scope) noteMissed(c *cluster, last record, templates map[string][]byte) {
@@ -15,9 +19,8 @@ func (s *scope) noteMissed(c *cluster, last record, templates map[string][]byte)
 	if missed.digest == "" || missed.digest == c.Good || c.isEmptiedBy(missed) {
 		return
 	}
-	isOverdue := c.State == rollout.Progressing && !c.Since.IsZero() && s.now.Sub(c.Since) >= s.probation()
-	switch hasFailed := isOverdue || c.State == rollout.Failed || c.Judgement.Verdict == rollout.Fail; {
-	case c.Digest == missed.digest && hasFailed && !c.Ailing:
+	switch {
+	case c.Digest == missed.digest && s.trialOf(c).Standing() == catchup.Refused:
 		c.Refused = last.Good
 	case s.revision != last.Good:
 		c.missed = missed
@@ -26,23 +29,34 @@ func (s *scope) noteMissed(c *cluster, last record, templates map[string][]byte)
 
 func (c *cluster) isOnMissed() bool { return c.isServed() && c.Digest == c.missed.digest }
 
+func (s *scope) trialOf(c *cluster) catchup.Trial {
+	hasLasted := func(state rollout.State, d time.Duration) bool {
+		return c.State == state && !c.Since.IsZero() && s.now.Sub(c.Since) >= d
+	}
+	return catchup.Trial{
+		Passed: hasLasted(rollout.Succeeded, s.soak()), Ailing: c.Ailing,
+		Failed: hasLasted(rollout.Progressing, s.probation()) || c.State == rollout.Failed || c.Judgement.Verdict == rollout.Fail,
+	}
+}
+
 // nextToCatchUp returns the cluster that is to get the revision that it missed now, or nil.
-func (s *scope) nextToCatchUp(clusters []cluster, last record, m membership, r rollout.Result) (next *cluster) {
-	if r.Rollback == nil || s.Strategy.Paused || m.noDecisions {
+func (s *scope) nextToCatchUp(clusters []cluster, last record, m membership, r rollout.Result) *cluster {
+	if r.Rollback == nil || m.noDecisions {
 		return nil
 	}
-	for i := range clusters {
-		switch c := &clusters[i]; {
+	standing := func(c cluster) catchup.Standing {
+		switch {
 		case c.Behind != "" && c.Refused == last.Good:
-			return nil
+			return catchup.Refused
 		case c.missed.digest == "", c.lost, m.unsettled[c.name].missing:
+			return catchup.Apart
 		case !c.isOnMissed():
-			if next == nil {
-				next = c
-			}
-		case !c.Ailing && (c.State != rollout.Succeeded || c.Since.IsZero() || s.now.Sub(c.Since) < s.soak()):
-			return nil
+			return catchup.Due
 		}
+		return s.trialOf(&c).Standing()
 	}
-	return next
+	if next := catchup.Next(clusters, standing, s.Strategy.Paused); next >= 0 {
+		return &clusters[next]
+	}
+	return nil
 }

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reconcilekit/reconcilekit/internal/catchup"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
-// A pool that was vacant while a rollout finished has an older way back than the others. A rollback
-// gives such pools the revision that they missed. They have yet to try it, so they take it one at
-// a time, and the first that fails on it goes back and stops the rest.
+// A pool that was vacant while a rollout finished has an older way back than the others.
+// Package catchup says how it gets the revision that it missed.
 
 // absence is what a pool's record keeps of that.
 type absence struct {
@@ -23,10 +23,9 @@ type absence struct {
 // catchUp is where a pool stands with the version that it missed.
 type catchUp struct {
 	absence
+	standing catchup.Standing
 	// due is that version, if the pool has yet to get it.
 	due version
-	// blocks says that the pool is trying it, or has failed on it.
-	blocks bool
 }
 
 // offerMissed sets [turn.catchUp], and keeps a rollback from taking a pool off what it is trying.
@@ -44,18 +43,21 @@ func (s *spec) offerMissed(inv *inventory, targets []target, turns []turn, seen 
 		if earlier != nil {
 			missed = earlier.version()
 		}
-		switch p := t.progressOf(m, s.soak(), seen.Now); {
+		p := t.progressOf(m, s.soak(), seen.Now)
+		left := s.trialLeft(p, seen.Now)
+		trial := catchup.Trial{Passed: left <= 0, Failed: s.hasFailed(&record{progress: p, judgement: r.judgement}, seen.Now), Ailing: turn.ailing}
+		switch {
 		case r.refused == missed.String():
-			turn.blocks = true
+			turn.standing = catchup.Refused
 		case m.version() != missed:
 			if earlier != nil && earlier.kind == m.kind {
-				turn.due = missed
+				turn.standing, turn.due = catchup.Due, missed
 			}
-		case !turn.ailing && s.hasFailed(&record{progress: p, judgement: r.judgement}, seen.Now):
-			turn.refused, turn.blocks = missed.String(), true
+		case trial.Standing() == catchup.Refused:
+			turn.standing, turn.refused = catchup.Refused, missed.String()
 		case earlier != nil && (status.Revision != status.WantRevision || seen.Rollback != nil || s.Rollout.Abort):
-			if left := s.trialLeft(p, seen.Now); left > 0 && !turn.ailing {
-				turn.blocks, turn.recheck = true, min(cmp.Or(turn.recheck, left), left)
+			if turn.standing = trial.Standing(); turn.standing == catchup.Trying {
+				turn.recheck = min(cmp.Or(turn.recheck, left), left)
 			}
 			if status.LastGood != status.WantRevision {
 				status.LastGood = status.Revision
@@ -78,8 +80,7 @@ func (s *spec) trialLeft(p progress, now time.Time) time.Duration {
 
 // giveMissed starts the next of those pools, during a rollback.
 func (s *spec) giveMissed(turns []turn) {
-	next := slices.IndexFunc(turns, func(t turn) bool { return t.due != version{} })
-	if next >= 0 && !s.Rollout.Paused && !slices.ContainsFunc(turns, func(t turn) bool { return t.blocks }) {
+	if next := catchup.Next(turns, func(t turn) catchup.Standing { return t.standing }, s.Rollout.Paused); next >= 0 {
 		turns[next].goesBack, turns[next].catchesUp = true, true
 	}
 }
