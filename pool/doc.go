@@ -25,8 +25,8 @@
 //
 // Fields that the template sets are kept as it sets them. What others add stays:
 // labels, annotations, finalizers, spec fields that the template leaves out, and
-// the replica count if you give none. The exception is the pod spec, which is
-// replaced whole when its revision changes or it needs repair. Whatever the API
+// the replica count if you give none. So do the containers, variables, volumes and
+// settings that they add to the pod spec, as under kubectl apply. Whatever the API
 // server and its webhooks make of a write is taken as it is, and never fought.
 //
 // A workload is deleted when its pool is gone, when it is a duplicate and not

@@ -262,7 +262,9 @@ func (s shipment) guardPace(w *world, cluster string, was cargo, chosen []string
 		case !isCanary && (!perGroup || groupOf(other) == groupOf(cluster)):
 			// What a lost cluster last served is not what has put it out of reach.
 			isAwayOnItsOwn := other == w.spec().(shipment).lost && t.behind[other] == s.cargo
-			inFlight += count(t.given[other] == s.cargo && !passed && !isAwayOnItsOwn)
+			// Nor does it need a second soak on that, once it is back and healthy.
+			isBack := t.behind[other] == s.cargo && w.healthy[other].cargo == s.cargo
+			inFlight += count(t.given[other] == s.cargo && !passed && !isAwayOnItsOwn && !isBack)
 		}
 	}
 	w.check(survivesLag, s.window == 0 || inFlight <= s.window || s.canary && cluster == "d", "with %s, %d clusters are in flight", cluster, inFlight)

@@ -157,8 +157,11 @@ func (z zoned) verify(w *world) {
 		z.verifySpread(w, all, status)
 	}
 	// A StatefulSet's update stops there, since each further pod would lose its place too.
-	w.lostPlace = w.lostPlace && z.stateful && z.room > 0
-	if !w.lostPlace && !z.someFails() && !z.unreachable() && !z.abort && z.plain == noPlain && !meta.IsStatusConditionTrue(status.Conditions, rollout.ConditionHalted) || z == z.release() {
+	// A Deployment's does if giving up a pod has made no room, which looks the same as new pods
+	// that fit nowhere. Then it must be reported as failed.
+	w.lostPlace = w.lostPlace && z.room > 0 && (z.stateful || !ready)
+	isStuck := w.lostPlace && (z.stateful || meta.IsStatusConditionTrue(status.Conditions, "Stalled"))
+	if !isStuck && !z.someFails() && !z.unreachable() && !z.abort && z.plain == noPlain && !meta.IsStatusConditionTrue(status.Conditions, rollout.ConditionHalted) || z == z.release() {
 		w.check(converges, ready, "it stopped at %v, with %v", runs, w.pass.plan)
 	}
 }
