@@ -3,6 +3,7 @@ package soak
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -24,6 +25,8 @@ type fleetNotes struct {
 	// had is what each pool may go back to. A pool that came late may go back to
 	// what the others had, so it has the zero build as a mark.
 	had map[poolBuild]bool
+	// scaled has the count that an autoscaler gave each pool, as of the last quiet point.
+	scaled map[string]int32
 	zonedNotes
 }
 
@@ -104,6 +107,10 @@ func (f fleet) isCurrent(u unit) bool {
 func (f fleet) guard(w *world, write reconciletest.Write) {
 	ours := write.By == reconciletest.Reconciler
 	switch {
+	case write.Kind == "ControllerRevision" && (write.After() == nil || !controlledBy(write.After(), w.pass.owner)):
+		if obj := write.Before(); obj != nil && isMemo(obj) { // its pool or its owner has gone
+			delete(w.scaled, obj.GetLabels()[pool.PoolLabel])
+		}
 	case write.Kind == "Pod" && ours:
 		w.checkLive()
 		w.check(restartsWhatChanged, !hasCondition(write.Before().(*corev1.Pod), corev1.PodReady, corev1.ConditionTrue), "the pod was serving")
@@ -123,7 +130,14 @@ func (f fleet) guard(w *world, write reconciletest.Write) {
 	}
 }
 
+func isMemo(revision reconcilekit.Object) bool {
+	return strings.HasPrefix(revision.GetAnnotations()["reconcilekit.io/stamp"], "memo=true")
+}
+
 func (f fleet) guardCreate(w *world, made unit) {
+	if had, known := w.scaled[made.pool]; known {
+		w.check(remembersNothing, made.replicas == had, "pool %s comes back with %d replicas, and had %d", made.pool, made.replicas, had)
+	}
 	if !slices.ContainsFunc(w.unitsOf(w.pass.owner), func(u unit) bool { return u.pool == made.pool && u.GetUID() != made.GetUID() }) && w.version > 0 {
 		w.had[poolBuild{pool: made.pool}] = true
 	}
@@ -240,7 +254,7 @@ func (f fleet) verify(w *world) {
 			w.check(converges, served || !present, "pool %s waits for another's patch", name)
 		}
 	}
-	if f.flaw != "" {
+	if w.scaled = map[string]int32{}; f.flaw != "" {
 		return
 	}
 	verifyCounts(w, all, status)
@@ -260,7 +274,9 @@ func (f fleet) verify(w *world) {
 		w.check(converges, present || !allServe, "pool %s is gone, and its workload is not", u.pool)
 		sized := f.autoscaled || f.spread > 0 || u.replicas == f.replicas
 		reached += count(f.isCurrent(u) && u.rolledOut && sized && u.GetAnnotations()["note"] == f.note)
-		replicas += u.replicas
+		if replicas += u.replicas; f.autoscaled && present && u.stateful == f.stateful && u.replicas > 1 {
+			w.scaled[u.pool] = u.replicas
+		}
 	}
 	done := len(all) == wanted && reached == wanted && (f.spread == 0 || replicas == f.spread)
 	w.check(saysWhy, ready == done, "Ready is %v at %v: %+v", ready, f.running(w), status)
@@ -293,6 +309,10 @@ func (fleet) identity(*world, reconcilekit.Object) string { return "" }
 func isTemplateHistory(revision *unstructured.Unstructured) bool {
 	name, labelled := revision.GetLabels()[pool.PoolLabel]
 	return labelled && name == ""
+}
+
+func hasNoData(obj *unstructured.Unstructured) bool {
+	return obj.GetKind() == "ControllerRevision" && fmt.Sprint(obj.Object["data"]) == "map[]"
 }
 
 // withoutThePast drops restarts, and the counts that an autoscaler chose.

@@ -214,7 +214,9 @@ func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
 	}
 	switch s := w.spec().(type) {
 	case fleet:
-		s.withoutThePast(obj)
+		if s.withoutThePast(obj); s.autoscaled && hasNoData(obj) {
+			return false // it notes the count
+		}
 	case zoned:
 		if !s.keepsNoPast(w, obj) {
 			return false

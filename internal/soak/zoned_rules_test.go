@@ -244,8 +244,7 @@ func (z zoned) keepsNoPast(w *world, obj *unstructured.Unstructured) bool {
 	unstructured.RemoveNestedField(obj.Object, "spec", "volumeClaimTemplates")
 	unstructured.RemoveNestedField(obj.Object, "data", "spec", "volumeClaimTemplates")
 	ofFirstPool := obj.GetLabels()[pool.PoolLabel] == poolNames[0] || obj.GetName() == ownerName+"-"+poolNames[0] || obj.GetName() == ownerName
-	isMemo := obj.GetKind() == "ControllerRevision" && fmt.Sprint(obj.Object["data"]) == "map[]"
 	// Like its workload, the orphaned Service of a pool that is not wanted stays.
 	isLeft := obj.GetKind() == "Service" && len(obj.GetOwnerReferences()) == 0 && !z.third && obj.GetName() == ownerName+"-"+poolNames[2]
-	return !isMemo && !isLeft && (!ofFirstPool || w.plot.specs[0].(zoned).plain == noPlain)
+	return !hasNoData(obj) && !isLeft && (!ofFirstPool || w.plot.specs[0].(zoned).plain == noPlain)
 }
