@@ -24,8 +24,14 @@ func (h *hub) revisions() []appsv1.ControllerRevision {
 
 func (h *hub) history() []string { return revisiontest.Describe(h.revisions(), h.owner()) }
 
+// syncWithout makes a pass in which each call with the verb fails for a revision.
 func (h *hub) syncWithout(verb reconciletest.Verb) {
-	_ = h.syncOver(h.Intercept(revisiontest.Refuse(verb)))
+	_ = h.syncOver(h.Intercept(func(call reconciletest.Call, do func() error) error {
+		if call.Verb == verb && call.Kind == "ControllerRevision" {
+			return errOutage
+		}
+		return do()
+	}))
 }
 
 func TestRevisionsThatCannotBePatchedAreCopied(t *testing.T) {

@@ -1,6 +1,7 @@
 package poolsync_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -21,8 +22,14 @@ func (w *world) restoreWithSpaces() {
 
 func (w *world) history() []string { return revisiontest.Describe(w.revisions(), w.set) }
 
+// syncWithout makes a pass in which each call with the verb fails for a revision.
 func (w *world) syncWithout(verb reconciletest.Verb) {
-	_ = w.syncWith(w.Intercept(revisiontest.Refuse(verb)))
+	_ = w.syncWith(w.Intercept(func(call reconciletest.Call, do func() error) error {
+		if call.Verb == verb && call.Kind == "ControllerRevision" {
+			return errors.New("outage")
+		}
+		return do()
+	}))
 }
 
 func TestRevisionsThatCannotBePatchedAreCopied(t *testing.T) {

@@ -1,7 +1,6 @@
 package revisiontest
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -9,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit/internal/revision"
-	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
 // Describe returns a line for each revision, which does not show whether it is a copy.
@@ -19,14 +17,4 @@ func Describe(revisions []appsv1.ControllerRevision, owner metav1.Object) (lines
 	}
 	slices.Sort(lines)
 	return lines
-}
-
-// Refuse is an interceptor that fails each call with the verb for a revision.
-func Refuse(verb reconciletest.Verb) func(reconciletest.Call, func() error) error {
-	return func(call reconciletest.Call, do func() error) error {
-		if call.Verb == verb && call.Kind == "ControllerRevision" {
-			return errors.New("outage")
-		}
-		return do()
-	}
 }
