@@ -23,8 +23,8 @@ const rollbackPrefix = "rollback=true"
 
 // failedEntry is a hash of the pool's name, and one of the version that it is to have.
 // They are short, so that those of 10,000 pools fit in an annotation.
-func (s *spec) failedEntry(t *target) string {
-	wanted := newDigest.text(s.Template.Kind.GroupVersionKind.Kind).text(t.revision)
+func (s *spec) failedEntry(t *target, revision string) string {
+	wanted := newDigest.text(s.Template.Kind.GroupVersionKind.Kind).text(revision)
 	return fmt.Sprintf("%08x:%08x", uint32(newDigest.text(t.Name)), uint32(wanted))
 }
 
@@ -47,9 +47,17 @@ func (s *spec) stillFails(stored *appsv1.ControllerRevision, targets []target) b
 		}
 	}
 	return !slices.ContainsFunc(targets, func(t target) bool {
-		entry := s.failedEntry(&t)
+		entry := s.failedEntry(&t, t.revision)
 		poolHash, _, _ := strings.Cut(entry, ":")
-		return !t.invalid && pools.Has(poolHash) && !failed.Has(entry)
+		// A pool whose adopted workload is deleted wants the spec's own revision, and the kept one
+		// again once that is made anew. Neither is an edit of the spec.
+		wasKept := func(r *record) bool {
+			k, is := parseKept(r.revision)
+			return is && k.spec == t.revision && failed.Has(s.failedEntry(&t, r.revision))
+		}
+		lostItsPods := (t.current == nil || !t.current.keepsPods()) && (slices.ContainsFunc(t.records, wasKept) || t.good != nil && wasKept(t.good))
+		k, _ := parseKept(t.revision)
+		return !t.invalid && pools.Has(poolHash) && !failed.Has(entry) && !lostItsPods && !failed.Has(s.failedEntry(&t, k.spec))
 	})
 }
 
@@ -66,7 +74,7 @@ func (s *spec) storeRollback(inv *inventory, g gate, targets []target, result *r
 	}
 	failed := make([]string, len(targets))
 	for i := range targets {
-		failed[i] = s.failedEntry(&targets[i])
+		failed[i] = s.failedEntry(&targets[i], targets[i].revision)
 	}
 	const message = "the revision has failed, and is not to be tried again"
 	stamp, cause := rollbackPrefix+" "+joinEntries("template", s.templateName(), "pools", string(child.KeyList(failed))), result.Rollback.Message

@@ -297,3 +297,25 @@ func TestAPoolThatWasAlreadyDownRollsNothingBack(t *testing.T) {
 		})
 	}
 }
+
+func TestARollbackOutlastsTheLossOfAnAdoptedWorkload(t *testing.T) {
+	forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+		w := newWorld(t, kind, "a", "canary")
+		w.runPlain()
+		w.pool(1).Adopt, w.set.Spec.RolloutStrategy = plainName, rollingBack()
+		w.settle()
+		w.pool(0).Patch = imagePatch("web:bad")
+		w.settle()
+		require.Equal(t, "True/RolledBack", w.condition("Stalled"))
+
+		w.Watch(func(write reconciletest.Write) {
+			if obj := write.After(); obj != nil && write.Kind == kind.GroupVersionKind.Kind {
+				assert.Equal(t, "web:1", kind.Parts(obj).Template.Spec.Containers[0].Image)
+			}
+		})
+		require.NoError(t, w.Delete(ctx, w.plain()))
+		w.settle()
+		assert.Equal(t, "True/RolledBack", w.condition("Stalled"))
+		assert.NotEmpty(t, w.plainPods())
+	})
+}
