@@ -157,8 +157,11 @@ func (z zoned) verify(w *world) {
 		z.verifySpread(w, all, status)
 	}
 	// A StatefulSet's update stops there, since each further pod would lose its place too.
-	w.lostPlace = w.lostPlace && z.stateful && z.room > 0
-	if !w.lostPlace && !z.someFails() && !z.unreachable() && !z.abort && z.plain == noPlain && !meta.IsStatusConditionTrue(status.Conditions, rollout.ConditionHalted) || z == z.release() {
+	// A Deployment's does if giving up a pod has made no room, which looks the same as new pods
+	// that fit nowhere. Then it must be reported as failed.
+	w.lostPlace = w.lostPlace && z.room > 0 && (z.stateful || !ready)
+	isStuck := w.lostPlace && (z.stateful || meta.IsStatusConditionTrue(status.Conditions, "Stalled"))
+	if !isStuck && !z.someFails() && !z.unreachable() && !z.abort && z.plain == noPlain && !meta.IsStatusConditionTrue(status.Conditions, rollout.ConditionHalted) || z == z.release() {
 		w.check(converges, ready, "it stopped at %v, with %v", runs, w.pass.plan)
 	}
 }
@@ -241,8 +244,7 @@ func (z zoned) keepsNoPast(w *world, obj *unstructured.Unstructured) bool {
 	unstructured.RemoveNestedField(obj.Object, "spec", "volumeClaimTemplates")
 	unstructured.RemoveNestedField(obj.Object, "data", "spec", "volumeClaimTemplates")
 	ofFirstPool := obj.GetLabels()[pool.PoolLabel] == poolNames[0] || obj.GetName() == ownerName+"-"+poolNames[0] || obj.GetName() == ownerName
-	isMemo := obj.GetKind() == "ControllerRevision" && fmt.Sprint(obj.Object["data"]) == "map[]"
 	// Like its workload, the orphaned Service of a pool that is not wanted stays.
 	isLeft := obj.GetKind() == "Service" && len(obj.GetOwnerReferences()) == 0 && !z.third && obj.GetName() == ownerName+"-"+poolNames[2]
-	return !isMemo && !isLeft && (!ofFirstPool || w.plot.specs[0].(zoned).plain == noPlain)
+	return !hasNoData(obj) && !isLeft && (!ofFirstPool || w.plot.specs[0].(zoned).plain == noPlain)
 }
