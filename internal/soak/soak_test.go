@@ -208,6 +208,9 @@ func TestRarePlots(t *testing.T) {
 		"a pod is drained whose target works, while another template's does not":    "quorum/6600525",
 		"a leaver's node is lost, and nothing shows it yet":                         "quorum/6600777",
 		"the first leader goes down in mid-pass":                                    "members/6601531",
+		"an adopted workload is deleted during a rollback":                          "zoned/5500162",
+		"a Deployment gives up a pod, and that makes no room":                       "zoned/5200062",
+		"a cluster is healthy again on what it last served":                         "placement/4000202",
 		"a work is lost under abort, and its template went with an owner":           "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
