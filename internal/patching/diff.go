@@ -1,7 +1,6 @@
 package patching
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/reconcilekit/reconcilekit/internal/jsonfield"
 )
@@ -37,10 +38,10 @@ type operation struct {
 	Value *any   `json:"value,omitempty"`
 }
 
-// Diff compares two objects of one type.
+// Diff compares two pointers to objects of one type.
 func Diff(seen, changed any) (*Difference, error) {
-	from, fromErr := plain(seen)
-	to, toErr := plain(changed)
+	from, fromErr := runtime.DefaultUnstructuredConverter.ToUnstructured(seen)
+	to, toErr := runtime.DefaultUnstructuredConverter.ToUnstructured(changed)
 	if err := errors.Join(fromErr, toErr); err != nil {
 		return nil, fmt.Errorf("encoding a %T: %w", seen, err)
 	}
@@ -56,16 +57,6 @@ func (d *Difference) Patch(resourceVersion string) ([]byte, error) {
 		guarded.add("/metadata/resourceVersion", resourceVersion)
 	}
 	return json.Marshal(guarded.operations)
-}
-
-func plain(obj any) (fields map[string]any, _ error) {
-	data, err := json.Marshal(obj)
-	if err != nil {
-		return nil, err
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	return fields, decoder.Decode(&fields)
 }
 
 // add also replaces a member of an object.
@@ -111,15 +102,15 @@ func indirect(t reflect.Type) reflect.Type {
 }
 
 func (d *Difference) member(path string, from, to any, f jsonfield.Field) {
-	switch old := from.(type) {
+	switch next := to.(type) {
 	case map[string]any:
 		// JSON shows a struct even if the server has none, and then no path leads into it.
-		if next, ok := to.(map[string]any); ok && (f.Type.Kind() != reflect.Struct || !isBlank(old)) {
+		if old, ok := from.(map[string]any); ok && (f.Type.Kind() != reflect.Struct || !isBlank(old)) {
 			d.object(path, old, next, f.Type)
 			return
 		}
 	case []any:
-		if next, ok := to.([]any); ok && d.list(path, old, next, f) {
+		if old, _ := from.([]any); d.list(path, old, next, f) {
 			return
 		}
 	}
@@ -131,7 +122,7 @@ func isBlank(v any) bool {
 	if fields, ok := v.(map[string]any); ok {
 		return !slices.ContainsFunc(slices.Collect(maps.Values(fields)), func(v any) bool { return !isBlank(v) })
 	}
-	return v == nil || v == "" || v == "0" || v == false || v == json.Number("0")
+	return v == nil || v == "" || v == "0" || v == false || v == int64(0)
 }
 
 // list reports false if the list is to be replaced: it keeps no object, or editing it would take more than a patch may hold.

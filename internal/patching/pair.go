@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // pair finds for each object in to the index of the one in from that it goes on from, or -1. kept has
@@ -15,7 +17,7 @@ import (
 func pair(from, to []any, mergeKey string, unions bool) (sources, kept []int) {
 	mergeKey = cmp.Or(mergeKey, "name")
 	sources, taken := slices.Repeat([]int{-1}, len(to)), make([]bool, len(from))
-	for _, identity := range []func(map[string]any) any{
+	identities := []func(map[string]any) any{
 		func(fields map[string]any) any { return withoutDefaults(fields) },
 		func(fields map[string]any) any {
 			if fields[mergeKey] == nil {
@@ -24,7 +26,11 @@ func pair(from, to []any, mergeKey string, unions bool) (sources, kept []int) {
 			protocol, _ := fields["protocol"].(string) // the rest of a port's key
 			return []any{fields[mergeKey], cmp.Or(protocol, "TCP")}
 		},
-	} {
+	}
+	if mergeKey == "name" && namesAreDistinct(from) && namesAreDistinct(to) {
+		identities = identities[1:] // which spares encoding each container
+	}
+	for _, identity := range identities {
 		idOf := func(element any) string {
 			if fields, ok := element.(map[string]any); ok {
 				if id := identity(fields); id != nil {
@@ -56,6 +62,16 @@ func pair(from, to []any, mergeKey string, unions bool) (sources, kept []int) {
 	return sources, kept
 }
 
+func namesAreDistinct(list []any) bool {
+	names := sets.New("")
+	for _, element := range list {
+		fields, _ := element.(map[string]any)
+		name, _ := fields["name"].(string)
+		names.Insert(name)
+	}
+	return len(names) == len(list)+1
+}
+
 func gainsMember(from, to any) bool {
 	old, _ := from.(map[string]any)
 	next, _ := to.(map[string]any)
@@ -63,7 +79,7 @@ func gainsMember(from, to any) bool {
 }
 
 // defaults are what the server fills in inside the lists of a pod that have no key, or a repeated one.
-var defaults = map[string]any{"protocol": "TCP", "apiVersion": "v1", "expirationSeconds": json.Number("3600")}
+var defaults = map[string]any{"protocol": "TCP", "apiVersion": "v1", "expirationSeconds": int64(3600)}
 
 func withoutDefaults(v any) any {
 	switch v := v.(type) {
