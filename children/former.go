@@ -33,18 +33,19 @@ func withFormer(inv inventory, byID map[id]*wanted) inventory {
 // findMoved adds the siblings of the children that were restored from another namespace. Their label is of the owner there.
 func (s *scope) findMoved(ctx context.Context, live reconcilekit.Reader, inv inventory, recorded places) error {
 	candidates, label := places{}, ""
+	var moved []*member
 	for _, m := range inv {
 		if m.moved {
 			label = max(label, m.object.GetLabels()[OwnerLabel])
 			candidates.add(m.kind.GroupVersionKind, m.id.key.Namespace)
-			candidates.addAll(s.placesOf(stampOf(m.object.GetAnnotations()).Places))
+			moved = append(moved, m)
 		}
 	}
 	if label == "" {
 		return nil
 	}
 	candidates.addAll(recorded)
-	candidates.addAll(s.commonPlaces())
+	candidates.addAll(s.hintedPlaces(moved))
 	for _, gk := range candidates.kinds() {
 		kind := kinds.Named(gk.WithVersion(candidates[gk].version))
 		list := kind.NewList()

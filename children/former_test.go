@@ -73,6 +73,15 @@ func TestANewOwnerTakesOverWhatHasLeftTheList(t *testing.T) {
 	}
 }
 
+func TestANewOwnerFindsAKindThatWasAddedLater(t *testing.T) {
+	w, kept, added := newWorld(t), configMap("kept"), widget("{}")
+	w.settle(of(kept)...)
+	w.settle(of(kept, added)...)
+	w.orphan(custom("Shop", "prod", "shop", "{}"), of(kept, added)...)
+	w.settle(of(kept)...)
+	assert.False(t, w.has(added))
+}
+
 func TestARestoredWorkloadIsOlderThanItsSuccessor(t *testing.T) {
 	for _, namespace := range []string{"prod", "restored"} {
 		t.Run(namespace, func(t *testing.T) {

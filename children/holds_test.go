@@ -2,6 +2,7 @@ package children_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -72,7 +73,8 @@ func TestASickPodKeepsNothingOnceItsRolloutIsOver(t *testing.T) {
 	w.settle(of(old)...)
 	require.NoError(t, w.Advance(t.Context(), time.Minute))
 	w.settle(of(old, added, configMap("added"))...)
-	w.report(old, `{"observedGeneration":1,"replicas":1,"updatedReplicas":1,"conditions":[{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}`)
+	w.report(old, fmt.Sprintf(`{"observedGeneration":%d,"replicas":1,"updatedReplicas":1,"conditions":[{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}`,
+		get(w, old).GetGeneration()))
 	assert.Equal(t, children.Progressing, w.sync(of(old)...).Children[0].Health)
 	assert.False(t, w.has(added) || w.has(configMap("added")), "a rollback takes away what is younger")
 }

@@ -38,7 +38,7 @@ type stamp struct {
 	Elder bool `json:"elder,omitempty"`
 	// Want is the hash of what was wanted. A Secret has none: it could be tried against guesses.
 	Want string `json:"want,omitempty"`
-	// Places is the owner's record at the time, in case that is lost. It too is not worth a write.
+	// Places is the owner's record at the time, in case that is lost. It is worth a write only in the first child of a kind.
 	Places map[string][]string `json:"places,omitempty"`
 	// Applied is what was wanted, for a child that may be held back. Its lack is not worth a write either.
 	Applied *applied `json:"applied,omitempty"`

@@ -48,6 +48,7 @@ func prepare(owner reconcilekit.Object, want []Child, opts Options, now time.Tim
 	}
 	list, err := s.render(want)
 	s.hint = s.hintOf(list)
+	markFirstOfEachKind(list)
 	if s.terminating() {
 		return s, list, nil // A mistake in the spec must not keep its owner from being deleted.
 	}

@@ -3,11 +3,14 @@ package children
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
@@ -33,13 +36,41 @@ func (s *scope) commonPlaces() places {
 	return common
 }
 
-// hintOf returns the places of a list, for each child's stamp, unless they are too many to repeat.
+// hintOf returns the places of a list and of its leftovers, for each child's stamp, unless they are too many to repeat.
 func (s *scope) hintOf(list []*wanted) map[string][]string {
 	const maxBytes = 1024
-	if all := s.recordFor(list, nil).places; len(all.String()) <= maxBytes {
+	all := s.recordFor(list, nil).places
+	if all.addAll(s.recordOf(s.owner.Object).places); len(all.String()) <= maxBytes {
 		return all.byName()
 	}
 	return nil
+}
+
+// markFirstOfEachKind picks the children whose hint is worth a write when it lacks a kind.
+// Whoever finds one child lists its kind, and so learns of all.
+func markFirstOfEachKind(list []*wanted) {
+	met := sets.New[schema.GroupKind]()
+	for _, w := range list {
+		w.firstOfKind = !met.Has(w.id.kind)
+		met.Insert(w.id.kind)
+	}
+}
+
+func (s *scope) lacksKinds(st stamp) bool {
+	return !sets.KeySet(st.Places).IsSuperset(sets.KeySet(s.hint))
+}
+
+// hintedPlaces returns where the siblings of some children may be. To ask for a kind that the operator may not
+// list shows in the audit log, so the common ones are tried only if there is no hint, or a replace may have stripped some.
+func (s *scope) hintedPlaces(known []*member) places {
+	hinted := places{}
+	for _, m := range known {
+		hinted.addAll(s.placesOf(stampOf(m.object.GetAnnotations()).Places))
+	}
+	if len(hinted) == 0 || slices.ContainsFunc(known, func(m *member) bool { return !m.former && !m.moved }) {
+		hinted.addAll(s.commonPlaces())
+	}
+	return hinted
 }
 
 // isLost reports whether someone has removed the owner's record, as kubectl replace does, or the owner was made again without it.
@@ -57,13 +88,9 @@ func (s *scope) isLost(owner metav1.Object, seen inventory) bool {
 }
 
 // rediscover returns the places that have children, of those that the known children
-// remember and those of the common kinds. A kind that we may not list cannot have any.
+// remember. A kind that we may not list cannot have any.
 func (s *scope) rediscover(ctx context.Context, live reconcilekit.Reader, seen inventory) (places, error) {
-	candidates, found := places{}, places{}
-	for _, m := range unwanted(withFormer(seen, nil), nil) {
-		candidates.addAll(s.placesOf(m.stamp.Places))
-	}
-	candidates.addAll(s.commonPlaces())
+	candidates, found := s.hintedPlaces(unwanted(withFormer(seen, nil), nil)), places{}
 	for _, gk := range candidates.kinds() {
 		kind := kinds.Named(gk.WithVersion(candidates[gk].version))
 		for _, namespace := range candidates[gk].namespaces {

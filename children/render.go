@@ -44,16 +44,17 @@ type wanted struct {
 	gates    []*wanted // what its change waits for, because all that use it do
 	turn     int       // as wave, but counting the gates
 
-	count      int64     // the replicas that it takes over, if it is missing and they are known
-	keeps      string    // which stored reference it keeps, and until when
-	kept       []string  // for the stamp
-	moves      bool      // it has references, and is not what was last written
-	follows    []*member // the Jobs that have left the list, if it is a Job that is missing
-	scalesBack bool      // it is a PVC whose request is to be lowered
-	stoppedFor string    // for the stamp of a Job that is created
-	spent      []string  // the digests that it must not return to
-	elder      bool      // it has left the list, and is made again
-	refusal    error     // of a dry run of its replacement
+	count       int64     // the replicas that it takes over, if it is missing and they are known
+	keeps       string    // which stored reference it keeps, and until when
+	kept        []string  // for the stamp
+	moves       bool      // it has references, and is not what was last written
+	follows     []*member // the Jobs that have left the list, if it is a Job that is missing
+	scalesBack  bool      // it is a PVC whose request is to be lowered
+	stoppedFor  string    // for the stamp of a Job that is created
+	spent       []string  // the digests that it must not return to
+	elder       bool      // it has left the list, and is made again
+	firstOfKind bool      // in the list
+	refusal     error     // of a dry run of its replacement
 
 	key    string             // of its note, if there is room for one
 	note   note               // as it is stored

@@ -73,7 +73,7 @@ func (s *scope) patch(w *wanted, live *member, merged merge.Output, st stamp) *w
 	obj := live.object
 	marked := live.tie == ours && obj.GetAnnotations()[ownerAnnotation] == s.ownerID.text() &&
 		w.referenced == s.owner.Controls(obj) && (w.referenced || !slices.ContainsFunc(obj.GetOwnerReferences(), s.isOwner))
-	if len(merged.Changed) == 0 && marked && st.matches(live.stamp) {
+	if len(merged.Changed) == 0 && marked && st.matches(live.stamp) && (!w.firstOfKind || !s.lacksKinds(live.stamp)) {
 		return nil
 	}
 	sent := s.mark(merged.Object, w, st)
