@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // sharedLabels returns the labels of spec.adopt if the set's new pods have them too, and else nil.
@@ -25,10 +26,29 @@ func (s *scope) sharedLabels() labels.Set {
 
 // podSelector returns labels that all of the set's pods have, by its last status.
 func (s *scope) podSelector() labels.Set {
-	if shared := s.sharedLabels(); shared != nil && s.set.Status.Selector != s.keys.ofSet(s.set.Name).String() {
+	if shared := s.sharedLabels(); shared != nil && !s.hasPublished(s.keys.ofSet(s.set.Name).String()) {
 		return shared
 	}
 	return s.keys.ofSet(s.set.Name)
+}
+
+// hasPublished looks in the owner's status if the set was given none, as when it is built anew in each pass.
+func (s *scope) hasPublished(selector string) bool {
+	if s.set.Status.Selector != "" || s.opts.Owner == nil {
+		return s.set.Status.Selector == selector
+	}
+	owner, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(s.opts.Owner) // what does not convert has published nothing
+	return hasText(owner["status"], selector)
+}
+
+func hasText(value any, text string) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return hasText(slices.Collect(maps.Values(value)), text)
+	case []any:
+		return slices.ContainsFunc(value, func(inner any) bool { return hasText(inner, text) })
+	}
+	return value == text
 }
 
 // podSelection is what the pods that were seen make of spec.adopt as a selector.

@@ -19,10 +19,10 @@ import (
 // It publishes pods that are not ready, since members must find each other in
 // order to become so, and has the named ports of spec.template.
 //
-// With spec.adopt, pass the set with the status that Sync has just returned, and keep the
-// Service in step. It then selects by spec.adopt for just as long as pods are yet to be
-// adopted, if that has only matchLabels and every template has those labels. Given no
-// status, it assumes that some are.
+// With spec.adopt, call it after Sync and keep the Service in step. It selects by spec.adopt
+// for as long as pods are yet to be adopted, if that has only matchLabels and every template
+// has those labels. It learns that from the set's status, or else from that of Options.Owner.
+// Before there is any, it assumes that some are.
 func HeadlessService(set *InstanceSet, opts Options) (*corev1.Service, error) {
 	s, err := newScope(set, opts)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
@@ -366,6 +367,21 @@ func TestACopyOfASetThatAdoptsLeavesTheOriginalsPodsAlone(t *testing.T) {
 			s.settle()
 			require.Len(t, s.pods(), 1+c.pods)
 		})
+	}
+}
+
+func TestTheServiceGoesByTheOwnersStatusIfTheSetHasNone(t *testing.T) {
+	theirs := map[string]string{"app": "ledger"}
+	adopting := []tweak{podLabels(theirs), func(s *spec) { s.Adopt = &metav1.LabelSelector{MatchLabels: theirs} }}
+	own := running(t, adopting...).set().Status.Selector
+	for published, wide := range map[string]bool{own: false, "app=ledger": true, own + "2": true} {
+		owner := &unstructured.Unstructured{Object: map[string]any{
+			"apiVersion": "example.com/v1", "kind": "Ledger", "metadata": map[string]any{"name": "db", "namespace": namespace, "uid": "u"},
+			"status": map[string]any{"shards": []any{map[string]any{"selector": published}}},
+		}}
+		service, err := instanceset.HeadlessService(newSet(adopting...), instanceset.Options{Owner: owner})
+		require.NoError(t, err)
+		require.Equal(t, wide, maps.Equal(theirs, service.Spec.Selector), published)
 	}
 }
 
