@@ -136,7 +136,8 @@ func (d database) judgeOrder(w *world, m *member) {
 // judgePace is for a member that has worked and does not serve now. It may be
 // recovering, so where the budget is spent it gets time, and so does the one before it.
 func (d database) judgePace(w *world, m *member) {
-	if enough, _ := d.enoughServe(w, m); enough || m.name == d.offline {
+	// A container that served behind a gate which never opened has never been ready.
+	if enough, _ := d.enoughServe(w, m); enough || m.name == d.offline || !m.joined {
 		return
 	}
 	down := w.Clock().Since(m.since)

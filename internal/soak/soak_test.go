@@ -211,6 +211,7 @@ func TestRarePlots(t *testing.T) {
 		"an adopted workload is deleted during a rollback":                          "zoned/5500162",
 		"a Deployment gives up a pod, and that makes no room":                       "zoned/5200062",
 		"a cluster is healthy again on what it last served":                         "placement/4000202",
+		"a pod goes down before its gate has ever opened":                           "quorum/2288",
 		"a work is lost under abort, and its template went with an owner":           "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
