@@ -63,6 +63,9 @@ type reader struct {
 
 func (r reader) Get(ctx context.Context, key types.NamespacedName, into reconcilekit.Object) error {
 	r.w.pass.readOwnerLive = r.w.pass.readOwnerLive || r.live && key.Name == ownerName
+	if key.Name == namesake {
+		return r.from.Get(ctx, key, into) // another owner that cannot be read counts as living
+	}
 	return r.note(r.from.Get(ctx, key, into))
 }
 

@@ -212,6 +212,7 @@ func TestRarePlots(t *testing.T) {
 		"a Deployment gives up a pod, and that makes no room":                       "zoned/5200062",
 		"a cluster is healthy again on what it last served":                         "placement/4000202",
 		"a pod goes down before its gate has ever opened":                           "quorum/2288",
+		"another owner cannot be read as a pod ends":                                "quorum/7000289",
 		"a work is lost under abort, and its template went with an owner":           "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
