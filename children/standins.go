@@ -41,6 +41,7 @@ func (s *scope) standInsOf(list []*wanted, inv inventory, gone []*member, noted 
 			w.content, w.last = m.content, m.stamp.Applied
 		}
 	}
+	var copies map[copyID]*applied
 	for _, key := range slices.Sorted(maps.Keys(noted)) {
 		left := noted[key].Left
 		if left == nil {
@@ -49,8 +50,11 @@ func (s *scope) standInsOf(list []*wanted, inv inventory, gone []*member, noted 
 		kind := kinds.Named(schema.FromAPIVersionAndKind(left.APIVersion, left.Kind))
 		named := id{kind.GroupKind(), types.NamespacedName{Namespace: left.Namespace, Name: left.Name}}
 		if key == s.keyOf(named) && inv[named] == nil && !slices.ContainsFunc(list, func(w *wanted) bool { return w.id == named }) {
+			if copies == nil {
+				copies = copiesIn(inv)
+			}
 			w := add(kind, named.key, left.Wave)
-			w.last = copiesIn(inv)[copyID{s.homeOf(w), key, w.note.Seal}]
+			w.last = copies[copyID{s.homeOf(w), key, w.note.Seal}]
 			w.content = w.last.content()
 		}
 	}

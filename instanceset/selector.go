@@ -84,7 +84,7 @@ func (s *scope) selectPods(pods []corev1.Pod) podSelection {
 		}
 	}
 	switch {
-	case hasPods || maps.Equal(s.podSelector(), own):
+	case hasPods || s.hasPublished(own.String()):
 		return podSelection{labels: own}
 	case other != nil:
 		return podSelection{own, other}

@@ -72,15 +72,7 @@ func AppendParsed(l List, text string) List {
 }
 
 // Exceeds reports whether l has an instance that other lacks.
-func (l List) Exceeds(other List) bool {
-	before := other.grouped()
-	for name, set := range l.grouped() {
-		if len(set.Without(before[name])) > 0 {
-			return true
-		}
-	}
-	return false
-}
+func (l List) Exceeds(other List) bool { return len(l.Without(other)) > 0 }
 
 // Without returns the instances of l that other lacks, in order.
 func (l List) Without(other List) (rest List) {
