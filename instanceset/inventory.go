@@ -76,7 +76,8 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	inv.roster, inv.rollback = inv.takeRoll(p), inv.rollBack(p)
 	inv.rolesOptional = inv.someLackRoles(p)
 	inv.recallRevisions()
-	inv.unstored = inv.recoverRevisions()
+	inv.unstored = inv.useSpares()
+	inv.unstored += inv.recoverRevisions()
 	inv.awaitRestore(own)
 	inv.unstored += inv.history.AddTargets(inv.revisionsInUse)
 	for _, m := range inv.wanted {

@@ -325,6 +325,7 @@ func TestADeletedRevisionIsRecoveredFromItsPods(t *testing.T) {
 				s := running(t, append(c.set, storage("1Gi"), canary("1"))...)
 				s.settle(append(c.edit, image("db:2"))...)
 				before, was := s.processes(), s.pod("db-0")
+				s.loseSpares()
 				if s.loseRevisions(); passes {
 					s.settle()
 					require.Equal(t, before, s.processes())
@@ -358,6 +359,7 @@ func TestNoInstanceComesBackWithAnothersIdentity(t *testing.T) {
 			})
 			s.settle()
 			s.settle(image("db:2"))
+			s.loseSpares()
 			s.loseRevisions()
 			s.drain("db-0")
 			s.settle()

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
@@ -43,6 +44,9 @@ const (
 // withoutStamps drops our annotations from a template that was copied from a live child.
 func withoutStamps(annotations map[string]string) map[string]string {
 	annotations = maps.Clone(annotations)
+	for key := range history.SpareKeys.All {
+		delete(annotations, key)
+	}
 	for _, key := range []string{appliedAnnotation, stampAnnotation, podupdate.RestartsKey, inputsAnnotation, refusedAnnotation, ownerAnnotation, ownerVersionAnnotation, disposableAnnotation,
 		leftAnnotation, mountedAtKey, otherConfigKey, podupdate.ResizingKey, RestartAnnotationKey, RebuildAnnotationKey} {
 		delete(annotations, key)

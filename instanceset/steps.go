@@ -47,6 +47,7 @@ type stepWriter struct {
 	inv    *inventory
 	room   *room
 	evicts func() bool
+	spares spares
 	writes
 }
 
@@ -69,6 +70,7 @@ func (s *scope) writeSteps(p *policy, inv *inventory, t targets, v verdict, limi
 	if w.revisions = stored; stored.incomplete {
 		w.made, intents = nil, nil
 	}
+	w.spares = w.chooseSpares(t, intents)
 	write := func(in intent) {
 		if err == nil {
 			err = w.writeInstance(in, stored, v.blocked.Has(in.member))

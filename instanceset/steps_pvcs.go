@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
 )
@@ -49,7 +50,7 @@ func (w *stepWriter) writePVCs(in intent, blocked bool) (pvcWork, error) {
 		// Only taking a PVC over must come before the pod, so that two owners cannot both do it.
 		first := in.onPod() && pvc.Annotations[ownerAnnotation] != w.ownerText
 		before := len(w.steps)
-		if err := w.mendPVC(in.member, pvc, t, inUse, first); err != nil {
+		if err := w.mendPVC(in.member, pvc, t, w.spares.on(in.member, pvc), inUse, first); err != nil {
 			return work, err
 		}
 		mended := len(w.steps) > before
@@ -87,16 +88,17 @@ func (w *stepWriter) lostPVCs(m *member) (lost []*pvcTemplate, complete bool) {
 // mendPVC brings a PVC's metadata in line. The template's labels and annotations
 // are applied once for each change, since storage controllers edit them too.
 // One that a pod waits for needs no room in the pass, since the pod has taken some.
-func (w *stepWriter) mendPVC(m *member, seen *corev1.PersistentVolumeClaim, t *pvcTemplate, inUse, awaited bool) error {
+func (w *stepWriter) mendPVC(m *member, seen *corev1.PersistentVolumeClaim, t *pvcTemplate, spare history.Spare, inUse, awaited bool) error {
 	have := w.retentionOf(seen)
 	want := wantedRetention(w.policy, m, have, inUse)
 	relabel := inUse && m.wanted() && !w.pvcLabelled(seen, m, t)
 	paths := w.unnotedPaths(m, seen)
-	if !relabel && have == want && paths == "" || !awaited && !w.room.take(pvcWrites) {
+	respare := spare != history.SpareOn(&seen.ObjectMeta)
+	if !relabel && have == want && paths == "" && !respare || !awaited && !w.room.take(pvcWrites) {
 		return nil
 	}
 	pvc := seen.DeepCopy()
-	if paths != "" {
+	if spare.PutOn(pvc); paths != "" {
 		child.Annotate(pvc, mountedAtKey, paths)
 	}
 	if relabel {
@@ -109,7 +111,8 @@ func (w *stepWriter) mendPVC(m *member, seen *corev1.PersistentVolumeClaim, t *p
 	adopts := want.owned && !have.owned
 	w.adopts = w.adopts || adopts
 	step.Batch, step.Bookkeeping = "mend PVCs", have.owned == want.owned && have.disposable == want.disposable
-	w.add(step, pick(adopts, ReasonAdopt, ReasonMetadata), pick(have == want, "follows its instance's template", "follows the retention policy"))
+	why := pick(respare && !relabel, "records whether its instance stays behind an update", "follows its instance's template")
+	w.add(step, pick(adopts, ReasonAdopt, ReasonMetadata), pick(have == want, why, "follows the retention policy"))
 	return err
 }
 
@@ -121,7 +124,7 @@ func (s *scope) releasePVCs(p *policy, inv *inventory) (writes, error) {
 	for _, m := range inv.members {
 		for _, pvc := range m.pvcs {
 			if have := s.retentionOf(pvc); pvc.DeletionTimestamp == nil && have.owned && !wantedRetention(p, m, have, false).owned {
-				if err := w.mendPVC(m, pvc, nil, false, false); err != nil {
+				if err := w.mendPVC(m, pvc, nil, history.SpareOn(&pvc.ObjectMeta), false, false); err != nil {
 					return writes{}, err
 				}
 			}

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
@@ -64,7 +65,8 @@ func (c storedSet) requireSettled(t *testing.T) {
 	opts := c.options()
 	result, err := instanceset.Plan(&c.Set, c.Seen, opts)
 	require.NoError(t, err)
-	// The migrations: a retained PVC is marked for Argo CD and notes its mount, and a pod gets a StatefulSet's labels.
+	// The migrations: a retained PVC is marked for Argo CD and notes its mount, one that an update has
+	// yet to reach gets a spare, and a pod gets a StatefulSet's labels.
 	for _, step := range result.Steps {
 		if at := slices.IndexFunc(c.Seen.Pods, func(pod corev1.Pod) bool { return pod.UID == step.Object.GetUID() }); at >= 0 {
 			pod := &c.Seen.Pods[at]
@@ -88,6 +90,11 @@ func (c storedSet) requireSettled(t *testing.T) {
 		if path := mountPathOf(&c.Seen.Claims[at], c.Seen.Pods); path != "" {
 			c.Seen.Claims[at].Annotations["reconcilekit.io/mounted-at"] = path
 		}
+		for key, value := range step.Object.GetAnnotations() {
+			if isOfASpare(key, value) && c.Seen.Claims[at].Annotations[key] == "" {
+				c.Seen.Claims[at].Annotations[key] = value
+			}
+		}
 		require.True(t, equality.Semantic.DeepEqual(&c.Seen.Claims[at], step.Object), "%+v", step.Object)
 	}
 	result, err = instanceset.Plan(&c.Set, c.Seen, opts)
@@ -97,7 +104,16 @@ func (c storedSet) requireSettled(t *testing.T) {
 
 	// With no pod and no status, the revisions alone must say what to make.
 	c.Seen.Pods, c.Set.Status = nil, instanceset.InstanceSetStatus{}
-	result, err = instanceset.Plan(&c.Set, c.Seen, opts)
+	c.requireRebuilt(t)
+	// So must the PVCs alone, where an update is unfinished.
+	images := sets.New(slices.Collect(maps.Values(c.Rebuilt))...)
+	if c.Seen.Revisions = nil; len(c.Seen.Claims) > 0 && images.Insert(c.Set.Spec.Template.Spec.Containers[0].Image).Len() > 1 {
+		c.requireRebuilt(t)
+	}
+}
+
+func (c storedSet) requireRebuilt(t *testing.T) {
+	result, err := instanceset.Plan(&c.Set, c.Seen, c.options())
 	require.NoError(t, err)
 	rebuilt := map[string]string{}
 	for _, step := range result.Steps {

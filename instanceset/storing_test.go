@@ -53,16 +53,22 @@ func TestStoringThisRelease(t *testing.T) {
 	// A pod does not show that its template spelt out a default.
 	standIn := running(t, storage("1Gi"), canary("1"), func(s *spec) { s.Template.Spec.DNSPolicy = corev1.DNSClusterFirst })
 	standIn.settle(image("db:2"), func(s *spec) { s.Template.Spec.DNSPolicy = "" })
+	standIn.loseSpares()
 	standIn.loseRevisions()
 	standIn.settle()
 	standIn.drain("db-0")
 	standIn.settle()
 	require.Contains(t, standIn.pod("db-0").Annotations, "reconcilekit.io/lost-revision-hash")
 
+	heldBack := running(t, storage("1Gi"), replicas(9), canary("1"))
+	heldBack.settle(image("db:2"))
+	require.Subset(t, heldBack.claim("data-db-0").Annotations, map[string]string{"reconcilekit.io/spare-others": "7", "reconcilekit.io/spare-moved": "8"})
+
 	clusters := []storedSet{
 		adopted.stored("adopted from a StatefulSet"), rolledBack.stored("rolled back"), inService.stored("with a readiness gate"),
 		resized.stored("resized in place"), shrunk.stored("two members have left"),
 		awaiting.stored("waiting for a restore"), copied.stored("with copies of revisions"), standIn.stored("with a stand-in for a revision"),
+		heldBack.stored("with spares"),
 	}
 	if *release != "" {
 		casefile.Add(t, "testdata/stored/"+*release+".jsonl", clusters)

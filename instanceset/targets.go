@@ -49,16 +49,29 @@ func (t targets) due(m *member) bool {
 // how an instance is updated.
 func (t targets) revisionsForNewPod(p *policy, inv *inventory, m *member, shareable *history.Revision) (first, fallback *history.Blueprint) {
 	to, target, own := t.of[m.index], m.rendered.Blueprint, inv.usable(m, m.current)
-	_, renamed := t.renamed[m.template]
 	switch {
 	case own == nil && !to.admitted && shareable != nil:
 		return cmp.Or(inv.usable(m, shareable.Hash), target), nil
 	case own == nil || !m.outdated():
 		return target, inv.usable(m, m.previous)
-	case to.admitted && !renamed && (p.onDelete || t.evidence.safeToLeave(m)):
+	case t.mayLeave(p, m):
 		return target, cmp.Or(inv.usable(m, m.previous), own)
 	}
 	return own, nil
+}
+
+// staysBack reports whether an instance would come back on what has served, and not on what the spec asks for.
+func (t targets) staysBack(p *policy, m *member) bool {
+	if !m.outdated() {
+		return m.failed != "" && m.current != ""
+	}
+	return t.evidence.hasServed(m) && !p.onDelete && !t.mayLeave(p, m)
+}
+
+// mayLeave reports whether an outdated instance that is down may start on its target.
+func (t targets) mayLeave(p *policy, m *member) bool {
+	_, renamed := t.renamed[m.template]
+	return t.of[m.index].admitted && !renamed && (p.onDelete || t.evidence.safeToLeave(m))
 }
 
 // usable returns a revision, unless it was lost or needs a PVC that cannot be made.

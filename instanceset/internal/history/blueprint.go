@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/reconcilekit/reconcilekit/internal/decode"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
 )
 
@@ -41,6 +42,18 @@ func (v Volume) Names(pvc, set, instance string) bool {
 	}
 	tail, ok := strings.CutPrefix(pvc, v.Prefix)
 	return ok && tail == strings.TrimPrefix(instance, set)
+}
+
+// decodeBlueprint returns nil unless data is what the hash says.
+func decodeBlueprint(data []byte, hash string) *Blueprint {
+	b, fault := decode.JSON[Blueprint](data, nil)
+	if fault != nil {
+		return nil
+	}
+	if b.Hash, _ = HashOf(b); b.Hash != hash {
+		return nil
+	}
+	return b
 }
 
 // HashOf hashes the canonical JSON of v.

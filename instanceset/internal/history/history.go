@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
-	"github.com/reconcilekit/reconcilekit/internal/decode"
 )
 
 // The annotations of a revision. Every later release must read them as they are.
@@ -175,11 +174,8 @@ func (h *History) Load(hash string) *Blueprint {
 	}
 	if r.blueprint == nil && r.Object != nil && !r.decoded {
 		r.decoded = true
-		if b, fault := decode.JSON[Blueprint](r.Object.Data.Raw, nil); fault == nil {
-			if actual, err := HashOf(b); err == nil && actual == hash {
-				b.Hash, b.Customized = hash, r.Customized()
-				r.blueprint = b
-			}
+		if r.blueprint = decodeBlueprint(r.Object.Data.Raw, hash); r.blueprint != nil {
+			r.blueprint.Customized = r.Customized()
 		}
 	}
 	return r.blueprint

@@ -1,0 +1,63 @@
+package instanceset
+
+import (
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
+)
+
+// spare returns the copy of a revision that one of an instance's PVCs holds.
+func (m *member) spare() (s history.Spare, held bool) {
+	for i := 0; i < len(m.pvcs) && !held; i++ {
+		s = history.SpareOn(&m.pvcs[i].ObjectMeta)
+		held = s != history.Spare{}
+	}
+	return s, held
+}
+
+// useSpares finds the revisions of instances that no pod and no revision tells of, as when the
+// owner is made anew in the middle of an update. It returns how many are to be stored.
+func (inv *inventory) useSpares() (unstored int) {
+	unknown := func(m *member) bool { return m.pod == nil && m.current == "" && !m.departed }
+	if all(inv.wanted, func(m *member) bool { return !unknown(m) && !(m.outdated() && inv.history.Stored(m.current) == nil) }) {
+		return 0
+	}
+	var spares []history.Spare
+	said := map[*member]string{}
+	note := func(m *member, s history.Spare) {
+		if unknown(m) && said[m] == "" || m.current == s.Hash() && inv.history.Stored(m.current) == nil {
+			said[m], unstored = s.Hash(), unstored+count(inv.history.AddSpare(s))
+		}
+	}
+	for _, m := range inv.members {
+		if s, held := m.spare(); held {
+			if spares = append(spares, s); m.wanted() {
+				note(m, s)
+			}
+		}
+	}
+	// What an instance's own PVC says counts for more than these lists.
+	for _, s := range spares {
+		for _, m := range inv.wantedAmong(s.Moved()) {
+			if unknown(m) && said[m] == "" {
+				m.current = m.target
+			}
+		}
+		for _, m := range inv.wantedAmong(s.Others()) {
+			note(m, s)
+		}
+	}
+	for m, hash := range said {
+		if inv.history.Load(hash) != nil {
+			m.current = hash
+		}
+	}
+	return unstored
+}
+
+// wantedAmong merges the entries first, so that a mangled list names no instance twice.
+func (inv *inventory) wantedAmong(list ordinals.List) (members []*member) {
+	for _, entry := range list.Without(nil) {
+		members = append(members, inv.wantedIn(entry)...)
+	}
+	return members
+}

@@ -1,0 +1,235 @@
+package instanceset_test
+
+import (
+	"errors"
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/instanceset"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+)
+
+// remake deletes the owner, and creates another with its spec.
+func (s *story) remake(collected bool, tweaks ...tweak) {
+	set := newSet()
+	set.Spec = s.set().Spec
+	for _, t := range tweaks {
+		t(&set.Spec)
+	}
+	require.NoError(s.t, s.Delete(s.t.Context(), s.set()))
+	if collected {
+		s.advance(time.Minute)
+		require.Empty(s.t, s.observed().Revisions)
+	}
+	require.NoError(s.t, s.Create(s.t.Context(), set))
+}
+
+func isOfASpare(key, _ string) bool { return strings.HasPrefix(key, "reconcilekit.io/spare") }
+
+func (s *story) loseSpares() {
+	for _, pvc := range s.observed().Claims {
+		maps.DeleteFunc(pvc.Annotations, isOfASpare)
+		require.NoError(s.t, s.Update(s.t.Context(), &pvc))
+	}
+}
+
+// holdersOfSpares names the PVCs that have any part of one.
+func (s *story) holdersOfSpares() (names []string) {
+	for _, pvc := range s.observed().Claims {
+		had := len(pvc.Annotations)
+		if maps.DeleteFunc(pvc.Annotations, isOfASpare); len(pvc.Annotations) < had {
+			names = append(names, pvc.Name)
+		}
+	}
+	return names
+}
+
+// imagesMade collects "name=image" of each pod that is created from now on.
+func (s *story) imagesMade() sets.Set[string] {
+	made := sets.New[string]()
+	s.Watch(func(write reconciletest.Write) {
+		if pod, ok := write.After().(*corev1.Pod); ok && write.Before() == nil {
+			made.Insert(pod.Name + "=" + pod.Spec.Containers[0].Image)
+		}
+	})
+	return made
+}
+
+// waysToLoseAllButThePVCs return the story that goes on.
+var waysToLoseAllButThePVCs = map[string]func(s *story, prepare func(*story)) *story{
+	"the owner is made anew":         func(s *story, _ func(*story)) *story { s.remake(true); return s },
+	"the owner is made anew at once": func(s *story, _ func(*story)) *story { s.remake(false); return s },
+	"twice": func(s *story, _ func(*story)) *story {
+		s.remake(true)
+		s.pass()
+		s.remake(true)
+		return s
+	},
+	"while it is stopped": func(s *story, _ func(*story)) *story {
+		s.settle(stopped(true))
+		s.remake(true)
+		s.settle()
+		s.edit(stopped(false))
+		return s
+	},
+	"while it is scaled to zero": func(s *story, _ func(*story)) *story {
+		had := *s.set().Spec.Replicas
+		s.settle(replicas(0))
+		s.remake(true)
+		s.settle()
+		s.edit(replicas(had))
+		return s
+	},
+	"revisions and pods are deleted": func(s *story, _ func(*story)) *story {
+		s.loseRevisions()
+		for _, pod := range s.pods() {
+			s.drain(pod.Name)
+		}
+		return s
+	},
+	"the PVCs are restored, and then the owner": func(old *story, prepare func(*story)) *story {
+		s := restoring(old.t, old)
+		prepare(s)
+		for _, pvc := range old.observed().Claims {
+			s.restore(&pvc)
+		}
+		byVelero(s, old)
+		return s
+	},
+	"the owner is restored, and then each PVC": func(old *story, prepare func(*story)) *story {
+		s := restoring(old.t, old)
+		prepare(s)
+		byVelero(s, old)
+		for _, pvc := range old.observed().Claims {
+			s.pass()
+			s.restore(&pvc)
+		}
+		return s
+	},
+}
+
+func TestAnUnfinishedUpdateOutlastsItsRevisionsAndPods(t *testing.T) {
+	customized := func(s *story) {
+		s.opts.Customize = func(in *instanceset.Instance) error {
+			in.Pod.Spec.Containers[0].Args = []string{in.Name}
+			return nil
+		}
+	}
+	for name, c := range map[string]struct {
+		set     []tweak
+		prepare func(*story)
+		image   string
+		want    string
+	}{
+		"stalled":             {nil, nil, "db:bad", "db-0=db:1 db-1=db:1 db-2=db:bad!"},
+		"a canary":            {[]tweak{canary("1")}, nil, "db:2", "db-0=db:1 db-1=db:1 db-2=db:2"},
+		"two canaries":        {[]tweak{canary("2")}, nil, "db:2", "db-0=db:1 db-1=db:2 db-2=db:2"},
+		"a bad canary":        {[]tweak{canary("1")}, nil, "db:bad", "db-0=db:1 db-1=db:1 db-2=db:bad!"},
+		"two PVCs each":       {[]tweak{volumes("data", "wal")}, nil, "db:bad", "db-0=db:1 db-1=db:1 db-2=db:bad!"},
+		"a revision for each": {[]tweak{canary("1")}, customized, "db:2", "db-0=db:1 db-1=db:1 db-2=db:2"},
+		"more than hold spares": {[]tweak{replicas(10), canary("1")}, nil, "db:2",
+			"db-0=db:1 db-1=db:1 db-2=db:1 db-3=db:1 db-4=db:1 db-5=db:1 db-6=db:1 db-7=db:1 db-8=db:1 db-9=db:2"},
+	} {
+		for way, lose := range waysToLoseAllButThePVCs {
+			t.Run(name+"/"+way, func(t *testing.T) {
+				var made sets.Set[string]
+				prepare := func(s *story) {
+					if made = s.imagesMade(); c.prepare != nil {
+						c.prepare(s)
+					}
+				}
+				s := begin(t, newSet(append([]tweak{storage("1Gi")}, c.set...)...))
+				prepare(s)
+				s.settle()
+				s.settle(image(c.image))
+				s.requireImages(c.want)
+				clear(made)
+				s = lose(s, prepare)
+				s.settle()
+				s.requireImages(c.want)
+				require.ElementsMatch(t, strings.Fields(strings.ReplaceAll(c.want, "!", "")), made.UnsortedList(), "no instance has run anything else")
+				require.Empty(t, s.pass().Steps)
+
+				s.settle(image("db:3"), canary("100%"))
+				s.requireCondition("Ready", "True", "")
+				require.NotContains(t, s.images(), "db:1")
+				require.Empty(t, s.holdersOfSpares())
+			})
+		}
+	}
+}
+
+func TestAnUpdateThatWasUndoneOrRefusedOutlastsItsOwner(t *testing.T) {
+	t.Run("rolled back", func(t *testing.T) {
+		s := running(t, storage("1Gi"), rollingBack)
+		s.settle(image("db:bad"))
+		s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
+		made := s.imagesMade()
+		s.remake(true)
+		s.settle()
+		s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
+		require.False(t, made.HasAny("db-0=db:bad", "db-1=db:bad"))
+	})
+	t.Run("refused", func(t *testing.T) {
+		s := running(t, storage("1Gi"))
+		s.AddWebhook(func(obj, _ reconcilekit.Object) error {
+			if pod, ok := obj.(*corev1.Pod); ok && pod.Spec.Containers[0].Image == "db:2" {
+				return errors.New("unsigned")
+			}
+			return nil
+		})
+		s.edit(image("db:2"))
+		require.ErrorContains(t, s.Settle(t.Context(), s.reconcile), "unsigned")
+		s.remake(true)
+		require.ErrorContains(t, s.Settle(t.Context(), s.reconcile), "unsigned")
+		s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
+	})
+}
+
+func TestAnOwnerThatIsMadeAnewMayMendTheUpdate(t *testing.T) {
+	for name, c := range map[string]struct {
+		image     string
+		oldBroken bool
+	}{"a revert": {"db:1", false}, "a fix": {"db:3", false}, "a fix, and the old revision no longer starts": {"db:3", true}} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"))
+			s.settle(image("db:bad"))
+			s.remake(true, image(c.image))
+			s.NeverReady(func(pod *corev1.Pod) bool { return c.oldBroken && pod.Spec.Containers[0].Image == "db:1" })
+			s.settle()
+			s.requireImages(strings.ReplaceAll("db-0=? db-1=? db-2=?", "?", c.image))
+			require.Empty(t, s.holdersOfSpares())
+		})
+	}
+}
+
+func TestAnUpdateThatGoesWellWritesFewSpares(t *testing.T) {
+	for n, want := range map[int32]int{1: 0, 3: 4, 30: 14} {
+		s := running(t, storage("1Gi"), replicas(n))
+		writes := 0
+		s.Watch(func(write reconciletest.Write) { writes += one(write.Kind == "PersistentVolumeClaim") })
+		s.settle(image("db:2"))
+		require.Equal(t, want, writes, "with %d instances", n)
+		require.Empty(t, s.holdersOfSpares())
+	}
+}
+
+func TestASpareThatIsNotWhatItsNameSaysIsNotRun(t *testing.T) {
+	s := running(t, storage("1Gi"), canary("1"))
+	s.settle(image("db:2"))
+	pvc := s.claim("data-db-0")
+	pvc.Annotations["reconcilekit.io/spare-data"] = strings.Replace(pvc.Annotations["reconcilekit.io/spare-data"], "db:1", "other", 1)
+	require.NoError(t, s.Update(t.Context(), pvc))
+	made := s.imagesMade()
+	s.remake(true)
+	s.settle()
+	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:2")
+	require.False(t, made.Has("db-0=other"))
+}
