@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
@@ -35,6 +36,8 @@ type member struct {
 	dismissed bool
 	// owed says that it lost its pod while it was held, and has been held ever since.
 	owed bool
+	// spared says that it served behind a stalled update when the owner was deleted, and has had no pod since.
+	spared bool
 }
 
 const inServiceGate = "reconcilekit.io/in-service"
@@ -76,12 +79,25 @@ func (w *world) stopIsNew() bool {
 	return w.spec().(database).stop && (!last.stop || last.paused)
 }
 
+// hasStalledBefore reports whether a member serves, and the operator has come to rest on a bad image for it.
+func (w *world) hasStalledBefore(m *member, owner reconcilekit.Object) bool {
+	d, ok := w.pass.spec.(database)
+	atRest := ok && w.pass.edition == editionOf(owner) && len(w.pass.plan.Steps) == 0 && len(w.pass.plan.Waits) > 0 && !w.pass.writeFailed
+	return atRest && d.flaw == "" && !d.paused && !d.onDelete && m.up() && m.proven && d.keeps(m.pod) && d.programFor(templateName(m.pod)).image == "bad" &&
+		slices.ContainsFunc(w.peers(m), func(peer *member) bool {
+			return templateName(peer.pod) == templateName(m.pod) && programOf(&peer.pod.Spec).image == "bad"
+		})
+}
+
 // observe follows every write. The operator's are judged by how things stood before.
 func (w *world) observe(write reconciletest.Write) {
 	switch write.Kind {
 	case "InstanceSet":
 		w.ownerWent = w.ownerWent || write.Verb == reconciletest.Delete
 		for _, m := range w.members {
+			if write.Verb == reconciletest.Delete {
+				m.spared = m.spared || w.hasStalledBefore(m, write.Before())
+			}
 			m.owed = m.owed && write.Verb != reconciletest.Delete && w.spec().(database).holds(m.name) && !w.stopIsNew()
 		}
 	case "PersistentVolumeClaim":

@@ -179,7 +179,10 @@ func (d database) judgeStart(w *world, m *member, pod *corev1.Pod) {
 	if claim := w.claim(claimOf(pod)); claim != nil && !w.pass.raced {
 		w.check(touchesItsOwn, !isForeign(claim), "%s mounts another owner's PVC", m.name)
 	}
-	if w.trouble.kind == noRoom && w.troubleLeft() > 0 {
+	if m.spared && m.data != "" && m.data == claimOf(pod) && !d.onDelete && !w.intruded {
+		w.check(keepsQuorum, programOf(&pod.Spec).image != "bad", "%s served behind a stalled update, and a new owner starts it on the bad image", m.name)
+	}
+	if m.spared = false; w.trouble.kind == noRoom && w.troubleLeft() > 0 {
 		key := m.name + pod.Labels[revisionKey]
 		w.trouble.made[key]++
 		// With no dry run, each try at a refused update costs one more.

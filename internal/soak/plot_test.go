@@ -152,9 +152,15 @@ func generate(first func(*rand.Rand) spec, seed uint64) *plot {
 func (p *plot) last() spec { return p.specs[len(p.specs)-1] }
 
 // hasOneOutcome is false if the last edit stalls, or if it edits two objects, of
-// which a cache may show one before the other.
+// which a cache may show one before the other. Nor is it certain which instance is the
+// canary, if the same edit brings one back.
 func (p *plot) hasOneOutcome() bool {
 	last, before := p.last(), p.specs[max(0, len(p.specs)-2)]
+	if d, ok := last.(database); ok && d.canary > 0 && d.members != "" {
+		if was := before.(database); was.program != d.program && !slices.Equal(was.names(), d.names()) {
+			return false
+		}
+	}
 	recreates := len(p.steps) > 0 && strings.HasPrefix(p.steps[len(p.steps)-1].name, "delete the owner")
 	return !last.traits().stalls && (last.traits().elsewhere == before.traits().elsewhere || !recreates && reflect.DeepEqual(last.owner(), before.owner()))
 }

@@ -111,6 +111,8 @@ func TestRarePlots(t *testing.T) {
 		"a revision is stored late, as a deleted owner's had its name":              "instanceset/200066",
 		"a pod that the update leaves alone is lost behind a bad one":               "instanceset/200295",
 		"an instance of a flat set waits for its pod, and has a claim":              "instanceset/269",
+		"the owner is made anew while an update has stalled":                        "instanceset/516",
+		"a canary is chosen as a member comes back":                                 "instanceset/7000604",
 		"a pool is updated after someone restarted it":                              "adapter/17",
 		"a held member that is scaled in loses its pod in a stopped set":            "quorum/194",
 		"a canary that is pinned to an image holds the others back":                 "adapter/61",
