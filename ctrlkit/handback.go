@@ -17,8 +17,8 @@ import (
 )
 
 // HandBack is [instanceset.HandBack], in the place of [Pass.SyncInstanceSet]. The owner is
-// not Ready until it is done and the StatefulSet's pods are ready. Once it is done, status
-// describes a set with no instances.
+// not Ready until it is done and the StatefulSet's pods are ready, nor after an edit that the
+// StatefulSet lacks. Once it is done, status counts those pods as unmanaged, and lists no instances.
 func (p *Pass) HandBack(ctx context.Context, set *instanceset.InstanceSet, to *appsv1.StatefulSet, status *instanceset.InstanceSetStatus, opts instanceset.Options) (instanceset.Handover, error) {
 	if set == nil || status == nil {
 		return instanceset.Handover{}, p.refuse(field.Required(field.NewPath("set"), "a set and its status are both needed"))
@@ -33,8 +33,12 @@ func (p *Pass) HandBack(ctx context.Context, set *instanceset.InstanceSet, to *a
 	handover, err := instanceset.HandBack(ctx, p.client, &own, to, opts)
 
 	done := handover.Done && err == nil
+	heir := &appsv1.StatefulSet{}
 	if done {
-		*status = instanceset.InstanceSetStatus{Conditions: status.Conditions}
+		err = opts.Live.Get(ctx, types.NamespacedName{Namespace: cmp.Or(own.Namespace, opts.Owner.GetNamespace()), Name: own.Name}, heir)
+	}
+	if done && err == nil {
+		*status = instanceset.InstanceSetStatus{Conditions: status.Conditions, UnmanagedReplicas: heir.Status.Replicas}
 	}
 	status.ObservedGeneration = opts.Owner.GetGeneration()
 	ready := conditions.Set{Dependents: setConditions[:1]}
@@ -42,13 +46,12 @@ func (p *Pass) HandBack(ctx context.Context, set *instanceset.InstanceSet, to *a
 	for _, stale := range setConditions[1:] {
 		m.Remove(stale)
 	}
-	heir := &appsv1.StatefulSet{}
-	if done {
-		err = opts.Live.Get(ctx, types.NamespacedName{Namespace: cmp.Or(own.Namespace, opts.Owner.GetNamespace()), Name: own.Name}, heir)
-	}
 	switch wanted := ptr.Deref(heir.Spec.Replicas, 1); {
 	case !done:
 		m.MarkFalse(instanceset.ConditionInstancesReady, instanceset.ReasonHandBack, "the pods are being handed to the StatefulSet "+own.Name)
+	case len(handover.Waits) > 0:
+		m.MarkFalse(instanceset.ConditionInstancesReady, instanceset.ReasonHandBack, handover.Waits[0].Message)
+		handover.RecheckAfter(30 * time.Second)
 	case heir.Status.ReadyReplicas < wanted:
 		m.MarkFalse(instanceset.ConditionInstancesReady, instanceset.ReasonHandBack,
 			fmt.Sprintf("the StatefulSet %s has the pods, and %d of %d are ready", own.Name, heir.Status.ReadyReplicas, wanted))

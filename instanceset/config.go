@@ -4,14 +4,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
-// configDigestKey is children.DigestAnnotation. The ConfigMaps and Secrets that it stands for are
-// edited under their names, so a new pod reads the latest data whichever revision it is on.
-const configDigestKey = "reconcilekit.io/config-digest"
-
-// otherConfigKey marks a pod that has read other data than its revision says.
+// otherConfigKey marks a pod that has read other data than its revision says. The ConfigMaps and Secrets
+// that a digest stands for are edited under their names, so a new pod reads the latest whichever revision it is on.
 const otherConfigKey = "reconcilekit.io/other-config"
 
 // markOtherConfig is for a new pod of m on the revision b.
@@ -19,7 +17,7 @@ func (inv *inventory) markOtherConfig(pod *corev1.Pod, m *member, b *history.Blu
 	if !m.wanted() || b.Hash == m.asked() {
 		return
 	}
-	if asked := inv.history.Load(m.asked()); asked != nil && asked.Template.Annotations[configDigestKey] != b.Template.Annotations[configDigestKey] {
+	if asked := inv.history.Load(m.asked()); asked != nil && podupdate.ChangesConfig(&b.Template, &asked.Template, inv.scope.opts.RestartAnnotations) {
 		child.Annotate(pod, otherConfigKey, "true")
 	}
 }

@@ -7,19 +7,24 @@ import (
 )
 
 func TestARevertRestartsThePodsThatReadTheWithdrawnConfiguration(t *testing.T) {
-	config := func(digest string) tweak {
-		return func(s *spec) { s.Template.Annotations = map[string]string{"reconcilekit.io/config-digest": digest} }
-	}
 	for name, c := range map[string]struct {
-		edit []tweak
+		key  string
+		next string
 		want []string
 	}{
-		"a new configuration": {[]tweak{config("b"), image("db:bad")}, []string{"db-2", "db-0"}},
-		"only a new image":    {[]tweak{image("db:bad")}, []string{"db-2"}},
+		"a digest of children": {"reconcilekit.io/config-digest", "b", []string{"db-2", "db-0"}},
+		"a chart's checksum":   {"checksum/config", "b", []string{"db-2", "db-0"}},
+		"a key that is listed": {"secret-version", "b", []string{"db-2", "db-0"}},
+		"another annotation":   {"team", "b", []string{"db-2"}},
+		"only a new image":     {"checksum/config", "a", []string{"db-2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			config := func(value string) tweak {
+				return func(s *spec) { s.Template.Annotations = map[string]string{c.key: value} }
+			}
 			s := running(t, config("a"))
-			s.settle(c.edit...)
+			s.opts.RestartAnnotations = []string{"secret-version"}
+			s.settle(config(c.next), image("db:bad"))
 			s.drain("db-0")
 			s.settle()
 			s.requireImages("db-0=db:1 db-1=db:1 db-2=db:bad!")

@@ -17,7 +17,7 @@ import (
 // unless the quorum cannot spare it, as with the second of two voters. That one cannot be evicted.
 //
 // [Sync] does not write it: keep it in step yourself, as package children does. Pass the set
-// with its latest status, so that members which are leaving still count. One that has left
+// with its latest status, so that members which are leaving, or are yet to be adopted, count. One that has left
 // stops counting once its pod is gone, or its node has been silent for five minutes. It is a plain
 // minAvailable, which works whether or not the owner has a scale subresource. It selects
 // the pods that [HeadlessService] does.
@@ -41,8 +41,12 @@ func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBu
 	if members == 0 || members >= limits.StatusEntries {
 		members = max(members, int(set.Status.Replicas))
 	}
+	unmanaged := int(set.Status.UnmanagedReplicas)
+	if unmanaged > 0 {
+		members = max(members, int(set.Status.Replicas)+unmanaged)
+	}
 	minAvailable := max(wanted, members) - p.canSpare(wanted-nonVoters)
-	if (p.stop || wanted == 0) && !set.Spec.Paused {
+	if (p.stop || wanted == 0) && !set.Spec.Paused && unmanaged == 0 {
 		minAvailable = 0
 	}
 	return &policyv1.PodDisruptionBudget{

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -151,6 +152,30 @@ func TestTheServiceAndTheBudgetKeepPodsThatAreYetToBeAdopted(t *testing.T) {
 					require.True(t, selector.AsSelector().Matches(labels.Set(pod.Labels)), pod.Name)
 				}
 			}
+		})
+	}
+}
+
+func TestABudgetCountsThePodsThatAreYetToBeAdopted(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit     tweak
+		orphaned bool
+		want     int
+	}{
+		"beside the StatefulSet": {replicas(3), false, 4},
+		"beyond the replicas":    {replicas(3), true, 4},
+		"scaled to zero":         {replicas(0), false, 5},
+		"stopped":                {stopped(true), false, 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := underStatefulSet(t, newStatefulSet(func(s *appsv1.StatefulSetSpec) { *s.Replicas = 5 }))
+			if c.orphaned {
+				s.orphan(s.statefulSet())
+			}
+			s.settle(c.edit)
+			budget, err := instanceset.DisruptionBudget(s.set(), instanceset.Options{Evictor: s.Cluster})
+			require.NoError(t, err)
+			require.Equal(t, c.want, budget.Spec.MinAvailable.IntValue())
 		})
 	}
 }

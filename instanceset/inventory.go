@@ -78,6 +78,7 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	inv.recallRevisions()
 	inv.unstored = inv.useSpares()
 	inv.unstored += inv.recoverRevisions()
+	inv.placeAbsent(p)
 	inv.awaitRestore(own)
 	inv.unstored += inv.history.AddTargets(inv.revisionsInUse)
 	for _, m := range inv.wanted {

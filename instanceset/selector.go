@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // sharedLabels returns the labels of spec.adopt if the set's new pods have them too, and else nil.
@@ -59,6 +60,8 @@ type podSelection struct {
 	// That is the lot of a set that was copied from another along with its spec.adopt, until it has a
 	// status. A pod that started then would take the other's members for its peers.
 	lookalike *corev1.Pod
+	// unlabelled are the pods for whose sake the labels are those of spec.adopt.
+	unlabelled sets.Set[*corev1.Pod]
 }
 
 // selectPods keeps to spec.adopt while a pod that has an instance's name lacks the set's own labels.
@@ -70,7 +73,7 @@ func (s *scope) selectPods(pods []corev1.Pod) podSelection {
 	}
 	ours, theirs := labels.SelectorFromValidatedSet(own), labels.SelectorFromValidatedSet(shared)
 	var other *corev1.Pod
-	hasPods := false
+	hasPods, unlabelled := false, sets.New[*corev1.Pod]()
 	for i := range pods {
 		switch pod := &pods[i]; {
 		case pod.Namespace != s.set.Namespace:
@@ -78,16 +81,18 @@ func (s *scope) selectPods(pods []corev1.Pod) podSelection {
 			hasPods = true
 		case !theirs.Matches(labels.Set(pod.Labels)):
 		case s.namesInstance(pod.Name):
-			return podSelection{labels: shared}
+			unlabelled.Insert(pod)
 		case other == nil || pod.Name < other.Name:
 			other = pod
 		}
 	}
 	switch {
+	case len(unlabelled) > 0:
+		return podSelection{labels: shared, unlabelled: unlabelled}
 	case hasPods || s.hasPublished(own.String()):
 		return podSelection{labels: own}
 	case other != nil:
-		return podSelection{own, other}
+		return podSelection{labels: own, lookalike: other}
 	}
 	return podSelection{labels: shared} // a cache may hide the pods that lack our labels
 }

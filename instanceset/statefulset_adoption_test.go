@@ -601,3 +601,35 @@ func TestThereAndBackPastOnePass(t *testing.T) {
 	require.Equal(t, "StatefulSet", s.controllers())
 	require.Equal(t, before, s.identities())
 }
+
+func TestAnInstanceThatLostItsPodBeforeAdoptionComesBackAsItWas(t *testing.T) {
+	for name, c := range map[string]struct {
+		partition        int32
+		image, lost, end string
+	}{
+		"below the partition":       {2, "db:2", "db-0", "db-0=db:1 db-1=db:1 db-2=db:2"},
+		"just below it":             {2, "db:2", "db-1", "db-0=db:1 db-1=db:1 db-2=db:2"},
+		"the canary":                {2, "db:2", "db-2", "db-0=db:1 db-1=db:1 db-2=db:2"},
+		"the second canary":         {1, "db:2", "db-1", "db-0=db:1 db-1=db:2 db-2=db:2"},
+		"behind a stalled update":   {0, "db:bad", "db-0", "db-0=db:1 db-1=db:1 db-2=db:bad!"},
+		"the next in a stalled one": {0, "db:bad", "db-1", "db-0=db:1 db-1=db:1 db-2=db:bad!"},
+	} {
+		for source, known := range map[string]bool{"with its revisions": true, "without": false} {
+			t.Run(name+"/"+source, func(t *testing.T) {
+				s := underStatefulSet(t, newStatefulSet(partition(c.partition)))
+				s.editStatefulSet(stsImage(c.image))
+				s.edit(image(c.image))
+				s.requireImages(c.end)
+				if s.orphan(s.statefulSet()); !known {
+					s.loseRevisions()
+				}
+				s.drain(c.lost)
+				s.advance(time.Minute)
+				made := s.imagesMade()
+				s.settle()
+				s.requireImages(c.end)
+				require.Len(t, made, 1)
+			})
+		}
+	}
+}

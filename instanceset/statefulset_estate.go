@@ -186,19 +186,16 @@ func (e *estate) checkAtRest() error {
 		if err := marked(pod.Name, pod.ObjectMeta); err != nil {
 			return err
 		}
-		if e.heir.UID == "" && e.history.AnyFailed() && len(e.differences(pod)) > 0 {
-			return invalid(field.Forbidden(specPath.Child("template"), "is not what "+pod.Name+" runs since the set was rolled back: revert the template first"))
-		}
 	}
-	if name := e.firstWithoutPod(); name != "" {
+	if name := e.firstWithoutPod(); name != "" && e.opts.Membership != nil {
 		return notYet(name, "has no pod, and may have to join its service")
 	}
-	return nil
+	return e.checkUpdate()
 }
 
-// firstWithoutPod finds, before the heir exists, an instance that it would start without telling the service.
+// firstWithoutPod finds, before the heir exists, an instance that it would start.
 func (e *estate) firstWithoutPod() string {
-	if e.opts.Membership == nil || e.heir.UID != "" {
+	if e.heir.UID != "" {
 		return ""
 	}
 	have := sets.New[string]()

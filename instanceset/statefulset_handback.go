@@ -35,7 +35,7 @@ type Handover struct {
 	reconcilekit.Plan
 
 	// Done says that the StatefulSet has every pod and all of its spec, and that the owner
-	// controls no pod, PVC or revision of the set.
+	// controls no pod, PVC or revision of the set. Later edits do not reach it: a wait names them.
 	Done bool
 }
 
@@ -57,8 +57,8 @@ type Handover struct {
 // It hands nothing over if the StatefulSet would delete a pod, leave it out or give it other
 // PVCs, which is an error with the path of the StatefulSet's field. While an instance is in
 // the middle of something that only Sync can finish, such as joining its service, the error wraps [reconcilekit.ErrNotYet].
-// So it does while a pod is terminating. A set that was rolled back is refused until its
-// template is reverted. Meanwhile, an instance that loses its pod gets it back.
+// So it does while a pod is terminating, or an update is under way or has stalled. A set that was
+// rolled back, or that a canary limit holds, is refused. Meanwhile, an instance that loses its pod gets it back.
 // It needs the rights of Sync, and to get, create and patch StatefulSets.
 func HandBack(ctx context.Context, c reconcilekit.Client, set *InstanceSet, to *appsv1.StatefulSet, opts Options) (Handover, error) {
 	s, err := newScope(set, opts)
@@ -189,6 +189,9 @@ func (s *scope) planHandover(seen *Observed, to, existing *appsv1.StatefulSet) (
 		add(existing, whole, "gets its update strategy and retention policy")
 	default:
 		h.Done = true
+		if what := unmet(to, existing, seen.Claims); what != "" {
+			h.Waitf(ReasonHandBack, "%s", what)
+		}
 	}
 	if err != nil {
 		return Handover{}, err

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -112,17 +113,57 @@ func TestThereAndBackTwice(t *testing.T) {
 	}
 }
 
-func TestHandBackLeavesADifferingPodToTheStatefulSet(t *testing.T) {
-	s := running(t, storage("1Gi"))
-	s.settle(canary("1"), image("db:2"))
-	before := s.identities()
-	plans := s.handBack(s.set(), s.heir())
-	require.Equal(t, 2, strings.Count(plans, "differs in spec.containers[db].image"), plans)
-	require.Equal(t, before, s.identities(), "the partition holds them back")
+func stsOnDelete(s *appsv1.StatefulSetSpec) {
+	s.UpdateStrategy = appsv1.StatefulSetUpdateStrategy{Type: "OnDelete"}
+}
 
-	s.editStatefulSet(partition(0))
-	s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
-	require.Equal(t, before["db-2"], s.identities()["db-2"])
+func TestHandBackLeavesAnUpdateToTheStatefulSetOnlyIfItHasNotBegun(t *testing.T) {
+	for name, c := range map[string]struct {
+		before       func(*story)
+		heir         []stsTweak
+		refusal, end string
+	}{
+		"not begun": {func(s *story) { s.edit(image("db:2")) }, nil, "", "db-0=db:2 db-1=db:2 db-2=db:2"},
+		"stalled":   {func(s *story) { s.settle(image("db:bad")) }, nil, "not all ready on one revision", ""},
+		"reverted":  {func(s *story) { s.settle(image("db:bad")); s.edit(image("db:1")) }, nil, "not all ready on one revision", ""},
+		"a canary":  {func(s *story) { s.settle(canary("1"), image("db:2")) }, nil, "partition: Forbidden", ""},
+		"a member is down": {func(s *story) {
+			s.NeverReady(func(pod *corev1.Pod) bool { return pod.Name == "db-0" })
+			s.settle()
+			s.edit(image("db:2"))
+		}, nil, "not all ready on one revision", ""},
+		"a member has no pod":  {func(s *story) { s.drain("db-0"); s.advance(time.Minute); s.edit(image("db:2")) }, nil, "not all ready on one revision", ""},
+		"stalled, to OnDelete": {func(s *story) { s.settle(image("db:bad")) }, []stsTweak{stsOnDelete}, "", "db-0=db:1 db-1=db:1 db-2=db:bad!"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"), parallel)
+			if c.before(s); c.refusal == "" {
+				require.Contains(t, s.handBack(s.set(), s.heir(c.heir...)), "differs in spec.containers[db].image")
+				s.requireImages(c.end)
+				return
+			}
+			_, err := instanceset.HandBack(t.Context(), s.Cluster, s.set(), s.heir(c.heir...), s.opts)
+			require.ErrorContains(t, err, c.refusal)
+			require.True(t, apierrors.IsNotFound(s.Get(t.Context(), key("db"), &appsv1.StatefulSet{})))
+		})
+	}
+}
+
+func TestAnEditAfterHandBackIsReported(t *testing.T) {
+	for says, edit := range map[string]tweak{
+		"spec.containers[db].image": image("db:2"), "spec.containers[db].env": env(""), "replicas": replicas(5), "data-db-0 is smaller": storage("2Gi"),
+	} {
+		t.Run(says, func(t *testing.T) {
+			s := running(t, storage("1Gi"), env("a"))
+			s.handBack(s.set(), s.heir())
+			s.edit(edit)
+			result, err := instanceset.HandBack(t.Context(), s.Cluster, s.set(), s.heir(), s.opts)
+			require.NoError(t, err)
+			require.True(t, result.Done)
+			require.Empty(t, result.Steps)
+			require.Contains(t, result.String(), says)
+		})
+	}
 }
 
 func TestASyncAfterHandBackTakesNothing(t *testing.T) {
@@ -280,7 +321,7 @@ func TestSyncGoesOnIfTheServerRefusesTheStatefulSet(t *testing.T) {
 		return nil
 	})
 	before := s.identities()
-	_, err := instanceset.HandBack(t.Context(), s.Cluster, s.set(), s.heir(), s.opts)
+	_, err := instanceset.HandBack(t.Context(), s.Cluster, s.set(), s.heir(stsOnDelete), s.opts)
 	require.ErrorContains(t, err, "no StatefulSets here")
 
 	s.settle()

@@ -16,6 +16,7 @@ func (s *scope) status(p *policy, inv *inventory, blocked sets.Set[*member], n n
 		AssignedOrdinals:   s.assignedOrdinals(inv),
 		Conditions:         slices.Clone(s.set.Status.Conditions),
 	}
+	status.UnmanagedReplicas = inv.countUnmanaged()
 	var byRank [ranks][]*member
 	listed := 0
 	for _, m := range inv.members {
@@ -39,6 +40,15 @@ func (s *scope) status(p *policy, inv *inventory, blocked sets.Set[*member], n n
 	}
 	s.markConditions(&status, p, n, inv.now)
 	return status
+}
+
+// countUnmanaged leaves out the pods that are being adopted, which are among the replicas.
+func (inv *inventory) countUnmanaged() int32 {
+	n := len(inv.selection.unlabelled)
+	for i := 0; n > 0 && i < len(inv.wanted); i++ {
+		n -= count(inv.selection.unlabelled.Has(inv.wanted[i].pod))
+	}
+	return int32(n)
 }
 
 // writtenOff reports whether an instance has left the set, and all that remains of it is a pod

@@ -14,6 +14,10 @@ type InstanceSetStatus struct {
 	// +optional
 	Replicas int32 `json:"replicas"`
 
+	// UnmanagedReplicas is the number of pods that have an instance's name and match Selector,
+	// and are yet to be adopted or were handed back. A [DisruptionBudget] counts them.
+	UnmanagedReplicas int32 `json:"unmanagedReplicas,omitempty"`
+
 	// Selector matches the set's pods, for the scale subresource. While some are
 	// yet to be adopted, it is spec.adopt, if new pods match that too.
 	Selector string `json:"selector,omitempty"`

@@ -37,7 +37,14 @@ func readAtStart(from, to *corev1.PodTemplateSpec, restartOn []string) bool {
 	return slices.ContainsFunc(append(changedKeys(from.Labels, to.Labels), appsv1.ControllerRevisionHashLabelKey), func(key string) bool {
 		return matters("metadata.labels", key)
 	}) || slices.ContainsFunc(changedKeys(from.Annotations, to.Annotations), func(key string) bool {
-		return matters("metadata.annotations", key) || digestKey.MatchString(key) || slices.Contains(restartOn, key)
+		return matters("metadata.annotations", key)
+	}) || ChangesConfig(from, to, restartOn)
+}
+
+// ChangesConfig reports whether the templates differ in an annotation that stands for data outside the pod.
+func ChangesConfig(from, to *corev1.PodTemplateSpec, restartOn []string) bool {
+	return slices.ContainsFunc(changedKeys(from.Annotations, to.Annotations), func(key string) bool {
+		return digestKey.MatchString(key) || slices.Contains(restartOn, key)
 	})
 }
 
