@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
@@ -80,7 +81,7 @@ func (s *spec) create(inv *inventory, t *target, w *wanted, held bool) intent {
 		*at = s.firstCount(inv, t, &w.pod.Spec)
 	}
 	s.putLabel(inv, obj)
-	s.stampOn(obj, t.Pool, w, stamp{generation: 1, replaces: inv.leaving, without: inv.vacant, sizes: inv.sizesForNew(obj)})
+	s.stampOn(obj, t.Pool, w, stamp{generation: 1, replaces: inv.replacedBy(t), without: inv.vacant, sizes: inv.sizesForNew(obj)})
 	if held {
 		message += ", and is held on revision " + w.revision
 	}
@@ -90,6 +91,22 @@ func (s *spec) create(inv *inventory, t *target, w *wanted, held bool) intent {
 		leads: true, follows: true, want: w,
 		finding: finding{state: pool.Missing, reason: pool.ReasonCreating, message: "the workload is being created"},
 	}
+}
+
+// replacedBy returns [stamp.replaces] for a new workload of t. A pool that only changes its kind is no newer for that.
+func (inv *inventory) replacedBy(t *target) child.Keys {
+	if old := t.serving(); old != nil {
+		return old.stillReplaces()
+	}
+	return inv.leaving
+}
+
+// stillReplaces returns what a write keeps of [stamp.replaces].
+func (m *member) stillReplaces() child.Keys {
+	if m.health.Available {
+		return ""
+	}
+	return m.stamp.replaces
 }
 
 // firstCount is where a count that is left to others begins.

@@ -57,7 +57,7 @@ type stamp struct {
 	// accepted has a hash of each change that the server made to our write, such as
 	// an image that a webhook rewrote. These are not undone.
 	accepted child.Keys
-	// replaces are the pools that were being removed when the workload was created.
+	// replaces are the pools that were being removed when the workload, or the one of another kind before it, was created.
 	// Their workloads stay until this one is available.
 	replaces child.Keys
 	// without are the pools that were vacant at the write.

@@ -44,9 +44,7 @@ func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.
 	}
 	specChanged := !equality.Semantic.DeepEqual(specOf(changed).Interface(), specOf(m.obj).Interface())
 	st := stamp{generation: nextGeneration(m.kind, m.obj, specChanged), accepted: digestsOf(accepted), without: inv.vacant, sizes: w.sizesFor(m)}
-	if !m.health.Available {
-		st.replaces = m.stamp.replaces
-	}
+	st.replaces = m.stillReplaces()
 	if restarts {
 		st.deadline = newDeadline(changed, now)
 	} else {
