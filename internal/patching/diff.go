@@ -27,8 +27,14 @@ type Difference struct {
 	EntersList, EntersAtomicList bool
 	// LongestList is the length of the longest that changes, and that a strategic patch would merge.
 	LongestList int
+	// Overwrites says that an operation sets whole a value which may hold unknown fields that are
+	// to stay: see [Difference.KeepUnknown].
+	Overwrites bool
 
 	operations []operation
+	// from and to are the two objects, of the type of. The operations' values are parts of to.
+	from, to map[string]any
+	of       reflect.Type
 }
 
 type operation struct {
@@ -45,8 +51,8 @@ func Diff(seen, changed any) (*Difference, error) {
 	if err := errors.Join(fromErr, toErr); err != nil {
 		return nil, fmt.Errorf("encoding a %T: %w", seen, err)
 	}
-	d := &Difference{}
-	d.object("", from, to, reflect.TypeOf(seen))
+	d := &Difference{from: from, to: to, of: reflect.TypeOf(seen)}
+	d.object("", from, to, d.of)
 	return d, nil
 }
 
@@ -109,6 +115,7 @@ func (d *Difference) member(path string, from, to any, f jsonfield.Field) {
 			d.object(path, old, next, f.Type)
 			return
 		}
+		d.Overwrites = d.Overwrites || f.Type.Kind() == reflect.Struct
 	case []any:
 		if old, _ := from.([]any); d.list(path, old, next, f) {
 			return
@@ -131,15 +138,11 @@ func (d *Difference) list(path string, from, to []any, f jsonfield.Field) bool {
 	if strategy != "" {
 		d.LongestList = max(d.LongestList, len(from), len(to))
 	}
-	sources, kept := pair(from, to, f.Tag.Get("patchMergeKey"), strings.Contains(strategy, "retainKeys"))
+	sources, kept := pair(from, to, f)
 	if len(kept) == 0 {
 		return false
 	}
 	d.EntersList, d.EntersAtomicList = true, d.EntersAtomicList || strategy == ""
-	element := reflect.TypeFor[any]()
-	if f.Type.Kind() == reflect.Slice {
-		element = f.Type.Elem()
-	}
 	at := func(i int) string { return path + "/" + strconv.Itoa(i) }
 	start := len(d.operations)
 	for i := len(from) - 1; i >= 0; i-- {
@@ -160,10 +163,10 @@ func (d *Difference) list(path string, from, to []any, f jsonfield.Field) bool {
 			kept = kept[1:]
 			old, _ := from[source].(map[string]any) // only objects are paired
 			next, _ := to[i].(map[string]any)
-			d.object(at(i), old, next, element)
+			d.object(at(i), old, next, elementOf(f))
 		}
 		if len(d.operations) > manyOperations && len(d.operations)-start > fewOperations {
-			d.operations = d.operations[:start]
+			d.operations, d.Overwrites = d.operations[:start], true
 			return false
 		}
 	}

@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit/internal/jsonfield"
 )
 
 // pair finds for each object in to the index of the one in from that it goes on from, or -1. kept has
@@ -14,8 +17,8 @@ import (
 // changes it is another one, and the unknown fields of the old may contradict it.
 //
 // So is a union that gains a member, since its old one may be unknown.
-func pair(from, to []any, mergeKey string, unions bool) (sources, kept []int) {
-	mergeKey = cmp.Or(mergeKey, "name")
+func pair(from, to []any, list jsonfield.Field) (sources, kept []int) {
+	mergeKey, unions := cmp.Or(list.Tag.Get("patchMergeKey"), "name"), strings.Contains(list.Tag.Get("patchStrategy"), "retainKeys")
 	sources, taken := slices.Repeat([]int{-1}, len(to)), make([]bool, len(from))
 	identities := []func(map[string]any) any{
 		func(fields map[string]any) any { return withoutDefaults(fields) },

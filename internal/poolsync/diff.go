@@ -24,13 +24,16 @@ const longList = 128
 // seen is out of date. But a merge patch replaces any list that it changes, and a strategic one any
 // that has no merge key. Custom resources take no strategic patch, and one cannot tell apart two
 // elements with the same key, such as a port for TCP and for UDP. So it is tried out first.
-func diff(seen, changed reconcilekit.Object) (reconcilekit.Step, error) {
+//
+// overwrites is set for a patch that needs a [keeper] to spare them all.
+func diff(seen, changed reconcilekit.Object) (step reconcilekit.Step, overwrites *patching.Difference, err error) {
 	if _, ok := seen.(*appsv1.ControllerRevision); ok {
-		return edit.Merge(seen, changed)
+		step, err = edit.Merge(seen, changed)
+		return step, nil, err
 	}
 	d, err := patching.Diff(seen, changed)
 	if err != nil {
-		return reconcilekit.Step{}, err
+		return step, nil, err
 	}
 	switch seen.(type) {
 	case *appsv1.Deployment, *appsv1.StatefulSet, *appsv1.DaemonSet, *appsv1.ReplicaSet:
@@ -38,14 +41,18 @@ func diff(seen, changed reconcilekit.Object) (reconcilekit.Step, error) {
 			break
 		}
 		if step, err := edit.Strategic(seen, changed); err == nil && yields(seen, step.Patch, changed) {
-			return step, nil
+			return step, nil, nil
 		}
 	}
 	if !d.EntersList {
-		return edit.Merge(seen, changed)
+		step, err = edit.Merge(seen, changed)
+		return step, nil, err
+	}
+	if d.Overwrites {
+		overwrites = d
 	}
 	patch, err := d.Patch(seen.GetResourceVersion())
-	return reconcilekit.Step{Verb: reconcilekit.Patch, Object: changed, PatchType: types.JSONPatchType, Patch: patch}, err
+	return reconcilekit.Step{Verb: reconcilekit.Patch, Object: changed, PatchType: types.JSONPatchType, Patch: patch}, overwrites, err
 }
 
 func yields(seen reconcilekit.Object, patch []byte, changed reconcilekit.Object) bool {

@@ -52,11 +52,11 @@ func (s *spec) patch(seen, changed reconcilekit.Object, in intent) intent {
 		changed.SetOwnerReferences(refs)
 		delete(changed.GetAnnotations(), releasedKey)
 	}
-	made, diffErr := diff(seen, changed)
+	made, overwrites, diffErr := diff(seen, changed)
 	if err = cmp.Or(err, diffErr); err != nil {
 		return intent{finding: failure(pool.ReasonFailed, err)}
 	}
-	in.Verb, in.Object, in.PatchType, in.Patch = made.Verb, made.Object, made.PatchType, made.Patch
+	in.Verb, in.Object, in.PatchType, in.Patch, in.overwrites = made.Verb, made.Object, made.PatchType, made.Patch, overwrites
 	return in
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
+	"github.com/reconcilekit/reconcilekit/internal/patching"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
@@ -20,8 +21,9 @@ type intent struct {
 	// leads says that the later intents which follow need this one to succeed.
 	leads, follows bool
 	adopts         bool
-	want           *wanted // what it writes to a workload, if it does
-	finding        finding // about its pool
+	want           *wanted              // what it writes to a workload, if it does
+	overwrites     *patching.Difference // see [diff]
+	finding        finding              // about its pool
 	wait           *reconcilekit.Wait
 	objection      string // why the gate refused a deletion
 }
@@ -41,8 +43,10 @@ type schedule struct {
 
 // write is what a step is for.
 type write struct {
-	pool int     // the index of its target, or noPool
-	want *wanted // as in an [intent]
+	pool int // the index of its target, or noPool
+	// These are as in an [intent].
+	want       *wanted
+	overwrites *patching.Difference
 }
 
 const noPool = -1
@@ -164,7 +168,7 @@ func (out *schedule) add(at int, t *target, after []int, intents ...intent) []in
 		if index := out.Add(in.Step); in.leads {
 			after = []int{index}
 		}
-		out.writes, out.Adopts = append(out.writes, write{at, in.want}), out.Adopts || in.adopts
+		out.writes, out.Adopts = append(out.writes, write{at, in.want, in.overwrites}), out.Adopts || in.adopts
 	}
 	return after
 }

@@ -47,7 +47,8 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (Result, erro
 // run is one [round]. The decision is nil if nothing could be planned.
 func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d *decision, _ reconcilekit.Plan, _ []reconcilekit.Outcome, _ error) {
 	live := pass.Live(c, s.Options.Live)
-	run := pass.Pass{Client: c, Writer: writer{c}, Live: s.Options.Live, Recorder: s.Options.Recorder, Owner: s.owner.Object, Scheme: s.Options.Scheme, Now: now}
+	w := keeper{writer{c}, live, func() *decision { return d }}
+	run := pass.Pass{Client: c, Writer: w, Live: s.Options.Live, Recorder: s.Options.Recorder, Owner: s.owner.Object, Scheme: s.Options.Scheme, Now: now}
 	if s.refresh != nil {
 		run.Live = live // the pools may lag though the client does not
 	}
