@@ -68,8 +68,9 @@ type Observed struct {
 	StatefulSets []appsv1.StatefulSet
 	// Others are the workloads of [Options.Kinds].
 	Others []reconcilekit.Object
-	// Pods matter only for a StatefulSet whose rollout may be stuck, and for a spread
-	// that overflows.
+	// Pods matter only for a StatefulSet whose rollout may be stuck, for a spread that
+	// overflows, and when a configuration's digest changes in mid-rollout. Without
+	// them, every pool then restarts.
 	Pods []corev1.Pod
 	// PVCs matter only for a StatefulSet whose template has come to ask for larger ones.
 	PVCs []corev1.PersistentVolumeClaim

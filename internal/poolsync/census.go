@@ -113,7 +113,7 @@ func (inv *inventory) addPods(s *spec, pods []corev1.Pod) {
 		if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
 			inv.pods[controller.UID] = append(inv.pods[controller.UID], pod)
 		}
-		if name := pod.Labels[s.Keys.PoolLabel]; s.overflows() && pod.Namespace == s.Namespace {
+		if name := pod.Labels[s.Keys.PoolLabel]; pod.Namespace == s.Namespace {
 			inv.podsByPool[name] = append(inv.podsByPool[name], pod)
 		}
 	}

@@ -19,12 +19,13 @@ import (
 
 const defaultHistoryLimit = 10
 
-// history is the set's ControllerRevisions. They are of four sorts: the templates
+// history is the set's ControllerRevisions. They are of five sorts: the templates
 // that it has had, whose pool label is empty; under a rollout strategy a [record]
-// for each pool; for some pools a [memo]; and a rollback: see failed.go.
+// for each pool; for some pools a [memo]; a rollback: see failed.go; and a [config].
 type history struct {
 	templates []*appsv1.ControllerRevision
 	rollback  *appsv1.ControllerRevision // usually nil
+	config    *appsv1.ControllerRevision // usually nil
 	// unused are the records and memos of pools that are not wanted.
 	unused []*appsv1.ControllerRevision
 	// memoOfUnwanted has those memos, by pool.
@@ -60,6 +61,8 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 			inv.replaced = append(inv.replaced, r)
 		case poolName == "" && strings.HasPrefix(r.Annotations[stampKey], rollbackPrefix):
 			inv.rollback = r
+		case isConfig(r):
+			inv.config = r
 		case poolName == "":
 			inv.templates = append(inv.templates, r)
 		case wanted && strings.HasPrefix(r.Annotations[stampKey], memoPrefix):

@@ -31,7 +31,7 @@ type inventory struct {
 	// named has the namespace's workloads of the template's kind, whoever owns them.
 	named func() map[string]*member
 	pods  map[types.UID][]*corev1.Pod // by controller
-	// podsByPool goes by their label. It is filled only under overflow.
+	// podsByPool goes by their label.
 	podsByPool map[string][]*corev1.Pod
 	// pvcs are by name, and pvcsErr says why they could not be read.
 	pvcs    map[string]*corev1.PersistentVolumeClaim

@@ -50,23 +50,33 @@ func (s *spec) observe(ctx context.Context, r, live reconcilekit.Reader, empty s
 	} else if err != nil {
 		return err
 	}
-	return s.listPods(ctx, live, seen)
+	if err := s.listPods(ctx, live, seen, false); err != nil {
+		return err
+	}
+	mayReturn := func(r appsv1.ControllerRevision) bool { return isConfig(&r) && s.mayReturn(parseConfig(&r)) }
+	if slices.ContainsFunc(seen.Revisions, mayReturn) {
+		// Without the right to, every pool restarts: see [config.numberFor].
+		if err := s.listPods(ctx, live, seen, true); !apierrors.IsForbidden(err) {
+			return err
+		}
+	}
+	return nil
 }
 
-// listPods reads pods only while a StatefulSet may be stuck or a pool may be short of nodes,
-// and past any cache: a first read through one would have it watch every pod in the cluster.
-func (s *spec) listPods(ctx context.Context, live reconcilekit.Reader, seen *Observed) error {
+// listPods reads the pods of all pools, or only of a StatefulSet that may be stuck and a pool that may be
+// short of nodes. It reads past any cache: a first read through one would have it watch every pod in the cluster.
+func (s *spec) listPods(ctx context.Context, live reconcilekit.Reader, seen *Observed, all bool) error {
 	var pools []string
 	var selectors []labels.Selector
 	haveSetID := true
 	for kind, obj := range s.workloads(seen) {
 		set, stateful := obj.(*appsv1.StatefulSet)
-		stuck := stateful && mayBeStuck(set)
-		if !stuck && !s.overflows() || !s.owner.Controls(obj) {
+		needed := all || stateful && mayBeStuck(set)
+		if !needed && !s.overflows() || !s.owner.Controls(obj) {
 			continue
 		}
 		switch m, ours, _ := s.inspect(kind, obj, seen.Now); { // the plan reports the error
-		case !ours || !stuck && !m.needsCensus():
+		case !ours || !needed && !m.needsCensus():
 		case m.adopted:
 			if own, err := metav1.LabelSelectorAsSelector(*kind.Parts(obj).Selector); err == nil {
 				selectors = append(selectors, own)

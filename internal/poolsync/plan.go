@@ -66,6 +66,7 @@ func (s *spec) decide(seen *Observed) (*decision, error) {
 	if err != nil {
 		return nil, err
 	}
+	s = s.withConfig(inv, seen.Now)
 	divided, err := s.spread(inv, seen.Now)
 	if err != nil {
 		return nil, err

@@ -115,6 +115,8 @@ type spec struct {
 	// omitted is a pool that the caller's list lacked and the cluster has, or "".
 	omitted string
 	round   round
+	// config is set by [spec.withConfig].
+	config config
 }
 
 func (r *Request) validate() (*spec, error) {

@@ -89,6 +89,8 @@ type Pool struct {
 	surplus int32
 	// handsOver says that the surplus dates from an adoption.
 	handsOver bool
+	// config is set by [spec.withConfig].
+	config numberedDigest
 }
 
 // NodePool returns the pool for a NodePool. nodeLabel is empty unless that was

@@ -218,6 +218,9 @@ func (p *Pool) digest(shared digest) digest {
 	if p.Adopt != "" {
 		d = d.text(p.Adopt)
 	}
+	if p.config.numbered != "" {
+		d = d.text(p.config.numbered)
+	}
 	if p.Term != nil {
 		d = d.requirements(p.Term.MatchExpressions).requirements(p.Term.MatchFields)
 	}

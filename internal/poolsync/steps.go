@@ -80,6 +80,7 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 	}
 	rollback := s.storeRollback(inv, g, targets, staged.result)
 	rollbackStored := out.add(noPool, nil, nil, rollback)
+	configStored := out.add(noPool, nil, nil, s.storeConfig(inv, g, targets, staged.partial))
 	released := map[string][]int{}
 	for _, m := range inv.relabelled {
 		released[m.pool] = append(released[m.pool], out.add(noPool, nil, nil, s.release(m))...)
@@ -100,6 +101,10 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 			}
 		default:
 			after := released[t.Name]
+			// Once its workload is updated, nothing else says that a pool has had another digest.
+			if m := t.current; m != nil && !turn.held && m.revision() != t.revision {
+				after = slices.Concat(after, configStored)
+			}
 			if turn.goesBack {
 				after = slices.Concat(after, rollbackStored)
 			}

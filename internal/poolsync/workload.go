@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
@@ -106,6 +107,9 @@ func (s *Set) renderSpec(workload reconcilekit.Object, p *Pool, revision string)
 	s.putOwnLabels(&pod.Labels, p.Name, revision)
 	if restarted > pod.Annotations[restartedAt] {
 		put(&pod.Annotations, restartedAt, restarted)
+	}
+	if p.config.plain != "" && pod.Annotations[children.DigestAnnotation] == p.config.plain {
+		pod.Annotations[children.DigestAnnotation] = p.config.numbered
 	}
 	if p.NodeLabel != "" {
 		put(&pod.Spec.NodeSelector, p.NodeLabel, p.Name)
