@@ -11,7 +11,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
@@ -107,9 +106,6 @@ func (s *Set) renderSpec(workload reconcilekit.Object, p *Pool, revision string)
 	s.putOwnLabels(&pod.Labels, p.Name, revision)
 	if restarted > pod.Annotations[restartedAt] {
 		put(&pod.Annotations, restartedAt, restarted)
-	}
-	if p.config.plain != "" && pod.Annotations[children.DigestAnnotation] == p.config.plain {
-		pod.Annotations[children.DigestAnnotation] = p.config.numbered
 	}
 	if p.NodeLabel != "" {
 		put(&pod.Spec.NodeSelector, p.NodeLabel, p.Name)
