@@ -53,7 +53,7 @@ func (r *record) isUnproven() bool { return r.good != "" && r.good != r.version(
 func (s *spec) poolOfAbsentee(a *absentee) Pool {
 	name, label := a.workload.pool, a.workload.obj.GetAnnotations()[fromNodesKey]
 	p := s.NodePool(&metav1.ObjectMeta{Name: name, Labels: map[string]string{label: name}}, label)
-	if p.config = s.config.digestOf(name); s.Tweaks != nil {
+	if p.config = s.config.of(name); s.Tweaks != nil {
 		s.Tweaks.ApplyTo(&p)
 	}
 	return p

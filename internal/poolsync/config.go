@@ -1,7 +1,10 @@
 package poolsync
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +16,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/names"
+	"github.com/reconcilekit/reconcilekit/internal/patching"
 )
 
 // The ConfigMaps and Secrets that [children.DigestAnnotation] stands for are edited under their names,
@@ -26,15 +30,21 @@ func isConfig(r *appsv1.ControllerRevision) bool {
 	return strings.HasPrefix(r.Annotations[stampKey], configPrefix)
 }
 
-// config is what a set remembers of a change of its digest.
+// config is what a set remembers of a change of its digests. It has their [shortHash].
 type config struct {
-	// digest is the spec's.
+	// digest is the template's.
 	digest string
 	// since is when the change began, until it has reached every pool.
 	since time.Time
-	// numbers has those that follow the digest, by [poolHash]. last is the highest given so far.
-	numbers map[string]int
-	last    int
+	// pools has, by [configKey], those that have a number or a digest of their own.
+	pools map[string]poolConfig
+	// last is the highest number given so far.
+	last int32
+}
+
+type poolConfig struct {
+	digest string
+	number int32 // 0 for none
 }
 
 // parseConfig returns the zero config for nil.
@@ -42,19 +52,20 @@ func parseConfig(r *appsv1.ControllerRevision) (c config) {
 	if r == nil {
 		return c
 	}
-	c.digest = r.Annotations[children.DigestAnnotation]
 	for name, value := range entries(r.Annotations[stampKey]) {
 		switch name {
+		case "digest":
+			c.digest = value
 		case "since":
 			c.since, _ = time.Parse(time.RFC3339Nano, value) // zero is noted anew
 		case "last":
-			c.last, _ = strconv.Atoi(value) // zero begins again
+			_, c.last = parseCount(value)
 		case "pools":
 			for entry := range child.Keys(value).All {
-				hash, text, _ := strings.Cut(entry, ":")
-				if set, n := parseCount(text); set {
-					put(&c.numbers, hash, int(n))
-				}
+				name, rest, _ := strings.Cut(entry, ":")
+				digest, text, _ := strings.Cut(rest, ":")
+				_, number := parseCount(text)
+				put(&c.pools, name, poolConfig{digest, number})
 			}
 		}
 	}
@@ -63,85 +74,148 @@ func parseConfig(r *appsv1.ControllerRevision) (c config) {
 
 func (c config) String() string {
 	var pools []string
-	for hash, n := range c.numbers {
-		pools = append(pools, fmt.Sprintf("%s:%d", hash, n))
+	for name, p := range c.pools {
+		pools = append(pools, fmt.Sprintf("%s:%s:%d", name, p.digest, p.number))
 	}
-	return configPrefix + " " + joinEntries("since", formatTime(c.since), "last", strconv.Itoa(c.last), "pools", string(child.KeyList(pools)))
+	return configPrefix + " " + joinEntries("digest", c.digest, "since", formatTime(c.since), "last", formatCount(c.last > 0, c.last), "pools", string(child.KeyList(pools)))
 }
 
-// numberIn returns the number that follows the digest in a pod's annotations, or 0 if they have another digest.
-func (c config) numberIn(annotations map[string]string) int {
-	rest, found := strings.CutPrefix(annotations[children.DigestAnnotation], c.digest)
-	if found && rest == "" {
-		return 1
-	}
-	if text, numbered := strings.CutPrefix(rest, "-"); found && numbered {
-		_, n := parseCount(text)
-		return int(n)
-	}
-	return 0
+// configKey is long enough that no two pools share one, and short enough for 10,000 in an annotation.
+func configKey(poolName string) string {
+	return strconv.FormatUint(uint64(newDigest.text(poolName))>>13, 36)
 }
 
-// numberedDigest is what a pool's pods have in place of a digest. The zero value changes none.
-type numberedDigest struct{ plain, numbered string }
-
-func (c config) digestOf(poolName string) numberedDigest {
-	if n := c.numbers[poolHash(poolName)]; n > 1 {
-		return numberedDigest{c.digest, c.digest + "-" + strconv.Itoa(n)}
-	}
-	return numberedDigest{}
+func (c config) of(poolName string) poolConfig {
+	return cmp.Or(c.pools[configKey(poolName)], poolConfig{digest: c.digest})
 }
 
-func (s *spec) configDigest() string {
+// applyTo adds the number to the digest of pod, if that is the one that it was given for.
+func (c poolConfig) applyTo(pod *corev1.PodTemplateSpec) {
+	if digest := pod.Annotations[children.DigestAnnotation]; c.number > 0 && shortHash(digest) == c.digest {
+		pod.Annotations[children.DigestAnnotation] = fmt.Sprintf("%s-%d", digest, c.number)
+	}
+}
+
+// numberAfter reports whether a pod's annotations have the digest, and with which number.
+func numberAfter(digest string, annotations map[string]string) (has bool, number int32) {
+	value := annotations[children.DigestAnnotation]
+	if text, numbered := strings.CutPrefix(value, digest+"-"); numbered {
+		return parseCount(text)
+	}
+	return value == digest, 0
+}
+
+// maySetDigest reports whether the pool's patch or tweaks mention the annotation.
+func (p *Pool) maySetDigest() bool {
+	name := path.Base(children.DigestAnnotation)
+	return p.Patch != nil && bytes.Contains(p.Patch.Raw, []byte(name)) || slices.ContainsFunc(p.Tweaks, func(t *Tweak) bool {
+		return slices.ContainsFunc(t.Operations, func(op patching.Operation) bool {
+			return strings.HasSuffix(op.Path, name) || bytes.Contains(op.Value, []byte(name))
+		})
+	})
+}
+
+func (s *spec) templateDigest() string {
 	return s.Template.Parts.Template.Annotations[children.DigestAnnotation]
 }
 
-// mayReturn reports whether the spec's digest has changed again before the last change was over.
-func (s *spec) mayReturn(stored config) bool {
-	return !stored.since.IsZero() && s.configDigest() != "" && s.configDigest() != stored.digest
+// digestFor returns the digest that the spec gives a pool, with no number. An invalid pool has none that is known.
+func (s *spec) digestFor(p Pool) (_ string, known bool) {
+	if !p.maySetDigest() {
+		return s.templateDigest(), true
+	}
+	p.config = poolConfig{}
+	r, err := s.renderPool(&p, noLabel)
+	if err != nil {
+		return "", false
+	}
+	return r.kind.Parts(r.obj).Template.Annotations[children.DigestAnnotation], true
+}
+
+// mayReturnTo reports whether a pool's digest has changed again before the last change was over.
+func (c config) mayReturnTo(poolName, digest string) bool {
+	return !c.since.IsZero() && digest != "" && shortHash(digest) != c.of(poolName).digest
+}
+
+// needsAllPods reports whether [spec.withConfig] will look at pods.
+func (s *spec) needsAllPods(revisions []appsv1.ControllerRevision) bool {
+	return slices.ContainsFunc(revisions, func(r appsv1.ControllerRevision) bool {
+		if !isConfig(&r) {
+			return false
+		}
+		stored := parseConfig(&r)
+		return !stored.since.IsZero() && slices.ContainsFunc(s.pools, func(p Pool) bool {
+			digest, _ := s.digestFor(p)
+			return stored.mayReturnTo(p.Name, digest)
+		})
+	})
+}
+
+// leavesADigest reports whether the spec asks for another digest than some workload has.
+func (s *spec) leavesADigest(inv *inventory) bool {
+	for i := range s.pools {
+		m := inv.pools[i].serving()
+		if m == nil {
+			continue
+		}
+		annotations := m.kind.Parts(m.obj).Template.Annotations
+		if annotations[children.DigestAnnotation] == "" || m.stamp.inputs == s.pools[i].digest(s.shared) {
+			continue
+		}
+		digest, _ := s.digestFor(s.pools[i])
+		if has, _ := numberAfter(digest, annotations); !has && digest != "" {
+			return true
+		}
+	}
+	return false
 }
 
 // withConfig returns s, or a copy that has the next [config] and whose pools have their numbers.
 func (s *spec) withConfig(inv *inventory, now time.Time) *spec {
-	if s.configDigest() == "" && inv.config == nil {
+	stored := parseConfig(inv.config)
+	c := config{digest: shortHash(s.templateDigest()), since: stored.since, last: stored.last}
+	if c.since.IsZero() && s.leavesADigest(inv) {
+		c.since = now
+	}
+	if c.since.IsZero() && inv.config == nil {
 		return s
 	}
-	next, stored := *s, parseConfig(inv.config)
-	next.pools, next.config = slices.Clone(s.pools), stored
-	c := &next.config
-	if stored.digest != s.configDigest() {
-		c.digest, c.numbers = s.configDigest(), nil
+	note := func(poolName string, own poolConfig) {
+		if own != (poolConfig{digest: c.digest}) {
+			put(&c.pools, configKey(poolName), own)
+		}
 	}
+	next := *s
+	next.pools = slices.Clone(s.pools)
 	for i := range next.pools {
 		p, m := &next.pools[i], inv.pools[i].serving()
-		if m != nil && s.mayReturn(stored) {
-			if n := c.numberFor(m, inv.podsOf(m), max(stored.last, 1)+1); n > 1 {
-				put(&c.numbers, poolHash(p.Name), n)
-				c.last = max(c.last, n)
+		p.config = stored.of(p.Name)
+		if digest, known := s.digestFor(*p); known && shortHash(digest) != p.config.digest {
+			if p.config = (poolConfig{digest: shortHash(digest)}); m != nil && stored.mayReturnTo(p.Name, digest) {
+				p.config.number = stored.numberFor(digest, m, inv.podsOf(m))
 			}
 		}
-		p.config = c.digestOf(p.Name)
-		if m != nil && c.since.IsZero() && c.isLeftBy(m) && m.stamp.inputs != p.digest(s.shared) {
-			c.since = now
+		c.last = max(c.last, p.config.number)
+		note(p.Name, p.config)
+	}
+	for _, m := range inv.unwanted {
+		if own := stored.of(m.pool); m.vacant && own.number > 0 {
+			note(m.pool, own)
 		}
 	}
+	next.config = c
 	return &next
 }
 
-// isLeftBy reports whether m has another digest than the spec.
-func (c config) isLeftBy(m *member) bool {
-	annotations := m.kind.Parts(m.obj).Template.Annotations
-	return c.digest != "" && annotations[children.DigestAnnotation] != "" && c.numberIn(annotations) == 0
-}
-
-// numberFor returns unused if a pod of m that has the digest may have read other data, and otherwise the number that they have.
-func (c config) numberFor(m *member, pods []*corev1.Pod, unused int) (number int) {
+// numberFor returns a new number if a pod of m that has the digest may have read other data, and otherwise the one that they have.
+func (c config) numberFor(digest string, m *member, pods []*corev1.Pod) (number int32) {
+	unused := max(c.last, 1) + 1
 	if len(pods) == 0 && m.health.ObservedReplicas > 0 { // they were not read
 		return unused
 	}
 	for _, pod := range pods {
-		n := c.numberIn(pod.Annotations)
-		if n == 0 || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed {
+		has, n := numberAfter(digest, pod.Annotations)
+		if !has || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed {
 			continue
 		}
 		// The data was stored before we learnt of it, and the pod's times are from other clocks.
@@ -174,19 +248,22 @@ func (s *spec) storeConfig(inv *inventory, g gate, targets []target, partial boo
 		c.since = time.Time{}
 	}
 	const message = "pods may read other data than their configuration's digest says"
-	annotations := map[string]string{stampKey: c.String(), children.DigestAnnotation: c.digest}
+	isOver := c.since.IsZero()
+	for _, p := range c.pools {
+		isOver = isOver && p.number == 0
+	}
 	var in intent
-	switch isOver := c.since.IsZero() && len(c.numbers) == 0; {
+	switch {
 	case isOver && stored == nil:
 		return in
 	case isOver:
 		return s.discardRevision(g, stored, "the configuration has reached every pool")
 	case stored == nil:
 		r := s.newRevision(names.Hashed(s.Name, nameLimit, s.id, configPrefix), "", 1, []byte("{}"))
-		r.Annotations = annotations
+		setAnnotation(r, stampKey, c.String())
 		in = inv.createRevision(r, message)
 	default:
-		in = s.annotateRevision(stored, stored.Revision, annotations, message)
+		in = s.keepRevision(stored, stored.Revision, c.String(), message)
 	}
 	in.leads, in.follows, in.Disruptive = true, false, true
 	return in

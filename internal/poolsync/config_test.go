@@ -160,6 +160,33 @@ func TestARevertAfterABadConfigurationRestartsThePodsThatReadIt(t *testing.T) {
 	}
 }
 
+func TestAPoolsOwnDigestGetsANumberToo(t *testing.T) {
+	for name, inTemplate := range map[string]bool{"alone": false, "in place of the template's": true} {
+		t.Run(name, func(t *testing.T) {
+			c := newConfigured(t, poolsync.Deployment, nil)
+			own := func(i int, data string) {
+				c.data, c.pool(i).Patch = data, rawPatch(`{"spec":{"template":{"metadata":{"annotations":{"`+children.DigestAnnotation+`":"`+data+`"}}}}}`)
+			}
+			if !inTemplate {
+				c.setImage("web:1")
+			}
+			for i := range 3 {
+				own(i, "own")
+			}
+			c.settle()
+			require.NoError(t, c.Advance(ctx, time.Hour))
+			own(0, "bad")
+			c.runFor(1)
+			c.losePod("a", "own")
+			c.data = "own" // as that of pool b has been all along
+			c.losePod("b", "own")
+			own(0, "own")
+			c.settle()
+			c.requireDigests("own-2 own own")
+		})
+	}
+}
+
 func TestRestartsForAWithdrawnConfigurationAreStaged(t *testing.T) {
 	c := newConfigured(t, poolsync.StatefulSet, canaryFirst("1h"))
 	c.store("new")
@@ -213,8 +240,10 @@ func TestWhatIsStoredOfAWithdrawnConfiguration(t *testing.T) {
 	c.store("old")
 	c.settle()
 	all := c.revisions()
-	stored := all[slices.IndexFunc(all, func(r appsv1.ControllerRevision) bool { return r.Annotations[children.DigestAnnotation] != "" })]
-	assert.Equal(t, map[string]string{children.DigestAnnotation: "old", stampKey: "config=true last=2 pools=bddf1090:2"}, stored.Annotations)
+	stored := all[slices.IndexFunc(all, func(r appsv1.ControllerRevision) bool {
+		return strings.HasPrefix(r.Annotations[stampKey], "config=true")
+	})]
+	assert.Equal(t, map[string]string{stampKey: "config=true digest=6c69d07b last=2 pools=qubkn0np4:6c69d07b:2"}, stored.Annotations)
 }
 
 type noPods struct{ reconcilekit.Reader }

@@ -25,10 +25,10 @@ const rollbackPrefix = "rollback=true"
 // They are short, so that those of 10,000 pools fit in an annotation.
 func (s *spec) failedEntry(t *target, revision string) string {
 	wanted := newDigest.text(s.Template.Kind.GroupVersionKind.Kind).text(revision)
-	return fmt.Sprintf("%s:%08x", poolHash(t.Name), uint32(wanted))
+	return fmt.Sprintf("%s:%08x", shortHash(t.Name), uint32(wanted))
 }
 
-func poolHash(name string) string { return fmt.Sprintf("%08x", uint32(newDigest.text(name))) }
+func shortHash(text string) string { return fmt.Sprintf("%08x", uint32(newDigest.text(text))) }
 
 // stillFails reports whether the spec still asks for what the stored rollback undid.
 func (s *spec) stillFails(stored *appsv1.ControllerRevision, targets []target) bool {
@@ -42,15 +42,15 @@ func (s *spec) stillFails(stored *appsv1.ControllerRevision, targets []target) b
 			}
 		case "pools":
 			for entry := range child.Keys(value).All {
-				hash, _, _ := strings.Cut(entry, ":")
+				poolHash, _, _ := strings.Cut(entry, ":")
 				failed.Insert(entry)
-				pools.Insert(hash)
+				pools.Insert(poolHash)
 			}
 		}
 	}
 	return !slices.ContainsFunc(targets, func(t target) bool {
 		entry := s.failedEntry(&t, t.revision)
-		hash, _, _ := strings.Cut(entry, ":")
+		poolHash, _, _ := strings.Cut(entry, ":")
 		// A pool whose adopted workload is deleted wants the spec's own revision, and the kept one
 		// again once that is made anew. Neither is an edit of the spec.
 		wasKept := func(r *record) bool {
@@ -59,7 +59,7 @@ func (s *spec) stillFails(stored *appsv1.ControllerRevision, targets []target) b
 		}
 		lostItsPods := (t.current == nil || !t.current.keepsPods()) && (slices.ContainsFunc(t.records, wasKept) || t.good != nil && wasKept(t.good))
 		k, _ := parseKept(t.revision)
-		return !t.invalid && pools.Has(hash) && !failed.Has(entry) && !lostItsPods && !failed.Has(s.failedEntry(&t, k.spec))
+		return !t.invalid && pools.Has(poolHash) && !failed.Has(entry) && !lostItsPods && !failed.Has(s.failedEntry(&t, k.spec))
 	})
 }
 

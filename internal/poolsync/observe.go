@@ -53,8 +53,7 @@ func (s *spec) observe(ctx context.Context, r, live reconcilekit.Reader, empty s
 	if err := s.listPods(ctx, live, seen, false); err != nil {
 		return err
 	}
-	mayReturn := func(r appsv1.ControllerRevision) bool { return isConfig(&r) && s.mayReturn(parseConfig(&r)) }
-	if slices.ContainsFunc(seen.Revisions, mayReturn) {
+	if s.needsAllPods(seen.Revisions) {
 		// Without the right to, every pool restarts: see [config.numberFor].
 		if err := s.listPods(ctx, live, seen, true); !apierrors.IsForbidden(err) {
 			return err

@@ -151,6 +151,7 @@ func (s *spec) renderPool(p *Pool, known string) (*rendering, error) {
 	if err := s.renderOnto(r.obj, p, noLabel); err != nil {
 		return nil, err
 	}
+	p.config.applyTo(kind.Parts(r.obj).Template)
 	maps.DeleteFunc(r.obj.GetAnnotations(), isBookkeeping)
 	delete(r.obj.GetLabels(), setIDKey) // a template may have been copied from another set's workload
 	setAnnotation(r.obj, setKey, s.Name)

@@ -90,7 +90,7 @@ type Pool struct {
 	// handsOver says that the surplus dates from an adoption.
 	handsOver bool
 	// config is set by [spec.withConfig].
-	config numberedDigest
+	config poolConfig
 }
 
 // NodePool returns the pool for a NodePool. nodeLabel is empty unless that was

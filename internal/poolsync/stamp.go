@@ -218,8 +218,8 @@ func (p *Pool) digest(shared digest) digest {
 	if p.Adopt != "" {
 		d = d.text(p.Adopt)
 	}
-	if p.config.numbered != "" {
-		d = d.text(p.config.numbered)
+	if p.config.number > 0 {
+		d = d.text(p.config.digest).number(uint64(p.config.number))
 	}
 	if p.Term != nil {
 		d = d.requirements(p.Term.MatchExpressions).requirements(p.Term.MatchFields)
