@@ -25,8 +25,10 @@ const rollbackPrefix = "rollback=true"
 // They are short, so that those of 10,000 pools fit in an annotation.
 func (s *spec) failedEntry(t *target, revision string) string {
 	wanted := newDigest.text(s.Template.Kind.GroupVersionKind.Kind).text(revision)
-	return fmt.Sprintf("%08x:%08x", uint32(newDigest.text(t.Name)), uint32(wanted))
+	return fmt.Sprintf("%s:%08x", shortHash(t.Name), uint32(wanted))
 }
+
+func shortHash(text string) string { return fmt.Sprintf("%08x", uint32(newDigest.text(text))) }
 
 // stillFails reports whether the spec still asks for what the stored rollback undid.
 func (s *spec) stillFails(stored *appsv1.ControllerRevision, targets []target) bool {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
+	"github.com/reconcilekit/reconcilekit/internal/patching"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
@@ -20,8 +21,9 @@ type intent struct {
 	// leads says that the later intents which follow need this one to succeed.
 	leads, follows bool
 	adopts         bool
-	want           *wanted // what it writes to a workload, if it does
-	finding        finding // about its pool
+	want           *wanted              // what it writes to a workload, if it does
+	overwrites     *patching.Difference // see [diff]
+	finding        finding              // about its pool
 	wait           *reconcilekit.Wait
 	objection      string // why the gate refused a deletion
 }
@@ -41,8 +43,10 @@ type schedule struct {
 
 // write is what a step is for.
 type write struct {
-	pool int     // the index of its target, or noPool
-	want *wanted // as in an [intent]
+	pool int // the index of its target, or noPool
+	// These are as in an [intent].
+	want       *wanted
+	overwrites *patching.Difference
 }
 
 const noPool = -1
@@ -76,6 +80,7 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 	}
 	rollback := s.storeRollback(inv, g, targets, staged.result)
 	rollbackStored := out.add(noPool, nil, nil, rollback)
+	configStored := out.add(noPool, nil, nil, s.storeConfig(inv, g, targets, staged.partial))
 	released := map[string][]int{}
 	for _, m := range inv.relabelled {
 		released[m.pool] = append(released[m.pool], out.add(noPool, nil, nil, s.release(m))...)
@@ -96,6 +101,10 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 			}
 		default:
 			after := released[t.Name]
+			// Once its workload is updated, nothing else says that a pool has had another digest.
+			if m := t.current; m != nil && !turn.held && m.revision() != t.revision {
+				after = slices.Concat(after, configStored)
+			}
 			if turn.goesBack {
 				after = slices.Concat(after, rollbackStored)
 			}
@@ -164,7 +173,7 @@ func (out *schedule) add(at int, t *target, after []int, intents ...intent) []in
 		if index := out.Add(in.Step); in.leads {
 			after = []int{index}
 		}
-		out.writes, out.Adopts = append(out.writes, write{at, in.want}), out.Adopts || in.adopts
+		out.writes, out.Adopts = append(out.writes, write{at, in.want, in.overwrites}), out.Adopts || in.adopts
 	}
 	return after
 }
