@@ -37,6 +37,9 @@ const longestRestore = 24 * time.Hour
 // its PVCs, also while it is scaled in. Should they be deleted, the status still tells.
 func (inv *inventory) awaitRestore(own children) {
 	owner := inv.scope.owner
+	if inv.history.Restoring() != nil || !inv.hasWritten(own) && inv.saysRestored(own) {
+		inv.history.AwaitOriginals(owner.Object)
+	}
 	if uid, given := owner.Object.GetAnnotations()[StartEmptyAnnotationKey]; given && uid == string(owner.Ref.UID) {
 		return
 	}
@@ -74,8 +77,8 @@ func (inv *inventory) hasWritten(own children) bool {
 		slices.ContainsFunc(own.pods, func(pod *corev1.Pod) bool { return s.controls(pod) })
 }
 
-// looksRestored reports whether anything shows that the set has run under an earlier owner, and is not whole yet.
-func (inv *inventory) looksRestored(own children) bool {
+// saysRestored reports whether the owner or a PVC shows that it came from a backup.
+func (inv *inventory) saysRestored(own children) bool {
 	s := inv.scope
 	made := s.owner.Object.GetCreationTimestamp()
 	ranAs := s.owner.Object.GetAnnotations()[HasRunAnnotationKey(s.set.Name)]
@@ -87,7 +90,12 @@ func (inv *inventory) looksRestored(own children) bool {
 		return s.restored(pvc) && made.Before(&pvc.CreationTimestamp) ||
 			pvc.Annotations[ownerAnnotation] == s.ownerText && made.Sub(pvc.CreationTimestamp.Time) < longestRestore && isFromBackup(pvc, `"`+ownerAnnotation+`"`)
 	})
-	if inOwner || inStatus || inPVC {
+	return inOwner || inStatus || inPVC
+}
+
+// looksRestored reports whether anything shows that the set has run under an earlier owner, and is not whole yet.
+func (inv *inventory) looksRestored(own children) bool {
+	if inv.saysRestored(own) {
 		return true
 	}
 	// Orphans that serve were left by --cascade=orphan, and an instance may be between two PVCs.

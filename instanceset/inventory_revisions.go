@@ -40,14 +40,16 @@ func (inv *inventory) recallRevisions() {
 	inv.forgetPrevious()
 	// What an instance ran before it left counts only if those that stayed say
 	// nothing of the rollout, or it might come back further behind than they are.
+	// One without a pod may itself have just returned. Data that has been on the target never goes back.
 	rollingOut := sets.New[*group]()
 	for _, m := range inv.wanted {
-		if m.outdated() && !m.departed {
+		if m.outdated() && m.pod != nil {
 			rollingOut.Insert(m.template)
 		}
 	}
 	for _, m := range inv.wanted {
-		if m.departed && m.pod == nil && rollingOut.Has(m.template) {
+		upgraded := !m.outdated() && len(m.pvcs) > 0 && inv.history.Proof(m.current) == history.Served
+		if m.departed && m.pod == nil && rollingOut.Has(m.template) && !upgraded {
 			m.current = ""
 		}
 	}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/internal/child"
-	"github.com/reconcilekit/reconcilekit/internal/revision"
 )
 
 // children are the objects that are the set's. This file alone decides that, and
@@ -60,17 +59,16 @@ func (o ownership) children(seen *Observed) children {
 	for i := range seen.Revisions {
 		object := &seen.Revisions[i]
 		if name, ok := strings.CutPrefix(object.Name, o.set.Name+"-"); ok && object.Namespace == o.set.Namespace {
-			hash, copies := revision.SplitName(name)
-			r := history.Revision{Hash: hash, Number: object.Revision, Copies: copies, Taken: !o.ownsRevision(object, hash)}
-			if !r.Taken {
+			r := history.Named(name, o.owner.Object)
+			if r.Number, r.Taken = object.Revision, !o.ownsRevision(object, r.Hash); !r.Taken {
 				r.Object = object
 			}
-			if !r.Taken || copies == 0 {
+			if !r.Taken || !r.Renamed {
 				own.revisions = append(own.revisions, r)
 			}
 		}
 	}
-	own.revisions = history.WithoutOriginals(own.revisions)
+	own.revisions = history.OneOfEach(own.revisions)
 	return own
 }
 

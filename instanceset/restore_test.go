@@ -195,42 +195,47 @@ func TestWhatIsNoSignOfARestore(t *testing.T) {
 	}
 }
 
+// restoreInOrder skips what exists, as a restore tool does. The operator comes to rest after each kind.
+func (s *story) restoreInOrder(old *story, order string) {
+	backup := old.observed()
+	for kind := range strings.FieldsSeq(order) {
+		switch kind {
+		case "owner":
+			byVelero(s, old)
+		case "pods":
+			for _, pod := range backup.Pods {
+				if pod.Spec.NodeName = ""; apierrors.IsNotFound(s.Get(s.t.Context(), key(pod.Name), &corev1.Pod{})) {
+					s.restore(&pod)
+				}
+			}
+		case "PVCs":
+			for _, pvc := range backup.Claims {
+				s.restore(&pvc)
+			}
+		case "revisions":
+			for _, r := range backup.Revisions {
+				if apierrors.IsNotFound(s.Get(s.t.Context(), key(r.Name), &appsv1.ControllerRevision{})) {
+					s.restore(&r)
+				}
+			}
+		}
+		if s.set() != nil {
+			s.settle()
+		}
+	}
+}
+
 func TestARestoreDoesNotSpreadAnUpdateThatHadStalled(t *testing.T) {
 	for _, order := range []string{
 		"pods owner PVCs", "pods owner revisions PVCs", "revisions owner PVCs", "revisions pods owner PVCs",
-		"owner revisions PVCs", "owner revisions pods PVCs", "owner pods PVCs",
+		"owner revisions PVCs", "owner revisions pods PVCs", "owner pods PVCs", "owner PVCs", "PVCs owner revisions pods",
 	} {
 		t.Run(order, func(t *testing.T) {
 			old := running(t, storage("1Gi"))
 			old.settle(image("db:2"))
 			old.settle(image("db:bad"))
-			s, backup := restoring(t, old), old.observed()
-			hasOwner := false
-			for kind := range strings.FieldsSeq(order) {
-				switch kind {
-				case "owner":
-					byVelero(s, old)
-					hasOwner = true
-				case "pods":
-					for _, pod := range backup.Pods {
-						pod.Spec.NodeName = ""
-						s.restore(&pod)
-					}
-				case "PVCs":
-					for _, pvc := range backup.Claims {
-						s.restore(&pvc)
-					}
-				case "revisions":
-					for _, r := range backup.Revisions {
-						if apierrors.IsNotFound(s.Get(t.Context(), types.NamespacedName{Namespace: namespace, Name: r.Name}, &appsv1.ControllerRevision{})) {
-							s.restore(&r)
-						}
-					}
-				}
-				if hasOwner {
-					s.settle()
-				}
-			}
+			s := restoring(t, old)
+			s.restoreInOrder(old, order)
 			s.requireImages("db-0=db:2 db-1=db:2 db-2=db:bad!")
 			s.settle(image("db:3"))
 			s.requireCondition("Ready", "True", "")
@@ -376,4 +381,51 @@ func TestPodsOfARecoveredRevisionAreEditedInPlace(t *testing.T) {
 	s.settle(canary("3"))
 	s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
 	require.Equal(t, uid, s.pod("db-0").UID)
+}
+
+func TestACanaryAndItsRevertOutlastARestoreInAnyOrder(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, after func(*story)
+		end           string
+	}{
+		"a canary": {func(s *story) { s.settle(image("db:0")); s.settle(image("db:1")); s.settle(canary("1"), image("db:2")) }, nil,
+			"db-0=db:1 db-1=db:1 db-2=db:2"},
+		"reverted afterwards": {func(s *story) { s.settle(canary("1"), image("db:2")) }, func(s *story) { s.settle(image("db:1")) },
+			"db-0=db:1 db-1=db:1 db-2=db:1"},
+		"reverted just before": {func(s *story) { s.settle(canary("1"), image("db:2")); s.edit(image("db:1")) }, nil,
+			"db-0=db:1 db-1=db:1 db-2=db:1"},
+		"reverted while stopped": {func(s *story) { s.settle(canary("1"), image("db:2")); s.settle(stopped(true)); s.settle(image("db:1")) },
+			func(s *story) { s.settle(stopped(false)) }, "db-0=db:1 db-1=db:1 db-2=db:1"},
+	} {
+		for _, order := range []string{
+			"PVCs pods revisions owner", "PVCs pods owner revisions", "PVCs owner revisions pods",
+			"owner pods revisions PVCs", "owner revisions PVCs pods", "owner revisions pods PVCs",
+		} {
+			t.Run(name+"/"+order, func(t *testing.T) {
+				old := running(t, storage("1Gi"))
+				c.before(old)
+				s := restoring(t, old)
+				made := s.imagesMade()
+				if s.restoreInOrder(old, order); c.after != nil {
+					c.after(s)
+				}
+				s.requireImages(c.end)
+				require.False(t, made.HasAny("db-0=db:2", "db-1=db:2") || name == "a canary" && made.Has("db-2=db:1"), "%v", made)
+				for _, r := range s.observed().Revisions {
+					require.NotContains(t, r.Name, "interim", "each has given way to its original")
+				}
+			})
+		}
+	}
+}
+
+func TestATargetThatIsNewerThanTheBackupKeepsToTheCanaryLimit(t *testing.T) {
+	old := running(t, storage("1Gi"))
+	old.settle(image("db:2"))
+	old.edit(canary("1"), image("db:3"))
+	s := restoring(t, old)
+	s.restoreInOrder(old, "owner revisions PVCs")
+	s.requireImages("db-0=db:2 db-1=db:2 db-2=db:3")
+	s.settle(image("db:2"))
+	s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -242,4 +243,46 @@ func TestAHeldInstanceLeavesARefusedRevisionOnlyIfThatNeverServed(t *testing.T) 
 			s.requireImages(want)
 		})
 	}
+}
+
+func TestInstancesReturnFromZeroAsTheyWereWhicheverWriteFails(t *testing.T) {
+	for name, c := range map[string]struct {
+		meanwhile []tweak
+		never     []string
+	}{
+		"a canary":   {nil, []string{"db-0=db:2", "db-1=db:2", "db-2=db:1"}},
+		"its revert": {[]tweak{image("db:1")}, []string{"db-0=db:2", "db-1=db:2"}},
+	} {
+		for failing := range 2 {
+			t.Run(fmt.Sprint(name, "/", failing), func(t *testing.T) {
+				s := running(t, storage("1Gi"), canary("1"))
+				s.settle(image("db:2"))
+				s.settle(replicas(0))
+				s.settle(c.meanwhile...)
+				made, seen := s.imagesMade(), 0
+				s.AddWebhook(func(obj, _ reconcilekit.Object) error {
+					if _, ok := obj.(*appsv1.ControllerRevision); ok {
+						if seen++; seen == failing+1 {
+							return errors.New("not now")
+						}
+					}
+					return nil
+				})
+				s.edit(replicas(3))
+				_, err := s.reconcile(t.Context())
+				require.ErrorContains(t, err, "not now")
+				s.settle()
+				require.False(t, made.HasAny(c.never...), "%v", made)
+				s.requireCondition("Ready", "True", "")
+			})
+		}
+	}
+}
+
+func TestANewInstanceDoesNotStartOnACanaryThatWasReverted(t *testing.T) {
+	s := running(t, canary("1"))
+	s.settle(image("db:2"))
+	made := s.imagesMade()
+	s.settle(image("db:1"), replicas(4))
+	require.ElementsMatch(t, []string{"db-2=db:1", "db-3=db:1"}, made.UnsortedList())
 }

@@ -86,8 +86,8 @@ func (e *estate) takeRevisions(seen []appsv1.ControllerRevision, selector labels
 	var stored []history.Revision
 	for i := range seen {
 		r := &seen[i]
-		hash, ok := strings.CutPrefix(r.Name, e.set.Name+"-")
-		hidden := r.Labels[handingBackKey] == e.set.Name
+		name, ok := strings.CutPrefix(r.Name, e.set.Name+"-")
+		hash, hidden := history.Named(name, e.owner.Object).Hash, r.Labels[handingBackKey] == e.set.Name
 		if !ok || r.DeletionTimestamp != nil || !hidden && r.Labels[revisionLabelKey] != hash || metav1.GetControllerOfNoCopy(r) != nil && !e.controls(r) && !e.heirControls(r) {
 			continue
 		}

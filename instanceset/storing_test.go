@@ -43,6 +43,7 @@ func TestStoringThisRelease(t *testing.T) {
 	awaiting.restore(backup.claim("data-db-1"))
 	awaiting.settle()
 	require.Contains(t, awaiting.observed().Revisions[0].Annotations, "reconcilekit.io/restoring")
+	require.Contains(t, awaiting.observed().Revisions[0].Name, "-interim-")
 
 	copied := running(t, storage("1Gi"), canary("1"))
 	copied.settle(image("db:2"))

@@ -8,7 +8,7 @@ import (
 
 // oldRevisions is what the outdated instances of one template are on.
 type oldRevisions struct {
-	// shareable is the oldest that a new instance could be put on too.
+	// shareable is the oldest that a new instance could be put on too, which none is that was reverted.
 	oldest, shareable *history.Revision
 	anyLive           bool
 }
@@ -27,8 +27,8 @@ func findOldRevisions(inv *inventory) map[*group]oldRevisions {
 		}
 		old := byTemplate[m.template]
 		old.anyLive = old.anyLive || m.live()
-		if r := inv.history.Stored(m.current); r != nil {
-			if old.oldest = older(old.oldest, r); !r.Customized() {
+		if r := inv.history.Known(m.current); r != nil {
+			if old.oldest = older(old.oldest, r); !r.Customized() && !inv.rollsBack(m) {
 				old.shareable = older(old.shareable, r)
 			}
 		}

@@ -45,7 +45,8 @@ const (
 type History struct {
 	revisions []*Revision
 	byHash    map[string]*Revision
-	next      int64 // the number of the revisions that are not stored yet
+	next      int64  // the number of the revisions that are not stored yet
+	suffix    string // of their names
 }
 
 // Revision is one revision.
@@ -53,8 +54,8 @@ type Revision struct {
 	Hash string
 	// Number orders revisions by age. Those that one edit brings share it.
 	Number int64
-	// Copies counts the times that it was stored anew; see [Copy].
-	Copies int
+	// Renamed says that its name has more than the hash, so that no other object can have taken it.
+	Renamed bool
 	// Object is nil until it is stored.
 	Object *appsv1.ControllerRevision
 	// Taken says that another object has its name, such as a deleted owner's
@@ -65,8 +66,12 @@ type Revision struct {
 	// to it is then a new edit, which has to prove itself like any other.
 	retired *appsv1.ControllerRevision
 
-	// originals are the objects of which it is a copy, and that are yet to be deleted.
-	originals []*appsv1.ControllerRevision
+	// copies counts the times that it was stored anew, and interim is the end of its name if this owner
+	// stored it under [History.AwaitOriginals].
+	copies  int
+	interim string
+	// replaced are its other objects, which are yet to be deleted.
+	replaced []*appsv1.ControllerRevision
 
 	index     int
 	blueprint *Blueprint
@@ -133,7 +138,9 @@ func (r *Revision) annotation(key string) string {
 }
 
 // Customized reports whether the revision fits only the instance that it was made for.
-func (r *Revision) Customized() bool { return r.annotation(customizedKey) != "" }
+func (r *Revision) Customized() bool {
+	return r.annotation(customizedKey) != "" || r.Object == nil && r.blueprint != nil && r.blueprint.Customized
+}
 
 // AppendInstances appends the instances that are on the revision.
 func (r *Revision) AppendInstances(to ordinals.List) ordinals.List {
@@ -153,6 +160,14 @@ func (h *History) OldestFirst() []*Revision {
 // Stored returns the revision, or nil if the cluster does not have it.
 func (h *History) Stored(hash string) *Revision {
 	if r := h.byHash[hash]; r != nil && r.Object != nil {
+		return r
+	}
+	return nil
+}
+
+// Known is [History.Stored], but also returns a revision that has been added.
+func (h *History) Known(hash string) *Revision {
+	if r := h.byHash[hash]; r != nil && (r.Object != nil || r.blueprint != nil) {
 		return r
 	}
 	return nil

@@ -83,6 +83,9 @@ func (h *History) AnyFailed() bool {
 func (h *History) Restoring() (list ordinals.List) {
 	for _, r := range h.revisions {
 		list = ordinals.AppendParsed(list, r.annotation(restoringKey))
+		for _, other := range r.replaced {
+			list = ordinals.AppendParsed(list, other.Annotations[restoringKey])
+		}
 	}
 	return list
 }

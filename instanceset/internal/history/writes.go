@@ -24,7 +24,7 @@ type Write struct {
 	Hash string
 	// Stores says that the revision is new, or comes back from history.
 	Stores bool
-	// Gains says that the revision is new, or lists an instance that it did not.
+	// Gains says that the revision is new, lists an instance that it did not, or takes the place of another.
 	Gains bool
 	// Trims says that the step only takes instances off the revision.
 	Trims bool
@@ -42,7 +42,7 @@ func (u Usage) Writes(base *metav1.ObjectMeta, limit, keep int) ([]Write, error)
 	if err != nil {
 		return nil, err
 	}
-	others = append(u.history.originalsToDelete(), others...)
+	others = append(u.history.replacedToDelete(), others...)
 	labelled := labels.SelectorFromValidatedSet(base.Labels)
 	for i, r := range u.history.revisions {
 		record := &u.records[i]
@@ -50,7 +50,7 @@ func (u Usage) Writes(base *metav1.ObjectMeta, limit, keep int) ([]Write, error)
 		if r.Taken || !record.needed || r.Object == nil && (limit <= 0 || r.blueprint == nil) || r.recorded(record, base.OwnerReferences[0].UID, labelled) {
 			continue
 		}
-		w, err := r.write(record, base)
+		w, err := r.write(record, base, u.history.suffixFor(r))
 		if err != nil {
 			return nil, fmt.Errorf("recording revision %s: %w", r.Hash, err)
 		}
@@ -84,12 +84,12 @@ func (r *Revision) recorded(record *Record, owner types.UID, labelled labels.Sel
 	return r.Object != nil && record.isOn(r) && child.ControlledBy(owner, r.Object) && labelled.Matches(labels.Set(r.Object.Labels))
 }
 
-func (r *Revision) write(record *Record, base *metav1.ObjectMeta) (w Write, err error) {
+func (r *Revision) write(record *Record, base *metav1.ObjectMeta, suffix string) (w Write, err error) {
 	seen := cmp.Or(r.Object, r.retired)
 	if seen == nil {
 		canonical, err := revision.Canonical(r.blueprint)
 		object := &appsv1.ControllerRevision{ObjectMeta: *base.DeepCopy(), Data: revision.Data(canonical)}
-		object.Name, object.Labels[appsv1.ControllerRevisionHashLabelKey] = base.Name+"-"+r.Hash, r.Hash
+		object.Name, object.Labels[appsv1.ControllerRevisionHashLabelKey] = base.Name+"-"+r.Hash+suffix, r.Hash
 		r.describe(object, record)
 		return Write{Step: reconcilekit.Step{Verb: reconcilekit.Create, Object: object, Message: "keeps a template that instances use"}, Stores: true, Gains: true}, err
 	}
@@ -98,7 +98,7 @@ func (r *Revision) write(record *Record, base *metav1.ObjectMeta) (w Write, err 
 	r.describe(object, record)
 	w.Adopts, w.Stores = child.Adopt(object, base.OwnerReferences[0]), r.Object == nil
 	w.Step, err = edit.Merge(seen, object)
-	w.Message, w.Gains = "records which instances are on it", w.Stores || record.exceeds(r)
+	w.Message, w.Gains = "records which instances are on it", w.Stores || record.exceeds(r) || w.Adopts && r.replaced != nil
 	others := child.Keys(instancesKey)
 	w.Trims = !w.Gains && !w.Adopts && maps.Equal(object.Labels, seen.Labels) && maps.Equal(others.Strip(object.Annotations), others.Strip(seen.Annotations))
 	return w, err
