@@ -90,7 +90,7 @@ func (t targets) restarts(one workload) bool {
 		}
 	}
 	if parts != nil {
-		w = w.withDigest(join(parts))
+		w = w.withDigest(w.unspent(join(parts), one.live))
 	}
 	return slices.ContainsFunc(merged(w, one.live).Changed, func(path string) bool { return strings.HasPrefix(path, "spec.template") })
 }

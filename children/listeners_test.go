@@ -41,8 +41,10 @@ func TestATargetPortWaitsOnlyForPodsThatMayNotListenOnIt(t *testing.T) {
 		"undeclared, an edit later":        {[]release{{image: "1", target: 1}, {image: "bad", target: 1}, {image: "bad", target: 2}}, 1},
 		"undeclared, once that is undone":  {[]release{{image: "1", target: 1}, {image: "bad", target: 1}, {image: "bad", target: 2}, {image: "1", target: 2}}, 2},
 		"undeclared, with no new pods":     {[]release{{image: "1", target: 1}, {image: "1", target: 2}}, 2},
-		"undeclared, with none serving":    {[]release{{image: "bad", target: 1}, {image: "bad", target: 2}}, 2},
-		"declared only by the new pods":    {[]release{{image: "1", target: 1}, {image: "2", declared: 2, target: 2, held: true}}, 1},
+		"undeclared, after a revert": {[]release{
+			{image: "1", target: 1}, {image: "1", target: 1, config: "2"}, {image: "1", target: 1}, {image: "1", target: 2}}, 2},
+		"undeclared, with none serving": {[]release{{image: "bad", target: 1}, {image: "bad", target: 2}}, 2},
+		"declared only by the new pods": {[]release{{image: "1", target: 1}, {image: "2", declared: 2, target: 2, held: true}}, 1},
 		"corrected in a stuck rollout": {[]release{
 			{image: "1", declared: 2, target: 1}, {image: "bad", declared: 2, target: 1}, {image: "bad", declared: 2, target: 2}}, 2},
 		"a release after the pods moved": {[]release{

@@ -6,12 +6,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/reconcilekit/reconcilekit/children/internal/health"
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 )
 
 // A pod that starts while other data is stored has a digest that does not say what it read. So a digest is spent
 // once that could happen, and if its data comes back, the workload gets the digest with a number after it.
+// It stays spent after a rollout, so that the number does not depend on when a pass reads the workload's status.
 const maxSpent = 16
 
 func numbered(digest string, n int) string {
@@ -54,9 +54,6 @@ func withSpent(list []*wanted, inv inventory) []*wanted {
 			}
 		}
 		if last := w.lastDigest(live); last != "" && !slices.Contains(known.spent, last) && hasOtherData(w, unnumbered(last), byID, inv) {
-			if health.RolledOut(w.id.kind, w.kind.BuiltIn, live.content) {
-				known.spent = nil // no pod has those
-			}
 			known.spent = append(known.spent, last)
 		}
 		known.spent = known.spent[max(0, len(known.spent)-maxSpent):]

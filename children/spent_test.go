@@ -47,7 +47,7 @@ func TestARevertRestartsPodsThatMayHaveReadOtherData(t *testing.T) {
 			_, _ = w.try(c, alone("1", "1")...)
 		}, true},
 		"the change waited":         {configured("1", "a"), func(w *world) { w.release(configured("2", "b"), jobFailed) }, false},
-		"the change had rolled out": {alone("1", "1"), func(w *world) { w.settle(alone("1", "2")...) }, false},
+		"the change had rolled out": {alone("1", "1"), func(w *world) { w.settle(alone("1", "2")...) }, true},
 		"only the image was bad":    {alone("1", "1"), func(w *world) { w.settle(alone("bad", "1")...) }, false},
 		"someone edits the data": {shared("1", "a"), func(w *world) {
 			w.edit(configMap("config"), `{"data":{"v":"x"}}`)
@@ -87,5 +87,22 @@ func TestARevertRestartsPodsThatMayHaveReadOtherData(t *testing.T) {
 			again, _ := finish()
 			assert.Equal(t, after, again)
 		})
+	}
+}
+
+func TestTheDigestOfARevertDoesNotDependOnTheWorkloadsController(t *testing.T) {
+	release := func(version string) []children.Child {
+		config := configMap("config", "v", version)
+		return []children.Child{{Object: config}, {Object: deployment("app", "app:1"), RestartOn: []object{config}}}
+	}
+	for name, meanwhile := range map[string]string{"it is up to date": `{}`, "it has yet to see an edit": `{"spec":{"minReadySeconds":1}}`} {
+		w, app := newWorld(t), deployment("app", "")
+		w.settle(release("1")...)
+		first := get(w, app).Spec.Template.Annotations[children.DigestAnnotation]
+		w.settle(release("2")...)
+		w.edit(app, meanwhile)
+		w.sync(release("1")...)
+		w.sync(release("1")...)
+		assert.Equal(t, first+"-2", get(w, app).Spec.Template.Annotations[children.DigestAnnotation], name)
 	}
 }
