@@ -65,6 +65,10 @@ func (p *pass) ensureCRD(ctx context.Context, entry Entry, labels map[string]str
 	if err != nil {
 		return nil, err
 	}
+	if crd == nil && p.seenCRDs.Has(wanted.GetName()) { // the revision may have been chosen to fit it
+		return nil, apierrors.NewConflict(crdKind.GroupVersion().WithResource("customresourcedefinitions").GroupResource(),
+			wanted.GetName(), errors.New("it was deleted during the pass"))
+	}
 	if crd == nil {
 		if err := p.confirmUnchanged(ctx); err != nil {
 			return nil, err
@@ -121,6 +125,7 @@ func (p *pass) getCRD(ctx context.Context, name string) (*unstructured.Unstructu
 	case nested(crd.Object, "spec") == nil:
 		return nil, fmt.Errorf("CRD %s has no spec", name)
 	}
+	p.seenCRDs.Insert(name)
 	return crd, nil
 }
 

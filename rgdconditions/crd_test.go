@@ -211,3 +211,32 @@ func TestATerminatingCRDIsWaitedFor(t *testing.T) {
 	assert.Positive(t, result.RequeueAfter)
 	assert.Contains(t, r.condition("KindReady"), "Unknown/")
 }
+
+func TestADeletedCRDIsMadeFromTheNewestRevisionWheneverItGoes(t *testing.T) {
+	for name, edits := range map[string][]string{
+		"the spec is refused as breaking": {removeSize},
+		"a later one does not build":      {removeSize, withNodes("cycle")},
+	} {
+		for goesAtRead := 1; goesAtRead <= 3; goesAtRead++ {
+			r := servingRig(t, config{})
+			for _, edit := range edits {
+				require.Error(t, r.edit(edit))
+			}
+			reads := 0
+			r.fail = func(call reconciletest.Call) error {
+				if call.Verb == reconciletest.Get && call.Kind == crdKind {
+					if reads++; reads == goesAtRead {
+						r.delete(crdKind, appsCRD)
+						return r.cluster.Advance(t.Context(), 0)
+					}
+				}
+				return nil
+			}
+			for range 2 {
+				_ = r.settle() // a spec that does not build stays an error
+			}
+			require.GreaterOrEqual(t, reads, goesAtRead)
+			assert.EqualValues(t, 2, r.instances.serving(), "%s, at read %d", name, goesAtRead)
+		}
+	}
+}

@@ -28,6 +28,7 @@ type pass struct {
 	revisions   []storedRevision // newest first, without the terminating ones
 	terminating []storedRevision
 	ignored     []string // names of objects that have our label but are not revisions
+	seenCRDs    crdNames // those that this pass has read by name, and found
 	result      Result
 	// known has the registry's entries, by revision. They are read once, since the compiler runs meanwhile:
 	// a revision that was passed over as not compiled must not then be pruned as compiled and unused.
@@ -37,7 +38,7 @@ type pass struct {
 }
 
 func (r *ResourceGraphDefinitionReconciler) newPass(definition *unstructured.Unstructured, status ResourceGraphDefinitionStatus) *pass {
-	p := &pass{ResourceGraphDefinitionReconciler: r, definition: definition, updated: &ResourceGraphDefinition{Status: status}}
+	p := &pass{ResourceGraphDefinitionReconciler: r, definition: definition, seenCRDs: crdNames{}, updated: &ResourceGraphDefinition{Status: status}}
 	p.updated.Generation = definition.GetGeneration()
 	ready := meta.FindStatusCondition(status.Conditions, Ready)
 	p.wasReady = ready != nil && ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == p.updated.Generation
