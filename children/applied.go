@@ -20,10 +20,12 @@ type applied struct {
 	Empty   merge.Set       `json:"empty,omitempty"`
 	// Scaled says that an autoscaler in the list set its replicas.
 	Scaled bool `json:"scaled,omitempty"`
+	// Parts are those of the digest in Content.
+	Parts digestParts `json:"parts,omitempty"`
 }
 
 func (a applied) equal(other applied) bool {
-	return slices.Equal(a.Content, other.Content) && maps.Equal(a.Empty, other.Empty) && a.Scaled == other.Scaled
+	return slices.Equal(a.Content, other.Content) && maps.Equal(a.Empty, other.Empty) && a.Scaled == other.Scaled && maps.Equal(a.Parts, other.Parts)
 }
 
 // content returns nil if a is nil or damaged.
@@ -50,7 +52,7 @@ func appliedOf(w *wanted) *applied {
 	if len(content) > maxCopiedSize {
 		return nil
 	}
-	return &applied{Content: content, Empty: w.empty, Scaled: w.autoscaler != nil}
+	return &applied{Content: content, Empty: w.empty, Scaled: w.autoscaler != nil, Parts: w.parts}
 }
 
 // asItWas returns w as it was last wanted, or nil if that is not known. Live may be nil.
@@ -60,7 +62,7 @@ func (w *wanted) asItWas(live *member) *wanted {
 		return nil
 	}
 	was := *w
-	was.content, was.fields, was.empty = content, w.schema().Fields(content), w.last.Empty
+	was.content, was.fields, was.empty, was.parts = content, w.schema().Fields(content), w.last.Empty, w.last.Parts
 	was.Recreate, was.keeps, was.kept = false, "", w.note.Kept
 	if was.count == 0 {
 		was.count = w.note.Count

@@ -83,43 +83,6 @@ func inForce(live *member, next *write, st state) map[string]any {
 	return live.content
 }
 
-// A source is a child, or else the part of a digest that stands for another object.
-type source struct {
-	child *wanted
-	part  string
-}
-
-func (s *scope) sourcesOf(objects []reconcilekit.Object, byID map[id]*wanted, at *field.Path) (sources []source, faults field.ErrorList) {
-	for i, obj := range objects {
-		_, named, fault := s.identify(obj, at.Index(i))
-		src := source{child: byID[named]}
-		if fault == nil && (src.child == nil || !isSource(named.kind)) {
-			src.part, fault = partOfGiven(obj, at.Index(i))
-		}
-		if fault != nil {
-			faults = append(faults, fault)
-		}
-		sources = append(sources, src)
-	}
-	return sources, faults
-}
-
-// digestOf returns the child to wait for, if one of the sources is not up to date.
-func digestOf(sources []source, states []state) (digest string, awaited *wanted) {
-	parts := make([]string, len(sources))
-	for i, src := range sources {
-		if parts[i] = src.part; src.child == nil {
-			continue
-		}
-		current := states[src.child.index].current
-		if current == nil {
-			return "", src.child
-		}
-		parts[i] = partOf(src.child.kind, current)
-	}
-	return join(parts), nil
-}
-
 func isSource(kind schema.GroupKind) bool { return kind == kinds.ConfigMap || kind == kinds.Secret }
 
 func sourceKind(obj reconcilekit.Object, at *field.Path) (kinds.Kind, *field.Error) {

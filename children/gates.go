@@ -133,19 +133,15 @@ func gatesFor(w *wanted, inv inventory) []*wanted {
 
 // runsOn reports whether a workload's stored digest is of this content for one source, and of the others as they are stored.
 func runsOn(workload *wanted, changed id, content map[string]any, inv inventory) bool {
-	live, parts := inv[workload.id], make([]string, len(workload.sources))
-	if live == nil {
-		return false
-	}
-	for i, src := range workload.sources {
-		switch {
-		case src.child == nil:
-			parts[i] = src.part
-		case src.child.id == changed:
-			parts[i] = partOf(src.child.kind, content)
-		case inv[src.child.id] != nil:
-			parts[i] = partOf(src.child.kind, inv[src.child.id].content)
+	parts, missing := workload.partsFrom(func(src *wanted) map[string]any {
+		if src.id == changed {
+			return content
 		}
-	}
-	return unnumbered(textAt(live.content, digestPath(workload.content)...)) == join(parts)
+		if stored := inv[src.id]; stored != nil {
+			return stored.content
+		}
+		return nil
+	})
+	live := inv[workload.id]
+	return live != nil && missing == nil && unnumbered(textAt(live.content, digestPath(workload.content)...)) == parts.digest()
 }

@@ -1,6 +1,7 @@
 package children_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -91,12 +92,34 @@ func TestConfigurationThatWaitsIsKept(t *testing.T) {
 }
 
 func TestConfigurationThatCannotWaitIsReported(t *testing.T) {
-	w := newWorld(t)
-	var result children.Result
-	for _, release := range [][2]string{{"1", jobPassed}, {"2", jobFailed}} {
-		want := configured(release[0], "a")
-		want[2].After = []object{want[0].Object}
-		result = w.release(want, release[1])
+	type list = []children.Child
+	shareConfig := func(l list) { l[2].After = []object{l[0].Object} }
+	shareLogin := func(l list) { l[2].After = []object{l[1].Object} }
+	rename := func(l list) { l[0].Object.SetName("config-2") }
+	drop := func(l list) { l[0].Object, l[3].RestartOn = configMap("config", "v", "1"), l[3].RestartOn[1:] }
+	for name, c := range map[string]struct {
+		password string
+		changes  []func(list)
+		reported bool
+	}{
+		"it waits":                       {"b", nil, false},
+		"the migration shares it":        {"a", []func(list){shareConfig}, true},
+		"it is renamed":                  {"a", []func(list){shareConfig, rename}, false},
+		"one is renamed, and one is not": {"b", []func(list){shareLogin, rename}, true},
+		"one is dropped from RestartOn":  {"a", []func(list){drop}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, first, next, app := newWorld(t), configured("1", "a"), configured("2", c.password), deployment("app", "")
+			for _, change := range c.changes {
+				change(next)
+			}
+			w.release(first, jobPassed)
+			before := w.field(app, "spec", "template")
+			message := w.release(next, jobFailed).Children[3].Message
+			assert.Equal(t, c.reported, strings.Contains(message, "a pod that is replaced gets the new configuration"), message)
+
+			w.release(first, jobPassed)
+			assert.Equal(t, c.reported, before != w.field(app, "spec", "template"), "a revert restarts only pods that could read other data")
+		})
 	}
-	assert.Contains(t, result.Condition.Message, "a pod that is replaced gets the new configuration")
 }

@@ -77,20 +77,21 @@ func (t targets) restarts(one workload) bool {
 	if one.live == nil || w.CreateOnce {
 		return one.live == nil
 	}
-	var parts []string
-	for _, src := range w.sources {
-		if src.child == nil {
-			parts = append(parts, src.part)
-		} else if m := t.stored(src.child.id); m == nil {
-			return true
-		} else if src.child.CreateOnce {
-			parts = append(parts, partOf(m.kind, m.content))
-		} else {
-			parts = append(parts, partOf(m.kind, merged(src.child, m).Object))
+	parts, missing := w.partsFrom(func(src *wanted) map[string]any {
+		switch m := t.stored(src.id); {
+		case m == nil:
+			return nil
+		case src.CreateOnce:
+			return m.content
+		default:
+			return merged(src, m).Object
 		}
+	})
+	if missing != nil {
+		return true
 	}
-	if parts != nil {
-		w = w.withDigest(w.unspent(join(parts), one.live))
+	if len(parts) > 0 {
+		w = w.withDigest(w.unspent(parts.digest(), one.live))
 	}
 	return slices.ContainsFunc(merged(w, one.live).Changed, func(path string) bool { return strings.HasPrefix(path, "spec.template") })
 }

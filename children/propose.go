@@ -122,11 +122,12 @@ func (s *scope) consider(w *wanted, inv inventory, states []state, awaited *want
 	held := awaited != nil && (live != nil || !lacksPlace(w, awaited, inv))
 	var unwritten *wanted
 	if len(w.sources) > 0 {
-		var digest string
-		if digest, unwritten = digestOf(w.sources, states); unwritten != nil {
+		var parts digestParts
+		if parts, unwritten = w.currentParts(states); unwritten != nil {
 			awaited = unwritten
 		} else {
-			w = w.withDigest(w.unspent(digest, live))
+			w = w.withDigest(w.unspent(parts.digest(), live))
+			w.parts = parts
 		}
 	}
 	var next *write

@@ -38,6 +38,7 @@ type wanted struct {
 
 	after   []*wanted
 	sources []source
+	parts   digestParts // of the digest that content has
 	wave    int
 
 	restarts []*wanted // the workloads that restart on it

@@ -53,7 +53,7 @@ func withSpent(list []*wanted, inv inventory) []*wanted {
 				known.spent = append(known.spent, digest)
 			}
 		}
-		if last := w.lastDigest(live); last != "" && !slices.Contains(known.spent, last) && hasOtherData(w, unnumbered(last), byID, inv) {
+		if last := w.lastDigest(live); !slices.Contains(known.spent, last) && hasOtherData(w, byID, inv) {
 			known.spent = append(known.spent, last)
 		}
 		known.spent = known.spent[max(0, len(known.spent)-maxSpent):]
@@ -61,25 +61,16 @@ func withSpent(list []*wanted, inv inventory) []*wanted {
 	return next
 }
 
-// hasOtherData reports whether we have stored other data than a digest is of. Someone's edit, which is put back, does not count.
-func hasOtherData(w *wanted, digest string, byID map[id]*wanted, inv inventory) bool {
+// hasOtherData reports whether we have stored other data than w's last digest is of. Someone's edit, which is put back, does not count.
+func hasOtherData(w *wanted, byID map[id]*wanted, inv inventory) bool {
 	differs := func(contentOf func(src *wanted, live *member) map[string]any) bool {
-		parts := make([]string, len(w.sources))
-		for i, src := range w.sources {
-			if parts[i] = src.part; src.child == nil {
-				continue
+		parts, _ := w.partsFrom(func(src *wanted) map[string]any {
+			if live := inv[src.id]; live != nil && live.tie > unowned {
+				return contentOf(byID[src.id], live)
 			}
-			live := inv[src.child.id]
-			if live == nil || live.tie <= unowned {
-				return false
-			}
-			content := contentOf(byID[src.child.id], live)
-			if content == nil {
-				return false
-			}
-			parts[i] = partOf(src.child.kind, content)
-		}
-		return join(parts) != digest
+			return nil
+		})
+		return w.readsOtherData(inv[w.id], parts)
 	}
 	return differs(func(_ *wanted, live *member) map[string]any { return live.content }) && differs(asWritten)
 }

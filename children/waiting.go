@@ -45,8 +45,7 @@ func whileHeld(w *wanted, live *member, awaited *wanted, states []state) state {
 		st.message += ", and until then an edit to it is not put back"
 	}
 	if live != nil && len(w.sources) > 0 && !runsOnce(w.id) {
-		stored := unnumbered(textAt(live.content, digestPath(w.content)...))
-		if digest, unwritten := digestOf(w.sources, states); unwritten == nil && stored != "" && stored != digest {
+		if parts, _ := w.currentParts(states); w.readsOtherData(live, parts) {
 			st.message += ", while a pod that is replaced gets the new configuration: to avoid that, give each version of it a name of its own"
 		}
 	}
