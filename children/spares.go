@@ -111,3 +111,18 @@ func madeOnceText(names []string) string {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	return madeOnce + strings.Join(names[:min(len(names), maxMadeOnce)], nameSeparator)
 }
+
+// cutMadeOnce returns a message without what madeOnceText gave it, and that.
+func cutMadeOnce(message string) (text, end string) {
+	text, _, _ = strings.Cut(message, madeOnce)
+	return text, message[len(text):]
+}
+
+// endingWith cuts text, and not its end, to what a condition's message can hold.
+func endingWith(text, end string) string {
+	const maxMessage = 32768
+	if len(end) > maxMessage/2 {
+		end = "" // no server takes such names
+	}
+	return strings.ToValidUTF8(text[:min(len(text), maxMessage-len(end))]+end, "")
+}

@@ -2,6 +2,7 @@ package children_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -101,5 +102,21 @@ func TestAReplacedOwnerRunsNoJobAgain(t *testing.T) {
 			assert.Equal(t, c.reason, w.sync(c.want...).Condition.Reason)
 			assert.False(t, w.has(migrate))
 		})
+	}
+}
+
+func TestJoinConditions(t *testing.T) {
+	const a, b = "; made only once: Secret prod/a", "; made only once: Secret prod/b"
+	long := strings.Repeat("x", 32768-len(a))
+	is := func(status metav1.ConditionStatus, message string) metav1.Condition {
+		return metav1.Condition{Status: status, Reason: string(status), Message: message}
+	}
+	for name, c := range map[string]struct{ first, second, want metav1.Condition }{
+		"the first of two alike":  {is("True", "one"), is("True", "two"+b), is("True", "one"+b)},
+		"Unknown before True":     {is("True", "one"+a), is("Unknown", "two"+b), is("Unknown", "two"+b+a)},
+		"False before Unknown":    {is("False", "one"), is("Unknown", "two"), is("False", "one")},
+		"the names are never cut": {is("False", long+a), is("True", b), is("False", long[len(b):]+a+b)},
+	} {
+		assert.Equal(t, c.want, children.JoinConditions(c.first, c.second), name)
 	}
 }

@@ -2,7 +2,7 @@ package children
 
 import (
 	"cmp"
-	"strings"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -94,15 +94,23 @@ func conditionFor(err error) metav1.Condition {
 
 // stamped makes c valid as it stands.
 func stamped(c metav1.Condition, owner reconcilekit.Object, now time.Time, once []string) metav1.Condition {
-	const maxMessage = 32768
 	c.Type, c.LastTransitionTime = ConditionChildrenReady, metav1.Unix(max(now.Unix(), 0), 0)
-	end := madeOnceText(once)
-	if len(end) > maxMessage/2 {
-		end = "" // no server takes such names
-	}
-	c.Message = strings.ToValidUTF8(c.Message[:min(len(c.Message), maxMessage-len(end))]+end, "")
+	c.Message = endingWith(c.Message, madeOnceText(once))
 	if !nilcheck.IsNil(owner) {
 		c.ObservedGeneration = owner.GetGeneration()
 	}
 	return c
+}
+
+// JoinConditions returns the one condition that an owner with two lists publishes: the worse of
+// their [Result.Condition], or else the first. Its message keeps what [Sync] reads back for either list.
+func JoinConditions(first, second metav1.Condition) metav1.Condition {
+	bestFirst := []metav1.ConditionStatus{metav1.ConditionTrue, metav1.ConditionUnknown, metav1.ConditionFalse}
+	if slices.Index(bestFirst, second.Status) > slices.Index(bestFirst, first.Status) {
+		first, second = second, first
+	}
+	text, end := cutMadeOnce(first.Message)
+	_, otherEnd := cutMadeOnce(second.Message)
+	first.Message = endingWith(text, end+otherEnd)
+	return first
 }

@@ -23,17 +23,13 @@ func (p *Pass) SyncChildren(ctx context.Context, want []children.Child, opts chi
 	opts.Scheme, opts.Mapper, opts.Clock = cmp.Or(opts.Scheme, p.scheme), cmp.Or(opts.Mapper, p.mapper), cmp.Or(opts.Clock, p.clock)
 	opts.Live, opts.Recorder = cmp.Or(opts.Live, p.Live), cmp.Or(opts.Recorder, p.Recorder)
 	result, err := children.Sync(ctx, p.client, p.owner, want, opts)
-	c, earlier := result.Condition, meta.FindStatusCondition(p.found.marks, children.ConditionChildrenReady)
-	if earlier != nil && severity(c.Status) <= severity(earlier.Status) {
-		earlier.Message += madeOnceIn(c)
-	} else {
-		if earlier != nil {
-			c.Message += madeOnceIn(*earlier)
-		}
-		meta.SetStatusCondition(&p.found.marks, metav1.Condition{Type: children.ConditionChildrenReady, Status: c.Status, Reason: c.Reason, Message: c.Message})
+	c := result.Condition
+	if earlier := meta.FindStatusCondition(p.found.marks, children.ConditionChildrenReady); earlier != nil {
+		c = children.JoinConditions(*earlier, c)
 	}
+	meta.SetStatusCondition(&p.found.marks, metav1.Condition{Type: children.ConditionChildrenReady, Status: c.Status, Reason: c.Reason, Message: c.Message})
 	if i := slices.IndexFunc(result.Children, needsHelp); i >= 0 && p.found.failedChild == nil {
-		p.found.failedChild = &metav1.Condition{Reason: result.Children[i].Reason, Message: c.Message}
+		p.found.failedChild = &metav1.Condition{Reason: result.Children[i].Reason, Message: result.Condition.Message}
 	}
 	p.found.parts[listPart+part(opts.Name)] = extentOf(hasChildren(p.owner, opts.Name), err)
 	p.record(result.Plan, err)
@@ -42,22 +38,10 @@ func (p *Pass) SyncChildren(ctx context.Context, want []children.Child, opts chi
 
 const childList = "list of children"
 
-// madeOnceIn returns the end of a list's message, which that list reads back if the owner loses its annotations.
-func madeOnceIn(c metav1.Condition) string {
-	if at := strings.Index(c.Message, "; made only once: "); at >= 0 {
-		return c.Message[at:]
-	}
-	return ""
-}
-
 // needsHelp leaves out a refused write, which is retried, and a stranger's object, which
 // may be an earlier owner's on its way out.
 func needsHelp(child children.Status) bool {
 	return child.Reason == string(children.Failed) || child.Reason == children.ReasonImmutable
-}
-
-func severity(status metav1.ConditionStatus) int {
-	return slices.Index([]metav1.ConditionStatus{metav1.ConditionTrue, metav1.ConditionUnknown, metav1.ConditionFalse}, status)
 }
 
 // finalize lets a deleted owner go although the pass did not get as far as its
