@@ -10,7 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/placement"
 )
 
 // SyncChildren is [children.Sync] for the owner, and marks the condition ChildrenReady.
@@ -63,6 +65,19 @@ func (p *Pass) finalize(ctx context.Context) {
 		}
 	}
 	for _, name := range lists {
-		_, _ = p.SyncChildren(ctx, nil, children.Options{Name: name}) // the pass keeps the error
+		p.finalizeList(ctx, name)
+	}
+}
+
+// finalizeList leaves a delivery to package placement, which alone can tell whether it is orphaned.
+func (p *Pass) finalizeList(ctx context.Context, name string) {
+	isDelivered := func(obj reconcilekit.Object) bool { return obj.GetAnnotations()[placement.ClusterAnnotation] != "" }
+	switch seen, err := children.Observe(ctx, p.Live, p.owner, nil, children.Options{Name: name, Scheme: p.scheme, Mapper: p.mapper}); {
+	case err != nil:
+		p.fail(err)
+	case name != "" && slices.ContainsFunc(seen.Objects, isDelivered):
+		_, _ = p.SyncPlacement(ctx, placement.Delivery{Name: name}, &placement.Status{}, placement.Options{}) // the pass keeps the error
+	default:
+		_, _ = p.SyncChildren(ctx, nil, children.Options{Name: name})
 	}
 }

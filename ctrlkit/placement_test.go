@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -123,6 +124,24 @@ func TestADeliveryThatIsMisusedIsNotReady(t *testing.T) {
 			_, _ = r.pass(For(storeKind, reconcile), "db")
 			assert.Contains(t, r.condition("db", conditions.Ready), want)
 			assert.Equal(t, "db:1", r.imageIn("oslo"))
+		})
+	}
+}
+
+func TestADeliveryThatThePassDoesNotReachStaysOnlyIfItIsOrphaned(t *testing.T) {
+	for policy, left := range map[metav1.DeletionPropagation]string{metav1.DeletePropagationOrphan: "db:1", metav1.DeletePropagationBackground: ""} {
+		t.Run(string(policy), func(t *testing.T) {
+			r, decide := newHub(t)
+			decide("oslo")
+			r.settle(For(storeKind, syncShipped), "db")
+			require.NoError(t, r.DeleteWith(t.Context(), r.stored("db"), policy))
+			owner := r.stored("db")
+			for range 3 {
+				require.NoError(t, r.Advance(t.Context(), 0))
+				_, _ = r.pass(For(storeKind, func(context.Context, *Pass, *shipped) error { return nil }), "db")
+			}
+			assert.Equal(t, left, r.imageIn("oslo"))
+			assert.True(t, apierrors.IsNotFound(r.Get(t.Context(), types.NamespacedName{Namespace: "shop", Name: "db"}, owner)))
 		})
 	}
 }

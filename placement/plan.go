@@ -26,8 +26,7 @@ func Plan(owner reconcilekit.Object, d Delivery, seen Observed, opts Options) (R
 		return failed(owner, d, seen.Now, invalid(field.Required(field.NewPath("seen", "objects").Index(i), "got nil")))
 	}
 	if isDeleted(owner) {
-		last, err := children.Plan(owner, nil, children.Observed{Objects: seen.Objects, Now: seen.Now}, opts.forChildren(d.Name))
-		return terminating(owner, d, seen.Now, last, err)
+		return planDeleted(owner, d, seen, opts)
 	}
 	s, err := newScope(owner, d, opts, seen.Now)
 	if err != nil {
@@ -157,10 +156,6 @@ func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, e
 	}
 	err = errors.Join(errs...)
 	return Result{Plan: plan, Status: s.status(d, err), Rollout: d.result}, err
-}
-
-func isDeleted(owner reconcilekit.Object) bool {
-	return !nilcheck.IsNil(owner) && owner.GetDeletionTimestamp() != nil
 }
 
 // waiting is the result of a pass that has to leave everything as it is.

@@ -17,9 +17,11 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/revision"
 )
 
-// These are on each delivered object, and described in docs/stored.md.
+// ClusterAnnotation is on each delivered object, and names its cluster.
+const ClusterAnnotation = "reconcilekit.io/cluster"
+
+// These are on it too, and described in docs/stored.md.
 const (
-	clusterKey   = "reconcilekit.io/cluster"
 	digestKey    = "reconcilekit.io/cluster-digest"
 	retentionKey = "reconcilekit.io/retention"
 )
@@ -100,7 +102,7 @@ func (r *renderer) renderAnew(cluster, rev string, data []byte) (rendering, erro
 	slices.Sort(parts)
 	out.digest = revision.Hash([]byte(strings.Join(parts, "\n")))
 	for _, c := range out.children {
-		child.Annotate(c.Object, clusterKey, cluster)
+		child.Annotate(c.Object, ClusterAnnotation, cluster)
 		child.Annotate(c.Object, retentionKey, string(c.Retention))
 		if !c.CreateOnce {
 			child.Annotate(c.Object, digestKey, out.digest)
@@ -172,7 +174,7 @@ func kindAndName(obj reconcilekit.Object) string {
 func byCluster(objects []reconcilekit.Object) map[string][]reconcilekit.Object {
 	found := map[string][]reconcilekit.Object{}
 	for _, obj := range objects {
-		if cluster := obj.GetAnnotations()[clusterKey]; cluster != "" && obj.GetDeletionTimestamp() == nil {
+		if cluster := obj.GetAnnotations()[ClusterAnnotation]; cluster != "" && obj.GetDeletionTimestamp() == nil {
 			found[cluster] = append(found[cluster], obj)
 		}
 	}

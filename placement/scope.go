@@ -41,6 +41,20 @@ type scope struct {
 }
 
 func newScope(owner reconcilekit.Object, d Delivery, opts Options, now time.Time) (*scope, error) {
+	s, err := identify(owner, d, opts)
+	if err != nil {
+		return nil, err
+	}
+	if errs := append(s.check(), opts.check()...); len(errs) > 0 {
+		return nil, invalid(errs...)
+	}
+	s.revision, s.now = revision.Hash(d.Template.data), now.Round(0).UTC()
+	s.renderer = newRenderer(d.Template, opts.forChildren(d.Name))
+	return s, nil
+}
+
+// identify returns as much of a scope as names the delivery's own objects.
+func identify(owner reconcilekit.Object, d Delivery, opts Options) (*scope, error) {
 	if nilcheck.IsNil(owner) {
 		return nil, invalid(field.Required(field.NewPath("owner"), "got nil"))
 	}
@@ -49,17 +63,12 @@ func newScope(owner reconcilekit.Object, d Delivery, opts Options, now time.Time
 		return nil, err
 	}
 	d.Name, d.Placement.Namespace = cmp.Or(d.Name, DefaultName), cmp.Or(d.Placement.Namespace, owner.GetNamespace())
-	if errs := append(d.check(), opts.check()...); len(errs) > 0 {
-		return nil, invalid(errs...)
-	}
 	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
-	s := &scope{
-		Delivery: d, opts: opts.withDefaults(), revision: revision.Hash(d.Template.data), now: now.Round(0).UTC(),
+	return &scope{
+		Delivery: d, opts: opts.withDefaults(),
 		owner: child.Owner{Object: owner, Ref: ref, Namespace: cmp.Or(owner.GetNamespace(), d.Placement.Namespace)},
 		id:    revision.Hash([]byte(kind.String() + "/" + owner.GetNamespace() + "/" + owner.GetName() + "/" + d.Name)),
-	}
-	s.renderer = newRenderer(d.Template, opts.forChildren(d.Name))
-	return s, nil
+	}, nil
 }
 
 func (d Delivery) check() field.ErrorList {

@@ -1,7 +1,9 @@
 package placement_test
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/placement"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
@@ -178,4 +181,39 @@ func TestASettledDeliveryTo2000ClustersSendsNoRequest(t *testing.T) {
 	assert.EqualValues(t, 2000, h.last.Status.Rollout.Succeeded)
 	assert.Len(t, h.last.Status.Clusters, 1000)
 	assert.Less(t, len(h.record().BinaryData["record.json.gz"]), 100<<10, "five times as many fit a ConfigMap")
+}
+
+func TestADeletedOwnerTakesItsObjectsOnlyIfItWasAskedTo(t *testing.T) {
+	for policy, left := range map[metav1.DeletionPropagation]string{
+		metav1.DeletePropagationOrphan: everywhere, metav1.DeletePropagationBackground: "", metav1.DeletePropagationForeground: "",
+	} {
+		for _, collectorIsFirst := range []bool{false, true} {
+			h := servingHub(t, staged)
+			record := h.record()
+			require.NoError(t, h.DeleteWith(t.Context(), h.owner(), policy))
+			if collectorIsFirst {
+				require.NoError(t, h.Advance(t.Context(), 0))
+			}
+			require.Error(t, h.syncOver(h.Intercept(func(reconciletest.Call, func() error) error { return errors.New("no answer") })))
+
+			seen := placement.Observed{}
+			for _, obj := range h.list(workVersion, "ManifestWork") {
+				seen.Objects = append(seen.Objects, &obj)
+			}
+			if h.Get(t.Context(), types.NamespacedName{Namespace: record.Namespace, Name: record.Name}, record) == nil {
+				seen.Objects = append(seen.Objects, record)
+			}
+			planned, err := placement.Plan(h.owner(), placement.Delivery{}, seen, h.opts)
+			require.NoError(t, err)
+			deletes := slices.ContainsFunc(planned.Steps, func(step reconcilekit.Step) bool { return step.Verb == reconcilekit.Delete })
+			assert.Equal(t, left == "", deletes, "%s, collector first: %t", policy, collectorIsFirst)
+
+			for len(h.list("example.com/v1", "App")) > 0 && h.Clock().Since(record.CreationTimestamp.Time) < 24*time.Hour {
+				require.NoError(t, h.syncOver(h.Cluster))
+				require.NoError(t, h.Advance(t.Context(), time.Hour))
+			}
+			assert.Empty(t, h.list("example.com/v1", "App"))
+			assert.Equal(t, left, h.on("v1"), "%s, collector first: %t", policy, collectorIsFirst)
+		}
+	}
 }

@@ -37,7 +37,7 @@ func (s *scope) sweep(clusters []cluster, delivered children.Observed) (steps []
 	for _, obj := range delivered.Objects {
 		name, isWanted := wantedBy[idOf(obj)]
 		if !isWanted {
-			name = obj.GetAnnotations()[clusterKey]
+			name = obj.GetAnnotations()[ClusterAnnotation]
 			untidy.Insert(name)
 		}
 		has[name] = append(has[name], obj)

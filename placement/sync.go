@@ -21,7 +21,8 @@ import (
 // Sync reads a Placement's decisions and what has been delivered to its clusters, plans
 // as [Plan] does and applies the result. Call it whenever the owner, a decision or a
 // delivered object changes, and after Result.RequeueAfter. Call it for an owner that is
-// being deleted too: it then removes what it delivered, whatever d holds beside its Name.
+// being deleted too: it then removes what it delivered, whatever d holds beside its Name,
+// unless the owner was deleted with --cascade=orphan.
 //
 // The objects are the owner's children, so it patches the owner's metadata as
 // [children.Sync] does. All else that it has to remember is in one ConfigMap and a few
@@ -32,8 +33,7 @@ import (
 func Sync(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object, d Delivery, opts Options) (Result, error) {
 	now := pass.Now(opts.Clock)
 	if isDeleted(owner) {
-		last, err := children.Sync(ctx, c, owner, nil, opts.forChildren(d.Name))
-		return terminating(owner, d, now, last, err)
+		return syncDeleted(ctx, c, owner, d, opts, now)
 	}
 	s, err := newScope(owner, d, opts, now)
 	switch {

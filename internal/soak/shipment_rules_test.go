@@ -13,6 +13,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -32,6 +33,8 @@ type shipmentNotes struct {
 	rolledBack cargo
 	// closing says that the pass is for a deleted owner.
 	closing bool
+	// orphaning is the owner that was deleted with --cascade=orphan, for as long as its record can show that.
+	orphaning types.UID
 	// templateTaken says that someone else, such as the garbage collector, has deleted a stored template.
 	templateTaken bool
 }
@@ -143,6 +146,10 @@ func (s shipment) hasPassed(w *world, cluster string, c cargo) bool {
 func (s shipment) guard(w *world, write reconciletest.Write) {
 	ours, cluster := write.By == reconciletest.Reconciler, write.Key.Namespace
 	switch {
+	case write.Verb == reconciletest.Delete && write.After() != nil && slices.Contains(write.After().GetFinalizers(), metav1.FinalizerOrphanDependents):
+		if storedTurns(w).found {
+			w.orphaning = write.After().GetUID()
+		}
 	case write.Kind == decisionKind.Kind:
 		chosen, decided := chosenNow(w)
 		for _, name := range strings.Split("dspqr", "") {
@@ -151,6 +158,9 @@ func (s shipment) guard(w *world, write reconciletest.Write) {
 			}
 		}
 	case write.Kind == "ConfigMap" && !ours:
+		if write.After() == nil {
+			w.orphaning = ""
+		}
 		if write.After() == nil && w.before == nil {
 			w.rolledBack = cargo{} // Only by a quiet point is the copy of a rollback sure to be written.
 		}
@@ -179,6 +189,7 @@ func (s shipment) guard(w *world, write reconciletest.Write) {
 
 func (s shipment) guardRemoval(w *world, key types.NamespacedName) {
 	w.checkLive()
+	w.check(neverOnDoubt, !w.closing || w.pass.owner != w.orphaning, "its owner was deleted with --cascade=orphan")
 	if w.closing || w.pass.raced {
 		return
 	}
