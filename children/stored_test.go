@@ -39,10 +39,15 @@ func TestWhatWasStoredWhileChildrenWaitIsStillRead(t *testing.T) {
 	for _, obj := range casefile.Read[*unstructured.Unstructured](t, "testdata/stored/2.jsonl") {
 		objects = append(objects, obj)
 	}
-	w, app := worldOf(t, objects[0], objects[1:]...), deployment("app", "")
+	w := worldOf(t, objects[0], objects[1:]...)
 	for _, step := range w.sync(storedWaitingList()...).Steps {
 		assert.Equal(t, children.ReasonRecord, step.Reason)
 	}
+	checkWaiting(w)
+}
+
+func checkWaiting(w *world) {
+	t, app := w.t, deployment("app", "")
 	w.silent(storedWaitingList()...)
 
 	for _, lost := range []object{app, service("web"), secret("login", "")} {

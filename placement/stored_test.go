@@ -1,7 +1,6 @@
 package placement_test
 
 import (
-	"flag"
 	"os"
 	"strings"
 	"testing"
@@ -12,8 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/internal/casefile"
-	"github.com/reconcilekit/reconcilekit/placement"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
@@ -49,7 +46,7 @@ func storedHub(t *testing.T, name, lost string) *hub {
 	return h
 }
 
-// The file holds the hub of [TestStoringThisRelease].
+// The file holds the hub of the story "behind".
 func TestStoredWaysBackAreStillRead(t *testing.T) {
 	for _, lost := range []string{"", "ConfigMap"} {
 		h := storedHub(t, "2", lost)
@@ -59,33 +56,5 @@ func TestStoredWaysBackAreStillRead(t *testing.T) {
 		h.settle()
 		assert.Equal(t, "False RolledBack", h.ready(), lost)
 		assert.Empty(t, h.given, lost)
-	}
-}
-
-var release = flag.String("store", "", "add a file of this name to testdata/stored, for a release that stores something new")
-
-// One cluster is behind and has failed on the last good revision, and two have passed a newer one.
-func TestStoringThisRelease(t *testing.T) {
-	h := servingHub(t, rollsBack)
-	h.reach(false, "p1")
-	h.image = "v2 breaks p1"
-	h.settle()
-	h.reach(true, "p1")
-	h.settle()
-	h.strategy += `, "gates": [{"groupName": "prod"}]`
-	for _, h.image = range []string{"v3", "v4 breaks stage"} {
-		h.settle()
-	}
-	require.Equal(t, []string{"p1", "p2 p3 p4", "dev stage"}, []string{h.on("v1"), h.on("v2 breaks p1"), h.on("v3")})
-	all := []map[string]any{h.owner().Object}
-	for _, kind := range [][2]string{
-		{placement.GroupVersion.String(), "PlacementDecision"}, {"v1", "ConfigMap"}, {"apps/v1", "ControllerRevision"}, {workVersion, "ManifestWork"},
-	} {
-		for _, obj := range h.list(kind[0], kind[1]) {
-			all = append(all, obj.Object)
-		}
-	}
-	if *release != "" {
-		casefile.Add(t, "testdata/stored/"+*release+".jsonl", all)
 	}
 }

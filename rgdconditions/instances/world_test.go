@@ -144,6 +144,7 @@ type world struct {
 	graph    *graph
 	unbuilt  error // if set, there is no graph
 	instance object
+	labels   map[string]string // of the registration
 	client   reconcilekit.Client
 	marks    []metav1.Condition
 }
@@ -154,7 +155,7 @@ func newWorld(t *testing.T, nodes ...node) *world {
 
 func worldOf(t *testing.T, instance object, nodes ...node) *world {
 	w := &world{Cluster: reconciletest.NewCluster(instance), t: t, graph: &graph{nodes: nodes}, instance: instance}
-	w.client = w.Cluster
+	w.client, w.labels = w.Cluster, map[string]string{rgdconditions.DefinitionNameLabel: "app", rgdconditions.VersionLabel: "v1"}
 	return w
 }
 
@@ -188,7 +189,7 @@ func (w *world) reconcile(ctx context.Context) (time.Duration, error) {
 	}
 	err := instances.Sync(ctx, p, w.client, p.owner, rgdconditions.Registration{
 		Serving: serving,
-		Labels:  map[string]string{rgdconditions.DefinitionNameLabel: "app", rgdconditions.VersionLabel: "v1"},
+		Labels:  w.labels,
 	}, instances.Options{Live: w.Cluster, Clock: w.Clock()})
 	if stored := w.get(w.instance); stored != nil && !reflect.DeepEqual(stored.Object["status"], p.owner.Object["status"]) {
 		stored.Object["status"] = p.owner.Object["status"]

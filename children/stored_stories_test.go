@@ -1,0 +1,189 @@
+package children_test
+
+import (
+	"errors"
+	"flag"
+	"path"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/internal/casefile"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+)
+
+var release = flag.String("store", "", "add files that begin with this name to testdata/stored, for a release that stores something new")
+
+// A story leaves a cluster, and checks what a later process makes of that. Furnish is for both.
+type story struct{ furnish, play, check func(w *world) }
+
+// The stories are played on every run, so that the flag still works when it is needed.
+func TestStoringThisRelease(t *testing.T) {
+	for name, s := range map[string]story{
+		"settled": settledStory(), "waiting": waitingStory(), "renamed": renamedStory(), "spent": spentStory(), "jobs": jobsStory(),
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			s.furnish(w)
+			s.play(w)
+			clusters := [][]*unstructured.Unstructured{w.stored()}
+			if *release != "" {
+				casefile.Add(t, "testdata/stored/"+*release+"-"+name+".jsonl", clusters[0])
+			}
+			files, err := filepath.Glob("testdata/stored/*-" + name + ".jsonl")
+			require.NoError(t, err)
+			require.NotEmpty(t, files)
+			for _, file := range files {
+				clusters = append(clusters, casefile.Read[*unstructured.Unstructured](t, file))
+			}
+			for _, stored := range clusters {
+				var objects []object
+				for _, obj := range stored {
+					objects = append(objects, obj)
+				}
+				later := worldOf(t, objects[0], objects[1:]...)
+				s.furnish(later)
+				s.check(later)
+			}
+		})
+	}
+}
+
+// stored returns the owner, and then its children.
+func (w *world) stored() []*unstructured.Unstructured {
+	all := []*unstructured.Unstructured{get(w, w.owner).(*unstructured.Unstructured)}
+	for _, kind := range []string{
+		"v1/ConfigMap", "v1/Secret", "v1/Service", "v1/ServiceAccount", "v1/PersistentVolumeClaim", "apps/v1/Deployment", "batch/v1/Job",
+		"autoscaling/v2/HorizontalPodAutoscaler", "networking.k8s.io/v1/Ingress", "example.com/v1/Widget",
+		"rbac.authorization.k8s.io/v1/Role", "rbac.authorization.k8s.io/v1/RoleBinding", "rbac.authorization.k8s.io/v1/ClusterRole",
+	} {
+		list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": path.Dir(kind), "kind": path.Base(kind) + "List"}}
+		require.NoError(w.t, w.List(w.t.Context(), "", children.ChildSelector(), list))
+		for _, obj := range list.Items {
+			all = append(all, &obj)
+		}
+	}
+	return all
+}
+
+func settledStory() story {
+	want := storedList()
+	want[5].Object.SetLabels(map[string]string{"app.kubernetes.io/instance": "shop"})
+	return story{
+		furnish: func(w *world) { w.opts.Name = "main"; w.AddWebhook(mirror) },
+		play:    func(w *world) { w.publish(w.settle(want...)) },
+		check: func(w *world) {
+			assert.Equal(w.t, metav1.ConditionTrue, w.silent(want...).Condition.Status)
+			w.replaceOwner()
+			w.edit(want[5].Object, `{"metadata":{"finalizers":null}}`)
+			w.remove(want[5].Object)
+			assert.Equal(w.t, children.ReasonLost, w.sync(want...).Children[5].Reason, "the PVC was bound")
+		},
+	}
+}
+
+func waitingStory() story {
+	want, seed := storedWaitingList(), job("seed", "")
+	return story{
+		furnish: func(w *world) {
+			w.NeverReady(isBad)
+			w.AddWebhook(func(obj, old object) error {
+				if obj.GetName() == seed.Name {
+					return forceTTL(obj, old)
+				}
+				return nil
+			})
+		},
+		play: func(w *world) {
+			w.release(slices.Concat(migrated("1"), site{}.children(), want[len(want)-2:]), jobPassed)
+			w.edit(deployment("app", ""), `{"spec":{"replicas":3}}`)
+			w.report(seed, jobPassed)
+			w.release(want, jobFailed)
+			w.remove(seed)
+			w.edit(job("migrate", ""), `{"spec":{"ttlSecondsAfterFinished":600}}`)
+			w.publish(w.settle(want...))
+		},
+		check: checkWaiting,
+	}
+}
+
+func renamedStory() story {
+	old, renamed := deployment("app", ""), migrated("2")[:2]
+	renamed[1].Object.SetName("shop")
+	return story{
+		furnish: func(*world) {},
+		play: func(w *world) {
+			w.release(migrated("1")[:2], jobPassed)
+			w.release(renamed, jobFailed)
+			w.remove(old)
+			w.publish(w.settle(renamed...))
+		},
+		check: func(w *world) {
+			w.silent(renamed...)
+			w.remove(old)
+			w.sync(renamed...)
+			assert.Equal(w.t, "app:1", get(w, old).Spec.Template.Spec.Containers[0].Image)
+		},
+	}
+}
+
+// The Deployment has rolled out the second configuration, and is refused once the third is stored.
+func spentStory() story {
+	app := deployment("app", "app:1")
+	on := func(version string) []children.Child {
+		config := configMap("config", "v", version)
+		return []children.Child{{Object: config}, {Object: app, RestartOn: []object{config}}}
+	}
+	return story{
+		furnish: func(*world) {},
+		play: func(w *world) {
+			w.settle(on("1")...)
+			w.settle(on("2")...)
+			w.AddWebhook(func(obj, old object) error {
+				if old != nil && obj.GetName() == app.Name {
+					return refuseByName(configMap("refused"), old)
+				}
+				return nil
+			})
+			w.endure(on("3")...)
+		},
+		check: func(w *world) {
+			for _, version := range []string{"2", "1"} {
+				w.settle(on(version)...)
+				assert.Regexp(w.t, "-2$", get(w, app).Spec.Template.Annotations[children.DigestAnnotation], version)
+			}
+		},
+	}
+}
+
+// One Job is being stopped for its successor, one was refused, and the create of one had no answer.
+func jobsStory() story {
+	running, unanswered := job("migrate", "db:2"), job("unanswered", "db:2")
+	want := append(of(job("refused", "db:2"), unanswered), children.Child{Object: running, Recreate: true})
+	return story{
+		furnish: func(w *world) { w.AddWebhook(refuseByName) },
+		play: func(w *world) {
+			w.sync(of(job("migrate", "db:1"))...)
+			w.report(running, `{"active":1}`)
+			result, err := w.try(w.Intercept(func(call reconciletest.Call, do func() error) error {
+				if call.Verb == reconciletest.Create && call.Key.Name == unanswered.Name {
+					return errors.New("it has timed out")
+				}
+				return do()
+			}), want...)
+			require.Error(w.t, err)
+			w.publish(result)
+		},
+		check: func(w *world) {
+			result, _ := w.try(w, want...) // one is still refused
+			assert.True(w.t, w.has(unanswered) && !w.runs(unanswered), "it may have run")
+			assert.Equal(w.t, "it is recreated once its pods have stopped", result.Children[2].Message)
+		},
+	}
+}
