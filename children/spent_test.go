@@ -2,6 +2,7 @@ package children_test
 
 import (
 	"errors"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -105,4 +106,18 @@ func TestTheDigestOfARevertDoesNotDependOnTheWorkloadsController(t *testing.T) {
 		w.sync(release("1")...)
 		assert.Equal(t, first+"-2", get(w, app).Spec.Template.Annotations[children.DigestAnnotation], name)
 	}
+}
+
+func TestMoreChangesThanDigestsAreRemembered(t *testing.T) {
+	w, app, last := newWorld(t), deployment("app", "app:1"), ""
+	for i := range 40 {
+		config := configMap("config", "v", strconv.Itoa(i%2))
+		want := []children.Child{{Object: config}, {Object: app, RestartOn: []object{config}}}
+		w.settle(want...)
+		w.silent(want...)
+		digest := get(w, app).Spec.Template.Annotations[children.DigestAnnotation]
+		require.NotEqual(t, last, digest, "change %d", i)
+		last = digest
+	}
+	assert.Len(t, parse(get(w, app).Annotations["reconcilekit.io/stamp"]).Object["spent"], 16)
 }
