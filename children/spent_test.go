@@ -2,6 +2,7 @@ package children_test
 
 import (
 	"errors"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -47,7 +48,7 @@ func TestARevertRestartsPodsThatMayHaveReadOtherData(t *testing.T) {
 			_, _ = w.try(c, alone("1", "1")...)
 		}, true},
 		"the change waited":         {configured("1", "a"), func(w *world) { w.release(configured("2", "b"), jobFailed) }, false},
-		"the change had rolled out": {alone("1", "1"), func(w *world) { w.settle(alone("1", "2")...) }, false},
+		"the change had rolled out": {alone("1", "1"), func(w *world) { w.settle(alone("1", "2")...) }, true},
 		"only the image was bad":    {alone("1", "1"), func(w *world) { w.settle(alone("bad", "1")...) }, false},
 		"someone edits the data": {shared("1", "a"), func(w *world) {
 			w.edit(configMap("config"), `{"data":{"v":"x"}}`)
@@ -88,4 +89,35 @@ func TestARevertRestartsPodsThatMayHaveReadOtherData(t *testing.T) {
 			assert.Equal(t, after, again)
 		})
 	}
+}
+
+func TestTheDigestOfARevertDoesNotDependOnTheWorkloadsController(t *testing.T) {
+	release := func(version string) []children.Child {
+		config := configMap("config", "v", version)
+		return []children.Child{{Object: config}, {Object: deployment("app", "app:1"), RestartOn: []object{config}}}
+	}
+	for name, meanwhile := range map[string]string{"it is up to date": `{}`, "it has yet to see an edit": `{"spec":{"minReadySeconds":1}}`} {
+		w, app := newWorld(t), deployment("app", "")
+		w.settle(release("1")...)
+		first := get(w, app).Spec.Template.Annotations[children.DigestAnnotation]
+		w.settle(release("2")...)
+		w.edit(app, meanwhile)
+		w.sync(release("1")...)
+		w.sync(release("1")...)
+		assert.Equal(t, first+"-2", get(w, app).Spec.Template.Annotations[children.DigestAnnotation], name)
+	}
+}
+
+func TestMoreChangesThanDigestsAreRemembered(t *testing.T) {
+	w, app, last := newWorld(t), deployment("app", "app:1"), ""
+	for i := range 40 {
+		config := configMap("config", "v", strconv.Itoa(i%2))
+		want := []children.Child{{Object: config}, {Object: app, RestartOn: []object{config}}}
+		w.settle(want...)
+		w.silent(want...)
+		digest := get(w, app).Spec.Template.Annotations[children.DigestAnnotation]
+		require.NotEqual(t, last, digest, "change %d", i)
+		last = digest
+	}
+	assert.Len(t, parse(get(w, app).Annotations["reconcilekit.io/stamp"]).Object["spent"], 16)
 }
