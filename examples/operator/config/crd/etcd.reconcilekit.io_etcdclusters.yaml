@@ -5383,6 +5383,9 @@ spec:
                 type: integer
               selector:
                 type: string
+              unmanagedReplicas:
+                format: int32
+                type: integer
               updatedReplicas:
                 format: int32
                 type: integer

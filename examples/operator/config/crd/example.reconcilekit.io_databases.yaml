@@ -5369,6 +5369,9 @@ spec:
                 type: integer
               selector:
                 type: string
+              unmanagedReplicas:
+                format: int32
+                type: integer
               updatedReplicas:
                 format: int32
                 type: integer
