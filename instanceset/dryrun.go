@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit"
 )
@@ -59,6 +62,26 @@ func (o *observer) needsFallback(ctx context.Context, err error, next, old recon
 		return isRefusal(err)
 	}
 	return !isRefusal(o.dryRun(ctx, old)) && o.dryRun(ctx, next) != nil
+}
+
+// quotaLag is longer than a quota goes on counting a pod that has gone.
+const quotaLag = time.Minute
+
+// findOutlawed notes the old revisions that the server no longer takes, as after a limit was
+// lowered or an image was banned. The pass is then worth a second try, on the spec's template.
+func (o *observer) findOutlawed(ctx context.Context, steps []reconcilekit.Step, lastResorts map[int]*corev1.Pod, outcomes []reconcilekit.Outcome) {
+	ready := meta.FindStatusCondition(o.set.Status.Conditions, ConditionInstancesReady)
+	lasting := ready != nil && ready.Status == metav1.ConditionFalse && o.seen.Now.Sub(ready.LastTransitionTime.Time) >= quotaLag
+	for i, outcome := range outcomes {
+		if lastResorts[i] == nil || !o.answers.canDryRun || !isRefusal(outcome.Err) || !lasting && quotaMessage.MatchString(outcome.Err.Error()) {
+			continue
+		}
+		old := steps[i].Object.GetLabels()[revisionLabelKey]
+		if o.firstTime(outlaw, old) && o.dryRun(ctx, lastResorts[i]) == nil && isRefusal(o.dryRun(ctx, steps[i].Object)) {
+			o.answers.outlawed.Insert(old)
+			o.surprised = true
+		}
+	}
 }
 
 func (o *observer) dryRun(ctx context.Context, obj reconcilekit.Object) error {

@@ -73,16 +73,17 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	for _, m := range inv.members {
 		m.leaving = (m.leaving || m.live()) && !m.moving() && (!m.wanted() || p.stop)
 	}
+	inv.unstored = inv.useSparesOfLeavers()
 	inv.roster, inv.rollback = inv.takeRoll(p), inv.rollBack(p)
 	inv.rolesOptional = inv.someLackRoles(p)
 	inv.recallRevisions()
-	inv.unstored = inv.useSpares()
+	inv.unstored += inv.useSpares()
 	inv.unstored += inv.recoverRevisions()
 	inv.placeAbsent(p)
 	inv.awaitRestore(own)
 	inv.unstored += inv.history.AddTargets(inv.revisionsInUse)
 	for _, m := range inv.wanted {
-		inv.unstored += count(m.arrival != nil && inv.history.AddFound(m.arrival.runs))
+		inv.unstored += count(m.arrival != nil && inv.addArrival(m))
 	}
 	return inv, nil
 }

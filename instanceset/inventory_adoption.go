@@ -16,6 +16,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/adopt"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
 // arrival is what was found of a pod that another controller made.
@@ -148,6 +149,15 @@ func (inv *inventory) placeArrival(m *member, sources func() map[string]*corev1.
 		m.arrival.runs = runs
 	}
 	m.current, m.podRevision = m.arrival.runs.Hash, m.arrival.runs.Hash
+}
+
+// addArrival reports whether what an adopted pod runs is yet to be stored. Its past is unknown,
+// so an outdated one counts as having worked unless it has plainly never started.
+func (inv *inventory) addArrival(m *member) bool {
+	if m.outdated() && (!podupdate.NeverReady(m.pod) || !m.failedToStart(inv.now)) {
+		return inv.history.AddRecovered(m.arrival.runs)
+	}
+	return inv.history.AddFound(m.arrival.runs)
 }
 
 // refuse leaves the member's pod to whoever made it.

@@ -14,6 +14,19 @@ func (m *member) spare() (s history.Spare, held bool) {
 	return s, held
 }
 
+// useSparesOfLeavers is useSpares for instances that are not wanted, and may still have a vote.
+func (inv *inventory) useSparesOfLeavers() (unstored int) {
+	for _, m := range inv.unwanted() {
+		if s, held := m.spare(); held && inv.scope.opts.Membership.does(Leave) && m.pod == nil && m.current == "" && !m.takenToHaveLeft() {
+			if unstored += count(inv.history.AddSpare(s)); inv.history.Load(s.Hash()) != nil {
+				m.current, m.departed = s.Hash(), true
+				m.templateName, _ = inv.scope.keys.templateOf(m.pvcs[0].Labels)
+			}
+		}
+	}
+	return unstored
+}
+
 // useSpares finds the revisions of instances that no pod and no revision tells of, as when the
 // owner is made anew in the middle of an update. It returns how many are to be stored.
 func (inv *inventory) useSpares() (unstored int) {
@@ -26,6 +39,7 @@ func (inv *inventory) useSpares() (unstored int) {
 	note := func(m *member, s history.Spare) {
 		if unknown(m) && said[m] == "" || m.current == s.Hash() && inv.history.Stored(m.current) == nil {
 			said[m], unstored = s.Hash(), unstored+count(inv.history.AddSpare(s))
+			m.resumes = m.rendered != nil && s == s.Against(m.rendered.Blueprint)
 		}
 	}
 	for _, m := range inv.members {

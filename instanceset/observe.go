@@ -39,7 +39,7 @@ type observer struct {
 	pvcLists int
 	seen     Observed
 	names    nameSearch
-	// surprised says that a create ran into an object that the plan knew nothing of.
+	// surprised says that a create ran into an object, or a refusal, that the plan knew nothing of.
 	surprised bool
 }
 
@@ -58,6 +58,7 @@ const (
 	handedOver    subject = "PVCs with only the set's label"
 	formerOwner   subject = "owner"
 	successor     subject = "dry run"
+	outlaw        subject = "dry run of an old revision"
 	source        subject = "revision of a StatefulSet"
 	nodeName      subject = "Node"
 )
@@ -67,7 +68,7 @@ func (s *scope) newObserver(c reconcilekit.Client) *observer {
 	if pass.Uncached(c, s.opts.Live) != nil {
 		o.cache = c
 	}
-	o.answers = answers{goneOwners: sets.New[string](), refused: map[string]error{}}
+	o.answers = answers{goneOwners: sets.New[string](), refused: map[string]error{}, outlawed: sets.New[string]()}
 	o.dryRunner, o.answers.canDryRun = c.(reconcilekit.DryRunner)
 	ready := meta.FindStatusCondition(s.set.Status.Conditions, ConditionInstancesReady)
 	o.names.expected = ready != nil && ready.Reason == ReasonNameTaken
@@ -115,7 +116,7 @@ func (o *observer) observeAndPlan(ctx context.Context, now time.Time) (decision,
 
 func (o *observer) readAll(ctx context.Context) error {
 	maps.DeleteFunc(o.asked, func(q question, _ sets.Empty) bool {
-		return !slices.Contains([]subject{successor, formerOwner, source, nodeName}, q.about)
+		return !slices.Contains([]subject{successor, outlaw, formerOwner, source, nodeName}, q.about)
 	})
 	o.names.window = 0
 	return o.read(ctx, o.reader(), reads{templates: true, pods: true, revisions: true, allPVCs: true})

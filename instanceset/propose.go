@@ -22,6 +22,8 @@ type intent struct {
 	// next is what the action puts the instance on. fallback, for a new pod, is what
 	// to create it on if the server refuses next.
 	next, fallback *history.Blueprint
+	// lastResort is the target of a new pod that is on another revision; see [target].
+	lastResort *history.Blueprint
 	// newPVCs are made first, so a pod stays if its successor could not start.
 	newPVCs []*pvcTemplate
 

@@ -96,6 +96,9 @@ func (p *proposal) create(inv *inventory, t targets, m *member, onDelete bool) b
 	if _, renamed := t.renamed[m.template]; renamed && to.newPod.Hash == m.target && (len(in.newPVCs) > 0 || m.current != m.target) {
 		in.obstacle = note{about: aboutReady, reason: ReasonClaimRenamed, message: m.name + " is not created while a PVC template is renamed or unmounted"}
 	}
+	if to.lastResort && to.newPod.Hash != m.target {
+		in.lastResort = m.rendered.Blueprint
+	}
 	var back intent
 	if to.fallback != nil {
 		back = creation(inv, m, to.fallback)

@@ -286,3 +286,41 @@ func TestANewInstanceDoesNotStartOnACanaryThatWasReverted(t *testing.T) {
 	s.settle(image("db:1"), replicas(4))
 	require.ElementsMatch(t, []string{"db-2=db:1", "db-3=db:1"}, made.UnsortedList())
 }
+
+func TestAnInstanceWhoseRevisionIsNoLongerAdmittedTakesTheSpecs(t *testing.T) {
+	const quota = "exceeded quota: q, requested: cpu=8, used: cpu=16, limited: cpu=20"
+	for name, c := range map[string]struct {
+		refused, why, edit string
+		wait               time.Duration
+		want               string
+	}{
+		"a ban":                    {"db:1", "not signed", "db:2", 0, "db-0=db:2"},
+		"a quota that may lag":     {"db:1", quota, "db:2", 0, ""},
+		"a quota that stays":       {"db:1", quota, "db:2", time.Minute, "db-0=db:2"},
+		"every pod, for some time": {"db:", "closed", "db:bad", time.Hour, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"))
+			refusing := true
+			s.AddWebhook(func(obj, old reconcilekit.Object) error {
+				if pod, ok := obj.(*corev1.Pod); ok && refusing && old == nil && strings.HasPrefix(pod.Spec.Containers[0].Image, c.refused) {
+					return errors.New(c.why)
+				}
+				return nil
+			})
+			made := s.imagesMade()
+			s.drain("db-0")
+			s.advance(time.Minute)
+			_, err := s.reconcile(t.Context())
+			require.ErrorContains(t, err, c.why)
+			s.advance(c.wait)
+			s.edit(image(c.edit))
+			_, err = s.reconcile(t.Context())
+			require.Equal(t, c.want == "", err != nil, err)
+			require.ElementsMatch(t, strings.Fields(c.want), made.UnsortedList())
+			refusing = false
+			s.settle()
+			require.Equal(t, c.want == "", made.Has("db-0=db:1"))
+		})
+	}
+}

@@ -131,6 +131,7 @@ func TestAnUnfinishedUpdateOutlastsItsRevisionsAndPods(t *testing.T) {
 		"stalled":             {nil, nil, "db:bad", "db-0=db:1 db-1=db:1 db-2=db:bad!"},
 		"a canary":            {[]tweak{canary("1")}, nil, "db:2", "db-0=db:1 db-1=db:1 db-2=db:2"},
 		"two canaries":        {[]tweak{canary("2")}, nil, "db:2", "db-0=db:1 db-1=db:2 db-2=db:2"},
+		"no canary yet":       {[]tweak{canary("0")}, nil, "db:2", "db-0=db:1 db-1=db:1 db-2=db:1"},
 		"a bad canary":        {[]tweak{canary("1")}, nil, "db:bad", "db-0=db:1 db-1=db:1 db-2=db:bad!"},
 		"two PVCs each":       {[]tweak{volumes("data", "wal")}, nil, "db:bad", "db-0=db:1 db-1=db:1 db-2=db:bad!"},
 		"a revision for each": {[]tweak{canary("1")}, customized, "db:2", "db-0=db:1 db-1=db:1 db-2=db:2"},
@@ -187,6 +188,8 @@ func TestAnUpdateThatWasUndoneOrRefusedOutlastsItsOwner(t *testing.T) {
 		})
 		s.edit(image("db:2"))
 		require.ErrorContains(t, s.Settle(t.Context(), s.reconcile), "unsigned")
+		s.advance(10 * time.Minute)
+		require.ErrorContains(t, s.Settle(t.Context(), s.reconcile), "unsigned")
 		s.remake(true)
 		require.ErrorContains(t, s.Settle(t.Context(), s.reconcile), "unsigned")
 		s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
@@ -232,4 +235,94 @@ func TestASpareThatIsNotWhatItsNameSaysIsNotRun(t *testing.T) {
 	s.settle()
 	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:2")
 	require.False(t, made.Has("db-0=other"))
+}
+
+func TestAnUpdateThatHadStalledIsNotTakenForTheFixOfAnOutage(t *testing.T) {
+	for name, stalled := range map[string]func(t *testing.T) *story{
+		"by a new owner": func(t *testing.T) *story {
+			s := running(t, storage("1Gi"))
+			s.settle(image("db:bad"))
+			s.remake(true)
+			return s
+		},
+		"by adoption": func(t *testing.T) *story {
+			s := underStatefulSet(t, newStatefulSet())
+			s.editStatefulSet(stsImage("db:bad"))
+			s.edit(image("db:bad"))
+			s.orphan(s.statefulSet())
+			return s
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := stalled(t)
+			s.NeverReady(func(*corev1.Pod) bool { return true })
+			s.advance(time.Second)
+			s.run(20 * time.Minute)
+			s.NeverReady(isBad)
+			s.settle()
+			s.requireImages("db-0=db:1 db-1=db:1 db-2=db:bad!")
+		})
+	}
+}
+
+func TestAnEditThatHasNoEffectYetLeavesThePVCsAlone(t *testing.T) {
+	for name, edit := range map[string]func(*story){
+		"in its first pass": func(s *story) { s.edit(image("db:bad")); s.pass() },
+		"held": func(s *story) {
+			s.opts.Hold = func(instanceset.Disruption) string { return "a backup is running" }
+			s.settle(image("db:2"))
+		},
+		"a renamed PVC template": func(s *story) { s.settle(volumes("other")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"))
+			edit(s)
+			require.Empty(t, s.holdersOfSpares())
+		})
+	}
+}
+
+func TestVotersThatHaveYetToLeaveOutlastTheOwner(t *testing.T) {
+	r := runningRaft(t, replicas(5))
+	r.NeverReady(func(pod *corev1.Pod) bool { return pod.Name == "db-0" })
+	r.advance(time.Second)
+	r.edit(replicas(3))
+	r.pass()
+	r.pass()
+	require.Greater(t, len(r.members), 3)
+	r.remake(true)
+	r.settle()
+	all, up := r.voters()
+	require.Greater(t, 2*up, all)
+	r.NeverReady(nil)
+	r.settle()
+	r.requireCondition("Ready", "True", "")
+	require.Len(t, r.members, 3)
+	require.Empty(t, r.holdersOfSpares())
+}
+
+func TestHandBackUnderAnOwnerThatIsMadeAnew(t *testing.T) {
+	for name, c := range map[string]struct {
+		image     string
+		collected bool
+		want      string
+	}{
+		"at rest":                   {"db:1", true, "db-0=db:1 db-1=db:1 db-2=db:1"},
+		"stalled":                   {"db:bad", true, "db-0=db:1 db-1=db:1"},
+		"stalled, and made at once": {"db:bad", false, "db-0=db:1 db-1=db:1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"))
+			s.settle(image(c.image))
+			s.remake(c.collected)
+			s.opts.Membership = &instanceset.Membership{}
+			for range 10 {
+				if _, err := instanceset.HandBack(t.Context(), s.Cluster, s.set(), s.heir(), s.opts); err != nil {
+					require.ErrorIs(t, err, reconcilekit.ErrNotYet)
+				}
+				s.advance(time.Minute)
+			}
+			s.requireImages(c.want)
+		})
+	}
 }

@@ -79,7 +79,7 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 		}
 	}
 	revisions := history.New(own.revisions)
-	for _, f := range s.recorded(revisions) {
+	for _, f := range append(s.recorded(revisions), s.spared(revisions, own)...) {
 		b := revisions.Load(f.revision.Hash)
 		if b == nil {
 			continue
@@ -144,6 +144,21 @@ func (s *scope) recorded(h *history.History) (list []former) {
 			for n := int64(e.Lo); n <= int64(e.Hi) && len(list) < maxFormers; n++ {
 				list = append(list, s.listed(r, e.Template, n))
 			}
+		}
+	}
+	return list
+}
+
+// spared lists the instances of which only a spare tells, in a set that has no revisions.
+func (s *scope) spared(h *history.History, own children) (list []former) {
+	if s.set.Spec.replicas() == 0 || slices.ContainsFunc(own.revisions, func(r history.Revision) bool { return r.Object != nil }) {
+		return nil
+	}
+	for _, pvc := range own.pvcs {
+		spare := history.SpareOn(&pvc.ObjectMeta)
+		if h.AddSpare(spare); h.Known(spare.Hash()) != nil {
+			template, _ := s.keys.templateOf(pvc.Labels)
+			list = append(list, former{name: pvc.instance, template: template, revision: h.Known(spare.Hash())})
 		}
 	}
 	return list

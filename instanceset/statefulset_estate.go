@@ -162,7 +162,7 @@ func (e *estate) checkAtRest() error {
 			return notYet(name, "is leaving its service")
 		case metav1.HasAnnotation(meta, RebuildAnnotationKey):
 			return notYet(name, "is to be rebuilt")
-		case metav1.HasLabel(meta, outsideKey):
+		case metav1.HasLabel(meta, outsideKey), metav1.HasAnnotation(meta, outsideKey):
 			return notYet(name, "has yet to join its service")
 		}
 		return nil
@@ -187,14 +187,32 @@ func (e *estate) checkAtRest() error {
 			return err
 		}
 	}
-	if name := e.firstWithoutPod(); name != "" && e.opts.Membership != nil {
+	for _, pod := range e.released {
+		if e.heir.UID == "" && metav1.GetControllerOfNoCopy(pod) != nil {
+			return fmt.Errorf("%s has another controller, and a StatefulSet cannot take over until it is gone: %w", pod.Name, reconcilekit.ErrNotYet)
+		}
+	}
+	// An owner that was made anew has no revision to bring a pod back on, but for the spares.
+	hasData := sets.New[string]()
+	for _, pvc := range e.pvcs {
+		if len(e.revisions) == 0 && !terminating(pvc) {
+			hasData.Insert(e.instanceOf(pvc))
+		}
+	}
+	if name := e.firstWithoutPod(hasData); name != "" && e.opts.Membership != nil {
 		return notYet(name, "has no pod, and may have to join its service")
+	}
+	for _, pvc := range e.pvcs {
+		name := e.instanceOf(pvc)
+		if history.SpareOn(&pvc.ObjectMeta).Hash() != "" && e.heir.UID == "" && e.inRange(name) && !slices.ContainsFunc(e.pods, func(pod *corev1.Pod) bool { return pod.Name == name }) {
+			return notYet(name, "is to come back on its old revision")
+		}
 	}
 	return e.checkUpdate()
 }
 
-// firstWithoutPod finds, before the heir exists, an instance that it would start.
-func (e *estate) firstWithoutPod() string {
+// firstWithoutPod finds, before the heir exists, an instance that it would start, and that is not excepted.
+func (e *estate) firstWithoutPod(except sets.Set[string]) string {
 	if e.heir.UID != "" {
 		return ""
 	}
@@ -207,7 +225,7 @@ func (e *estate) firstWithoutPod() string {
 	for ordinal := ptr.Deref(e.heir.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start; ; ordinal++ {
 		if name := fmt.Sprint(e.heir.Name, "-", ordinal); !e.inRange(name) {
 			return ""
-		} else if !have.Has(name) {
+		} else if !have.Has(name) && !except.Has(name) {
 			return name
 		}
 	}

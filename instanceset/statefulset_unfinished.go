@@ -35,7 +35,7 @@ func (e *estate) checkUpdate() error {
 	case strategy.Type == appsv1.OnDeleteStatefulSetStrategyType:
 	case strategy.RollingUpdate != nil && ptr.Deref(strategy.RollingUpdate.Partition, 0) > 0:
 		return invalid(field.Forbidden(specPath.Child("updateStrategy", "rollingUpdate", "partition"), "would not keep "+behind.Name+" on what it runs: "+remedy))
-	case unsettled >= 0 || e.firstWithoutPod() != "":
+	case unsettled >= 0 || e.firstWithoutPod(nil) != "":
 		return fmt.Errorf("%s would be updated while the pods are not all ready on one revision: %s: %w", behind.Name, remedy, reconcilekit.ErrNotYet)
 	}
 	return nil

@@ -28,6 +28,9 @@ func (w *stepWriter) createPod(in intent, pvcsSettled bool, needs []int) {
 		child.Annotate(pod, inputsAnnotation, in.inputsText(len(in.newPVCs)))
 	}
 	at := w.add(reconcilekit.Step{Verb: reconcilekit.Create, Object: pod, Needs: needs, Disruptive: true, Batch: in.batch()}, in.reason, message)
+	if in.lastResort != nil {
+		w.lastResorts = overlay(w.lastResorts, map[int]*corev1.Pod{at: w.newPod(in.member, in.lastResort)})
+	}
 	if in.fallback != nil {
 		pod := w.newPod(in.member, in.fallback)
 		w.inv.markOtherConfig(pod, in.member, in.fallback)

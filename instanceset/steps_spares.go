@@ -28,12 +28,27 @@ func (s spares) on(m *member, pvc *corev1.PersistentVolumeClaim) history.Spare {
 
 func stays(pvc *corev1.PersistentVolumeClaim) bool { return !terminating(pvc) }
 
+// updateHasBegun is false for an edit that has yet to have any effect, which leaves the PVCs alone.
+// One that cannot be tried counts as begun, unless we refuse it ourselves or the server only has for a while.
+func (w *stepWriter) updateHasBegun(t targets) bool {
+	inv := w.inv
+	return w.policy.stop || w.policy.canary == 0 || slices.ContainsFunc(inv.wanted, func(m *member) bool {
+		if _, held := m.spare(); held || m.failed != "" {
+			return true
+		}
+		stored := inv.history.Stored(m.target)
+		return m.outdated() && (t.evidence.trialOf(m) != trial{} ||
+			stored != nil && inv.now.Sub(stored.Object.CreationTimestamp.Time) >= timeToStart && inv.refusal(m, m.target).stalls)
+	})
+}
+
 // chooseSpares covers just the instances that would come back on another revision than the spec's.
 // So an update that goes well writes spares once, and removes them once its first pod serves.
 func (w *stepWriter) chooseSpares(t targets, intents map[*member]intent) spares {
 	inv, chosen := w.inv, spares{}
 	holders, others := map[string][]*member{}, map[string]ordinals.List{}
 	var moved ordinals.List
+	begun := sync.OnceValue(func() bool { return w.updateHasBegun(t) })
 	for _, m := range inv.wanted {
 		hash, next := cmp.Or(m.standIn, m.current), intents[m].next
 		switch {
@@ -41,6 +56,7 @@ func (w *stepWriter) chooseSpares(t targets, intents map[*member]intent) spares 
 			if w.policy.canary != unlimited && m.current != "" && t.of[m.index].admitted {
 				moved = moved.With(m.template.name, m.ordinal)
 			}
+		case !begun():
 		case len(holders[hash]) < sparesPerRevision && slices.ContainsFunc(m.pvcs, stays):
 			holders[hash] = append(holders[hash], m)
 		default:
@@ -50,16 +66,19 @@ func (w *stepWriter) chooseSpares(t targets, intents map[*member]intent) spares 
 	for hash, members := range holders {
 		held, _ := members[0].spare()
 		if s := inv.history.SpareOf(hash, held); s != (history.Spare{}) {
-			s = s.Listing(others[hash], moved)
+			s = s.Against(inv.history.Load(members[0].asked())).Listing(others[hash], moved)
 			for _, m := range members {
 				chosen[m] = s
 			}
 		}
 	}
-	// One that is scaled in may return before the update is over. Only if none is left do its lists stay true.
+	// One that is scaled in may be needed until it has left its service, or return before the update
+	// is over. Only if no instance is left do its lists stay true.
 	unfinished := sync.OnceValue(w.rolloutUnfinished)
 	for _, m := range inv.unwanted() {
 		switch s, held := m.spare(); {
+		case m.leaving && inv.dismisses(w.policy) && !m.leftUnjoined && len(m.pvcs) > 0:
+			chosen[m] = inv.history.SpareOf(m.current, s)
 		case held && len(inv.wanted) == 0:
 			chosen[m] = s
 		case held && (len(holders) > 0 || unfinished()):

@@ -90,6 +90,7 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 	if result.Plan = plan; outcomes == nil || err != nil && all(outcomes, func(o reconcilekit.Outcome) bool { return o == reconcilekit.Outcome{} }) {
 		result.Held, result.Due = nil, nil // the owner was stale or unread, so the caller must not act on them either
 	}
+	o.findOutlawed(ctx, plan.Steps, d.lastResorts, outcomes)
 	copies, err := takeUnpatchable(ctx, plan.Steps, outcomes, err)
 	refused, err := takeRefusals(ctx, d.refusable, outcomes, err)
 	unmet, growErr := passOverClasses(ctx, run, &result.Plan, d.growths, outcomes)

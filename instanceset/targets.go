@@ -24,6 +24,8 @@ type target struct {
 	// newPod is the revision to create its pod on, if it has none. If that is another
 	// than it had, fallback is the one that it had.
 	newPod, fallback *history.Blueprint
+	// lastResort says that it may have its target after all, if the server takes that and refuses newPod.
+	lastResort bool
 }
 
 func chooseTargets(p *policy, inv *inventory) targets {
@@ -32,7 +34,8 @@ func chooseTargets(p *policy, inv *inventory) targets {
 	for i, admitted := range admit(p, inv, old) {
 		m := inv.wanted[i]
 		t.of[i] = target{admitted: admitted, suspect: m.outdated() && !p.onDelete && t.evidence.suspect(m)}
-		if m.pod == nil {
+		if _, renamed := t.renamed[m.template]; m.pod == nil {
+			t.of[i].lastResort = m.outdated() && admitted && !renamed && !t.of[i].suspect
 			t.of[i].newPod, t.of[i].fallback = t.revisionsForNewPod(p, inv, m, old[m.template].shareable)
 		}
 	}
@@ -54,7 +57,7 @@ func (t targets) revisionsForNewPod(p *policy, inv *inventory, m *member, sharea
 		return cmp.Or(inv.usable(m, shareable.Hash), target), nil
 	case own == nil || !m.outdated():
 		return target, inv.usable(m, m.previous)
-	case t.mayLeave(p, m):
+	case t.mayLeave(p, m), to.lastResort && inv.answers.outlawed.Has(m.current):
 		return target, cmp.Or(inv.usable(m, m.previous), own)
 	}
 	return own, nil

@@ -44,7 +44,7 @@ type evidence struct {
 	outdatedUp bool
 	// leftFailing holds, by edit, an instance that is to go and has failed to start on it.
 	leftFailing map[int64]*member
-	// inherited holds the targets that a pod had reached under an earlier owner, as before a backup.
+	// inherited holds the targets that were tried under an earlier owner, as before a backup or an adoption.
 	inherited sets.Set[string]
 	// untried is the last edit that an outdated instance awaits and that has yet to serve.
 	untried int64
@@ -61,9 +61,9 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 		number, up := inv.history.Number(m.current), e.up(m)
 		if m.current == m.target {
 			e.byEdit[number], e.byTemplate[m.template] = e.byEdit[number].with(m, up), e.byTemplate[m.template].with(m, up)
-			if m.pod != nil && m.applied != nil && m.arrival == nil && !inv.scope.controls(m.pod) {
-				e.inherited.Insert(m.target)
-			}
+		}
+		if m.resumes || m.current == m.target && m.pod != nil && !inv.scope.controls(m.pod) {
+			e.inherited.Insert(m.target)
 		}
 		if up {
 			e.served.Insert(templateEdit{m.templateName, number})

@@ -117,9 +117,7 @@ func (h *History) AddFound(b *Blueprint) bool {
 func (h *History) AddRecovered(b *Blueprint) bool {
 	h.Recall(b.Hash)
 	unstored := h.AddFound(b)
-	if unstored {
-		h.byHash[b.Hash].recovered = true
-	}
+	h.byHash[b.Hash].recovered = true // which counts only until it is stored
 	return unstored
 }
 

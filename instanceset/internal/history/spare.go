@@ -14,11 +14,12 @@ import (
 const (
 	spareKey       = "reconcilekit.io/spare"
 	spareDataKey   = "reconcilekit.io/spare-data"
+	spareTargetKey = "reconcilekit.io/spare-target"
 	spareOthersKey = "reconcilekit.io/spare-others"
 	spareMovedKey  = "reconcilekit.io/spare-moved"
 
 	// SpareKeys lists them.
-	SpareKeys child.Keys = spareKey + "," + spareDataKey + "," + spareMovedKey + "," + spareOthersKey
+	SpareKeys child.Keys = spareKey + "," + spareDataKey + "," + spareMovedKey + "," + spareOthersKey + "," + spareTargetKey
 
 	customizedSuffix = "/customized"
 )
@@ -32,7 +33,7 @@ const (
 // Spare is a copy of a revision that has served, on a PVC of an instance that an update has yet
 // to reach. Pods and revisions go with their owner, and may come last in a restore. The zero value is none.
 type Spare struct {
-	name, data, others, moved string
+	name, data, target, others, moved string
 }
 
 // SpareOn returns the spare that a PVC holds.
@@ -41,19 +42,29 @@ func SpareOn(pvc *metav1.ObjectMeta) Spare {
 	if on[spareKey] == "" {
 		return Spare{}
 	}
-	return Spare{on[spareKey], on[spareDataKey], on[spareOthersKey], on[spareMovedKey]}
+	return Spare{on[spareKey], on[spareDataKey], on[spareTargetKey], on[spareOthersKey], on[spareMovedKey]}
 }
 
 // PutOn replaces the spare that a PVC holds.
 func (s Spare) PutOn(pvc metav1.Object) {
 	child.Annotate(pvc, spareKey, s.name)
 	child.Annotate(pvc, spareDataKey, s.data)
+	child.Annotate(pvc, spareTargetKey, s.target)
 	child.Annotate(pvc, spareOthersKey, s.others)
 	child.Annotate(pvc, spareMovedKey, s.moved)
 }
 
 // Hash is that of the revision.
 func (s Spare) Hash() string { return strings.TrimSuffix(s.name, customizedSuffix) }
+
+// Against returns s as a spare for an update to target, which may be nil. It notes only
+// the pod's spec, since a restore changes the digests of Secrets.
+func (s Spare) Against(target *Blueprint) Spare {
+	if s.target = ""; target != nil {
+		s.target, _ = HashOf(&target.Template.Spec) // all of it has been hashed
+	}
+	return s
+}
 
 // Others lists the instances that are on the revision too, and hold no spare of their own.
 func (s Spare) Others() ordinals.List { return ordinals.Parse(s.others) }
