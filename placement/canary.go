@@ -2,6 +2,7 @@ package placement
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -92,6 +93,24 @@ func (s *scope) withCanary(statuses []rollout.Status, clusters []cluster, m memb
 	settings := ptr.Deref(strategy.ProgressivePerGroup, rollout.PerGroupSettings{})
 	settings.MandatoryDecisionGroups, strategy.ProgressivePerGroup = canary, &settings
 	return strategy
+}
+
+// explainCanary speaks of the first group, where withCanary has made that mandatory and the user none.
+func (s *scope) explainCanary(r *rollout.Result, used rollout.Strategy, m membership) {
+	canary := healthSettings(used).MandatoryDecisionGroups
+	if !s.firstGroupIsCanary() || len(canary) == 0 {
+		return
+	}
+	name := fmt.Sprintf("%.63q", canary[0].GroupName)
+	if canary[0].GroupName == "" {
+		name = fmt.Sprint("group ", canary[0].GroupIndex)
+	}
+	lack := "has no cluster that tries the change"
+	if len(m.groups().filter(rollout.Matcher(canary...))) == 0 {
+		lack = "is in the decisions no more"
+	}
+	reword(r, rollout.ReasonNoCanary, rollout.ReasonNoCanary, fmt.Sprintf(
+		"the rollout waits because the first group, %s, is the canary and %s: give it a cluster that takes the change, or name another group in mandatoryDecisionGroups", name, lack))
 }
 
 // markUntried tells the rollout which canaries would prove nothing: those that get no

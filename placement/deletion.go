@@ -2,17 +2,14 @@ package placement
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
-	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
@@ -26,8 +23,7 @@ func planDeleted(owner reconcilekit.Object, d Delivery, seen Observed, opts Opti
 	if err != nil {
 		return failed(owner, d, seen.Now, err)
 	}
-	orphaned := slices.ContainsFunc(seen.Objects, s.isOrphanedRecord)
-	last, err := children.Plan(owner, nil, children.Observed{Objects: seen.Objects, Now: seen.Now}, s.forDeletion(orphaned))
+	last, err := children.Plan(owner, nil, children.Observed{Objects: seen.Objects, Now: seen.Now}, s.forDeletion(s.isOrphaned(seen.Objects)))
 	return terminating(owner, d, seen.Now, last, err)
 }
 
@@ -36,23 +32,36 @@ func syncDeleted(ctx context.Context, c reconcilekit.Client, owner reconcilekit.
 	if err != nil {
 		return failed(owner, d, now, err)
 	}
-	record := &corev1.ConfigMap{}
+	var stored []reconcilekit.Object
 	// All objects of a cluster-scoped owner can have its reference, so they tell for themselves.
-	if key := (types.NamespacedName{Namespace: owner.GetNamespace(), Name: s.nameOf("")}); key.Namespace != "" && !nilcheck.IsNil(c) {
-		if err := child.IgnoreNotFound(pass.Live(c, opts.Live).Get(ctx, key, record)); err != nil {
-			return failed(owner, d, now, fmt.Errorf("reading the delivery's ConfigMap: %w", err))
+	if owner.GetNamespace() != "" && !nilcheck.IsNil(c) {
+		if stored, err = s.readStore(ctx, pass.Live(c, opts.Live), false); err != nil {
+			return failed(owner, d, now, err)
 		}
 	}
-	last, err := children.Sync(ctx, c, owner, nil, s.forDeletion(s.isOrphanedRecord(record)))
+	last, err := children.Sync(ctx, c, owner, nil, s.forDeletion(s.isOrphaned(stored)))
 	return terminating(owner, d, now, last, err)
 }
 
-// isOrphanedRecord finds the one lasting sign of --cascade=orphan. The garbage collector removes its
-// finalizer at once, and objects in the clusters' namespaces have no owner reference to lose.
-func (s *scope) isOrphanedRecord(obj reconcilekit.Object) bool {
-	_, isConfigMap := obj.(*corev1.ConfigMap)
-	return isConfigMap && obj.GetNamespace() == s.owner.Namespace && obj.GetName() == s.nameOf("") &&
-		obj.GetLabels()[DeliveryLabel] == s.id && metav1.GetControllerOfNoCopy(obj) == nil
+// isOrphaned finds the one lasting sign of --cascade=orphan: the record or, without that, a template
+// has no controller. The garbage collector removes its finalizer at once, and objects in the clusters'
+// namespaces have no owner reference to lose. What was restored and never taken over looks the same.
+func (s *scope) isOrphaned(objects []reconcilekit.Object) (byTemplates bool) {
+	for _, obj := range objects {
+		if obj.GetNamespace() != s.owner.Namespace || obj.GetLabels()[DeliveryLabel] != s.id {
+			continue
+		}
+		isOrphan := metav1.GetControllerOfNoCopy(obj) == nil
+		switch obj.(type) {
+		case *corev1.ConfigMap:
+			if obj.GetName() == s.nameOf("") {
+				return isOrphan
+			}
+		case *appsv1.ControllerRevision:
+			byTemplates = byTemplates || isOrphan
+		}
+	}
+	return byTemplates
 }
 
 func (s *scope) forDeletion(orphaned bool) children.Options {

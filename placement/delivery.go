@@ -126,6 +126,9 @@ const (
 	// ReasonDecisionsIncomplete is for clusters that are in no decision, and are not
 	// known to have left.
 	ReasonDecisionsIncomplete = "DecisionsIncomplete"
+	// ReasonRestoring is for a new owner that waits for the ConfigMap and the
+	// ControllerRevisions of an earlier one, which a restore may yet bring.
+	ReasonRestoring = "Restoring"
 	// ReasonNameTaken is for a ConfigMap or a ControllerRevision that has the name
 	// of ours, and is someone else's or on its way out.
 	ReasonNameTaken = "NameTaken"

@@ -44,6 +44,8 @@ type membership struct {
 	next *following
 	// noDecisions says that the view is the last that any decision gave.
 	noDecisions bool
+	// listsNone says that no decision, if there is any, lists a cluster.
+	listsNone bool
 	// absent are in no decision, and were not dropped before this pass.
 	absent  absences
 	dropped map[string]storedHold
@@ -53,7 +55,7 @@ type membership struct {
 
 // follow refreshes a tracker that begins where the last pass's ended. last is nil if
 // there is no record, and served are the clusters that have been given anything.
-func (s *scope) follow(last *following, seen Observed, served []string) (membership, error) {
+func (s *scope) follow(last *following, seen Observed, served []string, awaited sets.Set[string]) (membership, error) {
 	decisions, isNew := seen.Decisions, last == nil && len(served) == 0
 	listed, unreachable := listedBy(decisions), sets.New(seen.Unreachable...)
 	last = s.recall(last, listed, unreachable)
@@ -61,12 +63,16 @@ func (s *scope) follow(last *following, seen Observed, served []string) (members
 	before := t.current()
 	unwritten, err := checkWritten(decisions)
 	pages, changed, noDecisions := t.pages, false, errors.Is(err, ErrNoDecisions)
-	m := membership{next: last, noDecisions: noDecisions, absent: findAbsences(last, served, listed), dropped: map[string]storedHold{}}
+	m := membership{next: last, noDecisions: noDecisions, listsNone: len(listed) == 0, absent: findAbsences(last, served, listed), dropped: map[string]storedHold{}}
 	if last != nil {
 		maps.Copy(m.dropped, last.Dropped)
 	}
 	if !noDecisions {
 		m.doubt = m.absent.doubt(seen, len(listed))
+		// A scheduler also chooses nothing while it lacks the clusters, their sets or the bindings of those.
+		if m.doubt == "" && m.listsNone && awaited.HasAny(sortedKeys(m.absent)...) {
+			m.doubt = "no decision has listed a cluster since this owner took over, and a restore may be unfinished: to empty the fleet, delete the owner"
+		}
 		if pages, changed, err = readPages(decisions, t.pages); err != nil {
 			return membership{}, err
 		}

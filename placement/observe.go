@@ -143,24 +143,27 @@ type managedCluster struct {
 // silence to the progress deadline.
 //
 // The scheduler also drops a cluster that has no status, as after a restore of the hub. So one
-// of the unlisted is unreachable unless it is known to be available, or is being deleted.
-func (s *scope) readUnreachable(ctx context.Context, r reconcilekit.Reader, unlisted sets.Set[string]) (names []string, _ error) {
+// of the unlisted is unreachable unless it is known to be available, or is being deleted. One that
+// has no ManagedCluster has left, unless it is awaited: those are also returned as unregistered.
+func (s *scope) readUnreachable(ctx context.Context, r reconcilekit.Reader, unlisted, awaited sets.Set[string]) (names []string, unregistered sets.Set[string], _ error) {
 	items, err := listKind(ctx, r, s.opts.Scheme, managedClusterKind, "", labels.Everything())
 	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
-		return nil, nil
+		return nil, nil, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("listing ManagedClusters: %w", err)
+		return nil, nil, fmt.Errorf("listing ManagedClusters: %w", err)
 	}
+	unregistered = awaited.Clone()
 	for _, item := range items {
 		c, err := reconcilekit.Convert[managedCluster](item)
 		if err != nil {
-			return nil, fmt.Errorf("reading a ManagedCluster: %s", err.Error()) // not terminal: it is in no spec of the caller's
+			return nil, nil, fmt.Errorf("reading a ManagedCluster: %s", err.Error()) // not terminal: it is in no spec of the caller's
 		}
+		unregistered.Delete(c.Metadata.Name)
 		switch available := meta.FindStatusCondition(c.Status.Conditions, "ManagedClusterConditionAvailable"); {
 		case available != nil && available.Status == metav1.ConditionTrue:
 		case unlisted.Has(c.Metadata.Name) && c.Metadata.Deleted == nil, !unlisted.Has(c.Metadata.Name) && available != nil:
 			names = append(names, c.Metadata.Name)
 		}
 	}
-	return names, nil
+	return append(names, sets.List(unregistered.Intersection(unlisted))...), unregistered, nil
 }

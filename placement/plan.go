@@ -32,8 +32,9 @@ func Plan(owner reconcilekit.Object, d Delivery, seen Observed, opts Options) (R
 	if err != nil {
 		return failed(owner, d, seen.Now, err)
 	}
-	found, err := s.survey(s.gather(seen), seen)
-	if err != nil {
+	found := s.gather(seen)
+	found.unregistered = found.awaited.Intersection(sets.New(seen.Unreachable...))
+	if found, err = s.survey(found, seen); err != nil {
 		return failed(owner, d, seen.Now, err)
 	}
 	next, err := s.plan(found, seen.Unreachable, seen.Evidence)
@@ -58,9 +59,11 @@ type survey struct {
 	delivered children.Observed
 	live      map[string][]reconcilekit.Object // by cluster
 	// served are the clusters that have been given anything.
-	served     []string
-	membership membership
-	clusters   []cluster
+	served []string
+	// awaited are those that are from an earlier owner, and unregistered those of them that have no ManagedCluster.
+	awaited, unregistered sets.Set[string]
+	membership            membership
+	clusters              []cluster
 	// kept is the plan that would keep every cluster on what it has.
 	kept children.Result
 }
@@ -72,11 +75,12 @@ func (s *scope) gather(seen Observed) (found survey) {
 	if found.served = sortedKeys(found.store.record.Clusters); found.store.text == nil {
 		found.served = sortedKeys(found.live)
 	}
+	found.awaited = s.awaited(found)
 	return found
 }
 
 func (s *scope) survey(found survey, seen Observed) (_ survey, err error) {
-	if found.membership, err = s.follow(found.store.record.Decisions, seen, found.served); err != nil {
+	if found.membership, err = s.follow(found.store.record.Decisions, seen, found.served, found.awaited); err != nil {
 		return survey{}, err
 	}
 	found.clusters = s.inventory(found.store, found.membership, found.live)
@@ -93,6 +97,8 @@ type decision struct {
 	sweep    []reconcilekit.Step
 	// moved says that a cluster got another revision, came or went.
 	moved bool
+	// restoring is how much longer the store is waited for. Nothing else is then decided.
+	restoring time.Duration
 }
 
 // plan calls the stages in order.
@@ -100,12 +106,23 @@ func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evide
 	if found.store.taken != "" {
 		return decision{store: found.store}, nil
 	}
+	if left := s.awaitsRestore(found.store, len(found.live) > 0); left > 0 {
+		return decision{store: found.store, restoring: left}, nil
+	}
 	clusters := s.assess(found.clusters, healthOf(found.clusters, found.kept.Children), found.membership, sets.New(unreachable...), evidence != nil)
 	staged, err := s.stage(found.store, clusters, found.membership, evidence)
 	if err != nil {
 		return decision{}, err
 	}
+	if staged.record.Awaited = sets.List(found.unregistered); found.membership.listsNone {
+		staged.record.Awaited = sets.List(found.awaited)
+	}
+	staged.record.Awaited = slices.DeleteFunc(staged.record.Awaited, func(name string) bool { return staged.record.Clusters[name].Digest == "" })
 	d := decision{staging: staged, store: found.store, delivery: found.kept}
+	if found.membership.noDecisions && len(clusters) == 0 && found.store.configMap == nil && !s.hasRun(found.store) {
+		d.delivery.Steps = nil
+		return d, nil // There is nothing to remember yet, and a restore may bring a record.
+	}
 	d.moved = !slices.EqualFunc(clusters, staged.clusters, func(a, b cluster) bool { return a.name == b.name && a.Digest == b.Digest })
 	if d.moved {
 		if d.delivery, err = children.Plan(s.owner.Object, listOf(staged.clusters), found.delivered, s.renderer.opts); err != nil {
@@ -120,6 +137,9 @@ func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evide
 func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, error) {
 	if d.store.taken != "" {
 		return s.waiting(reconcilekit.Wait{Reason: ReasonNameTaken, Message: d.store.takenMessage(), Warning: true}, recheck), nil
+	}
+	if d.restoring > 0 {
+		return s.waiting(s.restoringWait(), min(d.restoring, recheck)), nil
 	}
 	errs := []error{err}
 	for i := range d.clusters {

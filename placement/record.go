@@ -26,6 +26,8 @@ type record struct {
 	Decisions *following       `json:"decisions,omitempty"`
 	// LostCanary names the group that was first, and is in the decisions no more.
 	LostCanary string `json:"lostCanary,omitempty"`
+	// Awaited are the clusters of an earlier owner that the hub may have yet to get back.
+	Awaited []string `json:"awaited,omitempty"`
 }
 
 // entry is what one cluster has been given, and how it has done on that.

@@ -148,6 +148,8 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 		r.Rollback, r.Breached = last.Rollback, true
 		prependWait(&r, reconcilekit.Wait{Reason: rollout.ReasonRolledBack, Message: "revision " + s.revision + " is rolled back until the spec changes", Warning: true})
 	}
+	s.admitStranded(&r, clusters)
+	s.explainCanary(&r, strategy, m)
 	// A breached group would otherwise hand what has just failed to each newcomer.
 	withhold(&r, func(t rollout.Target) bool { return m.noDecisions || r.Breached && !proven[t.Name] })
 	whole := m.holdForDecisions(&r, strategy, s.now, func(t rollout.Target) bool { return proven[t.Name] })
@@ -171,6 +173,14 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 func prependWait(r *rollout.Result, wait reconcilekit.Wait) {
 	r.Waits = slices.Insert(r.Waits, 0, wait)
 	r.Done, r.Reason, r.Message = false, wait.Reason, wait.Message
+}
+
+// reword replaces the wait that has the reason was, if there is one.
+func reword(r *rollout.Result, was, reason, message string) {
+	if i := slices.IndexFunc(r.Waits, func(w reconcilekit.Wait) bool { return w.Reason == was }); i >= 0 {
+		r.Waits[i].Reason, r.Waits[i].Message = reason, message
+		r.Reason, r.Message = r.Waits[0].Reason, r.Waits[0].Message
+	}
 }
 
 // longAgo dates a success that needs no soak.

@@ -64,6 +64,7 @@ func (s *scope) sortOut(objects []reconcilekit.Object) (st store, delivered []re
 	if st.configMap != nil {
 		if r, ok := parseRecord(st.configMap.BinaryData[recordKey]); ok {
 			st.record, st.text = r, r.text()
+			st.record = s.inherit(st)
 			return st, delivered
 		}
 	}

@@ -44,12 +44,17 @@ func Sync(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object,
 		err = invalid(field.Required(field.NewPath("owner", "metadata", "uid"), "read the owner from the server"))
 	}
 	if err != nil {
-		return failed(owner, d, now, err)
+		result, _ := failed(owner, d, now, err)
+		if takeOver(ctx, c, owner, d, opts, now) != nil {
+			result.RecheckAfter(recheck)
+		}
+		return result, err
 	}
 	next, err := s.observeAndPlan(ctx, c)
 	if err != nil {
 		result, _ := failed(owner, d, now, err)
-		result.RecheckAfter(recheck) // someone may install a missing kind
+		_ = takeOver(ctx, c, owner, d, opts, now) // the next pass tries again
+		result.RecheckAfter(recheck)              // someone may install a missing kind
 		return result, err
 	}
 	return s.apply(ctx, c, next)
@@ -62,7 +67,7 @@ func (s *scope) observeAndPlan(ctx context.Context, c reconcilekit.Client) (deci
 	live := pass.Uncached(c, s.opts.Live)
 	d, evidence, err := s.planFrom(ctx, c, live, nil)
 	disrupts := len(d.delivery.Steps)+len(d.sweep) > 0 || slices.ContainsFunc(d.storing.Steps, func(step reconcilekit.Step) bool { return step.Disruptive })
-	if err == nil && live != nil && (disrupts || d.storing.adopts || d.store.lacksTemplate()) {
+	if err == nil && live != nil && (disrupts || d.storing.adopts || d.store.lacksTemplate() || d.restoring > 0) {
 		d, _, err = s.planFrom(ctx, live, nil, evidence)
 	}
 	return d, err
@@ -77,9 +82,9 @@ func (s *scope) planFrom(ctx context.Context, r, live reconcilekit.Reader, evide
 	}
 	found := s.gather(seen)
 	unlisted := sets.New(found.served...).Difference(listedBy(seen.Decisions))
-	mayBeDropped := len(unlisted) > 0 && !s.isMulticluster(r)
+	mayBeDropped := len(unlisted)+len(found.awaited) > 0 && !s.isMulticluster(r)
 	if mayBeDropped {
-		if seen.Unreachable, err = s.readUnreachable(ctx, r, unlisted); err != nil {
+		if seen.Unreachable, found.unregistered, err = s.readUnreachable(ctx, r, unlisted, found.awaited); err != nil {
 			return decision{}, nil, err
 		}
 	}
@@ -94,7 +99,7 @@ func (s *scope) planFrom(ctx context.Context, r, live reconcilekit.Reader, evide
 		}
 	}
 	if err == nil && !mayBeDropped && slices.ContainsFunc(found.clusters, func(c cluster) bool { return c.hasWorks() }) {
-		seen.Unreachable, err = s.readUnreachable(ctx, r, nil)
+		seen.Unreachable, _, err = s.readUnreachable(ctx, r, nil, nil)
 	}
 	if err != nil {
 		return decision{}, nil, err
@@ -111,9 +116,13 @@ func (s *scope) planFrom(ctx context.Context, r, live reconcilekit.Reader, evide
 	return d, evidence, err
 }
 
+func (s *scope) newPass(c reconcilekit.Client) pass.Pass {
+	return pass.Pass{Client: c, Writer: revision.Writer{Writer: c}, Live: s.opts.Live, Recorder: s.opts.Recorder, Owner: s.owner.Object, Scheme: s.opts.Scheme, Now: s.now}
+}
+
 // apply stores the decision, and only then acts on it.
 func (s *scope) apply(ctx context.Context, c reconcilekit.Client, d decision) (Result, error) {
-	run := pass.Pass{Client: c, Writer: revision.Writer{Writer: c}, Live: s.opts.Live, Recorder: s.opts.Recorder, Owner: s.owner.Object, Scheme: s.opts.Scheme, Now: s.now}
+	run := s.newPass(c)
 	plan, outcomes, err := run.Run(ctx, decided(d.storing.Plan, d.storing.adopts))
 	notMade := func(o reconcilekit.Outcome) bool { return o.Object == nil }
 	if len(outcomes) < len(d.storing.Steps) || slices.ContainsFunc(outcomes[:d.storing.first], notMade) {

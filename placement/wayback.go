@@ -1,5 +1,11 @@
 package placement
 
+import (
+	"fmt"
+
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
 // A cluster that is lost, failing or gated keeps every newer revision from becoming the last
 // good one. So each cluster notes the newest that it has passed, and goes back no further.
 
@@ -51,6 +57,33 @@ func (c *cluster) lastGood() string {
 		return had
 	}
 	return back.digest
+}
+
+// admitStranded keeps r from saying that a revision is rolled back while a cluster has to stay on
+// it, because the template or the function that gave its earlier objects is gone.
+func (s *scope) admitStranded(r *rollout.Result, clusters []cluster) {
+	if r.Rollback == nil {
+		return
+	}
+	var stranded []string
+	for i := range clusters {
+		if c := &clusters[i]; c.isServed() && c.Digest == c.want.digest && !c.isOnMissed() && c.lastGood() == "" {
+			stranded = append(stranded, c.name)
+		}
+	}
+	if len(stranded) == 0 {
+		return
+	}
+	who := clip(stranded[0])
+	if len(stranded) > 1 {
+		who += fmt.Sprintf(" and %d more", len(stranded)-1)
+	}
+	reason, cause := rollout.ReasonBreached, fmt.Sprintf("has failed (%.2000s)", r.Rollback.Message)
+	if r.Rollback.Aborted {
+		reason, cause = rollout.ReasonAborted, "was aborted"
+	}
+	reword(r, rollout.ReasonRolledBack, reason,
+		fmt.Sprintf("revision %s %s, and stays on %s, with no good revision to go back to: put a good one in the spec", s.revision, cause, who))
 }
 
 // nextGood returns c's Good and Behind once the present revision is the last good one. A lost
