@@ -56,8 +56,8 @@ func (w *stepWriter) chooseSpares(t targets, intents map[*member]intent) spares 
 			if w.policy.canary != unlimited && m.current != "" && t.of[m.index].admitted {
 				moved = moved.With(m.template.name, m.ordinal)
 			}
-		case !begun():
-		case len(holders[hash]) < sparesPerRevision && slices.ContainsFunc(m.pvcs, stays):
+		case !begun() || !m.awaited && !slices.ContainsFunc(m.pvcs, stays):
+		case len(holders[hash]) < sparesPerRevision && !m.awaited:
 			holders[hash] = append(holders[hash], m)
 		default:
 			others[hash] = others[hash].With(m.template.name, m.ordinal)

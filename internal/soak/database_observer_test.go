@@ -25,6 +25,8 @@ type member struct {
 	doomed bool
 	// joined says that clients have reached its pod, and proven that its container served for a minute.
 	joined, proven bool
+	// config is what the spec asked for when its last pod was made, which that has read whatever its checksum says.
+	config string
 	// data is the PVC that it has written to, until someone deletes that.
 	data string
 

@@ -178,6 +178,8 @@ func (d database) review(w *world) {
 			w.check(restartsWhatChanged, d.needsRestart(t.victim) || unrecorded, "%s was restarted, and already ran %v", name, programOf(&t.victim.Spec))
 			w.check(restartsWhatChanged, !d.onDelete || programOf(&t.victim.Spec).image == "debug", "%s was restarted, and not deleted by hand", name)
 			d.reviewOrder(w, t)
+		case instanceset.ReasonRestart:
+			w.check(restartsWhatChanged, w.member(name).config != d.config, "%s was restarted, and had read the configuration that is wanted", name)
 		case instanceset.ReasonMove:
 			w.check(restartsWhatChanged, d.flat && !d.allows(t.victim), "%s had no need to move", name)
 		default:

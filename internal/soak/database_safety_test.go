@@ -176,6 +176,7 @@ func (w *world) judgeOutage(m *member) {
 // judgeStart is for a new pod.
 func (d database) judgeStart(w *world, m *member, pod *corev1.Pod) {
 	w.checkCurrent()
+	m.config = d.config
 	if claim := w.claim(claimOf(pod)); claim != nil && !w.pass.raced {
 		w.check(touchesItsOwn, !isForeign(claim), "%s mounts another owner's PVC", m.name)
 	}
