@@ -1,6 +1,9 @@
 package instanceset
 
-import "github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+import (
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+)
 
 // placeAbsent finds the revision of each instance that has no pod when its siblings are adopted.
 // A StatefulSet updates from the highest ordinal down, and stops at its partition and at a pod that
@@ -8,7 +11,11 @@ import "github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 func (inv *inventory) placeAbsent(p *policy) {
 	behind := map[*group]*history.Blueprint{}
 	for _, m := range inv.wanted {
-		if m.arrival != nil && m.outdated() && behind[m.template] == nil && inv.scope.opts.Customize == nil && !identifies(m.arrival.runs, m) {
+		if m.arrival == nil || !m.outdated() || behind[m.template] != nil || inv.scope.opts.Customize != nil {
+			continue
+		}
+		// One that runs and has never been ready may be where the StatefulSet stalled.
+		if (!podupdate.NeverReady(m.pod) || !podupdate.Runs(m.pod)) && !identifies(m.arrival.runs, m) {
 			behind[m.template] = m.arrival.runs
 		}
 	}

@@ -31,7 +31,7 @@ func (inv *inventory) useSparesOfLeavers() (unstored int) {
 // owner is made anew in the middle of an update. It returns how many are to be stored.
 func (inv *inventory) useSpares() (unstored int) {
 	unknown := func(m *member) bool { return m.pod == nil && m.current == "" && !m.departed }
-	if all(inv.wanted, func(m *member) bool { return !unknown(m) && !(m.outdated() && inv.history.Stored(m.current) == nil) }) {
+	if all(inv.wanted, func(m *member) bool { return !unknown(m) && (!m.outdated() || inv.history.Stored(m.current) != nil) }) {
 		return 0
 	}
 	var spares []history.Spare

@@ -107,14 +107,15 @@ func proposeMoves(p *policy, inv *inventory) []intent {
 		_, taken := missingPVCs(inv, m.successor, m.successor.rendered.Blueprint)
 		renamed := inv.newVolumeCheck().obstacle(m.successor)
 		in.obstacle = cmp.Or(terminatingPVC(m, aboutReady), taken, renamed, inv.refusal(m, m.successor.target))
+		if lost >= 0 && !in.neverReady {
+			in.obstacle = cmp.Or(in.obstacle, note{reason: ReasonNotReady, recheck: recheckDue, message: m.name + " is moved once " + inv.unwanted()[lost].name + " has a pod"})
+		}
 		// Only the first in order is next, and not while it is down.
 		if !m.Ready {
 			in.cause = gate.MoveUnready
 			unready = append(unready, in)
 		} else if i == 0 {
-			if lost >= 0 {
-				in.obstacle = cmp.Or(in.obstacle, note{reason: ReasonNotReady, recheck: recheckDue, message: m.name + " is moved once " + inv.unwanted()[lost].name + " has a pod"})
-			} else if inv.awaitsVacantOrdinal() {
+			if inv.awaitsVacantOrdinal() {
 				in.obstacle = cmp.Or(in.obstacle, note{reason: ReasonNotReady, recheck: recheckDue, message: m.name + " is moved once every instance has a pod"})
 			}
 			next = append(next, in)

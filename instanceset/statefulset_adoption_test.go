@@ -633,3 +633,14 @@ func TestAnInstanceThatLostItsPodBeforeAdoptionComesBackAsItWas(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInstanceThatLostItsPodDoesNotJoinWhatTheStatefulSetStalledOn(t *testing.T) {
+	s := underStatefulSet(t, newStatefulSet())
+	s.editStatefulSet(stsImage("db:bad"))
+	s.orphan(s.statefulSet())
+	s.drain("db-0", "db-1")
+	s.advance(time.Minute)
+	made := s.imagesMade()
+	s.settle()
+	require.ElementsMatch(t, []string{"db-0=db:1", "db-1=db:1", "db-2=db:1"}, made.UnsortedList())
+}
