@@ -139,7 +139,7 @@ func (e ensemble) judgeDeletion(w *world, s *seat) {
 	}
 	w.expect(restartsWhatChanged, was != e.setup, "%s is restarted, though it runs what is wanted and nobody asked for it", s.name)
 	resizable := e.resizer && was.program == e.program && (was.memory == e.memory || e.liveMemory)
-	w.expect(restartsWhatChanged, !resizable || !hasCondition(s.pod, corev1.PodReady, corev1.ConditionTrue) || s.up && w.doomed(s), "%s is recreated, though it could be resized", s.name)
+	w.expect(restartsWhatChanged, !resizable || !hasCondition(s.pod, corev1.PodReady, corev1.ConditionTrue) || !s.up || w.doomed(s), "%s is recreated, though it could be resized", s.name)
 }
 
 // judgeStop is for a write that stops a member's container, now or soon.

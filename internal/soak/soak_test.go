@@ -119,6 +119,7 @@ func TestRarePlots(t *testing.T) {
 		"a pod is made on an old checksum, which is then wanted again":              "quorum/8300140",
 		"a member has lost its PVC when the owner is made anew":                     "quorum/8300412",
 		"a member that is to move loses readiness while another has no pod":         "quorum/8300404",
+		"a resize comes while a container is down for an edit":                      "members/8400067",
 		"a pool is updated after someone restarted it":                              "adapter/17",
 		"a held member that is scaled in loses its pod in a stopped set":            "quorum/194",
 		"a canary that is pinned to an image holds the others back":                 "adapter/61",
