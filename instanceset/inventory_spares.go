@@ -1,6 +1,8 @@
 package instanceset
 
 import (
+	"slices"
+
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
 )
@@ -50,12 +52,17 @@ func (inv *inventory) useSpares() (unstored int) {
 		}
 	}
 	// What an instance's own PVC says counts for more than these lists.
+	var moved ordinals.List
+	spares = slices.Compact(spares)
 	for _, s := range spares {
-		for _, m := range inv.wantedAmong(s.Moved()) {
-			if unknown(m) && said[m] == "" {
-				m.current = m.target
-			}
+		moved = append(moved, s.Moved()...)
+	}
+	for _, m := range inv.wantedAmong(moved) {
+		if unknown(m) && said[m] == "" {
+			m.current = m.target
 		}
+	}
+	for _, s := range spares {
 		for _, m := range inv.wantedAmong(s.Others()) {
 			note(m, s)
 		}

@@ -30,15 +30,19 @@ func FuzzDamagedSet(f *testing.F) {
 	for i, c := range sets {
 		for j, mark := range c.marks() {
 			f.Add(uint8(i), uint8(j), false, mark.Text)
+			f.Add(uint8(i)+128, uint8(j), true, mark.Text)
 		}
 	}
 	f.Fuzz(func(t *testing.T, set, mark uint8, podsLost bool, text string) {
-		c := sets[int(set)%len(sets)]
+		c := sets[int(set%128)%len(sets)]
 		c.Seen.Pods, c.Seen.Claims, c.Seen.Revisions = slices.Clone(c.Seen.Pods), slices.Clone(c.Seen.Claims), slices.Clone(c.Seen.Revisions)
 		marks := c.marks()
 		marks[int(mark)%len(marks)].Replace(text)
 		if podsLost {
 			c.Seen.Pods = nil
+		}
+		if set >= 128 {
+			c.Seen.Revisions = nil // so that the spares are read
 		}
 		result, _ := instanceset.Plan(&c.Set, c.Seen, c.options())
 		for _, step := range result.Steps {
