@@ -1,6 +1,8 @@
 package instanceset
 
 import (
+	"slices"
+
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
 )
@@ -31,7 +33,7 @@ func (inv *inventory) useSparesOfLeavers() (unstored int) {
 // owner is made anew in the middle of an update. It returns how many are to be stored.
 func (inv *inventory) useSpares() (unstored int) {
 	unknown := func(m *member) bool { return m.pod == nil && m.current == "" && !m.departed }
-	if all(inv.wanted, func(m *member) bool { return !unknown(m) && !(m.outdated() && inv.history.Stored(m.current) == nil) }) {
+	if all(inv.wanted, func(m *member) bool { return !unknown(m) && (!m.outdated() || inv.history.Stored(m.current) != nil) }) {
 		return 0
 	}
 	var spares []history.Spare
@@ -50,12 +52,17 @@ func (inv *inventory) useSpares() (unstored int) {
 		}
 	}
 	// What an instance's own PVC says counts for more than these lists.
+	var moved ordinals.List
+	spares = slices.Compact(spares)
 	for _, s := range spares {
-		for _, m := range inv.wantedAmong(s.Moved()) {
-			if unknown(m) && said[m] == "" {
-				m.current = m.target
-			}
+		moved = append(moved, s.Moved()...)
+	}
+	for _, m := range inv.wantedAmong(moved) {
+		if unknown(m) && said[m] == "" {
+			m.current = m.target
 		}
+	}
+	for _, s := range spares {
 		for _, m := range inv.wantedAmong(s.Others()) {
 			note(m, s)
 		}
