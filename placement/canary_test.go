@@ -171,3 +171,17 @@ func TestWhatAClusterWasFoundOnIsStillJudged(t *testing.T) {
 	assert.Equal(t, "dev", h.on("v2"))
 	assert.Equal(t, rollout.ReasonBreached, h.last.Rollout.Reason)
 }
+
+func TestAFirstGroupThatHoldsTheRestIsNotCalledMandatory(t *testing.T) {
+	for lack, play := range map[string]func(h *hub){
+		"has no cluster that tries the change": func(h *hub) { h.decide(0, "dev") },
+		"is in the decisions no more":          func(h *hub) { h.undecide(0); h.selects(5) },
+	} {
+		h := servingHub(t, staged)
+		play(h)
+		h.settle()
+		h.image = "v2"
+		h.settle()
+		assert.Contains(t, h.condition("Ready").Message, `the first group, "dev", is the canary and `+lack)
+	}
+}

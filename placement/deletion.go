@@ -2,6 +2,8 @@ package placement
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -23,7 +25,14 @@ func planDeleted(owner reconcilekit.Object, d Delivery, seen Observed, opts Opti
 	if err != nil {
 		return failed(owner, d, seen.Now, err)
 	}
-	last, err := children.Plan(owner, nil, children.Observed{Objects: seen.Objects, Now: seen.Now}, s.forDeletion(s.isOrphaned(seen.Objects)))
+	s.now = seen.Now
+	orphaned := s.isOrphaned(seen.Objects)
+	if s.inherits(orphaned) {
+		if first, err := s.inheritance(seen.Objects); err != nil || len(first.Steps) > 0 {
+			return s.inheriting(first, err)
+		}
+	}
+	last, err := children.Plan(owner, nil, children.Observed{Objects: seen.Objects, Now: seen.Now}, s.forDeletion(orphaned))
 	return terminating(owner, d, seen.Now, last, err)
 }
 
@@ -33,35 +42,101 @@ func syncDeleted(ctx context.Context, c reconcilekit.Client, owner reconcilekit.
 		return failed(owner, d, now, err)
 	}
 	var stored []reconcilekit.Object
-	// All objects of a cluster-scoped owner can have its reference, so they tell for themselves.
-	if owner.GetNamespace() != "" && !nilcheck.IsNil(c) {
+	if s.now = now; s.canStore() && !nilcheck.IsNil(c) {
 		if stored, err = s.readStore(ctx, pass.Live(c, opts.Live), false); err != nil {
 			return failed(owner, d, now, err)
 		}
 	}
-	last, err := children.Sync(ctx, c, owner, nil, s.forDeletion(s.isOrphaned(stored)))
+	orphaned := s.isOrphaned(stored)
+	if s.inherits(orphaned) && !nilcheck.IsNil(c) {
+		delivered, err := children.Observe(ctx, pass.Live(c, opts.Live), owner, nil, s.forDeletion(false))
+		if err != nil {
+			return failed(owner, d, now, err)
+		}
+		first, err := s.inheritance(append(stored, delivered.Objects...))
+		if err != nil {
+			return failed(owner, d, now, err)
+		}
+		if len(first.Steps) > 0 {
+			first, _, err = s.newPass(c).Run(ctx, decided(first, false))
+			return s.inheriting(first, err)
+		}
+	}
+	last, err := children.Sync(ctx, c, owner, nil, s.forDeletion(orphaned))
 	return terminating(owner, d, now, last, err)
 }
 
-// isOrphaned finds the one lasting sign of --cascade=orphan: the record or, without that, a template
-// has no controller. The garbage collector removes its finalizer at once, and objects in the clusters'
-// namespaces have no owner reference to lose. What was restored and never taken over looks the same.
-func (s *scope) isOrphaned(objects []reconcilekit.Object) (byTemplates bool) {
+// storedForKey is on the ConfigMap and the ControllerRevisions, and has the UID of the owner that last wrote them.
+const storedForKey = "reconcilekit.io/stored-for"
+
+// isStored reports whether obj is one of the delivery's own objects.
+func (s *scope) isStored(obj reconcilekit.Object) bool {
+	_, isConfigMap := obj.(*corev1.ConfigMap)
+	_, isRevision := obj.(*appsv1.ControllerRevision)
+	return obj.GetNamespace() == s.owner.Namespace && obj.GetLabels()[DeliveryLabel] == s.id &&
+		(isConfigMap && obj.GetName() == s.nameOf("") || isRevision && strings.HasPrefix(obj.GetName(), s.nameOf("")+"-"))
+}
+
+// isOrphaned finds the one lasting sign of --cascade=orphan: what was stored for this owner has no
+// controller. The garbage collector removes its finalizer at once, and objects in the clusters'
+// namespaces have no owner reference to lose. It strips all that it knows of, so one that has
+// long had its reference shows that another was only restored.
+func (s *scope) isOrphaned(objects []reconcilekit.Object) bool {
+	var stripped, spared bool
 	for _, obj := range objects {
-		if obj.GetNamespace() != s.owner.Namespace || obj.GetLabels()[DeliveryLabel] != s.id {
-			continue
-		}
-		isOrphan := metav1.GetControllerOfNoCopy(obj) == nil
-		switch obj.(type) {
-		case *corev1.ConfigMap:
-			if obj.GetName() == s.nameOf("") {
-				return isOrphan
-			}
-		case *appsv1.ControllerRevision:
-			byTemplates = byTemplates || isOrphan
+		switch storedFor := obj.GetAnnotations()[storedForKey]; {
+		case !s.isStored(obj):
+		case s.owner.Controls(obj):
+			spared = spared || obj.GetCreationTimestamp().Add(time.Minute).Before(s.owner.Object.GetDeletionTimestamp().Time)
+		case metav1.GetControllerOfNoCopy(obj) == nil:
+			stripped = stripped || storedFor == "" || storedFor == string(s.owner.Ref.UID)
 		}
 	}
-	return byTemplates
+	return stripped && !spared || slices.Contains(s.owner.Object.GetFinalizers(), metav1.FinalizerOrphanDependents)
+}
+
+// inherits reports whether a deleted owner answers for what an earlier one left. A restored one comes with its finalizer.
+func (s *scope) inherits(orphaned bool) bool {
+	return !orphaned && slices.Contains(s.owner.Object.GetFinalizers(), s.listKey())
+}
+
+// inheritance takes over what was restored, so that it goes with the owner.
+func (s *scope) inheritance(objects []reconcilekit.Object) (plan reconcilekit.Plan, _ error) {
+	var former []reconcilekit.Object
+	for _, obj := range objects {
+		switch isStored := s.isStored(obj); {
+		case isStored && s.mayUse(obj) && !s.owner.Controls(obj):
+			step := s.patch(copyOf(obj), map[string]any{}, nil)
+			step.Reason, step.Message, step.Disruptive, step.Bookkeeping = ReasonRecord, "it goes with its owner", true, true
+			plan.Add(step)
+		case !isStored && s.isFormer(obj):
+			former = append(former, obj)
+		}
+	}
+	if len(former) == 0 {
+		return plan, nil
+	}
+	living := copyOf(s.owner.Object) // package children adopts for no other
+	living.SetDeletionTimestamp(nil)
+	unwanted, err := children.Plan(living, nil, children.Observed{Objects: former, Now: s.now}, s.forDeletion(false))
+	for _, step := range unwanted.Steps {
+		if step.Reason == children.ReasonAdopt {
+			step.Needs, step.Disruptive = nil, true
+			plan.Add(step)
+		}
+	}
+	return plan, err
+}
+
+func (s *scope) inheriting(plan reconcilekit.Plan, err error) (Result, error) {
+	plan.RecheckAfter(pass.Soon)
+	last := children.Result{Plan: plan, Condition: metav1.Condition{Message: "what an earlier owner left is taken over, and then deleted"}}
+	return terminating(s.owner.Object, s.Delivery, s.now, last, err)
+}
+
+func copyOf(obj reconcilekit.Object) reconcilekit.Object {
+	own, _ := obj.DeepCopyObject().(reconcilekit.Object) // it has the same type
+	return own
 }
 
 func (s *scope) forDeletion(orphaned bool) children.Options {

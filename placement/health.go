@@ -52,13 +52,16 @@ func worstOf(statuses []children.Status) health {
 func clip(text string) string { return fmt.Sprintf("%.256s", strings.ToValidUTF8(text, "?")) }
 
 // assess returns the clusters, each with the state that it has now.
-func (s *scope) assess(clusters []cluster, found []health, m membership, unreachable sets.Set[string], isJudged bool) []cluster {
+func (s *scope) assess(clusters []cluster, found []health, m membership, unreachable sets.Set[string], isJudged bool, downtime time.Duration) []cluster {
 	clusters = slices.Clone(clusters)
 	now, soak, probation := s.reading(clusters), s.soak(), s.probation()
 	for i := range clusters {
 		c, next := &clusters[i], found[i]
 		if c.lost = c.dropped || unreachable.Has(c.name) && c.hasWorks(); !c.isServed() {
 			continue
+		}
+		if isUnwell(c.State) && !c.Since.IsZero() {
+			c.Since = c.Since.Add(min(downtime, max(s.now.Sub(c.Since), 0)))
 		}
 		hasSoaked := c.State == rollout.Succeeded && !c.Since.IsZero() && s.now.Sub(c.Since) >= soak
 		switch {
@@ -113,13 +116,18 @@ func (s *scope) soak() time.Duration {
 	return soak
 }
 
-// probation is how long a cluster may take over the last good revision before it counts as broken.
-func (s *scope) probation() time.Duration {
+func (s *scope) deadline() (_ time.Duration, isSet bool) {
 	text := healthSettings(s.Strategy).ProgressDeadline
 	if s.Strategy.Type == rollout.All && s.Strategy.All != nil {
 		text = s.Strategy.All.ProgressDeadline
 	}
-	if deadline, err := time.ParseDuration(text); err == nil {
+	deadline, err := time.ParseDuration(text)
+	return deadline, err == nil
+}
+
+// probation is how long a cluster may take over the last good revision before it counts as broken.
+func (s *scope) probation() time.Duration {
+	if deadline, isSet := s.deadline(); isSet {
 		return deadline
 	}
 	return defaultProbation

@@ -76,6 +76,9 @@ func (s *scope) gather(seen Observed) (found survey) {
 		found.served = sortedKeys(found.live)
 	}
 	found.awaited = s.awaited(found)
+	if len(found.awaited) > 0 { // objects may come after a record that lacks their cluster
+		found.served = sets.List(sets.New(found.served...).Union(found.awaited.Intersection(sets.KeySet(found.live))))
+	}
 	return found
 }
 
@@ -97,8 +100,10 @@ type decision struct {
 	sweep    []reconcilekit.Step
 	// moved says that a cluster got another revision, came or went.
 	moved bool
-	// restoring is how much longer the store is waited for. Nothing else is then decided.
-	restoring time.Duration
+	// restoring, unless nil, waits for the store. Nothing else is then decided.
+	restoring *reconcilekit.Wait
+	// wake is when to look again for the store, or to note that a deadline runs.
+	wake time.Duration
 }
 
 // plan calls the stages in order.
@@ -106,20 +111,18 @@ func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evide
 	if found.store.taken != "" {
 		return decision{store: found.store}, nil
 	}
-	if left := s.awaitsRestore(found.store, len(found.live) > 0); left > 0 {
-		return decision{store: found.store, restoring: left}, nil
+	if wait, after := s.awaitsRestore(found); wait != nil {
+		return decision{store: found.store, restoring: wait, wake: after}, nil
 	}
-	clusters := s.assess(found.clusters, healthOf(found.clusters, found.kept.Children), found.membership, sets.New(unreachable...), evidence != nil)
+	clusters := s.assess(found.clusters, healthOf(found.clusters, found.kept.Children), found.membership, sets.New(unreachable...), evidence != nil, s.downtime(found.store.record))
 	staged, err := s.stage(found.store, clusters, found.membership, evidence)
 	if err != nil {
 		return decision{}, err
 	}
-	if staged.record.Awaited = sets.List(found.unregistered); found.membership.listsNone {
-		staged.record.Awaited = sets.List(found.awaited)
-	}
-	staged.record.Awaited = slices.DeleteFunc(staged.record.Awaited, func(name string) bool { return staged.record.Clusters[name].Digest == "" })
+	staged.record.Awaited = found.stillAwaited(staged.record)
 	d := decision{staging: staged, store: found.store, delivery: found.kept}
-	if found.membership.noDecisions && len(clusters) == 0 && found.store.configMap == nil && !s.hasRun(found.store) {
+	d.record.Watched, d.wake = s.watched(found.store, staged.record, staged.clusters)
+	if len(clusters) == 0 && found.store.configMap == nil && len(found.store.revisions) == 0 {
 		d.delivery.Steps = nil
 		return d, nil // There is nothing to remember yet, and a restore may bring a record.
 	}
@@ -129,7 +132,7 @@ func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evide
 			return decision{}, err
 		}
 	}
-	d.storing, d.sweep = s.storeSteps(found.store, staged.record, staged.result), s.sweep(staged.clusters, found.delivered)
+	d.storing, d.sweep = s.storeSteps(found.store, d.record, staged.result), s.sweep(staged.clusters, found.delivered)
 	return d, nil
 }
 
@@ -138,8 +141,8 @@ func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, e
 	if d.store.taken != "" {
 		return s.waiting(reconcilekit.Wait{Reason: ReasonNameTaken, Message: d.store.takenMessage(), Warning: true}, recheck), nil
 	}
-	if d.restoring > 0 {
-		return s.waiting(s.restoringWait(), min(d.restoring, recheck)), nil
+	if d.restoring != nil {
+		return s.waiting(*d.restoring, d.wake), nil
 	}
 	errs := []error{err}
 	for i := range d.clusters {
@@ -152,6 +155,7 @@ func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, e
 		d.delivery.Waits = nil
 	}
 	plan.Waits = slices.Concat(d.result.Waits, plan.Waits, d.delivery.Waits)
+	plan.RecheckAfter(d.wake)
 	plan.RecheckAfter(d.result.RequeueAfter)
 	plan.RecheckAfter(d.delivery.RequeueAfter)
 	if d.moved || !d.result.Done && d.record.Good != d.store.record.Good {

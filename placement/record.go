@@ -28,6 +28,8 @@ type record struct {
 	LostCanary string `json:"lostCanary,omitempty"`
 	// Awaited are the clusters of an earlier owner that the hub may have yet to get back.
 	Awaited []string `json:"awaited,omitempty"`
+	// Watched is the time of a recent pass, while a deadline runs.
+	Watched time.Time `json:"watched,omitzero"`
 }
 
 // entry is what one cluster has been given, and how it has done on that.

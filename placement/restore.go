@@ -1,18 +1,17 @@
 package placement
 
 import (
-	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
-	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
-	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
 // A restore brings objects back one at a time, in any order and without owner references,
@@ -21,70 +20,94 @@ import (
 // restoreTime is how long a new owner waits for the record and the templates of an earlier one.
 const restoreTime = 10 * time.Minute
 
-// hasRun reports whether this owner, and not only an earlier one of its name, has stored anything.
-func (s *scope) hasRun(st store) bool {
-	for _, obj := range st.revisions {
+// stampKey is the annotation in which package children notes whose child an object is.
+const stampKey = "reconcilekit.io/stamp"
+
+// isFormer reports whether a delivered object was last written for another owner.
+func (s *scope) isFormer(obj reconcilekit.Object) bool {
+	var stamp struct {
+		Owner types.UID `json:"owner"`
+	}
+	return json.Unmarshal([]byte(obj.GetAnnotations()[stampKey]), &stamp) == nil && stamp.Owner != s.owner.Ref.UID
+}
+
+// hasRun reports whether this owner, and not only an earlier one of its name, has stored or delivered anything.
+func (s *scope) hasRun(found survey) bool {
+	if st := found.store; st.configMap != nil && s.owner.Controls(st.configMap) {
+		return true
+	}
+	for _, obj := range found.store.revisions {
 		if s.owner.Controls(obj) {
 			return true
 		}
 	}
-	return st.configMap != nil && s.owner.Controls(st.configMap)
-}
-
-// isInherited reports whether what st says, or lacks, is from an earlier owner.
-func (s *scope) isInherited(st store) bool {
-	if st.configMap != nil {
-		return !s.owner.Controls(st.configMap)
+	for _, objects := range found.live {
+		if !slices.ContainsFunc(objects, s.isFormer) {
+			return true
+		}
 	}
-	return !s.hasRun(st)
+	return false
 }
 
-// awaitsRestore returns for how much longer nothing may be written, or 0.
-func (s *scope) awaitsRestore(st store, hasDelivered bool) time.Duration {
+// awaitsRestore says why nothing may be decided yet and when to look again, or returns nil.
+func (s *scope) awaitsRestore(found survey) (*reconcilekit.Wait, time.Duration) {
+	st, places := found.store, s.owner.Object.GetAnnotations()[s.listKey()]
+	hadRecord := len(found.live) > 0 || len(st.revisions) > 0 || places != "" && places != "{}"
+	if isWhole := (st.configMap != nil || !hadRecord) && !st.lacksTemplate(); isWhole || s.hasRun(found) {
+		return nil, 0
+	}
+	const message = "an earlier owner of this name has delivered, so no cluster is changed until ConfigMap %s and its ControllerRevisions are restored, or %s"
+	wait := &reconcilekit.Wait{Reason: ReasonRestoring}
+	if s.mayBeRolledBack(found) {
+		wait.Warning, wait.Message = true, fmt.Sprintf(message, s.nameOf(""),
+			"the revision changes, or rollbackOnFailure is turned off: the clusters run another revision, so this one may have been rolled back")
+		return wait, recheck
+	}
 	left := s.owner.Object.GetCreationTimestamp().Add(restoreTime).Sub(s.now)
-	if left <= 0 || left > restoreTime+maxSkew || s.hasRun(st) {
-		return 0
+	if left <= 0 || left > restoreTime+maxSkew {
+		return nil, 0
 	}
-	places := s.owner.Object.GetAnnotations()[s.listKey()]
-	hadRecord := hasDelivered || len(st.revisions) > 0 || places != "" && places != "{}"
-	if st.configMap == nil && hadRecord || st.lacksTemplate() {
-		return left
+	wait.Message = fmt.Sprintf(message, s.nameOf(""), "this owner is ten minutes old")
+	return wait, min(left, recheck)
+}
+
+// mayBeRolledBack reports whether the clusters are as a rollback of the revision that the
+// owner came with would leave them, and all that could tell is missing.
+func (s *scope) mayBeRolledBack(found survey) bool {
+	st := found.store
+	if !s.Strategy.RollbackOnFailure || st.configMap != nil || st.revisions[s.revision] != nil || s.isEdited(st) {
+		return false
 	}
-	return 0
+	for name, objects := range found.live {
+		want := s.renderer.render(name, s.revision, s.Template.data).digest
+		if want != "" && slices.ContainsFunc(objects, func(obj reconcilekit.Object) bool {
+			digest := obj.GetAnnotations()[digestKey]
+			return digest != "" && digest != want
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 // listKey is the owner's finalizer for the delivered objects, and its annotation that says where they are.
 func (s *scope) listKey() string { return children.Finalizer(s.opts.forChildren(s.Name)) }
 
-func (s *scope) restoringWait() reconcilekit.Wait {
-	return reconcilekit.Wait{Reason: ReasonRestoring, Message: fmt.Sprintf(
-		"an earlier owner of this name has delivered, so nothing is written until ConfigMap %s and its ControllerRevisions are restored, or this owner is ten minutes old", s.nameOf(""))}
-}
-
-// inherit adds to a record that was read what a restore has changed.
-func (s *scope) inherit(st store) record {
+// withLateRevisions adds what the backup's revisions know to a record that was begun before they came.
+func (s *scope) withLateRevisions(st store) record {
 	r := st.record
-	if r.Good == "" { // It may have been begun before the backup's revisions came.
-		late := store{revisions: maps.Clone(st.revisions)}
-		for rev, obj := range st.revisions {
-			if s.owner.Controls(obj) {
-				delete(late.revisions, rev)
-			}
-		}
-		earlier, _ := late.salvage(s.revision)
-		if r.Good = earlier.Good; r.Rollback == nil && r.Good != "" {
-			r.Rollback = earlier.Rollback
-		}
-	}
-	if !s.isInherited(st) {
+	if r.Good != "" {
 		return r
 	}
-	r.Clusters, r.Awaited = maps.Clone(r.Clusters), sortedKeys(r.Clusters)
-	for name, e := range r.Clusters {
-		if e.State == rollout.Progressing { // Nobody has listened to it since the backup.
-			e.Since = s.now
-			r.Clusters[name] = e
+	late := store{revisions: maps.Clone(st.revisions)}
+	for rev, obj := range st.revisions {
+		if s.owner.Controls(obj) {
+			delete(late.revisions, rev)
 		}
+	}
+	earlier, _ := late.salvage(s.revision)
+	if r.Good = earlier.Good; r.Rollback == nil && r.Good != "" {
+		r.Rollback = earlier.Rollback
 	}
 	return r
 }
@@ -92,59 +115,29 @@ func (s *scope) inherit(st store) record {
 // awaited returns the clusters of an earlier owner that the hub may have yet to get back. To
 // delete one's objects gives it up.
 func (s *scope) awaited(found survey) sets.Set[string] {
-	names := found.store.record.Awaited
-	if s.isInherited(found.store) {
-		return sets.New(found.served...)
+	st, names := found.store, sets.New[string]()
+	if st.configMap != nil && !s.owner.Controls(st.configMap) {
+		names = sets.KeySet(st.record.Clusters)
 	}
-	isOld := s.now.Sub(s.owner.Object.GetCreationTimestamp().Time) >= restoreTime
-	return sets.New(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return isOld && len(found.live[name]) == 0 })...)
+	for name, objects := range found.live {
+		if _, isKnown := st.record.Clusters[name]; !isKnown && slices.ContainsFunc(objects, s.isFormer) {
+			names.Insert(name)
+		}
+	}
+	isYoung := s.now.Sub(s.owner.Object.GetCreationTimestamp().Time) < restoreTime
+	for _, name := range st.record.Awaited {
+		if isYoung || len(found.live[name]) > 0 {
+			names.Insert(name)
+		}
+	}
+	return names
 }
 
-// takeOver makes an earlier owner's objects this one's, in a pass that cannot plan. If this
-// owner were deleted first, nothing would tell that from --cascade=orphan.
-func takeOver(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object, d Delivery, opts Options, now time.Time) error {
-	s, err := identify(owner, d, opts)
-	if err != nil || nilcheck.IsNil(c) || owner.GetUID() == "" || s.owner.Namespace == "" || !slices.Contains(owner.GetFinalizers(), s.listKey()) {
-		return nil //nolint:nilerr // the pass has reported it
+// stillAwaited returns those of found.awaited that next has to remember.
+func (found survey) stillAwaited(next record) []string {
+	names := found.unregistered
+	if found.membership.listsNone {
+		names = found.awaited
 	}
-	s.now = now.Round(0).UTC()
-	objects, err := s.readStore(ctx, c, false)
-	if err != nil {
-		return err
-	}
-	st, _ := s.sortOut(objects)
-	if st.taken != "" || st.text == nil && len(st.revisions) == 0 || s.awaitsRestore(st, false) > 0 {
-		return nil
-	}
-	var plan reconcilekit.Plan
-	if st.text != nil && (!st.holds(st.record) || !s.isMarked(st.configMap)) {
-		plan.Add(s.writeRecord(st.configMap, st.record))
-	}
-	for _, rev := range sortedKeys(st.revisions) {
-		if obj := st.revisions[rev]; !s.owner.Controls(obj) {
-			step := s.patch(obj.DeepCopy(), map[string]any{}, nil)
-			step.Reason, step.Message, step.Needs, step.Bookkeeping = ReasonRecord, "notes its owner", upTo(len(plan.Steps)), true
-			plan.Add(step)
-		}
-	}
-	listOptions, stored := s.opts.forChildren(s.Name), len(plan.Steps)
-	delivered, err := children.Observe(ctx, c, owner, nil, listOptions)
-	if err != nil {
-		return err
-	}
-	delivered.Now = s.now
-	unlisted, err := children.Plan(owner, nil, delivered, listOptions)
-	if err != nil {
-		return err
-	}
-	for _, step := range unlisted.Steps {
-		if step.Reason == children.ReasonAdopt {
-			step.Message, step.Needs, step.Batch = "an earlier owner of this name left it", upTo(stored), ""
-			plan.Add(step)
-		}
-	}
-	if len(plan.Steps) > 0 {
-		_, _, err = s.newPass(c).Run(ctx, decided(plan, true))
-	}
-	return err
+	return sets.List(names.Intersection(sets.KeySet(next.Clusters)))
 }

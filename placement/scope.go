@@ -89,6 +89,9 @@ func (o Options) forChildren(name string) children.Options {
 	return children.Options{Name: cmp.Or(name, DefaultName), Scheme: o.Scheme, Mapper: o.Mapper, Live: o.Live, Clock: o.Clock, Recorder: o.Recorder}
 }
 
+// canStore reports whether a scope that has not been checked has a place for its own objects.
+func (s *scope) canStore() bool { return len(validation.IsDNS1123Label(s.owner.Namespace)) == 0 }
+
 func (s *scope) selector() labels.Selector {
 	return labels.SelectorFromValidatedSet(labels.Set{DeliveryLabel: s.id})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -81,6 +82,15 @@ var stories = map[string]func(h *hub){
 		for _, verdict = range []rollout.Verdict{rollout.Unknown, rollout.Pass, rollout.Unknown} {
 			h.run(time.Minute)
 		}
+	},
+	// A new owner has taken over, on a hub that lacks the ManagedClusters, and a deadline runs.
+	"restored": func(h *hub) {
+		require.NoError(h.t, h.DeleteWith(h.t.Context(), h.owner(), metav1.DeletePropagationOrphan))
+		require.NoError(h.t, h.syncOver(h.Cluster))
+		require.NoError(h.t, h.Advance(h.t.Context(), 0))
+		require.NoError(h.t, h.Create(h.t.Context(), h.emptyOwner()))
+		h.image, h.silent["dev"] = "v2", true
+		h.run(5 * time.Minute)
 	},
 	// One cluster has been dropped and the canary has left. Then a decision is deleted.
 	"moving": func(h *hub) {

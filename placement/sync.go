@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -43,21 +44,28 @@ func Sync(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object,
 	case owner.GetUID() == "":
 		err = invalid(field.Required(field.NewPath("owner", "metadata", "uid"), "read the owner from the server"))
 	}
+	var result Result
+	var next decision
 	if err != nil {
-		result, _ := failed(owner, d, now, err)
-		if takeOver(ctx, c, owner, d, opts, now) != nil {
-			result.RecheckAfter(recheck)
+		result, _ = failed(owner, d, now, err)
+	} else if next, err = s.observeAndPlan(ctx, c); err != nil {
+		result, _ = failed(owner, d, now, err)
+		result.RecheckAfter(recheck) // someone may install a missing kind
+	} else {
+		result, err = s.apply(ctx, c, next)
+	}
+	if err != nil || next.restoring != nil || next.store.taken != "" {
+		var awaits string
+		if next.restoring != nil {
+			awaits = s.revision
 		}
-		return result, err
+		marked, markErr := leaveMarker(ctx, c, owner, d, opts, awaits, now)
+		if result.Steps = append(result.Steps, marked.Steps...); markErr != nil {
+			result.RecheckAfter(recheck)
+			err = cmp.Or(err, markErr)
+		}
 	}
-	next, err := s.observeAndPlan(ctx, c)
-	if err != nil {
-		result, _ := failed(owner, d, now, err)
-		_ = takeOver(ctx, c, owner, d, opts, now) // the next pass tries again
-		result.RecheckAfter(recheck)              // someone may install a missing kind
-		return result, err
-	}
-	return s.apply(ctx, c, next)
+	return result, err
 }
 
 // observeAndPlan plans from the cache and, unless that leaves every cluster alone, again
@@ -67,7 +75,7 @@ func (s *scope) observeAndPlan(ctx context.Context, c reconcilekit.Client) (deci
 	live := pass.Uncached(c, s.opts.Live)
 	d, evidence, err := s.planFrom(ctx, c, live, nil)
 	disrupts := len(d.delivery.Steps)+len(d.sweep) > 0 || slices.ContainsFunc(d.storing.Steps, func(step reconcilekit.Step) bool { return step.Disruptive })
-	if err == nil && live != nil && (disrupts || d.storing.adopts || d.store.lacksTemplate() || d.restoring > 0) {
+	if err == nil && live != nil && (disrupts || d.storing.adopts || d.store.lacksTemplate() || d.restoring != nil) {
 		d, _, err = s.planFrom(ctx, live, nil, evidence)
 	}
 	return d, err

@@ -235,3 +235,38 @@ func TestALostClusterOnWhatItLastServedTakesNoSlot(t *testing.T) {
 	}
 	assert.Equal(t, everywhere, h.on("v1"))
 }
+
+func TestARevisionIsRolledBackOnlyIfThereIsAWayBack(t *testing.T) {
+	dropTemplates := func(h *hub) {
+		for _, template := range h.list("apps/v1", "ControllerRevision") {
+			require.NoError(t, h.Delete(t.Context(), &template))
+		}
+	}
+	for _, c := range []struct {
+		reason, image, setting string
+		lose                   func(h *hub)
+		ready                  string
+	}{
+		{"the templates are lost", "v2 breaks dev", "", dropTemplates, "False MaxFailuresBreached"},
+		{"the record is too", "v2 breaks dev", "", (*hub).forget, "False MaxFailuresBreached"},
+		{"an abort", "v2", `, "abort": true`, dropTemplates, "False Aborted"},
+		{"an abort without the record", "v2", `, "abort": true`, (*hub).forget, "False Aborted"},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			h := servingHub(t, rollsBack)
+			h.image = c.image
+			h.run(time.Minute)
+			c.lose(h)
+			h.strategy += c.setting
+			h.settle()
+			assert.Equal(t, "dev", h.on(c.image))
+			assert.Equal(t, c.ready, h.ready())
+		})
+	}
+	t.Run("a first delivery", func(t *testing.T) {
+		h := newHub(t, rollsBack)
+		h.image = "v1 breaks stage"
+		h.settle()
+		assert.Equal(t, "False MaxFailuresBreached", h.ready())
+	})
+}
