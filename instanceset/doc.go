@@ -89,7 +89,9 @@
 // across a drain, a stop or scaling to zero, and if the server refuses the new one.
 // A pod that ends as soon as it is made is replaced after a delay that doubles from
 // a second to five minutes. A ControllerRevision that is deleted while pods still use it
-// is worked out from them.
+// is worked out from them. While an update is unfinished, PVCs hold a copy of the old
+// revision, which outlasts the pods, the revisions and the owner. If the server refuses an
+// instance's old revision and takes the new one, it starts on the new one.
 //
 // # PVCs
 //

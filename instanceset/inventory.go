@@ -82,6 +82,7 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	inv.placeAbsent(p)
 	inv.awaitRestore(own)
 	inv.unstored += inv.history.AddTargets(inv.revisionsInUse)
+	inv.recallReverts(p)
 	for _, m := range inv.wanted {
 		inv.unstored += count(m.arrival != nil && inv.addArrival(m))
 	}

@@ -75,6 +75,27 @@ func (inv *inventory) useSpares() (unstored int) {
 	return unstored
 }
 
+// recallReverts restores the order that tells a revert from an update, which is lost with the
+// revisions. What an instance was let through to is newer than the spare that lists it.
+func (inv *inventory) recallReverts(p *policy) {
+	if p.canary == unlimited || !slices.ContainsFunc(inv.wanted, (*member).outdated) {
+		return
+	}
+	moved := map[string]ordinals.List{}
+	for _, m := range inv.wanted {
+		if s, held := m.spare(); held && s.Hash() == m.target && m.current == m.target {
+			moved[m.target] = append(moved[m.target], s.Moved()...)
+		}
+	}
+	for target, list := range moved {
+		for _, m := range inv.wantedAmong(list) {
+			if m.outdated() && m.target == target {
+				inv.history.PutAfter(target, m.current, m.standIn)
+			}
+		}
+	}
+}
+
 // wantedAmong merges the entries first, so that a mangled list names no instance twice.
 func (inv *inventory) wantedAmong(list ordinals.List) (members []*member) {
 	for _, entry := range list.Without(nil) {

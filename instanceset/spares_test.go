@@ -326,3 +326,54 @@ func TestHandBackUnderAnOwnerThatIsMadeAnew(t *testing.T) {
 		})
 	}
 }
+
+func TestARevertUnderACanaryLimitOutlastsItsRevisions(t *testing.T) {
+	for name, midRevert := range map[string]func(*story){
+		"not seen yet": func(s *story) { s.settle(canary("1"), image("db:2")); s.edit(image("db:1")) },
+		"a bad canary": func(s *story) { s.settle(canary("1"), image("db:bad")); s.edit(image("db:1")) },
+		"held": func(s *story) {
+			s.settle(canary("1"), image("db:2"))
+			s.opts.Hold = func(instanceset.Disruption) string { return "a backup is running" }
+			s.settle(image("db:1"))
+		},
+		"the limit came with the revert": func(s *story) {
+			s.opts.Hold = func(d instanceset.Disruption) string { return map[string]string{"db-0": "busy", "db-1": "busy"}[d.Pod.Name] }
+			s.settle(image("db:2"))
+			s.opts.Hold = func(instanceset.Disruption) string { return "a backup is running" }
+			s.settle(canary("1"), image("db:1"))
+		},
+	} {
+		for _, way := range []string{"deleted", "PVCs pods owner", "owner PVCs pods", "owner pods PVCs"} {
+			t.Run(name+"/"+way, func(t *testing.T) {
+				s := running(t, storage("1Gi"))
+				midRevert(s)
+				require.NotContains(t, s.images(), "db-2=db:1")
+				if old := s; way == "deleted" {
+					s.opts.Hold = nil
+					s.loseRevisions()
+					s.settle()
+				} else {
+					s = restoring(t, old)
+					s.restoreInOrder(old, way)
+				}
+				s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
+				require.Empty(t, s.holdersOfSpares())
+
+				s.settle(image("db:2"))
+				s.requireImages("db-0=db:1 db-1=db:1 db-2=db:2")
+			})
+		}
+	}
+}
+
+func TestARevertThatIsTakenBackKeepsToTheCanaryLimit(t *testing.T) {
+	s := running(t, storage("1Gi"))
+	s.settle(canary("1"), image("db:2"))
+	s.opts.Hold = func(instanceset.Disruption) string { return "a backup is running" }
+	s.settle(image("db:1"))
+	s.loseRevisions()
+	s.settle()
+	s.opts.Hold = nil
+	s.settle(image("db:2"))
+	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:2")
+}

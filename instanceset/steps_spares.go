@@ -72,6 +72,7 @@ func (w *stepWriter) chooseSpares(t targets, intents map[*member]intent) spares 
 			}
 		}
 	}
+	w.spareReverts(chosen)
 	// One that is scaled in may be needed until it has left its service, or return before the update
 	// is over. Only if no instance is left do its lists stay true.
 	unfinished := sync.OnceValue(w.rolloutUnfinished)
@@ -86,4 +87,28 @@ func (w *stepWriter) chooseSpares(t targets, intents map[*member]intent) spares 
 		}
 	}
 	return chosen
+}
+
+// spareReverts adds spares of what a revert under a canary limit returns to. They list the
+// instances that have yet to return, which would otherwise look like the rest of an update.
+func (w *stepWriter) spareReverts(chosen spares) {
+	if w.policy.canary == unlimited {
+		return
+	}
+	inv, returning, holders := w.inv, map[string]ordinals.List{}, map[string]int{}
+	for _, m := range inv.wanted {
+		if inv.rollsBack(m) {
+			returning[m.target] = returning[m.target].With(m.template.name, m.ordinal)
+		}
+	}
+	for _, m := range inv.wanted {
+		_, has := chosen[m]
+		if list := returning[m.current]; len(list) > 0 && !has && !m.outdated() && holders[m.current] < sparesPerRevision && slices.ContainsFunc(m.pvcs, stays) {
+			held, _ := m.spare()
+			if s := inv.history.SpareOf(m.current, held); s != (history.Spare{}) {
+				chosen[m] = s.Listing(nil, list)
+				holders[m.current]++
+			}
+		}
+	}
 }

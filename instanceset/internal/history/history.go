@@ -250,5 +250,18 @@ func (h *History) AddTargets(instances iter.Seq[Instance]) (unstored int) {
 	return unstored
 }
 
+// PutAfter makes revisions newer than another, also those that were lost. It skips an empty hash.
+func (h *History) PutAfter(older string, hashes ...string) {
+	for _, hash := range hashes {
+		if hash == "" {
+			continue
+		}
+		if h.Lost(hash) {
+			h.add(&Revision{Hash: hash})
+		}
+		h.byHash[hash].Number = max(h.Number(hash), h.Number(older)+1)
+	}
+}
+
 // IsNew reports whether the revision belongs to an edit that no pod has reached.
 func (h *History) IsNew(hash string) bool { return h.Number(hash) == h.next }
