@@ -3,11 +3,8 @@ package placement
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -64,35 +61,6 @@ func syncDeleted(ctx context.Context, c reconcilekit.Client, owner reconcilekit.
 	}
 	last, err := children.Sync(ctx, c, owner, nil, s.forDeletion(orphaned))
 	return terminating(owner, d, now, last, err)
-}
-
-// storedForKey is on the ConfigMap and the ControllerRevisions, and has the UID of the owner that last wrote them.
-const storedForKey = "reconcilekit.io/stored-for"
-
-// isStored reports whether obj is one of the delivery's own objects.
-func (s *scope) isStored(obj reconcilekit.Object) bool {
-	_, isConfigMap := obj.(*corev1.ConfigMap)
-	_, isRevision := obj.(*appsv1.ControllerRevision)
-	return obj.GetNamespace() == s.owner.Namespace && obj.GetLabels()[DeliveryLabel] == s.id &&
-		(isConfigMap && obj.GetName() == s.nameOf("") || isRevision && strings.HasPrefix(obj.GetName(), s.nameOf("")+"-"))
-}
-
-// isOrphaned finds the one lasting sign of --cascade=orphan: what was stored for this owner has no
-// controller. The garbage collector removes its finalizer at once, and objects in the clusters'
-// namespaces have no owner reference to lose. It strips all that it knows of, so one that has
-// long had its reference shows that another was only restored.
-func (s *scope) isOrphaned(objects []reconcilekit.Object) bool {
-	var stripped, spared bool
-	for _, obj := range objects {
-		switch storedFor := obj.GetAnnotations()[storedForKey]; {
-		case !s.isStored(obj):
-		case s.owner.Controls(obj):
-			spared = spared || obj.GetCreationTimestamp().Add(time.Minute).Before(s.owner.Object.GetDeletionTimestamp().Time)
-		case metav1.GetControllerOfNoCopy(obj) == nil:
-			stripped = stripped || storedFor == "" || storedFor == string(s.owner.Ref.UID)
-		}
-	}
-	return stripped && !spared || slices.Contains(s.owner.Object.GetFinalizers(), metav1.FinalizerOrphanDependents)
 }
 
 // inherits reports whether a deleted owner answers for what an earlier one left. A restored one comes with its finalizer.

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/reconcilekit/reconcilekit/internal/casefile"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
@@ -218,6 +219,47 @@ func TestClustersThatComeLastKeepTheirObjects(t *testing.T) {
 	}
 }
 
+func TestAClusterThatNeverComesBackGoesWithItsObjects(t *testing.T) {
+	r := restoring(t, backUp(t, "v1"), "v1")
+	r.bring(allKinds)
+	require.NoError(t, r.Delete(t.Context(), managedCluster("p4")))
+	r.decide(2, "prod", "p1", "p2", "p3")
+	r.selects(5)
+	r.settle()
+	r.run(10 * time.Minute)
+	assert.Equal(t, everywhere, r.on("v1"))
+	assert.Equal(t, "True Ready", r.ready())
+	written := len(r.Writes())
+	require.NoError(t, r.syncOver(r.Cluster))
+	assert.Len(t, r.Writes(), written, "a settled pass writes nothing")
+
+	require.NoError(t, r.Delete(t.Context(), object(workVersion, "ManifestWork", "p4", "web", nil)))
+	r.settle()
+	assert.Equal(t, "dev stage p1 p2 p3", r.on("v1"))
+	assert.NotContains(t, r.recordText(), "p4")
+}
+
+// The file holds an owner that came with a revision that was rolled back, and waits for its record.
+func TestAStoredMarkerIsStillRead(t *testing.T) {
+	fresh := restoring(t, backUp(t, badImage), badImage)
+	fresh.bring(restKinds + " ManifestWork App")
+	fresh.run(0)
+	if *release != "" {
+		casefile.Add(t, "testdata/stored/"+*release+"-waiting.jsonl", fresh.stored())
+	}
+	for _, h := range []*hub{fresh.hub, storedHub(t, "4-waiting", "")} {
+		h.image = badImage
+		written := len(h.Writes())
+		require.NoError(t, h.syncOver(h.Cluster))
+		assert.Equal(t, "Unknown Restoring", h.ready())
+		assert.Len(t, h.Writes(), written)
+		h.image = "v3"
+		h.settle()
+		assert.Equal(t, everywhere, h.on("v3"))
+		assert.Len(t, h.list("apps/v1", "ControllerRevision"), 1, "the marker is gone")
+	}
+}
+
 func TestDeletingARestoredOwner(t *testing.T) {
 	backup := backUp(t, badImage)
 	const all = restKinds + " ConfigMap ControllerRevision ManifestWork App"
@@ -247,6 +289,15 @@ func TestDeletingARestoredOwner(t *testing.T) {
 			r.backup = r.stored()
 			require.NoError(r.t, r.Delete(r.t.Context(), r.record()))
 			r.bring("ConfigMap")
+		}, false},
+		{"after its revisions alone were", func(r *restoration) {
+			r.bring(all)
+			r.run(0)
+			r.backup = r.stored()
+			for _, template := range r.list("apps/v1", "ControllerRevision") {
+				require.NoError(r.t, r.Delete(r.t.Context(), &template))
+			}
+			r.bring("ControllerRevision")
 		}, false},
 	} {
 		for policy, left := range map[metav1.DeletionPropagation]string{

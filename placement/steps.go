@@ -136,9 +136,9 @@ func (s *scope) writeRecord(stored *corev1.ConfigMap, next record) (step reconci
 // patch writes body and the annotations to obj, which it takes over, if that is still as
 // it was seen. It also makes obj ours.
 func (s *scope) patch(obj reconcilekit.Object, body, annotations map[string]any) reconcilekit.Step {
-	notes := map[string]any{storedForKey: s.owner.Ref.UID}
+	notes := map[string]any{storedForKey: s.storedFor(obj)}
 	maps.Copy(notes, annotations)
-	child.Annotate(obj, storedForKey, string(s.owner.Ref.UID))
+	child.Annotate(obj, storedForKey, s.storedFor(obj))
 	metadata := map[string]any{"resourceVersion": obj.GetResourceVersion(), "annotations": notes}
 	if !s.isMarked(obj) {
 		labels := map[string]string{}

@@ -254,9 +254,10 @@ func TestARevisionIsRolledBackOnlyIfThereIsAWayBack(t *testing.T) {
 	} {
 		t.Run(c.reason, func(t *testing.T) {
 			h := servingHub(t, rollsBack)
-			h.image = c.image
+			h.image, h.silent["dev"] = c.image, true
 			h.run(time.Minute)
 			c.lose(h)
+			clear(h.silent)
 			h.strategy += c.setting
 			h.settle()
 			assert.Equal(t, "dev", h.on(c.image))
