@@ -214,7 +214,7 @@ func (s *Scenario) validate() error {
 // is current), timestamps, managedFields, generated names, the order of conditions and
 // finalizers, container restarts, Events, the children of Deployments and StatefulSets,
 // the annotations deployment.kubernetes.io/revision and reconcilekit.io/stamp, and the
-// notes that package children keeps on an owner.
+// notes that package children keeps on an owner and package placement on its own objects.
 //
 // Normalize, unless nil, then gets a copy of each object, to edit or to leave out.
 func Diff(want, got *Cluster, normalize func(obj *unstructured.Unstructured) (keep bool)) []string {

@@ -166,7 +166,7 @@ func (s shipment) guard(w *world, write reconciletest.Write) {
 		}
 	case write.Kind == "ConfigMap":
 		s.guardRecord(w, write)
-	case write.Kind == "ControllerRevision" && write.After() == nil && !ours:
+	case write.Kind == "ControllerRevision" && write.After() == nil && !ours && !strings.Contains(write.Key.Name, "-new-"): // which holds no template
 		w.rolledBack, w.templateTaken = cargo{}, true
 	case write.Kind != workKind.Kind:
 	case write.Verb == reconciletest.UpdateStatus:

@@ -259,7 +259,7 @@ func (s shipment) arrange(w *world) error {
 	for group := range shipmentGroups {
 		w.must(decide(w, group, strings.Replace(s.chosen, s.dropped(), "", 1)))
 	}
-	for _, cluster := range []string{"d", "p"} {
+	for _, cluster := range strings.Split("dspqr", "") { // a new owner would wait for one that is not registered
 		available := map[string]any{"type": "ManagedClusterConditionAvailable", "status": map[bool]string{true: "Unknown", false: "True"}[cluster == s.lost]}
 		w.must(setStatus(w, newObject(managedKind, "", cluster), map[string]any{"conditions": []any{available}}))
 	}

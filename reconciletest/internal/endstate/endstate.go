@@ -22,9 +22,9 @@ import (
 // stampAnnotation is where this library's planners note generations and times.
 const stampAnnotation = "reconcilekit.io/stamp"
 
-// isNotes picks out the annotation in which package children notes UIDs.
+// isNotes picks out the annotations in which packages children and placement note UIDs.
 func isNotes(key, _ string) bool {
-	return strings.HasPrefix(key, "reconcilekit.io/children") && strings.HasSuffix(key, ".notes")
+	return key == "reconcilekit.io/stored-for" || strings.HasPrefix(key, "reconcilekit.io/children") && strings.HasSuffix(key, ".notes")
 }
 
 // State is the content of each object, by a readable name.
