@@ -52,13 +52,14 @@ func (s *scope) hasRun(found survey) bool {
 // awaitsRestore says why nothing may be decided yet and when to look again, or returns nil.
 func (s *scope) awaitsRestore(found survey) (*reconcilekit.Wait, time.Duration) {
 	st, places := found.store, s.owner.Object.GetAnnotations()[s.listKey()]
-	hadRecord := len(found.live) > 0 || len(st.revisions) > 0 || places != "" && places != "{}"
+	isRestored := places != "" && places != "{}" // one that is made anew may find objects that have no record to come
+	hadRecord := isRestored || len(found.live) > 0 || len(st.revisions) > 0
 	if isWhole := (st.configMap != nil || !hadRecord) && !st.lacksTemplate(); isWhole || s.hasRun(found) {
 		return nil, 0
 	}
 	const message = "an earlier owner of this name has delivered, so no cluster is changed until ConfigMap %s and its ControllerRevisions are restored, or %s"
 	wait := &reconcilekit.Wait{Reason: ReasonRestoring}
-	if s.mayBeRolledBack(found) {
+	if isRestored && s.mayBeRolledBack(found) {
 		wait.Warning, wait.Message = true, fmt.Sprintf(message, s.nameOf(""),
 			"the revision changes, or rollbackOnFailure is turned off: the clusters run another revision, so this one may have been rolled back")
 		return wait, recheck

@@ -178,6 +178,16 @@ func TestAnOwnerThatComesLongBeforeItsRecord(t *testing.T) {
 	}
 }
 
+func TestAnOwnerThatIsMadeAnewWaitsForTenMinutesOnly(t *testing.T) {
+	r := restoring(t, backUp(t, "v1"), "v2")
+	r.bring(restKinds + " ManifestWork")
+	require.NoError(t, r.Create(t.Context(), r.emptyOwner()))
+	r.run(9 * time.Minute)
+	assert.Equal(t, "Unknown Restoring", r.ready())
+	r.settle()
+	assert.Equal(t, everywhere, r.on("v2"))
+}
+
 func TestClustersThatComeLastKeepTheirObjects(t *testing.T) {
 	backup := backUp(t, "v1")
 	for reason, play := range map[string]func(r *restoration){
