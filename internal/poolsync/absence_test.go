@@ -87,3 +87,12 @@ func TestADeadlineStandsStillWhileAPoolIsVacant(t *testing.T) {
 		})
 	}
 }
+
+// statusAfter lets the minutes pass in all three zones.
+func (z zonedWorld) statusAfter(minutes int) pool.Status {
+	z.runIn("a b c", minutes)
+	pools := workload.PoolsFromNodes([]corev1.Node{*zoneNode("a"), *zoneNode("b"), *zoneNode("c")}, "zone")
+	result, err := workload.Sync(ctx, z.Cluster, z.daemon, pools, workload.Options{Clock: z.Clock()})
+	require.NoError(z.t, err)
+	return result.Status.Status
+}

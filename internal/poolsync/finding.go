@@ -75,6 +75,9 @@ func healthOf(t *target, turn turn, updating bool) finding {
 		return progressing(pool.ReasonUnschedulable, t.shortOfNodes())
 	case m.health.RolledOut:
 		return finding{state: pool.RolledOut}
+	case partitionOf(m.obj) > m.partition && m.outdated() > m.partition:
+		return progressing(pool.ReasonRollingOut, fmt.Sprintf("%d of %d replicas are updated: %s has the partition %d, which the spec does not ask for",
+			m.health.UpdatedReplicas, m.health.Replicas, m, partitionOf(m.obj)))
 	case m.health.UpdatedReplicas >= m.health.Replicas && m.health.AvailableReplicas >= m.health.Replicas:
 		return progressing(pool.ReasonRollingOut, "the workload's controller has yet to see the spec, or to remove a pod")
 	default:

@@ -83,6 +83,8 @@ type member struct {
 	strays bool
 	// unlisted says that its pool is not among the NodePools that we were given.
 	unlisted bool
+	// partition is as much of a StatefulSet's partition as the spec asks for.
+	partition int32
 	// recheck is how soon its health may change without a watch event.
 	recheck time.Duration
 }
@@ -139,6 +141,7 @@ func (s *spec) inventory(seen *Observed) (*inventory, error) {
 	inv.addPods(s, seen.Pods)
 	inv.addPVCs(s, seen)
 	inv.addRevisions(s, seen.Revisions)
+	inv.countOutdated(s)
 	inv.resumeReturned(seen.Now)
 	inv.usesSetID, inv.leaving = inv.labelsBySet(), inv.leavingPools()
 	inv.leavingCounts, inv.vacant = countsOf(inv.unwanted), inv.vacantPools()

@@ -4,8 +4,6 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
@@ -51,10 +49,10 @@ func (m *member) version() version { return version{m.kind.GroupVersionKind.Kind
 func (w *wanted) version() version { return version{w.kind.GroupVersionKind.Kind, w.revision} }
 
 // triesRevisions reports whether any pod of m runs the revision that m is given. A
-// StatefulSet whose partition covers all its pods is rolled out with none updated.
+// StatefulSet whose partition from the spec covers all its pods is rolled out with none updated.
 func (m *member) triesRevisions() bool {
-	if set, ok := m.obj.(*appsv1.StatefulSet); ok {
-		return m.expected() > partition(set)
+	if m.kind == StatefulSet {
+		return m.expected() > m.partition
 	}
 	return m.expected() > 0 || m.stamp.shortage.untried == m.revision()
 }
