@@ -22,11 +22,21 @@ func (s *spec) isAiling(t *target, turn turn, now time.Time) bool {
 		r := t.recordOf(m)
 		return r != nil && r.ailing && p.state != rollout.Succeeded
 	}
+	if t.isHarmed(turn, m.version()) {
+		return false
+	}
 	patience := s.patience()
 	if p.proven {
 		patience = min(patience, outage)
 	}
 	return s.nameOf(m.version()) != t.revision && p.unfinished() && m.health.AvailableReplicas == 0 && !p.since.IsZero() && now.Sub(p.since) >= patience
+}
+
+// isHarmed reports whether the pool, which has or gets v, left an earlier revision unfinished and has not succeeded since.
+// Going back does not undo all harm, such as that of a ConfigMap or to data. So if it is down, that is not by itself.
+func (t *target) isHarmed(turn turn, v version) bool {
+	r := t.recordOf(nil)
+	return r != nil && (r.harmed || r.version() != v && r.isUnproven() && r.unfinished() && !turn.servedWell(r.version()) && !r.ailing && !r.wasDown)
 }
 
 func (t turn) servedWell(v version) bool { return v == t.lastGood || v == t.passed }

@@ -117,11 +117,13 @@ func (s *spec) firstCount(inv *inventory, t *target, pod *corev1.PodSpec) *int32
 		count = replicasOf(old.kind.Parts(old.obj))
 	case last.counted:
 		count = &last.replicas
+	case inv.beforeRestore()[t.Name].WorkloadName != "":
+		count = ptr.To(max(inv.beforeRestore()[t.Name].Replicas, 0))
 	// The pool may have been renamed, and the old workload goes once this one is available.
 	case inv.leavingCounts.highest > 0:
 		count = ptr.To(inv.leavingCounts.forPool(pod))
 	}
-	if count = cmp.Or(count, s.startingCount(t)); count == nil {
+	if count = cmp.Or(count, s.startingCount(t.Pool)); count == nil {
 		return nil
 	}
 	return ptr.To(*count)
@@ -129,8 +131,8 @@ func (s *spec) firstCount(inv *inventory, t *target, pod *corev1.PodSpec) *int32
 
 // startingCount is what the spec gives a new pool that leaves its count to others, or nil
 // for the server's default. OpenYurt gives a listed pool no pods unless it asks for some.
-func (s *spec) startingCount(t *target) *int32 {
-	if count := s.Template.Replicas(); count != nil || t.NodeLabel != "" {
+func (s *spec) startingCount(p *Pool) *int32 {
+	if count := s.Template.Replicas(); count != nil || p.NodeLabel != "" {
 		return count
 	}
 	return ptr.To[int32](0)
@@ -146,7 +148,7 @@ func (s *spec) stampOn(obj reconcilekit.Object, p *Pool, w *wanted, st stamp) {
 		st.label = w.label
 	}
 	if p.Replicas != nil {
-		st.replicas, st.shortage, st.handsOver = strconv.Itoa(int(*p.Replicas)), p.shortage, p.handsOver
+		st.replicas, st.shortage, st.handsOver, st.interim = strconv.Itoa(int(*p.Replicas)), p.shortage, p.handsOver, p.interim
 	}
 	setAnnotation(obj, managedKey, w.managed().String())
 	setAnnotation(obj, stampKey, s.withState(st, w.kind, obj).String())

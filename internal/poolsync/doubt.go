@@ -106,7 +106,7 @@ func (s *spec) doubtOf(t *target, turn turn, now time.Time) (d doubt) {
 			return doubt{}
 		}
 	case d.doubted == "":
-		return doubt{wasDown: m.isDown() && turn.servedWell(m.version())}
+		return doubt{wasDown: m.isDown() && turn.servedWell(m.version()) && !t.isHarmed(turn, m.version())}
 	case m.isDown():
 		// Nothing shows that the revision did not do lasting harm, unless the pool was down before it.
 		if d.acquitted = d.acquitted || s.timeToMend(t, m, now) <= 0; d.acquitted && d.wasDown {

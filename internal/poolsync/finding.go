@@ -78,6 +78,9 @@ func healthOf(t *target, turn turn, updating bool) finding {
 	case partitionOf(m.obj) > m.partition && m.outdated() > m.partition:
 		return progressing(pool.ReasonRollingOut, fmt.Sprintf("%d of %d replicas are updated: %s has the partition %d, which the spec does not ask for",
 			m.health.UpdatedReplicas, m.health.Replicas, m, partitionOf(m.obj)))
+	case t.interim && m.awaitsUpdatedPod():
+		return progressing(pool.ReasonRollingOut, fmt.Sprintf("%d of %d replicas are available, and it is scaled in no further until an updated one is",
+			m.health.AvailableReplicas, m.health.Replicas))
 	case m.health.UpdatedReplicas >= m.health.Replicas && m.health.AvailableReplicas >= m.health.Replicas:
 		return progressing(pool.ReasonRollingOut, "the workload's controller has yet to see the spec, or to remove a pod")
 	default:

@@ -36,6 +36,9 @@ type history struct {
 	taken map[string]bool
 	// earlier is [spec.earlierSpec], made when it is first needed.
 	earlier func() *spec
+	// beforeRestore and wasRolledBack are [spec.summariesBeforeRestore] and [spec.wasRolledBack], likewise.
+	beforeRestore func() map[string]pool.WorkloadSummary
+	wasRolledBack func() bool
 }
 
 func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevision) {
@@ -76,7 +79,8 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 			p := &inv.pools[at]
 			p.records = append(p.records, &records[len(records)-1])
 			slices.SortFunc(p.records, func(a, b *record) int {
-				return cmp.Or(cmp.Compare(b.obj.Revision, a.obj.Revision), strings.Compare(a.obj.Name, b.obj.Name))
+				// Of two with one number, one that is restored knows more than one that was made while it was missing.
+				return cmp.Or(cmp.Compare(b.obj.Revision, a.obj.Revision), first(isOrphan(a.obj), isOrphan(b.obj)), strings.Compare(a.obj.Name, b.obj.Name))
 			})
 		}
 	}
@@ -88,6 +92,8 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 	slices.SortFunc(inv.unused, byName)
 	slices.SortFunc(inv.replaced, byName)
 	inv.earlier = sync.OnceValue(func() *spec { return s.earlierSpec(&inv.history) })
+	inv.beforeRestore = sync.OnceValue(func() map[string]pool.WorkloadSummary { return s.summariesBeforeRestore(&inv.history) })
+	inv.wasRolledBack = sync.OnceValue(func() bool { return s.wasRolledBack(&inv.history) })
 }
 
 func (s *spec) isOfHistory(r *appsv1.ControllerRevision) bool {

@@ -101,7 +101,7 @@ func (s *spec) memoOf(t *target) memo {
 	}
 	// Once noted, the count is followed even to that of the template: an invalid spec deletes no memo.
 	next.replicas, next.counted = 0, false
-	if count := replicasOf(m.kind.Parts(m.obj)); t.Replicas == nil && count != nil && (last.counted || *count != ptr.Deref(s.startingCount(t), 1)) {
+	if count := replicasOf(m.kind.Parts(m.obj)); t.Replicas == nil && count != nil && (last.counted || *count != ptr.Deref(s.startingCount(t.Pool), 1)) {
 		next.replicas, next.counted = *count, true
 	}
 	return next
@@ -109,7 +109,8 @@ func (s *spec) memoOf(t *target) memo {
 
 // remember keeps the memo of a pool that has a workload up to date.
 func (s *spec) remember(h *history, g gate, t *target) intent {
-	if t.current == nil {
+	// A restored memo stays as it is until the workload has its count.
+	if t.current == nil || t.interim && t.memo != nil && isOrphan(t.memo) {
 		return intent{}
 	}
 	const message = "its workload may have to be made anew"

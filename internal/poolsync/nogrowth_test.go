@@ -57,7 +57,12 @@ func TestAFailingPoolIsDrainedAsOthersServe(t *testing.T) {
 				before, fewest := z.serving()[""], z.fewestServing()
 				z.daemon.Spec.Spread.Pools = []pool.Weight{{Name: "a", Weight: ptr.To[int32](0)}}
 				z.runIn("a b c", 2)
-				assert.Equal(t, test.a, z.replicas("a"))
+				assert.EqualValues(t, test.a, z.serving()["a"])
+				if kind.Stateful && test.a > 0 {
+					assert.Equal(t, test.a+1, z.replicas("a"), "the pod at which the update has stopped stays")
+				} else {
+					assert.Equal(t, test.a, z.replicas("a"))
+				}
 				assert.GreaterOrEqual(t, fewest(), before)
 			})
 		})

@@ -74,7 +74,7 @@ func (s *spec) decide(seen *Observed) (*decision, error) {
 	if s.owner.Object.GetDeletionTimestamp() != nil || s.Object.GetDeletionTimestamp() != nil {
 		return s.standBy(inv, divided.pools), nil
 	}
-	targets := s.render(inv, divided.pools)
+	targets := s.render(inv, s.withRestoredCounts(inv, s.withCountsDuringUpdate(inv, divided.pools)))
 	staged, err := s.stage(inv, targets, seen.Now)
 	if err != nil {
 		return nil, err

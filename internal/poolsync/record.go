@@ -37,6 +37,8 @@ type record struct {
 	former string
 	// ailing says that the pool was down before it got this version, and has not succeeded since.
 	ailing bool
+	// harmed is [target.isHarmed].
+	harmed bool
 	// halts says that the pool's failure on this version holds others back: see emptied.go.
 	halts bool
 	// vacated is when the pool lost its Nodes in flight, and returned when it had them again: see absence.go.
@@ -71,6 +73,8 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.former = value
 		case "ailing":
 			r.ailing = value == "true"
+		case "harmed":
+			r.harmed = value == "true"
 		case "halts":
 			r.halts = value == "true"
 		case "left-on":
@@ -115,7 +119,8 @@ func (r *record) String() string {
 		"state", string(r.state), "since", r.since.UTC().Format(time.RFC3339Nano), "proven", flag(r.proven), "good", r.good,
 		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", formatTime(r.soakBegan), "relapsed", relapsed, "passed", r.passed, "ailing", flag(r.ailing),
 		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned), "halts", flag(r.halts), "former", r.former, "copied", flag(r.copied),
-		"left-on", r.leftOn, "refused", r.refused, "doubted", r.doubted, "acquitted", flag(r.acquitted), "was-down", flag(r.wasDown), "old-down", flag(r.oldDown))
+		"left-on", r.leftOn, "refused", r.refused, "doubted", r.doubted, "acquitted", flag(r.acquitted), "was-down", flag(r.wasDown), "old-down", flag(r.oldDown),
+		"harmed", flag(r.harmed))
 }
 
 func formatTime(at time.Time) string {
@@ -199,6 +204,7 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 	}
 	if !turn.goodEverywhere {
 		next.absence = turn.absence
+		next.harmed = t.isHarmed(turn, next.version()) && (next.state != rollout.Succeeded || !next.proven)
 	}
 	if turn.doubted != "" || !turn.goodEverywhere && !turn.servedWell(next.version()) {
 		next.doubt = turn.doubt
@@ -257,7 +263,7 @@ func (r *record) equals(other *record) bool {
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
 		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing &&
 		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned) && r.halts == other.halts && r.former == other.former && r.copied == other.copied &&
-		r.absence == other.absence && r.doubt == other.doubt
+		r.absence == other.absence && r.doubt == other.doubt && r.harmed == other.harmed
 }
 
 func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
@@ -28,7 +29,7 @@ type target struct {
 	wantParts    []string
 	name         string  // for a workload to create, or "" if none can be yet
 	finding      finding // what keeps the pool from the spec, if anything
-	invalid      bool
+	invalid      bool    // or awaits a restore: either way it gets no write
 	// deferred says that it was not rendered, because the pass could not write it.
 	deferred bool
 }
@@ -69,6 +70,14 @@ func (s *spec) render(inv *inventory, pools []Pool) []target {
 		}
 		if room -= s.sizeOf(t.Pool); room < 0 {
 			t.want = nil
+		}
+	}
+	if s.Rollout != nil {
+		all := s.revisionOfAll(targets)
+		for i := range targets {
+			if t := &targets[i]; !t.invalid && s.awaitsRestore(inv, t, all) {
+				t.invalid, t.finding = true, restoreAwaited
+			}
 		}
 	}
 	return targets
@@ -150,6 +159,9 @@ func (s *spec) renderPool(p *Pool, known string) (*rendering, error) {
 	r := &rendering{kind: kind, obj: kind.New(), revision: known, inputs: p.digest(s.shared)}
 	if err := s.renderOnto(r.obj, p, noLabel); err != nil {
 		return nil, err
+	}
+	if at := kind.Parts(r.obj).Replicas; p.interim && at != nil {
+		*at = ptr.To(*p.Replicas)
 	}
 	p.config.applyTo(kind.Parts(r.obj).Template)
 	maps.DeleteFunc(r.obj.GetAnnotations(), isBookkeeping)

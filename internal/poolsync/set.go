@@ -89,6 +89,8 @@ type Pool struct {
 	surplus int32
 	// handsOver says that the surplus dates from an adoption.
 	handsOver bool
+	// interim says that Replicas stands in for the spec's count for now, even for one that a patch or a tweak sets.
+	interim bool
 	// config is set by [spec.withConfig].
 	config poolConfig
 }

@@ -59,6 +59,7 @@ func (s *spec) spread(inv *inventory, now time.Time) (division, error) {
 	} else if d, err = s.overflow(inv, d, limited, divide, now); err != nil {
 		return d, err
 	}
+	s.keepOneOutside(inv, &d, shares, now)
 	d.awaitedHeir = s.awaitedHeir(inv, &d, limited)
 	return d, nil
 }

@@ -59,11 +59,9 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 		return staging{turns: turns}, nil
 	}
 	seen := rollout.Observed{Groups: s.group(), Statuses: make([]rollout.Status, len(targets)), Now: now, Evidence: s.evidence()}
-	all := newDigest.text(s.Template.Kind.GroupVersionKind.Kind)
 	underWay := sync.OnceValue(func() *trial { return s.findTrial(inv, targets) })
 	for i := range targets {
 		t := &targets[i]
-		all = all.text(t.revision)
 		if turns[i].lastGood = t.lastGood(); t.serving() == nil && len(t.records) == 0 && !t.invalid {
 			turns[i] = s.turnOfNew(&inv.history, underWay(), t)
 		}
@@ -72,7 +70,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 		seen.Statuses[i] = s.rolloutStatus(t, &turns[i], now)
 		turns[i].held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
 	}
-	seen.Revision = fmt.Sprintf("%016x", uint64(all))
+	seen.Revision = s.revisionOfAll(targets)
 	s.markPinned(inv, targets, &seen)
 	s.offerRollback(inv, targets, turns, &seen)
 	s.offerMissed(inv, targets, turns, &seen)
@@ -88,6 +86,10 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	})
 	if result.Rollback != nil {
 		s.giveMissed(turns)
+		result.Message = withStranded(result.Message, targets, seen.Statuses)
+	}
+	if slices.ContainsFunc(targets, isAwaitingRestore) {
+		result.Reason, result.Message = restoreAwaited.reason, restoreAwaited.message
 	}
 	for _, back := range result.Revert {
 		turns[s.index[back.Name]].goesBack = true
@@ -117,6 +119,15 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	// A set's first template is all that a new pool could start on.
 	partial := (!result.Done || !tried || s.passedAnEmptyGate(&seen)) && (len(inv.templates) > 0 || result.Progress.Pending > 0)
 	return staging{turns, &result, partial}, err
+}
+
+// revisionOfAll is [rollout.Observed.Revision].
+func (s *spec) revisionOfAll(targets []target) string {
+	all := newDigest.text(s.Template.Kind.GroupVersionKind.Kind)
+	for i := range targets {
+		all = all.text(targets[i].revision)
+	}
+	return fmt.Sprintf("%016x", uint64(all))
 }
 
 // rolloutStatus describes a pool to the rollout.

@@ -44,6 +44,8 @@ type stamp struct {
 	placed  int32
 	// handsOver says that the count has replicas which the workload ran before it was adopted.
 	handsOver bool
+	// interim is [Pool.interim].
+	interim bool
 	// fixed is a hash of the immutable fields, as they were rendered.
 	fixed digest
 	// settings is a hash of the other fields, except the pod template and the replica count.
@@ -91,6 +93,8 @@ func parseStamp(workload metav1.Object) (s stamp) {
 			s.outgrew, s.placed = parseCount(value)
 		case "hands-over":
 			s.handsOver = value == "true"
+		case "interim":
+			s.interim = value == "true"
 		case "fixed":
 			s.fixed = parseDigest(value)
 		case "settings":
@@ -123,7 +127,7 @@ func (s stamp) String() string {
 		"fixed", s.fixed.String(), "settings", s.settings.String(), "claim", s.selector.String(), "generation", strconv.FormatInt(s.generation, 10),
 		"values", s.values.String(), "accepted", string(s.accepted), "replaces", string(s.replaces), "deadline", s.deadline, "sizes", string(s.sizes),
 		"room", formatCount(s.shortage.short, s.shortage.room), "least", formatCount(s.shortage.yielded, s.shortage.least), "untried", s.shortage.untried,
-		"hands-over", flag(s.handsOver), "without", string(s.without), "placed", formatCount(s.outgrew, s.placed), "pod-spec", string(s.podSpec))
+		"hands-over", flag(s.handsOver), "interim", flag(s.interim), "without", string(s.without), "placed", formatCount(s.outgrew, s.placed), "pod-spec", string(s.podSpec))
 }
 
 // hasCount reports whether the stamp was made for the count of p.
@@ -132,7 +136,7 @@ func (s *stamp) hasCount(p *Pool) bool {
 		return s.replicas == ""
 	}
 	set, n := parseCount(s.replicas)
-	return set && n == *p.Replicas && s.shortage == p.shortage && s.handsOver == p.handsOver
+	return set && n == *p.Replicas && s.shortage == p.shortage && s.handsOver == p.handsOver && s.interim == p.interim
 }
 
 // withState adds to st what it records of the workload itself.

@@ -75,7 +75,11 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 
 	var recorded []int
 	// A set with a history counts as one that has run: see [stranger].
-	if g.specIsValid && !slices.ContainsFunc(targets, func(t target) bool { return t.finding.reason == pool.ReasonStranger }) {
+	// One that awaits a restore must not take the names of what is to come.
+	waits := func(t target) bool {
+		return t.finding.reason == pool.ReasonStranger || isAwaitingRestore(t)
+	}
+	if g.specIsValid && !slices.ContainsFunc(targets, waits) {
 		recorded = out.add(noPool, nil, nil, s.recordTemplate(inv, staged.partial)...)
 	}
 	rollback := s.storeRollback(inv, g, targets, staged.result)

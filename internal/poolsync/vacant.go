@@ -5,7 +5,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
@@ -52,12 +51,12 @@ func (s *spec) drain(g gate, m *member, lack int32) (intent, int32) {
 		in.finding.message += ": they have yet to go"
 	case objection != "":
 		kept, in.finding.message = serving, in.finding.message+": they stay, because "+objection
-	case kept == serving:
+	case kept == serving, m.countDuringUpdate(kept) == m.health.Replicas:
 		in.finding.message += ": they stay until other pools serve in their place"
 	default:
-		changed := clone(m.obj)
-		*m.kind.Parts(changed).Replicas = ptr.To(kept)
-		message := fmt.Sprintf("pool %s has no node left, and goes from %d to %d replicas", m.pool, m.health.Replicas, kept)
+		changed, count := clone(m.obj), m.countDuringUpdate(kept)
+		*m.kind.Parts(changed).Replicas = &count
+		message := fmt.Sprintf("pool %s has no node left, and goes from %d to %d replicas", m.pool, m.health.Replicas, count)
 		in.Step = reconcilekit.Step{Reason: pool.ReasonScale, Message: message, Disruptive: true}
 		return s.patch(m.obj, changed, in), lack - kept
 	}

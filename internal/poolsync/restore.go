@@ -1,0 +1,85 @@
+package poolsync
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+// An owner that is restored before its children makes them anew, and the backup's workloads then find
+// their names taken. What those had is told by the owner's status, if that was restored, and by the
+// ControllerRevisions that arrive later without a controller.
+
+func isOrphan(r *appsv1.ControllerRevision) bool { return metav1.GetControllerOfNoCopy(r) == nil }
+
+// summariesBeforeRestore returns the previous status by pool, if no template that it could be about is stored.
+func (s *spec) summariesBeforeRestore(h *history) (summaries map[string]pool.WorkloadSummary) {
+	if len(h.templates) == 0 {
+		for _, summary := range s.Previous.WorkloadSummary {
+			put(&summaries, summary.Pool, summary)
+		}
+	}
+	return summaries
+}
+
+// withRestoredCounts gives a pool that leaves its count to others the one in a memo that was
+// restored after its workload was made, unless somebody has scaled that since.
+func (s *spec) withRestoredCounts(inv *inventory, pools []Pool) []Pool {
+	return withInterimCounts(pools, func(i int) *int32 {
+		m, memo := inv.pools[i].current, inv.pools[i].memo
+		if pools[i].Replicas != nil || m == nil || m.orphan || memo == nil || !isOrphan(memo) {
+			return nil
+		}
+		last, count := parseMemo(memo), replicasOf(m.kind.Parts(m.obj))
+		if !last.counted || count == nil || *count == last.replicas || *count != ptr.Deref(s.startingCount(&pools[i]), 1) {
+			return nil
+		}
+		return &last.replicas
+	})
+}
+
+// awaitsRestore reports whether the pool would get a revision that only the status knows to have failed. It is
+// left alone, and the status goes on saying so, until the rollback and a way back arrive or the spec asks for other pods.
+func (s *spec) awaitsRestore(inv *inventory, t *target, revision string) bool {
+	last := s.Previous.Rollout
+	if last == nil || last.Revision != revision || !s.Rollout.RollbackOnFailure && !s.Rollout.Abort || !inv.wasRolledBack() {
+		return false
+	}
+	return inv.rollback == nil && !s.Rollout.Abort || len(t.records) == 0 && inv.earlier() == nil
+}
+
+// restoreAwaited is the finding of such a pool. An orphan's arrival wakes nobody.
+var restoreAwaited = stalled(rollout.ReasonRolledBack, "the spec's revision was rolled back, and the ControllerRevisions that say to what are missing: "+
+	"restore them, edit the template, or turn off rollbackOnFailure and abort").recheckedAfter(recheckName)
+
+func isAwaitingRestore(t target) bool { return t.finding == restoreAwaited }
+
+// wasRolledBack reports whether the previous status says so, of the set or of a pool, and the owner has no history of its own.
+func (s *spec) wasRolledBack(h *history) bool {
+	if slices.ContainsFunc(h.templates, func(r *appsv1.ControllerRevision) bool { return !isOrphan(r) }) {
+		return false
+	}
+	return slices.ContainsFunc(s.Previous.Conditions, func(c metav1.Condition) bool { return c.Reason == rollout.ReasonRolledBack }) ||
+		slices.ContainsFunc(s.Previous.WorkloadSummary, func(w pool.WorkloadSummary) bool { return w.Reason == rollout.ReasonRolledBack })
+}
+
+// withStranded returns the message of a rollback, with the pools that it cannot take off the revision.
+func withStranded(message string, targets []target, statuses []rollout.Status) string {
+	name, n := "", 0
+	for i, status := range statuses {
+		if t := &targets[i]; t.serving() != nil && !t.serving().keepsPods() && status.LastGood == "" && status.Revision == t.revision {
+			name, n = cmp.Or(name, t.Name), n+1
+		}
+	}
+	if n == 0 {
+		return message
+	}
+	return fmt.Sprintf("%s; %d of %d pools stay on it with nothing to go back to, such as %s", message, n, len(targets), name)
+}

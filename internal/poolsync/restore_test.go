@@ -1,0 +1,149 @@
+package poolsync_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/poolsync"
+	"github.com/reconcilekit/reconcilekit/pool"
+)
+
+// restoredOwner returns a new cluster in which the set has run alone, and the children that are still to come.
+func (w *world) restoredOwner(withStatus bool) (restored *world, backup []reconcilekit.Object) {
+	restored = &world{t: w.t, kind: w.kind, set: w.set.DeepCopy()}
+	if restored.set.UID, restored.set.ResourceVersion = "owner-2", ""; !withStatus {
+		restored.set.Status = newSet(w.kind).Status
+	}
+	restored.Cluster = newCluster(restored.set)
+	require.NoError(w.t, restored.Advance(ctx, w.Clock().Now().Sub(restored.Clock().Now())))
+	restored.opts.Clock = restored.Clock()
+	restored.passes()
+	for _, r := range w.revisions() {
+		backup = append(backup, &r)
+	}
+	return restored, append(backup, list(w.t, w, w.kind)...)
+}
+
+// restore creates each object that does not exist, without what ties it to its old cluster.
+func (w *world) restore(backup ...reconcilekit.Object) {
+	for _, obj := range backup {
+		obj.SetUID("")
+		obj.SetResourceVersion("")
+		obj.SetOwnerReferences(nil)
+		if err := w.Create(ctx, obj); !apierrors.IsAlreadyExists(err) {
+			require.NoError(w.t, err)
+		}
+	}
+}
+
+// passes runs a while in which no time goes by.
+func (w *world) passes() {
+	for range 15 {
+		w.sync()
+		_, err := w.Step(ctx)
+		require.NoError(w.t, err)
+	}
+}
+
+func TestCountsSurviveARestoreOfTheOwnerFirst(t *testing.T) {
+	for name, test := range map[string]struct {
+		withStatus    bool
+		scaledSince   int32
+		before, after []int32
+	}{
+		"by its status":               {withStatus: true, before: []int32{5, 3, 0}, after: []int32{5, 3, 0}},
+		"by the memos":                {before: []int32{0, 0, 0}, after: []int32{5, 3, 0}},
+		"unless they are out of date": {scaledSince: 2, before: []int32{0, 0, 0}, after: []int32{2, 3, 0}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				old := newWorld(t, kind, "a", "b", "c")
+				for i := range 3 {
+					old.pool(i).Replicas = nil
+				}
+				old.settle()
+				old.scale("a", 5)
+				old.scale("b", 3)
+				old.settle()
+
+				w, backup := old.restoredOwner(test.withStatus)
+				counts := func() []int32 { return []int32{w.replicas("a"), w.replicas("b"), w.replicas("c")} }
+				assert.Equal(t, test.before, counts())
+				if test.scaledSince > 0 {
+					w.scale("a", test.scaledSince)
+				}
+				w.restore(backup...)
+				w.settle()
+				assert.Equal(t, test.after, counts())
+
+				w.scale("b", 0)
+				w.settle()
+				assert.Zero(t, w.replicas("b"), "the count is left to others again")
+			})
+		})
+	}
+}
+
+func rolledBackWorld(t *testing.T, kind *pool.Kind) *world {
+	strategy := canaryFirst("")
+	strategy.RollbackOnFailure = true
+	w := stagedWorld(t, kind, strategy, "a", "b", "canary")
+	w.setImage("web:bad")
+	w.settle()
+	w.requireRolledBack("a=web:1 b=web:1 canary=web:1")
+	return w
+}
+
+func TestARollbackSurvivesARestoreOfTheOwnerFirst(t *testing.T) {
+	for name, test := range map[string]struct {
+		withStatus, backwards bool
+		before                string
+	}{
+		"its status keeps the failed revision from running": {withStatus: true},
+		"also if the workloads come next":                   {withStatus: true, backwards: true},
+		"without one, the pools go back":                    {before: "a=web:bad b=web:bad canary=web:bad"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				w, backup := rolledBackWorld(t, kind).restoredOwner(test.withStatus)
+				assert.Equal(t, test.before, w.images())
+				if test.backwards {
+					slices.Reverse(backup)
+					w.restore(backup[0])
+					w.passes()
+					assert.NotContains(t, w.images(), "bad")
+				}
+				w.restore(backup...)
+				w.settle()
+				w.requireRolledBack("a=web:1 b=web:1 canary=web:1")
+			})
+		})
+	}
+}
+
+func TestARestoredRollbackNeedNotBeWaitedFor(t *testing.T) {
+	for want, edit := range map[string]func(*world){
+		"web:2":   func(w *world) { w.setImage("web:2") },
+		"web:bad": func(w *world) { w.set.Spec.RolloutStrategy.RollbackOnFailure = false },
+	} {
+		w, _ := rolledBackWorld(t, poolsync.Deployment).restoredOwner(true)
+		assert.Equal(t, "False/RolledBack", w.condition("Ready"))
+		edit(w)
+		w.passes()
+		assert.Equal(t, want, w.container("a").Image)
+	}
+}
+
+func TestARollbackNamesThePoolsThatCannotGoBack(t *testing.T) {
+	w, backup := rolledBackWorld(t, poolsync.Deployment).restoredOwner(false)
+	w.restore(slices.DeleteFunc(backup, func(obj reconcilekit.Object) bool { return obj.GetLabels()[pool.PoolLabel] == "b" })...)
+	w.settle()
+	assert.Equal(t, "a=web:1 b=web:bad canary=web:1", w.images())
+	assert.Contains(t, meta.FindStatusCondition(w.last.Status.Conditions, "Ready").Message, "1 of 3 pools stay on it with nothing to go back to, such as b")
+}
