@@ -33,8 +33,9 @@ func (m *member) awaitsUpdatedPod() bool {
 	if m == nil || m.kind != StatefulSet || !m.isUpdating() {
 		return false
 	}
-	h := &m.health
-	return h.AvailableReplicas > 0 && (h.UpdatedReplicas == 0 || h.AvailableReplicas < max(h.Replicas, h.ObservedReplicas))
+	// A pod that is terminating looks outdated too, with no update under way.
+	h, status := &m.health, &m.obj.(*appsv1.StatefulSet).Status
+	return status.CurrentRevision != status.UpdateRevision && h.AvailableReplicas > 0 && (h.UpdatedReplicas == 0 || h.AvailableReplicas < max(h.Replicas, h.ObservedReplicas))
 }
 
 // withCountsDuringUpdate applies [member.countDuringUpdate] to each pool, whatever has lowered its count.
