@@ -41,9 +41,9 @@ func (r Result) Children(render func(pool.Info) []children.Child) ([]children.Ch
 // Plan decides what [Sync] would write. It is pure: it changes no argument and
 // makes no call.
 //
-// A fault in the set as a whole gives an error and no steps. A fault in one pool
-// gives an error beside the steps for the others, none of them a deletion.
-// Waiting is no error.
+// A fault in the set as a whole gives an error and no step for any workload. A fault
+// in one pool gives an error beside the steps for the others, none of them a
+// deletion. Waiting is no error.
 func Plan(set *YurtAppSet, seen Observed, opts Options) (Result, error) {
 	if set == nil {
 		return Result{}, poolsync.NilSet()

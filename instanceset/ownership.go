@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
@@ -91,7 +90,7 @@ func (o ownership) inherits(obj metav1.Object) bool {
 func (s *scope) restored(obj metav1.Object) bool {
 	controller, since := metav1.GetControllerOfNoCopy(obj), s.owner.Object.GetCreationTimestamp()
 	return controller != nil && controller.UID != s.owner.Ref.UID && !since.IsZero() && !obj.GetCreationTimestamp().Time.Before(since.Time) &&
-		ownerText(schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind).GroupKind(), controller.Name) == s.ownerText
+		child.OwnerText(*controller) == s.ownerText
 }
 
 func (o ownership) recordsAnother(obj metav1.Object) bool {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -34,7 +33,7 @@ func newScope(set *InstanceSet, opts Options) (*scope, error) {
 	}
 	s := &scope{set: ptr.To(*set), opts: opts, keys: opts.Keys.withDefaults(), owner: owner}
 	s.set.Namespace = owner.Namespace
-	s.ownerText = ownerText(schema.FromAPIVersionAndKind(owner.Ref.APIVersion, owner.Ref.Kind).GroupKind(), owner.Ref.Name)
+	s.ownerText = child.OwnerText(owner.Ref)
 	s.subdomain = cmp.Or(opts.ServiceName, names.Fit(set.Name+"-headless", validation.DNS1123LabelMaxLength))
 
 	errs := append(s.keys.validate(), validateLabelName(field.NewPath("metadata", "name"), set.Name)...)

@@ -33,7 +33,7 @@ const (
 	// On pods and PVCs: "<kind>.<group>/<name>" of the owner, and its apiVersion. A
 	// retained PVC and an orphaned pod have no reference to it.
 	ownerVersionAnnotation = "reconcilekit.io/owner-version"
-	ownerAnnotation        = "reconcilekit.io/owner"
+	ownerAnnotation        = child.OwnerAnnotation
 	// On PVCs: the UID of the owner that had the PVC in service under
 	// whenScaled: Delete. No other deletes it.
 	disposableAnnotation = "reconcilekit.io/delete-when-scaled"

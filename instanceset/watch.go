@@ -1,8 +1,6 @@
 package instanceset
 
 import (
-	"strings"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,7 +10,6 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
-	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 )
 
 // ChildKinds returns an empty object of each kind that [Sync] writes, for a
@@ -30,14 +27,5 @@ func ChildSelector(opts Options) labels.Selector {
 // given kind. Unlike a watch on owner references, it also knows retained PVCs.
 // For a cluster-scoped owner, ignore the key's namespace.
 func OwnerOf(obj metav1.Object, ownerKind schema.GroupKind) (types.NamespacedName, bool) {
-	if nilcheck.IsNil(obj) || metav1.GetControllerOfNoCopy(obj) != nil {
-		return child.OwnerKey(obj, ownerKind)
-	}
-	name, ok := strings.CutPrefix(obj.GetAnnotations()[ownerAnnotation], ownerText(ownerKind, ""))
-	if !ok {
-		return types.NamespacedName{}, false
-	}
-	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: name}, true
+	return child.RecordedOwnerKey(obj, ownerKind)
 }
-
-func ownerText(kind schema.GroupKind, name string) string { return kind.String() + "/" + name }

@@ -86,8 +86,9 @@ func ChildKinds(opts Options) []reconcilekit.Object { return poolsync.ChildKinds
 // ChildSelector matches the children of every owner, and so can filter a cache.
 func ChildSelector(opts Options) labels.Selector { return poolsync.ChildSelector(opts.Keys) }
 
-// OwnerOf returns the key of child's controller, if that is of the given kind.
+// OwnerOf returns the owner to reconcile when a child changes, if that is of the given kind.
+// Unlike a watch on owner references, it also knows a ControllerRevision from a backup.
 // For a cluster-scoped owner, ignore the key's namespace.
 func OwnerOf(obj metav1.Object, ownerKind schema.GroupKind) (types.NamespacedName, bool) {
-	return child.OwnerKey(obj, ownerKind)
+	return child.RecordedOwnerKey(obj, ownerKind)
 }

@@ -45,9 +45,9 @@ func (r Result) Children(render func(pool.Info) []children.Child) ([]children.Ch
 // Plan decides what [Sync] would write. It is pure: it changes no argument and
 // makes no call.
 //
-// A fault in the daemon as a whole gives an error and no steps. A fault in one
-// pool gives an error beside the steps for the others, none of them a deletion.
-// Waiting is no error.
+// A fault in the daemon as a whole gives an error and no step for any workload. A
+// fault in one pool gives an error beside the steps for the others, none of them
+// a deletion. Waiting is no error.
 func Plan(daemon *YurtAppDaemon, seen Observed, opts Options) (Result, error) {
 	if daemon == nil {
 		return Result{}, poolsync.NilSet()

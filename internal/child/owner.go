@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -145,6 +146,24 @@ func OwnerKey(child metav1.Object, kind schema.GroupKind) (types.NamespacedName,
 		return types.NamespacedName{}, false
 	}
 	return types.NamespacedName{Namespace: child.GetNamespace(), Name: controller.Name}, true
+}
+
+// OwnerAnnotation has the [OwnerText] of an object that may come to have no owner reference.
+const OwnerAnnotation = "reconcilekit.io/owner"
+
+// OwnerText names an owner in a way that outlives its UID.
+func OwnerText(ref metav1.OwnerReference) string { return groupKind(ref).String() + "/" + ref.Name }
+
+// RecordedOwnerKey is [OwnerKey], but for a child with no controller it goes by the [OwnerAnnotation].
+func RecordedOwnerKey(child metav1.Object, kind schema.GroupKind) (types.NamespacedName, bool) {
+	if nilcheck.IsNil(child) || metav1.GetControllerOfNoCopy(child) != nil {
+		return OwnerKey(child, kind)
+	}
+	name, ok := strings.CutPrefix(child.GetAnnotations()[OwnerAnnotation], kind.String()+"/")
+	if !ok {
+		return types.NamespacedName{}, false
+	}
+	return types.NamespacedName{Namespace: child.GetNamespace(), Name: name}, true
 }
 
 func groupKind(ref metav1.OwnerReference) schema.GroupKind {

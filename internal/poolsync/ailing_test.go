@@ -1,12 +1,15 @@
 package poolsync_test
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/rollout"
@@ -59,4 +62,38 @@ func TestAPoolThatARevisionLeftDownExcusesNoLaterOne(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestFailedFixesOfAConfigurationReachOnlyOnePool(t *testing.T) {
+	for name, minutes := range map[string]int{"in quick succession": 2, "after each rollback": 8, "long after": 30} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				c := newConfigured(t, kind, &pool.Rollout{Strategy: rollout.Strategy{
+					Type: rollout.Progressive, RollbackOnFailure: true,
+					Progressive: &rollout.ProgressiveSettings{Health: rollout.Health{ProgressDeadline: "5m"}},
+				}})
+				c.NeverReady(func(pod *corev1.Pod) bool { return strings.HasPrefix(c.read[pod.UID], "bad") })
+				others := append(c.pods("b"), c.pods("canary")...)
+				for attempt := range 4 {
+					c.store(fmt.Sprint("bad", attempt))
+					c.runFor(1)
+					require.NoError(t, c.deletePods("a"))
+					c.runFor(minutes)
+				}
+				assert.Equal(t, others, append(c.pods("b"), c.pods("canary")...))
+				c.store("good")
+				c.settle()
+				c.requireDigests("good good good")
+			})
+		})
+	}
+}
+
+func (w *world) deletePods(poolName string) error {
+	var pods corev1.PodList
+	err := w.List(ctx, namespace, labels.SelectorFromSet(labels.Set{pool.PoolLabel: poolName}), &pods)
+	for i := range pods.Items {
+		err = errors.Join(err, w.Delete(ctx, &pods.Items[i]))
+	}
+	return err
 }

@@ -247,23 +247,27 @@ func (s *spec) storeConfig(inv *inventory, g gate, targets []target, partial boo
 	if !c.since.IsZero() && !partial && len(targets) > 0 && !slices.ContainsFunc(targets, isBehind) {
 		c.since = time.Time{}
 	}
-	const message = "pods may read other data than their configuration's digest says"
 	isOver := c.since.IsZero()
 	for _, p := range c.pools {
 		isOver = isOver && p.number == 0
 	}
-	var in intent
 	switch {
 	case isOver && stored == nil:
-		return in
+		return intent{}
 	case isOver:
 		return s.discardRevision(g, stored, "the configuration has reached every pool")
-	case stored == nil:
+	}
+	return s.writeConfig(&inv.history, c)
+}
+
+func (s *spec) writeConfig(h *history, c config) (in intent) {
+	const message = "pods may read other data than their configuration's digest says"
+	if h.config == nil {
 		r := s.newRevision(names.Hashed(s.Name, nameLimit, s.id, configPrefix), "", 1, []byte("{}"))
 		setAnnotation(r, stampKey, c.String())
-		in = inv.createRevision(r, message)
-	default:
-		in = s.keepRevision(stored, stored.Revision, c.String(), message)
+		in = h.createRevision(r, message)
+	} else {
+		in = s.keepRevision(h.config, h.config.Revision, c.String(), message)
 	}
 	in.leads, in.follows, in.Disruptive = true, false, true
 	return in

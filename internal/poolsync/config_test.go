@@ -243,7 +243,9 @@ func TestWhatIsStoredOfAWithdrawnConfiguration(t *testing.T) {
 	stored := all[slices.IndexFunc(all, func(r appsv1.ControllerRevision) bool {
 		return strings.HasPrefix(r.Annotations[stampKey], "config=true")
 	})]
-	assert.Equal(t, map[string]string{stampKey: "config=true digest=6c69d07b last=2 pools=qubkn0np4:6c69d07b:2"}, stored.Annotations)
+	assert.Equal(t, map[string]string{
+		stampKey: "config=true digest=6c69d07b last=2 pools=qubkn0np4:6c69d07b:2", "reconcilekit.io/owner": "YurtAppSet.apps.openyurt.io/web",
+	}, stored.Annotations)
 }
 
 type noPods struct{ reconcilekit.Reader }

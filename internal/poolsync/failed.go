@@ -84,7 +84,7 @@ func (s *spec) storeRollback(inv *inventory, g gate, targets []target, result *r
 	switch {
 	case stored == nil:
 		r := s.newRevision(names.Hashed(s.Name, nameLimit, s.id, rollbackPrefix), "", 1, []byte("{}"))
-		r.Annotations = map[string]string{stampKey: stamp, causeKey: cause}
+		r.Annotations[stampKey], r.Annotations[causeKey] = stamp, cause
 		in = inv.createRevision(r, message)
 	case !g.specIsValid && s.stillFails(stored, targets): // an invalid pool has no version to note
 	default:

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/names"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
@@ -160,7 +161,8 @@ func (s *spec) newRevision(name, poolName string, number int64, data []byte) *ap
 		TypeMeta: metav1.TypeMeta{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: "ControllerRevision"},
 		ObjectMeta: metav1.ObjectMeta{
 			Name: name, Namespace: s.Namespace, OwnerReferences: []metav1.OwnerReference{*s.Owner.DeepCopy()},
-			Labels: map[string]string{historyKey: s.id, s.Keys.PoolLabel: poolName},
+			Labels:      map[string]string{historyKey: s.id, s.Keys.PoolLabel: poolName},
+			Annotations: map[string]string{child.OwnerAnnotation: child.OwnerText(s.Owner)},
 		},
 		Data: revision.Data(data), Revision: number,
 	}
@@ -196,6 +198,7 @@ func (s *spec) annotateRevision(r *appsv1.ControllerRevision, number int64, anno
 			setAnnotation(changed, key, value)
 		}
 	}
+	setAnnotation(changed, child.OwnerAnnotation, child.OwnerText(s.Owner)) // an earlier release left it out
 	if orphan {
 		step.Reason, step.Message = pool.ReasonAdopt, "it has no controller and is part of the set's history"
 	}

@@ -32,11 +32,9 @@ func (s *spec) observe(ctx context.Context, r, live reconcilekit.Reader, empty s
 	if err != nil {
 		return err
 	}
-	var revisions appsv1.ControllerRevisionList
-	if err := r.List(ctx, s.Namespace, labels.SelectorFromValidatedSet(labels.Set{historyKey: s.id}), &revisions); err != nil {
-		return fmt.Errorf("listing ControllerRevisions: %w", err)
+	if err := find.revisions(ctx); err != nil {
+		return err
 	}
-	seen.Revisions = revisions.Items
 	if err := find.takenNames(ctx, missing); err != nil {
 		return err
 	}

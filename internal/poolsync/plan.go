@@ -46,7 +46,7 @@ func (r *Request) Plan(seen Observed) (Result, error) {
 		d, err = s.decide(&seen)
 	}
 	if d == nil {
-		return Result{Status: r.lastStatus(seen.Now, err)}, err
+		return Result{Plan: r.planInvalid(&seen), Status: r.lastStatus(seen.Now, err)}, err
 	}
 	return Result{d.Plan, s.status(d, seen.Now, err), s.infos(d)}, err
 }
@@ -71,7 +71,7 @@ func (s *spec) decide(seen *Observed) (*decision, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.owner.Object.GetDeletionTimestamp() != nil || s.Object.GetDeletionTimestamp() != nil {
+	if s.isTerminating() {
 		return s.standBy(inv, divided.pools), nil
 	}
 	targets := s.render(inv, s.withRestoredCounts(inv, s.withCountsDuringUpdate(inv, divided.pools)))
@@ -82,6 +82,10 @@ func (s *spec) decide(seen *Observed) (*decision, error) {
 	steps := s.steps(inv, targets, staged, divided, seen.Now)
 	steps.RecheckAfter(divided.recheck)
 	return &decision{s, inv, targets, staged.result, steps}, steps.err()
+}
+
+func (s *spec) isTerminating() bool {
+	return s.owner.Object.GetDeletionTimestamp() != nil || s.Object.GetDeletionTimestamp() != nil
 }
 
 // standBy leaves the children of a terminating owner to the garbage collector.

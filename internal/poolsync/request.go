@@ -19,6 +19,7 @@ import (
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
+	"github.com/reconcilekit/reconcilekit/internal/names"
 	"github.com/reconcilekit/reconcilekit/internal/patching"
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/rollout"
@@ -121,7 +122,7 @@ type spec struct {
 
 func (r *Request) validate() (*spec, error) {
 	s := &spec{Request: r}
-	for _, step := range []func() error{s.identify, s.findKinds, s.findTemplate, s.findPools, s.checkAdoptions, s.checkSpread, s.checkRollout, s.fingerprint, s.checkSize} {
+	for _, step := range []func() error{s.identify, s.checkHistoryLimit, s.findKinds, s.findTemplate, s.findPools, s.checkAdoptions, s.checkSpread, s.checkRollout, s.fingerprint, s.checkSize} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -134,19 +135,25 @@ func (s *spec) identify() (err error) {
 		return err
 	}
 	s.Name, s.Namespace, s.Owner, s.Keys = s.Object.GetName(), s.owner.Namespace, s.owner.Ref, WithDefaults(s.Options.Keys)
+	s.id = names.Hashed(s.Name, nameLimit, s.Owner.Kind, s.Owner.Name, s.Name)
 	switch {
 	case !isSubdomain(s.Name):
 		return Invalid(s.badName())
 	case s.Namespace == "":
 		return Invalid(field.Required(field.NewPath("metadata", "namespace"), ""))
-	case ptr.Deref(s.HistoryLimit, 0) < 0:
-		return Invalid(field.Invalid(field.NewPath("spec", "revisionHistoryLimit"), *s.HistoryLimit, "must not be negative"))
 	}
 	k := s.Options.Keys
 	for _, key := range []string{k.PoolLabel, k.RevisionLabel, k.NodeLabel, k.SetLabel, k.PatchAnnotation, k.PoolAnnotation} {
 		if key != "" && len(validation.IsQualifiedName(key)) > 0 {
 			return Invalid(field.Invalid(field.NewPath("options", "keys"), key, "must be a label key"))
 		}
+	}
+	return nil
+}
+
+func (s *spec) checkHistoryLimit() error {
+	if ptr.Deref(s.HistoryLimit, 0) < 0 {
+		return Invalid(field.Invalid(field.NewPath("spec", "revisionHistoryLimit"), *s.HistoryLimit, "must not be negative"))
 	}
 	return nil
 }

@@ -49,13 +49,17 @@ func (s *spec) withRestoredCounts(inv *inventory, pools []Pool) []Pool {
 // left alone, and the status goes on saying so, until the rollback and a way back arrive or the spec asks for other pods.
 func (s *spec) awaitsRestore(inv *inventory, t *target, revision string) bool {
 	last := s.Previous.Rollout
-	if last == nil || last.Revision != revision || !s.Rollout.RollbackOnFailure && !s.Rollout.Abort || !inv.wasRolledBack() {
+	if last == nil || !s.Rollout.RollbackOnFailure && !s.Rollout.Abort || !inv.wasRolledBack() {
+		return false
+	}
+	// As in [spec.stillFails], NodePools are no part of the spec, and a new cluster may not have them all yet.
+	if last.Revision != revision && (s.unselected == nil || s.Previous.CurrentRevision != s.templateName()) {
 		return false
 	}
 	return inv.rollback == nil && !s.Rollout.Abort || len(t.records) == 0 && inv.earlier() == nil
 }
 
-// restoreAwaited is the finding of such a pool. An orphan's arrival wakes nobody.
+// restoreAwaited is the finding of such a pool. An orphan's arrival may wake nobody.
 var restoreAwaited = stalled(rollout.ReasonRolledBack, "the spec's revision was rolled back, and the ControllerRevisions that say to what are missing: "+
 	"restore them, edit the template, or turn off rollbackOnFailure and abort").recheckedAfter(recheckName)
 

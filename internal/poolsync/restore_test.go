@@ -6,12 +6,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/adapter"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/workload"
 )
 
 // restoredOwner returns a new cluster in which the set has run alone, and the children that are still to come.
@@ -146,4 +149,42 @@ func TestARollbackNamesThePoolsThatCannotGoBack(t *testing.T) {
 	w.settle()
 	assert.Equal(t, "a=web:1 b=web:bad canary=web:1", w.images())
 	assert.Contains(t, meta.FindStatusCondition(w.last.Status.Conditions, "Ready").Message, "1 of 3 pools stay on it with nothing to go back to, such as b")
+}
+
+func TestARestoredRollbackHoldsWhileZonesAreMissing(t *testing.T) {
+	strategy := zoneAFirst("5m")
+	strategy.RollbackOnFailure = true
+	old := newZonedWorld(t, poolsync.Deployment, strategy)
+	old.setImage("web:bad")
+	old.runIn("a b c", 10)
+	old.daemon.Status.Status = old.statusAfter(1)
+
+	z := zonedWorld{newWorld(t, old.kind), old.daemon.DeepCopy()}
+	z.setImage("web:bad")
+	require.NoError(t, z.Advance(ctx, old.Clock().Now().Sub(z.Clock().Now())))
+	var nodes []corev1.Node
+	for _, zone := range []string{"a", "b"} {
+		nodes = append(nodes, *zoneNode(zone))
+		result, err := workload.Sync(ctx, z.Cluster, z.daemon, workload.PoolsFromNodes(nodes, "zone"), workload.Options{Clock: z.Clock()})
+		require.NoError(t, err)
+		z.daemon.Status = result.Status
+		assert.Empty(t, z.images())
+	}
+	for _, r := range old.revisions() {
+		z.restore(&r)
+	}
+	z.runIn("a b", 3)
+	assert.Equal(t, "a=web:1 b=web:1", z.images())
+}
+
+func TestARestoredControllerRevisionWakesItsOwner(t *testing.T) {
+	w := rolledBackWorld(t, poolsync.Deployment)
+	kind := w.set.GroupVersionKind().GroupKind()
+	for _, r := range w.revisions() {
+		r.OwnerReferences = nil
+		owner, _ := adapter.OwnerOf(&r, kind)
+		assert.Equal(t, "edge/web", owner.String(), r.Annotations[stampKey])
+		owner, _ = workload.OwnerOf(&r, kind)
+		assert.Equal(t, "edge/web", owner.String())
+	}
 }

@@ -35,7 +35,8 @@ func (m *member) awaitsUpdatedPod() bool {
 	}
 	// A pod that is terminating looks outdated too, with no update under way.
 	h, status := &m.health, &m.obj.(*appsv1.StatefulSet).Status
-	return status.CurrentRevision != status.UpdateRevision && h.AvailableReplicas > 0 && (h.UpdatedReplicas == 0 || h.AvailableReplicas < max(h.Replicas, h.ObservedReplicas))
+	return status.CurrentRevision != status.UpdateRevision && h.AvailableReplicas > 0 &&
+		(h.UpdatedReplicas == 0 || h.AvailableReplicas < max(h.Replicas, h.ObservedReplicas))
 }
 
 // withCountsDuringUpdate applies [member.countDuringUpdate] to each pool, whatever has lowered its count.

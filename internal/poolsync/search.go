@@ -65,6 +65,16 @@ func (f search) workloads(ctx context.Context) (missing []string, _ error) {
 	return s.missingPools(f.seen), nil
 }
 
+// revisions reads the set's history.
+func (f search) revisions(ctx context.Context) error {
+	var revisions appsv1.ControllerRevisionList
+	if err := f.reader.List(ctx, f.spec.Namespace, labels.SelectorFromValidatedSet(labels.Set{historyKey: f.spec.id}), &revisions); err != nil {
+		return fmt.Errorf("listing ControllerRevisions: %w", err)
+	}
+	f.seen.Revisions = revisions.Items
+	return nil
+}
+
 // missingPools returns the wanted pools that have no workload which the set will keep.
 func (s *spec) missingPools(seen *Observed) (missing []string) {
 	served := make([]bool, len(s.pools))

@@ -14,7 +14,6 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/drift"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
-	"github.com/reconcilekit/reconcilekit/internal/names"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -209,7 +208,6 @@ func (s *spec) fingerprint() (err error) {
 		s.Keys.PoolLabel, s.Keys.RevisionLabel, s.Keys.PatchAnnotation, s.Keys.PoolAnnotation})
 	s.shared = newDigest.bytes(s.template).bytes(rest)
 	s.selectorDigest = newDigest.text(s.selector.String())
-	s.id = names.Hashed(s.Name, nameLimit, s.Owner.Kind, s.Owner.Name, s.Name)
 	return err
 }
 

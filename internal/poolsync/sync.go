@@ -20,7 +20,7 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (Result, erro
 	now := pass.Now(r.Options.Clock)
 	s, err := r.validate()
 	if err != nil {
-		return Result{Status: r.lastStatus(now, err)}, err
+		return r.syncInvalid(ctx, c, now, err)
 	}
 	if s.Options.Judge != nil {
 		s.round.answers = map[string]rollout.Answer{}
@@ -38,7 +38,10 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (Result, erro
 			break
 		}
 	}
-	if err = errors.Join(errs...); reported == nil {
+	switch err = errors.Join(errs...); {
+	case reported == nil && len(plan.Steps) == 0 && reconcilekit.IsTerminal(err): // such as a total below the pools' minimums
+		return r.syncInvalid(ctx, c, now, err)
+	case reported == nil:
 		return Result{Plan: plan, Status: r.lastStatus(now, err)}, err
 	}
 	return Result{plan, reported.spec.status(reported, now, err), reported.spec.infos(reported)}, err

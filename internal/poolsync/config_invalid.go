@@ -1,0 +1,112 @@
+package poolsync
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
+)
+
+// A spec that is invalid as a whole reaches no workload, but the data that its digest stands for is
+// stored all the same, and pods read it. So its [config] is still kept: see config.go.
+
+// unknownDigest is no [shortHash]. Whichever digest the pool is given next, its pods are looked at.
+const unknownDigest = "unknown"
+
+// withDigests returns as much of an invalid request as tells its digests, or nil if it has none.
+// Without a valid list of pools, only the template's is known.
+func (r *Request) withDigests() *spec {
+	s := &spec{Request: r}
+	if s.identify() != nil || s.findKinds() != nil || s.isTerminating() {
+		return nil
+	}
+	err := s.findTemplate()
+	if s.Template.Parts.Template == nil {
+		return nil
+	}
+	if err != nil || s.findPools() != nil {
+		s.pools, s.index = nil, nil
+	}
+	if s.templateDigest() == "" && !slices.ContainsFunc(s.pools, func(p Pool) bool { return p.maySetDigest() }) {
+		return nil
+	}
+	return s
+}
+
+// noteDigests is the only plan of such a spec. It marks the pools for which that has another digest.
+func (s *spec) noteDigests(seen *Observed) (plan pass.Decision) {
+	inv := inventory{pools: make([]poolMembers, len(s.pools))}
+	inv.addRevisions(s, seen.Revisions)
+	c, changed := parseConfig(inv.config), false
+	if inv.config == nil {
+		c.digest = shortHash(s.templateDigest())
+	}
+	for kind, obj := range s.workloads(seen) {
+		if kind == nil || nilcheck.IsNil(obj) || !s.owner.Controls(obj) || obj.GetLabels()[setIDKey] != s.id || kind.Parts(obj).Template == nil {
+			continue
+		}
+		name, digest, annotations := s.poolOf(kind, obj), s.templateDigest(), kind.Parts(obj).Template.Annotations
+		if i, wanted := s.index[name]; wanted {
+			digest, _ = s.digestFor(s.pools[i])
+		} else if s.index != nil {
+			continue
+		}
+		switch has, _ := numberAfter(digest, annotations); {
+		case digest == "" || annotations[children.DigestAnnotation] == "" || c.of(name).digest == shortHash(digest) && (has || inv.config != nil):
+		case has && inv.config == nil: // its own, which stays
+			put(&c.pools, configKey(name), poolConfig{digest: shortHash(digest)})
+		default:
+			put(&c.pools, configKey(name), poolConfig{digest: unknownDigest, number: c.of(name).number})
+			changed = true
+		}
+	}
+	if changed {
+		c.since = cmp.Or(c.since, seen.Now)
+		out := schedule{budget: budget{left: 1}}
+		out.add(noPool, nil, nil, s.writeConfig(&inv.history, c))
+		plan = out.Decision
+	}
+	return plan
+}
+
+// planInvalid and syncInvalid are all that Plan and Sync do for a request that is invalid as a whole.
+func (r *Request) planInvalid(seen *Observed) (plan reconcilekit.Plan) {
+	if s := r.withDigests(); s != nil {
+		plan = s.noteDigests(seen).Plan
+	}
+	return plan
+}
+
+func (r *Request) syncInvalid(ctx context.Context, c reconcilekit.Client, now time.Time, fault error) (Result, error) {
+	result, s := Result{Status: r.lastStatus(now, fault)}, r.withDigests()
+	if s == nil {
+		return result, fault
+	}
+	run := pass.Pass{Client: c, Writer: writer{c}, Live: s.Options.Live, Owner: s.owner.Object, Scheme: s.Options.Scheme, Now: now}
+	plan, _, err := run.Run(ctx, func(ctx context.Context, reader reconcilekit.Reader) (pass.Decision, error) {
+		seen := Observed{Now: now}
+		find := search{spec: s, reader: reader, empty: sets.New[string](), seen: &seen}
+		for _, kind := range s.kinds {
+			if err := find.list(ctx, kind, having(setIDKey, selection.Equals, s.id), false); err != nil {
+				return pass.Decision{}, err
+			}
+		}
+		if err := find.revisions(ctx); err != nil {
+			return pass.Decision{}, err
+		}
+		return s.noteDigests(&seen), nil
+	})
+	if result.Plan = plan; err != nil {
+		return result, errors.Join(fault, err) // which is tried again
+	}
+	return result, fault
+}
