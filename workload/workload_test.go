@@ -117,6 +117,7 @@ func TestKeysMoveToAnotherDomain(t *testing.T) {
 		key, owned := workload.OwnerOf(child, schema.GroupKind{Group: "apps.openyurt.io", Kind: "YurtAppDaemon"})
 		assert.Equal(t, "net/dns true", fmt.Sprint(key, owned))
 		child.SetOwnerReferences(nil)
+		delete(child.GetAnnotations(), "reconcilekit.io/owner") // it names the owner too
 		assert.NotContains(t, fmt.Sprint(child), "openyurt")
 		assert.Contains(t, child.GetLabels(), workload.ChildSelector(opts).String())
 	}

@@ -106,8 +106,9 @@ func numberAfter(digest string, annotations map[string]string) (has bool, number
 }
 
 // maySetDigest reports whether the pool's patch or tweaks mention the annotation.
-func (p *Pool) maySetDigest() bool {
-	name := path.Base(children.DigestAnnotation)
+func (p *Pool) maySetDigest() bool { return p.mentions(path.Base(children.DigestAnnotation)) }
+
+func (p *Pool) mentions(name string) bool {
 	return p.Patch != nil && bytes.Contains(p.Patch.Raw, []byte(name)) || slices.ContainsFunc(p.Tweaks, func(t *Tweak) bool {
 		return slices.ContainsFunc(t.Operations, func(op patching.Operation) bool {
 			return strings.HasSuffix(op.Path, name) || bytes.Contains(op.Value, []byte(name))
@@ -132,6 +133,12 @@ func (s *spec) digestFor(p Pool) (_ string, known bool) {
 	return r.kind.Parts(r.obj).Template.Annotations[children.DigestAnnotation], true
 }
 
+// mayLeave reports whether p, whose digest is not known, may ask for another than a pod's annotations have. number is the one in those.
+func (p *Pool) mayLeave(annotations map[string]string, number int32) bool {
+	digest := strings.TrimSuffix(annotations[children.DigestAnnotation], fmt.Sprint("-", number))
+	return digest != "" && !p.mentions(digest)
+}
+
 // mayReturnTo reports whether a pool's digest has changed again before the last change was over.
 func (c config) mayReturnTo(poolName, digest string) bool {
 	return !c.since.IsZero() && digest != "" && shortHash(digest) != c.of(poolName).digest
@@ -152,7 +159,7 @@ func (s *spec) needsAllPods(revisions []appsv1.ControllerRevision) bool {
 }
 
 // leavesADigest reports whether the spec asks for another digest than some workload has.
-func (s *spec) leavesADigest(inv *inventory) bool {
+func (s *spec) leavesADigest(inv *inventory, stored config) bool {
 	for i := range s.pools {
 		m := inv.pools[i].serving()
 		if m == nil {
@@ -162,8 +169,9 @@ func (s *spec) leavesADigest(inv *inventory) bool {
 		if annotations[children.DigestAnnotation] == "" || m.stamp.inputs == s.pools[i].digest(s.shared) {
 			continue
 		}
-		digest, _ := s.digestFor(s.pools[i])
-		if has, _ := numberAfter(digest, annotations); !has && digest != "" {
+		p := &s.pools[i]
+		digest, known := s.digestFor(*p)
+		if has, _ := numberAfter(digest, annotations); !has && digest != "" || !known && p.mayLeave(annotations, stored.of(p.Name).number) {
 			return true
 		}
 	}
@@ -174,7 +182,7 @@ func (s *spec) leavesADigest(inv *inventory) bool {
 func (s *spec) withConfig(inv *inventory, now time.Time) *spec {
 	stored := parseConfig(inv.config)
 	c := config{digest: shortHash(s.templateDigest()), since: stored.since, last: stored.last}
-	if c.since.IsZero() && s.leavesADigest(inv) {
+	if c.since.IsZero() && s.leavesADigest(inv, stored) {
 		c.since = now
 	}
 	if c.since.IsZero() && inv.config == nil {
@@ -190,7 +198,10 @@ func (s *spec) withConfig(inv *inventory, now time.Time) *spec {
 	for i := range next.pools {
 		p, m := &next.pools[i], inv.pools[i].serving()
 		p.config = stored.of(p.Name)
-		if digest, known := s.digestFor(*p); known && shortHash(digest) != p.config.digest {
+		switch digest, known := s.digestFor(*p); {
+		case !known && m != nil && p.mayLeave(m.kind.Parts(m.obj).Template.Annotations, p.config.number):
+			p.config.digest = unknownDigest
+		case known && shortHash(digest) != p.config.digest:
 			if p.config = (poolConfig{digest: shortHash(digest)}); m != nil && stored.mayReturnTo(p.Name, digest) {
 				p.config.number = stored.numberFor(digest, m, inv.podsOf(m))
 			}

@@ -56,7 +56,10 @@ func (s *spec) noteDigests(seen *Observed) (plan pass.Decision) {
 		}
 		name, digest, annotations := s.poolOf(kind, obj), s.templateDigest(), kind.Parts(obj).Template.Annotations
 		if i, wanted := s.index[name]; wanted {
-			digest, _ = s.digestFor(s.pools[i])
+			var known bool
+			if digest, known = s.digestFor(s.pools[i]); !known && s.pools[i].mayLeave(annotations, c.of(name).number) {
+				digest = unknownDigest
+			}
 		} else if s.index != nil {
 			continue
 		}

@@ -101,3 +101,28 @@ func TestAnInvalidSpecKeepsNumbersAndOwnDigests(t *testing.T) {
 	c.requireDigests("old-2 own-3 old")
 	assert.Equal(t, before, c.pods("a"))
 }
+
+func TestADigestInAnInvalidPatchIsWithdrawnToo(t *testing.T) {
+	for during, want := range map[string]string{"other": "old own-2 old", "own": "old own old"} {
+		for how, strategy := range map[string]*pool.Rollout{"alone": nil, "in an invalid set": canaryFirst("soon")} {
+			t.Run(during+"/"+how, func(t *testing.T) {
+				c := newConfigured(t, poolsync.Deployment, nil)
+				own := func(digest, replicas string) {
+					c.pool(1).Patch = rawPatch(`{"spec":{"replicas":` + replicas + `,"template":{"metadata":{"annotations":{"` + children.DigestAnnotation + `":"` + digest + `"}}}}}`)
+				}
+				own("own", "2")
+				c.settle()
+				require.NoError(t, c.Advance(ctx, time.Hour))
+
+				own(during, `"two"`)
+				c.set.Spec.RolloutStrategy = strategy
+				require.Error(t, c.syncWith(c.Cluster))
+				c.loseAllPods("b")
+				own("own", "2")
+				c.set.Spec.RolloutStrategy = nil
+				c.settle()
+				c.requireDigests(want)
+			})
+		}
+	}
+}

@@ -129,7 +129,7 @@ var release = flag.String("store", "", "add a file of this name to testdata/stor
 func TestStoringThisRelease(t *testing.T) {
 	clusters := []stored{
 		storedSet(t, poolsync.Deployment), storedSet(t, poolsync.StatefulSet), storedRollout(t), storedZones(t), storedTweaks(t), storedRollback(t),
-		storedDoubt(t), storedAbsences(t),
+		storedDoubt(t), storedAbsences(t), storedScaleIn(t),
 	}
 	for _, s := range clusters {
 		plan, before, after := s.plan(t)
@@ -151,6 +151,16 @@ func storedRollback(t *testing.T) stored {
 	w.setSize("2Gi")
 	w.settle()
 	return stored{Name: "rollback", Set: w.set, Seen: snapshot(t, w.Cluster, nil)}
+}
+
+// storedScaleIn keeps a replica for its update to stop at.
+func storedScaleIn(t *testing.T) stored {
+	w := settledWorld(t, poolsync.StatefulSet, "a")
+	w.setImage("web:bad")
+	w.settle()
+	w.pool(0).Replicas = ptr.To[int32](1)
+	w.settle()
+	return stored{Name: "a scale-in that waits", Set: w.set, Seen: snapshot(t, w.Cluster, nil)}
 }
 
 // storedDoubt has a zone that went down in its soak, and stays down after going back.
