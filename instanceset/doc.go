@@ -36,7 +36,8 @@
 //  2. Of those, a pod that has never been ready on its revision moves at once. That
 //     is how fixing or reverting a template heals the pods that it broke. One that has
 //     lost readiness gets two minutes to regain it, and the next as long after it.
-//     One that is still starting on a revision that has worked gets ten.
+//     One that is still starting gets ten, on a revision that has worked or on
+//     the data of an earlier owner.
 //  3. Once every wanted pod exists and no other does, the rest move by ascending
 //     priority of their role, as far as the member strategy, maxUnavailable and
 //     [Options.Hold] allow. An updated pod must be available, and have a role if

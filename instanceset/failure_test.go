@@ -317,3 +317,16 @@ func TestAnInstanceThatCannotBeMadeStallsAtTheDeadline(t *testing.T) {
 		})
 	}
 }
+
+func TestACanaryIsNotBlamedForTheQuorumThatLostNodesCost(t *testing.T) {
+	s := running(t, rollingBack, canary("1"))
+	s.settle(image("db:2"))
+	s.LoseNode(called("db-0", "db-1"))
+	s.stumble(called("db-2"))
+	s.run(time.Hour)
+	s.requireCondition("Stalled", "True", "db-0 is on the node")
+	s.LoseNode(nil)
+	s.stumble(called())
+	s.settle()
+	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:2")
+}

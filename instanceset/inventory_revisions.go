@@ -38,19 +38,26 @@ func (inv *inventory) recallRevisions() {
 		}
 	}
 	inv.forgetPrevious()
-	// What an instance ran before it left counts only if those that stayed say
-	// nothing of the rollout, or it might come back further behind than they are.
-	// One without a pod may itself have just returned. Data that has been on the target never goes back.
-	rollingOut := sets.New[*group]()
+	inv.catchUpReturning()
+}
+
+// catchUpReturning keeps an instance that returns in the middle of a rollout from starting further
+// behind than those that stayed. It starts as a new one would if what it ran has never worked.
+// One without a pod may itself have just returned. Data that has been on the target never goes back.
+func (inv *inventory) catchUpReturning() {
+	h, furthestBehind := inv.history, map[*group]string{}
 	for _, m := range inv.wanted {
-		if m.outdated() && m.pod != nil {
-			rollingOut.Insert(m.template)
+		if other, seen := furthestBehind[m.template]; m.outdated() && m.pod != nil && (!seen || h.Number(m.current) < h.Number(other)) {
+			furthestBehind[m.template] = m.current
 		}
 	}
 	for _, m := range inv.wanted {
-		upgraded := !m.outdated() && len(m.pvcs) > 0 && inv.history.Proof(m.current) == history.Served
-		if m.departed && m.pod == nil && rollingOut.Has(m.template) && !upgraded {
+		switch other, rollingOut := furthestBehind[m.template]; {
+		case !m.departed || m.pod != nil || !rollingOut:
+		case h.Proof(m.current) != history.Served || !m.outdated() && len(m.pvcs) == 0:
 			m.current = ""
+		case m.outdated() && h.Number(m.current) < h.Number(other) && h.Proof(other) == history.Served && !h.Stored(other).Customized():
+			m.current = other
 		}
 	}
 }

@@ -103,9 +103,14 @@ func (w *stepWriter) recordRollback(usage history.Usage, e evidence) {
 		m := inv.wanted[i]
 		// A node that is lost says nothing about the revision. Nor does a pod that has no service to join.
 		if left, failing := inv.timeToServe(w.policy, m); failing && left <= 0 && m.live() && !m.outdated() && !m.doubted &&
-			edits.Has(inv.history.Number(m.target)) && podupdate.UnansweredSince(m.pod).IsZero() {
+			edits.Has(inv.history.Number(m.target)) && podupdate.UnansweredSince(m.pod).IsZero() && (m.broken() || !inv.halfAreCutOff()) {
 			_, usage.Of(m.target).Failure = overdue(w.policy, m)
 			return
 		}
 	}
+}
+
+// halfAreCutOff reports whether so many instances are on lost nodes that the others can have no quorum.
+func (inv *inventory) halfAreCutOff() bool {
+	return 2*len(filter(inv.wanted, func(m *member) bool { return !m.silentSince().IsZero() })) >= len(inv.wanted)
 }

@@ -9,11 +9,17 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// findHandedOver looks for the PVCs with which a user answers a refused rename or a wait
-// for a restore, and reports whether it found any. They need only the set's label, so the
-// usual list misses them, and so may a cache.
+// judgesByData reports whether a Membership takes an instance to have no data. No create
+// would show that to be wrong before the instance is founder, is told to leave or is kept waiting.
+func (inv *inventory) judgesByData(p *policy) bool {
+	return inv.roster.Membership != nil && !p.stop && slices.ContainsFunc(inv.wanted, func(m *member) bool { return m.pod == nil && inv.lacksPVC(m) })
+}
+
+// findHandedOver looks for PVCs that a user has given to the set, and reports whether it
+// found any. They need only the set's label, so the usual list misses them, and so may a cache.
 func (o *observer) findHandedOver(ctx context.Context, d decision) (found bool, _ error) {
-	if !slices.ContainsFunc(d.notes, func(n note) bool { return n.reason == ReasonClaimRenamed || n.reason == ReasonRestoring }) || !o.firstTime(handedOver, o.set.Name) {
+	waits := slices.ContainsFunc(d.notes, func(n note) bool { return n.reason == ReasonClaimRenamed || n.reason == ReasonRestoring })
+	if !waits && !d.judgesByData || !o.firstTime(handedOver, o.set.Name) {
 		return false, nil
 	}
 	var list corev1.PersistentVolumeClaimList

@@ -39,6 +39,8 @@ type decision struct {
 	sources, nodes []string
 	// stoodStill says that the set has got no nearer to being ready for the whole progress deadline.
 	stoodStill bool
+	// judgesByData is [inventory.judgesByData].
+	judgesByData bool
 }
 
 // plan calls the stages in order. Each returns a value, and edits no other's.
@@ -77,5 +79,6 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 		Result: Result{Plan: notes.plan(written.steps), Status: s.status(policy, inv, verdict.blocked, notes), Held: verdict.held, Due: verdict.due},
 		flags:  written.flags, notes: notes, reads: inv.readsFor(written, len(verdict.due) > 0), vacant: inv.vacantNames,
 		sources: inv.sourceNames(), nodes: inv.nodesOfInterest(policy, verdict.due), stoodStill: inv.stoodStill(policy, ConditionInstancesReady),
+		judgesByData: inv.judgesByData(policy),
 	}, nil
 }

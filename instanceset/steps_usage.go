@@ -99,15 +99,18 @@ func (w *stepWriter) rolloutUnfinished() bool {
 func (w *stepWriter) recordProof(usage history.Usage, e evidence) {
 	h := w.inv.history
 	for _, m := range w.inv.wanted {
-		if r := usage.Of(m.target); m.outdated() && r.Proof != history.Served {
-			switch {
-			case e.mayBeTheFix(m):
-				r.Proof = history.Repair
-			case !e.standsFailed(m.target) && !e.sharesFailure(m):
-				r.Proof = history.Unproven
-			default:
-				r.Proof = history.Failed
+		switch r := usage.Of(m.target); {
+		case r.Proof == history.Served:
+		case !m.outdated():
+			if e.byEdit == nil && h.Stored(m.target) == nil && (len(m.pvcs) > 0 || m.awaited) {
+				r.Proof = history.Inherited
 			}
+		case e.mayBeTheFix(m):
+			r.Proof = history.Repair
+		case !e.standsFailed(m.target) && !e.sharesFailure(m):
+			r.Proof = history.Unproven
+		default:
+			r.Proof = history.Failed
 		}
 	}
 	for _, m := range w.inv.members {

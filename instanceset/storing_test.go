@@ -65,11 +65,16 @@ func TestStoringThisRelease(t *testing.T) {
 	heldBack.settle(image("db:2"))
 	require.Subset(t, heldBack.claim("data-db-0").Annotations, map[string]string{"reconcilekit.io/spare-others": "7", "reconcilekit.io/spare-moved": "8"})
 
+	remade := running(t, storage("1Gi"))
+	remade.remake(true, image("db:bad"))
+	remade.settle()
+	require.Equal(t, "inherited", remade.observed().Revisions[0].Annotations["reconcilekit.io/unproven"])
+
 	clusters := []storedSet{
 		adopted.stored("adopted from a StatefulSet"), rolledBack.stored("rolled back"), inService.stored("with a readiness gate"),
 		resized.stored("resized in place"), shrunk.stored("two members have left"),
 		awaiting.stored("waiting for a restore"), copied.stored("with copies of revisions"), standIn.stored("with a stand-in for a revision"),
-		heldBack.stored("with spares"),
+		heldBack.stored("with spares"), remade.stored("starting on an earlier owner's data"),
 	}
 	if *release != "" {
 		casefile.Add(t, "testdata/stored/"+*release+".jsonl", clusters)

@@ -99,8 +99,13 @@ func (m *member) failedToStart(now time.Time) bool {
 	if !m.live() || m.Ready || !podupdate.UnansweredSince(m.pod).IsZero() {
 		return false
 	}
+	return m.broken() || now.Sub(podupdate.RestartedAt(m.pod)) >= timeToStart
+}
+
+// broken reports whether a container of its pod has crashed or cannot start.
+func (m *member) broken() bool {
 	reason, container := podupdate.Complaint(m.pod)
-	return container != "" && reason != "ContainerCreating" || m.ended() || podupdate.Crashed(m.pod) || now.Sub(podupdate.RestartedAt(m.pod)) >= timeToStart
+	return container != "" && reason != "ContainerCreating" || m.ended() || podupdate.Crashed(m.pod)
 }
 
 func (e evidence) up(m *member) bool {
@@ -113,10 +118,11 @@ func (e evidence) trialOf(m *member) trial {
 
 // hasServed reports whether the revision that an instance is on has ever worked. If that
 // is lost, or a restore from backup has yet to bring it, only a crash speaks against it.
+// If the proof of it went with an earlier owner, so does a container that cannot start.
 func (e evidence) hasServed(m *member) bool {
 	h := e.inv.history
 	return h.Proof(m.current) == history.Served || e.served.Has(templateEdit{m.templateName, h.Number(m.current)}) ||
-		m.live() && m.outdated() && h.Load(m.current) == nil && !m.ended() && !podupdate.Crashed(m.pod)
+		m.live() && m.outdated() && (h.Load(m.current) == nil && !m.ended() && !podupdate.Crashed(m.pod) || h.Proof(m.current) == history.Inherited && !m.broken())
 }
 
 // mayBeTheFix reports whether the target came while all that it replaces was down,

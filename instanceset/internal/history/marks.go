@@ -11,7 +11,7 @@ import (
 // Proof is what is known of whether pods work on a revision.
 type Proof string
 
-// A revision is stored as Unproven or as Repair, and loses the mark for good once an
+// A revision is stored as Unproven, Repair or Inherited, and loses the mark for good once an
 // instance has served on it. So one from a release without the mark counts as Served.
 const (
 	Served   Proof = ""
@@ -19,6 +19,9 @@ const (
 	// Repair is unproven too, but nothing that it replaces has served since it was
 	// stored. So it is not to blame for the outage, and may be the fix.
 	Repair Proof = "repair"
+	// Inherited is unproven too, but was given to instances that had data and no revision, as
+	// under an owner that was made anew. It is likely to be what they ran.
+	Inherited Proof = "inherited"
 	// Failed is unproven too, and an instance was failing on its edit when it was removed.
 	// That pod was the only other sign of it.
 	Failed Proof = "failed"
