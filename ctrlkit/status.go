@@ -92,7 +92,7 @@ func (r *reconciler) writeStatus(ctx context.Context, d draft, status map[string
 	return answer, client.IgnoreNotFound(err)
 }
 
-// counts are the fields of planners' statuses that no pass reads back.
+// counts are the fields of planners' statuses that no pass needs to be current.
 var counts = []string{
 	"replicas", "observedReplicas", "readyReplicas", "availableReplicas", "updatedReplicas", "instanceStatus",
 	"totalWorkloads", "readyWorkloads", "updatedWorkloads", "workloadSummary", "poolReplicas", "clusters",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -52,7 +53,7 @@ func TestOnlyProgressCanWait(t *testing.T) {
 	}
 }
 
-func TestEveryCountOfAPlannerCanWait(t *testing.T) {
+func TestEveryCountOfAPlannerCanWaitUnlessABudgetNeedsIt(t *testing.T) {
 	var found []string
 	for _, status := range []reflect.Type{reflect.TypeFor[instanceset.InstanceSetStatus](), reflect.TypeFor[pool.Status]()} {
 		for _, field := range reflect.VisibleFields(status) {
@@ -62,7 +63,7 @@ func TestEveryCountOfAPlannerCanWait(t *testing.T) {
 		}
 	}
 	require.NotEmpty(t, found)
-	assert.Subset(t, counts, found)
+	assert.Equal(t, []string{"unmanagedReplicas"}, slices.DeleteFunc(found, func(name string) bool { return slices.Contains(counts, name) }))
 }
 
 func TestABurstIsWrittenOnceAndItsEndIsNotLost(t *testing.T) {
