@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/names"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
@@ -36,6 +37,9 @@ type history struct {
 	taken map[string]bool
 	// earlier is [spec.earlierSpec], made when it is first needed.
 	earlier func() *spec
+	// beforeRestore and wasRolledBack are [spec.summariesBeforeRestore] and [spec.wasRolledBack], likewise.
+	beforeRestore func() map[string]pool.WorkloadSummary
+	wasRolledBack func() bool
 }
 
 func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevision) {
@@ -76,7 +80,8 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 			p := &inv.pools[at]
 			p.records = append(p.records, &records[len(records)-1])
 			slices.SortFunc(p.records, func(a, b *record) int {
-				return cmp.Or(cmp.Compare(b.obj.Revision, a.obj.Revision), strings.Compare(a.obj.Name, b.obj.Name))
+				// Of two with one number, one that is restored knows more than one that was made while it was missing.
+				return cmp.Or(cmp.Compare(b.obj.Revision, a.obj.Revision), first(isOrphan(a.obj), isOrphan(b.obj)), strings.Compare(a.obj.Name, b.obj.Name))
 			})
 		}
 	}
@@ -88,6 +93,8 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 	slices.SortFunc(inv.unused, byName)
 	slices.SortFunc(inv.replaced, byName)
 	inv.earlier = sync.OnceValue(func() *spec { return s.earlierSpec(&inv.history) })
+	inv.beforeRestore = sync.OnceValue(func() map[string]pool.WorkloadSummary { return s.summariesBeforeRestore(&inv.history) })
+	inv.wasRolledBack = sync.OnceValue(func() bool { return s.wasRolledBack(&inv.history) })
 }
 
 func (s *spec) isOfHistory(r *appsv1.ControllerRevision) bool {
@@ -154,7 +161,8 @@ func (s *spec) newRevision(name, poolName string, number int64, data []byte) *ap
 		TypeMeta: metav1.TypeMeta{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: "ControllerRevision"},
 		ObjectMeta: metav1.ObjectMeta{
 			Name: name, Namespace: s.Namespace, OwnerReferences: []metav1.OwnerReference{*s.Owner.DeepCopy()},
-			Labels: map[string]string{historyKey: s.id, s.Keys.PoolLabel: poolName},
+			Labels:      map[string]string{historyKey: s.id, s.Keys.PoolLabel: poolName},
+			Annotations: map[string]string{child.OwnerAnnotation: child.OwnerText(s.Owner)},
 		},
 		Data: revision.Data(data), Revision: number,
 	}
@@ -190,6 +198,7 @@ func (s *spec) annotateRevision(r *appsv1.ControllerRevision, number int64, anno
 			setAnnotation(changed, key, value)
 		}
 	}
+	setAnnotation(changed, child.OwnerAnnotation, child.OwnerText(s.Owner)) // an earlier release left it out
 	if orphan {
 		step.Reason, step.Message = pool.ReasonAdopt, "it has no controller and is part of the set's history"
 	}
