@@ -319,14 +319,23 @@ func TestAnInstanceThatCannotBeMadeStallsAtTheDeadline(t *testing.T) {
 }
 
 func TestACanaryIsNotBlamedForTheQuorumThatLostNodesCost(t *testing.T) {
-	s := running(t, rollingBack, canary("1"))
-	s.settle(image("db:2"))
-	s.LoseNode(called("db-0", "db-1"))
-	s.stumble(called("db-2"))
-	s.run(time.Hour)
-	s.requireCondition("Stalled", "True", "db-0 is on the node")
-	s.LoseNode(nil)
-	s.stumble(called())
-	s.settle()
-	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:2")
+	for name, c := range map[string]struct {
+		after time.Duration
+		want  string
+	}{"it recovers": {time.Minute, "db-0=db:1 db-1=db:1 db-2=db:2"}, "it stays down": {5 * time.Minute, "db-0=db:1 db-1=db:1 db-2=db:1"}} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, rollingBack, canary("1"))
+			s.settle(image("db:2"))
+			s.LoseNode(called("db-0", "db-1"))
+			s.stumble(called("db-2"))
+			s.run(time.Hour)
+			s.requireCondition("Stalled", "True", "db-0 is on the node")
+			s.LoseNode(nil)
+			s.advance(0)
+			s.run(c.after)
+			s.stumble(called())
+			s.settle()
+			s.requireImages(c.want)
+		})
+	}
 }

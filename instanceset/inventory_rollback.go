@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
@@ -103,14 +104,22 @@ func (w *stepWriter) recordRollback(usage history.Usage, e evidence) {
 		m := inv.wanted[i]
 		// A node that is lost says nothing about the revision. Nor does a pod that has no service to join.
 		if left, failing := inv.timeToServe(w.policy, m); failing && left <= 0 && m.live() && !m.outdated() && !m.doubted &&
-			edits.Has(inv.history.Number(m.target)) && podupdate.UnansweredSince(m.pod).IsZero() && (m.broken() || !inv.halfAreCutOff()) {
+			edits.Has(inv.history.Number(m.target)) && podupdate.UnansweredSince(m.pod).IsZero() && !inv.mayLackQuorum(m) {
 			_, usage.Of(m.target).Failure = overdue(w.policy, m)
 			return
 		}
 	}
 }
 
-// halfAreCutOff reports whether so many instances are on lost nodes that the others can have no quorum.
-func (inv *inventory) halfAreCutOff() bool {
-	return 2*len(filter(inv.wanted, func(m *member) bool { return !m.silentSince().IsZero() })) >= len(inv.wanted)
+// mayLackQuorum reports whether a pod that has been ready, and still runs, may be down only
+// because half of the instances are on lost nodes, have no pod, or have only just come back.
+func (inv *inventory) mayLackQuorum(m *member) bool {
+	away := func(other *member) bool {
+		if !other.live() || !other.silentSince().IsZero() {
+			return true
+		}
+		since, ready := podupdate.ReadySince(other.pod)
+		return ready && inv.now.Sub(since) < gate.Patience || podupdate.NeverReady(other.pod) && !other.failedToStart(inv.now)
+	}
+	return !podupdate.NeverReady(m.pod) && !m.broken() && 2*len(filter(inv.wanted, away)) >= len(inv.wanted)
 }

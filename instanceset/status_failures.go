@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
@@ -77,6 +78,9 @@ func describeFailures(p *policy, inv *inventory) (n notes) {
 			case failing && left <= 0:
 				reason, message := overdue(p, m)
 				n = append(n, note{about: aboutStalls, reason: reason, message: cmp.Or(lost.message, message), stalls: true})
+				if p.rollback && inv.rollback.failure == "" && inv.mayLackQuorum(m) {
+					wait = gate.Patience // that excuse ends with no event
+				}
 			case failing:
 				wait = min(cmp.Or(wait, left), left)
 			}
