@@ -147,7 +147,8 @@ func learn(ctx context.Context, run pass.Pass, w *write, answer reconcilekit.Obj
 	}
 	st, learnt := judge(w.wanted, content), w.stamp
 	memory := merge.Learn(mergeInput(w.wanted, content, w.stamp.Memory), w.sent)
-	if maps.Equal(memory.Rewrites, learnt.Rewrites) && maps.Equal(memory.Defaults, learnt.Defaults) {
+	learnt.Earlier = withoutTemplate(learnt.Earlier, w.id, content)
+	if maps.Equal(memory.Rewrites, learnt.Rewrites) && maps.Equal(memory.Defaults, learnt.Defaults) && len(learnt.Earlier) == len(w.stamp.Earlier) {
 		return st, nil
 	}
 	learnt.Rewrites, learnt.Defaults = memory.Rewrites, memory.Defaults

@@ -56,6 +56,9 @@ func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 			if c.Kind != kind.GroupKind() || c.Key.Name != obj.GetName() || obj.GetNamespace() != "" && c.Key.Namespace != obj.GetNamespace() {
 				continue
 			}
+			if c.Digest == "" && c.Reason == ReasonLost {
+				return "", fmt.Errorf("%s is lost: %w", id{c.Kind, c.Key}, reconcilekit.ErrNotYet)
+			}
 			if c.Digest == "" {
 				return "", fmt.Errorf("%s has not been created: %w", id{c.Kind, c.Key}, reconcilekit.ErrNotYet)
 			}
@@ -73,9 +76,10 @@ func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 }
 
 // inForce leaves out an edit that next is known to undo, for which no pod should restart.
-func inForce(live *member, next *write, st state) map[string]any {
+// A Secret that has lost a value has no data for pods to restart on.
+func inForce(w *wanted, live *member, next *write, st state) map[string]any {
 	switch {
-	case live == nil || st.reason == ReasonNameTaken:
+	case live == nil || st.reason == ReasonNameTaken || lostKeys(w, live) != nil:
 		return nil
 	case next != nil && next.repairs:
 		return next.sent

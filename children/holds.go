@@ -42,6 +42,7 @@ type holds struct {
 	newestRoute     int64
 	leavingWorkload bool
 	writes          []write
+	risked          []*wanted // see atRisk
 }
 
 // A successor is a wanted child. It replaces nothing that is younger than itself.
@@ -61,8 +62,8 @@ func bornAt(m *member) int64 {
 	return m.object.GetCreationTimestamp().Unix()
 }
 
-func holdsOf(list []*wanted, inv inventory, proposed proposal, gone []*member) holds {
-	h := holds{unready: map[family]successor{}, newestRoute: math.MinInt64, writes: proposed.writes}
+func holdsOf(list, risked []*wanted, inv inventory, proposed proposal, gone []*member) holds {
+	h := holds{unready: map[family]successor{}, newestRoute: math.MinInt64, writes: proposed.writes, risked: risked}
 	completed := map[id]bool{}
 	for _, w := range proposed.writes {
 		completed[w.id] = w.complete
@@ -91,7 +92,7 @@ func holdsOf(list []*wanted, inv inventory, proposed proposal, gone []*member) h
 	}
 	for _, m := range gone {
 		if isWorkload(m.id.kind, m.content) && !m.terminating() && !m.retained() {
-			if h.leavingWorkload = true; h.replaced(m) != "" {
+			if h.leavingWorkload = true; h.replaced(m) != "" || heldBy(m, risked) != nil {
 				h.used = cmp.Or(h.used, fmt.Sprintf("it is kept for the pods of %s", m.id))
 			}
 		}
@@ -108,6 +109,9 @@ func isRolledOut(w *wanted, st state) bool {
 
 // reason says why m stays, or is empty.
 func (h holds) reason(m *member) string {
+	if data := heldBy(m, h.risked); data != nil {
+		return fmt.Sprintf("it is kept since its pods may be the last that hold %s", data.id)
+	}
 	if h.standsAlone(m) {
 		return cmp.Or(h.all, h.replaced(m))
 	}

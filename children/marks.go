@@ -53,6 +53,8 @@ type stamp struct {
 	NewPorts []string `json:"newPorts,omitempty"`
 	// Spent are the digests that some pods of a workload may have, though they read other data.
 	Spent []string `json:"spent,omitempty"`
+	// Earlier are the pod templates that we have replaced. They alone are not worth a write.
+	Earlier []earlierTemplate `json:"earlier,omitempty"`
 	// Copies has the Applied of other children that are held back, by the keys of their notes.
 	Copies map[string]applied `json:"copies,omitempty"`
 	// Notes are spares of the owner's, for the children that must not be made twice.

@@ -60,7 +60,7 @@ func notesAnnotation(opts Options) string { return recordAnnotation(opts) + ".no
 // keyOf has the owner's UID in it, so that a copy of the owner knows nothing of these children. For the kinds that
 // may be irreplaceable it has the owner's name instead, so that an owner that is restored, in any namespace, misses them.
 func (s *scope) keyOf(named id) string {
-	if named.kind != kinds.Secret && named.kind != kinds.PVC {
+	if !isNotedByName(named) {
 		return shortHash(s.owner.Ref.UID, named.text())
 	}
 	if named.key.Namespace == s.owner.Namespace {
@@ -68,6 +68,8 @@ func (s *scope) keyOf(named id) string {
 	}
 	return shortHash(s.ownerID.kind.String(), s.ownerID.key.Name, named.text())
 }
+
+func isNotedByName(named id) bool { return named.kind == kinds.Secret || named.kind == kinds.PVC }
 
 func shortHash(parts ...any) string { return hashOf(parts...)[:16] }
 

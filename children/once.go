@@ -31,9 +31,13 @@ func (w *wanted) isNotedRun() bool {
 	return w.id.kind == kinds.Job && (w.CreateOnce || w.note.Want == "" || w.note.Want == wantHash(w))
 }
 
+func (s *scope) howToForget(w *wanted) string {
+	return fmt.Sprintf("remove the entry %s from the owner's annotation %s", w.key, notesAnnotation(s.opts))
+}
+
 // notAgain returns the state of a missing child that must not be created a second time.
 func (s *scope) notAgain(w *wanted) (_ state, barred bool) {
-	forget := fmt.Sprintf("remove the entry %s from the owner's annotation %s", w.key, notesAnnotation(s.opts))
+	forget := s.howToForget(w)
 	switch {
 	case w.isIrreplaceable() && w.isVolume():
 		return failing(ReasonLost, "it was deleted or has yet to be restored, and it had a volume: restore it or, to have an empty one, "+forget), true

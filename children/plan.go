@@ -101,9 +101,12 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	}
 	standIns, expected := s.standInsOf(list, seen.inventory, certain, known.notes)
 	list = withReferences(withSpares(list, seen.inventory, stored.notes == nil), view{inventory: expected, denied: seen.denied})
+	list = withRestored(list, seen, s.wasRestoredMidMove(list, seen.inventory, known.notes))
 	if !s.opts.Partial {
 		list = withFormerJobs(list, seen.inventory, certain)
 	}
+	risked := atRisk(list, seen)
+	list = withHolders(list, risked, seen.inventory)
 	proposed := s.propose(list, seen, allowance)
 	standIns = s.stillNeeded(standIns, list, seen.inventory, proposed.states)
 	list, shared := s.withCopies(list, standIns, seen.inventory, proposed.states)
@@ -117,7 +120,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	}
 	var held holds
 	if len(certain) > 0 {
-		held = holdsOf(list, seen.inventory, proposed, certain)
+		held = holdsOf(list, risked, seen.inventory, proposed, certain)
 	}
 	if seen.unread != nil || s.opts.Partial || s.opts.ConfirmPruning != nil && len(proposed.writes) > 0 {
 		held.all = untilWritten

@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -55,8 +56,9 @@ func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) p
 			continue
 		}
 		needs, awaited := prerequisites(slices.Concat(w.after, gatesFor(w, inv)), p.states)
+		awaited = cmp.Or(w.holds, awaited)
 		next, st := s.consider(w, inv, p.states, awaited)
-		stored := inForce(inv[w.id], next, st)
+		stored := inForce(w, inv[w.id], next, st)
 		switch {
 		case next == nil:
 		case (next.replaces || next.wanted == nil) && seen.unread != nil, stopped[next.id]:
@@ -111,6 +113,8 @@ func (s *scope) consider(w *wanted, inv inventory, states []state, awaited *want
 		return nil, failing(ReasonLost, "it is being deleted, and will not be created again: save its data")
 	case live.terminating():
 		return nil, waiting(ReasonTerminating, "it is being deleted, and will be created again")
+	case w.isGenerated():
+		return s.keepGenerated(w, live)
 	case w.CreateOnce && s.mayHaveRun(w, live):
 		return nil, unknownRun
 	case w.CreateOnce && live.stamp.StoppedFor == anotherJob:
@@ -118,13 +122,16 @@ func (s *scope) consider(w *wanted, inv inventory, states []state, awaited *want
 	case w.CreateOnce:
 		return s.remark(w, live), judge(w, live.content)
 	}
+	if w.unserved != nil {
+		return s.remark(w, live), s.untilServed(w)
+	}
 	// To wait for a source that is written in this pass is not to be held back.
 	held := awaited != nil && (live != nil || !lacksPlace(w, awaited, inv))
 	var unwritten *wanted
 	if len(w.sources) > 0 {
 		var parts digestParts
 		if parts, unwritten = w.currentParts(states); unwritten != nil {
-			awaited = unwritten
+			awaited = cmp.Or(w.holds, unwritten)
 		} else {
 			w = w.withDigest(w.unspent(parts.digest(), live))
 			w.parts = parts
@@ -150,7 +157,7 @@ func (s *scope) consider(w *wanted, inv inventory, states []state, awaited *want
 	switch {
 	case next == nil || next.cosmetic && (!held || !w.lacksRights(live)):
 		return next, judge(w, live.content)
-	case held && !next.repairs:
+	case held && (!next.repairs || w.isFrozen()):
 		return s.holdBack(w, live), whileHeld(w, live, awaited, states)
 	case awaited != nil && !next.repairs:
 		return s.remark(w, live), waiting(ReasonDependency, "it waits for %s", awaited.id)
@@ -164,6 +171,7 @@ func (s *scope) consider(w *wanted, inv inventory, states []state, awaited *want
 		return s.recreation(w, live, next.immutable)
 	}
 	// A cache may show as healthy what no longer is, and a refused patch may end in a deletion.
-	next.Disruptive = next.Disruptive || len(w.after)+len(w.gates) > 0 || w.moves || len(w.follows) > 0 || w.Recreate && live != nil
+	next.Disruptive = next.Disruptive || len(w.after)+len(w.gates) > 0 || w.moves || len(w.follows) > 0 || w.Recreate && live != nil ||
+		claimsOf(live) != nil
 	return next, waiting(ReasonPending, "it is not up to date")
 }

@@ -18,10 +18,7 @@ import (
 // after it go ahead, since the new target may be among them.
 func withReferences(list []*wanted, seen view) []*wanted {
 	seen.inventory = withoutEdits(list, seen.inventory)
-	t := targets{seen: seen, wanted: index(list)}
-	t.workloads = sync.OnceValue(func() map[string][]workload { return t.workloadsOf(list) })
-	t.uses = sync.OnceValue(func() map[id][]use { return t.usesOf(list) })
-	next := slices.Clone(list)
+	t, next := newTargets(list, seen), slices.Clone(list)
 	for i, w := range list {
 		live := seen.inventory[w.id]
 		if w.CreateOnce || !hasReferences(w) {
@@ -70,6 +67,13 @@ type targets struct {
 	workloads func() map[string][]workload
 	uses      func() map[id][]use
 	served    served // of the child in hand
+}
+
+func newTargets(list []*wanted, seen view) *targets {
+	t := &targets{seen: seen, wanted: index(list)}
+	t.workloads = sync.OnceValue(func() map[string][]workload { return t.workloadsOf(list) })
+	t.uses = sync.OnceValue(func() map[id][]use { return t.usesOf(list) })
+	return t
 }
 
 // A keepRule returns w, with what it has to keep of live.

@@ -57,6 +57,9 @@ type wanted struct {
 	firstOfKind bool      // in the list
 	refusal     error     // of a dry run of its replacement
 
+	holds    *wanted // the PVC or Secret whose data its stored pods may be the last to have
+	unserved *wanted // the workload that it waits for, as its owner was restored while a reference was kept
+
 	key    string             // of its note, if there is room for one
 	note   note               // as it is stored
 	last   *applied           // nil if it is not known

@@ -27,6 +27,7 @@ type story struct{ furnish, play, check func(w *world) }
 func TestStoringThisRelease(t *testing.T) {
 	for name, s := range map[string]story{
 		"settled": settledStory(), "waiting": waitingStory(), "renamed": renamedStory(), "spent": spentStory(), "jobs": jobsStory(),
+		"undone": undoneStory(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -158,6 +159,24 @@ func spentStory() story {
 				w.settle(on(version)...)
 				assert.Regexp(w.t, "-2$", get(w, app).Spec.Template.Annotations[children.DigestAnnotation], version)
 			}
+		},
+	}
+}
+
+// The Deployment has dropped a variable, which an undo then brings back.
+func undoneStory() story {
+	return story{
+		furnish: func(*world) {},
+		play: func(w *world) {
+			w.settle(of(withEnv("A", "B"))...)
+			w.settle(of(withEnv("A"))...)
+		},
+		check: func(w *world) {
+			app := get(w, withEnv())
+			app.Spec.Template.Spec.Containers[0].Env = withEnv("A", "B").Spec.Template.Spec.Containers[0].Env
+			require.NoError(w.t, w.Update(w.t.Context(), app))
+			w.settle(of(withEnv("A"))...)
+			assert.Len(w.t, get(w, app).Spec.Template.Spec.Containers[0].Env, 1)
 		},
 	}
 }

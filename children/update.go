@@ -9,7 +9,7 @@ import (
 
 // update returns nil for a child that needs no write.
 func (s *scope) update(w *wanted, live *member) *write {
-	in := mergeInput(w, live.content, live.stamp.Memory)
+	in := mergeInput(w, live.content, live.memory())
 	st := s.newStamp(w, stamp{Want: wantHash(w), Applied: appliedOf(w), Kept: w.kept})
 	repairs := st.Want != "" && st.Want == live.stamp.Want
 	out := merge.Merge(in)
@@ -26,7 +26,7 @@ func (s *scope) update(w *wanted, live *member) *write {
 		out = merge.Merge(in)
 	}
 	st.Memory = merge.Memory{Fields: w.fields, Rewrites: out.Rewrites, Defaults: live.stamp.Defaults}
-	st.NewPorts = newPorts(live, out.Object)
+	st.NewPorts, st.Earlier = newPorts(live, out.Object), earlierTemplates(w, live, out)
 	next := s.patch(w, live, out, st)
 	if next != nil {
 		next.complete, next.repairs = true, repairs
@@ -51,7 +51,7 @@ func isUntouched(live *member) bool {
 
 // merged returns what a write of w would make of live.
 func merged(w *wanted, live *member) merge.Output {
-	return merge.Merge(mergeInput(w, live.content, live.stamp.Memory))
+	return merge.Merge(mergeInput(w, live.content, live.memory()))
 }
 
 // mergeInput has the exceptions to what is wanted.

@@ -14,7 +14,7 @@ func (s *scope) holdBack(w *wanted, live *member) (next *write) {
 	switch was := w.asItWas(live); {
 	case was == nil && live == nil && w.isUnchanged():
 		next = s.createCounted(w)
-	case was == nil:
+	case was == nil, w.isFrozen():
 		return s.remark(w, live) // A new retention must not wait: the owner could be deleted meanwhile.
 	case live == nil:
 		next = s.createCounted(was)
@@ -36,6 +36,8 @@ func whileHeld(w *wanted, live *member, awaited *wanted, states []state) state {
 	st := waiting(ReasonDependency, "it waits for %s", awaited.id)
 	remedy := fmt.Sprintf("restore it from a backup, or it is made as it is wanted now once %s is ready", awaited.id)
 	switch was := w.asItWas(live); {
+	case w.holds != nil:
+		st.message += ", since the pods that would be replaced may be the last that hold it"
 	case runsOnce(w.id):
 	case was == nil && live == nil && w.note.UID != "" && !w.isUnchanged():
 		st = failing(ReasonLost, "it was deleted, and no copy that can be trusted says what it held: "+remedy)
@@ -44,7 +46,7 @@ func whileHeld(w *wanted, live *member, awaited *wanted, states []state) state {
 	case was == nil && live != nil:
 		st.message += ", and until then an edit to it is not put back"
 	}
-	if live != nil && len(w.sources) > 0 && !runsOnce(w.id) {
+	if live != nil && len(w.sources) > 0 && !runsOnce(w.id) && w.holds == nil {
 		if parts, _ := w.currentParts(states); w.readsOtherData(live, parts) {
 			st.message += ", while a pod that is replaced gets the new configuration: to avoid that, give each version of it a name of its own"
 		}
@@ -77,7 +79,7 @@ func (s *scope) heldByRefusals(d decision, states []state, refused, written map[
 		refused[w.id] = refused[w.id] || follows >= 0
 		switch {
 		case !refused[w.id] || written[w.id] || d.states[w.index].current != nil:
-		case reason != ReasonPending && reason != ReasonDependency, live != nil && live.tie != ours:
+		case reason != ReasonPending && reason != ReasonDependency, live != nil && live.tie != ours, w.unserved != nil:
 		case live == nil && follows >= 0 && lacksPlace(w, after[follows], d.inventory):
 		case live == nil && follows < 0 && (w.Recreate || w.isUnchanged()): // it would be deleted again, or refused again
 		default:

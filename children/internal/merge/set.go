@@ -36,6 +36,21 @@ type Set map[uint64]struct{}
 func (s Set) has(p place) bool { _, ok := s[p.id()]; return ok }
 func (s Set) add(p place)      { s[p.id()] = struct{}{} }
 
+// With returns a new set of what is in either.
+func (s Set) With(other Set) Set {
+	all := make(Set, len(s)+len(other))
+	maps.Copy(all, s)
+	maps.Copy(all, other)
+	return all
+}
+
+// Without returns a new set of what other lacks.
+func (s Set) Without(other Set) Set {
+	rest := maps.Clone(s)
+	maps.DeleteFunc(rest, func(id uint64, _ struct{}) bool { _, has := other[id]; return has })
+	return rest
+}
+
 // MarshalText never fails.
 func (s Set) MarshalText() ([]byte, error) {
 	data := make([]byte, 0, len(s)*idBytes)

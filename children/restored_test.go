@@ -1,0 +1,89 @@
+package children_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/children"
+)
+
+// restoreOwnerAlone loses everything, brings back the owner, and returns the backup of the children.
+func (w *world) restoreOwnerAlone() (backup []object) {
+	for _, obj := range w.stored() {
+		backup = append(backup, w.backup(obj))
+	}
+	w.remove(w.owner)
+	w.settle()
+	require.NoError(w.t, w.Create(w.t.Context(), backup[0]))
+	return backup[1:]
+}
+
+func TestARestoreInTheMiddleOfAMoveLeadsToTheOldPods(t *testing.T) {
+	for name, to := range map[string]site{
+		"a new port":         {port: "next", held: true},
+		"a new workload":     {workload: "next", held: true},
+		"a new Service":      {workload: "next", service: "next", held: true},
+		"a new account":      {account: "next", held: true},
+		"a stuck new rename": {workload: "next", image: "bad"},
+	} {
+		for _, order := range []string{"at once", "one by one", "in reverse"} {
+			t.Run(name+", "+order, func(t *testing.T) {
+				w, want := newWorld(t), to.children()
+				w.NeverReady(isBad)
+				w.settle(site{}.children()...)
+				w.settle(want...)
+				backup := w.restoreOwnerAlone()
+				assert.Contains(t, w.settle(want...).Children[1].Message, "the owner was restored")
+				if order == "in reverse" {
+					slices.Reverse(backup)
+				}
+				for _, obj := range backup {
+					if err := w.Create(t.Context(), obj); !apierrors.IsAlreadyExists(err) {
+						require.NoError(t, err)
+					}
+					if order != "at once" {
+						w.settle(want...)
+					}
+				}
+				w.settle(want...)
+				assert.Equal(t, "web web web", w.entry())
+				assert.True(t, w.has(deployment("web", "")))
+				assert.Contains(t, w.field(want[len(want)-1].Object, "subjects"), `"web"`)
+
+				fixed := to
+				fixed.held, fixed.image = false, ""
+				assert.Equal(t, metav1.ConditionTrue, w.settle(fixed.children()...).Condition.Status)
+			})
+		}
+	}
+}
+
+func TestARestoredOwnerDoesNotWaitForChildrenThatNeverCome(t *testing.T) {
+	for name, c := range map[string]struct{ settled, afterService bool }{
+		"the wanted pods serve":             {},
+		"the pods come after the Service":   {afterService: true},
+		"no move was under way, so at once": {settled: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, want := newWorld(t), site{port: "next", held: true}.children()
+			if c.afterService {
+				want[0].After = append(want[0].After, want[1].Object)
+			}
+			if w.settle(site{}.children()...); !c.settled {
+				w.settle(want...)
+			}
+			w.restoreOwnerAlone()
+			w.settle(want...)
+			assert.Equal(t, c.settled, w.has(service("web")))
+			w.report(job("refused", ""), jobPassed)
+			assert.Equal(t, children.Healthy, w.settle(want...).Children[1].Health)
+			assert.Equal(t, metav1.ConditionTrue, w.silent(want...).Condition.Status)
+			assert.Equal(t, "web web next", w.entry())
+		})
+	}
+}
