@@ -151,6 +151,7 @@ func learn(ctx context.Context, run pass.Pass, w *write, answer reconcilekit.Obj
 	if maps.Equal(memory.Rewrites, learnt.Rewrites) && maps.Equal(memory.Defaults, learnt.Defaults) && len(learnt.Earlier) == len(w.stamp.Earlier) {
 		return st, nil
 	}
+	learnt.Dropped = w.dropAfter(mergeInput(w.wanted, content, memory), run.Now)
 	learnt.Rewrites, learnt.Defaults = memory.Rewrites, memory.Defaults
 	answer.GetObjectKind().SetGroupVersionKind(w.wanted.kind.GroupVersionKind)
 	err = child.RecordAnswer(ctx, run.Client, run.Live, answer, map[string]string{stampAnnotation: learnt.String()}, func(current reconcilekit.Object) bool {

@@ -20,23 +20,41 @@ func withGates(list []*wanted) []*wanted {
 		if users == nil {
 			users = usersOf(list)
 		}
-		w.gates = slices.DeleteFunc(commonTo(w.restarts[0], users[w]), func(gate *wanted) bool { return slices.Contains(w.after, gate) })
-	}
-	turns := map[*wanted]int{}
-	var turnOf func(w *wanted) int
-	turnOf = func(w *wanted) int {
-		if _, known := turns[w]; !known {
-			turns[w] = 0
-			for _, earlier := range slices.Concat(w.after, w.gates) {
-				turns[w] = max(turns[w], turnOf(earlier)+1)
+		gatesOf := func(users []*wanted) []*wanted {
+			return slices.DeleteFunc(commonTo(w.restarts[0], users), func(gate *wanted) bool { return slices.Contains(w.after, gate) })
+		}
+		w.gates = gatesOf(users[w])
+		if jobs := migrationsOf(w, users[w]); jobs != nil && !w.CreateOnce {
+			others := slices.DeleteFunc(slices.Clone(users[w]), func(user *wanted) bool { return slices.Contains(jobs, user) })
+			if gates := gatesOf(others); len(gates) > 0 && !slices.Equal(gates, w.gates) {
+				w.migrations, w.gatesApart = jobs, gates
 			}
 		}
-		return turns[w]
+	}
+	if users != nil {
+		return inTurn(list)
 	}
 	for _, w := range list {
-		if w.turn = w.wave; users != nil {
-			w.turn = turnOf(w)
+		w.turn = w.wave
+	}
+	return list
+}
+
+// inTurn sorts the list so that each child also follows its gates.
+func inTurn(list []*wanted) []*wanted {
+	byID, turns := index(list), map[id]int{}
+	var turnOf func(named id) int
+	turnOf = func(named id) int {
+		if _, known := turns[named]; !known {
+			turns[named] = 0
+			for _, earlier := range slices.Concat(byID[named].after, byID[named].gates) {
+				turns[named] = max(turns[named], turnOf(earlier.id)+1)
+			}
 		}
+		return turns[named]
+	}
+	for _, w := range list {
+		w.turn = turnOf(w.id)
 	}
 	slices.SortStableFunc(list, func(a, b *wanted) int { return cmp.Compare(a.turn, b.turn) })
 	return list

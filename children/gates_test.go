@@ -49,7 +49,7 @@ func TestConfigurationWaitsWithItsWorkload(t *testing.T) {
 			l[2].Object.(*batchv1.Job).Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "login", VolumeSource: corev1.VolumeSource{
 				ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: "config"}}}}}
 			return l
-		}, "2 a"},
+		}, "1 a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, next := newWorld(t), c.change(configured("2", "b"))

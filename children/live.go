@@ -20,7 +20,7 @@ var errStale = errors.New("the owner, or what its list was built from, changed s
 type grounded struct {
 	decision
 	seen view
-	// refusals are those of dry runs, which kept a recreation out of the plan.
+	// refusals are those of dry runs, which kept a recreation out of the plan, and that of the marker.
 	refusals error
 }
 
@@ -54,7 +54,19 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 				d.decision = s.decide(list, d.seen, current)
 			}
 			d = s.trySuccessors(ctx, cache, list, d, current)
-			return d, current, s.confirmPruning(ctx, d.decision)
+			if err := s.confirmPruning(ctx, d.decision); err != nil {
+				return grounded{}, nil, err
+			}
+			err := s.keepMarker(ctx, cache, live, d.decision, stored)
+			if errors.Is(err, errStale) {
+				return grounded{}, nil, err
+			}
+			if d.refusals = errors.Join(d.refusals, err); err != nil && !s.hasMarker(stored) {
+				unmarked := *s // the children go ahead, and the next pass tries again
+				unmarked.opts.NoMarker = true
+				d.decision = unmarked.decide(list, d.seen, current)
+			}
+			return d, current, nil
 		}
 		owner, unread = current, d.seen.unread
 	}
@@ -104,6 +116,9 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 	// Each child that is gone costs a read, which can wait while there is a full pass of deleting to do.
 	if err == nil && s.terminating() && stored.finalizer && !s.decide(list, v, owner).capped {
 		err = s.findUnlabelled(ctx, live, v, list, stored.places)
+	}
+	if err == nil && s.terminating() {
+		err = s.findMarker(ctx, live, v.inventory)
 	}
 	for err == nil {
 		v.unread = cmp.Or(v.unread, unread)

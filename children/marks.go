@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/children/internal/merge"
 	"github.com/reconcilekit/reconcilekit/internal/child"
@@ -55,6 +56,8 @@ type stamp struct {
 	Spent []string `json:"spent,omitempty"`
 	// Earlier are the pod templates that we have replaced. They alone are not worth a write.
 	Earlier []earlierTemplate `json:"earlier,omitempty"`
+	// Dropped is set while the server drops fields of a custom kind.
+	Dropped *drop `json:"dropped,omitempty"`
 	// Copies has the Applied of other children that are held back, by the keys of their notes.
 	Copies map[string]applied `json:"copies,omitempty"`
 	// Notes are spares of the owner's, for the children that must not be made twice.
@@ -79,7 +82,7 @@ func (s stamp) String() string {
 func (s stamp) matches(other stamp) bool {
 	return s.Self == other.Self && s.Owner == other.Owner && s.List == other.List && s.Wave == other.Wave && s.Retain == other.Retain &&
 		s.Want == other.Want && slices.Equal(s.Kept, other.Kept) && slices.Equal(s.Spent, other.Spent) && s.Equal(other.Memory) &&
-		slices.Equal(s.NewPorts, other.NewPorts) && maps.EqualFunc(s.Copies, other.Copies, applied.equal) && maps.EqualFunc(s.Notes, other.Notes, note.equal) &&
+		ptr.Equal(s.Dropped, other.Dropped) && slices.Equal(s.NewPorts, other.NewPorts) && maps.EqualFunc(s.Copies, other.Copies, applied.equal) && maps.EqualFunc(s.Notes, other.Notes, note.equal) &&
 		(other.Applied == nil || s.Applied != nil && s.Applied.equal(*other.Applied))
 }
 

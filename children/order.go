@@ -105,6 +105,19 @@ func inWaves(list []*wanted) ([]*wanted, error) {
 	return list, nil
 }
 
+func comesAfter(w *wanted, earlier id) bool {
+	return comesAfterAny(w, func(other *wanted) bool { return other.id == earlier }, map[id]bool{})
+}
+
+// comesAfterAny follows every chain, but none from the children that have been tried.
+func comesAfterAny(w *wanted, matches func(earlier *wanted) bool, tried map[id]bool) bool {
+	if tried[w.id] {
+		return false
+	}
+	tried[w.id] = true
+	return slices.ContainsFunc(w.after, func(next *wanted) bool { return matches(next) || comesAfterAny(next, matches, tried) })
+}
+
 func textAt(content map[string]any, path ...string) string {
 	text, _, _ := unstructured.NestedString(content, path...)
 	return text

@@ -88,7 +88,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	if stored.notes == nil {
 		known.notes = s.recoveredNotes(list, seen.inventory)
 	}
-	list = s.withNotes(list, known.notes)
+	list = s.withPreviews(s.withNotes(list, known.notes), seen.inventory)
 	byID := index(list)
 	seen.inventory = withFormer(s.withInherited(withReplaced(seen.inventory, list), list), byID)
 	gone := slices.DeleteFunc(unwanted(seen.inventory, byID), wasLetGo)
@@ -130,9 +130,13 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	// A place that we may not read has to stay out of the record, or it would hold up the owner's deletion.
 	readable := slices.DeleteFunc(slices.Clone(list), func(w *wanted) bool { return seen.denied[w.id] })
 	final := s.recordFor(readable, pruned.remaining)
-	if stored.notes != nil || len(proposed.writes) > 0 || !final.equal(stored) || slices.ContainsFunc(list, isOneOff) {
+	marked := s.needsMarker(list, seen.inventory, proposed.writes, pruned.remaining, len(stored.places) == 0)
+	if marked || stored.notes != nil || len(proposed.writes) > 0 || !final.equal(stored) || slices.ContainsFunc(list, isOneOff) {
 		noted, changed := s.notesFor(list, seen, proposed) // the first are not worth a write of their own
 		noteStandIns(noted, standIns, seen.inventory)
+		if marked {
+			noted[s.keyOf(s.markerID())] = note{UID: someUID}
+		}
 		final.notes, doubted = noted, append(doubted, changed...)
 	}
 	grown := final.with(known)

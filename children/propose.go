@@ -158,7 +158,7 @@ func (s *scope) consider(w *wanted, inv inventory, states []state, awaited *want
 	case next == nil || next.cosmetic && (!held || !w.lacksRights(live)):
 		return next, judge(w, live.content)
 	case held && (!next.repairs || w.isFrozen()):
-		return s.holdBack(w, live), whileHeld(w, live, awaited, states)
+		return s.holdBack(w.scalingMeanwhile(live, states), live), whileHeld(w, live, awaited, states)
 	case awaited != nil && !next.repairs:
 		return s.remark(w, live), waiting(ReasonDependency, "it waits for %s", awaited.id)
 	case slices.ContainsFunc(w.follows, hasPods):

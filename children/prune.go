@@ -144,7 +144,7 @@ func (s *scope) orphans(inv inventory) bool {
 	var stripped, referenced bool
 	for _, m := range inv {
 		referenced = referenced || s.owner.Controls(m.object)
-		stripped = stripped || m.tie == returned && m.stamp.Owner == s.owner.Ref.UID && !m.stamp.Retain && s.canReference(m.id.key.Namespace)
+		stripped = stripped || s.isOurMarker(m) || m.tie == returned && m.stamp.Owner == s.owner.Ref.UID && !m.stamp.Retain && s.canReference(m.id.key.Namespace)
 	}
 	return stripped && !referenced || slices.Contains(s.owner.Object.GetFinalizers(), metav1.FinalizerOrphanDependents)
 }

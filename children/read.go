@@ -28,11 +28,16 @@ func Observe(ctx context.Context, r reconcilekit.Reader, owner reconcilekit.Obje
 	if err != nil {
 		return seen, err
 	}
+	if s.terminating() {
+		if err := s.findMarker(ctx, r, v.inventory); err != nil {
+			return seen, err
+		}
+	}
 	if len(v.denied) > 0 {
 		return seen, v.unread
 	}
 	for _, named := range slices.SortedFunc(maps.Keys(v.inventory), id.compare) {
-		if m := v.inventory[named]; m.tie == ours || m.tie == returned {
+		if m := v.inventory[named]; m.tie == ours || m.tie == returned || s.isOurMarker(m) {
 			if kind := m.object.GetObjectKind(); kind.GroupVersionKind().Empty() { // as in a typed list
 				kind.SetGroupVersionKind(m.kind.GroupVersionKind)
 			}

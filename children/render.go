@@ -43,13 +43,17 @@ type wanted struct {
 
 	restarts []*wanted // the workloads that restart on it
 	gates    []*wanted // what its change waits for, because all that use it do
-	turn     int       // as wave, but counting the gates
+	// migrations are the Jobs that read it before those workloads, and gatesApart its gates if they read a preview.
+	migrations, gatesApart []*wanted
+	previewed              []id // the sources whose previews it reads, if it is a Job that is missing
+	turn                   int  // as wave, but counting the gates
 
 	count       int64     // the replicas that it takes over, if it is missing and they are known
 	keeps       string    // which stored reference it keeps, and until when
 	kept        []string  // for the stamp
 	moves       bool      // it has references, and is not what was last written
 	follows     []*member // the Jobs that have left the list, if it is a Job that is missing
+	scalesTo    int64     // the replicas that it gets while the rest of its change waits
 	scalesBack  bool      // it is a PVC whose request is to be lowered
 	stoppedFor  string    // for the stamp of a Job that is created
 	spent       []string  // the digests that it must not return to

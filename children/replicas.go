@@ -127,3 +127,19 @@ func lastCount(autoscaler *member, inv inventory, unwanted map[id]bool) int64 {
 	current, _, _ := unstructured.NestedInt64(autoscaler.content, "status", "currentReplicas")
 	return cmp.Or(desired, current)
 }
+
+// scalingMeanwhile lets a Deployment's count through while its change waits behind a Job that has failed, which lasts
+// until someone acts. To start or stop it, or to scale members that have an identity, may be what the Job prepares.
+func (w *wanted) scalingMeanwhile(live *member, states []state) *wanted {
+	count, _, _ := unstructured.NestedInt64(w.content, "spec", "replicas")
+	if w.id.kind.String() != "Deployment.apps" || live == nil || count == 0 || w.holds != nil || w.autoscaler != nil || isZero(w.last.content(), "replicas") {
+		return w
+	}
+	hasFailed := func(job *wanted) bool { return job.id.kind == kinds.Job && states[job.index].reason == string(Failed) }
+	if parts, _ := w.currentParts(states); !comesAfterAny(w, hasFailed, map[id]bool{}) || len(w.sources) > 0 && w.readsOtherData(live, parts) {
+		return w
+	}
+	scaling := *w
+	scaling.scalesTo = count
+	return &scaling
+}

@@ -99,3 +99,40 @@ func TestAWorkloadIsNotLeftAtZero(t *testing.T) {
 		})
 	}
 }
+
+func TestACountDoesNotWaitForAMigrationThatHasFailed(t *testing.T) {
+	for name, c := range map[string]struct {
+		outcome        string
+		from, to, want int32
+	}{
+		"up":               {jobFailed, 2, 5, 5},
+		"down":             {jobFailed, 2, 1, 1},
+		"it still runs":    {`{}`, 2, 5, 2},
+		"a start":          {jobFailed, 0, 2, 0},
+		"a stop":           {jobFailed, 2, 0, 2},
+		"it was never set": {jobFailed, -1, 3, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			counted := func(version string, count int32) []children.Child {
+				l := configured(version, "a")
+				if count >= 0 {
+					l[3].Object.(*appsv1.Deployment).Spec.Replicas = &count
+				}
+				return l
+			}
+			w, app, want := newWorld(t), deployment("app", ""), counted("2", c.to)
+			w.release(counted("1", c.from), jobPassed)
+			before := w.field(app, "spec", "template")
+			w.release(counted("2", c.from), c.outcome)
+			for range 2 {
+				w.settle(want...)
+				w.silent(want...)
+				assert.Equal(t, c.want, *get(w, app).Spec.Replicas)
+				assert.Equal(t, before, w.field(app, "spec", "template"))
+				w.remove(app)
+			}
+			assert.Equal(t, children.Healthy, w.release(want, jobPassed).Children[3].Health)
+			assert.Equal(t, c.to, *get(w, app).Spec.Replicas)
+		})
+	}
+}

@@ -97,7 +97,7 @@ func (t targets) yetToRun(binding *wanted, list []*wanted) (awaited *wanted) {
 			continue
 		}
 		live := t.stored(w.id)
-		if !isWorkload(w.id.kind, w.content) || comesAfter(w, binding.id, map[id]bool{}) || live != nil && subjects[accountOf(live.id, live.content)] {
+		if !isWorkload(w.id.kind, w.content) || comesAfter(w, binding.id) || live != nil && subjects[accountOf(live.id, live.content)] {
 			return nil
 		}
 		awaited = cmp.Or(awaited, w)
@@ -109,14 +109,6 @@ func (t targets) yetToRun(binding *wanted, list []*wanted) (awaited *wanted) {
 func (s *scope) untilServed(w *wanted) state {
 	st := waiting(ReasonDependency, "the owner was restored in the middle of a change, and old pods may need it as the backup has it: "+
 		"it waits until those are restored with it or %s has pods for it, or you %s", w.unserved.id, s.howToForget(w))
-	st.open = comesAfter(w.unserved, w.id, map[id]bool{})
+	st.open = comesAfter(w.unserved, w.id)
 	return st
-}
-
-func comesAfter(w *wanted, earlier id, tried map[id]bool) bool {
-	if tried[w.id] {
-		return false
-	}
-	tried[w.id] = true
-	return slices.ContainsFunc(w.after, func(next *wanted) bool { return next.id == earlier || comesAfter(next, earlier, tried) })
 }

@@ -47,6 +47,9 @@ func (s *scope) result(list []*wanted, d decision, plan reconcilekit.Plan, err e
 	for _, st := range d.states {
 		unfinished = unfinished || st.current == nil
 	}
+	if wait := s.nextResend(d); wait > 0 {
+		plan.RecheckAfter(wait)
+	}
 	if d.capped {
 		plan.Waitf(ReasonPending, "a pass writes at most %d objects", limits.CreatesPerPass)
 	}

@@ -27,7 +27,7 @@ type story struct{ furnish, play, check func(w *world) }
 func TestStoringThisRelease(t *testing.T) {
 	for name, s := range map[string]story{
 		"settled": settledStory(), "waiting": waitingStory(), "renamed": renamedStory(), "spent": spentStory(), "jobs": jobsStory(),
-		"undone": undoneStory(),
+		"undone": undoneStory(), "dropped": droppedStory(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -177,6 +177,23 @@ func undoneStory() story {
 			require.NoError(w.t, w.Update(w.t.Context(), app))
 			w.settle(of(withEnv("A"))...)
 			assert.Len(w.t, get(w, app).Spec.Template.Spec.Containers[0].Env, 1)
+		},
+	}
+}
+
+// The schema lacked a field, and has it now.
+func droppedStory() story {
+	want := of(widget(`{"pruned":1}`))
+	return story{
+		furnish: func(*world) {},
+		play: func(w *world) {
+			w.AddWebhook(mirror)
+			w.sync(want...)
+		},
+		check: func(w *world) {
+			w.silent(want...)
+			w.settle(want...)
+			assert.JSONEq(w.t, `{"pruned":1}`, w.field(widget("{}"), "spec"))
 		},
 	}
 }

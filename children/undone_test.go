@@ -24,19 +24,22 @@ func TestAnUndoneTemplateIsOursAgain(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, app := newWorld(t), deployment("app", "app:2")
-			var revisions []corev1.PodTemplateSpec
+			var revisions []*appsv1.Deployment
 			for _, image := range []string{"app:1", "app:2"} {
 				w.settle(of(with(deployment("app", image), func(d *appsv1.Deployment) { set(&d.Spec.Template.Spec) }))...)
 				w.edit(app, `{"spec":{"template":{"metadata":{"labels":{"team":"theirs"}}}}}`)
-				revisions = append(revisions, get(w, app).Spec.Template)
+				revisions = append(revisions, get(w, app))
 			}
 			w.settle(of(app)...)
 			w.silent(of(app)...)
 			ours := get(w, app).Spec.Template
 			assert.Equal(t, "theirs", ours.Labels["team"])
-			for _, revision := range []int{1, 1, 0} {
+			for i, revision := range []int{1, 1, 0, 1, 0} {
 				undone := get(w, app)
-				undone.Spec.Template = revisions[revision]
+				undone.Spec.Template = revisions[revision].Spec.Template
+				if i > 2 { // as for a Deployment, whose ReplicaSets have its annotations
+					undone.Annotations = revisions[revision].Annotations
+				}
 				require.NoError(t, w.Update(t.Context(), undone))
 				w.settle(of(app)...)
 				w.silent(of(app)...)

@@ -22,7 +22,11 @@ func (s *scope) update(w *wanted, live *member) *write {
 		maps.Copy(in.Last.Rewrites, live.stamp.Rewrites)
 		out = merge.Merge(in)
 	}
-	if in.Resend = len(out.Changed) > 0 && !w.kind.BuiltIn; in.Resend {
+	resends := len(out.Changed) == 0 && s.isResendDue(w, live)
+	if len(out.Changed) == 0 && !resends {
+		st.Dropped = live.stamp.Dropped
+	}
+	if in.Resend = (len(out.Changed) > 0 || resends) && !w.kind.BuiltIn; in.Resend {
 		out = merge.Merge(in)
 	}
 	st.Memory = merge.Memory{Fields: w.fields, Rewrites: out.Rewrites, Defaults: live.stamp.Defaults}
@@ -30,6 +34,10 @@ func (s *scope) update(w *wanted, live *member) *write {
 	next := s.patch(w, live, out, st)
 	if next != nil {
 		next.complete, next.repairs = true, repairs
+		if resends && repairs && !next.cosmetic {
+			next.cosmetic, next.Bookkeeping, next.Disruptive = true, true, next.Disruptive || w.Recreate
+			next.Message = "sends again what the server dropped: " + listed(out.Changed)
+		}
 		// The server would keep a Service headless without a word.
 		if w.id.kind == kinds.Service && textAt(live.content, "spec", "clusterIP") == "None" &&
 			textAt(out.Object, "spec", "clusterIP") == "" && textAt(out.Object, "spec", "type") != "ExternalName" {
@@ -62,6 +70,8 @@ func mergeInput(w *wanted, live map[string]any, last merge.Memory) merge.Input {
 	case w.id.kind == kinds.Secret:
 		// To confirm a guess at one rewritten value, one has to guess them all, before and after.
 		in.Salt = hashOf(textAt(live, "metadata", "uid"), w.content["data"], live["data"])
+	case w.id.kind == kinds.Job:
+		in.Want = onPreviews(w.id, w.content, func(src id) bool { return reads(w.id, live, previewOf(src)) })
 	case w.id.kind == kinds.PVC:
 		in.Want = withOrigin(withSize(w, live), live)
 	case w.id.kind == kinds.Service && textAt(live, "spec", "type") == "ExternalName" &&

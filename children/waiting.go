@@ -18,6 +18,10 @@ func (s *scope) holdBack(w *wanted, live *member) (next *write) {
 		return s.remark(w, live) // A new retention must not wait: the owner could be deleted meanwhile.
 	case live == nil:
 		next = s.createCounted(was)
+	case w.scalesTo > 0:
+		was.content = withSpec(was.content, "replicas", w.scalesTo)
+		was.fields = was.fields.With(w.schema().Fields(withSpec(map[string]any{}, "replicas", w.scalesTo)))
+		next = s.update(was, live)
 	default:
 		next = s.update(was, live)
 	}

@@ -25,7 +25,7 @@ type write struct {
 
 	complete  bool   // after it, the child is up to date
 	interim   bool   // after it, the child is as it was last wanted
-	cosmetic  bool   // it changes nothing but our own marks
+	cosmetic  bool   // it changes nothing but our own marks, as far as is known
 	repairs   bool   // what is wanted is what was wanted before
 	replaces  bool   // it takes the object down, for another of its name
 	immutable string // a field that is known not to change in place
@@ -52,7 +52,11 @@ func wantHash(w *wanted) string {
 
 func (s *scope) create(w *wanted) *write {
 	st := s.newStamp(w, stamp{Want: wantHash(w), Applied: appliedOf(w), Kept: w.kept, StoppedFor: w.stoppedFor, Memory: merge.Memory{Fields: w.fields}})
-	obj := editable(s.mark(w.content, w, st))
+	content := w.content
+	if w.previewed != nil {
+		content = onPreviews(w.id, content, func(src id) bool { return slices.Contains(w.previewed, src) })
+	}
+	obj := editable(s.mark(content, w, st))
 	obj.SetGroupVersionKind(w.kind.GroupVersionKind)
 	obj.SetNamespace(w.id.key.Namespace)
 	obj.SetName(w.id.key.Name)

@@ -86,7 +86,8 @@ func (d Delivery) check() field.ErrorList {
 }
 
 func (o Options) forChildren(name string) children.Options {
-	return children.Options{Name: cmp.Or(name, DefaultName), Scheme: o.Scheme, Mapper: o.Mapper, Live: o.Live, Clock: o.Clock, Recorder: o.Recorder}
+	return children.Options{Name: cmp.Or(name, DefaultName), Scheme: o.Scheme, Mapper: o.Mapper, Live: o.Live, Clock: o.Clock, Recorder: o.Recorder,
+		NoMarker: true} // see isOrphanedRecord
 }
 
 func (s *scope) selector() labels.Selector {

@@ -1,0 +1,112 @@
+package children_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+)
+
+func (w *world) markers() (found []object) {
+	var all corev1.ConfigMapList
+	require.NoError(w.t, w.List(w.t.Context(), "prod", nil, &all))
+	for _, cm := range all.Items {
+		if strings.HasPrefix(cm.Name, "reconcilekit-") {
+			found = append(found, &cm)
+		}
+	}
+	return found
+}
+
+func TestOrphaningIsKnownThoughNoChildHasAReference(t *testing.T) {
+	far := clusterRole("r")
+	for name, lists := range map[string][][]children.Child{
+		"cluster-scoped":             {of(far)},
+		"in another namespace":       {of(far, in("other", configMap("a")))},
+		"beside a retained one":      {of(far, claim("data", "1Gi"))},
+		"the other has left":         {of(far, configMap("a")), of(far)},
+		"the other waits":            {{{Object: far}, {Object: in("other", job("j", "j"))}, after(configMap("a"), in("other", job("j", "")))}},
+		"the other is never created": {of(far, configMap("refused"))},
+	} {
+		for _, how := range []metav1.DeletionPropagation{metav1.DeletePropagationOrphan, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground} {
+			t.Run(name+", "+string(how), func(t *testing.T) {
+				w, want := newWorld(t), lists[len(lists)-1]
+				w.AddWebhook(refuseByName)
+				// The second owner takes over whatever the first has left, and the third deletes it.
+				for _, how := range []metav1.DeletionPropagation{how, how, metav1.DeletePropagationBackground} {
+					for _, list := range lists {
+						w.endure(list...)
+					}
+					assert.Len(t, w.markers(), 1)
+					require.NoError(t, w.DeleteWith(t.Context(), get(w, w.owner), how))
+					require.NoError(t, w.Settle(t.Context(), nil))
+
+					seen, err := children.Observe(t.Context(), w, get(w, w.owner), want, w.opts)
+					require.NoError(t, err)
+					plan, err := children.Plan(get(w, w.owner), want, seen, w.opts)
+					require.NoError(t, err)
+					assert.Equal(t, how == metav1.DeletePropagationOrphan, len(plan.Leftovers) == 0)
+
+					w.settle(want...)
+					require.False(t, w.has(w.owner))
+					assert.Equal(t, how == metav1.DeletePropagationOrphan, w.has(far))
+					require.NoError(t, w.Create(t.Context(), custom("Shop", "prod", "shop", "{}")))
+				}
+				assert.Empty(t, w.markers())
+			})
+		}
+	}
+}
+
+func TestAMarkerIsKeptOnlyWhileItIsNeeded(t *testing.T) {
+	far := clusterRole("r")
+	for name, want := range map[string][]children.Child{
+		"a child has a reference": of(far, secret("s", "x")),
+		"all are retained":        {{Object: far, Retention: children.Retain}},
+		"there are none":          nil,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.settle(want...)
+			for _, write := range w.Writes() {
+				assert.NotEqual(t, "ConfigMap", write.Kind)
+			}
+			w.settle(of(far)...)
+			w.silent(of(far)...)
+			assert.Len(t, w.markers(), 1)
+			w.settle(want...)
+			assert.Empty(t, w.markers())
+		})
+	}
+}
+
+func TestARefusedMarkerHoldsUpNothing(t *testing.T) {
+	w, want := newWorld(t), of(clusterRole("r"))
+	client := w.Intercept(func(call reconciletest.Call, do func() error) error {
+		if call.Kind == "ConfigMap" {
+			return apierrors.NewForbidden(schema.GroupResource{Resource: "configmaps"}, "", errors.New("no"))
+		}
+		return do()
+	})
+	for range 2 {
+		_, err := w.try(client, want...)
+		assert.ErrorContains(t, err, "whether the children are orphaned")
+		assert.True(t, w.has(want[0].Object))
+	}
+	w.sync(want...)
+	assert.Len(t, w.markers(), 1)
+
+	w.remove(w.owner)
+	_, err := w.try(client, want...)
+	assert.Error(t, err)
+	assert.True(t, w.has(want[0].Object), "nothing is deleted on doubt")
+}

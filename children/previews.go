@@ -1,0 +1,173 @@
+package children
+
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilekit/reconcilekit/children/internal/health"
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+)
+
+// One name cannot hold both the data that a migration needs and the data of the pods that wait for it. So while a
+// ConfigMap or a Secret that they share has a change, a migration that starts reads a preview: a child that we add
+// to the list, with the new data under another name. The change itself waits for the migration.
+
+func previewOf(src id) id {
+	const room = 253 - len("-next-12345678")
+	name := strings.TrimRight(src.key.Name[:min(len(src.key.Name), room)], ".-") + "-next-" + shortHash(src.text())[:8]
+	return id{src.kind, types.NamespacedName{Namespace: src.key.Namespace, Name: name}}
+}
+
+// nameFields are the places in a pod that name a source: by the key of an object, the kind and the key of the name.
+var nameFields = map[string]struct {
+	kind schema.GroupKind
+	keys []string
+}{
+	"configMap": {kinds.ConfigMap, []string{"name"}}, "configMapRef": {kinds.ConfigMap, []string{"name"}}, "configMapKeyRef": {kinds.ConfigMap, []string{"name"}},
+	"secret": {kinds.Secret, []string{"name", "secretName"}}, "secretRef": {kinds.Secret, []string{"name"}}, "secretKeyRef": {kinds.Secret, []string{"name"}},
+	"imagePullSecrets": {kinds.Secret, []string{"name"}}, "nodePublishSecretRef": {kinds.Secret, []string{"name"}}, "azureFile": {kinds.Secret, []string{"secretName"}},
+}
+
+// eachSource finds the sources that a Job's pods read, each with the object and the key that name it.
+func eachSource(job id, content map[string]any, found func(src id, in map[string]any, key string)) {
+	var walk func(value any, under string)
+	walk = func(value any, under string) {
+		switch value := value.(type) {
+		case []any:
+			for _, element := range value {
+				walk(element, under)
+			}
+		case map[string]any:
+			for key, element := range value {
+				if name, ok := element.(string); ok && slices.Contains(nameFields[under].keys, key) {
+					found(id{nameFields[under].kind, types.NamespacedName{Namespace: job.key.Namespace, Name: name}}, value, key)
+				}
+				walk(element, key)
+			}
+		}
+	}
+	pod, _, _ := unstructured.NestedFieldNoCopy(content, "spec", "template", "spec")
+	walk(pod, "")
+}
+
+func reads(job id, content map[string]any, src id) (does bool) {
+	eachSource(job, content, func(named id, _ map[string]any, _ string) { does = does || named == src })
+	return does
+}
+
+// onPreviews returns a Job's content with the names of previews in place of those of the sources that are picked.
+func onPreviews(job id, content map[string]any, picked func(src id) bool) map[string]any {
+	content = runtime.DeepCopyJSON(content)
+	eachSource(job, content, func(src id, in map[string]any, key string) {
+		if picked(src) {
+			in[key] = previewOf(src).key.Name
+		}
+	})
+	return content
+}
+
+// migrationsOf returns those of a source's users that are Jobs which read it before a workload restarts on it.
+func migrationsOf(src *wanted, users []*wanted) (jobs []*wanted) {
+	for _, w := range users {
+		if w.id.kind == kinds.Job && !slices.Contains(jobs, w) && reads(w.id, w.content, src.id) &&
+			comesAfter(src.restarts[0], w.id) && !comesAfter(src, w.id) {
+			jobs = append(jobs, w)
+		}
+	}
+	return jobs
+}
+
+// withPreviews adds those that a migration needs, and has their sources wait.
+func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
+	if !slices.ContainsFunc(list, func(w *wanted) bool { return w.migrations != nil }) {
+		return list
+	}
+	next, at := make([]*wanted, len(list)), map[id]int{}
+	for i, w := range list {
+		own := *w // whose turn may change
+		next[i], at[w.id] = &own, i
+	}
+	for i, src := range list {
+		if src.migrations == nil {
+			continue
+		}
+		gated, data := *src, src.content
+		gated.gates = src.gatesApart
+		if live := inv[src.id]; live != nil {
+			data = merged(src, live).Object
+		}
+		waits, preview := changeWaits(&gated, inv), s.previewFor(src, data, len(next))
+		if _, taken := at[previewOf(src.id)]; taken || preview == nil {
+			continue
+		}
+		var needed bool
+		for _, job := range src.migrations {
+			live := inv[job.id]
+			starts := waits && live == nil
+			needed = needed || starts || live != nil && reads(job.id, live.content, preview.id) && health.Of(kinds.Job, true, live.content).Status != metav1.ConditionTrue
+			if waits {
+				next[at[job.id]] = next[at[job.id]].apartFrom(src, data)
+			}
+			if w := next[at[job.id]]; starts {
+				w.after, w.previewed = append(w.after, preview), append(slices.Clone(w.previewed), src.id)
+			}
+		}
+		if waits {
+			next[i] = &gated
+		}
+		if needed {
+			next = append(next, preview)
+		}
+	}
+	return inTurn(next)
+}
+
+// changeWaits reports whether src has a change that its gates hold back, for a workload that has been made.
+func changeWaits(src *wanted, inv inventory) bool {
+	switch live := inv[src.id]; {
+	case !slices.ContainsFunc(src.restarts, func(workload *wanted) bool { return inv[workload.id] != nil || workload.note.UID != "" }):
+		return false
+	case live == nil:
+		return src.note.Seal != "" // it comes back as it was
+	default:
+		return live.tie > unowned && gatesFor(src, inv) != nil
+	}
+}
+
+// previewFor returns nil if the data has too many fields for a child.
+func (s *scope) previewFor(src *wanted, data map[string]any, index int) *wanted {
+	obj := &unstructured.Unstructured{Object: map[string]any{}}
+	for _, key := range []string{"data", "binaryData", "type"} {
+		if data[key] != nil {
+			obj.Object[key] = data[key]
+		}
+	}
+	obj.SetGroupVersionKind(src.kind.GroupVersionKind)
+	obj.SetNamespace(src.id.key.Namespace)
+	obj.SetName(previewOf(src.id).key.Name)
+	w := &wanted{Child: Child{Object: obj, Recreate: true}, index: index, after: src.after, wave: src.wave}
+	if s.describe(w) != nil {
+		return nil
+	}
+	return w
+}
+
+// apartFrom returns a copy of a Job that does not wait for src, and has the digest that it will have once this data is stored there.
+func (w *wanted) apartFrom(src *wanted, data map[string]any) *wanted {
+	job, named := *w, editable(data)
+	named.SetName(src.id.key.Name)
+	job.after = slices.DeleteFunc(slices.Clone(w.after), func(earlier *wanted) bool { return earlier.id == src.id })
+	job.sources = slices.Clone(w.sources)
+	for i, one := range job.sources {
+		if one.id == src.id {
+			job.sources[i] = source{id: src.id, part: partOf(src.kind, named.Object)}
+		}
+	}
+	return &job
+}

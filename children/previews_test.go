@@ -1,0 +1,90 @@
+package children_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/children"
+)
+
+// sharing is configured, with a migration that reads both sources too.
+func sharing(version, password string, policy func(job *children.Child, sources []object)) []children.Child {
+	l := configured(version, password)
+	pod := &l[2].Object.(*batchv1.Job).Spec.Template.Spec
+	pod.Volumes = []corev1.Volume{{Name: "config", VolumeSource: corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
+		LocalObjectReference: corev1.LocalObjectReference{Name: "config"}, Items: []corev1.KeyToPath{{Key: "v", Path: "config"}}}}}}
+	pod.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "login"}}}}
+	policy(&l[2], []object{l[0].Object, l[1].Object})
+	return l
+}
+
+// migrationReads returns what a pod of the stored Job would find.
+func (w *world) migrationReads() string {
+	pod := get(w, job("migrate", "")).Spec.Template.Spec
+	assert.Equal(w.t, "config", pod.Volumes[0].ConfigMap.Items[0].Path)
+	return get(w, configMap(pod.Volumes[0].ConfigMap.Name)).Data["v"] + " " + string(get(w, secret(pod.Containers[0].EnvFrom[0].SecretRef.Name, "")).Data["password"])
+}
+
+func TestAMigrationReadsNewDataWhileThePodsKeepTheOld(t *testing.T) {
+	for policyName, policy := range map[string]func(*children.Child, []object){
+		"it only names them":  func(*children.Child, []object) {},
+		"it comes after them": func(job *children.Child, sources []object) { job.After = sources },
+		"it restarts on them": func(job *children.Child, sources []object) { job.RestartOn = sources },
+	} {
+		second := sharing("2", "b", policy)
+		for name, c := range map[string]struct {
+			mishap func(w *world)
+			last   []children.Child
+			want   string
+		}{
+			"it passes":                {last: second, want: "2 b"},
+			"it is run again":          {mishap: func(w *world) { w.remove(job("migrate", "")) }, last: second, want: "2 b"},
+			"the ConfigMap is deleted": {mishap: func(w *world) { w.remove(configMap("config")) }, last: second, want: "2 b"},
+			"the ConfigMap is edited":  {mishap: func(w *world) { w.edit(configMap("config"), `{"data":{"v":"x"}}`) }, last: second, want: "2 b"},
+			"a preview is deleted": {mishap: func(w *world) {
+				w.remove(configMap(get(w, job("migrate", "")).Spec.Template.Spec.Volumes[0].ConfigMap.Name))
+			}, last: second, want: "2 b"},
+			"a fix follows":  {last: sharing("3", "c", policy), want: "3 c"},
+			"it is reverted": {last: sharing("1", "a", policy), want: "1 a"},
+		} {
+			t.Run(policyName+", "+name, func(t *testing.T) {
+				w := newWorld(t)
+				w.release(sharing("1", "a", policy), jobPassed)
+				pods := w.podUIDs()
+				w.release(second, jobFailed)
+				if c.mishap != nil {
+					c.mishap(w)
+					w.settle(second...)
+				}
+				assert.Len(t, w.silent(second...).Children, len(second))
+				assert.Equal(t, "1 a", w.configuration())
+				assert.Equal(t, "2 b", w.migrationReads())
+
+				w.settle(c.last...)
+				assert.Equal(t, c.want, w.migrationReads())
+				ran := get(w, job("migrate", "")).UID
+				require.Equal(t, metav1.ConditionTrue, w.release(c.last, jobPassed).Condition.Status)
+				w.silent(c.last...)
+				assert.Equal(t, c.want, w.configuration())
+				assert.Equal(t, ran, get(w, job("migrate", "")).UID, "it runs once")
+				assert.Equal(t, c.want == "1 a", pods[0] == w.podUIDs()[0])
+				assert.Len(t, w.stored(), 1+len(second), "no preview is left")
+			})
+		}
+	}
+}
+
+func TestAChangeThatNeedsNoMigrationNeedsNoPreview(t *testing.T) {
+	w, plain := newWorld(t), func(*children.Child, []object) {}
+	w.release(sharing("1", "a", plain), jobPassed)
+	w.settle(sharing("1", "b", plain)...)
+	assert.Equal(t, "1 b", w.configuration())
+	for _, write := range w.Writes() {
+		assert.NotContains(t, write.Key.Name, "-next-")
+	}
+}
