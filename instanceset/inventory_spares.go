@@ -1,6 +1,8 @@
 package instanceset
 
 import (
+	"slices"
+
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
 )
@@ -50,12 +52,17 @@ func (inv *inventory) useSpares() (unstored int) {
 		}
 	}
 	// What an instance's own PVC says counts for more than these lists.
+	var moved ordinals.List
+	spares = slices.Compact(spares)
 	for _, s := range spares {
-		for _, m := range inv.wantedAmong(s.Moved()) {
-			if unknown(m) && said[m] == "" {
-				m.current = m.target
-			}
+		moved = append(moved, s.Moved()...)
+	}
+	for _, m := range inv.wantedAmong(moved) {
+		if unknown(m) && said[m] == "" {
+			m.current = m.target
 		}
+	}
+	for _, s := range spares {
 		for _, m := range inv.wantedAmong(s.Others()) {
 			note(m, s)
 		}
@@ -66,6 +73,27 @@ func (inv *inventory) useSpares() (unstored int) {
 		}
 	}
 	return unstored
+}
+
+// recallReverts restores the order that tells a revert from an update, which is lost with the
+// revisions. What an instance was let through to is newer than the spare that lists it.
+func (inv *inventory) recallReverts(p *policy) {
+	if p.canary == unlimited || !slices.ContainsFunc(inv.wanted, (*member).outdated) {
+		return
+	}
+	moved := map[string]ordinals.List{}
+	for _, m := range inv.wanted {
+		if s, held := m.spare(); held && s.Hash() == m.target && m.current == m.target {
+			moved[m.target] = append(moved[m.target], s.Moved()...)
+		}
+	}
+	for target, list := range moved {
+		for _, m := range inv.wantedAmong(list) {
+			if m.outdated() && m.target == target {
+				inv.history.PutAfter(target, m.current, m.standIn)
+			}
+		}
+	}
 }
 
 // wantedAmong merges the entries first, so that a mangled list names no instance twice.
