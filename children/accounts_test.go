@@ -1,13 +1,16 @@
 package children_test
 
 import (
+	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -54,6 +57,40 @@ func TestAnAccountOutlastsItsPods(t *testing.T) {
 	}
 }
 
+func TestAnAccountKeepsItsRightsWhileItsPodsStop(t *testing.T) {
+	const same, renamed = "%.0s", "-%s"
+	for name, c := range map[string]struct{ rights, workload string }{
+		"the binding stays":       {same, same},
+		"it is renamed too":       {renamed, same},
+		"the workload is renamed": {same, renamed},
+		"all are":                 {renamed, renamed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bound := func(name string) []children.Child {
+				role := &rbacv1.Role{ObjectMeta: named("role" + fmt.Sprintf(c.rights, name))}
+				binding := &rbacv1.RoleBinding{ObjectMeta: named("binding" + fmt.Sprintf(c.rights, name)),
+					RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role.Name},
+					Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: "prod", Name: name}}}
+				return append(runningAs(name, "app"+fmt.Sprintf(c.workload, name), ptr.To[int64](600)), of(role, binding)...)
+			}
+			w, old, want := newWorld(t), bound("old"), bound("new")
+			w.settle(old...)
+			for range 60 {
+				w.sync(want...)
+				require.NoError(t, w.Advance(t.Context(), time.Second))
+			}
+			assert.InDelta(t, 570, w.silent(want...).RequeueAfter.Seconds(), 30)
+			assert.True(t, w.has(old[2].Object))
+			assert.Contains(t, w.field(old[3].Object, "subjects"), `"old"`)
+
+			assert.Equal(t, metav1.ConditionTrue, w.settle(want...).Condition.Status)
+			assert.Zero(t, w.silent(want...).RequeueAfter)
+			assert.NotContains(t, w.field(want[3].Object, "subjects"), `"old"`)
+			assert.Len(t, w.stored(), 1+len(want))
+		})
+	}
+}
+
 func TestAnAccountOutlastsTheRunsOfACronJob(t *testing.T) {
 	nightly := func(name string) []children.Child {
 		cron := &batchv1.CronJob{ObjectMeta: named("nightly"), Spec: batchv1.CronJobSpec{Schedule: "@daily"}}
@@ -66,7 +103,7 @@ func TestAnAccountOutlastsTheRunsOfACronJob(t *testing.T) {
 	w.report(want[1].Object, `{"active":[{"name":"nightly-1"}]}`)
 	w.settle(want...)
 	assert.True(t, w.has(account("old")))
-	w.report(want[1].Object, `{"active":null}`)
+	w.report(want[1].Object, `{"active":[{"name":"nightly-2"}]}`)
 	w.settle(want...)
 	assert.False(t, w.has(account("old")))
 }

@@ -68,15 +68,39 @@ func (t targets) keepSubjects(w *wanted, live *member) *wanted {
 		if wanted[old] || old.kind.Kind != rbacv1.ServiceAccountKind {
 			continue
 		}
-		if awaited, mark := t.movingFrom(old, wanted, stored, live.stamp.Kept); awaited != nil {
-			content := maps.Clone(w.content)
-			subjects, _ := content["subjects"].([]any)
-			content["subjects"] = append(slices.Clone(subjects), subject)
-			w = w.keeping(content, "the ServiceAccount of the old pods until %s has rolled out", awaited.id)
-			w.kept = append(slices.Clone(w.kept), mark)
+		awaited, mark := t.movingFrom(old, wanted, stored, live.stamp.Kept)
+		if awaited == nil && t.seen.retiring[old].why != "" {
+			mark = renameMark(w, old, stored, live.stamp.Kept)
 		}
+		if mark == "" {
+			continue
+		}
+		content := maps.Clone(w.content)
+		subjects, _ := content["subjects"].([]any)
+		content["subjects"] = append(slices.Clone(subjects), subject)
+		if awaited != nil {
+			w = w.keeping(content, "the ServiceAccount of the old pods until %s has rolled out", awaited.id)
+		} else {
+			// This is no wait of the binding's: that would keep the old workload, whose end the account waits for.
+			both := *w
+			both.content, both.fields, w = content, w.schema().Fields(content), &both
+		}
+		w.kept = append(slices.Clone(w.kept), mark)
 	}
 	return w
+}
+
+// renameMark is empty unless another ServiceAccount takes the place of old in a binding.
+func renameMark(binding *wanted, old id, stored map[id]bool, marks []string) (mark string) {
+	for _, subject := range mapsAt(binding.content, "subjects") {
+		switch next := subjectOf(binding.id, subject); {
+		case slices.Contains(marks, hashOf(old.text(), next.text())):
+			return hashOf(old.text(), next.text())
+		case next.kind == old.kind && !stored[next]:
+			mark = hashOf(old.text(), next.text())
+		}
+	}
+	return mark
 }
 
 // movingFrom returns a workload whose pods have yet to move from old to a subject that is

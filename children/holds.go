@@ -42,7 +42,8 @@ type holds struct {
 	newestRoute     int64
 	leavingWorkload bool
 	writes          []write
-	risked          []*wanted // see atRisk
+	risked          []*wanted     // see atRisk
+	accounts        map[id]string // why a ServiceAccount or its rights stay
 }
 
 // A successor is a wanted child. It replaces nothing that is younger than itself.
@@ -115,7 +116,7 @@ func (h holds) reason(m *member) string {
 	if h.standsAlone(m) {
 		return cmp.Or(h.all, h.replaced(m))
 	}
-	return cmp.Or(h.all, h.replaced(m), h.used)
+	return cmp.Or(h.all, h.replaced(m), h.used, h.accounts[m.id])
 }
 
 func (h holds) replaced(m *member) string {

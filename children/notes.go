@@ -36,6 +36,8 @@ type note struct {
 	Bound bool `json:"bound,omitempty"`
 	// Left is set for a child that has left the list, and stands in for a change that waits.
 	Left *leftNote `json:"left,omitempty"`
+	// Pods is set for a ServiceAccount that has left the list.
+	Pods *lastPods `json:"pods,omitempty"`
 }
 
 // notes are by [scope.keyOf].
@@ -44,7 +46,7 @@ type notes map[string]note
 func (n note) equal(other note) bool {
 	return n.UID == other.UID && n.Want == other.Want && n.Ended == other.Ended && n.Sent == other.Sent && n.Refused == other.Refused &&
 		n.Seal == other.Seal && n.Count == other.Count && slices.Equal(n.Kept, other.Kept) && slices.Equal(n.Spent, other.Spent) &&
-		n.Bound == other.Bound && ptr.Equal(n.Left, other.Left)
+		n.Bound == other.Bound && ptr.Equal(n.Left, other.Left) && n.Pods.equal(other.Pods)
 }
 
 func (n notes) String() string {
@@ -98,7 +100,7 @@ func (s *scope) notesFor(list []*wanted, seen view, proposed proposal) (all note
 		live := seen.inventory[w.id]
 		n := w.note.of(w, live)
 		if !seen.denied[w.id] {
-			n.Seal, n.Kept = w.seal, w.kept
+			n.Seal, n.Kept, n.Pods = w.seal, w.kept, nil
 			n.Count, n.Spent = countToRestore(w, live), nil
 			if proposed.states[w.index].reason != ReasonPending || w.note.Spent != nil {
 				n.Spent = spentToNote(w, live)

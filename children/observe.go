@@ -26,6 +26,8 @@ type view struct {
 	unread error
 	// denied holds the wanted children that we have no right to read. The others go ahead.
 	denied map[id]bool
+	// retiring is set only for the stage that keeps references.
+	retiring retirements
 }
 
 // A search is one List call.

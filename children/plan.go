@@ -100,7 +100,8 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		}
 	}
 	standIns, expected := s.standInsOf(list, seen.inventory, certain, known.notes)
-	list = withReferences(withSpares(list, seen.inventory, stored.notes == nil), view{inventory: expected, denied: seen.denied})
+	retiring := s.retirementsOf(certain, byID, seen.inventory, known.notes)
+	list = withReferences(withSpares(list, seen.inventory, stored.notes == nil), view{inventory: expected, denied: seen.denied, retiring: retiring})
 	list = withRestored(list, seen, s.wasRestoredMidMove(list, seen.inventory, known.notes))
 	if !s.opts.Partial {
 		list = withFormerJobs(list, seen.inventory, certain)
@@ -121,6 +122,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	var held holds
 	if len(certain) > 0 {
 		held = holdsOf(list, risked, seen.inventory, proposed, certain)
+		held.accounts = retiring.keeping(certain)
 	}
 	if seen.unread != nil || s.opts.Partial || s.opts.ConfirmPruning != nil && len(proposed.writes) > 0 {
 		held.all = untilWritten
@@ -131,9 +133,10 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	readable := slices.DeleteFunc(slices.Clone(list), func(w *wanted) bool { return seen.denied[w.id] })
 	final := s.recordFor(readable, pruned.remaining)
 	marked := s.needsMarker(list, seen.inventory, proposed.writes, pruned.remaining, len(stored.places) == 0)
-	if marked || stored.notes != nil || len(proposed.writes) > 0 || !final.equal(stored) || slices.ContainsFunc(list, isOneOff) {
+	if marked || len(retiring) > 0 || stored.notes != nil || len(proposed.writes) > 0 || !final.equal(stored) || slices.ContainsFunc(list, isOneOff) {
 		noted, changed := s.notesFor(list, seen, proposed) // the first are not worth a write of their own
 		noteStandIns(noted, standIns, seen.inventory)
+		s.noteRetirements(noted, retiring, pruned.remaining)
 		if marked {
 			noted[s.keyOf(s.markerID())] = note{UID: someUID}
 		}
@@ -150,6 +153,9 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	}
 	d := s.sequence(owner, proposed, pruned, grown, final)
 	d.list, d.inventory, d.doubted = list, seen.inventory, doubted
+	if wait := retiring.next(s.now); wait > 0 {
+		d.plan.RecheckAfter(wait)
+	}
 	return d
 }
 

@@ -18,7 +18,7 @@ func TestADroppedFieldArrivesWhenTheSchemaHasGrown(t *testing.T) {
 	}{
 		"at once":       {0, 5 * time.Minute, 0},
 		"after an hour": {time.Hour, 80 * time.Minute, 5},
-		"after a week":  {7 * 24 * time.Hour, 12 * time.Hour, 22},
+		"after a week":  {7 * 24 * time.Hour, 12 * time.Hour, 21},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, grown := newWorld(t), false

@@ -7,11 +7,13 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/internal/casefile"
@@ -27,7 +29,7 @@ type story struct{ furnish, play, check func(w *world) }
 func TestStoringThisRelease(t *testing.T) {
 	for name, s := range map[string]story{
 		"settled": settledStory(), "waiting": waitingStory(), "renamed": renamedStory(), "spent": spentStory(), "jobs": jobsStory(),
-		"undone": undoneStory(), "dropped": droppedStory(),
+		"undone": undoneStory(), "dropped": droppedStory(), "retiring": retiringStory(), "marked": markedStory(), "previewed": previewedStory(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -56,7 +58,7 @@ func TestStoringThisRelease(t *testing.T) {
 	}
 }
 
-// stored returns the owner, and then its children.
+// stored returns the owner, its children and its marker.
 func (w *world) stored() []*unstructured.Unstructured {
 	all := []*unstructured.Unstructured{get(w, w.owner).(*unstructured.Unstructured)}
 	for _, kind := range []string{
@@ -69,6 +71,12 @@ func (w *world) stored() []*unstructured.Unstructured {
 		for _, obj := range list.Items {
 			all = append(all, &obj)
 		}
+	}
+	for _, marker := range w.markers() {
+		obj := parse(`{"apiVersion":"v1","kind":"ConfigMap"}`)
+		obj.SetNamespace(marker.GetNamespace())
+		obj.SetName(marker.GetName())
+		all = append(all, get(w, obj))
 	}
 	return all
 }
@@ -194,6 +202,60 @@ func droppedStory() story {
 			w.silent(want...)
 			w.settle(want...)
 			assert.JSONEq(w.t, `{"pruned":1}`, w.field(widget("{}"), "spec"))
+		},
+	}
+}
+
+// The old pods of a renamed ServiceAccount have yet to stop.
+func retiringStory() story {
+	want := runningAs("new", "app", nil)
+	return story{
+		furnish: func(*world) {},
+		play: func(w *world) {
+			w.settle(runningAs("old", "app", ptr.To[int64](600))...)
+			for range 20 {
+				w.sync(want...)
+				require.NoError(w.t, w.Advance(w.t.Context(), time.Second))
+			}
+		},
+		check: func(w *world) {
+			start := w.Clock().Now()
+			w.settle(want...)
+			assert.False(w.t, w.has(account("old")))
+			assert.Greater(w.t, w.Clock().Now().Sub(start), 9*time.Minute)
+		},
+	}
+}
+
+// No child has an owner reference.
+func markedStory() story {
+	want := of(clusterRole("r"))
+	return story{
+		furnish: func(*world) {},
+		play:    func(w *world) { w.settle(want...) },
+		check: func(w *world) {
+			w.silent(want...)
+			require.NoError(w.t, w.DeleteWith(w.t.Context(), get(w, w.owner), metav1.DeletePropagationOrphan))
+			require.NoError(w.t, w.Settle(w.t.Context(), nil))
+			w.settle(want...)
+			assert.True(w.t, w.has(want[0].Object))
+		},
+	}
+}
+
+// A migration that reads previews has failed.
+func previewedStory() story {
+	plain := func(*children.Child, []object) {}
+	want := sharing("2", "b", plain)
+	return story{
+		furnish: func(*world) {},
+		play: func(w *world) {
+			w.release(sharing("1", "a", plain), jobPassed)
+			w.release(want, jobFailed)
+		},
+		check: func(w *world) {
+			w.silent(want...)
+			assert.Equal(w.t, "1 a, 2 b", w.configuration()+", "+w.migrationReads())
 		},
 	}
 }
