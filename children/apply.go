@@ -96,6 +96,7 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 	// The places could not shrink in the plan if they had to grow first. Only lists from the server can allow it.
 	stored := s.recordOf(owner)
 	if !complete || !d.disrupts() {
+		delete(final.notes, s.keyOf(s.markerID())) // it stays as it is stored
 		final = record{stored.places, stored.finalizer, final.notes.with(stored.notes)}
 	}
 	var third reconcilekit.Plan

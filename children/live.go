@@ -20,7 +20,7 @@ var errStale = errors.New("the owner, or what its list was built from, changed s
 type grounded struct {
 	decision
 	seen view
-	// refusals are those of dry runs, which kept a recreation out of the plan, and that of the marker.
+	// refusals are those of dry runs, which kept a recreation out of the plan.
 	refusals error
 }
 
@@ -57,16 +57,8 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 			if err := s.confirmPruning(ctx, d.decision); err != nil {
 				return grounded{}, nil, err
 			}
-			err := s.keepMarker(ctx, cache, live, d.decision, stored)
-			if errors.Is(err, errStale) {
-				return grounded{}, nil, err
-			}
-			if d.refusals = errors.Join(d.refusals, err); err != nil && !s.hasMarker(stored) {
-				unmarked := *s // the children go ahead, and the next pass tries again
-				unmarked.opts.NoMarker = true
-				d.decision = unmarked.decide(list, d.seen, current)
-			}
-			return d, current, nil
+			d.decision, err = s.withMarker(ctx, live, d.decision)
+			return d, current, err
 		}
 		owner, unread = current, d.seen.unread
 	}

@@ -85,6 +85,11 @@ func TestAMarkerIsKeptOnlyWhileItIsNeeded(t *testing.T) {
 			assert.Len(t, w.markers(), 1)
 			w.settle(want...)
 			assert.Empty(t, w.markers())
+
+			w.settle(of(far)...)
+			w.edit(w.owner, `{"metadata":{"annotations":{"reconcilekit.io/children.notes":null}}}`)
+			w.settle(want...)
+			assert.Empty(t, w.markers(), "though the owner has lost its note")
 		})
 	}
 }
@@ -99,7 +104,7 @@ func TestARefusedMarkerHoldsUpNothing(t *testing.T) {
 	})
 	for range 2 {
 		_, err := w.try(client, want...)
-		assert.ErrorContains(t, err, "whether the children are orphaned")
+		assert.ErrorContains(t, err, "configmaps")
 		assert.True(t, w.has(want[0].Object))
 	}
 	w.sync(want...)
@@ -109,4 +114,31 @@ func TestARefusedMarkerHoldsUpNothing(t *testing.T) {
 	_, err := w.try(client, want...)
 	assert.Error(t, err)
 	assert.True(t, w.has(want[0].Object), "nothing is deleted on doubt")
+}
+
+func TestAMarkerIsNeitherLeakedNorLostWhenAPassIsCutShort(t *testing.T) {
+	bare, beside := of(clusterRole("r")), of(clusterRole("r"), secret("s", "x"))
+	for name, c := range map[string]struct {
+		settled, cut []children.Child
+		markers      int
+	}{
+		"while it is made":    {beside, bare, 0},
+		"while it is removed": {bare, nil, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, down := newWorld(t), false
+			w.settle(c.settled...)
+			_, err := w.try(w.Intercept(func(call reconciletest.Call, do func() error) error {
+				if down {
+					return errors.New("it has crashed")
+				}
+				down = call.Kind == "ConfigMap" && call.Verb != reconciletest.Get
+				return do()
+			}), c.cut...)
+			require.Error(t, err)
+			w.settle(c.settled...)
+			w.silent(c.settled...)
+			assert.Len(t, w.markers(), c.markers)
+		})
+	}
 }

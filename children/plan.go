@@ -68,6 +68,10 @@ type decision struct {
 	inventory inventory
 	// doubted are the children that are not written, and yet must not be judged from a cache.
 	doubted []*wanted
+	// grows says that the first step is the owner's, and that all others need it.
+	grows bool
+	// marked says that there is a marker, may be one, or is to be one.
+	marked bool
 	// final is the owner's record once every step is made.
 	final record
 }
@@ -86,7 +90,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	}
 	known := stored
 	if stored.notes == nil {
-		known.notes = s.recoveredNotes(list, seen.inventory)
+		known.notes = s.doubtingMarker(s.recoveredNotes(list, seen.inventory), seen.inventory)
 	}
 	list = s.withPreviews(s.withNotes(list, known.notes), seen.inventory)
 	byID := index(list)
@@ -132,14 +136,11 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	// A place that we may not read has to stay out of the record, or it would hold up the owner's deletion.
 	readable := slices.DeleteFunc(slices.Clone(list), func(w *wanted) bool { return seen.denied[w.id] })
 	final := s.recordFor(readable, pruned.remaining)
-	marked := s.needsMarker(list, seen.inventory, proposed.writes, pruned.remaining, len(stored.places) == 0)
-	if marked || len(retiring) > 0 || stored.notes != nil || len(proposed.writes) > 0 || !final.equal(stored) || slices.ContainsFunc(list, isOneOff) {
+	marked := s.needsMarker(list, seen.inventory, proposed.writes, pruned.remaining, stored)
+	if marked || s.hasMarker(known) || len(retiring) > 0 || stored.notes != nil || len(proposed.writes) > 0 || !final.equal(stored) || slices.ContainsFunc(list, isOneOff) {
 		noted, changed := s.notesFor(list, seen, proposed) // the first are not worth a write of their own
 		noteStandIns(noted, standIns, seen.inventory)
 		s.noteRetirements(noted, retiring, pruned.remaining)
-		if marked {
-			noted[s.keyOf(s.markerID())] = note{UID: someUID}
-		}
 		final.notes, doubted = noted, append(doubted, changed...)
 	}
 	grown := final.with(known)
@@ -151,7 +152,9 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	if seen.unread != nil || s.opts.Partial || len(certain) < len(gone) {
 		final = grown
 	}
+	grown, final = s.noteMarker(marked, stored, grown, final)
 	d := s.sequence(owner, proposed, pruned, grown, final)
+	d.marked = s.hasMarker(grown)
 	d.list, d.inventory, d.doubted = list, seen.inventory, doubted
 	if wait := retiring.next(s.now); wait > 0 {
 		d.plan.RecheckAfter(wait)

@@ -14,7 +14,7 @@ import (
 // and the record shrinks.
 func (s *scope) sequence(owner metav1.Object, proposed proposal, pruned pruning, grown, final record) decision {
 	stored := s.recordOf(owner)
-	d := decision{states: proposed.states, remaining: pruned.remaining, capped: proposed.capped || pruned.capped, final: final}
+	d := decision{grows: !grown.equal(stored), states: proposed.states, remaining: pruned.remaining, capped: proposed.capped || pruned.capped, final: final}
 	var made []int
 	add := func(step reconcilekit.Step, w *write, needs []int) {
 		step.Needs = slices.Clone(needs)
@@ -26,7 +26,7 @@ func (s *scope) sequence(owner metav1.Object, proposed proposal, pruned pruning,
 		step.Disruptive = !final.equal(grown)
 		add(step, nil, needs)
 	}
-	if !grown.equal(stored) {
+	if d.grows {
 		note(grown, nil)
 	}
 	recorded := slices.Clone(made)
@@ -51,6 +51,35 @@ func (s *scope) sequence(owner metav1.Object, proposed proposal, pruned pruning,
 		note(final, made)
 	}
 	batch(d.plan.Steps, d.writes)
+	return d
+}
+
+// withStep puts a write before or after those of the children. A last step of the owner's needs it.
+func (d decision) withStep(w *write, last bool) decision {
+	var at int
+	if last {
+		if at = len(d.writes); !d.grows && at > 0 && d.writes[at-1] == nil {
+			at--
+		}
+	} else if d.grows {
+		at = 1
+	}
+	for earlier := range at {
+		w.Needs = append(w.Needs, earlier)
+	}
+	d.plan.Steps, d.writes = slices.Insert(slices.Clone(d.plan.Steps), at, w.Step), slices.Insert(slices.Clone(d.writes), at, w)
+	for i := at + 1; i < len(d.writes); i++ {
+		needs := slices.Clone(d.plan.Steps[i].Needs)
+		for j := range needs {
+			if needs[j] >= at {
+				needs[j]++
+			}
+		}
+		if d.writes[i] == nil {
+			needs = append(needs, at)
+		}
+		d.plan.Steps[i].Needs = needs
+	}
 	return d
 }
 

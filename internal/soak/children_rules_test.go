@@ -52,6 +52,8 @@ func (b bundle) guard(w *world, write reconciletest.Write) {
 	case write.By != reconciletest.Reconciler:
 	case name == ownerName:
 		b.guardOwner(w, write)
+	case write.Kind == "ConfigMap" && strings.HasPrefix(name, "reconcilekit-"):
+		guardMarker(w, write)
 	case write.Verb == reconciletest.Delete:
 		w.checkLive()
 		w.check(survivesLag, w.pass.readOwnerLive, "it was deleted for an owner known only from the cache")
@@ -76,6 +78,21 @@ func (b bundle) guard(w *world, write reconciletest.Write) {
 		w.check(remembersNothing, strings.Contains(owner.GetAnnotations()[bundleRecord], "/"+write.Kind+`"`), "the owner does not lead to it")
 		b.guardContent(w, write.Before(), write.After())
 	}
+}
+
+// guardMarker is for the ConfigMap that shows an orphaning delete while no child can. It is no child.
+func guardMarker(w *world, write reconciletest.Write) {
+	w.check(survivesLag, w.pass.readOwnerLive, "it was written for an owner known only from the cache")
+	if write.Verb != reconciletest.Delete || w.pass.raced {
+		return
+	}
+	w.check(touchesItsOwn, write.Before().(*corev1.ConfigMap).Data["uid"] == string(w.pass.owner), "it was made for another owner")
+	var exposed, referenced bool
+	for _, obj := range bundled(w) {
+		exposed = exposed || isMadeFor(w, obj) && obj.GetNamespace() != write.Key.Namespace
+		referenced = referenced || isMadeFor(w, obj) && metav1.GetControllerOf(obj) != nil
+	}
+	w.check(neverOnDoubt, referenced || !exposed, "no child could show an orphaning delete")
 }
 
 func (b bundle) guardOwner(w *world, write reconciletest.Write) {
