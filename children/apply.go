@@ -55,6 +55,9 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 		if w != nil && w.startsJob() && outcomes[0].Object != nil && isTurnedDown(plan.Steps[i], outcome, outcomes) {
 			final.notes[w.wanted.key] = note{Want: w.stamp.Want, Refused: true} // the first step noted it as sent
 		}
+		if w != nil && w.id == s.markerID() && outcome.Object == nil {
+			delete(final.notes, s.keyOf(w.id)) // it stays as it is stored
+		}
 		switch {
 		case w == nil && outcome.Object != nil:
 			owner = s.takeBack(owner, outcome.Object)
@@ -96,7 +99,6 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 	// The places could not shrink in the plan if they had to grow first. Only lists from the server can allow it.
 	stored := s.recordOf(owner)
 	if !complete || !d.disrupts() {
-		delete(final.notes, s.keyOf(s.markerID())) // it stays as it is stored
 		final = record{stored.places, stored.finalizer, final.notes.with(stored.notes)}
 	}
 	var third reconcilekit.Plan

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -128,6 +129,9 @@ func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d deci
 	m, err := s.readMarker(ctx, live)
 	if apierrors.IsForbidden(err) {
 		err = nil // the create reports the missing right, and holds up no child
+	}
+	if m != nil && metav1.GetControllerOfNoCopy(m.object) != nil && !s.owner.Controls(m.object) {
+		m = nil // an earlier owner's, which the garbage collector is about to delete: the create fails until then
 	}
 	if err != nil || m == nil && !wanted || m != nil && wanted && s.isOurMarker(m) && s.owner.Controls(m.object) {
 		return d, err
