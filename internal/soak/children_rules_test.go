@@ -86,7 +86,10 @@ func guardMarker(w *world, write reconciletest.Write) {
 	if write.Verb != reconciletest.Delete || w.pass.raced {
 		return
 	}
-	w.check(touchesItsOwn, write.Before().(*corev1.ConfigMap).Data["uid"] == string(w.pass.owner), "it was made for another owner")
+	// An owner removes what an earlier one of its name has orphaned, as it does with children.
+	marker := write.Before().(*corev1.ConfigMap)
+	inherited := metav1.GetControllerOf(marker) == nil && strings.HasSuffix(marker.Data["owner"], "/"+namespace+"/"+ownerName)
+	w.check(touchesItsOwn, marker.Data["uid"] == string(w.pass.owner) || inherited, "it was made for another owner")
 	var exposed, referenced bool
 	for _, obj := range bundled(w) {
 		exposed = exposed || isMadeFor(w, obj) && obj.GetNamespace() != write.Key.Namespace
