@@ -55,6 +55,9 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 		if w != nil && w.startsJob() && outcomes[0].Object != nil && isTurnedDown(plan.Steps[i], outcome, outcomes) {
 			final.notes[w.wanted.key] = note{Want: w.stamp.Want, Refused: true} // the first step noted it as sent
 		}
+		if w != nil && w.id == s.markerID() && outcome.Object == nil {
+			delete(final.notes, s.keyOf(w.id)) // it stays as it is stored
+		}
 		switch {
 		case w == nil && outcome.Object != nil:
 			owner = s.takeBack(owner, outcome.Object)
@@ -147,9 +150,11 @@ func learn(ctx context.Context, run pass.Pass, w *write, answer reconcilekit.Obj
 	}
 	st, learnt := judge(w.wanted, content), w.stamp
 	memory := merge.Learn(mergeInput(w.wanted, content, w.stamp.Memory), w.sent)
-	if maps.Equal(memory.Rewrites, learnt.Rewrites) && maps.Equal(memory.Defaults, learnt.Defaults) {
+	learnt.Earlier = withoutTemplate(learnt.Earlier, w.id, content)
+	if maps.Equal(memory.Rewrites, learnt.Rewrites) && maps.Equal(memory.Defaults, learnt.Defaults) && len(learnt.Earlier) == len(w.stamp.Earlier) {
 		return st, nil
 	}
+	learnt.Dropped = w.dropAfter(mergeInput(w.wanted, content, memory), run.Now)
 	learnt.Rewrites, learnt.Defaults = memory.Rewrites, memory.Defaults
 	answer.GetObjectKind().SetGroupVersionKind(w.wanted.kind.GroupVersionKind)
 	err = child.RecordAnswer(ctx, run.Client, run.Live, answer, map[string]string{stampAnnotation: learnt.String()}, func(current reconcilekit.Object) bool {

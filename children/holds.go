@@ -42,6 +42,8 @@ type holds struct {
 	newestRoute     int64
 	leavingWorkload bool
 	writes          []write
+	risked          []*wanted     // see atRisk
+	accounts        map[id]string // why a ServiceAccount or its rights stay
 }
 
 // A successor is a wanted child. It replaces nothing that is younger than itself.
@@ -61,8 +63,8 @@ func bornAt(m *member) int64 {
 	return m.object.GetCreationTimestamp().Unix()
 }
 
-func holdsOf(list []*wanted, inv inventory, proposed proposal, gone []*member) holds {
-	h := holds{unready: map[family]successor{}, newestRoute: math.MinInt64, writes: proposed.writes}
+func holdsOf(list, risked []*wanted, inv inventory, proposed proposal, gone []*member) holds {
+	h := holds{unready: map[family]successor{}, newestRoute: math.MinInt64, writes: proposed.writes, risked: risked}
 	completed := map[id]bool{}
 	for _, w := range proposed.writes {
 		completed[w.id] = w.complete
@@ -91,7 +93,7 @@ func holdsOf(list []*wanted, inv inventory, proposed proposal, gone []*member) h
 	}
 	for _, m := range gone {
 		if isWorkload(m.id.kind, m.content) && !m.terminating() && !m.retained() {
-			if h.leavingWorkload = true; h.replaced(m) != "" {
+			if h.leavingWorkload = true; h.replaced(m) != "" || heldBy(m, risked) != nil {
 				h.used = cmp.Or(h.used, fmt.Sprintf("it is kept for the pods of %s", m.id))
 			}
 		}
@@ -108,10 +110,13 @@ func isRolledOut(w *wanted, st state) bool {
 
 // reason says why m stays, or is empty.
 func (h holds) reason(m *member) string {
+	if data := heldBy(m, h.risked); data != nil {
+		return fmt.Sprintf("it is kept since its pods may be the last that hold %s", data.id)
+	}
 	if h.standsAlone(m) {
 		return cmp.Or(h.all, h.replaced(m))
 	}
-	return cmp.Or(h.all, h.replaced(m), h.used)
+	return cmp.Or(h.all, h.replaced(m), h.used, h.accounts[m.id])
 }
 
 func (h holds) replaced(m *member) string {

@@ -54,7 +54,11 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 				d.decision = s.decide(list, d.seen, current)
 			}
 			d = s.trySuccessors(ctx, cache, list, d, current)
-			return d, current, s.confirmPruning(ctx, d.decision)
+			if err := s.confirmPruning(ctx, d.decision); err != nil {
+				return grounded{}, nil, err
+			}
+			d.decision, err = s.withMarker(ctx, live, d.decision)
+			return d, current, err
 		}
 		owner, unread = current, d.seen.unread
 	}
@@ -104,6 +108,9 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 	// Each child that is gone costs a read, which can wait while there is a full pass of deleting to do.
 	if err == nil && s.terminating() && stored.finalizer && !s.decide(list, v, owner).capped {
 		err = s.findUnlabelled(ctx, live, v, list, stored.places)
+	}
+	if err == nil && s.terminating() {
+		err = s.findMarker(ctx, live, v.inventory)
 	}
 	for err == nil {
 		v.unread = cmp.Or(v.unread, unread)

@@ -68,6 +68,10 @@ type decision struct {
 	inventory inventory
 	// doubted are the children that are not written, and yet must not be judged from a cache.
 	doubted []*wanted
+	// grows says that the first step is the owner's, and that all others need it.
+	grows bool
+	// marked says that there is a marker, may be one, or is to be one.
+	marked bool
 	// final is the owner's record once every step is made.
 	final record
 }
@@ -86,9 +90,9 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	}
 	known := stored
 	if stored.notes == nil {
-		known.notes = s.recoveredNotes(list, seen.inventory)
+		known.notes = s.doubtingMarker(s.recoveredNotes(list, seen.inventory), seen.inventory)
 	}
-	list = s.withNotes(list, known.notes)
+	list = s.withPreviews(s.withNotes(list, known.notes), seen.inventory)
 	byID := index(list)
 	seen.inventory = withFormer(s.withInherited(withReplaced(seen.inventory, list), list), byID)
 	gone := slices.DeleteFunc(unwanted(seen.inventory, byID), wasLetGo)
@@ -100,10 +104,14 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		}
 	}
 	standIns, expected := s.standInsOf(list, seen.inventory, certain, known.notes)
-	list = withReferences(withSpares(list, seen.inventory, stored.notes == nil), view{inventory: expected, denied: seen.denied})
+	retiring := s.retirementsOf(certain, byID, seen.inventory, known.notes)
+	list = withReferences(withSpares(list, seen.inventory, stored.notes == nil), view{inventory: expected, denied: seen.denied, retiring: retiring})
+	list = withRestored(list, seen, s.wasRestoredMidMove(list, seen.inventory, known.notes))
 	if !s.opts.Partial {
 		list = withFormerJobs(list, seen.inventory, certain)
 	}
+	risked := atRisk(list, seen)
+	list = withHolders(list, risked, seen.inventory)
 	proposed := s.propose(list, seen, allowance)
 	standIns = s.stillNeeded(standIns, list, seen.inventory, proposed.states)
 	list, shared := s.withCopies(list, standIns, seen.inventory, proposed.states)
@@ -117,7 +125,8 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	}
 	var held holds
 	if len(certain) > 0 {
-		held = holdsOf(list, seen.inventory, proposed, certain)
+		held = holdsOf(list, risked, seen.inventory, proposed, certain)
+		held.accounts = retiring.keeping(certain)
 	}
 	if seen.unread != nil || s.opts.Partial || s.opts.ConfirmPruning != nil && len(proposed.writes) > 0 {
 		held.all = untilWritten
@@ -127,9 +136,11 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	// A place that we may not read has to stay out of the record, or it would hold up the owner's deletion.
 	readable := slices.DeleteFunc(slices.Clone(list), func(w *wanted) bool { return seen.denied[w.id] })
 	final := s.recordFor(readable, pruned.remaining)
-	if stored.notes != nil || len(proposed.writes) > 0 || !final.equal(stored) || slices.ContainsFunc(list, isOneOff) {
+	marked := s.needsMarker(list, seen.inventory, proposed.writes, pruned.remaining, stored)
+	if marked || s.hasMarker(known) || len(retiring) > 0 || stored.notes != nil || len(proposed.writes) > 0 || !final.equal(stored) || slices.ContainsFunc(list, isOneOff) {
 		noted, changed := s.notesFor(list, seen, proposed) // the first are not worth a write of their own
 		noteStandIns(noted, standIns, seen.inventory)
+		s.noteRetirements(noted, retiring, pruned.remaining)
 		final.notes, doubted = noted, append(doubted, changed...)
 	}
 	grown := final.with(known)
@@ -141,8 +152,13 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	if seen.unread != nil || s.opts.Partial || len(certain) < len(gone) {
 		final = grown
 	}
+	grown, final = s.noteMarker(marked, stored, grown, final)
 	d := s.sequence(owner, proposed, pruned, grown, final)
+	d.marked = s.hasMarker(grown)
 	d.list, d.inventory, d.doubted = list, seen.inventory, doubted
+	if wait := retiring.next(s.now); wait > 0 {
+		d.plan.RecheckAfter(wait)
+	}
 	return d
 }
 

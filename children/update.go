@@ -9,7 +9,7 @@ import (
 
 // update returns nil for a child that needs no write.
 func (s *scope) update(w *wanted, live *member) *write {
-	in := mergeInput(w, live.content, live.stamp.Memory)
+	in := mergeInput(w, live.content, live.memory())
 	st := s.newStamp(w, stamp{Want: wantHash(w), Applied: appliedOf(w), Kept: w.kept})
 	repairs := st.Want != "" && st.Want == live.stamp.Want
 	out := merge.Merge(in)
@@ -22,14 +22,22 @@ func (s *scope) update(w *wanted, live *member) *write {
 		maps.Copy(in.Last.Rewrites, live.stamp.Rewrites)
 		out = merge.Merge(in)
 	}
-	if in.Resend = len(out.Changed) > 0 && !w.kind.BuiltIn; in.Resend {
+	resends := len(out.Changed) == 0 && s.isResendDue(w, live)
+	if len(out.Changed) == 0 && !resends {
+		st.Dropped = live.stamp.Dropped
+	}
+	if in.Resend = (len(out.Changed) > 0 || resends) && !w.kind.BuiltIn; in.Resend {
 		out = merge.Merge(in)
 	}
 	st.Memory = merge.Memory{Fields: w.fields, Rewrites: out.Rewrites, Defaults: live.stamp.Defaults}
-	st.NewPorts = newPorts(live, out.Object)
+	st.NewPorts, st.Earlier = newPorts(live, out.Object), earlierTemplates(w, live, out)
 	next := s.patch(w, live, out, st)
 	if next != nil {
 		next.complete, next.repairs = true, repairs
+		if resends && repairs && !next.cosmetic {
+			next.cosmetic, next.Bookkeeping, next.Disruptive = true, true, next.Disruptive || w.Recreate
+			next.Message = "sends again what the server dropped: " + listed(out.Changed)
+		}
 		// The server would keep a Service headless without a word.
 		if w.id.kind == kinds.Service && textAt(live.content, "spec", "clusterIP") == "None" &&
 			textAt(out.Object, "spec", "clusterIP") == "" && textAt(out.Object, "spec", "type") != "ExternalName" {
@@ -51,7 +59,7 @@ func isUntouched(live *member) bool {
 
 // merged returns what a write of w would make of live.
 func merged(w *wanted, live *member) merge.Output {
-	return merge.Merge(mergeInput(w, live.content, live.stamp.Memory))
+	return merge.Merge(mergeInput(w, live.content, live.memory()))
 }
 
 // mergeInput has the exceptions to what is wanted.
@@ -62,6 +70,8 @@ func mergeInput(w *wanted, live map[string]any, last merge.Memory) merge.Input {
 	case w.id.kind == kinds.Secret:
 		// To confirm a guess at one rewritten value, one has to guess them all, before and after.
 		in.Salt = hashOf(textAt(live, "metadata", "uid"), w.content["data"], live["data"])
+	case w.id.kind == kinds.Job:
+		in.Want = onPreviews(w.id, w.content, func(src id) bool { return reads(w.id, live, previewOf(src)) })
 	case w.id.kind == kinds.PVC:
 		in.Want = withOrigin(withSize(w, live), live)
 	case w.id.kind == kinds.Service && textAt(live, "spec", "type") == "ExternalName" &&
