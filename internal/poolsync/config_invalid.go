@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
@@ -23,8 +24,8 @@ import (
 const unknownDigest = "unknown"
 
 // withDigests returns as much of an invalid request as tells its digests, or nil if it has none.
-// Without a valid list of pools, only the template's is known.
-func (r *Request) withDigests() *spec {
+// Without a valid list of pools, only the template's is known. Input past a limit is not read again.
+func (r *Request) withDigests(fault error) *spec {
 	s := &spec{Request: r}
 	if s.identify() != nil || s.findKinds() != nil || s.isTerminating() {
 		return nil
@@ -33,13 +34,18 @@ func (r *Request) withDigests() *spec {
 	if s.Template.Parts.Template == nil {
 		return nil
 	}
-	if err != nil || s.findPools() != nil {
+	if err != nil || isTooMany(fault) || s.findPools() != nil {
 		s.pools, s.index = nil, nil
 	}
 	if s.templateDigest() == "" && !slices.ContainsFunc(s.pools, func(p Pool) bool { return p.maySetDigest() }) {
 		return nil
 	}
 	return s
+}
+
+func isTooMany(fault error) bool {
+	var invalid *reconcilekit.InvalidSpecError
+	return errors.As(fault, &invalid) && slices.ContainsFunc(invalid.Errs, func(e *field.Error) bool { return e.Type == field.ErrorTypeTooMany })
 }
 
 // noteDigests is the only plan of such a spec. It marks the pools for which that has another digest.
@@ -82,15 +88,15 @@ func (s *spec) noteDigests(seen *Observed) (plan pass.Decision) {
 }
 
 // planInvalid and syncInvalid are all that Plan and Sync do for a request that is invalid as a whole.
-func (r *Request) planInvalid(seen *Observed) (plan reconcilekit.Plan) {
-	if s := r.withDigests(); s != nil {
+func (r *Request) planInvalid(seen *Observed, fault error) (plan reconcilekit.Plan) {
+	if s := r.withDigests(fault); s != nil {
 		plan = s.noteDigests(seen).Plan
 	}
 	return plan
 }
 
 func (r *Request) syncInvalid(ctx context.Context, c reconcilekit.Client, now time.Time, fault error) (Result, error) {
-	result, s := Result{Status: r.lastStatus(now, fault)}, r.withDigests()
+	result, s := Result{Status: r.lastStatus(now, fault)}, r.withDigests(fault)
 	if s == nil {
 		return result, fault
 	}
