@@ -45,7 +45,8 @@
 //
 // If nothing serves, an edit may be the fix, and members may need each other to be
 // ready. So it then goes from one member to the next without waiting for readiness,
-// unless its containers crash or cannot start while the old ones run.
+// unless its containers crash or cannot start while the old ones run, or it keeps the
+// images or the whole pod spec of an update that had stalled before the outage.
 //
 // A pod is not deleted if the server would refuse its successor, or if one of its
 // PVCs is being deleted. A condition then says so.

@@ -120,6 +120,10 @@ func (inv *inventory) before(p *policy, in intent, heir func() (*member, bool)) 
 		marks[leftAnnotation] = interruptedMark
 	}
 	switch {
+	// The mark takes it out of a disruption budget. That gets a pass in which to follow the
+	// lower count, or it could let another member be evicted between our read and that write.
+	case marks[outsideKey] != "" && in.leaving && !in.kept && in.serves() && inv.scope.opts.Evictor != nil && inv.history.Stored(in.current) != nil:
+		return intent{}
 	case len(marks) > 0:
 		return intent{member: in.member, action: markInstance, marks: marks}
 	case leaves:

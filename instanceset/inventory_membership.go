@@ -3,6 +3,8 @@ package instanceset
 import (
 	"maps"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -20,6 +22,8 @@ type standing struct {
 	// doubted says that the service is silent, and was last known not to count it.
 	doubted bool
 	founder bool
+	// stray says that it may be of a template that was removed, or of another set.
+	stray bool
 	// pivotal says that the quorum cannot spare it, or could not once it has joined.
 	pivotal bool
 }
@@ -89,13 +93,34 @@ func (inv *inventory) listedByService(p *policy) (names []string) {
 	if !inv.dismisses(p) {
 		return nil
 	}
-	stems := inv.stems()
+	prefix := inv.scope.set.Name + "-"
 	for name := range inv.scope.opts.Membership.Members {
-		if stem, _, ok := splitExactName(name); ok && stems.Has(stem) {
+		if _, _, ok := splitExactName(name); ok && strings.HasPrefix(name, prefix) {
 			names = append(names, name)
 		}
 	}
 	return names
+}
+
+// markStrays finds the members that only the service knows of, and that no template names. One
+// that the last status had under a template is ours. Any other may be another set's.
+func (inv *inventory) markStrays() {
+	stems, last := sync.OnceValue(inv.stems), inv.scope.set.Status.InstanceStatus
+	for _, m := range inv.unwanted() {
+		if m.hasRun() || stems().Has(m.stem()) {
+			continue
+		}
+		if at := slices.IndexFunc(last, func(in InstanceStatus) bool { return in.PodName == m.name }); at >= 0 {
+			m.templateName = last[at].TemplateName
+		}
+		m.stray = m.templateName == DefaultTemplateName
+	}
+}
+
+// whoseIsIt is the obstacle to removing a stray.
+func (m *member) whoseIsIt() note {
+	return note{about: aboutReady, reason: ReasonUnknownMember, stalls: true, message: m.name + " is a member of the service, and no template names it, so it counts as down. " +
+		"To have it leave, list its template with no replicas. If it is another set's, leave it out of Members"}
 }
 
 // stems returns what the set's templates put before an ordinal.
@@ -121,10 +146,13 @@ func (inv *inventory) takeRoll(p *policy) roster {
 		}
 		return r
 	}
+	inv.markStrays()
 	// An answer that names none of our instances is more likely a slip than the truth.
-	r.known = r.Members != nil && len(r.Members) == 0 || slices.ContainsFunc(inv.members, func(m *member) bool { return r.Members[m.name] != "" })
+	r.known = r.Members != nil && len(r.Members) == 0 || slices.ContainsFunc(inv.members, func(m *member) bool { return r.Members[m.name] != "" && !m.stray })
 	for _, m := range inv.members {
-		m.state = r.Members[m.name]
+		if r.known {
+			m.state = r.Members[m.name]
+		}
 		m.outside = r.known && m.state != MemberJoined
 		m.doubted = !r.known && m.markedOutside
 		m.unjoined, r.joined = m.outside || m.doubted, r.joined+count(m.state == MemberJoined)

@@ -171,7 +171,7 @@ func (o ownership) describeForeign(obj metav1.Object) string {
 	if o.adopt != nil {
 		return "does not match spec.adopt"
 	}
-	return "exists and was not made for this instance"
+	return "exists and was not made for this instance; to hand over a PVC, give it the label " + o.keys.Set + "=" + o.set.Name
 }
 
 // recordOwner notes on a pod or PVC whose it is, for when it has no owner reference.

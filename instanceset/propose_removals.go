@@ -28,6 +28,9 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 		if m.state == MemberJoined && inv.roster.joined == 1 && inv.dismisses(p) {
 			in.obstacle = note{reason: ReasonScaling, message: m.name + " is the only member, and leaves once another has joined"}
 		}
+		if m.stray {
+			in.obstacle = m.whoseIsIt()
+		}
 		switch in.obstacle = cmp.Or(in.obstacle, inv.cannotAsk(p, m)); {
 		case m.hasLeft() && !m.wanted():
 			if in.cause = gate.Left; !m.live() {

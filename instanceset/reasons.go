@@ -98,6 +98,8 @@ const (
 	ReasonMembershipUnknown = "MembershipUnknown"
 	// ReasonNotAMember says that the service has forgotten an instance whose data it will not take back.
 	ReasonNotAMember = "NotAMember"
+	// ReasonUnknownMember is for a member of the service that is named like an instance of no template.
+	ReasonUnknownMember = "UnknownMember"
 	// ReasonNoLeader says that no ready member has the leader's role, or that several do.
 	ReasonNoLeader = "NoLeader"
 	// ReasonRebuildRefused says that the others cannot spare an instance that is to be rebuilt.

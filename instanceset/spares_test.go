@@ -337,7 +337,9 @@ func TestARevertUnderACanaryLimitOutlastsItsRevisions(t *testing.T) {
 			s.settle(image("db:1"))
 		},
 		"the limit came with the revert": func(s *story) {
-			s.opts.Hold = func(d instanceset.Disruption) string { return map[string]string{"db-0": "busy", "db-1": "busy"}[d.Pod.Name] }
+			s.opts.Hold = func(d instanceset.Disruption) string {
+				return map[string]string{"db-0": "busy", "db-1": "busy"}[d.Pod.Name]
+			}
 			s.settle(image("db:2"))
 			s.opts.Hold = func(instanceset.Disruption) string { return "a backup is running" }
 			s.settle(canary("1"), image("db:1"))

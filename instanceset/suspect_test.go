@@ -278,3 +278,39 @@ func TestOnlyAPodThatFailedSpeaksAgainstItsRevision(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEditDuringAnOutageDoesNotSpreadWhatHadStalled(t *testing.T) {
+	checksum := func(s *spec) { s.Template.Annotations = map[string]string{"checksum/config": "2"} }
+	isBadly := func(pod *corev1.Pod) bool {
+		return isBad(pod) || slices.ContainsFunc(pod.Spec.Containers[0].Env, func(v corev1.EnvVar) bool { return v.Value == "bad" })
+	}
+	for name, c := range map[string]struct {
+		stalls, then tweak
+		want         string
+	}{
+		"an image, then a checksum":   {image("db:bad"), checksum, "db-0=db:1 db-1=db:1 db-2=db:bad!"},
+		"an image, then a variable":   {image("db:bad"), env("other"), "db-0=db:1 db-1=db:1 db-2=db:bad!"},
+		"a variable, then a checksum": {env("bad"), checksum, "db-0=db:1 db-1=db:1 db-2=db:1!"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, roles(serial))
+			s.NeverReady(isBadly)
+			s.settle(c.stalls)
+			s.stumble(func(*corev1.Pod) bool { return true })
+			s.edit(c.then)
+			s.run(30 * time.Minute)
+			s.NeverReady(isBadly)
+			s.advance(0)
+			s.settle()
+			s.requireImages(c.want)
+		})
+	}
+	t.Run("an edit that drops the image may be the fix", func(t *testing.T) {
+		s := running(t, roles(serial))
+		s.settle(image("db:bad"))
+		s.stumble(func(*corev1.Pod) bool { return true })
+		s.edit(image("db:2"))
+		s.run(30 * time.Minute)
+		s.requireImages("db-0=db:2! db-1=db:2! db-2=db:2!")
+	})
+}

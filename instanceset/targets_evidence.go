@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
@@ -46,6 +48,8 @@ type evidence struct {
 	leftFailing map[int64]*member
 	// inherited holds the targets that were tried under an earlier owner, as before a backup or an adoption.
 	inherited sets.Set[string]
+	// stillFaulty holds the templates whose target keeps what an earlier edit is failing on.
+	stillFaulty sets.Set[*group]
 	// untried is the last edit that an outdated instance awaits and that has yet to serve.
 	untried int64
 }
@@ -73,6 +77,9 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 			e.untried = max(e.untried, inv.history.Number(m.target))
 		}
 	}
+	if !e.outdatedUp {
+		e.stillFaulty = inv.findStillFaulty()
+	}
 	// The one that tried the edit may be the one that is scaled in.
 	for _, m := range inv.unwanted() {
 		if m.live() && !m.Ready && inv.history.Stored(m.current) != nil && inv.history.Proof(m.current) != history.Served {
@@ -86,6 +93,36 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 		}
 	}
 	return e
+}
+
+// findStillFaulty looks for an edit that was tried while others served, and never has. A later one
+// that keeps its images, or its whole pod spec as a new digest does, mends no outage that came since.
+func (inv *inventory) findStillFaulty() sets.Set[*group] {
+	h, good, faulty := inv.history, map[*group]*history.Blueprint{}, sets.New[*group]()
+	tried := map[*group]*member{}
+	for _, m := range inv.wanted {
+		switch proof := h.Proof(m.current); {
+		case !m.outdated() || h.Stored(m.current) == nil:
+		case proof == history.Served:
+			good[m.template] = h.Load(m.current)
+		case proof == history.Unproven || proof == history.Failed:
+			tried[m.template] = m
+		}
+	}
+	sameImages := func(a, b *corev1.PodSpec) bool { return maps.Equal(podupdate.Images(a), podupdate.Images(b)) }
+	sameSpec := func(a, b *corev1.PodSpec) bool { return equality.Semantic.DeepEqual(a, b) }
+	for g, m := range tried {
+		old, failing, next := good[g], h.Load(m.current), h.Load(m.target)
+		if old == nil || failing == nil || next == nil {
+			continue
+		}
+		for _, same := range []func(a, b *corev1.PodSpec) bool{sameImages, sameSpec} {
+			if same(&next.Template.Spec, &failing.Template.Spec) && !same(&old.Template.Spec, &failing.Template.Spec) {
+				faulty.Insert(g)
+			}
+		}
+	}
+	return faulty
 }
 
 // editedSince reports whether the template of an instance has had an edit after the one that it is on.
@@ -130,7 +167,7 @@ func (e evidence) hasServed(m *member) bool {
 // lose their quorum all stop being ready. One that a restore brings is older than the outage.
 func (e evidence) mayBeTheFix(m *member) bool {
 	h := e.inv.history
-	return e.byEdit != nil && !e.outdatedUp && (h.Stored(m.target) == nil && !e.inherited.Has(m.target) || h.Proof(m.target) == history.Repair)
+	return e.byEdit != nil && !e.outdatedUp && (h.Stored(m.target) == nil && !e.inherited.Has(m.target) && !e.stillFaulty.Has(m.template) || h.Proof(m.target) == history.Repair)
 }
 
 // suspect reports whether an outdated instance's target is failing where its own
