@@ -25,7 +25,7 @@ func (c *configured) syncInvalid(fault func(*adapter.YurtAppSetSpec)) {
 	for range 3 {
 		require.True(c.t, reconcilekit.IsTerminal(c.syncWith(c.Cluster)))
 	}
-	require.Len(c.t, c.Writes(), writes+len(planned.Plan.Steps))
+	require.Len(c.t, c.Writes(), writes+len(planned.Steps))
 	require.Subset(c.t, []string{"create ControllerRevision Record", "patch ControllerRevision Record"}, stepsOf(planned.Plan))
 	c.set.Spec = *valid
 }
