@@ -8,6 +8,7 @@ import (
 	"maps"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -35,6 +37,7 @@ type parent struct {
 	client    client.Client
 	live      client.Reader
 	calls     *callLog
+	ahead     time.Duration // of the operator's clock
 }
 
 // newParent gives the operator only the rights that the manual lists.
@@ -74,7 +77,8 @@ func newParent(tb testing.TB, cacheOptions cache.Options) *parent {
 }
 
 func (p *parent) sync(want ...children.Child) (children.Result, error) {
-	return children.Sync(p.tb.Context(), bridge.NewClient(p.client), p.owner, want, children.Options{Live: bridge.NewReader(p.live)})
+	opts := children.Options{Live: bridge.NewReader(p.live), Clock: clocktesting.NewFakePassiveClock(time.Now().Add(p.ahead))}
+	return children.Sync(p.tb.Context(), bridge.NewClient(p.client), p.owner, want, opts)
 }
 
 // awaitCache waits until the cache shows the objects as the server has them.
@@ -176,6 +180,12 @@ func TestChildrenOfCommonKinds(t *testing.T) {
 			p.settle(second...)
 			likeCreated("changed", secondVersion)
 
+			eventually(t, func(c *assert.CollectT) {
+				result, err := p.sync()
+				assert.NoError(c, err)
+				assert.Contains(c, result.String(), "ServiceAccount "+p.namespace+"/it: it is kept until the old pods have had the time to stop")
+			})
+			p.ahead = time.Minute
 			p.settle()
 			eventually(t, func(c *assert.CollectT) {
 				for _, k := range commonKinds {
