@@ -70,6 +70,9 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 					st, instead = notWritten(err), nil
 				}
 			}
+			if st.status == metav1.ConditionFalse {
+				st.message += w.wanted.configurationWarning(w.live, w.wanted.parts)
+			}
 			st.inForce = states[w.wanted.index].inForce
 			states[w.wanted.index], errs = st, append(errs, err)
 			refused[w.id], written[w.id] = st.status == metav1.ConditionFalse, instead != nil || w.repairs || w.interim

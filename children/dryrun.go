@@ -22,11 +22,11 @@ type dryRunner interface {
 	DryRunCreate(ctx context.Context, obj reconcilekit.Object) error
 }
 
-// trySuccessors asks about the recreations that d has planned, and decides again without
-// those that would be refused.
-func (s *scope) trySuccessors(ctx context.Context, c reconcilekit.Client, list []*wanted, d grounded, owner metav1.Object) grounded {
-	var errs []error
+// tryFirst asks about the recreations that d has planned, and the workloads whose configuration it changes.
+// It decides again without the writes that would do harm, since what has to follow them would be refused.
+func (s *scope) tryFirst(ctx context.Context, c reconcilekit.Client, list []*wanted, d grounded, owner metav1.Object) grounded {
 	byID := index(list)
+	errs := s.tryRestarts(ctx, c, byID, d.decision)
 	for _, w := range d.writes {
 		if w != nil && w.replaces {
 			byID[w.id].refusal = s.trySuccessor(ctx, c, w)

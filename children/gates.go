@@ -133,20 +133,22 @@ func eachReference(value any, under string, anyKey bool, found func(key, name st
 	}
 }
 
-// gatesFor returns none where the write is no change to what pods run on, or they would have no data at all.
+// gatesFor returns the gates that a write of w has to wait for.
 func gatesFor(w *wanted, inv inventory) []*wanted {
-	live := inv[w.id]
-	if len(w.gates) == 0 || w.CreateOnce || live == nil && w.last == nil {
-		return nil
-	}
-	if live == nil {
-		return w.gates
-	}
-	next := merged(w, live)
-	if len(next.Changed) == 0 || slices.ContainsFunc(w.restarts, func(workload *wanted) bool { return runsOn(workload, w.id, next.Object, inv) }) {
+	if len(w.gates) == 0 || !changesData(w, inv) {
 		return nil
 	}
 	return w.gates
+}
+
+// changesData is false where the write of a source is no change to what pods run on, or they would have no data at all.
+func changesData(w *wanted, inv inventory) bool {
+	live := inv[w.id]
+	if w.CreateOnce || live == nil {
+		return !w.CreateOnce && (w.last != nil || w.restored)
+	}
+	next := merged(w, live)
+	return len(next.Changed) > 0 && !slices.ContainsFunc(w.restarts, func(workload *wanted) bool { return runsOn(workload, w.id, next.Object, inv) })
 }
 
 // runsOn reports whether a workload's stored digest is of this content for one source, and of the others as they are stored.

@@ -17,6 +17,9 @@ func healthyAtOnce(w *wanted) bool {
 
 // judge gives the state of a child that is up to date.
 func judge(w *wanted, live map[string]any) state {
+	if w.raisedTo > 0 && replicasOf(live) < w.raisedTo {
+		return waiting(string(Progressing), "it has %d replicas, and the workload that it replaces has %d", replicasOf(live), w.raisedTo)
+	}
 	verdict := health.Of(w.id.kind, w.kind.BuiltIn, asWanted(w, live))
 	if w.Health != nil {
 		verdict = ask(w, live)

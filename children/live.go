@@ -20,7 +20,7 @@ var errStale = errors.New("the owner, or what its list was built from, changed s
 type grounded struct {
 	decision
 	seen view
-	// refusals are those of dry runs, which kept a recreation out of the plan.
+	// refusals are those of dry runs, which kept a recreation or new configuration out of the plan.
 	refusals error
 }
 
@@ -53,7 +53,7 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 			if current.GetResourceVersion() != owner.GetResourceVersion() && slices.Contains(d.writes, nil) {
 				d.decision = s.decide(list, d.seen, current)
 			}
-			d = s.trySuccessors(ctx, cache, list, d, current)
+			d = s.tryFirst(ctx, cache, list, d, current)
 			if err := s.confirmPruning(ctx, d.decision); err != nil {
 				return grounded{}, nil, err
 			}

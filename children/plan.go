@@ -92,7 +92,8 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	if stored.notes == nil {
 		known.notes = s.doubtingMarker(s.recoveredNotes(list, seen.inventory), seen.inventory)
 	}
-	list = s.withPreviews(s.withNotes(list, known.notes), seen.inventory)
+	list = withRestoredSources(s.withNotes(list, known.notes), seen.inventory, s.wasRestored(list, seen.inventory, known.notes, wasHeldBack))
+	list = s.withPreviews(list, seen.inventory)
 	byID := index(list)
 	seen.inventory = withFormer(s.withInherited(withReplaced(seen.inventory, list), list), byID)
 	gone := slices.DeleteFunc(unwanted(seen.inventory, byID), wasLetGo)
@@ -106,7 +107,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	standIns, expected := s.standInsOf(list, seen.inventory, certain, known.notes)
 	retiring := s.retirementsOf(certain, byID, seen.inventory, known.notes)
 	list = withReferences(withSpares(list, seen.inventory, stored.notes == nil), view{inventory: expected, denied: seen.denied, retiring: retiring})
-	list = withRestored(list, seen, s.wasRestoredMidMove(list, seen.inventory, known.notes))
+	list = withRestored(list, seen, s.wasRestored(list, seen.inventory, known.notes, keptAReference))
 	if !s.opts.Partial {
 		list = withFormerJobs(list, seen.inventory, certain)
 	}

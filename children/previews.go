@@ -131,10 +131,10 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 // changeWaits reports whether src has a change that its gates hold back, for a workload that has been made.
 func changeWaits(src *wanted, inv inventory) bool {
 	switch live := inv[src.id]; {
-	case !slices.ContainsFunc(src.restarts, func(workload *wanted) bool { return inv[workload.id] != nil || workload.note.UID != "" }):
+	case !src.restored && !slices.ContainsFunc(src.restarts, func(workload *wanted) bool { return inv[workload.id] != nil || workload.note.UID != "" }):
 		return false
 	case live == nil:
-		return src.note.Seal != "" // it comes back as it was
+		return src.restored || src.note.Seal != "" // it comes back as it was
 	default:
 		return live.tie > unowned && gatesFor(src, inv) != nil
 	}

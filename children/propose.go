@@ -56,7 +56,7 @@ func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) p
 			continue
 		}
 		needs, awaited := prerequisites(slices.Concat(w.after, gatesFor(w, inv)), p.states)
-		awaited = cmp.Or(w.holds, awaited)
+		awaited = cmp.Or(w.holds, awaited, w.refusedUser)
 		next, st := s.consider(w, inv, p.states, awaited)
 		stored := inForce(w, inv[w.id], next, st)
 		switch {

@@ -49,6 +49,7 @@ type wanted struct {
 	turn                   int  // as wave, but counting the gates
 
 	count       int64     // the replicas that it takes over, if it is missing and they are known
+	raisedTo    int64     // the same, if it is stored with fewer
 	keeps       string    // which stored reference it keeps, and until when
 	kept        []string  // for the stamp
 	moves       bool      // it has references, and is not what was last written
@@ -63,6 +64,10 @@ type wanted struct {
 
 	holds    *wanted // the PVC or Secret whose data its stored pods may be the last to have
 	unserved *wanted // the workload that it waits for, as its owner was restored while a reference was kept
+	restored bool    // it is a source whose change may have been waiting when its owner's backup was made
+
+	changeRefusal error   // of a dry run of its change
+	refusedUser   *wanted // the workload with such a refusal that its own change waits for
 
 	key    string             // of its note, if there is room for one
 	note   note               // as it is stored

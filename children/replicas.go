@@ -1,9 +1,7 @@
 package children
 
 import (
-	"cmp"
-	"slices"
-
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -67,79 +65,50 @@ func (s *scope) successor(w *write) *write {
 	return nil
 }
 
-// withCounts gives each missing workload under an autoscaler the count of the one that it
-// replaces: the one that was being scaled, or else the only one of its kind to leave the list.
-func withCounts(list []*wanted, inv inventory, gone []*member) []*wanted {
-	type group struct {
-		kind      schema.GroupKind
-		namespace string
-	}
-	unwanted := map[id]bool{}
-	for _, m := range gone {
-		unwanted[m.id] = true
-	}
-	former := map[group][]*member{} // autoscalers that have left the list with their targets
-	for _, m := range gone {
-		if target := scaledBy(m.id, m.content); m.id.kind == kinds.Autoscaler && unwanted[target] {
-			at := group{target.kind, target.key.Namespace}
-			former[at] = append(former[at], m)
-		}
-	}
-	leaving := map[group][]*member{}
-	for _, m := range gone {
-		at := group{m.id.kind, m.id.key.Namespace}
-		leaving[at] = append(leaving[at], m)
-	}
-	list = slices.Clone(list)
-	for i, w := range list {
-		if w.autoscaler == nil || inv[w.id] != nil {
-			continue
-		}
-		count := lastCount(inv[w.autoscaler.id], inv, unwanted)
-		if renamed := former[group{w.id.kind, w.id.key.Namespace}]; count == 0 && len(renamed) == 1 {
-			count = lastCount(renamed[0], inv, unwanted)
-		}
-		if renamed := leaving[group{w.id.kind, w.id.key.Namespace}]; count == 0 && len(renamed) == 1 {
-			first, _, _ := unstructured.NestedInt64(w.content, "spec", "replicas")
-			last, _, _ := unstructured.NestedInt64(renamed[0].content, "spec", "replicas")
-			if last > first {
-				count = last
-			}
-		}
-		if most, _, _ := unstructured.NestedInt64(w.autoscaler.content, "spec", "maxReplicas"); min(count, most) > 0 {
-			counted := *w
-			counted.count, list[i] = min(count, most), &counted
-		}
-	}
-	return list
-}
-
-// lastCount returns 0 if it is not known. An autoscaler's status outlasts its target.
-func lastCount(autoscaler *member, inv inventory, unwanted map[id]bool) int64 {
-	if autoscaler == nil || autoscaler.tie < returned {
-		return 0
-	}
-	if target := scaledBy(autoscaler.id, autoscaler.content); unwanted[target] {
-		replicas, _, _ := unstructured.NestedInt64(inv[target].content, "spec", "replicas")
-		return replicas
-	}
-	desired, _, _ := unstructured.NestedInt64(autoscaler.content, "status", "desiredReplicas")
-	current, _, _ := unstructured.NestedInt64(autoscaler.content, "status", "currentReplicas")
-	return cmp.Or(desired, current)
-}
-
-// scalingMeanwhile lets a Deployment's count through while its change waits behind a Job that has failed, which lasts
-// until someone acts. To start or stop it, or to scale members that have an identity, may be what the Job prepares.
+// scalingMeanwhile lets a Deployment's count through while its change waits behind a Job that has failed or is refused,
+// which lasts until someone acts.
 func (w *wanted) scalingMeanwhile(live *member, states []state) *wanted {
-	count, _, _ := unstructured.NestedInt64(w.content, "spec", "replicas")
-	if w.id.kind.String() != "Deployment.apps" || live == nil || count == 0 || w.holds != nil || w.autoscaler != nil || isZero(w.last.content(), "replicas") {
-		return w
-	}
-	hasFailed := func(job *wanted) bool { return job.id.kind == kinds.Job && states[job.index].reason == string(Failed) }
-	if parts, _ := w.currentParts(states); !comesAfterAny(w, hasFailed, map[id]bool{}) || len(w.sources) > 0 && w.readsOtherData(live, parts) {
+	if live == nil || w.autoscaler != nil || w.whyCountWaits(live, states) != "" {
 		return w
 	}
 	scaling := *w
-	scaling.scalesTo = count
+	scaling.scalesTo = replicasOf(w.content)
 	return &scaling
+}
+
+// whyCountWaits is empty if the replicas can be written ahead of the rest of a change.
+func (w *wanted) whyCountWaits(live *member, states []state) string {
+	hasFailed := func(job *wanted) bool {
+		return job.id.kind == kinds.Job && states[job.index].status == metav1.ConditionFalse
+	}
+	parts, _ := w.currentParts(states)
+	for _, src := range w.sources {
+		if src.child != nil && src.child.CreateOnce {
+			delete(parts, src.id.String()) // an edit to it is a rotation, and no part of the change that waits
+		}
+	}
+	switch {
+	case w.holds != nil:
+		return "a new pod could not start"
+	case w.id.kind.String() != "Deployment.apps":
+		return "only a Deployment is scaled ahead of its change"
+	case replicasOf(w.content) == 0 || isZero(w.last.content(), "replicas"):
+		return "a start or a stop may need what it waits for"
+	case !comesAfterAny(w, hasFailed, map[id]bool{}):
+		return "it is scaled ahead of its change only behind a Job that has failed"
+	case len(w.sources) > 0 && w.readsOtherData(live, parts):
+		return "a new pod would run the old template on the new configuration"
+	}
+	return ""
+}
+
+// changesCount reports whether w sets other replicas than live has.
+func (w *wanted) changesCount(live *member) bool {
+	count, set, _ := unstructured.NestedInt64(w.content, "spec", "replicas")
+	return set && live != nil && w.autoscaler == nil && count != replicasOf(live.content)
+}
+
+func replicasOf(content map[string]any) int64 {
+	count, _, _ := unstructured.NestedInt64(content, "spec", "replicas")
+	return count
 }

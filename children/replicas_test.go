@@ -1,11 +1,17 @@
 package children_test
 
 import (
+	"cmp"
+	"context"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/children"
@@ -133,6 +139,110 @@ func TestACountDoesNotWaitForAMigrationThatHasFailed(t *testing.T) {
 			}
 			assert.Equal(t, children.Healthy, w.release(want, jobPassed).Children[3].Health)
 			assert.Equal(t, c.to, *get(w, app).Spec.Replicas)
+		})
+	}
+}
+
+func TestASuccessorHasTheCountBeforeItTakesOver(t *testing.T) {
+	type step struct {
+		name, image string
+		scaleTo     string // the first workload, before the edit
+	}
+	for name, steps := range map[string][]step{
+		"renamed twice":                      {{"b", "bad", "6"}, {"c", "2", ""}},
+		"scaled while it is stuck":           {{"b", "bad", ""}, {"b", "bad", "6"}, {"b", "2", ""}},
+		"scaled as it is mended":             {{"b", "bad", ""}, {"b", "2", "6"}},
+		"scaled between two renames":         {{"b", "bad", ""}, {"c", "bad", "4"}, {"c", "2", "6"}},
+		"scaled as it turns healthy, unseen": {{"b", "late", ""}, {"b", "late", "6"}},
+	} {
+		for _, scaler := range []string{"", "shared"} {
+			t.Run(name+", autoscaler "+cmp.Or(scaler, "renamed"), func(t *testing.T) {
+				list := func(name, image string) []children.Child {
+					door := service("door", corev1.ServicePort{Port: 80})
+					door.Spec.Selector = map[string]string{"app": name}
+					return of(with(deployment(name, image), func(d *appsv1.Deployment) { d.Spec.Replicas = ptr.To[int32](2) }),
+						autoscaler(cmp.Or(scaler, name), name), door, deployment("other", image), autoscaler("other", "other"))
+				}
+				w, want := newWorld(t), list("a", "1")
+				w.NeverReady(isBad)
+				w.settle(want...)
+				for _, next := range steps {
+					if next.scaleTo != "" {
+						w.edit(deployment("a", ""), `{"spec":{"replicas":`+next.scaleTo+`}}`)
+					}
+					if want = list(next.name, next.image); next.image != "late" {
+						w.settle(want...)
+						continue
+					}
+					want[3].Object = deployment("other", "1")
+					assert.NoError(t, w.Settle(t.Context(), func(context.Context) (time.Duration, error) { return 0, nil }))
+					w.sync(want...)
+					assert.Equal(t, `{"app":"a"}`, w.field(want[2].Object, "spec", "selector"))
+				}
+				w.settle(want...)
+				assert.Equal(t, metav1.ConditionTrue, w.silent(want...).Condition.Status)
+				assert.False(t, w.has(deployment("a", "")))
+				assert.Equal(t, "6", w.field(want[0].Object, "spec", "replicas"))
+				assert.Equal(t, "1", w.field(want[3].Object, "spec", "replicas"), "it replaces nothing")
+
+				w.edit(want[0].Object, `{"spec":{"replicas":3}}`)
+				w.settle(want...)
+				assert.Equal(t, "3", w.field(want[0].Object, "spec", "replicas"))
+			})
+		}
+	}
+}
+
+func TestACountIsWrittenOrItsWaitExplained(t *testing.T) {
+	type list = []children.Child
+	for name, c := range map[string]struct {
+		shape            func(l list) list
+		autoscaled, deny bool
+		rotated          bool
+		heldSince        string
+	}{
+		"a generated Secret was edited": {shape: func(l list) list { l[1].CreateOnce = true; return l }, rotated: true},
+		"the autoscaler is turned off":  {autoscaled: true},
+		"the Job is refused":            {deny: true},
+		"a Job of a new name is refused": {deny: true, shape: func(l list) list {
+			l[2].Object.SetName("migrate" + strings.TrimPrefix(l[0].Object.(*corev1.ConfigMap).Data["v"], "1"))
+			return l
+		}},
+		"the new configuration is stored": {shape: func(l list) list { l[2].After = []object{l[0].Object}; return l }, heldSince: "a new pod would run the old template"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			counted := func(version string, count int32, autoscaled bool) list {
+				l := configured(version, "a")
+				if l[3].Object.(*appsv1.Deployment).Spec.Replicas = &count; c.shape != nil {
+					l = c.shape(l)
+				}
+				if autoscaled {
+					l = append(l, of(autoscaler("app", "app"))...)
+				}
+				return l
+			}
+			w, app := newWorld(t), deployment("app", "")
+			w.release(counted("1", 2, c.autoscaled), jobPassed)
+			if c.deny {
+				w.refuseImage("Job", "app:2", false)
+				w.persist(w, counted("2", 2, false)...)
+			} else {
+				w.release(counted("2", 2, c.autoscaled), jobFailed)
+			}
+			if c.rotated {
+				w.edit(secret("login", ""), `{"stringData":{"password":"new"}}`)
+			}
+			for _, count := range []int32{4, 5} {
+				message := w.persist(w, counted("2", count, false)...).Children[3].Message
+				if c.heldSince != "" {
+					assert.Contains(t, message, "its replicas wait too, since "+c.heldSince)
+					count = 2
+				} else {
+					assert.NotContains(t, message, "its replicas wait")
+				}
+				assert.Equal(t, count, *get(w, app).Spec.Replicas)
+				assert.Equal(t, "app:1", get(w, app).Spec.Template.Spec.Containers[0].Image)
+			}
 		})
 	}
 }

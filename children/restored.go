@@ -2,6 +2,7 @@ package children
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
@@ -14,13 +15,12 @@ import (
 // restoredMark is among the Kept of such a child's note.
 const restoredMark = "restored"
 
-// wasRestoredMidMove reports whether the notes are those of an owner with another UID, which kept a reference.
-func (s *scope) wasRestoredMidMove(list []*wanted, inv inventory, noted notes) bool {
-	var kept bool
-	for _, n := range noted {
-		kept = kept || len(n.Kept) > 0
-	}
-	if !kept {
+func keptAReference(n note) bool { return len(n.Kept) > 0 }
+func wasHeldBack(n note) bool    { return n.Seal != "" }
+
+// wasRestored reports whether the notes are those of an owner with another UID, and one of them is of such a change.
+func (s *scope) wasRestored(list []*wanted, inv inventory, noted notes, midChange func(note) bool) bool {
+	if !slices.ContainsFunc(slices.Collect(maps.Values(noted)), midChange) {
 		return false
 	}
 	isNoted := func(named id) bool {
@@ -33,6 +33,22 @@ func (s *scope) wasRestoredMidMove(list []*wanted, inv inventory, noted notes) b
 		}
 	}
 	return !slices.ContainsFunc(list, func(w *wanted) bool { return isNoted(w.id) })
+}
+
+// withRestoredSources is for a backup that was made while a change waited, and so has the only copy of the old pods'
+// configuration. Until that is back with a workload, it waits for its gates as if both were there.
+func withRestoredSources(list []*wanted, inv inventory, restored bool) []*wanted {
+	list = slices.Clone(list)
+	for i, w := range list {
+		if !restored && !slices.Contains(w.note.Kept, restoredMark) || w.key == "" || w.CreateOnce || len(w.restarts) == 0 {
+			continue
+		}
+		if inv[w.id] == nil || !slices.ContainsFunc(w.restarts, func(workload *wanted) bool { return inv[workload.id] != nil }) {
+			waits := *w
+			waits.restored, waits.kept, list[i] = true, []string{restoredMark}, &waits
+		}
+	}
+	return list
 }
 
 // withRestored tells each of those children which workload it waits for.

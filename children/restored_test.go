@@ -1,11 +1,14 @@
 package children_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -85,5 +88,46 @@ func TestARestoredOwnerDoesNotWaitForChildrenThatNeverCome(t *testing.T) {
 			assert.Equal(t, metav1.ConditionTrue, w.silent(want...).Condition.Status)
 			assert.Equal(t, "web web next", w.entry())
 		})
+	}
+}
+
+func TestARestoreBehindAFailedMigrationKeepsTheOldConfiguration(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		for _, order := range []string{"at once", "one by one", "in reverse", "never"} {
+			t.Run(fmt.Sprintf("the Job reads it: %t, %s", shared, order), func(t *testing.T) {
+				list := func(version, password string) []children.Child {
+					l := configured(version, password)
+					if shared {
+						l[2].After = []object{l[0].Object}
+						l[2].Object.(*batchv1.Job).Spec.Template.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{
+							{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "config"}}}}
+					}
+					return l
+				}
+				w, want := newWorld(t), list("2", "b")
+				w.release(list("1", "a"), jobPassed)
+				w.release(want, jobFailed)
+				backup := w.restoreOwnerAlone()
+				assert.Contains(t, w.release(want, jobFailed).Children[0].Message, "the owner was restored")
+				if order == "in reverse" {
+					slices.Reverse(backup)
+				}
+				if order != "never" {
+					for _, obj := range backup {
+						if err := w.Create(t.Context(), obj); !apierrors.IsAlreadyExists(err) {
+							require.NoError(t, err)
+						}
+						if order != "at once" {
+							w.settle(want...)
+						}
+					}
+					w.settle(want...)
+					w.silent(want...)
+					assert.Equal(t, "1 a", w.configuration())
+				}
+				assert.Equal(t, metav1.ConditionTrue, w.release(list("3", "c"), jobPassed).Condition.Status)
+				assert.Equal(t, "3 c", w.configuration())
+			})
+		}
 	}
 }

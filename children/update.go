@@ -13,7 +13,7 @@ func (s *scope) update(w *wanted, live *member) *write {
 	st := s.newStamp(w, stamp{Want: wantHash(w), Applied: appliedOf(w), Kept: w.kept})
 	repairs := st.Want != "" && st.Want == live.stamp.Want
 	out := merge.Merge(in)
-	if len(out.Changed) > 0 && repairs && isUntouched(live) {
+	if len(out.Changed) > 0 && repairs && w.raisedTo == 0 && isUntouched(live) {
 		// We were stopped before we could record what a webhook had done to the new object.
 		body := in
 		body.Want = maps.Clone(in.Want)
@@ -81,7 +81,7 @@ func mergeInput(w *wanted, live map[string]any, last merge.Memory) merge.Input {
 	case scaled && !isStopped(w, live):
 		// A count that is handed to an autoscaler stays. Removing it would scale the workload to one.
 		// Zero is merged like any field, since an autoscaler does not act on it.
-		in.Want = withSpec(w.content, "replicas", replicas)
+		in.Want = withSpec(w.content, "replicas", max(replicas, w.raisedTo))
 	}
 	return in
 }

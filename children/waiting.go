@@ -19,7 +19,7 @@ func (s *scope) holdBack(w *wanted, live *member) (next *write) {
 	case live == nil:
 		next = s.createCounted(was)
 	case w.scalesTo > 0:
-		was.content = withSpec(was.content, "replicas", w.scalesTo)
+		was.content, was.autoscaler = withSpec(was.content, "replicas", w.scalesTo), nil
 		was.fields = was.fields.With(w.schema().Fields(withSpec(map[string]any{}, "replicas", w.scalesTo)))
 		next = s.update(was, live)
 	default:
@@ -43,6 +43,8 @@ func whileHeld(w *wanted, live *member, awaited *wanted, states []state) state {
 	case w.holds != nil:
 		st.message += ", since the pods that would be replaced may be the last that hold it"
 	case runsOnce(w.id):
+	case w.restored && live == nil:
+		st.message = "the owner was restored in the middle of a change, and old pods may need it as the backup has it: " + remedy
 	case was == nil && live == nil && w.note.UID != "" && !w.isUnchanged():
 		st = failing(ReasonLost, "it was deleted, and no copy that can be trusted says what it held: "+remedy)
 	case w.lacksRights(live):
@@ -51,12 +53,27 @@ func whileHeld(w *wanted, live *member, awaited *wanted, states []state) state {
 		st.message += ", and until then an edit to it is not put back"
 	}
 	if live != nil && len(w.sources) > 0 && !runsOnce(w.id) && w.holds == nil {
-		if parts, _ := w.currentParts(states); w.readsOtherData(live, parts) {
-			st.message += ", while a pod that is replaced gets the new configuration: to avoid that, give each version of it a name of its own"
+		parts, _ := w.currentParts(states)
+		st.message += w.configurationWarning(live, parts)
+	}
+	if w.changesCount(live) {
+		if why := w.whyCountWaits(live, states); why != "" {
+			st.message += "; its replicas wait too, since " + why
 		}
+	}
+	if w.changeRefusal != nil {
+		st = notWritten(w.changeRefusal)
 	}
 	st.held = true
 	return st
+}
+
+// configurationWarning ends the message of a workload whose change is not written, if that of its sources is.
+func (w *wanted) configurationWarning(live *member, stored digestParts) string {
+	if live == nil || runsOnce(w.id) || !w.readsOtherData(live, stored) {
+		return ""
+	}
+	return ", while a pod that is replaced gets the new configuration: to avoid that, give each version of it a name of its own"
 }
 
 // isUnchanged reports whether a child that comes after another is wanted as it was last written.
@@ -100,7 +117,7 @@ func (s *scope) heldByRefusals(d decision, states []state, refused, written map[
 				st.inForce = states[w.index].inForce
 				states[w.index] = st
 			}
-			if next := s.holdBack(w, live); next != nil && !next.cosmetic && allowance.Take(1) {
+			if next := s.holdBack(w.scalingMeanwhile(live, states), live); next != nil && !next.cosmetic && allowance.Take(1) {
 				writes = append(writes, next)
 			}
 		}
