@@ -30,6 +30,7 @@ func TestStoringThisRelease(t *testing.T) {
 	for name, s := range map[string]story{
 		"settled": settledStory(), "waiting": waitingStory(), "renamed": renamedStory(), "spent": spentStory(), "jobs": jobsStory(),
 		"undone": undoneStory(), "dropped": droppedStory(), "retiring": retiringStory(), "marked": markedStory(), "previewed": previewedStory(),
+		"replacing": replacingStory(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -256,6 +257,24 @@ func previewedStory() story {
 		check: func(w *world) {
 			w.silent(want...)
 			assert.Equal(w.t, "1 a, 2 b", w.configuration()+", "+w.migrationReads())
+		},
+	}
+}
+
+// The successor of a workload under an autoscaler is stuck.
+func replacingStory() story {
+	want := of(deployment("next", "bad"), autoscaler("next", "next"))
+	return story{
+		furnish: func(w *world) { w.NeverReady(isBad) },
+		play: func(w *world) {
+			w.settle(of(deployment("web", "web:1"), autoscaler("web", "web"))...)
+			w.settle(want...)
+		},
+		check: func(w *world) {
+			w.silent(want...)
+			w.edit(deployment("web", ""), `{"spec":{"replicas":6}}`)
+			w.sync(want...)
+			assert.Equal(w.t, "6", w.field(want[0].Object, "spec", "replicas"))
 		},
 	}
 }
