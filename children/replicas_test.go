@@ -201,9 +201,12 @@ func TestACountIsWrittenOrItsWaitExplained(t *testing.T) {
 		rotated          bool
 		heldSince        string
 	}{
-		"a generated Secret was edited": {shape: func(l list) list { l[1].CreateOnce = true; return l }, rotated: true},
-		"the autoscaler is turned off":  {autoscaled: true},
-		"the Job is refused":            {deny: true},
+		"a generated Secret was edited": {rotated: true, shape: func(l list) list {
+			l[0].Object, l[1].CreateOnce = configMap("config", "v", "1"), true
+			return l
+		}},
+		"the autoscaler is turned off": {autoscaled: true},
+		"the Job is refused":           {deny: true},
 		"a Job of a new name is refused": {deny: true, shape: func(l list) list {
 			l[2].Object.SetName("migrate" + strings.TrimPrefix(l[0].Object.(*corev1.ConfigMap).Data["v"], "1"))
 			return l
