@@ -31,6 +31,11 @@ func (s *story) remake(collected bool, tweaks ...tweak) {
 	require.NoError(s.t, s.Create(s.t.Context(), set))
 }
 
+// largeTemplate does not fit an annotation as it is.
+func largeTemplate(s *spec) {
+	s.Template.Spec.Containers[0].Command = []string{strings.Repeat("echo one; ", 9_000)}
+}
+
 func isOfASpare(key, _ string) bool { return strings.HasPrefix(key, "reconcilekit.io/spare") }
 
 func (s *story) loseSpares() {
@@ -129,6 +134,7 @@ func TestAnUnfinishedUpdateOutlastsItsRevisionsAndPods(t *testing.T) {
 		want    string
 	}{
 		"stalled":             {nil, nil, "db:bad", "db-0=db:1 db-1=db:1 db-2=db:bad!"},
+		"a large template":    {[]tweak{largeTemplate}, nil, "db:bad", "db-0=db:1 db-1=db:1 db-2=db:bad!"},
 		"a canary":            {[]tweak{canary("1")}, nil, "db:2", "db-0=db:1 db-1=db:1 db-2=db:2"},
 		"two canaries":        {[]tweak{canary("2")}, nil, "db:2", "db-0=db:1 db-1=db:2 db-2=db:2"},
 		"no canary yet":       {[]tweak{canary("0")}, nil, "db:2", "db-0=db:1 db-1=db:1 db-2=db:1"},

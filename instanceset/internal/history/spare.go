@@ -84,7 +84,7 @@ func (s Spare) Listing(others, moved ordinals.List) Spare {
 // SpareOf returns a spare with no lists, or none if the revision is too large or not at hand.
 // The one that is held already saves it the decoding.
 func (h *History) SpareOf(hash string, held Spare) Spare {
-	if r := h.Stored(hash); r != nil && held.Hash() == hash && held.data == string(r.Object.Data.Raw) {
+	if r := h.Stored(hash); r != nil && held.Hash() == hash && unpack(held.data) == string(r.Object.Data.Raw) {
 		return held.Listing(nil, nil)
 	}
 	b := h.Load(hash)
@@ -92,7 +92,7 @@ func (h *History) SpareOf(hash string, held Spare) Spare {
 		return Spare{}
 	}
 	canonical, _ := revision.Canonical(b) // it has been hashed
-	s := Spare{name: hash, data: string(revision.Data(canonical).Raw)}
+	s := Spare{name: hash, data: pack(revision.Data(canonical).Raw)}
 	if len(s.data) > spareData {
 		return Spare{}
 	}
@@ -107,7 +107,7 @@ func (h *History) AddSpare(s Spare) (unstored bool) {
 	if h.Recall(s.Hash()); h.Load(s.Hash()) != nil {
 		return false
 	}
-	b := decodeBlueprint([]byte(s.data), s.Hash())
+	b := decodeBlueprint([]byte(unpack(s.data)), s.Hash())
 	if b == nil {
 		return false
 	}
