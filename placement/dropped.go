@@ -15,7 +15,19 @@ import (
 // Placement tolerates that. Such a cluster has not left: its agent would remove the workloads
 // as soon as it was back. It is kept apart from the tracker's holds, which no rollout outlasts.
 
-const droppedMessage = "it is in no decision and not available, and keeps its objects until it is back or its ManagedCluster is deleted"
+const (
+	droppedMessage  = "it is in no decision and not available, and keeps its objects until it is back or its ManagedCluster is deleted"
+	unchosenMessage = "it was dropped while not available, and keeps its objects until a decision lists some cluster or its ManagedCluster is deleted"
+)
+
+// stillDropped returns the dropped clusters that stay so even if they are back. Decisions that
+// list no cluster do not show that the scheduler has run since the outage.
+func stillDropped(last *following, decisions []*PlacementDecision) sets.Set[string] {
+	if last == nil || len(last.Dropped) == 0 || len(listedBy(decisions)) > 0 {
+		return nil
+	}
+	return sets.KeySet(last.Dropped)
+}
 
 // recall returns last without the dropped clusters that are listed again or no longer
 // unreachable. The latter go missing now, so they have SettleTime to be chosen again.
@@ -67,7 +79,7 @@ func (m *membership) drop(t *PlacementDecisionClustersTracker, before *view, ser
 func (m membership) awaitDropped(r *rollout.Result) {
 	if len(m.dropped) > 0 && r.Done && r.Progress.Total == 0 {
 		prependWait(r, reconcilekit.Wait{Reason: rollout.ReasonUnreachable, Warning: true,
-			Message: "the decisions list no cluster, and those that have objects are not available"})
+			Message: "the decisions list no cluster, and those that have objects were dropped while not available: to empty the fleet, delete the owner"})
 	}
 }
 

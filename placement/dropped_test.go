@@ -1,12 +1,14 @@
 package placement_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit/children"
 )
@@ -30,6 +32,20 @@ func TestAClusterThatIsDroppedWhileUnreachableHasNotLeft(t *testing.T) {
 		}
 	}
 	away := func(h *hub) { h.dropP1(); h.run(5 * time.Minute) }
+	allBack := func(h *hub) {
+		dropAll(h)
+		h.run(5 * time.Minute)
+		h.reach(true, strings.Fields(everywhere)...)
+		h.run(5 * time.Minute)
+	}
+	backWith := func(taint string) func(*hub) {
+		return func(h *hub) {
+			away(h)
+			h.reach(true, "p1")
+			patch := `{"spec": {"taints": [{"key": "cluster.open-cluster-management.io/` + taint + `", "effect": "NoSelect"}]}}`
+			require.NoError(t, h.Patch(t.Context(), managedCluster("p1"), types.MergePatchType, []byte(patch)))
+		}
+	}
 	for _, c := range []struct {
 		reason      string
 		change      func(h *hub)
@@ -39,6 +55,17 @@ func TestAClusterThatIsDroppedWhileUnreachableHasNotLeft(t *testing.T) {
 		{"with the record lost", func(h *hub) { away(h); h.selects(5); require.NoError(t, h.Delete(t.Context(), h.record())) }, everywhere, "True Ready"},
 		{"a restore has lost its status", func(h *hub) { h.dropP1(); h.put(managedCluster("p1")) }, everywhere, "True Ready"},
 		{"the whole fleet is away", dropAll, everywhere, "Unknown Unreachable"},
+		{"and back, with nothing chosen yet", allBack, everywhere, "Unknown Unreachable"},
+		{"and then one is deleted", func(h *hub) { allBack(h); require.NoError(t, h.Delete(t.Context(), managedCluster("p1"))) }, others, "Unknown Unreachable"},
+		{"and then the others are chosen", func(h *hub) {
+			allBack(h)
+			h.decide(0, "dev", "dev")
+			h.decide(1, "staging", "stage")
+			h.decide(2, "prod", "p2", "p3", "p4")
+		}, others, "True Ready"},
+		{"it is back, and still tainted", backWith("unreachable"), everywhere, "True Ready"},
+		{"or tainted as unavailable", backWith("unavailable"), everywhere, "True Ready"},
+		{"or for another reason", backWith("retired"), others, "True Ready"},
 		{"another takes its place", func(h *hub) { h.dropP1("q") }, everywhere + " q", "True Ready"},
 		{"of one that never was healthy", func(h *hub) {
 			h.reach(false, "p0")

@@ -3,8 +3,10 @@ package placement_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestAGateHoldsClustersThatWereAwayDuringTheRollout(t *testing.T) {
@@ -29,4 +31,14 @@ func TestAGateHoldsClustersThatWereAwayDuringTheRollout(t *testing.T) {
 			assert.Equal(t, everywhere, h.on("v2"))
 		})
 	}
+}
+
+func TestReadyNamesTheGateWhileAClusterBehindItIsUnwell(t *testing.T) {
+	h := servingHub(t, `"type": "ProgressivePerGroup"`)
+	h.silent["p1"] = true
+	require.NoError(t, h.Delete(t.Context(), object(workVersion, "ManifestWork", "p1", "web", nil)))
+	h.image, h.strategy = "v2", h.strategy+gatedProd
+	h.run(time.Minute)
+	assert.Equal(t, "Unknown AwaitingApproval", h.ready())
+	assert.Regexp(t, "approvedRevision.*p1", h.condition("Ready").Message)
 }

@@ -90,7 +90,7 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 		}
 		switch isOverdue := c.State == rollout.Progressing && !c.Since.IsZero() && s.now.Sub(c.Since) >= probation; {
 		case c.State == rollout.Succeeded:
-			c.Joining, c.Ailing = false, false
+			c.Joining, c.Ailing, c.Denied = false, false, time.Time{}
 		case s.isOnGood(c) && (c.State == rollout.Failed || isOverdue):
 			c.Joining, c.Ailing = false, true
 		}

@@ -28,10 +28,12 @@ type cluster struct {
 	missed rendering
 	// message says why it is not healthy.
 	message string
+	// isRefused says that the server has just refused one of its objects, which is no failure yet.
+	isRefused bool
 	// lost says that the hub has no contact with it, whatever it last reported.
 	lost bool
-	// dropped says that it is lost, and in no decision.
-	dropped bool
+	// dropped says that it is lost, and in no decision. noneChosen says that no other is in one.
+	dropped, noneChosen bool
 	// hasPassed says that it is healthy, and has finished its soak on what it runs.
 	hasPassed bool
 }
@@ -44,7 +46,7 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 	all := isChosen.Clone().Insert(sortedKeys(st.record.Clusters)...).Insert(sortedKeys(live)...).Delete("")
 	clusters := make([]cluster, 0, len(all))
 	for _, name := range sets.List(all) {
-		c := cluster{name: name, entry: st.record.Clusters[name]}
+		c := cluster{name: name, entry: st.record.Clusters[name], noneChosen: m.listsNone}
 		on := func(rev string) rendering { return s.renderer.render(name, rev, st.templates[rev]) }
 		back := st.waysBack[name]
 		if len(live[name]) > 0 {

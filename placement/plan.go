@@ -34,6 +34,7 @@ func Plan(owner reconcilekit.Object, d Delivery, seen Observed, opts Options) (R
 	}
 	found := s.gather(seen)
 	found.unregistered = found.awaited.Intersection(sets.New(seen.Unreachable...))
+	seen.Unreachable = slices.Concat(seen.Unreachable, sets.List(stillDropped(found.store.record.Decisions, seen.Decisions)))
 	if found, err = s.survey(found, seen); err != nil {
 		return failed(owner, d, seen.Now, err)
 	}
@@ -166,7 +167,7 @@ func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, e
 	}
 	soak, probation := s.soak(), s.probation()
 	for i := range d.clusters {
-		for _, end := range [...]time.Time{s.relapseEnd(&d.clusters[i]), s.notedAt(&d.clusters[i], soak, probation)} {
+		for _, end := range [...]time.Time{s.relapseEnd(&d.clusters[i]), s.notedAt(&d.clusters[i], soak, probation), s.formerDue(&d.clusters[i], d.record)} {
 			if end.After(s.now) {
 				plan.RecheckAfter(end.Sub(s.now))
 			}

@@ -19,7 +19,9 @@ import (
 // users' clusters, and described in docs/stored.md.
 type record struct {
 	// Good is the last good revision.
-	Good     string            `json:"good,omitempty"`
+	Good string `json:"good,omitempty"`
+	// Former was the last good revision before that.
+	Former   string            `json:"former,omitempty"`
 	Rollback *rollout.Rollback `json:"rollback,omitempty"`
 	// Clusters are those that have been given anything.
 	Clusters  map[string]entry `json:"clusters,omitempty"`
@@ -49,6 +51,8 @@ type entry struct {
 	Since  time.Time     `json:"since,omitzero"`
 	// Relapsed is how much of its deadline relapses have used, or 0 before the first.
 	Relapsed time.Duration `json:"relapsed,omitempty"`
+	// Denied is since when the server has refused its objects, or zero.
+	Denied time.Time `json:"denied,omitzero"`
 	// Why is the first cause of the state Failed.
 	Why       string            `json:"why,omitempty"`
 	Judgement rollout.Judgement `json:"judgement,omitzero"`

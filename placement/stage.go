@@ -62,10 +62,10 @@ func (s *scope) stage(st store, clusters []cluster, m membership, evidence *roll
 	for _, name := range r.Removed {
 		delete(byName, name)
 	}
-	next := record{Good: last.Good, Rollback: r.Rollback, Clusters: make(map[string]entry, len(clusters)), Decisions: m.next, LostCanary: s.lostCanary(last, m.next)}
+	next := record{Good: last.Good, Rollback: r.Rollback, Former: last.Former, Clusters: make(map[string]entry, len(clusters)), Decisions: m.next, LostCanary: s.lostCanary(last, m.next)}
 	isGood := (s.hasProven(r) || s.lacksOnlyTheLost(r, clusters, m, kept)) && (s.revision == last.Good || !s.passedAnEmptyGate(m))
-	if isGood {
-		next.Good = s.revision
+	if isGood && s.revision != last.Good {
+		next.Good, next.Former = s.revision, last.Good
 	}
 	var staying []cluster
 	for _, c := range clusters {
@@ -135,6 +135,9 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 			if c.lost && s.isCatchingUp(c, last) {
 				status.LastGood = s.revision // so that it is given that now, and holds no slot
 			}
+			if due := s.formerDue(c, last); !due.IsZero() && !s.now.Before(due) && seen.Rollback == nil {
+				status.State, status.LastGood = c.State, s.revision // which makes a revert of its update
+			}
 			seen.Statuses, proven[c.name] = append(seen.Statuses, status), status.LastGood == status.WantRevision
 		}
 	}
@@ -147,6 +150,9 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 	if stands && r.Rollback == nil {
 		r.Rollback, r.Breached = last.Rollback, true
 		prependWait(&r, reconcilekit.Wait{Reason: rollout.ReasonRolledBack, Message: "revision " + s.revision + " is rolled back until the spec changes", Warning: true})
+	}
+	if seen.Rollback == nil {
+		quoteRefusal(&r, clusters)
 	}
 	s.admitStranded(&r, clusters)
 	s.explainCanary(&r, strategy, m)

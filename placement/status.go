@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -63,7 +64,7 @@ func (s *scope) status(d decision, err error) Status {
 	}
 	status.Clusters = worstFirst(status.Clusters, s.revision)
 
-	m, r, healthy := mark(&status, s.owner.Object, s.now), d.result, summary.Condition(ConditionClustersReady)
+	m, r, healthy := mark(&status, s.owner.Object, s.now), d.result, d.withCause(summary.Condition(ConditionClustersReady))
 	m.Mark(healthy)
 	for _, c := range r.Conditions(status.ObservedGeneration) {
 		m.Mark(c)
@@ -82,12 +83,27 @@ func (s *scope) status(d decision, err error) Status {
 	return status
 }
 
+// withCause puts first, in a condition that Ready will repeat, why its clusters are getting nowhere.
+func (d decision) withCause(c metav1.Condition) metav1.Condition {
+	if c.Status != metav1.ConditionUnknown {
+		return c
+	}
+	if i := slices.IndexFunc(d.clusters, func(c cluster) bool { return c.isRefused }); i >= 0 {
+		c.Reason, c.Message = children.ReasonWriteFailed, clip(d.clusters[i].name)+": "+d.clusters[i].message
+	} else if c.Reason != d.result.Reason && meta.IsStatusConditionTrue(d.result.Conditions(0), rollout.ConditionHalted) {
+		c.Reason, c.Message = d.result.Reason, d.result.Message+"; "+c.Message
+	}
+	return c
+}
+
 func (c *cluster) status(timedOut bool) (_ ClusterStatus, reason string) {
 	status := ClusterStatus{Name: clip(c.name), Revision: c.Revision, State: c.State, Message: c.message}
 	switch j := c.Judgement; {
 	case c.want.err != nil:
 		status.State, status.Message = rollout.Failed, clip(c.want.err.Error())
 		return status, ReasonRenderFailed
+	case c.dropped && c.noneChosen:
+		status.State, status.Message = rollout.Unreachable, unchosenMessage
 	case c.dropped:
 		status.State, status.Message = rollout.Unreachable, droppedMessage
 	case c.lost && c.State != rollout.Failed && j.Verdict != rollout.Fail:

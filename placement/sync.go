@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -92,7 +91,7 @@ func (s *scope) planFrom(ctx context.Context, r, live reconcilekit.Reader, evide
 	unlisted := sets.New(found.served...).Difference(listedBy(seen.Decisions))
 	mayBeDropped := len(unlisted)+len(found.awaited) > 0 && !s.isMulticluster(r)
 	if mayBeDropped {
-		if seen.Unreachable, found.unregistered, err = s.readUnreachable(ctx, r, unlisted, found.awaited); err != nil {
+		if seen.Unreachable, found.unregistered, err = s.readUnreachable(ctx, r, unlisted, stillDropped(found.store.record.Decisions, seen.Decisions), found.awaited); err != nil {
 			return decision{}, nil, err
 		}
 	}
@@ -107,7 +106,7 @@ func (s *scope) planFrom(ctx context.Context, r, live reconcilekit.Reader, evide
 		}
 	}
 	if err == nil && !mayBeDropped && slices.ContainsFunc(found.clusters, func(c cluster) bool { return c.hasWorks() }) {
-		seen.Unreachable, _, err = s.readUnreachable(ctx, r, nil, nil)
+		seen.Unreachable, _, err = s.readUnreachable(ctx, r, nil, nil, nil)
 	}
 	if err != nil {
 		return decision{}, nil, err
@@ -167,25 +166,4 @@ func decided(plan reconcilekit.Plan, adopts bool) pass.Decide {
 	return func(context.Context, reconcilekit.Reader) (pass.Decision, error) {
 		return pass.Decision{Plan: plan, Adopts: adopts, Live: true}, nil
 	}
-}
-
-// noteRefusals fails the clusters whose objects the server refused or a stranger holds.
-// No plan can see that, and the rollout would wait for them as for slow ones.
-func (s *scope) noteRefusals(ctx context.Context, run pass.Pass, d *decision, configMap *corev1.ConfigMap, plan *reconcilekit.Plan) error {
-	next, refused := d.record, false
-	next.Clusters = maps.Clone(next.Clusters)
-	for i, h := range healthOf(d.clusters, d.delivery.Children) {
-		if c := &d.clusters[i]; h.state == rollout.Failed && c.State == rollout.Progressing {
-			c.enter(h, s.now)
-			next.Clusters[c.name], refused = c.entry, true
-		}
-	}
-	if !refused {
-		return nil
-	}
-	second := reconcilekit.Plan{Steps: []reconcilekit.Step{s.writeRecord(configMap, next)}}
-	_, err := run.Apply(ctx, &second)
-	plan.Steps = append(plan.Steps, second.Steps...)
-	plan.RecheckAfter(pass.Soon)
-	return err
 }

@@ -28,6 +28,8 @@ func (s *spec) passedOf(t *target, good version, now time.Time) version {
 // wayBack returns the version that a rollback gives the pool.
 func (t turn) wayBack() version {
 	switch {
+	case t.restored != version{}:
+		return t.restored
 	case t.catchesUp:
 		return t.due
 	case t.stopsAtPassed:

@@ -45,6 +45,28 @@ func (s *spec) withRestoredCounts(inv *inventory, pools []Pool) []Pool {
 	})
 }
 
+// offerRestored takes back the turn of each pool that was made on the spec's revision before its record was
+// restored, and has not served since. It returns to what that record says it served, unless its turn has come.
+func (s *spec) offerRestored(targets []target, turns []turn, seen *rollout.Observed) {
+	if s.Rollout.Abort || seen.Rollback != nil {
+		return
+	}
+	for i := range targets {
+		t, status := &targets[i], &seen.Statuses[i]
+		m, restored := t.serving(), t.recordOf(nil)
+		if m == nil || restored == nil || !isOrphan(restored.obj) || turns[i].held || t.invalid || t.finding.state == pool.Failed {
+			continue
+		}
+		own := t.recordOf(m)
+		if own == nil || isOrphan(own.obj) || own.hasSucceeded() || m.health.AvailableReplicas > 0 ||
+			restored.version() == m.version() || !restored.hasSucceeded() || s.decode(restored) == nil {
+			continue
+		}
+		turns[i].held, turns[i].restored = true, restored.version()
+		status.State, status.Revision, status.Judgement = rollout.Succeeded, s.nameOf(restored.version()), rollout.Judgement{}
+	}
+}
+
 // awaitsRestore reports whether the pool would get a revision that only the status knows to have failed. It is
 // left alone, and the status goes on saying so, until the rollback and a way back arrive or the spec asks for other pods.
 func (s *spec) awaitsRestore(inv *inventory, t *target, revision string) bool {

@@ -188,3 +188,39 @@ func TestARestoredControllerRevisionWakesItsOwner(t *testing.T) {
 		assert.Equal(t, "edge/web", owner.String())
 	}
 }
+
+func TestAHaltSurvivesARestoreOfTheOwnerFirst(t *testing.T) {
+	for name, withStatus := range map[string]bool{"with its status": true, "without": false} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				old := stagedWorld(t, kind, canaryFirst(""), "a", "b", "canary")
+				old.setImage("web:bad")
+				old.settle()
+				require.Equal(t, "a=web:1 b=web:1 canary=web:bad", old.images())
+
+				w, backup := old.restoredOwner(withStatus)
+				w.restore(backup...)
+				w.settle()
+				assert.Equal(t, old.images(), w.images())
+				assert.Equal(t, old.states(), w.states())
+				assert.Equal(t, old.condition("Ready"), w.condition("Ready"))
+
+				w.set.Spec.Topology.Pools = append(w.set.Spec.Topology.Pools, newPool("c", 1))
+				w.settle()
+				assert.Equal(t, "web:1", w.container("c").Image, "a new pool starts on what has served")
+			})
+		})
+	}
+}
+
+func TestPoolsThatServeKeepTheirRevisionWhenOlderRecordsAreRestored(t *testing.T) {
+	strategy := canaryFirst("")
+	old := stagedWorld(t, poolsync.Deployment, strategy, "a", "b", "canary")
+	old.set.Spec.RolloutStrategy.Paused = true
+	old.setImage("web:2")
+	old.settle()
+	w, backup := old.restoredOwner(false)
+	w.restore(backup...)
+	w.settle()
+	assert.Equal(t, "a=web:2 b=web:2 canary=web:2", w.images())
+}

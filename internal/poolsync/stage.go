@@ -44,6 +44,8 @@ type turn struct {
 	// catchesUp says that it goes to the version that it missed instead.
 	catchesUp bool
 	catchUp
+	// restored is what it goes back to while it is held: see [spec.offerRestored].
+	restored version
 	doubt
 	// judgement is what its record is to keep of a judge's verdicts: see [judgementKey].
 	judgement string
@@ -75,6 +77,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	s.offerRollback(inv, targets, turns, &seen)
 	s.offerMissed(inv, targets, turns, &seen)
 	s.offerFormer(targets, turns, &seen)
+	s.offerRestored(targets, turns, &seen)
 	strategy := s.strategy(&seen)
 	result, err := s.decideInDoubt(targets, turns, seen, func(seen rollout.Observed) (rollout.Result, error) {
 		withKept, placeEnds := s.withKeptPlaces(inv, s.heldBehindCanary(strategy, seen))
@@ -107,6 +110,9 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	for i := range turns {
 		if after := turns[i].recheck; after > 0 && (result.RequeueAfter == 0 || after < result.RequeueAfter) {
 			result.RequeueAfter = after
+		}
+		if turns[i].held && turns[i].restored != (version{}) {
+			turns[i].goesBack = true
 		}
 		if result.Rollback != nil {
 			turns[i].rolledBack, turns[i].held = turns[i].held || turns[i].goesBack, turns[i].held || turns[i].goesBack

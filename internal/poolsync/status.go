@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
@@ -143,14 +144,22 @@ func (r *Request) markPools(marker *conditions.Marker, d *decision, summaries []
 			provisioned.Add(m.pool, metav1.ConditionFalse, in.finding.reason, in.finding.message)
 		}
 	}
-	marker.Mark(provisioned.Condition(r.Conditions.Provisioned))
-	marker.Mark(updated.Condition(r.Conditions.Updated))
+	marker.Mark(d.withCause(provisioned.Condition(r.Conditions.Provisioned)))
+	marker.Mark(d.withCause(updated.Condition(r.Conditions.Updated)))
 	marker.Mark(available.Condition(r.Conditions.Available))
 	failed := failures.Condition(r.Conditions.Failure)
 	// During a rollout, maxFailures decides whether a failed pool stalls the set.
 	if marker.Mark(failed); stalls && (d.rollout == nil || d.rollout.Done) {
 		marker.MarkStalled(failed.Reason, failed.Message)
 	}
+}
+
+// withCause says why pools are held, in a condition that Ready will repeat, if their turn will not come by itself.
+func (d *decision) withCause(c metav1.Condition) metav1.Condition {
+	if c.Reason == pool.ReasonHeld && d.rollout != nil && meta.IsStatusConditionTrue(d.rollout.Conditions(0), rollout.ConditionHalted) {
+		c.Reason, c.Message = d.rollout.Reason, d.rollout.Message+"; "+c.Message
+	}
+	return c
 }
 
 func markRollout(marker *conditions.Marker, r *rollout.Result, generation int64) {

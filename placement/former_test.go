@@ -1,0 +1,51 @@
+package placement_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const gatedProd = `, "gates": [{"groupName": "prod"}]`
+
+func TestClustersThatAreDownLeaveAFinishedRevisionAtOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		down, image, strategy string
+		downFor               time.Duration
+		want                  string
+	}{
+		"all are down":        {everywhere, "v1", "", time.Minute, everywhere},
+		"behind a gate":       {everywhere, "v1", gatedProd, time.Minute, everywhere},
+		"some still serve":    {"p2 p4", "v1", gatedProd, time.Minute, "dev p2 p4"},
+		"not for a restart":   {everywhere, "v1", "", 0, "dev"},
+		"not for a new one":   {everywhere, "v3", "", time.Minute, "dev"},
+		"not during a pause":  {everywhere, "v1", `, "paused": true`, time.Minute, ""},
+		"nor during an abort": {everywhere, "v1", `, "abort": true`, time.Minute, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := servingHub(t, rollsBack)
+			h.image = "v2"
+			h.settle()
+			for _, cluster := range strings.Fields(c.down) {
+				h.sick[cluster] = true
+			}
+			h.run(c.downFor)
+			h.image, h.strategy = c.image, h.strategy+c.strategy
+			require.NoError(t, h.syncOver(h.Cluster))
+			assert.Equal(t, c.want, h.on(c.image))
+		})
+	}
+}
+
+func TestADeliveryWakesWhenARestartBecomesAnOutage(t *testing.T) {
+	h := servingHub(t, rollsBack)
+	h.image = "v2"
+	h.settle()
+	h.sick["p1"] = true
+	h.image = "v1"
+	h.run(0)
+	assert.Equal(t, time.Minute, h.last.RequeueAfter)
+}
