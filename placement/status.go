@@ -85,7 +85,7 @@ func (s *scope) status(d decision, err error) Status {
 
 // withCause puts first, in a condition that Ready will repeat, why its clusters are getting nowhere.
 func (d decision) withCause(c metav1.Condition) metav1.Condition {
-	if c.Status != metav1.ConditionUnknown {
+	if c.Status != metav1.ConditionUnknown || d.result.Breached || d.result.Rollback != nil { // Ready repeats Stalled
 		return c
 	}
 	if i := slices.IndexFunc(d.clusters, func(c cluster) bool { return c.isRefused }); i >= 0 {

@@ -92,19 +92,12 @@ var stories = map[string]func(h *hub){
 		h.image, h.silent["dev"] = "v2", true
 		h.run(5 * time.Minute)
 	},
-	// A second revision is good. A cluster's write of a third was refused, and its state has yet to be noted anew.
+	// A second revision is good. One cluster has failed on a third, which the server refused for a time.
 	"denied": func(h *hub) {
 		h.strategy, h.image = `"type": "All"`, "v2"
 		h.settle()
 		h.image, h.silent["p1"] = "v3", true
-		h.refuse(time.Second)
-		client := h.Intercept(func(call reconciletest.Call) error {
-			if call.Kind == "ConfigMap" && call.Verb == reconciletest.Patch {
-				return errOutage
-			}
-			return nil
-		})
-		_ = h.syncOver(client) // the record is not written
+		h.refuse(3 * time.Minute)
 		h.run(0)
 	},
 	// One cluster has been dropped and the canary has left. Then a decision is deleted.

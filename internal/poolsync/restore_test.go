@@ -2,6 +2,7 @@ package poolsync_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -145,7 +146,11 @@ func TestARestoredRollbackNeedNotBeWaitedFor(t *testing.T) {
 
 func TestARollbackNamesThePoolsThatCannotGoBack(t *testing.T) {
 	w, backup := rolledBackWorld(t, poolsync.Deployment).restoredOwner(false)
-	w.restore(slices.DeleteFunc(backup, func(obj reconcilekit.Object) bool { return obj.GetLabels()[pool.PoolLabel] == "b" })...)
+	backup = slices.DeleteFunc(backup, func(obj reconcilekit.Object) bool { return obj.GetLabels()[pool.PoolLabel] == "b" })
+	isTemplate := func(obj reconcilekit.Object) bool {
+		return obj.GetLabels()[pool.PoolLabel] == "" && !strings.HasPrefix(obj.GetAnnotations()[stampKey], "rollback")
+	}
+	w.restore(slices.DeleteFunc(slices.Clone(backup), isTemplate)...)
 	w.settle()
 	assert.Equal(t, "a=web:1 b=web:bad canary=web:1", w.images())
 	assert.Contains(t, meta.FindStatusCondition(w.last.Status.Conditions, "Ready").Message, "1 of 3 pools stay on it with nothing to go back to, such as b")

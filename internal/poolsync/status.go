@@ -156,8 +156,12 @@ func (r *Request) markPools(marker *conditions.Marker, d *decision, summaries []
 
 // withCause says why pools are held, in a condition that Ready will repeat, if their turn will not come by itself.
 func (d *decision) withCause(c metav1.Condition) metav1.Condition {
-	if c.Reason == pool.ReasonHeld && d.rollout != nil && meta.IsStatusConditionTrue(d.rollout.Conditions(0), rollout.ConditionHalted) {
-		c.Reason, c.Message = d.rollout.Reason, d.rollout.Message+"; "+c.Message
+	r := d.rollout
+	if r == nil || r.Breached || r.Rollback != nil { // Ready repeats Stalled
+		return c
+	}
+	if c.Reason == pool.ReasonHeld && meta.IsStatusConditionTrue(r.Conditions(0), rollout.ConditionHalted) {
+		c.Reason, c.Message = r.Reason, r.Message+"; "+c.Message
 	}
 	return c
 }
