@@ -58,6 +58,8 @@ type traits struct {
 	adopts bool
 	// outlivesOwner says that the owner is only ever deleted so.
 	outlivesOwner bool
+	// orphansUnseen says that the garbage collector has orphaned them, and removed its finalizer, before the next pass.
+	orphansUnseen bool
 	// inherits says that the next owner takes whatever children it finds, in a
 	// race with the garbage collector.
 	inherits bool
@@ -177,7 +179,14 @@ func deleteOwner(r *rand.Rand, t traits) act {
 		policy = metav1.DeletePropagationOrphan
 	}
 	return act{name: "delete the owner, " + string(policy), contested: t.inherits, do: func(w *world) error {
-		return w.DeleteWith(w.ctx, w.spec().owner(), policy)
+		err := w.DeleteWith(w.ctx, w.spec().owner(), policy)
+		if policy == metav1.DeletePropagationOrphan && t.orphansUnseen {
+			for range 2 {
+				_, stepErr := w.Step(w.ctx)
+				w.must(stepErr)
+			}
+		}
+		return err
 	}}
 }
 

@@ -126,7 +126,7 @@ func (s shipment) release() spec {
 
 func (s shipment) traits() traits {
 	stalls := s.isBroken() || s.abort || s.paused || s.gated || s.lost != ""
-	return traits{invalid: s.misspelt, stalls: stalls, adopts: true, inherits: true, elsewhere: s.chosen + "/" + s.lost}
+	return traits{invalid: s.misspelt, stalls: stalls, adopts: true, orphansUnseen: s.soak, inherits: true, elsewhere: s.chosen + "/" + s.lost}
 }
 
 func (s shipment) rolloutStrategy() rollout.Strategy {
