@@ -197,7 +197,7 @@ func TestRestartsForAWithdrawnConfigurationAreStaged(t *testing.T) {
 	before := c.pods("a")
 	c.settle()
 	assert.Equal(t, before, c.pods("a"))
-	assert.Equal(t, "False/Paused", c.condition("Ready"))
+	assert.Equal(t, "False/"+pool.ReasonHeld, c.condition("Ready"))
 	c.set.Spec.RolloutStrategy.Paused = false
 	c.settle()
 	c.requireDigests("old-2 old old")

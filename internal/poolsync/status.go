@@ -161,7 +161,7 @@ func (d *decision) withCause(c metav1.Condition) metav1.Condition {
 		return c
 	}
 	if c.Reason == pool.ReasonHeld && meta.IsStatusConditionTrue(r.Conditions(0), rollout.ConditionHalted) {
-		c.Reason, c.Message = r.Reason, r.Message+"; "+c.Message
+		c.Message = r.Reason + ": " + r.Message + "; " + c.Message
 	}
 	return c
 }
