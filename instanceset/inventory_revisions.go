@@ -56,7 +56,7 @@ func (inv *inventory) catchUpReturning() {
 		case !m.departed || m.pod != nil || !rollingOut:
 		case h.Proof(m.current) != history.Served || !m.outdated() && len(m.pvcs) == 0:
 			m.current = ""
-		case m.outdated() && h.Number(m.current) < h.Number(other) && h.Proof(other) == history.Served && !h.Stored(other).Customized():
+		case m.outdated() && h.Number(m.current) < h.Number(other) && h.Proof(other) == history.Served && !h.Known(other).Customized():
 			m.current = other
 		}
 	}
