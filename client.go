@@ -53,6 +53,7 @@ type Writer interface {
 //	Live() Reader     // reads past the client's cache; nil if it has none
 //	Concurrency() int // how many writes may be under way at once
 //	DryRunCreate      // see DryRunner
+//	DryRunPatch       // see PatchDryRunner
 type Client interface {
 	Reader
 	Writer
@@ -63,6 +64,13 @@ type Client interface {
 type DryRunner interface {
 	// DryRunCreate returns the error that Create would, and stores nothing.
 	DryRunCreate(ctx context.Context, obj Object) error
+}
+
+// PatchDryRunner is a client that can ask whether a change would be accepted, as that of a
+// workload whose configuration has to be written first.
+type PatchDryRunner interface {
+	// DryRunPatch returns the error that Patch would, and changes neither the cluster nor obj.
+	DryRunPatch(ctx context.Context, obj Object, kind types.PatchType, patch []byte) error
 }
 
 // StatusWriter writes the status subresource.

@@ -20,9 +20,9 @@ type Client struct {
 	Reader
 	kinds                                kindFinder // nil if the client has no such method
 	create, update, updateStatus, remove write
-	dryRun, evict                        write
+	dryCreate, evict                     write
 	resize                               func(patch []byte) write
-	patch                                func(kind types.PatchType, data []byte) write
+	patch, dryPatch                      func(kind types.PatchType, data []byte) write
 }
 
 // write is one call of the framework's client with its type arguments hidden.
@@ -64,7 +64,7 @@ func NewClient[
 		Reader:       *reader,
 		kinds:        kinds,
 		create:       erase(func(ctx context.Context, obj Obj) error { return c.Create(ctx, obj) }),
-		dryRun:       dryRunner(c.Create),
+		dryCreate:    dryRunner("ApplyToCreate", c.Create),
 		evict:        evictor[Obj](c),
 		resize:       resizer[Obj](c),
 		update:       erase(func(ctx context.Context, obj Obj) error { return c.Update(ctx, obj) }),
@@ -75,6 +75,10 @@ func NewClient[
 		patch: func(kind types.PatchType, data []byte) write {
 			patch, _ := any(rawPatch[Obj]{kind, data}).(Patch)
 			return erase(func(ctx context.Context, obj Obj) error { return c.Patch(ctx, obj, patch) })
+		},
+		dryPatch: func(kind types.PatchType, data []byte) write {
+			patch, _ := any(rawPatch[Obj]{kind, data}).(Patch)
+			return dryRunner("ApplyToPatch", func(ctx context.Context, obj Obj, opts ...PatchOpt) error { return c.Patch(ctx, obj, patch, opts...) })
 		},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit/bridge"
 )
@@ -72,4 +73,31 @@ func TestNoDryRunWithoutItsOption(t *testing.T) {
 		assert.ErrorIs(t, c.DryRunCreate(t.Context(), newPod()), errors.ErrUnsupported, name)
 	}
 	assert.Empty(t, s.calls)
+}
+
+type (
+	patchOptions struct{ DryRun []string }
+	dryPatcher   struct{ *server }
+)
+
+func (o *patchOptions) ApplyToPatch(to *patchOptions) { *to = *o }
+
+func (c dryPatcher) Patch(_ context.Context, obj object, p patch, opts ...interface{ ApplyToPatch(*patchOptions) }) error {
+	var o patchOptions
+	for _, opt := range opts {
+		opt.ApplyToPatch(&o)
+	}
+	data, _ := p.Data(obj)
+	return c.answer(obj, "patch %s with %s and dryRun=%v", obj.GetName(), data, o.DryRun)
+}
+
+func TestDryRunPatch(t *testing.T) {
+	s, pod, empty := &server{reply: `{"metadata":{"uid":"u"}}`}, newPod(), []byte("{}")
+	c := bridge.NewClient(dryPatcher{s})
+	require.NoError(t, c.DryRunPatch(t.Context(), pod, types.MergePatchType, empty))
+	assert.Equal(t, newPod(), pod)
+	assert.ErrorContains(t, c.DryRunPatch(t.Context(), nil, types.MergePatchType, empty), "non-nil pointer")
+	assert.ErrorContains(t, new(bridge.Client).DryRunPatch(t.Context(), pod, types.MergePatchType, empty), "no client")
+	assert.ErrorIs(t, bridge.NewClient(s).DryRunPatch(t.Context(), pod, types.MergePatchType, empty), errors.ErrUnsupported)
+	assert.Equal(t, []string{"patch db-0 with {} and dryRun=[All]"}, s.calls)
 }

@@ -16,12 +16,6 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/redact"
 )
 
-// dryRunner is a client that can ask whether the server would create an object.
-// The clients of bridge and reconciletest can.
-type dryRunner interface {
-	DryRunCreate(ctx context.Context, obj reconcilekit.Object) error
-}
-
 // tryFirst asks about the recreations that d has planned, and the workloads whose configuration it changes.
 // It decides again without the writes that would do harm, since what has to follow them would be refused.
 func (s *scope) tryFirst(ctx context.Context, c reconcilekit.Client, list []*wanted, d grounded, owner metav1.Object) grounded {
@@ -41,7 +35,7 @@ func (s *scope) tryFirst(ctx context.Context, c reconcilekit.Client, list []*wan
 
 // trySuccessor returns why the object that w takes down could not be created again.
 func (s *scope) trySuccessor(ctx context.Context, c reconcilekit.Client, w *write) error {
-	dry, ok := c.(dryRunner)
+	dry, ok := c.(reconcilekit.DryRunner)
 	if !ok {
 		return nil
 	}

@@ -32,8 +32,13 @@ func (s *scope) refused(w *write, err error) (_ state, instead *write, _ error) 
 		next, st := s.recreation(w.wanted, w.live, fields)
 		return st, next, nil
 	}
-	return failing(ReasonImmutable, cannotChange(fields)), instead,
-		invalid(field.Invalid(w.wanted.path().Child("object"), w.id.String(), cannotChange(fields)))
+	st, err := w.wanted.immutable(fields)
+	return st, instead, err
+}
+
+// immutable is the outcome of a change to such fields, without Recreate.
+func (w *wanted) immutable(fields string) (state, error) {
+	return failing(ReasonImmutable, cannotChange(fields)), invalid(field.Invalid(w.path().Child("object"), w.id.String(), cannotChange(fields)))
 }
 
 func isRefusal(err error) bool {

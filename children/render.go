@@ -66,7 +66,7 @@ type wanted struct {
 	unserved *wanted // the workload that it waits for, as its owner was restored while a reference was kept
 	restored bool    // it is a source whose change may have been waiting when its owner's backup was made
 
-	changeRefusal error   // of a dry run of its change
+	changeRefusal *state  // after a dry run of its change has failed
 	refusedUser   *wanted // the workload with such a refusal that its own change waits for
 
 	key    string             // of its note, if there is room for one

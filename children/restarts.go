@@ -2,6 +2,7 @@ package children
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children/internal/merge"
 	"github.com/reconcilekit/reconcilekit/internal/redact"
 )
 
@@ -18,10 +20,6 @@ import (
 
 // tryRestarts notes in byID the workloads whose change would be refused, and the sources that wait for them.
 func (s *scope) tryRestarts(ctx context.Context, c reconcilekit.Client, byID map[id]*wanted, d decision) (errs []error) {
-	dry, ok := c.(dryRunner)
-	if !ok {
-		return nil
-	}
 	staged, tried := index(d.list), map[id]bool{}
 	for _, next := range d.writes {
 		if next == nil || next.wanted == nil || len(next.wanted.restarts) == 0 || next.repairs || next.cosmetic ||
@@ -35,8 +33,10 @@ func (s *scope) tryRestarts(ctx context.Context, c reconcilekit.Client, byID map
 				continue
 			}
 			if !tried[user.id] {
-				user.changeRefusal = s.tryChange(ctx, dry, staged[user.id], d.inventory[user.id])
-				tried[user.id], errs = true, append(errs, user.changeRefusal)
+				st, err := s.tryChange(ctx, c, staged[user.id], d.inventory[user.id])
+				if tried[user.id] = true; err != nil {
+					user.changeRefusal, errs = &st, append(errs, err)
+				}
 			}
 			if user.changeRefusal != nil {
 				byID[next.id].refusedUser = user
@@ -46,9 +46,51 @@ func (s *scope) tryRestarts(ctx context.Context, c reconcilekit.Client, byID map
 	return errs
 }
 
-// tryChange returns why a workload could not be written. A client can try only a create, and some rules are for
+// tryChange returns why a workload could not be written, and how it would then stand.
+func (s *scope) tryChange(ctx context.Context, c reconcilekit.Client, w *wanted, live *member) (state, error) {
+	if live != nil && (live.tie == taken || live.tie == unowned && !w.Adopt || live.terminating() || w.CreateOnce) {
+		return state{}, nil
+	}
+	err := s.tryPatch(ctx, c, w, live)
+	switch fields := immutableFields(err); {
+	case errors.Is(err, errors.ErrUnsupported):
+		err = s.tryAsCreate(ctx, c, w, live)
+	case apierrors.IsNotFound(err):
+		err = s.tryAsCreate(ctx, c, w, nil)
+	case fields != "" && w.Recreate:
+		err = s.trySuccessor(ctx, c, &write{id: w.id, wanted: w, live: live})
+	case fields != "":
+		return w.immutable(fields)
+	}
+	if err == nil {
+		return state{}, nil
+	}
+	err = fmt.Errorf("the configuration of %s is not changed, since a dry run of its own change failed: %w", w.id, redact.Refusal(err))
+	return notWritten(err), err
+}
+
+// tryPatch has a digest that stands for the new one, which is not known until the sources are stored.
+func (s *scope) tryPatch(ctx context.Context, c reconcilekit.Client, w *wanted, live *member) error {
+	dry, ok := c.(reconcilekit.PatchDryRunner)
+	if !ok || live == nil {
+		return errors.ErrUnsupported
+	}
+	next := s.update(w.withDigest(hashOf("a dry run")), live)
+	if next == nil {
+		return nil
+	}
+	// It has no precondition, since the workload's controller may write its status at any time.
+	patch, _ := json.Marshal(merge.Patch(live.content, next.sent)) // decoded JSON encodes
+	return dry.DryRunPatch(ctx, next.Object, next.PatchType, patch)
+}
+
+// tryAsCreate is for a workload that is missing, and for a client that cannot try a patch. Some rules are for
 // creates alone. So a refusal says nothing of the change if the workload is refused as it is stored too.
-func (s *scope) tryChange(ctx context.Context, dry dryRunner, w *wanted, live *member) error {
+func (s *scope) tryAsCreate(ctx context.Context, c reconcilekit.Client, w *wanted, live *member) error {
+	dry, ok := c.(reconcilekit.DryRunner)
+	if !ok {
+		return nil
+	}
 	try := func(content map[string]any) error {
 		obj := editable(runtime.DeepCopyJSON(content))
 		delete(obj.Object, "status")
@@ -60,13 +102,10 @@ func (s *scope) tryChange(ctx context.Context, dry dryRunner, w *wanted, live *m
 		if err == nil || apierrors.IsAlreadyExists(err) || errors.Is(err, errors.ErrUnsupported) || strings.Contains(err.Error(), "exceeded quota") {
 			return nil
 		}
-		return fmt.Errorf("the configuration of %s is not changed, since a dry run of its own change failed: %w", w.id, redact.Refusal(err))
+		return err
 	}
 	if live == nil {
 		return try(s.createCounted(w).sent)
-	}
-	if live.tie <= unowned || live.terminating() || w.CreateOnce {
-		return nil
 	}
 	if digest := w.lastDigest(live); digest != "" {
 		w = w.withDigest(digest)

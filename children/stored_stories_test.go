@@ -155,13 +155,12 @@ func spentStory() story {
 		play: func(w *world) {
 			w.settle(on("1")...)
 			w.settle(on("2")...)
-			w.AddWebhook(func(obj, old object) error {
-				if old != nil && obj.GetName() == app.Name {
-					return refuseByName(configMap("refused"), old)
+			w.persist(w.Intercept(func(call reconciletest.Call, do func() error) error {
+				if call.Verb == reconciletest.Patch && call.Key.Name == app.Name { // though its dry run has passed
+					return refuseByName(configMap("refused"), nil)
 				}
-				return nil
-			})
-			w.endure(on("3")...)
+				return do()
+			}), on("3")...)
 		},
 		check: func(w *world) {
 			for _, version := range []string{"2", "1"} {

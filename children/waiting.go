@@ -62,7 +62,7 @@ func whileHeld(w *wanted, live *member, awaited *wanted, states []state) state {
 		}
 	}
 	if w.changeRefusal != nil {
-		st = notWritten(w.changeRefusal)
+		st = *w.changeRefusal
 	}
 	st.held = true
 	return st

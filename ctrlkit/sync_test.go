@@ -51,7 +51,8 @@ func TestSyncsFindTheClientsOptionalMethods(t *testing.T) {
 	_, err := r.pass(For(storeKind, func(_ context.Context, p *Pass, _ *store) error {
 		assert.Implements(t, (*interface {
 			Live() reconcilekit.Reader
-			DryRunCreate(context.Context, reconcilekit.Object) error
+			reconcilekit.DryRunner
+			reconcilekit.PatchDryRunner
 		})(nil), p.Client)
 		return nil
 	}), "db")

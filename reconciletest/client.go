@@ -30,6 +30,8 @@ type Client struct {
 var _ interface {
 	reconcilekit.Client
 	reconcilekit.StatusWriter
+	reconcilekit.DryRunner
+	reconcilekit.PatchDryRunner
 	reconcilekit.PodEvictor
 	reconcilekit.PodResizer
 } = (*Client)(nil)

@@ -24,6 +24,7 @@ const (
 	Update       Verb = "update"
 	UpdateStatus Verb = "update status"
 	Patch        Verb = "patch"
+	DryRunPatch  Verb = "dry-run patch"
 	Delete       Verb = "delete"
 	EvictPod     Verb = "create eviction"
 	ResizePod    Verb = "patch resize"

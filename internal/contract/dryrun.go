@@ -8,16 +8,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
 )
 
 func dryRunCases() map[string]func(*suite) {
 	return map[string]func(*suite){
-		"a dry run stores nothing":        dryRunStoresNothing,
-		"a dry run validates":             dryRunValidates,
-		"a dry run looks at a name last":  dryRunLooksAtNameLast,
-		"a dry run with a generated name": dryRunGeneratesName,
+		"a dry run stores nothing":                        dryRunStoresNothing,
+		"a dry run validates":                             dryRunValidates,
+		"a dry run looks at a name last":                  dryRunLooksAtNameLast,
+		"a dry run with a generated name":                 dryRunGeneratesName,
+		"a dry run of a patch answers as the patch would": dryRunPatchAnswers,
 	}
 }
 
@@ -69,4 +71,30 @@ func dryRunGeneratesName(s *suite) {
 	service.GenerateName = strings.Repeat("a", 62) // it is cut to leave room for the rest
 	s.ok(s.dryRun(service))
 	assert.Empty(s, service.Name)
+}
+
+func dryRunPatchAnswers(s *suite) {
+	c, ok := s.Client.(reconcilekit.PatchDryRunner)
+	if !ok {
+		s.Skip("the client has no DryRunPatch")
+	}
+	set := s.statefulSet("db", 0)
+	s.refused(metav1.StatusReasonNotFound, c.DryRunPatch(s.Context(), set, types.MergePatchType, []byte(`{}`)))
+	s.ok(s.create(set))
+	for patch, reason := range map[string]metav1.StatusReason{
+		`{"spec":{"template":{"metadata":{"annotations":{"a":"1"}}}}}`: "",
+		`{"spec":{"podManagementPolicy":"Parallel"}}`:                  metav1.StatusReasonInvalid,
+		`{"metadata":{"resourceVersion":"999999999"}}`:                 metav1.StatusReasonConflict,
+	} {
+		tried := clone(set)
+		if err := c.DryRunPatch(s.Context(), tried, types.MergePatchType, []byte(patch)); reason == "" {
+			s.ok(err)
+		} else {
+			s.refused(reason, err, patch)
+		}
+		assert.Equal(s, set, tried, patch)
+		s.ok(s.get(tried))
+		assert.Equal(s, set.Spec, tried.Spec, patch)
+		assert.Equal(s, set.Generation, tried.Generation, patch)
+	}
 }

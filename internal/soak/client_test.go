@@ -40,7 +40,7 @@ func runSync[S any](ctx context.Context, c *client, owner reconcilekit.Object, s
 // connect returns the clients of env, watched.
 func (w *world) connect(env reconciletest.Env) (*client, reconcilekit.Reader) {
 	c := env.Client.Intercept(func(call reconciletest.Call, do func() error) error {
-		if call.Verb == reconciletest.Get || call.Verb == reconciletest.List || call.Verb == reconciletest.DryRunCreate {
+		if call.Verb == reconciletest.Get || call.Verb == reconciletest.List || call.Verb == reconciletest.DryRunCreate || call.Verb == reconciletest.DryRunPatch {
 			return do()
 		}
 		if w.race(call); w.beforeWrite != nil {

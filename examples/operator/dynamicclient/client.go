@@ -84,6 +84,14 @@ func (c Client) Patch(ctx context.Context, obj reconcilekit.Object, kind types.P
 	})
 }
 
+// DryRunPatch asks whether the server would accept a patch, and leaves obj as it is. A Sync
+// uses it to keep the configuration of a workload whose change would be refused.
+func (c Client) DryRunPatch(ctx context.Context, obj reconcilekit.Object, kind types.PatchType, patch []byte) error {
+	return c.call(obj.DeepCopyObject(), obj.GetNamespace(), func(r dynamic.ResourceInterface, _ *unstructured.Unstructured) (runtime.Unstructured, error) {
+		return r.Patch(ctx, obj.GetName(), kind, patch, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+	})
+}
+
 // Delete deletes obj, with its UID and resourceVersion, where set, as preconditions.
 func (c Client) Delete(ctx context.Context, obj reconcilekit.Object) error {
 	var preconditions metav1.Preconditions
