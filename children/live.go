@@ -105,12 +105,12 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 		cache = nil
 	}
 	v, err := s.observe(ctx, cache, live, list, stored.places, found)
+	if err == nil && s.terminating() {
+		err = s.findMarker(ctx, live, owner, v.inventory)
+	}
 	// Each child that is gone costs a read, which can wait while there is a full pass of deleting to do.
 	if err == nil && s.terminating() && stored.finalizer && !s.decide(list, v, owner).capped {
 		err = s.findUnlabelled(ctx, live, v, list, stored.places)
-	}
-	if err == nil && s.terminating() {
-		err = s.findMarker(ctx, live, v.inventory)
 	}
 	for err == nil {
 		v.unread = cmp.Or(v.unread, unread)

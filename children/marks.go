@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/children/internal/merge"
@@ -19,22 +18,14 @@ import (
 // These are stored in users' clusters, and described in docs/stored.md.
 const (
 	ownerAnnotation = OwnerLabel
-	stampAnnotation = "reconcilekit.io/stamp"
+	stampAnnotation = child.StampKey
 	recordKey       = "reconcilekit.io/children"
 )
 
 // A stamp is what a child remembers of our last write. It holds all that is needed to
 // prune the child, since by then the list says nothing of it.
 type stamp struct {
-	// Self is the hash of the child's id, which tells the child from a copy of it.
-	Self  string    `json:"self"`
-	Owner types.UID `json:"owner"`
-	List  string    `json:"list,omitempty"`
-	// Wave is the length of the longest chain of children that this one comes after.
-	Wave int `json:"wave,omitempty"`
-	// Index is its place in the list. A new one alone is not worth a write.
-	Index  int  `json:"index,omitempty"`
-	Retain bool `json:"retain,omitempty"`
+	child.Standing
 	// Elder says that it has left the list and is older than every successor, though it may have been restored after them.
 	Elder bool `json:"elder,omitempty"`
 	// Want is the hash of what was wanted. A Secret has none: it could be tried against guesses.

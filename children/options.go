@@ -54,11 +54,6 @@ type Options struct {
 	// finalizer once they are gone. Do not change it once the list has children.
 	Finalizer string
 
-	// NoMarker is for a caller that tells by itself that its owner was deleted with
-	// --cascade=orphan, and then has Dispose release the children. Otherwise, while no child
-	// has an owner reference to lose, Sync keeps a ConfigMap beside the owner that has one.
-	NoMarker bool
-
 	// Live reads from the API server. Sync reads the owner from it, and each child that it
 	// is about to write. A settled pass does not use it. Nil means the client's own way
 	// past its cache, which the clients of bridge and reconciletest have. Set it for any

@@ -84,13 +84,17 @@ func (d decision) disrupts() bool {
 func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision {
 	allowance, stored := newAllowance(), s.recordOf(owner)
 	if s.terminating() {
-		pruned := s.finalize(seen.inventory, index(list), allowance)
+		pruned := s.finalize(seen.inventory, index(list), stored, allowance)
 		final := record{stored.places, stored.finalizer && len(pruned.remaining) > 0, stored.notes}
-		return s.sequence(owner, proposal{}, pruned, stored, final)
+		d := s.sequence(owner, proposal{}, pruned, stored, final)
+		d.marked = stored.finalizer && !final.finalizer && s.mayHaveMarker(owner, stored, seen.inventory)
+		return d
 	}
 	known := stored
 	if stored.notes == nil {
-		known.notes = s.doubtingMarker(s.recoveredNotes(list, seen.inventory), seen.inventory)
+		if known.notes = s.recoveredNotes(list, seen.inventory); s.mayHaveMarker(owner, stored, seen.inventory) {
+			known.notes = notes{s.keyOf(s.markerID()): markerInDoubt}.with(known.notes)
+		}
 	}
 	list = withRestoredSources(s.withNotes(list, known.notes), seen.inventory, s.wasRestored(list, seen.inventory, known.notes, wasHeldBack))
 	list = s.withPreviews(list, seen.inventory)
@@ -98,9 +102,11 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	seen.inventory = withFormer(s.withInherited(withReplaced(seen.inventory, list), list), byID)
 	gone := slices.DeleteFunc(unwanted(seen.inventory, byID), wasLetGo)
 	list = withSpent(s.withLast(withCounts(list, seen.inventory, gone), seen.inventory), seen.inventory)
-	var certain []*member
+	var certain, spared []*member
 	for _, m := range gone {
-		if m = s.disposed(m); !m.disposal.MayReturn {
+		if m = s.disposed(m); m.disposal.MayReturn {
+			spared = append(spared, m)
+		} else {
 			certain = append(certain, m)
 		}
 	}
@@ -137,7 +143,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	// A place that we may not read has to stay out of the record, or it would hold up the owner's deletion.
 	readable := slices.DeleteFunc(slices.Clone(list), func(w *wanted) bool { return seen.denied[w.id] })
 	final := s.recordFor(readable, pruned.remaining)
-	marked := s.needsMarker(list, seen.inventory, proposed.writes, pruned.remaining, stored)
+	marked := s.needsMarker(list, seen.inventory, proposed.writes, pruned.remaining, spared, stored)
 	if marked || s.hasMarker(known) || len(retiring) > 0 || stored.notes != nil || len(proposed.writes) > 0 || !final.equal(stored) || slices.ContainsFunc(list, isOneOff) {
 		noted, changed := s.notesFor(list, seen, proposed) // the first are not worth a write of their own
 		noteStandIns(noted, standIns, seen.inventory)
@@ -150,10 +156,10 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 			grown.places.add(m.kind.GroupVersionKind, m.id.key.Namespace) // it may have been found without the record
 		}
 	}
-	if seen.unread != nil || s.opts.Partial || len(certain) < len(gone) {
+	if seen.unread != nil || s.opts.Partial || len(spared) > 0 {
 		final = grown
 	}
-	grown, final = s.noteMarker(marked, stored, grown, final)
+	grown, final = s.noteMarker(marked, known, grown, final)
 	d := s.sequence(owner, proposed, pruned, grown, final)
 	d.marked = s.hasMarker(grown)
 	d.list, d.inventory, d.doubted = list, seen.inventory, doubted

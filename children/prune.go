@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
@@ -99,8 +100,8 @@ func (p *pruning) keep(m *member, st state) { p.remaining = append(p.remaining, 
 // finalize is prune for an owner that is being deleted. It leaves to the garbage
 // collector what that can do, since the owner's other finalizers may still need it,
 // unless the caller has asked for a finalizer that waits for everything.
-func (s *scope) finalize(inv inventory, byID map[id]*wanted, allowance *child.Allowance) (p pruning) {
-	if s.orphans(inv) {
+func (s *scope) finalize(inv inventory, byID map[id]*wanted, stored record, allowance *child.Allowance) (p pruning) {
+	if s.orphans(inv, stored) {
 		return p
 	}
 	var doomed []*member
@@ -138,13 +139,13 @@ func (s *scope) finalize(inv inventory, byID map[id]*wanted, allowance *child.Al
 	return p
 }
 
-// orphans reports whether the owner was deleted with --cascade=orphan. The garbage
-// collector may have done its part already, and removed its finalizer and our references.
-func (s *scope) orphans(inv inventory) bool {
-	var stripped, referenced bool
+// orphans reports whether the owner was deleted with --cascade=orphan, or may have been and has lost its marker.
+// The garbage collector may have done its part already, and removed its finalizer and our references.
+func (s *scope) orphans(inv inventory, stored record) bool {
+	hadReference, objects := s.hasMadeMarker(stored), make([]reconcilekit.Object, 0, len(inv))
 	for _, m := range inv {
-		referenced = referenced || s.owner.Controls(m.object)
-		stripped = stripped || s.isOurMarker(m) || m.tie == returned && m.stamp.Owner == s.owner.Ref.UID && !m.stamp.Retain && s.canReference(m.id.key.Namespace)
+		objects = append(objects, m.object)
+		hadReference = hadReference || s.isOurMarker(m) || m.tie == returned && m.stamp.Owner == s.owner.Ref.UID && !m.stamp.Retain && s.canReference(m.id.key.Namespace)
 	}
-	return stripped && !referenced || slices.Contains(s.owner.Object.GetFinalizers(), metav1.FinalizerOrphanDependents)
+	return hadReference && !s.owner.Cascades(objects) || slices.Contains(s.owner.Object.GetFinalizers(), metav1.FinalizerOrphanDependents)
 }

@@ -29,7 +29,7 @@ func Observe(ctx context.Context, r reconcilekit.Reader, owner reconcilekit.Obje
 		return seen, err
 	}
 	if s.terminating() {
-		if err := s.findMarker(ctx, r, v.inventory); err != nil {
+		if err := s.findMarker(ctx, r, owner, v.inventory); err != nil {
 			return seen, err
 		}
 	}

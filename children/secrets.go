@@ -53,6 +53,9 @@ func (d discreet) Patch(ctx context.Context, obj reconcilekit.Object, kind types
 }
 
 func (d discreet) Delete(ctx context.Context, obj reconcilekit.Object) error {
+	if err := unhold(ctx, d, obj); err != nil {
+		return err
+	}
 	return d.guard(obj, func() error { return d.Client.Delete(ctx, obj) })
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
 // While a change waits, the children that have left the list stand in for it. The owner notes them, and
@@ -131,7 +132,7 @@ func (s *scope) restoreStandIns(p *pruning, needed []*wanted, seen view, take fu
 			}
 		}
 		// There is nothing for a finalizer to delete.
-		p.keep(&member{object: &unstructured.Unstructured{}, id: w.id, kind: w.kind, stamp: stamp{Retain: true}}, st)
+		p.keep(&member{object: &unstructured.Unstructured{}, id: w.id, kind: w.kind, stamp: stamp{Standing: child.Standing{Retain: true}}}, st)
 		missing = append(missing, w)
 	}
 	return missing

@@ -54,8 +54,8 @@ func (s *scope) sequence(owner metav1.Object, proposed proposal, pruned pruning,
 	return d
 }
 
-// withStep puts a write before or after those of the children. A last step of the owner's needs it.
-func (d decision) withStep(w *write, last bool) decision {
+// withStep puts a write before or after those of the children. A last step of the owner's needs it, as do those that rely on it.
+func (d decision) withStep(w *write, last bool, relies func(*write) bool) decision {
 	var at int
 	if last {
 		if at = len(d.writes); !d.grows && at > 0 && d.writes[at-1] == nil {
@@ -75,7 +75,7 @@ func (d decision) withStep(w *write, last bool) decision {
 				needs[j]++
 			}
 		}
-		if d.writes[i] == nil {
+		if d.writes[i] == nil || relies(d.writes[i]) {
 			needs = append(needs, at)
 		}
 		d.plan.Steps[i].Needs = needs

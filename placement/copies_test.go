@@ -2,7 +2,6 @@ package placement_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -23,15 +22,7 @@ func (h *hub) revisions() []appsv1.ControllerRevision {
 	return list.Items
 }
 
-// history leaves out each revision's note of its own name and UID.
-func (h *hub) history() []string {
-	const key = "reconcilekit.io/stored-for"
-	all := h.revisions()
-	for _, r := range all {
-		r.Annotations[key], _, _ = strings.Cut(r.Annotations[key], "/")
-	}
-	return revisiontest.Describe(all, h.owner())
-}
+func (h *hub) history() []string { return revisiontest.Describe(h.revisions(), h.owner()) }
 
 // syncWithout makes a pass in which each call with the verb fails for a revision.
 func (h *hub) syncWithout(verb reconciletest.Verb) {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -227,7 +228,9 @@ func (h *hub) ready() string {
 
 func (h *hub) record() *corev1.ConfigMap {
 	var all corev1.ConfigMapList
-	require.NoError(h.t, h.List(h.t.Context(), web.Namespace, nil, &all))
+	labelled, err := labels.Parse(placement.DeliveryLabel)
+	require.NoError(h.t, err)
+	require.NoError(h.t, h.List(h.t.Context(), web.Namespace, labelled, &all))
 	require.Len(h.t, all.Items, 1)
 	return &all.Items[0]
 }

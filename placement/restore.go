@@ -1,17 +1,16 @@
 package placement
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
 // A restore brings objects back one at a time, in any order and without owner references,
@@ -20,15 +19,10 @@ import (
 // restoreTime is how long a new owner waits for the record and the templates of an earlier one.
 const restoreTime = 10 * time.Minute
 
-// stampKey is the annotation in which package children notes whose child an object is.
-const stampKey = "reconcilekit.io/stamp"
-
 // isFormer reports whether a delivered object was last written for another owner.
 func (s *scope) isFormer(obj reconcilekit.Object) bool {
-	var stamp struct {
-		Owner types.UID `json:"owner"`
-	}
-	return json.Unmarshal([]byte(obj.GetAnnotations()[stampKey]), &stamp) == nil && stamp.Owner != s.owner.Ref.UID
+	standing, stamped := child.StandingOf(obj)
+	return stamped && standing.Owner != s.owner.Ref.UID
 }
 
 // hasRun reports whether this owner, and not only an earlier one of its name, has stored or delivered anything.
@@ -59,9 +53,9 @@ func (s *scope) awaitsRestore(found survey) (*reconcilekit.Wait, time.Duration) 
 	}
 	const message = "an earlier owner of this name has delivered, so no cluster is changed until ConfigMap %s and its ControllerRevisions are restored, or %s"
 	wait := &reconcilekit.Wait{Reason: ReasonRestoring}
-	if isRestored && s.mayBeRolledBack(found) {
+	if s.mayBeRolledBack(found, isRestored) {
 		wait.Warning, wait.Message = true, fmt.Sprintf(message, s.nameOf(""),
-			"the revision changes, or rollbackOnFailure is turned off: the clusters run another revision, so this one may have been rolled back")
+			"the revision changes, or rollbackOnFailure is turned off: not all clusters show this revision, so it may have been rolled back")
 		return wait, recheck
 	}
 	left := s.owner.Object.GetCreationTimestamp().Add(restoreTime).Sub(s.now)
@@ -72,18 +66,23 @@ func (s *scope) awaitsRestore(found survey) (*reconcilekit.Wait, time.Duration) 
 	return wait, min(left, recheck)
 }
 
-// mayBeRolledBack reports whether the clusters are as a rollback of the revision that the
-// owner came with would leave them, and all that could tell is missing.
-func (s *scope) mayBeRolledBack(found survey) bool {
+// mayBeRolledBack reports whether all is missing that could tell of a rollback of the revision that the owner
+// came with, and a cluster could get that revision again. Objects may come as late as the record.
+func (s *scope) mayBeRolledBack(found survey, isRestored bool) bool {
 	st := found.store
 	if !s.Strategy.RollbackOnFailure || st.configMap != nil || st.revisions[s.revision] != nil || s.isEdited(st) {
 		return false
 	}
+	if isRestored && (len(found.live) == 0 || slices.ContainsFunc(found.clusters, func(c cluster) bool { return c.want.digest != "" && len(found.live[c.name]) == 0 })) {
+		return true
+	}
 	for name, objects := range found.live {
 		want := s.renderer.render(name, s.revision, s.Template.data).digest
 		if want != "" && slices.ContainsFunc(objects, func(obj reconcilekit.Object) bool {
+			// Without its annotations, an owner knows a restore by objects that no deletion leaves without their templates.
+			standing, _ := child.StandingOf(obj)
 			digest := obj.GetAnnotations()[digestKey]
-			return digest != "" && digest != want
+			return digest != "" && digest != want && (isRestored || !standing.Retain && len(st.revisions) == 0)
 		}) {
 			return true
 		}

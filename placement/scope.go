@@ -86,8 +86,7 @@ func (d Delivery) check() field.ErrorList {
 }
 
 func (o Options) forChildren(name string) children.Options {
-	return children.Options{Name: cmp.Or(name, DefaultName), Scheme: o.Scheme, Mapper: o.Mapper, Live: o.Live, Clock: o.Clock, Recorder: o.Recorder,
-		NoMarker: true} // see isOrphaned
+	return children.Options{Name: cmp.Or(name, DefaultName), Scheme: o.Scheme, Mapper: o.Mapper, Live: o.Live, Clock: o.Clock, Recorder: o.Recorder}
 }
 
 // canStore reports whether a scope that has not been checked has a place for its own objects.

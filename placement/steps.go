@@ -65,8 +65,8 @@ func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) 
 		step.Reason, step.Needs, step.Disruptive, step.Bookkeeping = ReasonRecord, needs, true, true
 		w.Add(step)
 	}
-	for _, marker := range st.markers {
-		w.Add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: marker, Reason: ReasonRecord,
+	for _, arrival := range st.arrivals {
+		w.Add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: arrival, Reason: ReasonRecord,
 			Message: "the owner has its record", Needs: upTo(w.first), Disruptive: true, Bookkeeping: true})
 	}
 	return w
@@ -101,7 +101,6 @@ func (s *scope) isMarked(obj metav1.Object) bool {
 func (s *scope) newMeta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: name, Namespace: s.owner.Namespace, Labels: map[string]string{DeliveryLabel: s.id},
-		Annotations:     map[string]string{storedForKey: string(s.owner.Ref.UID)},
 		OwnerReferences: []metav1.OwnerReference{*s.owner.Ref.DeepCopy()},
 	}
 }
@@ -136,10 +135,10 @@ func (s *scope) writeRecord(stored *corev1.ConfigMap, next record) (step reconci
 // patch writes body and the annotations to obj, which it takes over, if that is still as
 // it was seen. It also makes obj ours.
 func (s *scope) patch(obj reconcilekit.Object, body, annotations map[string]any) reconcilekit.Step {
-	notes := map[string]any{storedForKey: s.storedFor(obj)}
-	maps.Copy(notes, annotations)
-	child.Annotate(obj, storedForKey, s.storedFor(obj))
-	metadata := map[string]any{"resourceVersion": obj.GetResourceVersion(), "annotations": notes}
+	metadata := map[string]any{"resourceVersion": obj.GetResourceVersion()}
+	if annotations != nil {
+		metadata["annotations"] = annotations
+	}
 	if !s.isMarked(obj) {
 		labels := map[string]string{}
 		maps.Copy(labels, obj.GetLabels())

@@ -34,8 +34,8 @@ type store struct {
 	templates map[string][]byte // by revision, the present one included
 	// waysBack are by cluster, and nil unless the record is lost.
 	waysBack map[string]salvaged
-	// markers are what new owners left before they could store anything else.
-	markers []*appsv1.ControllerRevision
+	// arrivals are what new owners noted while they waited for a restore.
+	arrivals []*appsv1.ControllerRevision
 	// taken names an object that is in the way.
 	taken string
 }
@@ -53,8 +53,8 @@ func (s *scope) sortOut(objects []reconcilekit.Object) (st store, delivered []re
 			if st.configMap = configMap; !s.mayUse(obj) {
 				st.taken = "ConfigMap " + recordName
 			}
-		case here && rev != nil && s.mayUse(obj) && strings.HasPrefix(obj.GetName(), s.nameOf(markerPrefix)):
-			st.markers = append(st.markers, rev)
+		case here && rev != nil && s.mayUse(obj) && strings.HasPrefix(obj.GetName(), s.nameOf(arrivalPrefix)):
+			st.arrivals = append(st.arrivals, rev)
 		case here && rev != nil && s.mayUse(obj) && s.addTemplate(&st, rev):
 		case here && rev != nil && obj.GetName() == presentName:
 			presentIsTaken = true
@@ -62,7 +62,7 @@ func (s *scope) sortOut(objects []reconcilekit.Object) (st store, delivered []re
 			delivered = append(delivered, obj)
 		}
 	}
-	slices.SortFunc(st.markers, func(a, b *appsv1.ControllerRevision) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(st.arrivals, func(a, b *appsv1.ControllerRevision) int { return strings.Compare(a.Name, b.Name) })
 	if presentIsTaken && st.revisions[s.revision] == nil {
 		st.taken = "ControllerRevision " + presentName
 	}

@@ -54,11 +54,12 @@ func Sync(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object,
 		result, err = s.apply(ctx, c, next)
 	}
 	if err != nil || next.restoring != nil || next.store.taken != "" {
-		var awaits string
+		marked, markErr := standBy(ctx, c, owner, d, opts)
 		if next.restoring != nil {
-			awaits = s.revision
+			noted, noteErr := s.noteArrival(ctx, c, next.store)
+			marked.Steps, markErr = append(marked.Steps, noted.Steps...), errors.Join(markErr, noteErr)
 		}
-		marked, markErr := leaveMarker(ctx, c, owner, d, opts, awaits, now)
+		result.RecheckAfter(marked.RequeueAfter)
 		if result.Steps = append(result.Steps, marked.Steps...); markErr != nil {
 			result.RecheckAfter(recheck)
 			err = cmp.Or(err, markErr)

@@ -22,9 +22,9 @@ import (
 // stampAnnotation is where this library's planners note generations and times.
 const stampAnnotation = "reconcilekit.io/stamp"
 
-// isNotes picks out the annotations in which packages children and placement note UIDs.
+// isNotes picks out the annotations in which package children notes UIDs.
 func isNotes(key, _ string) bool {
-	return key == "reconcilekit.io/stored-for" || strings.HasPrefix(key, "reconcilekit.io/children") && strings.HasSuffix(key, ".notes")
+	return strings.HasPrefix(key, "reconcilekit.io/children") && strings.HasSuffix(key, ".notes")
 }
 
 // State is the content of each object, by a readable name.

@@ -1,0 +1,119 @@
+package children
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/internal/child"
+)
+
+// notBackedUp keeps the marker out of Velero's backups. In another namespace nothing would take its finalizer off.
+const notBackedUp = "velero.io/exclude-from-backup"
+
+// withMarker adds the step, if one is needed, that makes or mends it before any child is written, or removes it after all.
+func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d decision) (decision, error) {
+	if !d.marked {
+		return d, nil
+	}
+	m, err := s.readMarker(ctx, live)
+	denied := apierrors.IsForbidden(err) // the create reports the missing right, and holds up no child
+	if err != nil && !denied {
+		return d, err
+	}
+	wanted := s.hasMarker(d.final) && !s.terminating()
+	next := s.markerRemoval(m)
+	if wanted {
+		next = s.markerRepair(m)
+	}
+	if next == nil {
+		return d, nil
+	}
+	// If the owner has been deleted meanwhile, the marker is as the garbage collector left it.
+	if _, err := s.readOwner(ctx, live, d); err != nil {
+		return d, err
+	}
+	next.Reason, next.Message, next.Bookkeeping = ReasonRecord, "it tells whether the children are orphaned", true
+	return d.withStep(next, !wanted, func(w *write) bool { return wanted && !denied && s.reliesOnMarker(w) }), nil
+}
+
+// reliesOnMarker reports whether w gains a child that cannot show an orphaning, or loses one that can.
+func (s *scope) reliesOnMarker(w *write) bool {
+	if s.canReference(w.id.key.Namespace) {
+		return w.wanted == nil && w.Verb == reconcilekit.Delete
+	}
+	return w.live == nil || w.live.tie != ours || w.live.former
+}
+
+// markerRepair takes over an earlier owner's marker too. One that is being deleted still serves.
+func (s *scope) markerRepair(m *member) *write {
+	next := &write{id: s.markerID()}
+	switch {
+	case m == nil:
+		obj := &unstructured.Unstructured{}
+		obj.SetGroupVersionKind(markerKind.GroupVersionKind)
+		obj.SetNamespace(s.owner.Namespace)
+		obj.SetName(s.markerID().key.Name)
+		next.Step = reconcilekit.Step{Verb: reconcilekit.Create, Object: markerKind.Object(s.asMarker(obj.Object))}
+	case s.isOurMarker(m) && s.owner.Controls(m.object) && isHeld(m.object):
+		return nil
+	default:
+		next.Step = patchStep(markerKind, m.content, s.asMarker(m.content))
+	}
+	return next
+}
+
+func (s *scope) asMarker(content map[string]any) map[string]any {
+	obj, ref := editable(content), s.owner.Ref
+	ref.BlockOwnerDeletion = nil // which takes a right on the owner's finalizers
+	child.Adopt(obj, ref)
+	obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{notBackedUp: "true"}))
+	if !isHeld(obj) {
+		obj.SetFinalizers(append(obj.GetFinalizers(), markerFinalizer))
+	}
+	obj.Object["data"] = map[string]any{"owner": s.ownerID.text(), "uid": string(ref.UID)}
+	return obj.Object
+}
+
+// markerRemoval leaves a deleted owner's marker to the garbage collector, since a later pass may have to ask it again.
+func (s *scope) markerRemoval(m *member) *write {
+	switch {
+	case m == nil:
+		return nil
+	case m.terminating(), s.terminating() && s.isOurMarker(m), metav1.GetControllerOfNoCopy(m.object) != nil && !s.owner.Controls(m.object):
+		if !isHeld(m.object) {
+			return nil
+		}
+		return &write{id: m.id, Step: unholding(m.content)}
+	}
+	return deletion(m, "", "")
+}
+
+func isHeld(marker metav1.Object) bool {
+	return slices.Contains(marker.GetFinalizers(), markerFinalizer)
+}
+
+func unholding(marker map[string]any) reconcilekit.Step {
+	obj := editable(marker)
+	obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool { return name == markerFinalizer }))
+	return patchStep(markerKind, marker, obj.Object)
+}
+
+// unhold is the first half of deleting a marker. The second needs the resourceVersion that it leaves in obj.
+func unhold(ctx context.Context, c reconcilekit.Writer, obj reconcilekit.Object) error {
+	if !isHeld(obj) {
+		return nil
+	}
+	content, err := kinds.Content(obj)
+	if err != nil {
+		return err
+	}
+	step := unholding(content)
+	return c.Patch(ctx, obj, step.PatchType, step.Patch)
+}
