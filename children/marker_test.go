@@ -142,3 +142,56 @@ func TestAMarkerIsNeitherLeakedNorLostWhenAPassIsCutShort(t *testing.T) {
 		})
 	}
 }
+
+func TestOrphaningIsKnownThoughSomeoneDeletesTheMarker(t *testing.T) {
+	want := of(clusterRole("r"))
+	for _, c := range []struct {
+		how          metav1.DeletionPropagation
+		forced, kept bool
+	}{
+		{metav1.DeletePropagationOrphan, false, true},
+		{metav1.DeletePropagationOrphan, true, true},
+		{metav1.DeletePropagationBackground, false, false},
+		{metav1.DeletePropagationForeground, false, false},
+	} {
+		w := newWorld(t)
+		w.settle(want...)
+		marker := w.markers()[0]
+		if c.forced {
+			w.edit(marker, `{"metadata":{"finalizers":null}}`)
+		}
+		w.remove(marker)
+		require.NoError(t, w.DeleteWith(t.Context(), get(w, w.owner), c.how))
+		require.NoError(t, w.Settle(t.Context(), nil))
+		w.settle(want...)
+		assert.False(t, w.has(w.owner), c)
+		assert.Equal(t, c.kept, w.has(want[0].Object), c)
+		assert.Empty(t, w.markers(), c)
+	}
+}
+
+func TestNoChildReliesOnAMarkerThatCouldNotBeMade(t *testing.T) {
+	far, near := clusterRole("r"), secret("s", "x")
+	for name, before := range map[string][]children.Child{"it is not created": nil, "the last with a reference is not pruned": of(far, near)} {
+		w := newWorld(t)
+		w.settle(before...)
+		_, err := w.try(w.Intercept(func(call reconciletest.Call, do func() error) error {
+			if call.Kind == "ConfigMap" && call.Verb == reconciletest.Create {
+				return errors.New("no answer")
+			}
+			return do()
+		}), of(far)...)
+		require.Error(t, err)
+		assert.Equal(t, []bool{before != nil, before != nil}, []bool{w.has(far), w.has(near)}, name)
+	}
+}
+
+func TestAMarkerIsRemovedThoughItsChildNeverCameAndTheNotesAreLost(t *testing.T) {
+	w := newWorld(t)
+	w.AddWebhook(refuseByName)
+	w.endure(of(clusterRole("refused"))...)
+	require.Len(t, w.markers(), 1)
+	w.edit(w.owner, `{"metadata":{"annotations":{"reconcilekit.io/children.notes":null}}}`)
+	w.settle()
+	assert.Empty(t, w.markers())
+}

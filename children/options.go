@@ -70,7 +70,8 @@ type Options struct {
 // Observed is what [Plan] knows of the cluster.
 type Observed struct {
 	// Objects are all of the owner's children, and any other object that has a wanted
-	// name. Those of other owners may be among them.
+	// name. Those of other owners may be among them. A deleted owner also needs its marker,
+	// a ConfigMap that [Observe] finds, if it has one: without it the children are kept.
 	Objects []reconcilekit.Object
 
 	// Now is the time of the pass.

@@ -169,8 +169,8 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	return d
 }
 
-// newAllowance keeps two writes for the owner.
-func newAllowance() *child.Allowance { return &child.Allowance{Limit: limits.CreatesPerPass - 2} }
+// newAllowance keeps two writes for the owner, and one for its marker.
+func newAllowance() *child.Allowance { return &child.Allowance{Limit: limits.CreatesPerPass - 3} }
 
 // inTurns starts each wave somewhere else every minute, so that children whose writes
 // are refused cannot use up every pass.

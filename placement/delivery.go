@@ -40,7 +40,7 @@ type Observed struct {
 	Placement *unstructured.Unstructured
 	// Objects are what has been delivered, and the ConfigMap and the
 	// ControllerRevisions that a delivery keeps, as *corev1.ConfigMap and
-	// *appsv1.ControllerRevision.
+	// *appsv1.ControllerRevision. A deleted owner also needs its marker: see [children.Observed].
 	Objects []reconcilekit.Object
 	// Unreachable names the clusters that the hub has lost contact with. One that is in
 	// no decision keeps its objects.

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/internal/casefile"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
@@ -179,13 +180,65 @@ func TestAnOwnerThatComesLongBeforeItsRecord(t *testing.T) {
 }
 
 func TestAnOwnerThatIsMadeAnewWaitsForTenMinutesOnly(t *testing.T) {
-	r := restoring(t, backUp(t, "v1"), "v2")
-	r.bring(restKinds + " ManifestWork")
-	require.NoError(t, r.Create(t.Context(), r.emptyOwner()))
-	r.run(9 * time.Minute)
-	assert.Equal(t, "Unknown Restoring", r.ready())
-	r.settle()
-	assert.Equal(t, everywhere, r.on("v2"))
+	for reason, c := range map[string]struct {
+		strategy  string
+		retention children.Retention
+	}{
+		"it rolls nothing back":         {staged, children.Delete},
+		"the earlier one retained them": {rollsBack, children.Retain},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			h := newHub(t, c.strategy)
+			h.render = func(_, image string) ([]children.Child, error) {
+				return []children.Child{{Object: work(image), Retention: c.retention}}, nil
+			}
+			h.reach(true, strings.Fields(everywhere)...)
+			h.selects(6)
+			h.settle()
+			r := restoring(t, h.stored(), "v2")
+			r.strategy = c.strategy
+			r.bring(restKinds + " ManifestWork")
+			require.NoError(t, r.Create(t.Context(), r.emptyOwner()))
+			r.run(9 * time.Minute)
+			assert.Equal(t, "Unknown Restoring", r.ready())
+			r.settle()
+			assert.Equal(t, everywhere, r.on("v2"))
+		})
+	}
+}
+
+func TestARevisionThatWasRolledBackStaysSoThroughASlowRestore(t *testing.T) {
+	backup := backUp(t, badImage)
+	for reason, first := range map[string]func(r *restoration){
+		"the objects are late too": func(r *restoration) { r.bring("App") },
+		"the owner is from Git": func(r *restoration) {
+			r.bring("ManifestWork")
+			require.NoError(r.t, r.Create(r.t.Context(), r.emptyOwner()))
+		},
+		"the first pass fails": func(r *restoration) {
+			r.bring("ManifestWork App")
+			r.strategy = `"type": "Misspelt"`
+			require.Error(r.t, r.syncOver(r.Cluster))
+			r.strategy = rollsBack
+		},
+	} {
+		for image, then := range map[string]func(r *restoration){
+			"v1": func(r *restoration) { r.bring(allKinds) },
+			"v3": func(r *restoration) { r.image = "v3" },
+		} {
+			t.Run(reason+"/"+image, func(t *testing.T) {
+				r := restoring(t, backup, badImage)
+				r.bring(restKinds)
+				first(r)
+				r.run(12 * time.Minute)
+				assert.Equal(t, "Unknown Restoring", r.ready())
+				then(r)
+				r.settle()
+				assert.Equal(t, everywhere, r.on(image))
+				assert.NotContains(t, joined(r.given), badImage)
+			})
+		}
+	}
 }
 
 func TestClustersThatComeLastKeepTheirObjects(t *testing.T) {
@@ -250,23 +303,21 @@ func TestAClusterThatNeverComesBackGoesWithItsObjects(t *testing.T) {
 }
 
 // The file holds an owner that came with a revision that was rolled back, and waits for its record.
-func TestAStoredMarkerIsStillRead(t *testing.T) {
+func TestAStoredArrivalIsStillRead(t *testing.T) {
 	fresh := restoring(t, backUp(t, badImage), badImage)
 	fresh.bring(restKinds + " ManifestWork App")
 	fresh.run(0)
 	if *release != "" {
 		casefile.Add(t, "testdata/stored/"+*release+"-waiting.jsonl", fresh.stored())
 	}
-	for _, h := range []*hub{fresh.hub, storedHub(t, "4-waiting", "")} {
+	for _, h := range []*hub{fresh.hub, storedHub(t, "4-waiting", ""), storedHub(t, "6-waiting", "")} {
 		h.image = badImage
-		written := len(h.Writes())
-		require.NoError(t, h.syncOver(h.Cluster))
+		assert.Empty(t, h.takeUp())
 		assert.Equal(t, "Unknown Restoring", h.ready())
-		assert.Len(t, h.Writes(), written)
 		h.image = "v3"
 		h.settle()
 		assert.Equal(t, everywhere, h.on("v3"))
-		assert.Len(t, h.list("apps/v1", "ControllerRevision"), 1, "the marker is gone")
+		assert.Len(t, h.list("apps/v1", "ControllerRevision"), 1, "the arrival is gone")
 	}
 }
 
@@ -276,7 +327,7 @@ func TestDeletingARestoredOwner(t *testing.T) {
 	for _, c := range []struct {
 		reason string
 		play   func(r *restoration)
-		// unseen says that no pass has run, so that only the collector's finalizer can show an orphaning.
+		// unseen says that no pass has run, so that only the collector's finalizer can show that it is no orphaning.
 		unseen bool
 	}{
 		{"before any pass", func(r *restoration) { r.bring(all) }, true},
@@ -317,8 +368,11 @@ func TestDeletingARestoredOwner(t *testing.T) {
 				r := restoring(t, backup, badImage)
 				c.play(r)
 				require.NoError(t, r.DeleteWith(t.Context(), r.owner(), policy))
-				if !c.unseen {
+				if !c.unseen || policy != metav1.DeletePropagationForeground {
 					require.NoError(t, r.Advance(t.Context(), 0))
+				}
+				if c.unseen && policy == metav1.DeletePropagationBackground {
+					left = everywhere
 				}
 				for i := 0; i < 10 && len(r.list("example.com/v1", "App")) > 0; i++ {
 					require.NoError(t, r.syncOver(r.Cluster))

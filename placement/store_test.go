@@ -200,8 +200,8 @@ func TestADeletedOwnerTakesItsObjectsOnlyIfItWasAskedTo(t *testing.T) {
 			for _, obj := range h.list(workVersion, "ManifestWork") {
 				seen.Objects = append(seen.Objects, &obj)
 			}
-			if h.Get(t.Context(), types.NamespacedName{Namespace: record.Namespace, Name: record.Name}, record) == nil {
-				seen.Objects = append(seen.Objects, record)
+			for _, obj := range h.list("v1", "ConfigMap") {
+				seen.Objects = append(seen.Objects, &obj)
 			}
 			planned, err := placement.Plan(h.owner(), placement.Delivery{}, seen, h.opts)
 			require.NoError(t, err)
@@ -215,5 +215,23 @@ func TestADeletedOwnerTakesItsObjectsOnlyIfItWasAskedTo(t *testing.T) {
 			assert.Empty(t, h.list("example.com/v1", "App"))
 			assert.Equal(t, left, h.on("v1"), "%s, collector first: %t", policy, collectorIsFirst)
 		}
+	}
+}
+
+func TestADeletedOwnerKnowsHowThoughItsOwnObjectsWereDeleted(t *testing.T) {
+	for policy, left := range map[metav1.DeletionPropagation]string{
+		metav1.DeletePropagationOrphan: everywhere, metav1.DeletePropagationBackground: "", metav1.DeletePropagationForeground: "",
+	} {
+		h := servingHub(t, staged)
+		for _, obj := range append(h.list("v1", "ConfigMap"), h.list("apps/v1", "ControllerRevision")...) {
+			require.NoError(t, h.Delete(t.Context(), &obj))
+		}
+		require.NoError(t, h.DeleteWith(t.Context(), h.owner(), policy))
+		for i := 0; i < 10 && len(h.list("example.com/v1", "App")) > 0; i++ {
+			require.NoError(t, h.Advance(t.Context(), time.Minute))
+			require.NoError(t, h.syncOver(h.Cluster))
+		}
+		assert.Empty(t, append(h.list("example.com/v1", "App"), h.list("v1", "ConfigMap")...), policy)
+		assert.Equal(t, left, h.on("v1"), policy)
 	}
 }

@@ -164,8 +164,7 @@ func (h *hub) checkTakenUp(stored []*unstructured.Unstructured) {
 	later.Cluster = reconciletest.NewCluster(objects...)
 	later.opts.Clock = later.Clock()
 	require.NoError(h.t, later.Advance(h.t.Context(), was.StoredAt.Sub(later.Clock().Now())))
-	require.NoError(h.t, later.syncOver(later.Cluster))
-	assert.Empty(h.t, later.Writes())
+	assert.Empty(h.t, later.takeUp())
 	assert.Equal(h.t, was.Delivery.Rollout, later.last.Status.Rollout)
 	assert.Equal(h.t, was.Delivery.Clusters, later.last.Status.Clusters)
 

@@ -2,6 +2,7 @@ package placement_test
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -19,14 +20,26 @@ func TestWhatWasStoredIsStillRead(t *testing.T) {
 	for _, lost := range []string{"", "ConfigMap"} {
 		h := storedHub(t, "1", lost)
 		h.image = "v2 breaks stage"
-		require.NoError(t, h.syncOver(h.Cluster))
+		written := h.takeUp()
 		assert.Equal(t, "False RolledBack", h.ready(), lost)
-		assert.Len(t, h.last.Steps, len(strings.Fields(lost)), "only what is lost is written")
+		assert.Len(t, written, len(strings.Fields(lost)), "only what is lost is written")
 
 		h.decide(0, "dev", "dev", "late")
 		h.settle()
 		assert.Equal(t, []string{"late=v1"}, h.given, lost)
 	}
+}
+
+// takeUp returns the writes of a pass, but for those that add a marker if there is none.
+func (h *hub) takeUp() []reconciletest.Write {
+	isMarker := func(name string) bool { return strings.HasPrefix(name, "reconcilekit-") }
+	had := slices.ContainsFunc(h.list("v1", "ConfigMap"), func(obj unstructured.Unstructured) bool { return isMarker(obj.GetName()) })
+	before := len(h.Writes())
+	require.NoError(h.t, h.syncOver(h.Cluster))
+	return slices.DeleteFunc(h.Writes()[before:], func(w reconciletest.Write) bool {
+		return !had && (w.Verb == reconciletest.Create && isMarker(w.Key.Name) ||
+			w.String() == "patch App fleet/app (metadata.annotations.reconcilekit.io/children-delivery.notes)")
+	})
 }
 
 // storedHub reads a file, without the objects of the kind that is lost.
@@ -51,8 +64,7 @@ func TestStoredWaysBackAreStillRead(t *testing.T) {
 	for _, lost := range []string{"", "ConfigMap"} {
 		h := storedHub(t, "2", lost)
 		h.image = "v4 breaks stage"
-		require.NoError(t, h.syncOver(h.Cluster))
-		assert.Len(t, h.last.Steps, len(strings.Fields(lost)), "only what is lost is written")
+		assert.Len(t, h.takeUp(), len(strings.Fields(lost)), "only what is lost is written")
 		h.settle()
 		assert.Equal(t, "False RolledBack", h.ready(), lost)
 		assert.Empty(t, h.given, lost)

@@ -223,6 +223,13 @@ func (b bundle) owner() reconcilekit.Object {
 func (b bundle) arrange(*world) error                        { return nil }
 func (b bundle) identity(*world, reconcilekit.Object) string { return "" }
 
+// A tryingClient makes dry runs, as that of package bridge does.
+type tryingClient struct {
+	*client
+	reconcilekit.DryRunner
+	reconcilekit.PatchDryRunner
+}
+
 func (b bundle) start(w *world, env reconciletest.Env) reconciletest.ReconcileFunc {
 	c, live := w.connect(env)
 	return func(ctx context.Context) (time.Duration, error) {
@@ -235,7 +242,7 @@ func (b bundle) start(w *world, env reconciletest.Env) reconciletest.ReconcileFu
 		if owner.GetDeletionTimestamp() != nil {
 			w.pass.spec = bundle{}
 		}
-		result, err := children.Sync(ctx, c, owner, want, children.Options{Live: live, Clock: env.Clock})
+		result, err := children.Sync(ctx, tryingClient{c, c.to, c.to}, owner, want, children.Options{Live: live, Clock: env.Clock})
 		w.end(result.Plan, err)
 		w.checkSummary(result, err)
 		return result.RequeueAfter, err

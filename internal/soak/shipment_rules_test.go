@@ -33,7 +33,7 @@ type shipmentNotes struct {
 	rolledBack cargo
 	// closing says that the pass is for a deleted owner.
 	closing bool
-	// orphaning is the owner that was deleted with --cascade=orphan, for as long as its record can show that.
+	// orphaning is the owner that was deleted with --cascade=orphan.
 	orphaning types.UID
 	// templateTaken says that someone else, such as the garbage collector, has deleted a stored template.
 	templateTaken bool
@@ -58,6 +58,7 @@ type turns struct {
 	passed     map[string]cargo
 	behind     map[string]cargo // what it served before it was away
 	asFound    map[string]bool  // it is still on what an earlier owner gave it
+	digests    map[string]string
 	rolledBack bool
 	aborted    bool
 }
@@ -96,9 +97,10 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 		return c
 	}
 	t := turns{found: true, good: of(record.Good), given: map[string]cargo{}, passed: map[string]cargo{}, behind: map[string]cargo{}, rolledBack: record.Rollback != nil}
-	t.asFound, t.aborted = map[string]bool{}, t.rolledBack && record.Rollback.Aborted
+	t.digests, t.asFound, t.aborted = map[string]string{}, map[string]bool{}, t.rolledBack && record.Rollback.Aborted
 	for cluster, entry := range record.Clusters {
 		t.given[cluster], t.passed[cluster], t.behind[cluster] = of(entry.Revision), of(entry.Passed.Revision), of(entry.Behind)
+		t.digests[cluster] = entry.Digest
 		t.asFound[cluster] = entry.Revision == "" && entry.Digest == entry.Good && w.templateTaken
 	}
 	return t
@@ -147,9 +149,7 @@ func (s shipment) guard(w *world, write reconciletest.Write) {
 	ours, cluster := write.By == reconciletest.Reconciler, write.Key.Namespace
 	switch {
 	case write.Verb == reconciletest.Delete && write.After() != nil && slices.Contains(write.After().GetFinalizers(), metav1.FinalizerOrphanDependents):
-		if storedTurns(w).found {
-			w.orphaning = write.After().GetUID()
-		}
+		w.orphaning = write.After().GetUID()
 	case write.Kind == decisionKind.Kind:
 		chosen, decided := chosenNow(w)
 		for _, name := range strings.Split("dspqr", "") {
@@ -157,10 +157,8 @@ func (s shipment) guard(w *world, write reconciletest.Write) {
 				w.leftAt[name] = w.Clock().Now()
 			}
 		}
+	case write.Kind == "ConfigMap" && strings.HasPrefix(write.Key.Name, "reconcilekit-"): // the marker, which guardRemoval judges by its effect
 	case write.Kind == "ConfigMap" && !ours:
-		if write.After() == nil {
-			w.orphaning = ""
-		}
 		if write.After() == nil && w.before == nil {
 			w.rolledBack = cargo{} // Only by a quiet point is the copy of a rollback sure to be written.
 		}
@@ -240,7 +238,9 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 			w.check(survivesLag, hasServed && (cluster == "d" || cluster == "p"), "%s is left behind on %v, and was not away on that", cluster, behind)
 		}
 		next := after.given[cluster]
-		if next == was || next == (cargo{}) || was.Image == "debug" && !known {
+		// A template that is stored again only names what the cluster was given before it lost its work.
+		isKnownAgain := was == cargo{} && before.digests[cluster] == after.digests[cluster]
+		if next == was || next == (cargo{}) || was.Image == "debug" && !known || isKnownAgain {
 			continue
 		}
 		w.checkListed(write.After())

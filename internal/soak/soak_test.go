@@ -222,6 +222,8 @@ func TestRarePlots(t *testing.T) {
 		"a cluster is healthy again on what it last served":                         "placement/4000202",
 		"a pod goes down before its gate has ever opened":                           "quorum/2288",
 		"another owner cannot be read as a pod ends":                                "quorum/7000289",
+		"a marker outlasts the notes, and a child that was never made":              "children/9600284",
+		"a gated cluster loses its work, and its template is wanted again":          "placement/9720357",
 		"a work is lost under abort, and its template went with an owner":           "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
