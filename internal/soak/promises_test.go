@@ -115,6 +115,10 @@ func (w *world) guard(write reconciletest.Write) {
 	if controller != nil && controller.Kind == "InstanceSet" && controller.UID != w.pass.owner && controller.Name == ownerName {
 		inherited = !before.GetCreationTimestamp().Time.Before(w.pass.ownerSince)
 	}
+	// And an owner with the marker of a deleted namesake, whose finalizer nobody else would take off.
+	if write.Verb == reconciletest.Patch && slices.Contains(before.GetFinalizers(), "reconcilekit.io/marker") {
+		inherited = controller != nil && controller.Name == ownerName && w.pass.readOwnerLive
+	}
 	w.check(touchesItsOwn, !isForeign(before) && (controller == nil || controller.UID == w.pass.owner || inherited), "it is someone else's")
 	if write.Verb == reconciletest.Delete {
 		w.check(neverOnDoubt, !w.pass.readFailed, "a read of this pass failed")

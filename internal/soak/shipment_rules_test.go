@@ -35,6 +35,8 @@ type shipmentNotes struct {
 	closing bool
 	// orphaning is the owner that was deleted with --cascade=orphan.
 	orphaning types.UID
+	// asksToGoOn is the owner that has said that only a person can end its wait for a record.
+	asksToGoOn types.UID
 	// templateTaken says that someone else, such as the garbage collector, has deleted a stored template.
 	templateTaken bool
 }

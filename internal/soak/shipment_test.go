@@ -343,11 +343,17 @@ func (s shipment) start(w *world, env reconciletest.Env) reconciletest.Reconcile
 		if asked.cargo != w.rolledBack || !asked.rollsBack {
 			w.rolledBack = cargo{}
 		}
+		// Its user does as the warning says, since no record is to come.
+		asked.rollsBack = asked.rollsBack && (w.asksToGoOn != owner.UID || len(records(w)) > 0)
 		return runSync(ctx, c, owner, &owner.Status, func() (reconcilekit.Plan, placement.Status, error) {
 			result, err := placement.Sync(ctx, c, owner, placement.Delivery{
 				Placement: types.NamespacedName{Name: "web"}, Strategy: asked.rolloutStrategy(),
 				Template: placement.Render(asked.cargo, renderCargo), Status: owner.Status,
 			}, opts)
+			if len(result.Waits) > 0 && result.Waits[0].Reason == placement.ReasonRestoring && result.Waits[0].Warning {
+				w.check(converges, w.templateTaken && asked.rollsBack, "it waits without limit, though no template is lost")
+				w.asksToGoOn = owner.UID
+			}
 			return result.Plan, result.Status, err
 		})
 	}

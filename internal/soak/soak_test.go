@@ -224,6 +224,8 @@ func TestRarePlots(t *testing.T) {
 		"another owner cannot be read as a pod ends":                                "quorum/7000289",
 		"a marker outlasts the notes, and a child that was never made":              "children/9600284",
 		"a gated cluster loses its work, and its template is wanted again":          "placement/9720357",
+		"a new owner finds another revision, and no template":                       "placement/9720024",
+		"a new owner finds the marker of one that was forced out":                   "placement/9720060",
 		"a work is lost under abort, and its template went with an owner":           "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
