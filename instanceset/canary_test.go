@@ -99,7 +99,7 @@ func TestCanaryCountsOnlyWhatTheRolloutChanges(t *testing.T) {
 	s.requireImages("db-a-0=a:2 db-a-1=a:3 db-b-0=b:3 db-b-1=b:3")
 }
 
-func TestALostOrMangledRevisionCostsOnlyARecreate(t *testing.T) {
+func TestALostOrMangledRevisionIsNeitherRunNorPassed(t *testing.T) {
 	s := running(t, replicas(2), canary("1"))
 	s.settle(image("db:2"))
 	seen := s.observed()
@@ -109,7 +109,8 @@ func TestALostOrMangledRevisionCostsOnlyARecreate(t *testing.T) {
 	seen.Pods = seen.Pods[1:]
 	result, err := instanceset.Plan(s.set(), seen, instanceset.Options{})
 	require.NoError(t, err)
-	require.Equal(t, "db:2", result.Steps[len(result.Steps)-1].Object.(*corev1.Pod).Spec.Containers[0].Image)
+	require.Empty(t, podSteps(result))
+	require.Contains(t, result.Waits[0].Message, "the canary limit keeps it off the new one")
 
 	before := s.processes()
 	for _, r := range s.observed().Revisions {

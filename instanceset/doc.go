@@ -36,17 +36,22 @@
 //  2. Of those, a pod that has never been ready on its revision moves at once. That
 //     is how fixing or reverting a template heals the pods that it broke. One that has
 //     lost readiness gets two minutes to regain it, and the next as long after it.
-//     One that is still starting gets ten, on a revision that has worked or on
-//     the data of an earlier owner.
+//     One that is still starting gets ten, or as long as its probes allow, on a
+//     revision that has worked or on the data of an earlier owner.
 //  3. Once every wanted pod exists and no other does, the rest move by ascending
 //     priority of their role, as far as the member strategy, maxUnavailable and
 //     [Options.Hold] allow. An updated pod must be available, and have a role if
 //     there is one for every member, before later ones go.
 //
 // If nothing serves, an edit may be the fix, and members may need each other to be
-// ready. So it then goes from one member to the next without waiting for readiness,
-// unless its containers crash or cannot start while the old ones run, or it keeps the
-// images or the whole pod spec of an update that had stalled before the outage.
+// ready. So it then goes from one member to the next without waiting for readiness. If it
+// is a bad edit, the set is Stalled until you revert it. It stops at one member if
+//
+//   - its containers crash or cannot start, while the old ones run;
+//   - it keeps the images or the whole pod spec of an update that had stalled;
+//   - half of the members are starting, on lost nodes or unschedulable, which is cause
+//     enough for the outage. Those that return get ten minutes. Unschedulable ones
+//     are updated for as long as the edit finds them a node.
 //
 // A pod is not deleted if the server would refuse its successor, or if one of its
 // PVCs is being deleted. A condition then says so.

@@ -107,10 +107,6 @@ func gateSet(p *policy, inv *inventory, t targets) gate.Set {
 	return set
 }
 
-// timeToStart takes the place of [gate.Patience] for a pod that is starting on a revision
-// that has worked. It may be replaying a log.
-const timeToStart = 10 * time.Minute
-
 // strandedAfter is how long removals wait for a terminating pod whose node does not answer.
 // It is one of the [silences], so a pass comes then.
 const strandedAfter = 5 * time.Minute
@@ -119,8 +115,8 @@ const strandedAfter = 5 * time.Minute
 // some minutes. Otherwise pods that keep regaining it for a moment would never be fixed.
 func downSince(inv *inventory, m *member) time.Time {
 	since := podupdate.DownSince(m.pod)
-	if m.wanted() && !m.leaving && podupdate.NeverReady(m.pod) && podupdate.Runs(m.pod) && !podupdate.Crashed(m.pod) {
-		return since.Add(timeToStart - gate.Patience)
+	if starting := m.startEnds().Add(-gate.Patience); m.wanted() && !m.leaving && starting.After(since) {
+		return starting
 	}
 	if r := inv.history.Stored(m.target); r != nil && inv.history.Proof(m.target) != history.Served && !podupdate.NeverReady(m.pod) {
 		if latest := r.Object.CreationTimestamp.Add(4 * gate.Patience); latest.Before(since) {

@@ -3,6 +3,8 @@ package instanceset
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
 )
@@ -30,16 +32,15 @@ func (inv *inventory) useSparesOfLeavers() (unstored int) {
 }
 
 // useSpares finds the revisions of instances that no pod and no revision tells of, as when the
-// owner is made anew in the middle of an update. It returns how many are to be stored.
-func (inv *inventory) useSpares() (unstored int) {
-	unknown := func(m *member) bool { return m.pod == nil && m.current == "" && !m.departed }
-	if all(inv.wanted, func(m *member) bool { return !unknown(m) && (!m.outdated() || inv.history.Stored(m.current) != nil) }) {
-		return 0
+// owner is made anew in the middle of an update. It returns how many are to be stored, and which each spare names.
+func (inv *inventory) useSpares() (unstored int, said map[*member]string) {
+	if all(inv.wanted, func(m *member) bool { return !m.unplaced() && (!m.outdated() || inv.history.Stored(m.current) != nil) }) {
+		return 0, nil
 	}
 	var spares []history.Spare
-	said := map[*member]string{}
+	said = map[*member]string{}
 	note := func(m *member, s history.Spare) {
-		if unknown(m) && said[m] == "" || m.current == s.Hash() && inv.history.Stored(m.current) == nil {
+		if m.unplaced() && said[m] == "" || m.current == s.Hash() && inv.history.Stored(m.current) == nil {
 			said[m], unstored = s.Hash(), unstored+count(inv.history.AddSpare(s))
 			m.resumes = m.rendered != nil && s == s.Against(m.rendered.Blueprint)
 		}
@@ -58,7 +59,7 @@ func (inv *inventory) useSpares() (unstored int) {
 		moved = append(moved, s.Moved()...)
 	}
 	for _, m := range inv.wantedAmong(moved) {
-		if unknown(m) && said[m] == "" {
+		if m.unplaced() && said[m] == "" {
 			m.current = m.target
 		}
 	}
@@ -72,7 +73,7 @@ func (inv *inventory) useSpares() (unstored int) {
 			m.current = hash
 		}
 	}
-	return unstored
+	return unstored, said
 }
 
 // recallReverts restores the order that tells a revert from an update, which is lost with the
@@ -85,6 +86,17 @@ func (inv *inventory) recallReverts(p *policy) {
 	for _, m := range inv.wanted {
 		if s, held := m.spare(); held && s.Hash() == m.target && m.current == m.target {
 			moved[m.target] = append(moved[m.target], s.Moved()...)
+		}
+	}
+	kept, returnedTo := inv.listedAsKept(), sets.New[int64]()
+	for m, hash := range kept {
+		if hash == m.target && m.current == m.target {
+			returnedTo.Insert(inv.history.Number(hash))
+		}
+	}
+	for _, m := range inv.wanted {
+		if kept[m] == "" && m.stateless() && m.outdated() && returnedTo.Has(inv.history.Number(m.target)) {
+			moved[m.target] = moved[m.target].With(m.template.name, m.ordinal)
 		}
 	}
 	for target, list := range moved {

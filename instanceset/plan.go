@@ -76,7 +76,7 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 		describePods(policy, inv, targets, written.made, verdict.blocked), describeService(policy, inv))
 	notes = append(notes, describeUpdates(policy, inv, targets, notes)...)
 	return decision{
-		Result: Result{Plan: notes.plan(written.steps), Status: s.status(policy, inv, verdict.blocked, notes), Held: verdict.held, Due: verdict.due},
+		Result: Result{Plan: notes.plan(written.steps), Status: s.status(policy, inv, targets, verdict.blocked, notes), Held: verdict.held, Due: verdict.due},
 		flags:  written.flags, notes: notes, reads: inv.readsFor(written, len(verdict.due) > 0), vacant: inv.vacantNames,
 		sources: inv.sourceNames(), nodes: inv.nodesOfInterest(policy, verdict.due), stoodStill: inv.stoodStill(policy, ConditionInstancesReady),
 		judgesByData: inv.judgesByData(policy),

@@ -59,6 +59,9 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 			// Its gate is opened first, and then it is like any pod that serves.
 		case !m.serves() || m.unjoined && unmade():
 			in.cause, in.neverReady = gate.Repair, podupdate.NeverReady(m.pod) && (!m.outdated() || t.evidence.safeToLeave(m))
+			if in.next != nil && !in.harmless && !in.neverReady {
+				in.obstacle = cmp.Or(in.obstacle, t.evidence.awaitsOthers(m))
+			}
 			repairs = append(repairs, in)
 		}
 	}

@@ -9,11 +9,12 @@ import (
 )
 
 // status only reads what the stages returned.
-func (s *scope) status(p *policy, inv *inventory, blocked sets.Set[*member], n notes) InstanceSetStatus {
+func (s *scope) status(p *policy, inv *inventory, t targets, blocked sets.Set[*member], n notes) InstanceSetStatus {
 	status := InstanceSetStatus{
 		ObservedGeneration: s.owner.Object.GetGeneration(),
 		Selector:           inv.selection.labels.String(),
 		AssignedOrdinals:   s.assignedOrdinals(inv),
+		KeptRevisions:      inv.keptRevisions(p, t),
 		Conditions:         slices.Clone(s.set.Status.Conditions),
 	}
 	status.UnmanagedReplicas = inv.countUnmanaged()

@@ -106,7 +106,7 @@ func (w *stepWriter) recordProof(usage history.Usage, e evidence) {
 				r.Proof = history.Inherited
 			}
 		case e.mayBeTheFix(m):
-			r.Proof = history.Repair
+			r.Proof, r.Absence = history.Repair, e.absenceOn(m.target)
 		case !e.standsFailed(m.target) && !e.sharesFailure(m):
 			r.Proof = history.Unproven
 		default:

@@ -2,10 +2,13 @@ package instanceset_test
 
 import (
 	"flag"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/reconcilekit/reconcilekit/internal/casefile"
@@ -70,7 +73,20 @@ func TestStoringThisRelease(t *testing.T) {
 	remade.settle()
 	require.Equal(t, "inherited", remade.observed().Revisions[0].Annotations["reconcilekit.io/unproven"])
 
+	stateless := running(t, canary("1"))
+	stateless.settle(image("db:2"))
+	require.Equal(t, []string{"0-1"}, slices.Collect(maps.Values(stateless.last.Status.KeptRevisions)))
+
+	cutOff := needingAQuorum(t)
+	cutOff.loseZone("db-0", "db-1")
+	cutOff.edit(image("db:bad"))
+	cutOff.live(5 * time.Minute)
+	require.True(t, slices.ContainsFunc(cutOff.observed().Revisions, func(r appsv1.ControllerRevision) bool {
+		return r.Annotations["reconcilekit.io/absence"] == "ongoing"
+	}))
+
 	clusters := []storedSet{
+		stateless.stored("kept back without PVCs"), cutOff.stored("edited while nodes are lost"),
 		adopted.stored("adopted from a StatefulSet"), rolledBack.stored("rolled back"), inService.stored("with a readiness gate"),
 		resized.stored("resized in place"), shrunk.stored("two members have left"),
 		awaiting.stored("waiting for a restore"), copied.stored("with copies of revisions"), standIn.stored("with a stand-in for a revision"),

@@ -26,6 +26,8 @@ type target struct {
 	newPod, fallback *history.Blueprint
 	// lastResort says that it may have its target after all, if the server takes that and refuses newPod.
 	lastResort bool
+	// stranded says that its revision is lost, and the canary limit lets it have no other.
+	stranded bool
 }
 
 func chooseTargets(p *policy, inv *inventory) targets {
@@ -37,6 +39,7 @@ func chooseTargets(p *policy, inv *inventory) targets {
 		if _, renamed := t.renamed[m.template]; m.pod == nil {
 			t.of[i].lastResort = m.outdated() && admitted && !renamed && !t.of[i].suspect
 			t.of[i].newPod, t.of[i].fallback = t.revisionsForNewPod(p, inv, m, old[m.template].shareable)
+			t.of[i].stranded = !admitted && inv.lacksRevision(m) && t.of[i].newPod.Hash == m.target
 		}
 	}
 	return t

@@ -60,7 +60,7 @@ func admit(p *policy, inv *inventory, old map[*group]oldRevisions) []bool {
 	goesFirst := func(m *member) bool {
 		o := old[m.template]
 		earlierCanary := o.oldest != nil && inv.history.Number(m.current) > o.oldest.Number
-		return m.outdated() && (!m.Ready && earlierCanary || !m.live() && !o.anyLive)
+		return m.outdated() && (!m.Ready && earlierCanary || !m.live() && !o.anyLive || o.shareable == nil && inv.lacksRevision(m))
 	}
 	free, order := p.canary-countMoved(inv), updateOrder(p, inv.wanted)
 	for _, eligible := range []func(*member) bool{goesFirst, (*member).live} {

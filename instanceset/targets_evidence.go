@@ -50,6 +50,8 @@ type evidence struct {
 	inherited sets.Set[string]
 	// stillFaulty holds the templates whose target keeps what an earlier edit is failing on.
 	stillFaulty sets.Set[*group]
+	// absence is zero while an outdated instance serves.
+	absence absence
 	// untried is the last edit that an outdated instance awaits and that has yet to serve.
 	untried int64
 }
@@ -78,7 +80,7 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 		}
 	}
 	if !e.outdatedUp {
-		e.stillFaulty = inv.findStillFaulty()
+		e.stillFaulty, e.absence = inv.findStillFaulty(), inv.findAbsence()
 	}
 	// The one that tried the edit may be the one that is scaled in.
 	for _, m := range inv.unwanted() {

@@ -171,6 +171,13 @@ func (in *InstanceSetStatus) DeepCopyInto(out *InstanceSetStatus) {
 			(*out)[key] = *val.DeepCopy()
 		}
 	}
+	if in.KeptRevisions != nil {
+		in, out := &in.KeptRevisions, &out.KeptRevisions
+		*out = make(map[string]string, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val
+		}
+	}
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions
 		*out = make([]metav1.Condition, len(*in))

@@ -28,6 +28,8 @@ const (
 	arrivingKey = "reconcilekit.io/arriving"
 	// A Proof.
 	unprovenKey = "reconcilekit.io/unproven"
+	// An Absence.
+	absenceKey = "reconcilekit.io/absence"
 	// When its pods began to end without having been ready.
 	failingKey = "reconcilekit.io/failing-since"
 	// See Record.LastGood and Record.Failure.

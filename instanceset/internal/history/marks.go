@@ -38,6 +38,37 @@ func (h *History) Proof(hash string) Proof {
 	return Unproven
 }
 
+// Absence says, of a [Repair], that half of the instances lack a node, or when they last did.
+type Absence struct {
+	Ongoing bool
+	Ended   time.Time
+}
+
+const ongoing = "ongoing"
+
+func (a Absence) text() string {
+	if a.Ongoing {
+		return ongoing
+	}
+	return timeText(a.Ended)
+}
+
+// Absence is zero for a revision that is not stored.
+func (h *History) Absence(hash string) (a Absence) {
+	if r := h.Stored(hash); r != nil && r.annotation(absenceKey) != "" {
+		a.Ongoing = r.annotation(absenceKey) == ongoing
+		a.Ended, _ = time.Parse(time.RFC3339, r.annotation(absenceKey)) // malformed, it is zero
+	}
+	return a
+}
+
+func timeText(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
 // FailingSince returns when pods began to end on a revision without having been
 // ready, or zero.
 func (h *History) FailingSince(hash string) (since time.Time) {

@@ -19,6 +19,7 @@ type Record struct {
 	// These two are listed under [FormerKey].
 	Leaving, Departed ordinals.List
 	Proof             Proof
+	Absence           Absence
 	FailingSince      time.Time
 	// LastGood are the instances that return to it if the rollout under way fails.
 	LastGood ordinals.List
@@ -55,21 +56,14 @@ func (r *Record) lists() [7]storedList {
 	}
 }
 
-func (r *Record) failingText() string {
-	if r.FailingSince.IsZero() {
-		return ""
-	}
-	return r.FailingSince.UTC().Format(time.RFC3339)
-}
-
 func (r *Record) isOn(stored *Revision) bool {
 	for _, l := range r.lists() {
 		if string(l.list.AppendText(make([]byte, 0, 128), l.limit)) != stored.annotation(l.key) {
 			return false
 		}
 	}
-	return string(r.Proof) == stored.annotation(unprovenKey) && r.failingText() == stored.annotation(failingKey) &&
-		r.Failure == stored.annotation(failedKey) && stored.annotation(retiredKey) == ""
+	return string(r.Proof) == stored.annotation(unprovenKey) && timeText(r.FailingSince) == stored.annotation(failingKey) &&
+		r.Absence.text() == stored.annotation(absenceKey) && r.Failure == stored.annotation(failedKey) && stored.annotation(retiredKey) == ""
 }
 
 // exceeds reports whether the record lists an instance that the stored one does not.
@@ -83,7 +77,8 @@ func (r *Record) annotate(object *appsv1.ControllerRevision) {
 		child.Annotate(object, l.key, string(l.list.AppendText(nil, l.limit)))
 	}
 	child.Annotate(object, unprovenKey, string(r.Proof))
-	child.Annotate(object, failingKey, r.failingText())
+	child.Annotate(object, absenceKey, r.Absence.text())
+	child.Annotate(object, failingKey, timeText(r.FailingSince))
 	child.Annotate(object, failedKey, r.Failure)
 	child.Annotate(object, retiredKey, "")
 }

@@ -81,8 +81,8 @@ func (s Spare) Listing(others, moved ordinals.List) Spare {
 	return s
 }
 
-// SpareOf returns a spare with no lists, or none if the revision is too large or not at hand.
-// The one that is held already saves it the decoding.
+// SpareOf returns a spare with no lists, or none if the revision is not at hand. It has only the name
+// of one that is too large. The one that is held already saves it the decoding.
 func (h *History) SpareOf(hash string, held Spare) Spare {
 	if r := h.Stored(hash); r != nil && held.Hash() == hash && unpack(held.data) == string(r.Object.Data.Raw) {
 		return held.Listing(nil, nil)
@@ -94,7 +94,7 @@ func (h *History) SpareOf(hash string, held Spare) Spare {
 	canonical, _ := revision.Canonical(b) // it has been hashed
 	s := Spare{name: hash, data: pack(revision.Data(canonical).Raw)}
 	if len(s.data) > spareData {
-		return Spare{}
+		s.data = ""
 	}
 	if b.Customized {
 		s.name += customizedSuffix

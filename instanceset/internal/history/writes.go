@@ -81,7 +81,7 @@ func (u Usage) keepRestore() {
 
 // recorded reports whether the stored revision is as it should be.
 func (r *Revision) recorded(record *Record, owner types.UID, labelled labels.Selector) bool {
-	return r.Object != nil && record.isOn(r) && child.ControlledBy(owner, r.Object) && labelled.Matches(labels.Set(r.Object.Labels))
+	return r.Object != nil && r.Number == r.Object.Revision && record.isOn(r) && child.ControlledBy(owner, r.Object) && labelled.Matches(labels.Set(r.Object.Labels))
 }
 
 func (r *Revision) write(record *Record, base *metav1.ObjectMeta, suffix string) (w Write, err error) {
@@ -100,15 +100,13 @@ func (r *Revision) write(record *Record, base *metav1.ObjectMeta, suffix string)
 	w.Step, err = edit.Merge(seen, object)
 	w.Message, w.Gains = "records which instances are on it", w.Stores || record.exceeds(r) || w.Adopts && r.replaced != nil
 	others := child.Keys(instancesKey)
-	w.Trims = !w.Gains && !w.Adopts && maps.Equal(object.Labels, seen.Labels) && maps.Equal(others.Strip(object.Annotations), others.Strip(seen.Annotations))
+	w.Trims = !w.Gains && !w.Adopts && object.Revision == seen.Revision && maps.Equal(object.Labels, seen.Labels) && maps.Equal(others.Strip(object.Annotations), others.Strip(seen.Annotations))
 	return w, err
 }
 
 func (r *Revision) describe(object *appsv1.ControllerRevision, record *Record) {
-	if record.annotate(object); r.Object != nil {
-		return
-	}
-	if object.Revision = r.Number; r.blueprint.Customized {
+	record.annotate(object)
+	if object.Revision = r.Number; r.Object == nil && r.blueprint.Customized {
 		child.Annotate(object, customizedKey, "true")
 	}
 }

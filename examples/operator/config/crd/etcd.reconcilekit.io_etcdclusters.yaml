@@ -5372,6 +5372,10 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              keptRevisions:
+                additionalProperties:
+                  type: string
+                type: object
               observedGeneration:
                 format: int64
                 type: integer

@@ -1,0 +1,108 @@
+package instanceset
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+)
+
+// timeToStart takes the place of [gate.Patience] for a pod that is starting on a revision
+// that has worked. It may be replaying a log.
+const timeToStart = 10 * time.Minute
+
+// startEnds returns until when a pod that is not ready may just be starting, or zero.
+func (m *member) startEnds() time.Time {
+	if !m.live() || m.Ready || podupdate.Unschedulable(m.pod) || (!podupdate.NeverReady(m.pod) || m.broken()) && podupdate.RebootedAt(m.pod).IsZero() {
+		return time.Time{}
+	}
+	return slices.MaxFunc([]time.Time{podupdate.StartedAt(m.pod).Add(timeToStart), podupdate.ProbesAllow(m.pod)}, time.Time.Compare)
+}
+
+// absence is how much of an outage the members that lack a node, or are starting, account for.
+// Without half of them there is no quorum, whatever the template says.
+type absence struct {
+	// away are on a node that does not answer, or on none. The edit may find the placeable ones a node.
+	away, placeable sets.Set[*member]
+	halfAway        bool
+	// startsEnd is when fewer than half will be away or starting, unless halfAway.
+	startsEnd time.Time
+	// anyPresent says that an outdated instance is not away.
+	anyPresent bool
+}
+
+func (inv *inventory) findAbsence() absence {
+	a, h := absence{away: sets.New[*member](), placeable: sets.New[*member]()}, inv.history
+	alike, inVain := map[[2]string]bool{}, false
+	var starts []time.Time
+	for _, m := range inv.wanted {
+		switch {
+		// A kubelet that answers can overrun a grace period too.
+		case m.live() && inv.silentFor(m, 0), inv.silentFor(m, time.Minute):
+			a.away.Insert(m)
+		case m.live() && podupdate.Unschedulable(m.pod):
+			a.away.Insert(m)
+			inVain = inVain || !m.outdated() && h.Proof(m.current) == history.Repair
+			edit := [2]string{m.current, m.target}
+			if _, known := alike[edit]; !known {
+				own := h.Load(m.current)
+				alike[edit] = !m.outdated() || own != nil && podupdate.SchedulesAlike(&own.Template, &m.rendered.Template)
+			}
+			if !alike[edit] {
+				a.placeable.Insert(m)
+			}
+		case m.outdated():
+			a.anyPresent, starts = true, append(starts, m.startEnds())
+		}
+	}
+	if inVain {
+		a.placeable = nil
+	}
+	short := (len(inv.wanted)+1)/2 - len(a.away)
+	if a.halfAway = short <= 0; !a.halfAway && short <= len(starts) {
+		slices.SortFunc(starts, time.Time.Compare)
+		a.startsEnd = starts[len(starts)-short]
+	}
+	return a
+}
+
+// absenceOn returns what a target that may be the fix is to record. Nothing on a pod says when its node came back.
+func (e evidence) absenceOn(target string) history.Absence {
+	switch recorded := e.inv.history.Absence(target); {
+	case e.absence.halfAway:
+		return history.Absence{Ongoing: true}
+	case recorded.Ongoing:
+		return history.Absence{Ended: e.inv.now}
+	default:
+		return recorded
+	}
+}
+
+// awaitsOthers keeps what may be the fix to one trial while absent members explain the outage. If it is
+// a bad edit, the rest then have their quorum once those are back. The trial goes where it can show something.
+func (e evidence) awaitsOthers(m *member) note {
+	a := e.absence
+	if !e.mayBeTheFix(m) || !e.hasServed(m) || m.restart || a.placeable.Has(m) {
+		return note{}
+	}
+	if e.trialOf(m).down == 0 && len(a.placeable) == 0 && (!a.away.Has(m) || !a.anyPresent) {
+		return note{}
+	}
+	wait := note{about: aboutUpdates, reason: ReasonQuorum}
+	until := slices.MaxFunc([]time.Time{a.startsEnd, e.absenceOn(m.target).Ended.Add(timeToStart)}, time.Time.Compare)
+	switch {
+	case a.halfAway:
+		wait.message = fmt.Sprintf("%s keeps its revision while %d of %d instances are on lost nodes or on none", m.name, len(a.away), len(e.inv.wanted))
+	case e.inv.now.Before(until):
+		wait.recheck = until.Sub(e.inv.now)
+		wait.message = fmt.Sprintf("%s keeps its revision until the instances that are starting have had time to serve", m.name)
+	default:
+		return note{}
+	}
+	wait.message += ". To update it all the same, give the pod the annotation " + RestartAnnotationKey
+	return wait
+}
