@@ -38,8 +38,9 @@ type inventory struct {
 	rival   *corev1.Pod
 	surplus []*corev1.Pod
 	// These are worked out on first use.
-	refusedEdits func() map[int64]*member
-	untakenPVCs  func() map[string][]*corev1.PersistentVolumeClaim
+	refusedEdits   func() map[int64]*member
+	halfAreMissing func() bool
+	untakenPVCs    func() map[string][]*corev1.PersistentVolumeClaim
 }
 
 func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*inventory, error) {
@@ -55,6 +56,7 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	own := judge.children(seen)
 	inv := &inventory{scope: s, now: seen.Now, history: history.New(own.revisions), ownership: judge, answers: known, rival: rival, cordoned: cordonedNodes(seen.Nodes)}
 	inv.refusedEdits, inv.untakenPVCs = sync.OnceValue(inv.findRefusedEdits), sync.OnceValue(inv.findUntakenPVCs)
+	inv.halfAreMissing = sync.OnceValue(inv.findHalfMissing)
 	if inv.allocation, err = allocateValid(s.set, list, s.pastOrdinals(own)); err != nil {
 		return nil, err
 	}

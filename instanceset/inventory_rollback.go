@@ -114,6 +114,10 @@ func (w *stepWriter) recordRollback(usage history.Usage, e evidence) {
 // mayLackQuorum reports whether a pod that has been ready, and still runs, may be down only
 // because half of the instances are on lost nodes, have no pod, or have only just come back.
 func (inv *inventory) mayLackQuorum(m *member) bool {
+	return !podupdate.NeverReady(m.pod) && !m.broken() && inv.halfAreMissing()
+}
+
+func (inv *inventory) findHalfMissing() bool {
 	away := func(other *member) bool {
 		if !other.live() || !other.silentSince().IsZero() {
 			return true
@@ -121,5 +125,5 @@ func (inv *inventory) mayLackQuorum(m *member) bool {
 		since, ready := podupdate.ReadySince(other.pod)
 		return ready && inv.now.Sub(since) < gate.Patience || podupdate.NeverReady(other.pod) && !other.failedToStart(inv.now)
 	}
-	return !podupdate.NeverReady(m.pod) && !m.broken() && 2*len(filter(inv.wanted, away)) >= len(inv.wanted)
+	return 2*len(filter(inv.wanted, away)) >= len(inv.wanted)
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
@@ -46,8 +44,8 @@ type evidence struct {
 	outdatedUp bool
 	// leftFailing holds, by edit, an instance that is to go and has failed to start on it.
 	leftFailing map[int64]*member
-	// inherited holds the targets that were tried under an earlier owner, as before a backup or an adoption.
-	inherited sets.Set[string]
+	// triedBefore holds the targets that were tried under an earlier owner, as before a backup or an adoption.
+	triedBefore sets.Set[string]
 	// stillFaulty holds the templates whose target keeps what an earlier edit is failing on.
 	stillFaulty sets.Set[*group]
 	// absence is zero while an outdated instance serves.
@@ -62,14 +60,14 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 		return e
 	}
 	e.byEdit, e.byTemplate, e.served = map[int64]trial{}, map[*group]trial{}, sets.New[templateEdit]()
-	e.inherited = sets.New[string]()
+	e.triedBefore = sets.New[string]()
 	for _, m := range inv.wanted {
 		number, up := inv.history.Number(m.current), e.up(m)
 		if m.current == m.target {
 			e.byEdit[number], e.byTemplate[m.template] = e.byEdit[number].with(m, up), e.byTemplate[m.template].with(m, up)
 		}
 		if m.resumes || m.current == m.target && m.pod != nil && !inv.scope.controls(m.pod) {
-			e.inherited.Insert(m.target)
+			e.triedBefore.Insert(m.target)
 		}
 		if up {
 			e.served.Insert(templateEdit{m.templateName, number})
@@ -95,36 +93,6 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 		}
 	}
 	return e
-}
-
-// findStillFaulty looks for an edit that was tried while others served, and never has. A later one
-// that keeps its images, or its whole pod spec as a new digest does, mends no outage that came since.
-func (inv *inventory) findStillFaulty() sets.Set[*group] {
-	h, good, faulty := inv.history, map[*group]*history.Blueprint{}, sets.New[*group]()
-	tried := map[*group]*member{}
-	for _, m := range inv.wanted {
-		switch proof := h.Proof(m.current); {
-		case !m.outdated() || h.Stored(m.current) == nil:
-		case proof == history.Served:
-			good[m.template] = h.Load(m.current)
-		case proof == history.Unproven || proof == history.Failed:
-			tried[m.template] = m
-		}
-	}
-	sameImages := func(a, b *corev1.PodSpec) bool { return maps.Equal(podupdate.Images(a), podupdate.Images(b)) }
-	sameSpec := func(a, b *corev1.PodSpec) bool { return equality.Semantic.DeepEqual(a, b) }
-	for g, m := range tried {
-		old, failing, next := good[g], h.Load(m.current), h.Load(m.target)
-		if old == nil || failing == nil || next == nil {
-			continue
-		}
-		for _, same := range []func(a, b *corev1.PodSpec) bool{sameImages, sameSpec} {
-			if same(&next.Template.Spec, &failing.Template.Spec) && !same(&old.Template.Spec, &failing.Template.Spec) {
-				faulty.Insert(g)
-			}
-		}
-	}
-	return faulty
 }
 
 // editedSince reports whether the template of an instance has had an edit after the one that it is on.
@@ -162,14 +130,6 @@ func (e evidence) hasServed(m *member) bool {
 	h := e.inv.history
 	return h.Proof(m.current) == history.Served || e.served.Has(templateEdit{m.templateName, h.Number(m.current)}) ||
 		m.live() && m.outdated() && (h.Load(m.current) == nil && !m.ended() && !podupdate.Crashed(m.pod) || h.Proof(m.current) == history.Inherited && !m.broken())
-}
-
-// mayBeTheFix reports whether the target came while all that it replaces was down,
-// and that has not served since. Otherwise it may well be the cause: members that
-// lose their quorum all stop being ready. One that a restore brings is older than the outage.
-func (e evidence) mayBeTheFix(m *member) bool {
-	h := e.inv.history
-	return e.byEdit != nil && !e.outdatedUp && (h.Stored(m.target) == nil && !e.inherited.Has(m.target) && !e.stillFaulty.Has(m.template) || h.Proof(m.target) == history.Repair)
 }
 
 // suspect reports whether an outdated instance's target is failing where its own

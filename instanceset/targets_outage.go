@@ -2,14 +2,55 @@ package instanceset
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
+
+// mayBeTheFix reports whether the target came while all that it replaces was down,
+// and that has not served since. Otherwise it may well be the cause: members that
+// lose their quorum all stop being ready. One that a restore brings is older than the outage.
+func (e evidence) mayBeTheFix(m *member) bool {
+	h := e.inv.history
+	return e.byEdit != nil && !e.outdatedUp && (h.Stored(m.target) == nil && !e.triedBefore.Has(m.target) && !e.stillFaulty.Has(m.template) || h.Proof(m.target) == history.Repair)
+}
+
+// findStillFaulty looks for an edit that was tried while others served, and never has. A later one
+// that keeps its images, or its whole pod spec as a new digest does, mends no outage that came since.
+func (inv *inventory) findStillFaulty() sets.Set[*group] {
+	h, good, faulty := inv.history, map[*group]*history.Blueprint{}, sets.New[*group]()
+	tried := map[*group]*member{}
+	for _, m := range inv.wanted {
+		switch proof := h.Proof(m.current); {
+		case !m.outdated() || h.Stored(m.current) == nil:
+		case proof == history.Served:
+			good[m.template] = h.Load(m.current)
+		case proof == history.Unproven || proof == history.Failed:
+			tried[m.template] = m
+		}
+	}
+	sameImages := func(a, b *corev1.PodSpec) bool { return maps.Equal(podupdate.Images(a), podupdate.Images(b)) }
+	sameSpec := func(a, b *corev1.PodSpec) bool { return equality.Semantic.DeepEqual(a, b) }
+	for g, m := range tried {
+		old, failing, next := good[g], h.Load(m.current), h.Load(m.target)
+		if old == nil || failing == nil || next == nil {
+			continue
+		}
+		for _, same := range []func(a, b *corev1.PodSpec) bool{sameImages, sameSpec} {
+			if same(&next.Template.Spec, &failing.Template.Spec) && !same(&old.Template.Spec, &failing.Template.Spec) {
+				faulty.Insert(g)
+			}
+		}
+	}
+	return faulty
+}
 
 // timeToStart takes the place of [gate.Patience] for a pod that is starting on a revision
 // that has worked. It may be replaying a log.
