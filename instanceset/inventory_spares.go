@@ -95,7 +95,7 @@ func (inv *inventory) recallReverts(p *policy) {
 		}
 	}
 	for _, m := range inv.wanted {
-		if kept[m] == "" && m.stateless() && m.outdated() && returnedTo.Has(inv.history.Number(m.target)) {
+		if kept[m] == "" && m.outdated() && returnedTo.Has(inv.history.Number(m.target)) {
 			moved[m.target] = moved[m.target].With(m.template.name, m.ordinal)
 		}
 	}

@@ -68,7 +68,11 @@ func (w *stepWriter) chooseSpares(t targets, intents map[*member]intent) spares 
 	for hash, members := range holders {
 		held, _ := members[0].spare()
 		if s := inv.history.SpareOf(hash, held); s != (history.Spare{}) {
-			s = s.Against(inv.history.Load(members[0].asked())).Listing(others[hash], moved)
+			target := inv.history.Load(members[0].asked())
+			if t.evidence.mayBeTheFix(members[0]) {
+				target = nil // so that it still may be once its revision has lost the mark
+			}
+			s = s.Against(target).Listing(others[hash], moved)
 			for _, m := range members {
 				chosen[m] = s
 			}

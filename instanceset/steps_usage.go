@@ -105,10 +105,13 @@ func (w *stepWriter) recordProof(usage history.Usage, e evidence) {
 			if e.byEdit == nil && h.Stored(m.target) == nil && (len(m.pvcs) > 0 || m.awaited) {
 				r.Proof = history.Inherited
 			}
+			if e.byEdit == nil && h.Stored(m.target) == nil && m.pod != nil && !m.Ready && !podupdate.NeverReady(m.pod) && !m.broken() {
+				r.Proof = history.Served // that was recorded on a revision that has been deleted
+			}
 		case e.mayBeTheFix(m):
 			r.Proof, r.Absence = history.Repair, e.absenceOn(m.target)
 		case !e.standsFailed(m.target) && !e.sharesFailure(m):
-			r.Proof = history.Unproven
+			r.Proof, r.Absence = history.Unproven, e.absenceOn(m.target)
 		default:
 			r.Proof = history.Failed
 		}

@@ -16,11 +16,12 @@ import (
 type trial struct {
 	up, down int
 	// running counts the pods whose containers run and have not crashed, ready or not.
-	running int
+	running, crashed int
 }
 
 func (t trial) with(m *member, up bool) trial {
-	return trial{t.up + count(up), t.down + count(!up), t.running + count(m.live() && podupdate.Runs(m.pod) && !podupdate.Crashed(m.pod))}
+	crashed := m.live() && podupdate.Crashed(m.pod)
+	return trial{t.up + count(up), t.down + count(!up), t.running + count(m.live() && podupdate.Runs(m.pod) && !crashed), t.crashed + count(crashed)}
 }
 
 // templateEdit is what one edit made of one template.
@@ -78,7 +79,7 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 		}
 	}
 	if !e.outdatedUp {
-		e.stillFaulty, e.absence = inv.findStillFaulty(), inv.findAbsence()
+		e.stillFaulty, e.absence = inv.findStillFaulty(), e.findAbsence()
 	}
 	// The one that tried the edit may be the one that is scaled in.
 	for _, m := range inv.unwanted() {
@@ -129,15 +130,16 @@ func (e evidence) trialOf(m *member) trial {
 func (e evidence) hasServed(m *member) bool {
 	h := e.inv.history
 	return h.Proof(m.current) == history.Served || e.served.Has(templateEdit{m.templateName, h.Number(m.current)}) ||
-		m.live() && m.outdated() && (h.Load(m.current) == nil && !m.ended() && !podupdate.Crashed(m.pod) || h.Proof(m.current) == history.Inherited && !m.broken())
+		m.outdated() && (m.live() && h.Load(m.current) == nil && !m.ended() && !podupdate.Crashed(m.pod) ||
+			h.Proof(m.current) == history.Inherited && (m.pod == nil || !m.broken()))
 }
 
 // suspect reports whether an outdated instance's target is failing where its own
 // revision has worked. A rollback is suspect only beside pods that serve. What may be
-// the fix is only if it does not even run, as the instance's pod does.
+// the fix is only if it does not even run, unless both crash, as they may for want of peers.
 func (e evidence) suspect(m *member) bool {
 	t := e.trialOf(m)
-	excused := e.mayBeTheFix(m) && (t.running > 0 || !m.live() || !podupdate.Runs(m.pod))
+	excused := e.mayBeTheFix(m) && (t.running > 0 || !m.live() || t.crashed > 0 && podupdate.Crashed(m.pod) && !podupdate.Runs(m.pod))
 	return t.down > 0 && t.up == 0 && e.hasServed(m) && !excused && (e.outdatedUp || !e.goesBack(m))
 }
 

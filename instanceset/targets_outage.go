@@ -72,22 +72,24 @@ type absence struct {
 	halfAway        bool
 	// startsEnd is when fewer than half will be away or starting, unless halfAway.
 	startsEnd time.Time
-	// anyPresent says that an outdated instance is not away.
-	anyPresent bool
+	// anyPresent says that an outdated instance is not away, and anyRisked that one has left what had served.
+	anyPresent, anyRisked bool
 }
 
-func (inv *inventory) findAbsence() absence {
+func (e evidence) findAbsence() absence {
+	inv := e.inv
 	a, h := absence{away: sets.New[*member](), placeable: sets.New[*member]()}, inv.history
 	alike, inVain := map[[2]string]bool{}, false
 	var starts []time.Time
 	for _, m := range inv.wanted {
+		a.anyRisked = a.anyRisked || m.current != "" && !e.hasServed(m)
 		switch {
 		// A kubelet that answers can overrun a grace period too.
 		case m.live() && inv.silentFor(m, 0), inv.silentFor(m, time.Minute):
 			a.away.Insert(m)
 		case m.live() && podupdate.Unschedulable(m.pod):
 			a.away.Insert(m)
-			inVain = inVain || !m.outdated() && h.Proof(m.current) == history.Repair
+			inVain = inVain || !m.outdated() && !e.hasServed(m)
 			edit := [2]string{m.current, m.target}
 			if _, known := alike[edit]; !known {
 				own := h.Load(m.current)
@@ -111,9 +113,11 @@ func (inv *inventory) findAbsence() absence {
 	return a
 }
 
-// absenceOn returns what a target that may be the fix is to record. Nothing on a pod says when its node came back.
+// absenceOn returns what a target that has yet to serve is to record. Nothing on a pod says when its node came back.
 func (e evidence) absenceOn(target string) history.Absence {
 	switch recorded := e.inv.history.Absence(target); {
+	case e.outdatedUp:
+		return history.Absence{}
 	case e.absence.halfAway:
 		return history.Absence{Ongoing: true}
 	case recorded.Ongoing:
@@ -123,24 +127,26 @@ func (e evidence) absenceOn(target string) history.Absence {
 	}
 }
 
-// awaitsOthers keeps what may be the fix to one trial while absent members explain the outage. If it is
-// a bad edit, the rest then have their quorum once those are back. The trial goes where it can show something.
-func (e evidence) awaitsOthers(m *member) note {
+// awaitsOthers keeps an untried edit off the members while absent ones explain the outage. If it is a
+// bad edit, they then have their quorum once those are back. It is tried only where that costs nothing.
+func (e evidence) awaitsOthers(p *policy, m *member) note {
 	a := e.absence
-	if !e.mayBeTheFix(m) || !e.hasServed(m) || m.restart || a.placeable.Has(m) {
+	if e.outdatedUp || e.trialOf(m).up > 0 || !e.hasServed(m) || e.goesBack(m) || m.restart || a.placeable.Has(m) {
 		return note{}
 	}
-	if e.trialOf(m).down == 0 && len(a.placeable) == 0 && (!a.away.Has(m) || !a.anyPresent) {
-		return note{}
-	}
+	first := !a.anyRisked && len(a.placeable) == 0
 	wait := note{about: aboutUpdates, reason: ReasonQuorum}
 	until := slices.MaxFunc([]time.Time{a.startsEnd, e.absenceOn(m.target).Ended.Add(timeToStart)}, time.Time.Compare)
-	switch {
+	switch away := a.away.Has(m); {
+	case first && away && !a.anyPresent, first && !away && (!p.hasQuorum() || !podupdate.Runs(m.pod) && m.broken()):
+		return note{}
 	case a.halfAway:
 		wait.message = fmt.Sprintf("%s keeps its revision while %d of %d instances are on lost nodes or on none", m.name, len(a.away), len(e.inv.wanted))
 	case e.inv.now.Before(until):
 		wait.recheck = until.Sub(e.inv.now)
 		wait.message = fmt.Sprintf("%s keeps its revision until the instances that are starting have had time to serve", m.name)
+	case away:
+		wait.message = fmt.Sprintf("%s keeps its revision until it has a node that answers, or an updated pod is available", m.name)
 	default:
 		return note{}
 	}

@@ -41,8 +41,8 @@ type InstanceSetStatus struct {
 	// that do not fit in 512 KiB are left out.
 	AssignedOrdinals map[string]Ordinals `json:"assignedOrdinals,omitempty"`
 
-	// KeptRevisions lists, by revision, the instances without PVCs that a canary limit has
-	// kept there, as in "0-2 5 ro:3". It upholds the limit if their pods and that revision are deleted.
+	// KeptRevisions lists by revision, as in "0-2 5 ro:3", the instances of a set that has no pods, and those
+	// without PVCs that a canary limit keeps back. It upholds the limit if their ControllerRevisions are deleted.
 	KeptRevisions map[string]string `json:"keptRevisions,omitempty"`
 
 	// Conditions say whether the set is Ready and, if not, what it waits for.

@@ -3,11 +3,15 @@ package gate
 import "slices"
 
 // targetNotSuspect lets a pod that loses readiness keep the revision that works.
-func targetNotSuspect(_ *gate, r request) Wait {
-	if r.Suspect {
-		return waitf(reasonNotReady, "%s keeps its revision until an updated pod is available", r.member.Name)
+func targetNotSuspect(g *gate, r request) Wait {
+	if !r.Suspect {
+		return Wait{}
 	}
-	return Wait{}
+	wait := waitf(reasonNotReady, "%s keeps its revision until an updated pod is available", r.member.Name)
+	if g.budget.down == len(g.Order) {
+		wait.Message += ". If the template is the fix, set the update strategy to OnDelete and delete the pod"
+	}
+	return wait
 }
 
 func scalingDone(g *gate, _ request) Wait {

@@ -38,7 +38,7 @@ func (h *History) Proof(hash string) Proof {
 	return Unproven
 }
 
-// Absence says, of a [Repair], that half of the instances lack a node, or when they last did.
+// Absence says, of a revision that has yet to serve in an outage, that half of the instances lack a node, or when they last did.
 type Absence struct {
 	Ongoing bool
 	Ended   time.Time
