@@ -1,0 +1,155 @@
+package instanceset
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+)
+
+// mayBeTheFix reports whether the target came while all that it replaces was down,
+// and that has not served since. Otherwise it may well be the cause: members that
+// lose their quorum all stop being ready. One that a restore brings is older than the outage.
+func (e evidence) mayBeTheFix(m *member) bool {
+	h := e.inv.history
+	return e.byEdit != nil && !e.outdatedUp && (h.Stored(m.target) == nil && !e.triedBefore.Has(m.target) && !e.stillFaulty.Has(m.template) || h.Proof(m.target) == history.Repair)
+}
+
+// findStillFaulty looks for an edit that was tried while others served, and never has. A later one
+// that keeps its images, or its whole pod spec as a new digest does, mends no outage that came since.
+func (inv *inventory) findStillFaulty() sets.Set[*group] {
+	h, good, faulty := inv.history, map[*group]*history.Blueprint{}, sets.New[*group]()
+	tried := map[*group]*member{}
+	for _, m := range inv.wanted {
+		switch proof := h.Proof(m.current); {
+		case !m.outdated() || h.Stored(m.current) == nil:
+		case proof == history.Served:
+			good[m.template] = h.Load(m.current)
+		case proof == history.Unproven || proof == history.Failed:
+			tried[m.template] = m
+		}
+	}
+	sameImages := func(a, b *corev1.PodSpec) bool { return maps.Equal(podupdate.Images(a), podupdate.Images(b)) }
+	sameSpec := func(a, b *corev1.PodSpec) bool { return equality.Semantic.DeepEqual(a, b) }
+	for g, m := range tried {
+		old, failing, next := good[g], h.Load(m.current), h.Load(m.target)
+		if old == nil || failing == nil || next == nil {
+			continue
+		}
+		for _, same := range []func(a, b *corev1.PodSpec) bool{sameImages, sameSpec} {
+			if same(&next.Template.Spec, &failing.Template.Spec) && !same(&old.Template.Spec, &failing.Template.Spec) {
+				faulty.Insert(g)
+			}
+		}
+	}
+	return faulty
+}
+
+// timeToStart takes the place of [gate.Patience] for a pod that is starting on a revision
+// that has worked. It may be replaying a log.
+const timeToStart = 10 * time.Minute
+
+// startEnds returns until when a pod that is not ready may just be starting, or zero.
+func (m *member) startEnds() time.Time {
+	if !m.live() || m.Ready || podupdate.Unschedulable(m.pod) || (!podupdate.NeverReady(m.pod) || m.broken()) && podupdate.RebootedAt(m.pod).IsZero() {
+		return time.Time{}
+	}
+	return slices.MaxFunc([]time.Time{podupdate.StartedAt(m.pod).Add(timeToStart), podupdate.ProbesAllow(m.pod)}, time.Time.Compare)
+}
+
+// absence is how much of an outage the members that lack a node, or are starting, account for.
+// Without half of them there is no quorum, whatever the template says.
+type absence struct {
+	// away are on a node that does not answer, or on none. The edit may find the placeable ones a node.
+	away, placeable sets.Set[*member]
+	halfAway        bool
+	// startsEnd is when fewer than half will be away or starting, unless halfAway.
+	startsEnd time.Time
+	// anyPresent says that an outdated instance is not away, and anyRisked that one has left what had served.
+	anyPresent, anyRisked bool
+}
+
+func (e evidence) findAbsence() absence {
+	inv := e.inv
+	a, h := absence{away: sets.New[*member](), placeable: sets.New[*member]()}, inv.history
+	alike, inVain := map[[2]string]bool{}, false
+	var starts []time.Time
+	for _, m := range inv.wanted {
+		a.anyRisked = a.anyRisked || m.current != "" && !e.hasServed(m)
+		switch {
+		// A kubelet that answers can overrun a grace period too.
+		case m.live() && inv.silentFor(m, 0), inv.silentFor(m, time.Minute):
+			a.away.Insert(m)
+		case m.live() && podupdate.Unschedulable(m.pod):
+			a.away.Insert(m)
+			inVain = inVain || !m.outdated() && !e.hasServed(m)
+			edit := [2]string{m.current, m.target}
+			if _, known := alike[edit]; !known {
+				own := h.Load(m.current)
+				alike[edit] = !m.outdated() || own != nil && podupdate.SchedulesAlike(&own.Template, &m.rendered.Template)
+			}
+			if !alike[edit] {
+				a.placeable.Insert(m)
+			}
+		case m.outdated():
+			a.anyPresent, starts = true, append(starts, m.startEnds())
+		}
+	}
+	if inVain {
+		a.placeable = nil
+	}
+	short := (len(inv.wanted)+1)/2 - len(a.away)
+	if a.halfAway = short <= 0; !a.halfAway && short <= len(starts) {
+		slices.SortFunc(starts, time.Time.Compare)
+		a.startsEnd = starts[len(starts)-short]
+	}
+	return a
+}
+
+// absenceOn returns what a target that has yet to serve is to record. Nothing on a pod says when its node came back.
+func (e evidence) absenceOn(target string) history.Absence {
+	switch recorded := e.inv.history.Absence(target); {
+	case e.outdatedUp:
+		return history.Absence{}
+	case e.absence.halfAway:
+		return history.Absence{Ongoing: true}
+	case recorded.Ongoing:
+		return history.Absence{Ended: e.inv.now}
+	default:
+		return recorded
+	}
+}
+
+// awaitsOthers keeps an untried edit off the members while absent ones explain the outage. If it is a
+// bad edit, they then have their quorum once those are back. It is tried only where that costs nothing.
+func (e evidence) awaitsOthers(p *policy, m *member) note {
+	a := e.absence
+	if e.outdatedUp || e.trialOf(m).up > 0 || !e.hasServed(m) || e.goesBack(m) || m.restart || a.placeable.Has(m) {
+		return note{}
+	}
+	first := !a.anyRisked && len(a.placeable) == 0
+	wait := note{about: aboutUpdates, reason: ReasonQuorum}
+	until := slices.MaxFunc([]time.Time{a.startsEnd, e.absenceOn(m.target).Ended.Add(timeToStart)}, time.Time.Compare)
+	switch away := a.away.Has(m); {
+	case first && away && !a.anyPresent, first && !away && (!p.hasQuorum() || !podupdate.Runs(m.pod) && m.broken()):
+		return note{}
+	case a.halfAway:
+		wait.message = fmt.Sprintf("%s keeps its revision while %d of %d instances are on lost nodes or on none", m.name, len(a.away), len(e.inv.wanted))
+	case e.inv.now.Before(until):
+		wait.recheck = until.Sub(e.inv.now)
+		wait.message = fmt.Sprintf("%s keeps its revision until the instances that are starting have had time to serve", m.name)
+	case away:
+		wait.message = fmt.Sprintf("%s keeps its revision until it has a node that answers, or an updated pod is available", m.name)
+	default:
+		return note{}
+	}
+	wait.message += ". To update it all the same, give the pod the annotation " + RestartAnnotationKey
+	return wait
+}
