@@ -28,19 +28,34 @@ func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d deci
 		return d, err
 	}
 	wanted := s.hasMarker(d.final) && !s.terminating()
-	next := s.markerRemoval(m)
-	if wanted {
-		next = s.markerRepair(m)
+	var steps []*write // the last first
+	switch {
+	case !wanted:
+		steps = append(steps, s.markerRemoval(m))
+	case m != nil && s.isDoomed(m): // the create fails until it is gone
+		steps = append(steps, s.markerRepair(nil), s.markerRemoval(m))
+	default:
+		steps = append(steps, s.markerRepair(m))
 	}
-	if next == nil {
+	if steps[0] == nil {
 		return d, nil
 	}
 	// If the owner has been deleted meanwhile, the marker is as the garbage collector left it.
 	if _, err := s.readOwner(ctx, live, d); err != nil {
 		return d, err
 	}
-	next.Reason, next.Message, next.Bookkeeping = ReasonRecord, "it tells whether the children are orphaned", true
-	return d.withStep(next, !wanted, func(w *write) bool { return wanted && !denied && s.reliesOnMarker(w) }), nil
+	for _, next := range steps {
+		if next != nil {
+			next.Reason, next.Message, next.Bookkeeping = ReasonRecord, "it tells whether the children are orphaned", true
+			d = d.withStep(next, !wanted, func(w *write) bool { return wanted && !denied && s.reliesOnMarker(w) })
+		}
+	}
+	return d, nil
+}
+
+// isDoomed reports whether m is an earlier owner's marker, which goes once it has no finalizer.
+func (s *scope) isDoomed(m *member) bool {
+	return !s.owner.Controls(m.object) && (m.terminating() || metav1.GetControllerOfNoCopy(m.object) != nil)
 }
 
 // reliesOnMarker reports whether w gains a child that cannot show an orphaning, or loses one that can.
@@ -51,7 +66,7 @@ func (s *scope) reliesOnMarker(w *write) bool {
 	return w.live == nil || w.live.tie != ours || w.live.former
 }
 
-// markerRepair takes over an earlier owner's marker too. One that is being deleted still serves.
+// markerRepair takes over an orphaned marker too. One of ours that someone has deleted still serves.
 func (s *scope) markerRepair(m *member) *write {
 	next := &write{id: s.markerID()}
 	switch {
@@ -86,7 +101,7 @@ func (s *scope) markerRemoval(m *member) *write {
 	switch {
 	case m == nil:
 		return nil
-	case m.terminating(), s.terminating() && s.isOurMarker(m), metav1.GetControllerOfNoCopy(m.object) != nil && !s.owner.Controls(m.object):
+	case m.terminating(), s.terminating() && s.isOurMarker(m), s.isDoomed(m):
 		if !isHeld(m.object) {
 			return nil
 		}

@@ -195,3 +195,16 @@ func TestAMarkerIsRemovedThoughItsChildNeverCameAndTheNotesAreLost(t *testing.T)
 	w.settle()
 	assert.Empty(t, w.markers())
 }
+
+func TestTheMarkerOfAnOwnerThatWasForcedOutIsReplaced(t *testing.T) {
+	w, want := newWorld(t), of(clusterRole("r"))
+	w.settle(want...)
+	w.edit(w.owner, `{"metadata":{"finalizers":null}}`)
+	w.remove(w.owner)
+	require.NoError(t, w.Settle(t.Context(), nil))
+	require.NoError(t, w.Create(t.Context(), custom("Shop", "prod", "shop", "{}")))
+	w.settle(want...)
+	require.Len(t, w.markers(), 1)
+	assert.Nil(t, w.markers()[0].GetDeletionTimestamp())
+	assert.True(t, metav1.IsControlledBy(w.markers()[0], get(w, w.owner)))
+}
