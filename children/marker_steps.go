@@ -19,7 +19,8 @@ const notBackedUp = "velero.io/exclude-from-backup"
 
 // withMarker adds the step, if one is needed, that makes or mends it before any child is written, or removes it after all.
 func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d decision) (decision, error) {
-	if !d.marked {
+	wanted := s.hasMarker(d.final) && !s.terminating()
+	if !d.marked || wanted && !s.hasMadeMarker(d.final) { // a pass that knows only part of the children leaves a doubt
 		return d, nil
 	}
 	m, err := s.readMarker(ctx, live)
@@ -27,12 +28,11 @@ func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d deci
 	if err != nil && !denied {
 		return d, err
 	}
-	wanted := s.hasMarker(d.final) && !s.terminating()
 	var steps []*write // the last first
 	switch {
 	case !wanted:
 		steps = append(steps, s.markerRemoval(m))
-	case m != nil && s.isDoomed(m): // the create fails until it is gone
+	case m != nil && m.terminating() && !s.owner.Controls(m.object): // an earlier owner's, which its finalizer has kept
 		steps = append(steps, s.markerRepair(nil), s.markerRemoval(m))
 	default:
 		steps = append(steps, s.markerRepair(m))
@@ -53,11 +53,6 @@ func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d deci
 	return d, nil
 }
 
-// isDoomed reports whether m is an earlier owner's marker, which goes once it has no finalizer.
-func (s *scope) isDoomed(m *member) bool {
-	return !s.owner.Controls(m.object) && (m.terminating() || metav1.GetControllerOfNoCopy(m.object) != nil)
-}
-
 // reliesOnMarker reports whether w gains a child that cannot show an orphaning, or loses one that can.
 func (s *scope) reliesOnMarker(w *write) bool {
 	if s.canReference(w.id.key.Namespace) {
@@ -66,7 +61,7 @@ func (s *scope) reliesOnMarker(w *write) bool {
 	return w.live == nil || w.live.tie != ours || w.live.former
 }
 
-// markerRepair takes over an orphaned marker too. One of ours that someone has deleted still serves.
+// markerRepair takes over an earlier owner's marker too. One of ours that someone has deleted still serves.
 func (s *scope) markerRepair(m *member) *write {
 	next := &write{id: s.markerID()}
 	switch {
@@ -101,7 +96,7 @@ func (s *scope) markerRemoval(m *member) *write {
 	switch {
 	case m == nil:
 		return nil
-	case m.terminating(), s.terminating() && s.isOurMarker(m), s.isDoomed(m):
+	case m.terminating(), s.terminating() && s.isOurMarker(m), metav1.GetControllerOfNoCopy(m.object) != nil && !s.owner.Controls(m.object):
 		if !isHeld(m.object) {
 			return nil
 		}

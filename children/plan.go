@@ -82,7 +82,7 @@ func (d decision) disrupts() bool {
 
 // decide calls the stages in order. The owner's metadata may be newer than the scope's.
 func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision {
-	allowance, stored := newAllowance(), s.recordOf(owner)
+	allowance, stored := newAllowance(list), s.recordOf(owner)
 	if s.terminating() {
 		pruned := s.finalize(seen.inventory, index(list), stored, allowance)
 		final := record{stored.places, stored.finalizer && len(pruned.remaining) > 0, stored.notes}
@@ -123,11 +123,11 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	standIns = s.stillNeeded(standIns, list, seen.inventory, proposed.states)
 	list, shared := s.withCopies(list, standIns, seen.inventory, proposed.states)
 	if shared {
-		allowance = newAllowance()
+		allowance = newAllowance(list)
 		proposed = s.propose(list, seen, allowance)
 	}
 	if proposed.capped {
-		allowance = newAllowance()
+		allowance = newAllowance(list)
 		proposed = s.propose(inTurns(list, s.now), seen, allowance)
 	}
 	var held holds
@@ -169,8 +169,13 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	return d
 }
 
-// newAllowance keeps two writes for the owner, and one for its marker.
-func newAllowance() *child.Allowance { return &child.Allowance{Limit: limits.CreatesPerPass - 3} }
+// newAllowance keeps two writes for the owner, and one for a marker if the list may need one.
+func newAllowance(list []*wanted) *child.Allowance {
+	if slices.ContainsFunc(list, func(w *wanted) bool { return !w.referenced && !w.retain }) {
+		return &child.Allowance{Limit: limits.CreatesPerPass - 3}
+	}
+	return &child.Allowance{Limit: limits.CreatesPerPass - 2}
+}
 
 // inTurns starts each wave somewhere else every minute, so that children whose writes
 // are refused cannot use up every pass.

@@ -115,9 +115,9 @@ func (w *world) guard(write reconciletest.Write) {
 	if controller != nil && controller.Kind == "InstanceSet" && controller.UID != w.pass.owner && controller.Name == ownerName {
 		inherited = !before.GetCreationTimestamp().Time.Before(w.pass.ownerSince)
 	}
-	// An owner takes the finalizer off a deleted namesake's marker, since nobody else would.
+	// And an owner with the marker of a deleted namesake, whose finalizer nobody else would take off.
 	if write.Verb == reconciletest.Patch && slices.Contains(before.GetFinalizers(), "reconcilekit.io/marker") {
-		inherited = controller != nil && controller.Name == ownerName && (after == nil || !controlledBy(after, w.pass.owner))
+		inherited = controller != nil && controller.Name == ownerName && w.pass.readOwnerLive
 	}
 	w.check(touchesItsOwn, !isForeign(before) && (controller == nil || controller.UID == w.pass.owner || inherited), "it is someone else's")
 	if write.Verb == reconciletest.Delete {
