@@ -210,6 +210,13 @@ func (b bundle) verify(w *world) {
 			w.must(w.Delete(w.ctx, obj))
 		}
 	}
+	for _, marker := range list[corev1.ConfigMapList](w).Items { // So is that owner's marker.
+		if uid := marker.Data["uid"]; strings.HasPrefix(marker.Name, "reconcilekit-") && uid != "" && uid != string(w.pass.owner) {
+			marker.Finalizers = nil
+			w.must(w.Update(w.ctx, &marker))
+			w.must(ignoreNotFound(w.Delete(w.ctx, &marker)))
+		}
+	}
 	for _, c := range b.children() {
 		w.check(converges, blocked || present[c.Object.GetName()], "%s is missing", c.Object.GetName())
 	}

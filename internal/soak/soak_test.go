@@ -226,6 +226,7 @@ func TestRarePlots(t *testing.T) {
 		"a gated cluster loses its work, and its template is wanted again":          "placement/9720357",
 		"a new owner finds another revision, and no template":                       "placement/9720024",
 		"a new owner finds the marker of one that was forced out":                   "placement/9720060",
+		"a marker is orphaned, and the next owner wants nothing":                    "children/9740100",
 		"a work is lost under abort, and its template went with an owner":           "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
