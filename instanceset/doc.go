@@ -45,13 +45,14 @@
 //
 // If nothing serves, an edit may be the fix, and members may need each other to be
 // ready. So it then goes from one member to the next without waiting for readiness. If it
-// is a bad edit, the set is Stalled until you revert it. It stops at one member if
+// is a bad edit, the set is Stalled until you revert it. It stops at one member if it cannot
+// start, if it crashes and the old containers do not, or if it keeps the images or the whole
+// pod spec of an update that had stalled.
 //
-//   - its containers crash or cannot start, while the old ones run;
-//   - it keeps the images or the whole pod spec of an update that had stalled;
-//   - half of the members are starting, on lost nodes or unschedulable, which is cause
-//     enough for the outage. Those that return get ten minutes. Unschedulable ones
-//     are updated for as long as the edit finds them a node.
+// It waits while half of the members are starting, on lost nodes or unschedulable, which is
+// cause enough for an outage, and for ten minutes after they return. Meanwhile it is tried on
+// one member at most, and on none that a quorum could be waiting for. If it changes what the
+// scheduler goes by, the unschedulable members take it for as long as it finds them a node.
 //
 // A pod is not deleted if the server would refuse its successor, or if one of its
 // PVCs is being deleted. A condition then says so.

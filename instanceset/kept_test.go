@@ -114,3 +114,18 @@ func TestARevertOfInstancesWithoutPVCsOutlastsItsRevisions(t *testing.T) {
 		})
 	}
 }
+
+func TestACanaryLimitHoldsForAnEditToASetWithoutPods(t *testing.T) {
+	for name, c := range map[string]struct{ down, up tweak }{"stopped": {stopped(true), stopped(false)}, "scaled to zero": {replicas(0), replicas(3)}} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"), canary("1"))
+			s.settle(c.down)
+			s.loseRevisions()
+			s.settle(image("db:2"))
+			s.settle(c.up)
+			s.requireImages("db-2=db:2")
+			s.settle(image("db:1"))
+			s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
+		})
+	}
+}

@@ -176,3 +176,70 @@ func TestABadEditWhileHalfAreStartingReachesOneMember(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUntriedEditCostsNoMemberThatCouldBringTheQuorumBack(t *testing.T) {
+	for name, c := range map[string]struct {
+		story func(*outage)
+		want  string
+	}{
+		"the last that runs": {func(o *outage) {
+			o.loseNodes("db-1", "db-2")
+			o.edit(image("db:bad"))
+			o.live(30 * time.Minute)
+		}, "db-0=db:1! db-1=db:1! db-2=db:1!"},
+		"beside one that is starting": {func(o *outage) {
+			o.loseZone("db-2")
+			o.drain("db-0")
+			o.broken = func(pod *corev1.Pod) bool { return isBad(pod) || pod.Name == "db-0" }
+			o.live(40 * time.Second)
+			o.edit(image("db:bad"))
+			o.live(5 * time.Minute)
+			require.NotContains(o.t, o.images(), "db:bad")
+			o.broken = isBad
+			o.live(20 * time.Minute)
+		}, "db-0=db:1 db-1=db:1 db-2=db:bad!"},
+		"one that has no node, after a second edit": {func(o *outage) {
+			o.edit(image("db:bad"))
+			o.live(5 * time.Minute)
+			o.loseZone("db-1")
+			o.NeverSchedule(func(pod *corev1.Pod) bool { return pod.Name == "db-1" || pod.Spec.Containers[0].Image == "db:2" })
+			o.edit(image("db:2"))
+			o.live(30 * time.Minute)
+		}, "db-0=db:1! db-1=db:1! db-2=db:2!"},
+		"one whose revision was deleted while its node was lost": {func(o *outage) {
+			o.loseNodes("db-1", "db-2")
+			o.live(10 * time.Minute)
+			o.loseRevisions()
+			o.live(time.Minute)
+			o.edit(image("db:bad"))
+			o.live(5 * time.Minute)
+			o.nodesReturn()
+			o.live(20 * time.Minute)
+		}, "db-0=db:1 db-1=db:1 db-2=db:bad!"},
+		"one whose revision was deleted while it was stopped": {func(o *outage) {
+			o.settle(stopped(true))
+			o.loseRevisions()
+			o.settle()
+			o.edit(image("db:bad"), stopped(false))
+			o.live(20 * time.Minute)
+		}, "db-0=db:1 db-1=db:1 db-2=db:bad!"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := needingAQuorum(t)
+			c.story(o)
+			o.requireImages(c.want)
+		})
+	}
+}
+
+func TestAFixOutlastsItsRevision(t *testing.T) {
+	o := needingAQuorum(t)
+	o.broken = isOld
+	o.live(5 * time.Minute)
+	o.edit(image("db:2"))
+	o.live(time.Minute)
+	o.requireImages("db-0=db:1! db-1=db:1! db-2=db:2!")
+	o.loseRevisions()
+	o.live(10 * time.Minute)
+	o.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
+}

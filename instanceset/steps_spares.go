@@ -37,7 +37,7 @@ func (w *stepWriter) updateHasBegun(t targets) bool {
 			return true
 		}
 		stored := inv.history.Stored(m.target)
-		return m.outdated() && (t.evidence.trialOf(m) != trial{} ||
+		return m.outdated() && (t.evidence.trialOf(m) != trial{} || inv.history.Absence(m.target) != history.Absence{} ||
 			stored != nil && inv.now.Sub(stored.Object.CreationTimestamp.Time) >= timeToStart && inv.refusal(m, m.target).stalls)
 	})
 }

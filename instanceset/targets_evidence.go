@@ -131,7 +131,7 @@ func (e evidence) hasServed(m *member) bool {
 	h := e.inv.history
 	return h.Proof(m.current) == history.Served || e.served.Has(templateEdit{m.templateName, h.Number(m.current)}) ||
 		m.outdated() && (m.live() && h.Load(m.current) == nil && !m.ended() && !podupdate.Crashed(m.pod) ||
-			h.Proof(m.current) == history.Inherited && (m.pod == nil || !m.broken()))
+			h.Proof(m.current) == history.Inherited && (m.pod == nil && h.FailingSince(m.current).IsZero() || m.pod != nil && !m.broken()))
 }
 
 // suspect reports whether an outdated instance's target is failing where its own
