@@ -91,7 +91,7 @@ func lacksPlace(w, awaited *wanted, inv inventory) bool {
 // heldByRefusals is holdBack for the children whose own change the server has just refused, and those after them.
 // It adds these to refused, their seals to noted, for which the next pass hands out copies, and their states.
 func (s *scope) heldByRefusals(d decision, states []state, refused, written map[id]bool, noted notes) (writes []*write) {
-	allowance := newAllowance()
+	allowance := newAllowance(d.list)
 	allowance.Take(len(written))
 	for _, w := range d.list {
 		live, reason := d.inventory[w.id], d.states[w.index].reason
