@@ -32,11 +32,11 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 		return grounded{}, nil, err
 	}
 	var found places // nil until a lost record has been made up for
-	var unread error
-	// One more round is for a caller whose copy of the owner lacks our last patch, and one for a lost record.
-	for range 3 {
+	var unread, refusals error
+	// One more round is for a caller whose copy of the owner lacks our last patch, one for a lost record and one for a refused dry run.
+	for range 4 {
 		d, err := s.decideAfresh(ctx, cache, live, list, owner, found, unread)
-		if err != nil || len(d.plan.Steps) == 0 {
+		if d.refusals = refusals; err != nil || len(d.plan.Steps) == 0 {
 			return d, nil, err
 		}
 		// The owner is read last, so that it is at least as new as any child that was seen.
@@ -53,7 +53,12 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 			if current.GetResourceVersion() != owner.GetResourceVersion() && slices.Contains(d.writes, nil) {
 				d.decision = s.decide(list, d.seen, current)
 			}
-			d = s.tryFirst(ctx, cache, list, d, current)
+			// What is written in place of a refused change may so far be known only from the cache.
+			if d = s.tryFirst(ctx, cache, list, d, current); refusals == nil && d.refusals != nil && len(d.writes) > 0 {
+				refusals = d.refusals
+				break
+			}
+			d.refusals = errors.Join(refusals, d.refusals)
 			if err := s.confirmPruning(ctx, d.decision); err != nil {
 				return grounded{}, nil, err
 			}

@@ -227,6 +227,7 @@ func TestRarePlots(t *testing.T) {
 		"a new owner finds another revision, and no template":                       "placement/9720024",
 		"a new owner finds the marker of one that was forced out":                   "placement/9720060",
 		"a marker is orphaned, and the next owner wants nothing":                    "children/9740100",
+		"a workload is repaired after its dry run has failed":                       "children/9750051",
 		"a work is lost under abort, and its template went with an owner":           "placement/58",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
