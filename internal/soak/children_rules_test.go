@@ -136,11 +136,22 @@ func (b bundle) guardContent(w *world, before, after reconcilekit.Object) {
 		w.checkLive()
 		digest, err := children.Digest(config)
 		w.must(err)
-		w.check(restartsWhatChanged, maps.Equal(config.Data, b.configMap().Data) && strings.HasPrefix(templateOf(after).Annotations[children.DigestAnnotation], digest),
+		// While a failed dry run holds the change back, it is kept as it was last written.
+		isKept := w.pass.dryRunFailed && wroteBefore(w, after)
+		w.check(restartsWhatChanged, (isKept || maps.Equal(config.Data, b.configMap().Data)) && strings.HasPrefix(templateOf(after).Annotations[children.DigestAnnotation], digest),
 			"its pods restart before their configuration is written")
 		w.check(restartsWhatChanged, was == nil || programOf(&was.Spec) != b.web || !strings.HasPrefix(was.Annotations[children.DigestAnnotation], digest) ||
 			wroteOtherData(w, config.Data), "its pods restart for nothing")
 	}
+}
+
+// wroteBefore reports whether the reconciler has given the Deployment this program in an earlier write.
+func wroteBefore(w *world, web reconcilekit.Object) bool {
+	return slices.ContainsFunc(w.Writes(), func(write reconciletest.Write) bool {
+		earlier := write.After()
+		return write.By == reconciletest.Reconciler && write.Kind == "Deployment" && earlier != nil &&
+			earlier.GetResourceVersion() != web.GetResourceVersion() && programOf(&templateOf(earlier).Spec) == programOf(&templateOf(web).Spec)
+	})
 }
 
 // wroteOtherData reports whether the reconciler has stored other configuration since it last changed the Deployment's digest.

@@ -226,8 +226,19 @@ func (b bundle) identity(*world, reconcilekit.Object) string { return "" }
 // A tryingClient makes dry runs, as that of package bridge does.
 type tryingClient struct {
 	*client
-	reconcilekit.DryRunner
-	reconcilekit.PatchDryRunner
+}
+
+func (c tryingClient) DryRunCreate(ctx context.Context, obj reconcilekit.Object) error {
+	return c.tried(c.to.DryRunCreate(ctx, obj))
+}
+
+func (c tryingClient) DryRunPatch(ctx context.Context, obj reconcilekit.Object, kind types.PatchType, patch []byte) error {
+	return c.tried(c.to.DryRunPatch(ctx, obj, kind, patch))
+}
+
+func (c tryingClient) tried(err error) error {
+	c.w.pass.dryRunFailed = c.w.pass.dryRunFailed || err != nil
+	return err
 }
 
 func (b bundle) start(w *world, env reconciletest.Env) reconciletest.ReconcileFunc {
@@ -242,7 +253,7 @@ func (b bundle) start(w *world, env reconciletest.Env) reconciletest.ReconcileFu
 		if owner.GetDeletionTimestamp() != nil {
 			w.pass.spec = bundle{}
 		}
-		result, err := children.Sync(ctx, tryingClient{c, c.to, c.to}, owner, want, children.Options{Live: live, Clock: env.Clock})
+		result, err := children.Sync(ctx, tryingClient{c}, owner, want, children.Options{Live: live, Clock: env.Clock})
 		w.end(result.Plan, err)
 		w.checkSummary(result, err)
 		return result.RequeueAfter, err

@@ -58,8 +58,8 @@ type pass struct {
 	edition    string
 	ownerSince time.Time
 
-	readFailed, writeFailed, repairFailed, readOwnerLive bool
-	liveLists                                            []liveList
+	readFailed, writeFailed, repairFailed, dryRunFailed, readOwnerLive bool
+	liveLists                                                          []liveList
 	// raced says that someone else has written since it began.
 	raced bool
 
