@@ -1,7 +1,10 @@
 package instanceset
 
 import (
+	"strings"
+
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -45,7 +48,11 @@ func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBu
 	if unmanaged > 0 {
 		members = max(members, int(set.Status.Replicas)+unmanaged)
 	}
-	minAvailable := max(wanted, members) - p.canSpare(wanted-nonVoters)
+	spare := p.canSpare(wanted - nonVoters)
+	if last := meta.FindStatusCondition(set.Status.Conditions, ConditionInstancesReady); last != nil && strings.Contains(last.Message, aboutToLeave) {
+		spare = max(0, spare-1)
+	}
+	minAvailable := max(wanted, members) - spare
 	if (p.stop || wanted == 0) && !set.Spec.Paused && unmanaged == 0 {
 		minAvailable = 0
 	}
@@ -59,6 +66,31 @@ func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBu
 			},
 		},
 	}, nil
+}
+
+// aboutToLeave follows a member's name in the status, and has a [DisruptionBudget] spare one less.
+const aboutToLeave = " is about to leave the service, and counts as down for drains"
+
+// spendBudgetFirst puts off the label that takes a voter out of a [DisruptionBudget] until a status has
+// had the budget count it as down. Another member could else be evicted between our read and that
+// write, and then this one too. The notes must come first, so that the status spells them out.
+func (inv *inventory) spendBudgetFirst(v verdict) (_ verdict, said notes) {
+	if inv.scope.opts.Evictor == nil {
+		return v, nil
+	}
+	last := meta.FindStatusCondition(inv.scope.set.Status.Conditions, ConditionInstancesReady)
+	v.allowed = filter(v.allowed, func(in intent) bool {
+		votes := in.state == MemberJoined || in.mayNotHaveLeft()
+		if in.marks[outsideKey] == "" || !votes || !in.live() || !in.Ready || in.pivotal || in.pod.Labels[outsideKey] == unbudgeted {
+			return true
+		}
+		if len(said) > 0 {
+			return false // one at a time
+		}
+		said.add(aboutReady, string(Leave), "%s%s", in.name, aboutToLeave).recheck = recheckDue
+		return last == nil || strings.HasPrefix(last.Message, said[0].message)
+	})
+	return v, said
 }
 
 func (p *policy) lacksVote(role string) bool {

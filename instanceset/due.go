@@ -47,8 +47,9 @@ func sequence(p *policy, inv *inventory, v verdict, joins []intent) verdict {
 		v.due = append(v.due, in.due)
 		n := note{about: in.dueTopic(), reason: string(in.due.Kind), message: in.due.describe(), recheck: recheckDue}
 		// A pod that fails to join has a deadline of its own.
-		condition := pick(in.isUpdate(), ConditionInstancesUpdated, ConditionInstancesReady)
-		n.stalls = in.due.Kind != Join && inv.stoodStill(p, condition) && inv.saidBefore(condition, n.message)
+		if in.due.Kind != Join {
+			n = inv.timed(p, n, pick(in.isUpdate(), ConditionInstancesUpdated, ConditionInstancesReady))
+		}
 		v.notes = append(v.notes, n)
 	}
 	if leader, to := inv.cordonedLeader(p, heir); leader != nil && all(asked, func(in intent) bool { return in.due.Kind == Join || in.due.Kind == Prepare }) {
@@ -70,10 +71,21 @@ func sequence(p *policy, inv *inventory, v verdict, joins []intent) verdict {
 	return v
 }
 
-// saidBefore tells an action that has been tried from one that has just become due after another wait.
-func (inv *inventory) saidBefore(condition, message string) bool {
-	last := meta.FindStatusCondition(inv.scope.set.Status.Conditions, condition)
-	return last != nil && strings.Contains(last.Message, message)
+// timed has a wait say since when it has lasted, by the last status, and stall after the progress
+// deadline. The condition may be far older, as in a long scale-in, where nothing shows what has gone.
+func (inv *inventory) timed(p *policy, n note, condition string) note {
+	n.message += ", since "
+	since := inv.now.UTC().Truncate(time.Second)
+	if last := meta.FindStatusCondition(inv.scope.set.Status.Conditions, condition); last != nil {
+		_, text, _ := strings.Cut(last.Message, n.message)
+		text, _, _ = strings.Cut(text, "Z")
+		if said, err := time.Parse(time.RFC3339, text+"Z"); err == nil && said.Before(since) {
+			since = said
+		}
+	}
+	n.message += since.Format(time.RFC3339)
+	n.stalls = inv.now.Sub(since) >= p.deadline && inv.stoodStill(p, condition)
+	return n
 }
 
 // marksToMend brings the marks of a wanted instance in line with what the service says.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
@@ -83,14 +84,11 @@ func describeService(p *policy, inv *inventory) (n notes) {
 		return nil
 	}
 	if err := inv.answers.nodeErr; err != nil {
-		n.add(aboutPlan, string(Switchover), "%v", err).warn = true
-	}
-	if inv.roster.Membership != nil && !inv.roster.known {
-		said := n.add(aboutReady, ReasonMembershipUnknown, "the service has not said who its members are")
-		if gone := filter(inv.unwanted(), inv.wentUntold); len(gone) > 0 {
-			said.message += ". " + gone[0].name + " has data and was never told to leave: if the quorum needs it, raise spec.replicas"
+		said := n.add(aboutPlan, string(Switchover), "%v", err)
+		// The event of a cordon does not come twice.
+		if said.warn, said.recheck = true, recheckDue; apierrors.IsForbidden(err) {
+			said.recheck = recheckRefused
 		}
-		said.recheck, said.stalls = recheckHeld, inv.stoodStill(p, ConditionInstancesReady)
 	}
 	if !p.hasLeader || !inv.anyRoleReported() {
 		return n
@@ -108,4 +106,21 @@ func describeService(p *policy, inv *inventory) (n notes) {
 		n.add(aboutReady, ReasonNoLeader, "no member that is ready is the leader").recheck = recheckHeld
 	}
 	return n
+}
+
+// describeSilence returns a note to come before all others, or one to come after them. While members
+// are leaving, only the status can say how long the silence has lasted, so it must spell that out.
+func describeSilence(p *policy, inv *inventory) (first, last notes) {
+	if p.stop || len(inv.wanted) == 0 || inv.roster.Membership == nil || inv.roster.known {
+		return nil, nil
+	}
+	said := note{about: aboutReady, reason: ReasonMembershipUnknown, recheck: recheckHeld, message: "the service has not said who its members are"}
+	if slices.ContainsFunc(inv.unwanted(), func(m *member) bool { return m.leaving && m.live() }) {
+		return notes{inv.timed(p, said, ConditionInstancesReady)}, nil
+	}
+	if gone := filter(inv.unwanted(), inv.wentUntold); len(gone) > 0 {
+		said.message += ". " + gone[0].name + " has data and was never told to leave: if the quorum needs it, give the spec a place for it"
+	}
+	said.stalls = inv.stoodStill(p, ConditionInstancesReady)
+	return nil, notes{said}
 }

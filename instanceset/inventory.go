@@ -34,6 +34,7 @@ type inventory struct {
 	rolesOptional   bool
 	toRestore       ordinals.List    // see history.Usage.Restoring
 	cordoned        sets.Set[string] // nodes
+	orphans         []string         // revisions, by hash
 	// rival and surplus are pods that spec.adopt cannot have.
 	rival   *corev1.Pod
 	surplus []*corev1.Pod
@@ -54,6 +55,7 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	}
 	own := judge.children(seen)
 	inv := &inventory{scope: s, now: seen.Now, history: history.New(own.revisions), ownership: judge, answers: known, rival: rival, cordoned: cordonedNodes(seen.Nodes)}
+	inv.orphans = judge.orphans(own.revisions)
 	inv.refusedEdits, inv.untakenPVCs = sync.OnceValue(inv.findRefusedEdits), sync.OnceValue(inv.findUntakenPVCs)
 	if inv.allocation, err = allocateValid(s.set, list, s.pastOrdinals(own)); err != nil {
 		return nil, err
@@ -74,6 +76,11 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 		m.leaving = (m.leaving || m.live()) && !m.moving() && (!m.wanted() || p.stop)
 	}
 	inv.unstored = inv.useSparesOfLeavers()
+	recalled, err := inv.recallUntold(p)
+	if err != nil {
+		return nil, err
+	}
+	inv.unstored += recalled
 	inv.roster, inv.rollback = inv.takeRoll(p), inv.rollBack(p)
 	inv.rolesOptional = inv.someLackRoles(p)
 	inv.recallRevisions()

@@ -28,12 +28,9 @@ const maxFormers = 2 * limits.Instances
 // for one instance, the last counts: it is on the newest revision that has worked.
 func (inv *inventory) formers(own []history.Revision) (list []former) {
 	var entries ordinals.List
-	controlled := func(r history.Revision) bool { return r.Object != nil && inv.scope.controls(r.Object) }
-	// An orphan that is not taken back with the others is never brought up to date.
-	takingBack := !slices.ContainsFunc(own, controlled)
 	for i := range own {
 		r := &own[i]
-		if r.Object == nil || !takingBack && !controlled(*r) {
+		if r.Object == nil {
 			continue
 		}
 		list = appendFormers(appendFormers(list, r.Departed(), former{revision: r, departed: true}), r.Leaving(), former{revision: r, kept: true})

@@ -81,12 +81,6 @@ func (inv *inventory) mayStillBelong(p *policy, m *member) bool {
 	return inv.roster.does(Leave) && !inv.dismisses(p) && !m.takenToHaveLeft()
 }
 
-// wentUntold reports whether only PVCs are left of what may still be a member, as under
-// an owner that was made anew with fewer replicas. No revision says how to start it.
-func (inv *inventory) wentUntold(m *member) bool {
-	return inv.roster.does(Leave) && m.pod == nil && m.current == "" && len(m.pvcs) > 0 && !m.takenToHaveLeft() && !m.offline
-}
-
 // listedByService returns the names in the membership that this set could have given.
 // One may be all that is left of an instance.
 func (inv *inventory) listedByService(p *policy) (names []string) {
@@ -170,6 +164,9 @@ func (inv *inventory) takeRoll(p *policy) roster {
 		belongs := m.state != "" || !r.known && m.departed && !m.takenToHaveLeft() && len(m.pvcs) > 0
 		if belongs && !m.wanted() && !m.moving() && m.foreignPod == nil && inv.dismisses(p) {
 			m.leaving, m.departed = true, false
+		}
+		if !m.wanted() && m.leaving {
+			m.offered = inv.untakenPVCs()[m.name]
 		}
 	}
 	if len(r.Members) == 0 {

@@ -57,7 +57,7 @@ func (m *member) needsNewPod() bool { return m.restart || m.resize.End == podupd
 // lacks reports whether any of the instance's PVCs, or its pod, is without a mark.
 func (m *member) lacks(key string) bool {
 	return m.live() && !metav1.HasAnnotation(m.pod.ObjectMeta, key) && m.pod.Labels[key] != m.outsideLabel() ||
-		slices.ContainsFunc(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
+		slices.ContainsFunc(slices.Concat(m.pvcs, m.offered), func(pvc *corev1.PersistentVolumeClaim) bool {
 			return pvc.DeletionTimestamp == nil && !metav1.HasAnnotation(pvc.ObjectMeta, key)
 		})
 }

@@ -36,6 +36,9 @@ type member struct {
 	pod        *corev1.Pod
 	foreignPod *corev1.Pod // has its name, and is not ours
 	pvcs       []*corev1.PersistentVolumeClaim
+	// offered are the PVCs that spec.adopt offers under the name of one that is not wanted.
+	// They only get its marks, which tell what became of it if it is wanted back.
+	offered []*corev1.PersistentVolumeClaim
 
 	stamps
 	podupdate.Health

@@ -114,9 +114,9 @@ func TestASetIsNotReadyUntilAMemberWithNoPodHasLeft(t *testing.T) {
 func TestASilenceNamesTheMembersOfWhichOnlyDataIsLeft(t *testing.T) {
 	old := runningRaft(t, replicas(5))
 	seen := instanceset.Observed{Claims: old.observed().Claims, Now: old.Clock().Now()}
-	result, err := instanceset.Plan(newSet(storage("1Gi"), replicas(2)), seen, instanceset.Options{Membership: &instanceset.Membership{}})
+	result, err := instanceset.Plan(newSet(storage("1Gi"), replicas(3)), seen, instanceset.Options{Membership: &instanceset.Membership{}})
 	require.NoError(t, err)
-	require.Contains(t, result.String(), "db-2 has data and was never told to leave")
+	require.Contains(t, result.String(), "db-3 has data and was never told to leave")
 }
 
 func TestALongSilenceStalls(t *testing.T) {

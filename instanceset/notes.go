@@ -29,6 +29,8 @@ type note struct {
 	progress bool
 	// stalls says that only a person can end it.
 	stalls bool
+	// unmet keeps the set from being Ready, though the condition of its topic is no part of that.
+	unmet bool
 	// warn says that someone should look, as does stalls.
 	warn bool
 	// others is the number of like notes that it stands in for.

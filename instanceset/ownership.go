@@ -157,6 +157,16 @@ func (o ownership) ownsRevision(r *appsv1.ControllerRevision, hash string) bool 
 	return r.DeletionTimestamp == nil && (o.controls(r) || o.inherits(r) && r.Labels[revisionLabelKey] == hash && r.Labels[o.keys.ManagedBy] == managedByValue)
 }
 
+// orphans returns the hashes of the set's revisions that lack the owner's reference.
+func (o ownership) orphans(revisions []history.Revision) (hashes []string) {
+	for i := range revisions {
+		if r := &revisions[i]; r.Object != nil && !o.controls(r.Object) {
+			hashes = append(hashes, r.Hash)
+		}
+	}
+	return hashes
+}
+
 // describeForeign says whose an object is, given that it is not this set's.
 func (o ownership) describeForeign(obj metav1.Object) string {
 	if name, ok := obj.GetLabels()[o.keys.Set]; ok && name != o.set.Name {

@@ -95,3 +95,15 @@ func TestAStaleOwnerChangesNothing(t *testing.T) {
 	require.Len(t, s.Writes(), writes)
 	require.Contains(t, result.String(), "db changed since it was read")
 }
+
+func TestOrphanedRevisionsThatNothingNeedsAreTakenBack(t *testing.T) {
+	s := running(t, templates(named("a", 1)), func(s *spec) { s.Instances[0].Env = []corev1.EnvVar{{Name: "A"}} })
+	s.orphan(s.set())
+	s.drain("db-a-0")
+	require.NoError(t, s.Create(t.Context(), newSet(replicas(2))))
+	s.settle()
+	require.Len(t, s.revisionsInUse(), 1)
+	for _, r := range s.observed().Revisions {
+		require.True(t, metav1.IsControlledBy(&r, s.set()), r.Name)
+	}
+}

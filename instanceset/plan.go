@@ -58,22 +58,26 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 	var proposed proposal
 	var verdict verdict
 	var written writes
+	var forBudget notes
 	switch {
 	case s.owner.Object.GetDeletionTimestamp() != nil:
 		written, err = s.releasePVCs(policy, inv)
 	case s.set.Spec.Paused:
 		proposed.notes.add(aboutPlan, ReasonPaused, "spec.paused is set")
+		written.notes, err = s.describePVCs(policy, inv)
 	default:
 		proposed = propose(policy, inv, targets, limit)
 		verdict = sequence(policy, inv, askGate(policy, inv, targets, proposed, s.opts.Hold), proposed.joins)
+		verdict, forBudget = inv.spendBudgetFirst(verdict)
 		written, err = s.writeSteps(policy, inv, targets, verdict, limit)
 	}
 	if err != nil {
 		return decision{}, err
 	}
 
-	notes := slices.Concat(describeRestore(policy, inv), describeAdoption(inv), describeFailures(policy, inv), proposed.notes, verdict.notes, written.notes,
-		describePods(policy, inv, targets, written.made, verdict.blocked), describeService(policy, inv))
+	silenceFirst, silenceLast := describeSilence(policy, inv)
+	notes := slices.Concat(forBudget, silenceFirst, describeRestore(policy, inv), describeAdoption(inv), describeFailures(policy, inv), proposed.notes, verdict.notes, written.notes,
+		describePods(policy, inv, targets, written.made, verdict.blocked), silenceLast, describeService(policy, inv))
 	notes = append(notes, describeUpdates(policy, inv, targets, notes)...)
 	return decision{
 		Result: Result{Plan: notes.plan(written.steps), Status: s.status(policy, inv, verdict.blocked, notes), Held: verdict.held, Due: verdict.due},

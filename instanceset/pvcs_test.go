@@ -132,7 +132,7 @@ func TestARefusedExpansionBlocksNothing(t *testing.T) {
 	s.edit(storage("4Gi"), env("fast"), replicas(4))
 	require.NoError(t, s.Settle(t.Context(), s.reconcile))
 	require.EqualValues(t, 4, s.last.Status.UpdatedReplicas)
-	s.requireCondition("Ready", "True", "")
+	s.requireCondition("InstancesReady", "True", "")
 	s.requireCondition(instanceset.ConditionClaimsResized, "False", "ExpansionRefused: patch PersistentVolumeClaim shop/data-db-0")
 	require.Equal(t, 5*time.Minute, s.last.RequeueAfter)
 

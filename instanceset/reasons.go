@@ -1,7 +1,8 @@
 package instanceset
 
 // The types of a set's conditions, beside Ready, Reconciling and Stalled. Ready
-// sums up the first two.
+// sums up the first two, and is also False while a PVC in use has yet to grow. If
+// an edit of such a PVC is refused, or it is being deleted, the set is Stalled.
 const (
 	// ConditionInstancesReady is True when the wanted pods are available and have
 	// joined, one leads if the roles call for it, and there are no others.
@@ -10,10 +11,10 @@ const (
 	// allows. Its reason tells if a canary limit or OnDelete holds pods back.
 	ConditionInstancesUpdated = "InstancesUpdated"
 	// ConditionClaimsResized is False while a PVC is smaller than its template,
-	// and absent otherwise. It holds nothing else up.
+	// and absent otherwise. It holds up no pod.
 	ConditionClaimsResized = "ClaimsResized"
 	// ConditionClaimsMatch is False while a PVC differs from its template in another
-	// way, or is being deleted under its pod, and absent otherwise. It holds nothing else up.
+	// way, or is being deleted under its pod, and absent otherwise.
 	ConditionClaimsMatch = "ClaimsMatch"
 )
 

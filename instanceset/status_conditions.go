@@ -19,7 +19,7 @@ type topicCondition struct {
 }
 
 var (
-	// pvcConditions are False or absent, and no part of Ready.
+	// pvcConditions are False or absent. Of their notes, those that stall or are unmet hold Ready back.
 	pvcConditions = []topicCondition{{ConditionClaimsResized, aboutSize}, {ConditionClaimsMatch, aboutPVCs}}
 	// refusableConditions can be changed by the server's answer to a step.
 	refusableConditions = append(pvcConditions, topicCondition{ConditionInstancesUpdated, aboutUpdates})
@@ -55,6 +55,9 @@ func (s *scope) markConditions(status *InstanceSetStatus, p *policy, n notes, no
 	}
 	// Until this, the root may still quote the Reconciling of an earlier pass.
 	m.Conclude(nil)
+	if at := slices.IndexFunc(n, func(n note) bool { return n.unmet }); at >= 0 && m.Root().Status == metav1.ConditionTrue {
+		m.MarkReconciling(n.summary(n[at].about))
+	}
 	if root := m.Root(); s.set.Spec.Paused && stall < 0 && root.Status != metav1.ConditionTrue {
 		m.MarkReconciling(ReasonPaused, "spec.paused is set, and "+root.Message)
 	}

@@ -3,6 +3,7 @@ package instanceset
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,7 +25,7 @@ func (w *stepWriter) annotate(seen, wanted reconcilekit.Object, needs []int, mes
 // markInstance sets marks on an instance's PVCs and pod, or removes those with no value.
 func (w *stepWriter) markInstance(in intent) error {
 	var objects []reconcilekit.Object
-	for _, pvc := range in.pvcs {
+	for _, pvc := range slices.Concat(in.pvcs, in.offered) {
 		if !terminating(pvc) {
 			objects = append(objects, pvc)
 		}

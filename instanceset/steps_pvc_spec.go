@@ -19,10 +19,10 @@ import (
 // Each change is a patch of its own, and a pass makes one to a PVC. The size comes
 // last, since that is what the server refuses, and it must hold nothing else back.
 // If the server does not take the class, [passOverClasses] sends the size.
-func (w *stepWriter) followTemplate(pvc *corev1.PersistentVolumeClaim, t *pvcTemplate, busy bool) (bool, error) {
+func (w *stepWriter) followTemplate(m *member, pvc *corev1.PersistentVolumeClaim, t *pvcTemplate, busy bool) (bool, error) {
 	request := pvc.Spec.Resources.Requests[corev1.ResourceStorage]
 	if t == nil {
-		w.noteGrowth(pvc, request)
+		w.noteGrowth(m, pvc, request)
 		return true, nil
 	}
 	said := len(w.notes)
@@ -36,8 +36,10 @@ func (w *stepWriter) followTemplate(pvc *corev1.PersistentVolumeClaim, t *pvcTem
 			w.notes.add(c.about, c.reason, "%s %s once it is bound", pvc.Name, c.message)
 			continue
 		}
+		pending := note{about: c.about, reason: c.reason, message: pvc.Name + " " + c.message, progress: true, unmet: c.about == aboutSize}
 		if first < 0 && (busy || !w.room.take(pvcWrites)) {
-			w.notes = append(w.notes, note{progress: true, recheck: pass.Soon})
+			pending.recheck = pass.Soon
+			w.notes = append(w.notes, pending)
 			continue
 		}
 		step, err := edit.Merge(pvc, c.edited)
@@ -52,11 +54,11 @@ func (w *stepWriter) followTemplate(pvc *corev1.PersistentVolumeClaim, t *pvcTem
 		}
 		first = w.add(step, c.reason, c.message)
 		w.refusable = overlay(w.refusable, map[int]topic{first: c.about})
-		w.notes.add(c.about, c.reason, "%s %s", pvc.Name, c.message).progress = true
+		w.notes = append(w.notes, pending)
 	}
 	settled := len(changes) == 0 && len(w.notes) == said
 	if !slices.ContainsFunc(changes, func(c specChange) bool { return c.about == aboutSize }) {
-		w.noteGrowth(pvc, request)
+		w.noteGrowth(m, pvc, request)
 	}
 	return settled, nil
 }
@@ -95,13 +97,17 @@ func expansionFailed(pvc *corev1.PersistentVolumeClaim) bool {
 		})
 }
 
-func (w *stepWriter) noteGrowth(pvc *corev1.PersistentVolumeClaim, asked resource.Quantity) {
+// noteGrowth holds Ready back only for a PVC that a wanted pod mounts. A file system grows under no other.
+func (w *stepWriter) noteGrowth(m *member, pvc *corev1.PersistentVolumeClaim, asked resource.Quantity) {
+	inUse := func() bool { return m.wanted() && m.live() && m.mounts(pvc.Name) }
 	switch capacity, known := pvc.Status.Capacity[corev1.ResourceStorage]; {
 	case !known || capacity.Cmp(asked) >= 0:
 	case expansionFailed(pvc):
-		w.notes.add(aboutSize, ReasonExpansionRefused, "the storage of %s cannot grow to %s", pvc.Name, quantityText(asked)).progress = true
+		said := w.notes.add(aboutSize, ReasonExpansionRefused, "the storage of %s cannot grow to %s", pvc.Name, quantityText(asked))
+		said.stalls, said.progress = inUse(), !inUse()
 	default:
-		w.notes.add(aboutSize, ReasonExpand, "%s is growing to %s", pvc.Name, quantityText(asked)).progress = true
+		said := w.notes.add(aboutSize, ReasonExpand, "%s is growing to %s", pvc.Name, quantityText(asked))
+		said.unmet, said.progress = inUse(), !inUse()
 	}
 }
 
@@ -110,7 +116,7 @@ func (w *stepWriter) classChange(pvc *corev1.PersistentVolumeClaim, t *pvcTempla
 	switch modifying := pvc.Status.ModifyVolumeStatus; {
 	case want == ptr.Deref(pvc.Spec.VolumeAttributesClassName, ""):
 		if modifying != nil && modifying.Status == corev1.PersistentVolumeClaimModifyVolumeInfeasible {
-			w.notes.add(aboutPVCs, ReasonRefused, "the storage of %s refuses its volumeAttributesClassName", pvc.Name)
+			w.notes.add(aboutPVCs, ReasonRefused, "the storage of %s refuses its volumeAttributesClassName", pvc.Name).stalls = true
 		}
 		return nil
 	case want == "" && pvc.Status.CurrentVolumeAttributesClassName != nil:

@@ -29,9 +29,7 @@ func (w *stepWriter) writePVCs(in intent, blocked bool) (pvcWork, error) {
 	}
 	for _, pvc := range in.pvcs {
 		if pvc.DeletionTimestamp != nil {
-			if in.wanted() && in.live() && in.mounts(pvc.Name) {
-				w.notes.add(aboutPVCs, ReasonClaimTerminating, "%s is being deleted, and its data lasts only as long as the pod %s", pvc.Name, in.name).warn = true
-			}
+			w.noteTerminating(in.member, pvc)
 			continue
 		}
 		if in.action == wipePVCs || in.action == deletePVCs && w.disposable(w.policy, in.member, pvc) {
@@ -57,7 +55,7 @@ func (w *stepWriter) writePVCs(in intent, blocked bool) (pvcWork, error) {
 		if mended && first {
 			work.steps, w.steps[before].Batch = append(work.steps, before), in.batch()
 		}
-		sized, err := w.followTemplate(pvc, t, mended)
+		sized, err := w.followTemplate(in.member, pvc, t, mended)
 		if err != nil {
 			return work, err
 		}
@@ -114,6 +112,29 @@ func (w *stepWriter) mendPVC(m *member, seen *corev1.PersistentVolumeClaim, t *p
 	why := pick(respare && !relabel, "records whether its instance stays behind an update", "follows its instance's template")
 	w.add(step, pick(adopts, ReasonAdopt, ReasonMetadata), pick(have == want, why, "follows the retention policy"))
 	return err
+}
+
+// describePVCs says of a paused set's PVCs what a pass would, and writes nothing.
+func (s *scope) describePVCs(p *policy, inv *inventory) (notes, error) {
+	w := &stepWriter{scope: s, policy: p, inv: inv, room: newRoom(math.MaxInt)}
+	for _, m := range filter(inv.wanted, (*member).live) {
+		for _, pvc := range m.pvcs {
+			if terminating(pvc) {
+				w.noteTerminating(m, pvc)
+			} else if m.rendered != nil {
+				if _, err := w.followTemplate(m, pvc, w.templateOfPVC(m, pvc), false); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	return w.notes, nil
+}
+
+func (w *stepWriter) noteTerminating(m *member, pvc *corev1.PersistentVolumeClaim) {
+	if m.wanted() && m.live() && m.mounts(pvc.Name) {
+		w.notes.add(aboutPVCs, ReasonClaimTerminating, "%s is being deleted, and its data lasts only as long as the pod %s", pvc.Name, m.name).stalls = true
+	}
 }
 
 // releasePVCs is all that is done for an owner that is being deleted: it saves the

@@ -57,6 +57,10 @@ func (inv *inventory) anyOnItsWayOut() bool {
 // a crash cannot leave it in none.
 func (w *stepWriter) writeRevisions(usage history.Usage, limit int, trimsWait bool) (storedRevisions, error) {
 	stored, base := storedRevisions{byHash: map[string][]int{}}, w.childMeta(w.set.Name)
+	// An orphan that nothing needs is taken back all the same, with empty lists, and is retired later.
+	for _, hash := range w.inv.orphans {
+		usage.Of(hash)
+	}
 	list, err := usage.Writes(&base, limit, w.policy.historyLimit)
 	targets, gains := sync.OnceValue(w.inv.targetHashes), 0
 	for _, write := range list {

@@ -10,9 +10,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
@@ -107,6 +109,10 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 				m.MarkFalse(c.name, reason, message)
 			}
 		}
+		if at := slices.IndexFunc(refused, func(n note) bool { return n.stalls }); at >= 0 && !meta.IsStatusConditionTrue(result.Status.Conditions, conditions.Stalled) {
+			_, message := refused.summary(refused[at].about)
+			m.MarkStalled(refused[at].reason, message)
+		}
 		if cause := failedCreation(plan.Steps, outcomes); cause != nil && d.stoodStill {
 			m.MarkStalled(pick(isRefusal(cause), ReasonRefused, ReasonProgressDeadlineExceeded), cause.Error())
 		}
@@ -140,7 +146,8 @@ func takeRefusals(ctx context.Context, refusable map[int]topic, outcomes []recon
 		case ok && about == aboutUpdates && apierrors.IsTooManyRequests(outcome.Err):
 			refused.add(about, ReasonDisruptionBudget, "%v", outcome.Err).recheck = recheckDue
 		case ok && about != aboutUpdates && isRefusal(outcome.Err):
-			refused.add(about, pick(about == aboutSize, ReasonExpansionRefused, ReasonRefused), "%v", outcome.Err).recheck = recheckRefused
+			said := refused.add(about, pick(about == aboutSize, ReasonExpansionRefused, ReasonRefused), "%v", outcome.Err)
+			said.recheck, said.stalls = recheckRefused, true
 		default:
 			others = append(others, outcome.Err)
 		}

@@ -223,6 +223,12 @@ func TestRarePlots(t *testing.T) {
 		"a pod goes down before its gate has ever opened":                           "quorum/2288",
 		"another owner cannot be read as a pod ends":                                "quorum/7000289",
 		"a work is lost under abort, and its template went with an owner":           "placement/58",
+		"a member leaves whose PVC could not be adopted":                            "members/9600449",
+		"a member leaves that lost its pod before it was adopted":                   "members/9320163",
+		"a cordoned node cannot be read":                                            "members/9600508",
+		"the operator crashes before it has taken back its revisions":               "quorum/9600602",
+		"a set grows while a pod is out of service for an update":                   "quorum/9600557",
+		"a switchover follows a removal, long after the set was last ready":         "upkeep/9730097",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
 	}

@@ -233,7 +233,9 @@ func TestSyncOutlivesARefusedExpansion(t *testing.T) {
 		resized := meta.FindStatusCondition(result.Status.Conditions, instanceset.ConditionClaimsResized)
 		require.NotNil(collect, resized)
 		assert.Equal(collect, instanceset.ReasonExpansionRefused, resized.Reason)
-		assert.True(collect, meta.IsStatusConditionTrue(result.Status.Conditions, conditions.Ready))
+		assert.True(collect, meta.IsStatusConditionTrue(result.Status.Conditions, instanceset.ConditionInstancesReady))
+		assert.True(collect, meta.IsStatusConditionTrue(result.Status.Conditions, instanceset.ConditionInstancesUpdated))
+		assert.True(collect, meta.IsStatusConditionTrue(result.Status.Conditions, conditions.Stalled))
 	})
 	assert.Equal(t, "db:2", listPods(t, set.Namespace)[0].Spec.Containers[0].Image)
 }

@@ -36,6 +36,9 @@ func TestDecide(t *testing.T) {
 	noRoles := func(s *gate.Set) { s.Roles, s.Strategy = nil, gate.Parallel }
 	hold := func(s *gate.Set) { s.Hold = func(int) string { return "no" } }
 	lost := func(s *gate.Set) { s.Members[4].Pod = gate.Absent }
+	draining := func(s *gate.Set) {
+		s.Members[2].Draining, s.Members[3].Draining, s.Members[4].Draining = true, true, true
+	}
 	unmade := func(s *gate.Set) { s.Members[0], s.Members[1] = gate.Member{Wanted: true}, gate.Member{Wanted: true} }
 	for name, c := range map[string]struct {
 		cause gate.Cause
@@ -49,6 +52,7 @@ func TestDecide(t *testing.T) {
 		"the hook objects":                           {gate.Update, edits{hold}, "Held - -"},
 		"a drained pod is not asked again":           {gate.Drained, edits{hold, noRoles}, "go go go"},
 		"nor waits for new instances":                {gate.Drained, edits{down(0, 0, 1), unmade}, "go go go"},
+		"unless it can return to service":            {gate.Drained, edits{down(0, 0, 1), unmade, draining}, "Quorum Quorum Quorum"},
 		"but for members that are down":              {gate.Drained, edits{down(0, 0, 1)}, "Quorum Quorum Quorum"},
 		"one that is no member is not in the budget": {gate.DrainedOutside, edits{down(0, 0, 1)}, "go go go"},
 		"members that just lost readiness":           {gate.Repair, edits{down(time.Second, 2, 3, 4)}, "NotReady NotReady NotReady"},

@@ -72,8 +72,11 @@ func withinBudget(g *gate, r request) Wait {
 }
 
 // withinBudgetOfThoseMade is for a member that is counted as down already. Instances that
-// are yet to be made wait for it, so it cannot wait for them.
+// are yet to be made wait for it, so it cannot wait for them, unless it can return to service.
 func withinBudgetOfThoseMade(g *gate, r request) Wait {
+	if r.member.Draining {
+		return withinBudget(g, r)
+	}
 	made, budget := *g, *g.budget
 	budget.down -= budget.unmade
 	budget.voters, budget.votersDown = budget.voters-budget.unmade, budget.votersDown-budget.unmade
