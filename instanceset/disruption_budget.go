@@ -18,6 +18,7 @@ import (
 // or two voters block a drain. Without roles, every instance counts as a voter. With a
 // [Membership], a pod that has yet to join, or is to leave, counts as down even if it is ready,
 // unless the quorum cannot spare it, as with the second of two voters. That one cannot be evicted.
+// A voter leaves only after a status has had the budget count it as down.
 //
 // [Sync] does not write it: keep it in step yourself, as package children does. Pass the set
 // with its latest status, so that members which are leaving, or are yet to be adopted, count. One that has left

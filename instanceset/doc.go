@@ -97,7 +97,8 @@
 //
 // # PVCs
 //
-// PVCs follow their template's size, upwards, and its volumeAttributesClassName. The
+// PVCs follow their template's size, upwards, and its volumeAttributesClassName. Ready waits
+// for those in use to grow. If a change is refused, or one is being deleted, the set is Stalled. The
 // condition [ConditionClaimsMatch] reports what cannot change. Renaming a PVC template
 // is refused, since the instances would start on empty volumes. To do it on purpose,
 // list both templates until every instance is updated, and then remove the old one.

@@ -6,11 +6,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
 func TestReadyWaitsForThePVCsInUse(t *testing.T) {
@@ -41,9 +43,18 @@ func TestReadyWaitsForThePVCsInUse(t *testing.T) {
 		do                     func(*story)
 		ready, stalled, reason string
 	}{
-		"a growth is asked for":      {func(s *story) { s.edit(storage("2Gi")) }, "False", "absent", instanceset.ReasonExpand},
-		"it is under way":            {growing("NodeResizePending"), "False", "absent", instanceset.ReasonExpand},
-		"it is paused":               {func(s *story) { s.edit(storage("2Gi"), pause) }, "False", "absent", instanceset.ReasonPaused},
+		"a growth is asked for": {func(s *story) { s.edit(storage("2Gi")) }, "Unknown", "absent", instanceset.ReasonExpand},
+		"its patch loses a race": {func(s *story) {
+			s.edit(storage("2Gi"))
+			s.client = s.Intercept(func(call reconciletest.Call, do func() error) error {
+				if call.Kind == "PersistentVolumeClaim" && call.Verb == reconciletest.Patch {
+					return apierrors.NewConflict(corev1.Resource("persistentvolumeclaims"), "data", errors.New("it has changed"))
+				}
+				return do()
+			})
+		}, "Unknown", "absent", instanceset.ReasonExpand},
+		"it is under way":            {growing("NodeResizePending"), "Unknown", "absent", instanceset.ReasonExpand},
+		"it is paused":               {func(s *story) { s.edit(storage("2Gi"), pause) }, "Unknown", "absent", instanceset.ReasonPaused},
 		"the server refuses it":      {refusing(storage("2Gi")), "False", "True", instanceset.ReasonExpansionRefused},
 		"the storage refuses it":     {growing("ControllerResizeInfeasible"), "False", "True", instanceset.ReasonExpansionRefused},
 		"the server refuses a class": {refusing(editPVCTemplate(func(c *pvc) { c.Spec.VolumeAttributesClassName = ptr.To("gold") })), "False", "True", instanceset.ReasonRefused},
@@ -57,7 +68,8 @@ func TestReadyWaitsForThePVCsInUse(t *testing.T) {
 			s := running(t, storage("1Gi"))
 			c.do(s)
 			for range 2 {
-				s.pass()
+				_, err := s.reconcile(t.Context())
+				require.True(t, err == nil || apierrors.IsConflict(err), "%v", err)
 				s.requireCondition("InstancesReady", "True", "")
 				s.requireCondition("Ready", c.ready, c.reason)
 				s.requireCondition("Stalled", c.stalled, "")

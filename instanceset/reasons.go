@@ -1,7 +1,7 @@
 package instanceset
 
 // The types of a set's conditions, beside Ready, Reconciling and Stalled. Ready
-// sums up the first two, and is also False while a PVC in use has yet to grow. If
+// sums up the first two, and also waits for the PVCs in use to grow. If
 // an edit of such a PVC is refused, or it is being deleted, the set is Stalled.
 const (
 	// ConditionInstancesReady is True when the wanted pods are available and have
