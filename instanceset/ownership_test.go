@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -96,11 +97,16 @@ func TestAStaleOwnerChangesNothing(t *testing.T) {
 	require.Contains(t, result.String(), "db changed since it was read")
 }
 
+// The new owner has one revision back, as after a crash.
 func TestOrphanedRevisionsThatNothingNeedsAreTakenBack(t *testing.T) {
 	s := running(t, templates(named("a", 1)), func(s *spec) { s.Instances[0].Env = []corev1.EnvVar{{Name: "A"}} })
 	s.orphan(s.set())
 	s.drain("db-a-0")
 	require.NoError(t, s.Create(t.Context(), newSet(replicas(2))))
+	first := &appsv1.ControllerRevision{}
+	require.NoError(t, s.Get(t.Context(), key("db-"+s.pod("db-0").Labels[appsv1.ControllerRevisionHashLabelKey]), first))
+	first.OwnerReferences = append(first.OwnerReferences, *metav1.NewControllerRef(s.set(), newSet().GroupVersionKind()))
+	require.NoError(t, s.Update(t.Context(), first))
 	s.settle()
 	require.Len(t, s.revisionsInUse(), 1)
 	for _, r := range s.observed().Revisions {

@@ -55,16 +55,11 @@ func (s *scope) markConditions(status *InstanceSetStatus, p *policy, n notes, no
 	}
 	// Until this, the root may still quote the Reconciling of an earlier pass.
 	m.Conclude(nil)
-	n.markUnmet(m)
-	if root := m.Root(); s.set.Spec.Paused && stall < 0 && root.Status != metav1.ConditionTrue {
-		m.MarkReconciling(ReasonPaused, "spec.paused is set, and "+root.Message)
-	}
-}
-
-// markUnmet comes after Conclude, which goes by the conditions that Ready sums up.
-func (n notes) markUnmet(m *conditions.Marker) {
 	if at := slices.IndexFunc(n, func(n note) bool { return n.unmet }); at >= 0 && m.Root().Status == metav1.ConditionTrue {
 		m.MarkReconciling(n.summary(n[at].about))
+	}
+	if root := m.Root(); s.set.Spec.Paused && stall < 0 && root.Status != metav1.ConditionTrue {
+		m.MarkReconciling(ReasonPaused, "spec.paused is set, and "+root.Message)
 	}
 }
 

@@ -118,7 +118,6 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 		}
 		if err != nil {
 			m.Conclude(err)
-			d.notes.markUnmet(m)
 		}
 	}
 	return result, errors.Join(err, d.notes.err())
