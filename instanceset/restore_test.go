@@ -2,6 +2,7 @@ package instanceset_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -428,4 +429,18 @@ func TestATargetThatIsNewerThanTheBackupKeepsToTheCanaryLimit(t *testing.T) {
 	s.requireImages("db-0=db:2 db-1=db:2 db-2=db:3")
 	s.settle(image("db:2"))
 	s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
+}
+
+func TestSparesOnDeletedPVCsAreNoSignOfARestore(t *testing.T) {
+	s := running(t, storage("1Gi"))
+	s.settle(image("db:bad"))
+	claims := s.observed().Claims
+	for i := range claims {
+		claims[i].DeletionTimestamp = &metav1.Time{Time: s.Clock().Now()}
+	}
+	for _, left := range [][]corev1.PersistentVolumeClaim{claims, claims[:1]} {
+		result, err := instanceset.Plan(newSet(storage("1Gi")), instanceset.Observed{Claims: left, Now: s.Clock().Now()}, instanceset.Options{})
+		require.NoError(t, err)
+		require.NotContains(t, fmt.Sprint(result.Status.Conditions), instanceset.ReasonRestoring)
+	}
 }
