@@ -125,9 +125,12 @@ func (d database) guardRevision(w *world, pod *corev1.Pod, isNew bool) {
 	if w.pass.raced {
 		return
 	}
-	w.check(remembersNothing, isStored(w, pod), "%s is on revision %s, which is not stored", pod.Name, pod.Labels[revisionKey])
+	// Nothing is stored for an invalid spec, so a new owner starts an instance from the spare that its PVC goes on holding.
+	claim := w.claim(claimOf(pod))
+	spared := d.flaw != "" && claim != nil && strings.TrimSuffix(claim.Annotations["reconcilekit.io/spare"], "/customized") == pod.Labels[revisionKey]
+	w.check(remembersNothing, spared || isStored(w, pod), "%s is on revision %s, which is not stored", pod.Name, pod.Labels[revisionKey])
 	if d.gigs > 0 && isNew {
-		w.check(converges, w.claim(claimOf(pod)) != nil, "%s came before its claim", pod.Name)
+		w.check(converges, claim != nil, "%s came before its claim", pod.Name)
 	}
 }
 
