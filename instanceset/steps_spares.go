@@ -37,7 +37,7 @@ func (w *stepWriter) updateHasBegun(t targets) bool {
 			return true
 		}
 		stored := inv.history.Stored(m.target)
-		return m.outdated() && (t.evidence.trialOf(m) != trial{} ||
+		return m.outdated() && (t.evidence.trialOf(m) != trial{} || inv.history.Absence(m.target) != history.Absence{} ||
 			stored != nil && inv.now.Sub(stored.Object.CreationTimestamp.Time) >= timeToStart && inv.refusal(m, m.target).stalls)
 	})
 }
@@ -68,7 +68,11 @@ func (w *stepWriter) chooseSpares(t targets, intents map[*member]intent) spares 
 	for hash, members := range holders {
 		held, _ := members[0].spare()
 		if s := inv.history.SpareOf(hash, held); s != (history.Spare{}) {
-			s = s.Against(inv.history.Load(members[0].asked())).Listing(others[hash], moved)
+			target := inv.history.Load(members[0].asked())
+			if t.evidence.mayBeTheFix(members[0]) {
+				target = nil // so that it still may be once its revision has lost the mark
+			}
+			s = s.Against(target).Listing(others[hash], moved)
 			for _, m := range members {
 				chosen[m] = s
 			}
