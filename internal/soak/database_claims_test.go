@@ -51,6 +51,9 @@ func (d database) withoutThePast(w *world, obj *unstructured.Unstructured) {
 		w.claim("data-"+obj.GetName()) != nil && w.claim("store-"+obj.GetName()) != nil {
 		editKeys(obj.Object, func(key string) bool { return key == "reconcilekit.io/inputs" })
 	}
+	if w.withoutDenial(obj); d.replicas() == 0 {
+		unstructured.RemoveNestedField(obj.Object, "status", "keptRevisions") // it remembers those that have left
+	}
 	if conditions, found, _ := unstructured.NestedSlice(obj.Object, "status", "conditions"); found && obj.GetKind() == "InstanceSet" {
 		w.must(unstructured.SetNestedSlice(obj.Object, slices.DeleteFunc(conditions, func(c any) bool {
 			return c.(map[string]any)["reason"] == instanceset.ReasonClaimImmutable

@@ -3,7 +3,10 @@ package soak
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
@@ -22,5 +25,18 @@ func (w *world) denyRestore(ctx context.Context, c *reconciletest.Client) (time.
 		return 0, nil
 	}
 	owner.SetAnnotations(with(owner.GetAnnotations(), instanceset.StartEmptyAnnotationKey, string(owner.GetUID())))
+	w.deniedRestore = true
 	return 0, c.Update(ctx, owner)
+}
+
+// withoutDenial drops what that leaves: the annotation, and the names of the revisions that were stored meanwhile.
+func (w *world) withoutDenial(obj *unstructured.Unstructured) {
+	if !w.deniedRestore {
+		return
+	}
+	editKeys(obj.Object, func(key string) bool { return key == instanceset.StartEmptyAnnotationKey })
+	if obj.GetKind() == "ControllerRevision" {
+		name, _, _ := strings.Cut(obj.GetName(), "-interim-")
+		obj.SetName(name)
+	}
 }

@@ -223,6 +223,8 @@ func TestRarePlots(t *testing.T) {
 		"a pod goes down before its gate has ever opened":                           "quorum/2288",
 		"another owner cannot be read as a pod ends":                                "quorum/7000289",
 		"a work is lost under abort, and its template went with an owner":           "placement/58",
+		"a set is scaled to zero under a canary limit, which is then lifted":        "instanceset/9740200",
+		"a pass makes a PVC for an owner that has just been made anew":              "instanceset/9740562",
 		"a new owner has an invalid spec, and a spare":                              "instanceset/999",
 		"a new owner finds only spares, on PVCs that are being deleted":             "quorum/9731657",
 		"a member leaves whose PVC could not be adopted":                            "members/9600449",

@@ -54,6 +54,8 @@ type world struct {
 	intruded bool
 	// bornInOutage says that the owner was made anew while no pod was ready.
 	bornInOutage bool
+	// deniedRestore says that the user has told such an owner to start empty.
+	deniedRestore bool
 
 	// status is what the last Sync returned, for the owner statusOwner.
 	status       any
