@@ -51,7 +51,7 @@ func (r *record) isUnproven() bool { return r.good != "" && r.good != r.version(
 
 // poolOfAbsentee returns the pool as Nodes would make it.
 func (s *spec) poolOfAbsentee(a *absentee) Pool {
-	name, label := a.workload.pool, a.workload.obj.GetAnnotations()[fromNodesKey]
+	name, label := a.workload.pool, a.workload.nodeLabel
 	p := s.NodePool(&metav1.ObjectMeta{Name: name, Labels: map[string]string{label: name}}, label)
 	if p.config = s.config.of(name); s.Tweaks != nil {
 		s.Tweaks.ApplyTo(&p)

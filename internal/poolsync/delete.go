@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -141,11 +140,7 @@ func (s *spec) retireOthers(g gate, t *target) (intents []intent) {
 		switch {
 		case m == g.kept || m.terminating():
 		case m.orphan: // what is not yet ours is not ours to delete
-			changed := clone(m.obj)
-			setAnnotation(changed, setKey, s.Name)
-			in.Reason, in.Message = pool.ReasonAdopt, "it has no controller and matches the selector"
-			in.finding = progressing(pool.ReasonAdopting, m.String()+" is being adopted").recheckedAfter(pass.Soon)
-			in = s.patch(m.obj, changed, in)
+			in = s.adoptOther(m)
 		case g.kept != nil && m.kind == g.kept.kind:
 			in = g.delete(duplicate, m.obj, m, fmt.Sprintf("pool %s has the healthier or older %s", t.Name, g.kept))
 			if in.finding = progressing(pool.ReasonRemovingDuplicate, m.String()+" is a duplicate"); m.kind.Stateful {

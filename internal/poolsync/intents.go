@@ -9,6 +9,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
@@ -31,7 +32,13 @@ func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, now tim
 		intents = s.update(inv, t, m, w, now)
 	case m != nil:
 	case w == nil || w.kind == s.Template.Kind && t.name == "":
-		return nil
+		// What serves meanwhile is counted as the set's, and has to go with its owner.
+		for _, other := range t.others {
+			if other.orphan && !other.terminating() {
+				intents = append(intents, s.adoptOther(other))
+			}
+		}
+		return intents
 	default:
 		intents = []intent{s.create(inv, t, w, turn.held)}
 	}
@@ -41,6 +48,16 @@ func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, now tim
 	}
 	return slices.Concat(s.saveGood(inv, t, turn, now), intents, s.recordPool(inv, g, t, turn, m, w, now),
 		s.retireOthers(g, t), retireSuccessor(g, t, turn), freeStuck(g, inv.pods), growPVCs(inv, g))
+}
+
+// adoptOther takes an orphan that is not its pool's current workload, and leaves its spec as it is.
+func (s *spec) adoptOther(m *member) intent {
+	changed := clone(m.obj)
+	setAnnotation(changed, setKey, s.Name)
+	return s.patch(m.obj, changed, intent{
+		Step:    reconcilekit.Step{Reason: pool.ReasonAdopt, Message: "it has no controller and matches the selector"},
+		finding: progressing(pool.ReasonAdopting, m.String()+" is being adopted").recheckedAfter(pass.Soon),
+	})
 }
 
 // patch completes in with the edit from seen to changed, a copy. It adopts an orphan.

@@ -77,6 +77,8 @@ type member struct {
 	// inherited says that it was orphaned by a set of another name. A set that is its
 	// own owner may have replaced that one, so it adopts it if the pool has no other workload.
 	inherited bool
+	// nodeLabel is [spec.nodeLabelOf], if its pool is not wanted.
+	nodeLabel string
 	// vacant says that its pool was made from Nodes, and has lost them all.
 	vacant bool
 	// strays says that it is vacant, and has pods that serve though the set has gone on without them.
@@ -228,7 +230,8 @@ func (inv *inventory) place(s *spec, m *member) {
 	case !matches && !isNamed && !named && s.Options.Owner != nil:
 	case !wanted:
 		m.unlisted = s.unselected != nil && !s.unselected[m.pool]
-		m.vacant = !s.Options.PruneEmptyPools && m.obj.GetAnnotations()[fromNodesKey] != "" && !m.terminating() && !s.unselected[m.pool] && !s.WantsNone
+		m.nodeLabel = s.nodeLabelOf(m)
+		m.vacant = !s.Options.PruneEmptyPools && m.nodeLabel != "" && !m.terminating() && !s.unselected[m.pool] && !s.WantsNone
 		inv.unwanted = append(inv.unwanted, m)
 	case inv.pools[i].current == nil:
 		inv.pools[i].current = m // a pool's only workload needs no list

@@ -53,8 +53,7 @@ func (s *spec) checkList(ctx context.Context, live reconcilekit.Reader, unwanted
 	byNodeLabel := map[string][]string{} // "" for NodePools
 	for _, m := range unwanted {
 		if m.doubtsList() {
-			label := m.obj.GetAnnotations()[fromNodesKey]
-			byNodeLabel[label] = append(byNodeLabel[label], m.pool)
+			byNodeLabel[m.nodeLabel] = append(byNodeLabel[m.nodeLabel], m.pool)
 		}
 	}
 	var found []any

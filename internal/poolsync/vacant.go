@@ -1,7 +1,10 @@
 package poolsync
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -14,6 +17,35 @@ import (
 // The workload of a pool that has lost its Nodes stays as it is, and its pods wait for new ones. But
 // they may go on serving, as when the Nodes were only relabelled. Once the set has gone on without
 // the pool, such pods are strays: beyond its count, and out of reach of its updates.
+
+// nodeLabelOf returns the label of the Nodes that made the pool of m, or "" if none did. A workload
+// may be deleted for want of [fromNodesKey], so what else it shows counts too, and first its choice of nodes.
+func (s *spec) nodeLabelOf(m *member) string {
+	annotations, selects := m.obj.GetAnnotations(), m.kind.Parts(m.obj).Template.Spec.NodeSelector
+	noted, marked := annotations[fromNodesKey]
+	if marked && selects[noted] == m.pool {
+		return noted
+	}
+	var ofOthers string
+	if len(s.pools) > 0 && s.pools[0].FromNodes {
+		if ofOthers = s.pools[0].NodeLabel; selects[ofOthers] == m.pool && selects[s.Keys.NodeLabel] != m.pool {
+			return ofOthers
+		}
+	}
+	ours := parseManaged(annotations[managedKey]).annotations
+	if !marked && !ours.Has(fromNodesKey) && (ours != "" || s.unselected == nil || selects[s.Keys.NodeLabel] == m.pool) {
+		return ""
+	}
+	for _, label := range slices.Sorted(maps.Keys(selects)) {
+		if selects[label] == m.pool {
+			return label
+		}
+	}
+	if !marked && !ours.Has(fromNodesKey) {
+		return ""
+	}
+	return cmp.Or(noted, ofOthers, s.Keys.NodeLabel) // it has the pods that it was adopted with
+}
 
 // vacantPools lists them for [stamp.without].
 func (inv *inventory) vacantPools() child.Keys {

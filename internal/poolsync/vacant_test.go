@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/rollout"
@@ -101,5 +102,42 @@ func TestPodsThatServeInAVacantPool(t *testing.T) {
 				assert.Contains(t, w.runInZones(daemon, "a", "b"), first, "the zone is back")
 			}
 		})
+	}
+}
+
+func TestAVacantPoolOutlastsDamageToItsAnnotations(t *testing.T) {
+	const key = "reconcilekit.io/node-label"
+	for name, damage := range map[string]func(annotations map[string]string){
+		"emptied":               func(a map[string]string) { a[key] = "" },
+		"removed":               func(a map[string]string) { delete(a, key) },
+		"another label":         func(a map[string]string) { a[key] = "rack" },
+		"no label at all":       func(a map[string]string) { a[key] = "?" },
+		"with the list of ours": func(a map[string]string) { delete(a, key); a["reconcilekit.io/managed"] = "annotations=x" },
+		"all removed":           func(a map[string]string) { clear(a) },
+	} {
+		for how, test := range map[string]struct {
+			listIsShort bool
+			want        string
+		}{
+			"its Nodes are gone":     {false, "a=4 b=0"},
+			"the list leaves it out": {true, "a=2 b=2"},
+		} {
+			t.Run(name+"/"+how, func(t *testing.T) {
+				w := newWorld(t, poolsync.Deployment)
+				daemon := &workload.YurtAppDaemon{TypeMeta: w.set.TypeMeta, ObjectMeta: w.set.ObjectMeta, Spec: workload.YurtAppDaemonSpec{
+					Selector: w.set.Spec.Selector, NodePoolSelector: &metav1.LabelSelector{}, WorkloadTemplate: w.set.Spec.WorkloadTemplate, Spread: &pool.ReplicaSpread{Replicas: 4},
+				}}
+				w.runInZones(daemon, "a", "b")
+				if test.listIsShort {
+					require.NoError(t, w.Create(ctx, zoneNode("b")))
+				}
+				w.edit("b", func(obj reconcilekit.Object, _ pool.Parts) { damage(obj.GetAnnotations()) })
+				want := test.want
+				if name == "all removed" && !test.listIsShort {
+					want = "a=4 b=2" // nothing says that the count is the set's
+				}
+				assert.Equal(t, want, w.runInZones(daemon, "a"))
+			})
+		}
 	}
 }
