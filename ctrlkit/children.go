@@ -34,6 +34,7 @@ func (p *Pass) SyncChildren(ctx context.Context, want []children.Child, opts chi
 		p.found.failedChild = &metav1.Condition{Reason: result.Children[i].Reason, Message: result.Condition.Message}
 	}
 	p.found.parts[listPart+part(opts.Name)] = extentOf(hasChildren(p.owner, opts.Name), err)
+	p.found.changedConfig = p.found.changedConfig || changesConfig(result)
 	p.record(result.Plan, err)
 	return result, err
 }

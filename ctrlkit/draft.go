@@ -67,6 +67,7 @@ type plannerStatus struct {
 	path       []string // below status
 	conditions *[]metav1.Condition
 	optional   bool // it is behind a pointer
+	ofPools    bool
 }
 
 var plannerTypes = []reflect.Type{reflect.TypeFor[instanceset.InstanceSetStatus](), reflect.TypeFor[pool.Status](), reflect.TypeFor[placement.Status]()}
@@ -81,7 +82,7 @@ func plannerStatuses(owner reconcilekit.Object) (found []plannerStatus) {
 		}
 		if t := v.Type(); len(path) > 0 && slices.Contains(plannerTypes, t) {
 			list, _ := v.FieldByName("Conditions").Addr().Interface().(*[]metav1.Condition)
-			found = append(found, plannerStatus{path[1:], list, optional})
+			found = append(found, plannerStatus{path[1:], list, optional, t == reflect.TypeFor[pool.Status]()})
 			return
 		}
 		for i := range v.NumField() {

@@ -2,14 +2,10 @@ package ctrlkit
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
@@ -23,19 +19,8 @@ func (p *Pass) noteThatItRan(ctx context.Context, set *instanceset.InstanceSet, 
 		status.ReadyReplicas == 0 || ready == nil || ready.Reason == instanceset.ReasonRestoring || !hasPVCs(&set.Spec) {
 		return nil
 	}
-	note := map[string]string{key: uid}
-	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"resourceVersion": p.owner.GetResourceVersion(), "annotations": note}}) // only strings
-	answer := p.client.owners.undecoded()
-	answer.SetNamespace(p.owner.GetNamespace())
-	answer.SetName(p.owner.GetName())
-	switch err := p.client.Patch(ctx, answer, types.MergePatchType, patch); {
-	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
-		p.RequeueAfter(writeInterval)
-	case err != nil:
+	if err := p.annotateOwner(ctx, key, uid); err != nil {
 		return fmt.Errorf("noting on the owner that set %s has run: %w", set.Name, err)
-	default:
-		p.owner.SetAnnotations(labels.Merge(p.owner.GetAnnotations(), note))
-		p.owner.SetResourceVersion(answer.GetResourceVersion())
 	}
 	return nil
 }

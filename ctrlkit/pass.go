@@ -58,7 +58,8 @@ type findings struct {
 	errs  []error
 	own   error // the function's, unless it only passed on that of a Sync, which has had its event
 
-	failedChild *metav1.Condition // why the first list with one is stalled
+	failedChild   *metav1.Condition // why the first list with one is stalled
+	changedConfig bool              // see [changesConfig]
 }
 
 // synced is a planner's status, as its Sync left it.
@@ -68,6 +69,7 @@ type synced struct {
 	owns       []string // the types of the conditions that the planner writes
 	at         *[]metav1.Condition
 	conditions []metav1.Condition
+	sawDigest  bool // see [sawDigest]
 }
 
 func (s synced) stalled() bool { return meta.IsStatusConditionTrue(s.conditions, conditions.Stalled) }

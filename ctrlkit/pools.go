@@ -15,6 +15,8 @@ import (
 )
 
 // SyncYurtAppSet is [adapter.Sync], with status as in [Pass.SyncInstanceSet].
+//
+// Like the other two Syncs of pools, it keeps [pool.UnprovenAnnotation] on the owner.
 func (p *Pass) SyncYurtAppSet(ctx context.Context, set *adapter.YurtAppSet, status *adapter.YurtAppSetStatus, opts adapter.Options) (adapter.Result, error) {
 	if set == nil || status == nil {
 		return adapter.Result{}, p.refuse(field.Required(field.NewPath("set"), "a set and its status are both needed"))
@@ -28,7 +30,8 @@ func (p *Pass) SyncYurtAppSet(ctx context.Context, set *adapter.YurtAppSet, stat
 	opts.Live, opts.Recorder = cmp.Or(opts.Live, p.Live), cmp.Or(opts.Recorder, p.Recorder)
 	result, err := adapter.Sync(ctx, p.client, &own, opts)
 	*status = result.Status
-	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: adapterConditions}, own.Namespace, status.TotalWorkloads > 0 || creates(result.Plan), result.Plan, err)
+	p.noteUnproven(ctx, &own.ObjectMeta, &status.Status, opts.Owner, err)
+	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: adapterConditions, sawDigest: sawDigest(result.Pools, err)}, own.Namespace, status.TotalWorkloads > 0 || creates(result.Plan), result.Plan, err)
 	return result, err
 }
 
@@ -49,7 +52,8 @@ func (p *Pass) SyncYurtAppDaemon(ctx context.Context, daemon *workload.YurtAppDa
 	own.Status = *status
 	result, err := workload.Sync(ctx, p.client, &own, listed, opts)
 	*status = result.Status
-	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: daemonConditions}, own.Namespace, status.TotalWorkloads > 0 || creates(result.Plan), result.Plan, err)
+	p.noteUnproven(ctx, &own.ObjectMeta, &status.Status, opts.Owner, err)
+	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: daemonConditions, sawDigest: sawDigest(result.Pools, err)}, own.Namespace, status.TotalWorkloads > 0 || creates(result.Plan), result.Plan, err)
 	return result, err
 }
 
@@ -66,7 +70,8 @@ func (p *Pass) SyncYurtAppSetV1beta1(ctx context.Context, set *v1beta1.YurtAppSe
 	own.Status = *status
 	result, err := v1beta1.Sync(ctx, p.client, &own, listed, opts)
 	*status = result.Status
-	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: v1beta1Conditions}, own.Namespace, status.TotalWorkloads > 0 || creates(result.Plan), result.Plan, err)
+	p.noteUnproven(ctx, &own.ObjectMeta, &status.Status, opts.Owner, err)
+	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: v1beta1Conditions, sawDigest: sawDigest(result.Pools, err)}, own.Namespace, status.TotalWorkloads > 0 || creates(result.Plan), result.Plan, err)
 	return result, err
 }
 

@@ -79,6 +79,7 @@ func (r *reconciler) newPass(m *memory) *Pass {
 // does not decode, or a panic, leaves it as it was.
 func (r *reconciler) run(ctx context.Context, pass *Pass, stored *unstructured.Unstructured) draft {
 	defer pass.finalize(ctx)
+	defer pass.noteUnseenConfig(ctx, conditionsOf(statusOf(stored.Object)))
 	d := draft{stored: stored, status: statusOf(stored.Object), version: stored.GetResourceVersion()}
 	owner, err := r.decode(stored)
 	if err != nil {

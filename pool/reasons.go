@@ -59,6 +59,9 @@ const (
 	// ReasonStranger says that a workload of no set runs the pods that the pool would. A new
 	// set then makes none for the pool, and one that has run before gets [ConditionDoubled].
 	ReasonStranger = "Stranger"
+	// ReasonRestoring says that the owner came from a backup, and that the ControllerRevisions
+	// which say what the pool ran have yet to follow.
+	ReasonRestoring = "Restoring"
 	// ReasonExpansionRefused says that the storage of a PVC cannot grow to the size asked for.
 	ReasonExpansionRefused = "ExpansionRefused"
 	// ReasonWriteFailed says that the API server refused a write.

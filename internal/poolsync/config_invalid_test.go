@@ -13,6 +13,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/workload"
 )
 
 // syncInvalid runs while the spec has the fault, which writes at most one ControllerRevision.
@@ -124,5 +125,31 @@ func TestADigestInAnInvalidPatchIsWithdrawnToo(t *testing.T) {
 				c.requireDigests(want)
 			})
 		}
+	}
+}
+
+func TestAConfigurationThatNoSyncSawIsWithdrawnToo(t *testing.T) {
+	for name, test := range map[string]struct {
+		synced     []string
+		then, want string
+	}{
+		"reverted":             {nil, "old", "old-2 old old"},
+		"kept":                 {nil, "new", "new new new"},
+		"beside another's set": {[]string{"other"}, "old", "old-2 old old"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newConfigured(t, poolsync.Deployment, nil)
+			note := func(synced ...string) int {
+				before := len(c.Writes())
+				require.NoError(t, workload.NoteConfigChange(ctx, c.Cluster, c.set, synced, workload.Options{Clock: c.Clock()}))
+				return len(c.Writes()) - before
+			}
+			c.store("new")
+			assert.Equal(t, []int{0, 1, 0}, []int{note(c.set.Name), note(test.synced...), note()})
+			c.loseAllPods("a")
+			c.store(test.then)
+			c.settle()
+			c.requireDigests(test.want)
+		})
 	}
 }

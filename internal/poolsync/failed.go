@@ -68,7 +68,7 @@ func (s *spec) storeRollback(inv *inventory, g gate, targets []target, result *r
 	stored := inv.rollback
 	if result == nil || result.Rollback == nil || result.Rollback.Aborted {
 		// The rollout cannot tell what a pool that is in trouble, or missing from a list, would go back to.
-		inDoubt := len(targets) == 0 || slices.ContainsFunc(targets, func(t target) bool { return t.finding.state == pool.Failed })
+		inDoubt := len(targets) == 0 || slices.ContainsFunc(targets, func(t target) bool { return t.finding.state == pool.Failed || isAwaitingRestore(t) })
 		if stored == nil || inDoubt && s.stillFails(stored, targets) {
 			return intent{}
 		}

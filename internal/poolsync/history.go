@@ -37,9 +37,8 @@ type history struct {
 	taken map[string]bool
 	// earlier is [spec.earlierSpec], made when it is first needed.
 	earlier func() *spec
-	// beforeRestore and wasRolledBack are [spec.summariesBeforeRestore] and [spec.wasRolledBack], likewise.
+	// beforeRestore is [spec.summariesBeforeRestore], likewise.
 	beforeRestore func() map[string]pool.WorkloadSummary
-	wasRolledBack func() bool
 }
 
 func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevision) {
@@ -94,7 +93,6 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 	slices.SortFunc(inv.replaced, byName)
 	inv.earlier = sync.OnceValue(func() *spec { return s.earlierSpec(&inv.history) })
 	inv.beforeRestore = sync.OnceValue(func() map[string]pool.WorkloadSummary { return s.summariesBeforeRestore(&inv.history) })
-	inv.wasRolledBack = sync.OnceValue(func() bool { return s.wasRolledBack(&inv.history) })
 }
 
 func (s *spec) isOfHistory(r *appsv1.ControllerRevision) bool {

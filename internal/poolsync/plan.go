@@ -74,7 +74,7 @@ func (s *spec) decide(seen *Observed) (*decision, error) {
 	if s.isTerminating() {
 		return s.standBy(inv, divided.pools), nil
 	}
-	targets := s.render(inv, s.withRestoredCounts(inv, s.withCountsDuringUpdate(inv, divided.pools)))
+	targets := s.render(inv, s.withRestoredCounts(inv, s.withCountsDuringUpdate(inv, divided.pools)), seen.Now)
 	staged, err := s.stage(inv, targets, seen.Now)
 	if err != nil {
 		return nil, err

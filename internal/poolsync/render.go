@@ -3,6 +3,7 @@ package poolsync
 import (
 	"cmp"
 	"maps"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -35,7 +36,7 @@ type target struct {
 }
 
 // render finds each pool's wanted revision, and what is wrong with its spec.
-func (s *spec) render(inv *inventory, pools []Pool) []target {
+func (s *spec) render(inv *inventory, pools []Pool, now time.Time) []target {
 	targets := make([]target, len(pools))
 	writes, room := s.newBudget(), keptBytes
 	for i := range s.round.order(len(pools)) {
@@ -72,14 +73,7 @@ func (s *spec) render(inv *inventory, pools []Pool) []target {
 			t.want = nil
 		}
 	}
-	if s.Rollout != nil {
-		all := s.revisionOfAll(targets)
-		for i := range targets {
-			if t := &targets[i]; !t.invalid && s.awaitsRestore(inv, t, all) {
-				t.invalid, t.finding = true, restoreAwaited
-			}
-		}
-	}
+	s.holdForRestore(inv, targets, now)
 	return targets
 }
 

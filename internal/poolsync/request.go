@@ -135,7 +135,7 @@ func (s *spec) identify() (err error) {
 		return err
 	}
 	s.Name, s.Namespace, s.Owner, s.Keys = s.Object.GetName(), s.owner.Namespace, s.owner.Ref, WithDefaults(s.Options.Keys)
-	s.id = names.Hashed(s.Name, nameLimit, s.Owner.Kind, s.Owner.Name, s.Name)
+	s.id = idOfSet(s.Owner, s.Name)
 	switch {
 	case !isSubdomain(s.Name):
 		return Invalid(s.badName())
@@ -149,6 +149,11 @@ func (s *spec) identify() (err error) {
 		}
 	}
 	return nil
+}
+
+// idOfSet is [spec.id].
+func idOfSet(owner metav1.OwnerReference, name string) string {
+	return names.Hashed(name, nameLimit, owner.Kind, owner.Name, name)
 }
 
 func (s *spec) checkHistoryLimit() error {

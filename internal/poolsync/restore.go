@@ -3,7 +3,6 @@ package poolsync
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -65,35 +64,6 @@ func (s *spec) offerRestored(targets []target, turns []turn, seen *rollout.Obser
 		turns[i].held, turns[i].restored = true, restored.version()
 		status.State, status.Revision, status.Judgement = rollout.Succeeded, s.nameOf(restored.version()), rollout.Judgement{}
 	}
-}
-
-// awaitsRestore reports whether the pool would get a revision that only the status knows to have failed. It is
-// left alone, and the status goes on saying so, until the rollback and a way back arrive or the spec asks for other pods.
-func (s *spec) awaitsRestore(inv *inventory, t *target, revision string) bool {
-	last := s.Previous.Rollout
-	if last == nil || !s.Rollout.RollbackOnFailure && !s.Rollout.Abort || !inv.wasRolledBack() {
-		return false
-	}
-	// As in [spec.stillFails], NodePools are no part of the spec, and a new cluster may not have them all yet.
-	if last.Revision != revision && (s.unselected == nil || s.Previous.CurrentRevision != s.templateName()) {
-		return false
-	}
-	return inv.rollback == nil && !s.Rollout.Abort || len(t.records) == 0 && inv.earlier() == nil
-}
-
-// restoreAwaited is the finding of such a pool. An orphan's arrival may wake nobody.
-var restoreAwaited = stalled(rollout.ReasonRolledBack, "the spec's revision was rolled back, and the ControllerRevisions that say to what are missing: "+
-	"restore them, edit the template, or turn off rollbackOnFailure and abort").recheckedAfter(recheckName)
-
-func isAwaitingRestore(t target) bool { return t.finding == restoreAwaited }
-
-// wasRolledBack reports whether the previous status says so, of the set or of a pool, and the owner has no history of its own.
-func (s *spec) wasRolledBack(h *history) bool {
-	if slices.ContainsFunc(h.templates, func(r *appsv1.ControllerRevision) bool { return !isOrphan(r) }) {
-		return false
-	}
-	return slices.ContainsFunc(s.Previous.Conditions, func(c metav1.Condition) bool { return c.Reason == rollout.ReasonRolledBack }) ||
-		slices.ContainsFunc(s.Previous.WorkloadSummary, func(w pool.WorkloadSummary) bool { return w.Reason == rollout.ReasonRolledBack })
 }
 
 // withStranded returns the message of a rollback, with the pools that it cannot take off the revision.

@@ -19,10 +19,13 @@ import (
 )
 
 // restoredOwner returns a new cluster in which the set has run alone, and the children that are still to come.
-func (w *world) restoredOwner(withStatus bool) (restored *world, backup []reconcilekit.Object) {
+func (w *world) restoredOwner(withStatus bool, edits ...func(*adapter.YurtAppSet)) (restored *world, backup []reconcilekit.Object) {
 	restored = &world{t: w.t, kind: w.kind, set: w.set.DeepCopy()}
 	if restored.set.UID, restored.set.ResourceVersion = "owner-2", ""; !withStatus {
 		restored.set.Status = newSet(w.kind).Status
+	}
+	for _, edit := range edits {
+		edit(restored.set)
 	}
 	restored.Cluster = newCluster(restored.set)
 	require.NoError(w.t, restored.Advance(ctx, w.Clock().Now().Sub(restored.Clock().Now())))

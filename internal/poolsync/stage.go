@@ -91,8 +91,8 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 		s.giveMissed(turns)
 		result.Message = withStranded(result.Message, targets, seen.Statuses)
 	}
-	if slices.ContainsFunc(targets, isAwaitingRestore) {
-		result.Reason, result.Message = restoreAwaited.reason, restoreAwaited.message
+	if i := slices.IndexFunc(targets, isAwaitingRestore); i >= 0 {
+		result.Reason, result.Message = targets[i].finding.reason, targets[i].finding.message
 	}
 	for _, back := range result.Revert {
 		turns[s.index[back.Name]].goesBack = true

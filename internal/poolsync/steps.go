@@ -75,11 +75,8 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 
 	var recorded []int
 	// A set with a history counts as one that has run: see [stranger].
-	// One that awaits a restore must not take the names of what is to come.
-	waits := func(t target) bool {
-		return t.finding.reason == pool.ReasonStranger || isAwaitingRestore(t)
-	}
-	if g.specIsValid && !slices.ContainsFunc(targets, waits) {
+	waits := func(t target) bool { return t.finding.reason == pool.ReasonStranger }
+	if g.specIsValid && !slices.ContainsFunc(targets, waits) && !s.isRestoring(&inv.history, targets, now) {
 		recorded = out.add(noPool, nil, nil, s.recordTemplate(inv, staged.partial)...)
 	}
 	rollback := s.storeRollback(inv, g, targets, staged.result)
