@@ -232,9 +232,14 @@ func (f fleet) guardPace(w *world, started unit) {
 }
 
 func (f fleet) running(w *world) map[string]string {
-	all := map[string]string{}
-	for _, obj := range workloads(w) {
+	all, present := map[string]string{}, workloads(w)
+	for _, obj := range present {
 		u := unitOf(obj)
+		if u.stateful != f.stateful && !isForeign(obj) && slices.ContainsFunc(present, func(other reconcilekit.Object) bool {
+			return !isForeign(other) && unitOf(other).pool == u.pool && unitOf(other).stateful == f.stateful
+		}) {
+			continue // the pool has moved on to its successor, which may have the same name
+		}
 		if _, wanted := f.wants(u.pool); !wanted && isOrphan(obj) {
 			continue // nobody would bring it back
 		}
