@@ -52,6 +52,8 @@ func (w *stepWriter) chooseSpares(t targets, intents map[*member]intent) spares 
 	for _, m := range inv.wanted {
 		hash, next := cmp.Or(m.standIn, m.current), intents[m].next
 		switch {
+		case t.of[m.index].stranded:
+			chosen[m], _ = m.spare()
 		case !t.staysBack(w.policy, m) || next != nil && next.Hash != hash:
 			if w.policy.canary != unlimited && m.current != "" && t.of[m.index].admitted {
 				moved = moved.With(m.template.name, m.ordinal)
@@ -66,7 +68,11 @@ func (w *stepWriter) chooseSpares(t targets, intents map[*member]intent) spares 
 	for hash, members := range holders {
 		held, _ := members[0].spare()
 		if s := inv.history.SpareOf(hash, held); s != (history.Spare{}) {
-			s = s.Against(inv.history.Load(members[0].asked())).Listing(others[hash], moved)
+			target := inv.history.Load(members[0].asked())
+			if t.evidence.mayBeTheFix(members[0]) {
+				target = nil // so that it still may be once its revision has lost the mark
+			}
+			s = s.Against(target).Listing(others[hash], moved)
 			for _, m := range members {
 				chosen[m] = s
 			}
