@@ -188,6 +188,7 @@ func TestRarePlots(t *testing.T) {
 		"a spread is given a list of pools that is one short":                       "v1beta1/800030",
 		"a stranger has the name of an orphan's successor":                          "adapter/9600459",
 		"a StatefulSet is deleted beside a successor that fails":                    "adapter/9730103",
+		"an adopted workload is deleted before its name is noted":                   "zoned/9750293",
 		"an abort comes before adopted pods have served":                            "zoned/801204",
 		"a StatefulSet is updated before its pool is known to be full":              "zoned/830085",
 		"a strategy arrives with a patch that is then undone":                       "adapter/810057",

@@ -229,9 +229,11 @@ func (z zoned) verifyServices(w *world, all []unit) {
 		w.check(converges, wanted == (selectors[name] != nil), "pool %s has the Service %v", name, selectors[name])
 	}
 	for _, u := range all {
+		// One that was lost just after its adoption is made again from its record, under another name.
+		hasPlainPods := u.GetName() == plainName || u.pool == poolNames[0] && u.GetAnnotations()["reconcilekit.io/adopted"] == "true"
 		for _, pod := range list[corev1.PodList](w).Items {
 			its, selected := strings.HasPrefix(pod.Name, u.GetName()+"-"), selectors[u.pool].AsSelector().Matches(labels.Set(pod.Labels))
-			w.check(converges, its == selected || selected && u.GetName() == plainName, "the Service of pool %s selects %s: %v", u.pool, pod.Name, selected)
+			w.check(converges, its == selected || selected && hasPlainPods, "the Service of pool %s selects %s: %v", u.pool, pod.Name, selected)
 		}
 	}
 }
