@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
+	"github.com/reconcilekit/reconcilekit/internal/limits"
 )
 
 // keptRoom bounds status.keptRevisions, in bytes.
@@ -16,7 +17,7 @@ func (m *member) stateless() bool { return len(m.template.plain.Volumes) == 0 }
 // keptRevisions lists the stateless instances that the canary limit keeps back. Until a revert is over
 // it goes on listing them, since that alone tells it from an update. A set that rests without pods lists all.
 func (inv *inventory) keptRevisions(p *policy, t targets) map[string]string {
-	if last := inv.scope.set.Status.KeptRevisions; len(inv.wanted) == 0 && len(last) > 0 {
+	if last := inv.scope.set.Status.KeptRevisions; len(inv.wanted) == 0 && len(last) > 0 && p.limitsCanary(limits.Instances) {
 		return maps.Clone(last)
 	}
 	var listed []*member
