@@ -186,6 +186,9 @@ func TestRarePlots(t *testing.T) {
 		"a CRD is edited, and then deleted":                                         "rgd/800842",
 		"an orphaned revision that nothing needs lists a member that leaves":        "members/820242",
 		"a spread is given a list of pools that is one short":                       "v1beta1/800030",
+		"a stranger has the name of an orphan's successor":                          "adapter/9600459",
+		"a StatefulSet is deleted beside a successor that fails":                    "adapter/9730103",
+		"an adopted workload is deleted before its name is noted":                   "zoned/9750293",
 		"an abort comes before adopted pods have served":                            "zoned/801204",
 		"a StatefulSet is updated before its pool is known to be full":              "zoned/830085",
 		"a strategy arrives with a patch that is then undone":                       "adapter/810057",
@@ -229,6 +232,16 @@ func TestRarePlots(t *testing.T) {
 		"a marker is orphaned, and the next owner wants nothing":                    "children/9740100",
 		"a workload is repaired after its dry run has failed":                       "children/9750051",
 		"a work is lost under abort, and its template went with an owner":           "placement/58",
+		"a set is scaled to zero under a canary limit, which is then lifted":        "instanceset/9740200",
+		"a pass makes a PVC for an owner that has just been made anew":              "instanceset/9740562",
+		"a new owner has an invalid spec, and a spare":                              "instanceset/999",
+		"a new owner finds only spares, on PVCs that are being deleted":             "quorum/9731657",
+		"a member leaves whose PVC could not be adopted":                            "members/9600449",
+		"a member leaves that lost its pod before it was adopted":                   "members/9320163",
+		"a cordoned node cannot be read":                                            "members/9600508",
+		"the operator crashes before it has taken back its revisions":               "quorum/9600602",
+		"a set grows while a pod is out of service for an update":                   "quorum/9600557",
+		"a switchover follows a removal, long after the set was last ready":         "upkeep/9730097",
 	} {
 		t.Run(corner, func(t *testing.T) { playOne(t, plot) })
 	}
