@@ -49,10 +49,11 @@
 // start, if it crashes and the old containers do not, or if it keeps the images or the whole
 // pod spec of an update that had stalled.
 //
-// It waits while half of the members are starting, on lost nodes or unschedulable, which is
-// cause enough for an outage, and for ten minutes after they return. Meanwhile it is tried on
-// one member at most, and on none that a quorum could be waiting for. If it changes what the
-// scheduler goes by, the unschedulable members take it for as long as it finds them a node.
+// It waits while half of the members, those that have yet to leave included, are starting, on
+// lost nodes or unschedulable. That is cause enough for an outage, as it is for ten minutes after
+// they return. Meanwhile it is tried on one member at most, and on none that a quorum could be
+// waiting for. If it changes what the scheduler goes by, the unschedulable members take it for
+// as long as it finds them a node. No untried edit goes to a member on a lost node.
 //
 // A pod is not deleted if the server would refuse its successor, or if one of its
 // PVCs is being deleted. A condition then says so.

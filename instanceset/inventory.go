@@ -93,6 +93,7 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	inv.awaitRestore(own)
 	inv.unstored += inv.history.AddTargets(inv.revisionsInUse)
 	inv.recallReverts(p)
+	inv.unstored += inv.renderForLeavers(p)
 	for _, m := range inv.wanted {
 		inv.unstored += count(m.arrival != nil && inv.addArrival(m))
 	}

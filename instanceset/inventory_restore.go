@@ -21,7 +21,7 @@ const StartEmptyAnnotationKey = "reconcilekit.io/start-empty"
 
 // HasRunAnnotationKey returns the key of the annotation by which an owner shows, in every backup
 // of it, that the set of that name has run. Its value is the owner's UID, so a restored owner has
-// another's, and waits for its PVCs. ctrlkit writes it. Without ctrlkit, write it once the set is Ready.
+// another's, and waits for its PVCs. ctrlkit writes it. Without ctrlkit, write it once an instance is ready.
 func HasRunAnnotationKey(set string) string { return "has-run.reconcilekit.io/" + set }
 
 // veleroRestoreKey is the label that Velero gives to all that it restores.

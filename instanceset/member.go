@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
@@ -51,12 +52,13 @@ type member struct {
 	arrival *arrival
 	misfit  string
 
-	current  string     // the revision of its pod or, without one, of its last
-	previous string     // without a pod: the revision before current, if it was between two
-	target   string     // the revision that the spec asks for or, after a rollback, the last good one
-	standIn  string     // with a pod whose revision is lost: the one to come back on
-	failed   string     // after a rollback, the revision that the spec asks for
-	rendered *rendering // nil if unwanted, or if CustomizeVersion says that the pod is up to date
+	current  string             // the revision of its pod or, without one, of its last
+	previous string             // without a pod: the revision before current, if it was between two
+	target   string             // the revision that the spec asks for or, after a rollback, the last good one
+	standIn  string             // with a pod whose revision is lost: the one to come back on
+	failed   string             // after a rollback, the revision that the spec asks for
+	mended   *history.Blueprint // see [inventory.renderForLeavers]
+	rendered *rendering         // nil if unwanted, or if CustomizeVersion says that the pod is up to date
 }
 
 func (m *member) wanted() bool { return m.template != nil }

@@ -243,3 +243,84 @@ func TestAFixOutlastsItsRevision(t *testing.T) {
 	o.live(10 * time.Minute)
 	o.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
 }
+
+func TestAMemberOnALostNodeIsNotWhereAnEditIsTried(t *testing.T) {
+	for _, after := range []time.Duration{0, 10 * time.Minute} {
+		o := needingAQuorum(t)
+		o.loseNodes("db-0")
+		o.live(after)
+		o.edit(image("db:bad"))
+		o.live(10 * time.Minute)
+		require.Len(t, o.holdersOfSpares(), 3, "the edit waits for as long as the node is lost")
+		made := o.imagesMade()
+		o.nodesReturn()
+		o.live(10 * time.Minute)
+		require.True(t, made.Has("db-0=db:1"))
+		require.Equal(t, 1, strings.Count(o.images(), "db:bad"), o.images())
+	}
+}
+
+func TestAStalledUpdateAndALostNodeExplainAnOutage(t *testing.T) {
+	o := needingAQuorum(t)
+	o.edit(env("bad"))
+	o.live(10 * time.Minute)
+	o.loseNodes("db-0")
+	o.edit(image("db:2"))
+	o.live(20 * time.Minute)
+	o.nodesReturn()
+	o.live(20 * time.Minute)
+	o.requireImages("db-0=db:1 db-1=db:1 db-2=db:2!")
+}
+
+func TestAnOutageIsJudgedByTheMembersAndNotByReplicas(t *testing.T) {
+	for name, c := range map[string]struct {
+		from, to int32
+		lost     []string
+	}{"scaling out": {3, 5, []string{"db-0", "db-2"}}, "scaling in": {5, 3, []string{"db-1", "db-3", "db-4"}}} {
+		t.Run(name, func(t *testing.T) {
+			r := runningRaft(t, replicas(c.from))
+			r.advance(time.Hour)
+			r.LoseNode(called(c.lost...))
+			r.NeverReady(func(*corev1.Pod) bool { return true })
+			r.run(10 * time.Minute)
+			r.edit(replicas(c.to), image("db:bad"))
+			r.run(30 * time.Minute)
+			require.NotContains(t, r.images(), "db:bad")
+		})
+	}
+}
+
+func TestAFixReachesTheMembersThatCannotLeaveWithoutIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		to         int32
+		lost       []string
+		customized bool
+	}{
+		"too few stay":           {2, nil, false},
+		"one that stays is lost": {3, []string{"db-0"}, false},
+		"a revision for each":    {2, nil, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRaft(t, replicas(5))
+			if c.customized {
+				r.opts.Customize = func(in *instanceset.Instance) error {
+					in.Pod.Spec.Containers[0].Args = []string{in.Name}
+					return nil
+				}
+			}
+			r.settle()
+			r.LoseNode(called(c.lost...))
+			r.stumble(isOld)
+			r.edit(replicas(c.to))
+			r.run(10 * time.Minute)
+			r.edit(image("db:2"))
+			r.run(20 * time.Minute)
+			all, up := r.voters()
+			require.Greater(t, 2*up, all, r.images())
+			r.LoseNode(nil)
+			r.settle()
+			r.requireCondition("Ready", "True", "")
+			require.Len(t, r.members, int(c.to))
+		})
+	}
+}

@@ -85,7 +85,8 @@ func propose(p *policy, inv *inventory, t targets, limit int) proposal {
 		out.intents, out.joins = append(proposeReplacements(p, inv, t), out.intents...), nil
 		return out
 	}
-	out.intents = slices.Concat(proposeMoves(p, inv), proposeRebuilds(p, inv), proposeReplacements(p, inv, t), out.intents, proposeRemovals(p, inv, t))
+	out.intents = slices.Concat(proposeMoves(p, inv), proposeRebuilds(p, inv), proposeReplacements(p, inv, t), out.intents,
+		proposeLeaverRepairs(inv, t.evidence), proposeRemovals(p, inv, t))
 	if inv.unstored <= limit && !p.stop {
 		out.intents = append(out.intents, proposeUpdates(p, inv, t)...)
 	}

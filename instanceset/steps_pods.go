@@ -66,7 +66,7 @@ func (w *stepWriter) deletePod(in intent, needs []int) {
 	case in.isUpdate() && in.next == nil:
 		message = "needs a new pod to restore an image that was edited"
 	case in.isUpdate():
-		message = fmt.Sprintf("needs a new pod to move from revision %s to %s", in.current, in.target)
+		message = fmt.Sprintf("needs a new pod to move from revision %s to %s", in.current, in.next.Hash)
 	case in.cause == gate.Ended && !in.ended():
 		message = pick(w.inv.stuckBehindGate(in.member), "nothing is left to open its readiness gate", "it has yet to join, and crashes with variables that are out of date")
 	case in.cause == gate.Ended:

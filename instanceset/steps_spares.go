@@ -37,6 +37,9 @@ func (w *stepWriter) updateHasBegun(t targets) bool {
 			return true
 		}
 		stored := inv.history.Stored(m.target)
+		if m.outdated() && stored != nil && (!m.live() && !m.leaving || inv.silentFor(m, 0)) && t.renamed[m.template].reason == "" {
+			return true // it waits for this one, which may take days
+		}
 		return m.outdated() && (t.evidence.trialOf(m) != trial{} || inv.history.Absence(m.target) != history.Absence{} ||
 			stored != nil && inv.now.Sub(stored.Object.CreationTimestamp.Time) >= timeToStart && inv.refusal(m, m.target).stalls)
 	})

@@ -47,7 +47,7 @@ type evidence struct {
 	leftFailing map[int64]*member
 	// triedBefore holds the targets that were tried under an earlier owner, as before a backup or an adoption.
 	triedBefore sets.Set[string]
-	// stillFaulty holds the templates whose target keeps what an earlier edit is failing on.
+	// stillFaulty holds the templates whose target is not taken for the fix of an outage, since an earlier edit has failed.
 	stillFaulty sets.Set[*group]
 	// absence is zero while an outdated instance serves.
 	absence absence
@@ -79,7 +79,8 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 		}
 	}
 	if !e.outdatedUp {
-		e.stillFaulty, e.absence = inv.findStillFaulty(), e.findAbsence()
+		e.absence = e.findAbsence()
+		e.stillFaulty = inv.findStillFaulty(e.absence)
 	}
 	// The one that tried the edit may be the one that is scaled in.
 	for _, m := range inv.unwanted() {

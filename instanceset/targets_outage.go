@@ -24,16 +24,17 @@ func (e evidence) mayBeTheFix(m *member) bool {
 
 // findStillFaulty looks for an edit that was tried while others served, and never has. A later one
 // that keeps its images, or its whole pod spec as a new digest does, mends no outage that came since.
-func (inv *inventory) findStillFaulty() sets.Set[*group] {
+// If the members that it has cost and those that are away explain the outage, a real fix needs no others.
+func (inv *inventory) findStillFaulty(a absence) sets.Set[*group] {
 	h, good, faulty := inv.history, map[*group]*history.Blueprint{}, sets.New[*group]()
-	tried := map[*group]*member{}
+	tried, spent := map[*group]*member{}, 0
 	for _, m := range inv.wanted {
 		switch proof := h.Proof(m.current); {
 		case !m.outdated() || h.Stored(m.current) == nil:
 		case proof == history.Served:
 			good[m.template] = h.Load(m.current)
 		case proof == history.Unproven || proof == history.Failed:
-			tried[m.template] = m
+			tried[m.template], spent = m, spent+count(inv.votes(m) && !a.away.Has(m))
 		}
 	}
 	sameImages := func(a, b *corev1.PodSpec) bool { return maps.Equal(podupdate.Images(a), podupdate.Images(b)) }
@@ -42,6 +43,9 @@ func (inv *inventory) findStillFaulty() sets.Set[*group] {
 		old, failing, next := good[g], h.Load(m.current), h.Load(m.target)
 		if old == nil || failing == nil || next == nil {
 			continue
+		}
+		if spent > 0 && len(a.away) > 0 && spent >= a.shortOfHalf() && !a.halfAway {
+			faulty.Insert(g)
 		}
 		for _, same := range []func(a, b *corev1.PodSpec) bool{sameImages, sameSpec} {
 			if same(&next.Template.Spec, &failing.Template.Spec) && !same(&old.Template.Spec, &failing.Template.Spec) {
@@ -69,6 +73,7 @@ func (m *member) startEnds() time.Time {
 type absence struct {
 	// away are on a node that does not answer, or on none. The edit may find the placeable ones a node.
 	away, placeable sets.Set[*member]
+	voters          int
 	halfAway        bool
 	// startsEnd is when fewer than half will be away or starting, unless halfAway.
 	startsEnd time.Time
@@ -76,12 +81,21 @@ type absence struct {
 	anyPresent, anyRisked bool
 }
 
+// shortOfHalf is how many more would have to be down for there to be no quorum.
+func (a absence) shortOfHalf() int { return (a.voters+1)/2 - len(a.away) }
+
+// votes reports whether a quorum may count an instance: it has run, and is not known to have left or to have yet to join.
+func (inv *inventory) votes(m *member) bool {
+	return m.hasRun() && !m.outside && (!m.doubted || m.mayNotHaveLeft()) && (m.wanted() || m.leaving && inv.roster.does(Leave))
+}
+
 func (e evidence) findAbsence() absence {
 	inv := e.inv
 	a, h := absence{away: sets.New[*member](), placeable: sets.New[*member]()}, inv.history
 	alike, inVain := map[[2]string]bool{}, false
 	var starts []time.Time
-	for _, m := range inv.wanted {
+	voters := filter(inv.members, inv.votes)
+	for _, m := range voters {
 		a.anyRisked = a.anyRisked || m.current != "" && !e.hasServed(m)
 		switch {
 		// A kubelet that answers can overrun a grace period too.
@@ -93,20 +107,21 @@ func (e evidence) findAbsence() absence {
 			edit := [2]string{m.current, m.target}
 			if _, known := alike[edit]; !known {
 				own := h.Load(m.current)
-				alike[edit] = !m.outdated() || own != nil && podupdate.SchedulesAlike(&own.Template, &m.rendered.Template)
+				alike[edit] = !m.wanted() || !m.outdated() || own != nil && podupdate.SchedulesAlike(&own.Template, &m.rendered.Template)
 			}
 			if !alike[edit] {
 				a.placeable.Insert(m)
 			}
 		case m.outdated():
-			a.anyPresent, starts = true, append(starts, m.startEnds())
+			a.anyPresent, starts = a.anyPresent || m.wanted(), append(starts, m.startEnds())
 		}
 	}
 	if inVain {
 		a.placeable = nil
 	}
-	short := (len(inv.wanted)+1)/2 - len(a.away)
-	if a.halfAway = short <= 0; !a.halfAway && short <= len(starts) {
+	a.voters = len(voters)
+	short := a.shortOfHalf()
+	if a.halfAway = short <= 0 && len(voters) > 0; short > 0 && short <= len(starts) {
 		slices.SortFunc(starts, time.Time.Compare)
 		a.startsEnd = starts[len(starts)-short]
 	}
@@ -127,21 +142,28 @@ func (e evidence) absenceOn(target string) history.Absence {
 	}
 }
 
+// absenceEnds returns when the members that are starting, or have come back, no longer explain an outage.
+func (e evidence) absenceEnds(target string) time.Time {
+	return slices.MaxFunc([]time.Time{e.absence.startsEnd, e.absenceOn(target).Ended.Add(timeToStart)}, time.Time.Compare)
+}
+
 // awaitsOthers keeps an untried edit off the members while absent ones explain the outage. If it is a
 // bad edit, they then have their quorum once those are back. It is tried only where that costs nothing.
 func (e evidence) awaitsOthers(p *policy, m *member) note {
 	a := e.absence
-	if e.outdatedUp || e.trialOf(m).up > 0 || !e.hasServed(m) || e.goesBack(m) || m.restart || a.placeable.Has(m) {
+	// A pod on a lost node can show nothing, and the quorum may need it as it was when it returns.
+	silent := e.inv.silentFor(m, 0)
+	if e.outdatedUp && !silent || e.trialOf(m).up > 0 || !e.hasServed(m) || e.goesBack(m) || m.restart || a.placeable.Has(m) {
 		return note{}
 	}
 	first := !a.anyRisked && len(a.placeable) == 0
 	wait := note{about: aboutUpdates, reason: ReasonQuorum}
-	until := slices.MaxFunc([]time.Time{a.startsEnd, e.absenceOn(m.target).Ended.Add(timeToStart)}, time.Time.Compare)
-	switch away := a.away.Has(m); {
-	case first && away && !a.anyPresent, first && !away && (!p.hasQuorum() || !podupdate.Runs(m.pod) && m.broken()):
+	until := e.absenceEnds(m.target)
+	switch away := silent || a.away.Has(m); {
+	case first && away && !silent && !a.anyPresent, first && !away && (!p.hasQuorum() || !podupdate.Runs(m.pod) && m.broken()):
 		return note{}
 	case a.halfAway:
-		wait.message = fmt.Sprintf("%s keeps its revision while %d of %d instances are on lost nodes or on none", m.name, len(a.away), len(e.inv.wanted))
+		wait.message = fmt.Sprintf("%s keeps its revision while %d of %d instances are on lost nodes or on none", m.name, len(a.away), a.voters)
 	case e.inv.now.Before(until):
 		wait.recheck = until.Sub(e.inv.now)
 		wait.message = fmt.Sprintf("%s keeps its revision until the instances that are starting have had time to serve", m.name)
