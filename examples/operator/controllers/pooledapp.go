@@ -8,7 +8,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/examples/operator/api/v1alpha1"
 )
 
-// +kubebuilder:rbac:groups=example.reconcilekit.io,resources=pooledapps,verbs=get;list;watch
+// +kubebuilder:rbac:groups=example.reconcilekit.io,resources=pooledapps,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=example.reconcilekit.io,resources=pooledapps/status;pooledapps/finalizers,verbs=update
 // +kubebuilder:rbac:groups=apps,resources=deployments;statefulsets;controllerrevisions,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list;delete

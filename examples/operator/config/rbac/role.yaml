@@ -61,6 +61,7 @@ rules:
   - example.reconcilekit.io
   resources:
   - databases
+  - pooledapps
   verbs:
   - get
   - list
@@ -75,11 +76,3 @@ rules:
   - pooledapps/status
   verbs:
   - update
-- apiGroups:
-  - example.reconcilekit.io
-  resources:
-  - pooledapps
-  verbs:
-  - get
-  - list
-  - watch
