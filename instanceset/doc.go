@@ -47,7 +47,8 @@
 // ready. So it then goes from one member to the next without waiting for readiness. If it
 // is a bad edit, the set is Stalled until you revert it. It stops at one member if it cannot
 // start, if it crashes and the old containers do not, or if it keeps the images or the whole
-// pod spec of an update that had stalled.
+// pod spec of an update that had stalled. An update that was under way goes on likewise if
+// half of the members can no longer run the old revision, unless it had failed beside them.
 //
 // It waits while half of the members, those that have yet to leave included, are starting, on
 // lost nodes or unschedulable. That is cause enough for an outage, as it is for ten minutes after

@@ -232,6 +232,36 @@ func TestAnUntriedEditCostsNoMemberThatCouldBringTheQuorumBack(t *testing.T) {
 	}
 }
 
+func TestAnUpdateGoesOnIfTheOldRevisionBreaksDownUnderIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		ranBefore time.Duration
+		crashing  []string
+		want      []string
+	}{
+		"while its first pod starts":     {time.Minute, []string{"db-0", "db-1"}, []string{"delete db-1"}},
+		"but not once that has failed":   {20 * time.Minute, []string{"db-0", "db-1"}, nil},
+		"nor for one member that is ill": {time.Minute, []string{"db-1"}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := needingAQuorum(t)
+			o.broken = func(pod *corev1.Pod) bool { return !isOld(pod) }
+			o.edit(image("db:2"))
+			o.live(c.ranBefore)
+			o.broken = func(*corev1.Pod) bool { return true }
+			o.live(5 * time.Minute)
+			seen := o.observed()
+			for i := range seen.Pods {
+				if status := &seen.Pods[i].Status.ContainerStatuses[0]; called(c.crashing...)(&seen.Pods[i]) {
+					status.RestartCount, status.State = 3, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
+				}
+			}
+			result, err := instanceset.Plan(o.set(), seen, instanceset.Options{})
+			require.NoError(t, err)
+			require.Equal(t, c.want, podSteps(result))
+		})
+	}
+}
+
 func TestAFixOutlastsItsRevision(t *testing.T) {
 	o := needingAQuorum(t)
 	o.broken = isOld

@@ -49,8 +49,9 @@ type evidence struct {
 	triedBefore sets.Set[string]
 	// stillFaulty holds the templates whose target is not taken for the fix of an outage, since an earlier edit has failed.
 	stillFaulty sets.Set[*group]
-	// absence is zero while an outdated instance serves.
-	absence absence
+	// These two are zero while an outdated instance serves.
+	absence   absence
+	breakdown breakdown
 	// untried is the last edit that an outdated instance awaits and that has yet to serve.
 	untried int64
 }
@@ -79,7 +80,7 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 		}
 	}
 	if !e.outdatedUp {
-		e.absence = e.findAbsence()
+		e.absence, e.breakdown = e.findAbsence(), inv.findBreakdown()
 		e.stillFaulty = inv.findStillFaulty(e.absence)
 	}
 	// The one that tried the edit may be the one that is scaled in.
@@ -140,7 +141,7 @@ func (e evidence) hasServed(m *member) bool {
 // the fix is only if it does not even run, unless both crash, as they may for want of peers.
 func (e evidence) suspect(m *member) bool {
 	t := e.trialOf(m)
-	excused := e.mayBeTheFix(m) && (t.running > 0 || !m.live() || t.crashed > 0 && podupdate.Crashed(m.pod) && !podupdate.Runs(m.pod))
+	excused := t.running > 0 && e.overtaken(m) || e.mayBeTheFix(m) && (t.running > 0 || !m.live() || t.crashed > 0 && podupdate.Crashed(m.pod) && !podupdate.Runs(m.pod))
 	return t.down > 0 && t.up == 0 && e.hasServed(m) && !excused && (e.outdatedUp || !e.goesBack(m))
 }
 

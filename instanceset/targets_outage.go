@@ -56,6 +56,36 @@ func (inv *inventory) findStillFaulty(a absence) sets.Set[*group] {
 	return faulty
 }
 
+// breakdown is when half of the members cannot even run on the revision that they are to leave.
+type breakdown struct {
+	half bool
+	// early says that this began before any updated pod had had its time to start.
+	early bool
+}
+
+func (m *member) cannotRun() bool { return m.live() && m.broken() && !podupdate.Runs(m.pod) }
+
+func (inv *inventory) findBreakdown() breakdown {
+	voters := filter(inv.members, inv.votes)
+	// One that keeps crashing also runs for moments.
+	down := filter(voters, func(m *member) bool {
+		return m.outdated() && (m.cannotRun() || m.live() && podupdate.Crashed(m.pod) && podupdate.RebootedAt(m.pod).IsZero() && podupdate.JustRestarted(m.pod, inv.now))
+	})
+	if len(down) == 0 || 2*len(down) < len(voters) {
+		return breakdown{}
+	}
+	began := podupdate.DownSince(slices.MinFunc(down, func(a, b *member) int { return podupdate.DownSince(a.pod).Compare(podupdate.DownSince(b.pod)) }).pod)
+	return breakdown{half: true, early: all(inv.wanted, func(m *member) bool {
+		return m.outdated() || !m.live() || !podupdate.NeverReady(m.pod) || m.startEnds().After(began)
+	})}
+}
+
+// overtaken reports whether an instance's revision broke down under an update that nothing speaks
+// against. The updated pods then only lack a quorum, which the old revision can never give them.
+func (e evidence) overtaken(m *member) bool {
+	return e.breakdown.half && m.cannotRun() && (e.breakdown.early || e.inv.history.Proof(m.target) == history.Served)
+}
+
 // timeToStart takes the place of [gate.Patience] for a pod that is starting on a revision
 // that has worked. It may be replaying a log.
 const timeToStart = 10 * time.Minute

@@ -47,6 +47,13 @@ func RebootedAt(pod *corev1.Pod) (at time.Time) {
 	return at
 }
 
+// JustRestarted reports whether a container that has ended before has been running for under a minute.
+func JustRestarted(pod *corev1.Pod, now time.Time) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+		return s.RestartCount > 0 && s.State.Running != nil && now.Sub(s.State.Running.StartedAt.Time) < time.Minute
+	})
+}
+
 // ProbesAllow returns until when a pod's own probes say that it may be starting, or zero.
 func ProbesAllow(pod *corev1.Pod) (until time.Time) {
 	for c := range Containers(&pod.Spec) {
