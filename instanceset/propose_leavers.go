@@ -39,7 +39,7 @@ func proposeLeaverRepairs(inv *inventory, e evidence) []intent {
 	behind = filter(behind, func(m *member) bool { return !e.absence.away.Has(m) })
 	isBehind := sets.New(behind...)
 	runsIt := func(m *member) bool {
-		return e.absence.away.Has(m) || isBehind.Has(m) || m.live() && podupdate.Runs(m.pod) && (m.Ready || !podupdate.Crashed(m.pod)) && !(m.wanted() && m.outdated())
+		return e.absence.away.Has(m) || isBehind.Has(m) || m.live() && podupdate.Runs(m.pod) && (m.Ready || !podupdate.Crashed(m.pod)) && (!m.wanted() || !m.outdated())
 	}
 	if len(behind) == 0 || !all(filter(inv.members, inv.votes), runsIt) {
 		return nil
