@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -92,6 +93,8 @@ func (*StatefulSetAdapter) IsExpected(pool metav1.Object, revision string) bool 
 // revision is ready, and the StatefulSet's observedGeneration is current. So it does
 // nothing straight after an update: call it on every pass, with the StatefulSet
 // as you last read it. All that it goes by is in the StatefulSet and its pods.
+// If another pod is missing and none has run the update revision, it first gives
+// the pod a minute to recover.
 // If the Client can read past its cache, the pods are read again that way first.
 func (a *StatefulSetAdapter) PostUpdate(_ *YurtAppSet, pool runtime.Object, _ string) error {
 	set, _ := pool.(*appsv1.StatefulSet)
@@ -130,5 +133,6 @@ func findStuckPod(ctx context.Context, r reconcilekit.Reader, set *appsv1.Statef
 	for i := range pods {
 		pods[i] = &list.Items[i]
 	}
-	return poolsync.StuckPod(set, pods), nil
+	pod, _ := poolsync.StuckPod(set, pods, time.Now())
+	return pod, nil
 }

@@ -103,7 +103,8 @@ type Weight struct {
 // A rollback, by rollbackOnFailure or abort, gives every updated pool the workload that
 // it had then, with the patch or tweaks of that time and the count of today. It stands
 // until the spec asks for other pods in some pool. Scaling does not end it, and nor does
-// a pool that comes or goes.
+// a pool that comes or goes. Pools that serve go back within the strategy's concurrency,
+// once those before them serve again.
 type Rollout struct {
 	rollout.Strategy `json:",inline"`
 

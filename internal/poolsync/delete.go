@@ -3,6 +3,7 @@ package poolsync
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -156,12 +157,16 @@ func (s *spec) retireOthers(g gate, t *target) (intents []intent) {
 }
 
 // freeStuck deletes the pod that a StatefulSet would otherwise wait on for ever.
-func freeStuck(g gate, pods map[types.UID][]*corev1.Pod) []intent {
+func freeStuck(g gate, pods map[types.UID][]*corev1.Pod, now time.Time) []intent {
 	if g.kept == nil {
 		return nil
 	}
 	if set, ok := g.kept.obj.(*appsv1.StatefulSet); ok && mayBeStuck(set) {
-		if pod := StuckPod(set, pods[set.UID]); pod != nil {
+		pod, recheck := StuckPod(set, pods[set.UID], now)
+		if recheck > 0 {
+			return []intent{{finding: finding{recheck: recheck}}}
+		}
+		if pod != nil {
 			return []intent{g.delete(stuckPod, pod, nil, fmt.Sprintf("it is unready on an old revision, and %s would wait for it for ever", g.kept))}
 		}
 	}

@@ -24,7 +24,12 @@ type doubt struct {
 	oldDown bool
 }
 
-func (m *member) isDown() bool { return m.health.AvailableReplicas == 0 && m.health.Replicas > 0 }
+// isDown reports whether m lacks all its pods. It does so too if overflow has left it none to ask for.
+func (m *member) isDown() bool {
+	return !m.hasAvailablePod() && (m.health.Replicas > 0 || m.stamp.shortage.short)
+}
+
+func (m *member) hasAvailablePod() bool { return m.health.AvailableReplicas > 0 }
 
 // decideInDoubt calls decide so that a pool in doubt counts as failed, but causes no rollback.
 func (s *spec) decideInDoubt(targets []target, turns []turn, seen rollout.Observed, decide func(rollout.Observed) (rollout.Result, error)) (rollout.Result, error) {
@@ -40,7 +45,7 @@ func (s *spec) decideInDoubt(targets []target, turns []turn, seen rollout.Observ
 		case !mayRollBack:
 			turns[i].doubted, turns[i].acquitted = "", false
 		case turns[i].doubted != "":
-			if earlier = append(earlier, i); m == nil || m.isDown() {
+			if earlier = append(earlier, i); m == nil || !m.hasAvailablePod() {
 				open = append(open, i)
 			}
 		case m != nil && m.isDown() && len(t.others) == 0 && s.countsAsFailed(status, seen.Now):
@@ -102,12 +107,12 @@ func (s *spec) doubtOf(t *target, turn turn, now time.Time) (d doubt) {
 		if r == nil || !s.hasFailed(r, now) {
 			d.oldDown = m.isDown() && m.health.ObservedReplicas > m.health.UpdatedReplicas
 		}
-		if !m.isDown() {
+		if m.hasAvailablePod() || !m.isDown() && d.doubted == "" {
 			return doubt{}
 		}
 	case d.doubted == "":
 		return doubt{wasDown: m.isDown() && turn.servedWell(m.version()) && !t.isHarmed(turn, m.version())}
-	case m.isDown():
+	case !m.hasAvailablePod():
 		// Nothing shows that the revision did not do lasting harm, unless the pool was down before it.
 		if d.acquitted = d.acquitted || s.timeToMend(t, m, now) <= 0; d.acquitted && d.wasDown {
 			return doubt{}

@@ -6,7 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
@@ -43,6 +45,29 @@ func TestAPoolThatGoesDownInARolloutGoesBackAlone(t *testing.T) {
 				}
 				assert.Equal(t, test.want, z.images())
 			})
+		})
+	}
+}
+
+func TestAPoolWithNoReplicasHasNotMended(t *testing.T) {
+	for name, overflow := range map[string]bool{"by overflow": true, "by its weight": false} {
+		t.Run(name, func(t *testing.T) {
+			z := newZonedWorld(t, poolsync.Deployment, &pool.Rollout{Strategy: rollout.Strategy{
+				Type: rollout.Progressive, RollbackOnFailure: true,
+				Progressive: &rollout.ProgressiveSettings{Health: rollout.Health{MinSuccessTime: "2m", ProgressDeadline: "5m"}},
+			}})
+			z.daemon.Spec.Spread.Overflow = overflow
+			z.setImage("web:2")
+			z.runIn("a b c", 3)
+			inC := func(pod *corev1.Pod) bool { return pod.Labels[pool.PoolLabel] == "c" }
+			z.NeverSchedule(inC)
+			z.LoseNode(func(pod *corev1.Pod) bool { return inC(pod) && pod.Spec.NodeName != "" })
+			z.runIn("a b c", 8)
+			if !overflow {
+				z.daemon.Spec.Spread.Pools = []pool.Weight{{Name: "c", Weight: ptr.To[int32](0)}}
+			}
+			z.runIn("a b c", 15)
+			assert.Contains(t, z.images(), "a=web:2 b=web:2")
 		})
 	}
 }

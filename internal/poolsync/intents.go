@@ -47,7 +47,7 @@ func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, now tim
 		intents[0].Reason = pool.ReasonRollBack
 	}
 	return slices.Concat(s.saveGood(inv, t, turn, now), intents, s.recordPool(inv, g, t, turn, m, w, now),
-		s.retireOthers(g, t), retireSuccessor(g, t, turn), freeStuck(g, inv.pods), growPVCs(inv, g))
+		s.retireOthers(g, t), retireSuccessor(g, t, turn), freeStuck(g, inv.pods, now), growPVCs(inv, g))
 }
 
 // adoptOther takes an orphan that is not its pool's current workload, and leaves its spec as it is.

@@ -39,6 +39,8 @@ type record struct {
 	ailing bool
 	// harmed is [target.isHarmed].
 	harmed bool
+	// returning is [target.isReturning].
+	returning bool
 	// halts says that the pool's failure on this version holds others back: see emptied.go.
 	halts bool
 	// vacated is when the pool lost its Nodes in flight, and returned when it had them again: see absence.go.
@@ -75,6 +77,8 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.ailing = value == "true"
 		case "harmed":
 			r.harmed = value == "true"
+		case "returning":
+			r.returning = value == "true"
 		case "halts":
 			r.halts = value == "true"
 		case "left-on":
@@ -120,7 +124,7 @@ func (r *record) String() string {
 		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", formatTime(r.soakBegan), "relapsed", relapsed, "passed", r.passed, "ailing", flag(r.ailing),
 		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned), "halts", flag(r.halts), "former", r.former, "copied", flag(r.copied),
 		"left-on", r.leftOn, "refused", r.refused, "doubted", r.doubted, "acquitted", flag(r.acquitted), "was-down", flag(r.wasDown), "old-down", flag(r.oldDown),
-		"harmed", flag(r.harmed))
+		"harmed", flag(r.harmed), "returning", flag(r.returning))
 }
 
 func formatTime(at time.Time) string {
@@ -188,6 +192,7 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 	if r := t.recordOf(t.serving()); r != nil && r.version() == next.version() {
 		next.halts = turn.halts
 	}
+	next.returning = (turn.rolledBack || turn.held && turn.doubted != "") && next.unfinished() && t.isReturning(next.version())
 	next.former = formerOf(t, turn, next.version())
 	if !s.soaks() { // following the count costs a write for each change
 		next.replicas, next.soakBegan = 0, time.Time{}
@@ -263,7 +268,7 @@ func (r *record) equals(other *record) bool {
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
 		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing &&
 		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned) && r.halts == other.halts && r.former == other.former && r.copied == other.copied &&
-		r.absence == other.absence && r.doubt == other.doubt && r.harmed == other.harmed
+		r.absence == other.absence && r.doubt == other.doubt && r.harmed == other.harmed && r.returning == other.returning
 }
 
 func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {

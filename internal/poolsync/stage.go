@@ -94,8 +94,8 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	if i := slices.IndexFunc(targets, isAwaitingRestore); i >= 0 {
 		result.Reason, result.Message = targets[i].finding.reason, targets[i].finding.message
 	}
-	for _, back := range result.Revert {
-		turns[s.index[back.Name]].goesBack = true
+	for _, i := range s.paceRollback(strategy, targets, &seen, result.Revert) {
+		turns[i].goesBack = true
 	}
 	s.noteJudgements(turns, &seen, &result)
 	s.noteHalts(targets, turns, &seen, &result)

@@ -1,9 +1,11 @@
 package poolsync
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,13 +28,14 @@ func mayBeStuck(set *appsv1.StatefulSet) bool {
 }
 
 // StuckPod returns the pod that keeps the rollout of set from going on, or nil.
+// recheck is how soon time alone changes that, or 0.
 //
 // The StatefulSet controller waits for an unready pod even when the template that
 // broke it has been replaced. Only the pod that it waits for is ever returned: it
 // would not bring back any other.
-func StuckPod(set *appsv1.StatefulSet, pods []*corev1.Pod) *corev1.Pod {
+func StuckPod(set *appsv1.StatefulSet, pods []*corev1.Pod, now time.Time) (_ *corev1.Pod, recheck time.Duration) {
 	if !Rolling(set) {
-		return nil
+		return nil, 0
 	}
 	replicas := int64(ptr.Deref(set.Spec.Replicas, 1))
 	running := make(map[int64]*corev1.Pod, len(pods)) // by index, from 0
@@ -44,7 +47,7 @@ func StuckPod(set *appsv1.StatefulSet, pods []*corev1.Pod) *corev1.Pod {
 		}
 		// A revision that has a pod down must reach no other.
 		if isUpdated(set, pod) && !isReady(pod) {
-			return nil
+			return nil, 0
 		}
 		running[index] = pod
 		readyOld, readyNew = readyOld || isReady(pod) && !isUpdated(set, pod), readyNew || isUpdated(set, pod)
@@ -52,22 +55,31 @@ func StuckPod(set *appsv1.StatefulSet, pods []*corev1.Pod) *corev1.Pod {
 	index := awaitedIndex(set, running, replicas)
 	pod := running[index]
 	if pod == nil || isReady(pod) || index < int64(partition(set)) {
-		return nil
+		return nil, 0
 	}
 	if pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.CurrentRevision {
-		return pod
+		return pod, 0
 	}
 	// With no rollingUpdate block, the controller keeps the lowest ordinals on the
 	// current revision, so the pod would come back the same.
 	if strategy := set.Spec.UpdateStrategy; strategy.Type != "" && strategy.RollingUpdate == nil && index < int64(set.Status.CurrentReplicas)-1 {
-		return nil
+		return nil, 0
 	}
-	// A sound rollout has a pod missing for a moment. This pod may yet recover, so do
-	// not take a second one down for a revision that no pod has run yet.
-	if int64(len(running)) < replicas && readyOld && !readyNew {
-		return nil
+	// A sound rollout has a pod missing for a moment. While this pod may only be restarting,
+	// do not take a second one down for a revision that no pod has run yet.
+	if left := cmp.Or(unreadySince(pod), now).Add(outage).Sub(now); left > 0 && int64(len(running)) < replicas && readyOld && !readyNew {
+		return nil, left
 	}
-	return pod
+	return pod, 0
+}
+
+func unreadySince(pod *corev1.Pod) time.Time {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady && !c.LastTransitionTime.IsZero() {
+			return c.LastTransitionTime.Time
+		}
+	}
+	return pod.CreationTimestamp.Time
 }
 
 // indexIn returns the place, from 0, of the pod or PVC of set that is named prefix and

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,8 +20,10 @@ func TestWhichPodFreesAStatefulSet(t *testing.T) {
 	bare := func(set *appsv1.StatefulSet) {
 		set.Spec.UpdateStrategy.Type = appsv1.RollingUpdateStatefulSetStrategyType
 	}
+	since := time.Unix(1e9, 0)
 	for _, test := range []struct {
 		reason, pods, want string
+		down, recheck      time.Duration
 		edit               func(*appsv1.StatefulSet)
 	}{
 		{reason: "the highest was broken", pods: "CCCb", want: "db-3"},
@@ -32,7 +35,10 @@ func TestWhichPodFreesAStatefulSet(t *testing.T) {
 		{reason: "the fix is proven", pods: "Uc--", want: "db-1"},
 		{reason: "the controller is making a lower one", pods: "C-Cb"},
 		{reason: "the new revision has a pod down", pods: "cCCu"},
-		{reason: "one is being replaced, and this may recover", pods: "CCc-"},
+		{reason: "one is being replaced, and this may recover", pods: "CCc-", recheck: time.Minute},
+		{reason: "for a minute", pods: "CCc-", down: 40 * time.Second, recheck: 20 * time.Second},
+		{reason: "but it has not", pods: "CCc-", down: time.Minute, want: "db-2"},
+		{reason: "the set grew while it was down", pods: "Cc--", down: time.Hour, want: "db-1"},
 		{reason: "every pod is ready", pods: "CCBB"},
 		{reason: "there is none", pods: "----"},
 		{reason: "the controller removes a surplus pod itself", pods: "CCCCb"},
@@ -61,9 +67,11 @@ func TestWhichPodFreesAStatefulSet(t *testing.T) {
 					Name: fmt.Sprint("db-", i), Labels: map[string]string{appsv1.StatefulSetRevisionLabel: hash},
 					OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, StatefulSet.GroupVersionKind)},
 				},
-				Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: StatusOf(letter != hash)}}},
+				Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: StatusOf(letter != hash), LastTransitionTime: metav1.NewTime(since)}}},
 			})
 		}
-		assert.Equal(t, test.want, ptr.Deref(StuckPod(set, pods), corev1.Pod{}).Name, test.reason)
+		pod, recheck := StuckPod(set, pods, since.Add(test.down))
+		assert.Equal(t, test.want, ptr.Deref(pod, corev1.Pod{}).Name, test.reason)
+		assert.Equal(t, test.recheck, recheck, test.reason)
 	}
 }

@@ -1,0 +1,96 @@
+package poolsync_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
+
+func TestPoolsThatServeGoBackInTurn(t *testing.T) {
+	const back = "a=web:1 b=web:1 c=web:1 d=web:1 last=web:1"
+	health := rollout.Health{ProgressDeadline: "5m"}
+	progressive := func(n intstr.IntOrString) rollout.Strategy {
+		return rollout.Strategy{Type: rollout.Progressive, Progressive: &rollout.ProgressiveSettings{Health: health, MaxConcurrency: &n}}
+	}
+	perGroup := func(n *intstr.IntOrString) rollout.Strategy {
+		return rollout.Strategy{Type: rollout.ProgressivePerGroup, ProgressivePerGroup: &rollout.PerGroupSettings{Health: health, MaxConcurrency: n}}
+	}
+	one := intstr.FromInt32(1)
+	for name, test := range map[string]struct {
+		strategy rollout.Strategy
+		fails    bool   // the last pool does, and nothing is aborted
+		want     string // while no new pod starts on the old image
+	}{
+		"one at a time":       {strategy: progressive(one), want: "a=web:1 b=web:2 c=web:2 d=web:2 last=web:1"},
+		"or a share":          {strategy: progressive(intstr.FromString("50%")), want: "a=web:1 b=web:1 c=web:1 d=web:2 last=web:1"},
+		"or a group":          {strategy: perGroup(nil), want: "a=web:1 b=web:1 c=web:2 d=web:2 last=web:1"},
+		"or a part of one":    {strategy: perGroup(&one), want: "a=web:1 b=web:2 c=web:2 d=web:2 last=web:1"},
+		"after a failed pool": {strategy: progressive(one), fails: true, want: "a=web:2 b=web:2 c=web:2 d=web:2 last=web:1"},
+		"of another group":    {strategy: perGroup(nil), fails: true, want: "a=web:2 b=web:2 c=web:2 d=web:2 last=web:1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				strategy := &pool.Rollout{Strategy: test.strategy, Groups: []pool.Group{
+					{Name: "first", Pools: []string{"a", "b"}}, {Name: "second", Pools: []string{"c", "d"}}, {Name: "third", Pools: []string{"last"}},
+				}}
+				strategy.RollbackOnFailure = true
+				w := stagedWorld(t, kind, strategy, "a", "b", "c", "d", "last")
+				w.pool(4).Replicas = ptr.To[int32](2)
+				w.settle()
+				old := sets.New[types.UID]()
+				for _, pod := range w.allPods() {
+					old.Insert(pod.UID)
+				}
+				w.NeverReady(func(pod *corev1.Pod) bool {
+					return pod.Spec.Containers[0].Image == "web:1" && !old.Has(pod.UID) || failsIn("last", "web:2")(pod)
+				})
+				if !test.fails {
+					strategy.Gates = []rollout.Gate{{GroupName: "third"}}
+				}
+				w.setImage("web:2")
+				w.runFor(3)
+				if strategy.Abort = !test.fails; test.fails {
+					w.pool(4).Replicas = ptr.To[int32](3) // so that a Deployment needs a new pod too
+				}
+				w.runFor(30)
+				assert.Equal(t, test.want, w.images())
+
+				w.NeverReady(nil)
+				require.NoError(t, w.Advance(ctx, 0))
+				w.settle()
+				w.requireRolledBack(back)
+			})
+		})
+	}
+}
+
+func TestAPoolThatWasDownHoldsNoRollbackUp(t *testing.T) {
+	for name, dead := range map[string]string{"if it was updated": "b", "or was not": "c"} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				strategy := &pool.Rollout{Groups: []pool.Group{{Name: "first", Pools: []string{"a", "b"}}, {Name: "rest", Pools: []string{"c"}}}, Strategy: rollout.Strategy{
+					Type: rollout.Progressive, Gates: []rollout.Gate{{GroupName: "rest"}},
+					Progressive: &rollout.ProgressiveSettings{MaxConcurrency: ptr.To(intstr.FromInt32(2))},
+				}}
+				w := stagedWorld(t, kind, strategy, "a", "b", "c")
+				w.NeverReady(func(pod *corev1.Pod) bool { return pod.Labels[pool.PoolLabel] == dead })
+				w.runFor(3)
+				w.setImage("web:2")
+				w.runFor(3)
+				require.Contains(t, w.images(), "a=web:2 b=web:2")
+				strategy.Abort, strategy.Progressive.MaxConcurrency = true, nil
+				w.runFor(3)
+				assert.Equal(t, "a=web:1 b=web:1 c=web:1", w.images())
+			})
+		})
+	}
+}
