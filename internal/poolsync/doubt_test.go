@@ -58,11 +58,11 @@ func TestAPoolWithNoReplicasHasNotMended(t *testing.T) {
 			}})
 			z.daemon.Spec.Spread.Overflow = overflow
 			z.setImage("web:2")
-			z.runIn("a b c", 3)
+			z.runIn("a b c", 4)
 			inC := func(pod *corev1.Pod) bool { return pod.Labels[pool.PoolLabel] == "c" }
 			z.NeverSchedule(inC)
 			z.LoseNode(func(pod *corev1.Pod) bool { return inC(pod) && pod.Spec.NodeName != "" })
-			z.runIn("a b c", 8)
+			z.runIn("a b c", 7)
 			if !overflow {
 				z.daemon.Spec.Spread.Pools = []pool.Weight{{Name: "c", Weight: ptr.To[int32](0)}}
 			}

@@ -73,13 +73,14 @@ func StuckPod(set *appsv1.StatefulSet, pods []*corev1.Pod, now time.Time) (_ *co
 	return pod, 0
 }
 
-func unreadySince(pod *corev1.Pod) time.Time {
+// unreadySince is zero for a pod that has yet to report. One with no Node has no Ready condition.
+func unreadySince(pod *corev1.Pod) (since time.Time) {
 	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady && !c.LastTransitionTime.IsZero() {
-			return c.LastTransitionTime.Time
+		if c.Type == corev1.PodReady || c.Type == corev1.PodScheduled && since.IsZero() {
+			since = c.LastTransitionTime.Time
 		}
 	}
-	return pod.CreationTimestamp.Time
+	return since
 }
 
 // indexIn returns the place, from 0, of the pod or PVC of set that is named prefix and
