@@ -88,7 +88,7 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 	if !slices.ContainsFunc(list, func(w *wanted) bool { return w.migrations != nil }) {
 		return list
 	}
-	next, at := make([]*wanted, len(list)), map[id]int{}
+	next, at, byID := make([]*wanted, len(list)), map[id]int{}, index(list)
 	for i, w := range list {
 		own := *w // whose turn may change
 		next[i], at[w.id] = &own, i
@@ -102,7 +102,7 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 		if live := inv[src.id]; live != nil {
 			data = merged(src, live).Object
 		}
-		waits, preview := changeWaits(&gated, inv), s.previewFor(src, data, len(next))
+		waits, preview := changeWaits(&gated, byID, inv), s.previewFor(src, data, len(next))
 		if _, taken := at[previewOf(src.id)]; taken || preview == nil {
 			continue
 		}
@@ -129,9 +129,11 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 }
 
 // changeWaits reports whether src has a change that its gates hold back, for a workload that has been made.
-func changeWaits(src *wanted, inv inventory) bool {
+// The workloads are looked up in byID, since those that src points to have no notes.
+func changeWaits(src *wanted, byID map[id]*wanted, inv inventory) bool {
+	wasMade := func(workload *wanted) bool { return inv[workload.id] != nil || byID[workload.id].note.UID != "" }
 	switch live := inv[src.id]; {
-	case !src.restored && !slices.ContainsFunc(src.restarts, func(workload *wanted) bool { return inv[workload.id] != nil || workload.note.UID != "" }):
+	case !src.restored && !slices.ContainsFunc(src.restarts, wasMade):
 		return false
 	case live == nil:
 		return src.restored || src.note.Seal != "" // it comes back as it was

@@ -42,10 +42,11 @@ func TestAMigrationReadsNewDataWhileThePodsKeepTheOld(t *testing.T) {
 			last   []children.Child
 			want   string
 		}{
-			"it passes":                {last: second, want: "2 b"},
-			"it is run again":          {mishap: func(w *world) { w.remove(job("migrate", "")) }, last: second, want: "2 b"},
-			"the ConfigMap is deleted": {mishap: func(w *world) { w.remove(configMap("config")) }, last: second, want: "2 b"},
-			"the ConfigMap is edited":  {mishap: func(w *world) { w.edit(configMap("config"), `{"data":{"v":"x"}}`) }, last: second, want: "2 b"},
+			"it passes":                 {last: second, want: "2 b"},
+			"it is run again":           {mishap: func(w *world) { w.remove(job("migrate", "")) }, last: second, want: "2 b"},
+			"the ConfigMap is deleted":  {mishap: func(w *world) { w.remove(configMap("config")) }, last: second, want: "2 b"},
+			"the ConfigMap is edited":   {mishap: func(w *world) { w.edit(configMap("config"), `{"data":{"v":"x"}}`) }, last: second, want: "2 b"},
+			"the Deployment is deleted": {mishap: func(w *world) { w.remove(deployment("app", "")) }, last: second, want: "2 b"},
 			"a preview is deleted": {mishap: func(w *world) {
 				w.remove(configMap(get(w, job("migrate", "")).Spec.Template.Spec.Volumes[0].ConfigMap.Name))
 			}, last: second, want: "2 b"},
@@ -64,6 +65,7 @@ func TestAMigrationReadsNewDataWhileThePodsKeepTheOld(t *testing.T) {
 				assert.Len(t, w.silent(second...).Children, len(second))
 				assert.Equal(t, "1 a", w.configuration())
 				assert.Equal(t, "2 b", w.migrationReads())
+				assert.Equal(t, "app:1", get(w, deployment("app", "")).Spec.Template.Spec.Containers[0].Image)
 
 				w.settle(c.last...)
 				assert.Equal(t, c.want, w.migrationReads())
