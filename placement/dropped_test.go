@@ -153,3 +153,36 @@ func TestAClusterThatIsDroppedInFlightKeepsItsPlace(t *testing.T) {
 		})
 	}
 }
+
+func TestABreachHaltsClustersThatReturn(t *testing.T) {
+	for name, c := range map[string]struct {
+		maxFailures  string
+		listedBefore bool
+		onV1         string
+	}{
+		"they are back":                  {"0", false, "p1 p2"},
+		"they are listed while yet lost": {"0", true, "p1 p2"},
+		"the failure is one to tolerate": {"1", false, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := servingHub(t, `"type": "ProgressivePerGroup", "rollbackOnFailure": true, "progressivePerGroup": {"maxFailures": `+c.maxFailures+`}`)
+			h.reach(false, "p1", "p2")
+			h.decide(2, "prod", "p3", "p4")
+			h.run(2 * time.Minute)
+			h.image = "v2 breaks p5"
+			h.run(5 * time.Minute)
+			h.decide(2, "prod", "p3", "p4", "p5")
+			h.run(2 * time.Minute)
+
+			h.reach(!c.listedBefore, "p1", "p2")
+			h.decide(2, "prod", "p1", "p2", "p3", "p4", "p5")
+			h.run(5 * time.Minute)
+			assert.Equal(t, c.onV1, h.on("v1"))
+
+			h.reach(true, "p1", "p2")
+			h.decide(2, "prod", "p1", "p2", "p3", "p4")
+			h.run(5 * time.Minute)
+			assert.Equal(t, everywhere, h.on(h.image))
+		})
+	}
+}

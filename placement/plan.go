@@ -101,6 +101,8 @@ type decision struct {
 	sweep    []reconcilekit.Step
 	// moved says that a cluster got another revision, came or went.
 	moved bool
+	// unstored says that the wanted revision waits for its template.
+	unstored bool
 	// restoring, unless nil, waits for the store. Nothing else is then decided.
 	restoring *reconcilekit.Wait
 	// wake is when to look again for the store, or to note that a deadline runs.
@@ -144,6 +146,10 @@ func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, e
 	}
 	if d.restoring != nil {
 		return s.waiting(*d.restoring, d.wake), nil
+	}
+	if s.unstored != nil {
+		s.unstored.explain(&d)
+		err = errors.Join(s.unstored.err, err)
 	}
 	errs := []error{err}
 	for i := range d.clusters {

@@ -38,6 +38,8 @@ type scope struct {
 	revision string
 	now      time.Time
 	renderer *renderer
+	// unstored, unless nil, is the wanted revision. The Template and revision are then an earlier one's.
+	unstored *unstored
 }
 
 func newScope(owner reconcilekit.Object, d Delivery, opts Options, now time.Time) (*scope, error) {

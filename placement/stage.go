@@ -129,11 +129,16 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 		seen.Rollback = nil
 	}
 	proven, keepsPlace := make(map[string]bool, len(clusters)), kept.GetClusters()
+	behind := map[string]bool{}
 	for i := range clusters {
 		if c := &clusters[i]; keepsPlace.Has(c.name) || !c.dropped && (c.isServed() || c.want.err != nil || c.lost) {
 			status := s.statusOf(c, seen.Rollback != nil)
 			if c.lost && s.isCatchingUp(c, last) {
 				status.LastGood = s.revision // so that it is given that now, and holds no slot
+				behind[c.name] = true
+			}
+			if s.revision == last.Good && c.Digest == c.want.digest && c.Digest == c.Good {
+				status.Ailing = false // its failure is on the very revision that those behind would get
 			}
 			if due := s.formerDue(c, last); !due.IsZero() && !s.now.Before(due) && seen.Rollback == nil {
 				status.State, status.LastGood = c.State, s.revision // which makes a revert of its update
@@ -157,7 +162,9 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 	s.admitStranded(&r, clusters)
 	s.explainCanary(&r, strategy, m)
 	// A breached group would otherwise hand what has just failed to each newcomer.
-	withhold(&r, func(t rollout.Target) bool { return m.noDecisions || r.Breached && !proven[t.Name] })
+	withhold(&r, func(t rollout.Target) bool {
+		return m.noDecisions || s.unstored != nil || r.Breached && (!proven[t.Name] || behind[t.Name])
+	})
 	whole := m.holdForDecisions(&r, strategy, s.now, func(t rollout.Target) bool { return proven[t.Name] })
 	if r.Done && !m.noDecisions && (!whole || m.anyMissing()) {
 		addWait(&r, "the decisions have yet to settle, and clusters that are in none of them keep their objects until then")

@@ -90,7 +90,7 @@ func (d decision) withCause(c metav1.Condition) metav1.Condition {
 	}
 	if i := slices.IndexFunc(d.clusters, func(c cluster) bool { return c.isRefused }); i >= 0 {
 		c.Reason, c.Message = children.ReasonWriteFailed, clip(d.clusters[i].name)+": "+d.clusters[i].message
-	} else if c.Reason != d.result.Reason && meta.IsStatusConditionTrue(d.result.Conditions(0), rollout.ConditionHalted) {
+	} else if d.unstored || c.Reason != d.result.Reason && meta.IsStatusConditionTrue(d.result.Conditions(0), rollout.ConditionHalted) {
 		c.Reason, c.Message = d.result.Reason, d.result.Message+"; "+c.Message
 	}
 	return c

@@ -24,10 +24,12 @@ type storing struct {
 	// first is how many of the steps must be made before any delivered object is written.
 	first  int
 	adopts bool
+	// createsTemplate says that the first step stores the present revision.
+	createsTemplate bool
 }
 
 func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) {
-	if st.revisions[s.revision] == nil {
+	if w.createsTemplate = st.revisions[s.revision] == nil && s.unstored == nil; w.createsTemplate {
 		w.Add(s.createTemplate(st, next))
 	}
 	if !st.holds(next) || !s.isMarked(st.configMap) {
@@ -43,6 +45,9 @@ func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) 
 	}
 	w.first = len(w.Steps)
 	inUse := next.revisions().Insert(s.revision)
+	if s.unstored != nil {
+		inUse.Insert(s.unstored.revision) // only the answer may have been lost
+	}
 	for _, rev := range sortedKeys(st.revisions) {
 		obj, outcome := st.revisions[rev], next.outcomeOf(rev)
 		needs := upTo(w.first)

@@ -136,7 +136,9 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, d decision) (R
 	if len(outcomes) < len(d.storing.Steps) || slices.ContainsFunc(outcomes[:d.storing.first], notMade) {
 		if err != nil || len(plan.Waits) == 0 {
 			result, _ := failed(s.owner.Object, s.Delivery, s.now, err)
-			result.Plan = plan
+			if result.Plan = plan; d.storing.createsTemplate && len(outcomes) > 0 && outcomes[0].Err != nil {
+				return s.syncWithoutTemplate(ctx, c, d.store, result, err)
+			}
 			return result, err
 		}
 		return s.waiting(plan.Waits[0], pass.Soon), nil

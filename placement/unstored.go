@@ -1,0 +1,70 @@
+package placement
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
+)
+
+// No cluster may get a revision whose template is not stored. While the server refuses that, a pass
+// goes by the revision before it, and starts no cluster on that. So repairs, rollbacks, and clusters
+// that come and go do not wait.
+
+// unstored is the wanted revision, and why its template could not be stored.
+type unstored struct {
+	revision string
+	err      error
+}
+
+// syncWithoutTemplate makes such a pass. refused and cause are the result of the one that failed.
+func (s *scope) syncWithoutTemplate(ctx context.Context, c reconcilekit.Client, st store, refused Result, cause error) (Result, error) {
+	rev := st.underWay(s.revision)
+	if st.text == nil || st.templates[rev] == nil || ctx.Err() != nil {
+		return refused, cause
+	}
+	earlier := *s
+	earlier.revision, earlier.Template.data, earlier.unstored = rev, st.templates[rev], &unstored{s.revision, cause}
+	d, err := earlier.observeAndPlan(ctx, c)
+	if err != nil || d.restoring != nil || d.store.taken != "" || !bytes.Equal(d.store.text, st.text) {
+		return refused, errors.Join(cause, err)
+	}
+	result, err := earlier.apply(ctx, c, d)
+	result.RecheckAfter(recheck)
+	if !errors.Is(err, cause) { // it has stopped at the record
+		return refused, errors.Join(cause, err)
+	}
+	return result, err
+}
+
+// underWay returns the revision that is rolled back, or else the newest that a cluster has
+// yet to count as good, or else the last good one. Wanted is the newest, if a cluster runs it.
+func (st *store) underWay(wanted string) string {
+	if r := st.record.Rollback; r != nil && st.templates[r.Revision] != nil {
+		return r.Revision
+	}
+	rev, newest := st.record.Good, int64(-1)
+	for _, name := range sortedKeys(st.record.Clusters) {
+		switch e := st.record.Clusters[name]; {
+		case e.Digest == e.Good:
+		case e.Revision == wanted:
+			return wanted
+		case st.revisions[e.Revision] != nil && st.revisions[e.Revision].Revision > newest:
+			rev, newest = e.Revision, st.revisions[e.Revision].Revision
+		}
+	}
+	return rev
+}
+
+// explain puts the refusal before all else that d waits for.
+func (u *unstored) explain(d *decision) {
+	message := fmt.Sprintf("revision %s waits until its ControllerRevision can be stored: %.2000s", u.revision, u.err)
+	if d.result.Breached || d.result.Rollback != nil {
+		message += "; " + d.result.Message
+	}
+	d.unstored = true
+	prependWait(&d.result, reconcilekit.Wait{Reason: children.ReasonWriteFailed, Message: message, Warning: true})
+}
