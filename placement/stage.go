@@ -63,7 +63,7 @@ func (s *scope) stage(st store, clusters []cluster, m membership, evidence *roll
 		delete(byName, name)
 	}
 	next := record{Good: last.Good, Rollback: r.Rollback, Former: last.Former, Clusters: make(map[string]entry, len(clusters)), Decisions: m.next, LostCanary: s.lostCanary(last, m.next)}
-	isGood := (s.hasProven(r) || s.lacksOnlyTheLost(r, clusters, m, kept)) && (s.revision == last.Good || !s.passedAnEmptyGate(m))
+	isGood := (s.hasProven(r) || s.lacksOnlyTheLost(r, clusters, m, kept)) && (s.revision == last.Good || s.unstored == nil && !s.passedAnEmptyGate(m))
 	if isGood && s.revision != last.Good {
 		next.Good, next.Former = s.revision, last.Good
 	}

@@ -117,7 +117,7 @@ func (s *scope) planFrom(ctx context.Context, r, live reconcilekit.Reader, evide
 		return d, evidence, err
 	}
 	d, err := s.plan(found, seen.Unreachable, s.opts.Judge.Hear(ctx, nil))
-	if err == nil && len(d.result.Trials) > 0 {
+	if err == nil && len(d.result.Trials) > 0 && s.unstored == nil {
 		evidence = s.opts.Judge.Hear(ctx, d.result.Trials)
 		d, err = s.plan(found, seen.Unreachable, evidence)
 	}

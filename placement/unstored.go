@@ -12,7 +12,8 @@ import (
 
 // No cluster may get a revision whose template is not stored. While the server refuses that, a pass
 // goes by the revision before it, and starts no cluster on that. So repairs, rollbacks, and clusters
-// that come and go do not wait.
+// that come and go do not wait. That revision is wanted no more, so it does not become the last good
+// one, and the judge, who may go by the spec, is not asked about it.
 
 // unstored is the wanted revision, and why its template could not be stored.
 type unstored struct {

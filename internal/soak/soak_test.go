@@ -165,6 +165,7 @@ func TestRarePlots(t *testing.T) {
 		"an ordinal is only reserved while another instance moves":                  "quorum/1620026",
 		"an instance that has run is kept from coming back":                         "quorum/900443",
 		"two templates are stored in one pass":                                      "adapter/900218",
+		"the answer is lost as a revision is stored":                                "placement/7107",
 		"a lost cluster is on what it last served":                                  "placement/900322",
 		"the spec turns invalid between adopting a PVC and its pod":                 "members/2020128",
 		"the quorum goes just as a voter is told to leave":                          "upkeep/2020073",
