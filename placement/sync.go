@@ -117,7 +117,7 @@ func (s *scope) planFrom(ctx context.Context, r, live reconcilekit.Reader, evide
 		return d, evidence, err
 	}
 	d, err := s.plan(found, seen.Unreachable, s.opts.Judge.Hear(ctx, nil))
-	if err == nil && len(d.result.Trials) > 0 {
+	if err == nil && len(d.result.Trials) > 0 && s.unstored == nil {
 		evidence = s.opts.Judge.Hear(ctx, d.result.Trials)
 		d, err = s.plan(found, seen.Unreachable, evidence)
 	}
@@ -136,7 +136,9 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, d decision) (R
 	if len(outcomes) < len(d.storing.Steps) || slices.ContainsFunc(outcomes[:d.storing.first], notMade) {
 		if err != nil || len(plan.Waits) == 0 {
 			result, _ := failed(s.owner.Object, s.Delivery, s.now, err)
-			result.Plan = plan
+			if result.Plan = plan; d.storing.createsTemplate && len(outcomes) > 0 && outcomes[0].Err != nil {
+				return s.syncWithoutTemplate(ctx, c, d.store, result, err)
+			}
 			return result, err
 		}
 		return s.waiting(plan.Waits[0], pass.Soon), nil
