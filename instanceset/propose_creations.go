@@ -103,6 +103,10 @@ func (p *proposal) create(inv *inventory, t targets, m *member, onDelete bool) b
 	}
 	if to.lastResort && to.newPod.Hash != m.target {
 		in.lastResort = m.rendered.Blueprint
+		// One that is only presumed to have worked is given up at the first refusal.
+		if inv.history.Proof(to.newPod.Hash) == history.Inherited && slices.Equal(to.newPod.Volumes, m.rendered.Volumes) {
+			in.fallback = in.lastResort
+		}
 	}
 	var back intent
 	if to.fallback != nil {
