@@ -72,6 +72,22 @@ func TestFlatMovesKeepTheQuorumAndGoLeaderLast(t *testing.T) {
 	s.requireBatches("db-1 | db-0 | db-2")
 }
 
+func TestFlatAnInstanceThatLosesItsPodBeforeItsMoveComesBackAsItWas(t *testing.T) {
+	for name, set := range map[string][]tweak{"with PVCs": {storage("1Gi")}, "without": nil} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, append(set, flat, roles(serial), templates(named("a", 3, 0, 1, 2)))...)
+			s.settle(image("db:bad"), templates(named("b", 3, 0, 1, 2)))
+			s.requireImages("db-0=db:1 db-1=db:1 db-2=db:bad!")
+			s.drain("db-1")
+			s.settle()
+			s.requireImages("db-0=db:1 db-1=db:1 db-2=db:bad!")
+			s.settle(image("db:2"))
+			s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
+			s.requireCondition("Ready", "True", "")
+		})
+	}
+}
+
 func TestFlatMovesABrokenPodAtOnce(t *testing.T) {
 	s := begin(t, newSet(flat, parallel, image("db:bad"), templates(named("a", 3, 0, 1, 2))))
 	s.settle()

@@ -183,7 +183,9 @@ func (s *scope) match(wanted []*member, own children, formers []former, listed [
 			m.departed = !m.leaving && !m.live()
 		} else if f.kept && m.pod == nil && ptr.Deref(s.set.Spec.Stop, false) {
 			m.current, m.leaving, m.kept = f.revision.Hash, true, true // it has passed to another template, and is yet to be stopped
-		} else if (f.departed || f.kept) && m.pod == nil && len(m.pvcs) > 0 {
+		} else if f.kept && m.pod == nil {
+			m.current = f.revision.Hash // it lost its pod before it was its turn to pass to another template
+		} else if f.departed && m.pod == nil && len(m.pvcs) > 0 {
 			m.previous = f.revision.Hash // it has passed to another template, which the server may refuse
 		}
 	}

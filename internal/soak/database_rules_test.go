@@ -247,7 +247,10 @@ func (d database) dropWhatMayChange(before, after map[string]string) {
 		// Where the rollout has stalled on another template, one may come back on a target that is known to work.
 		proven := d.traits().stalls && d.canary == 0 && after[name] != before[name] && slices.Contains(slices.Collect(maps.Values(before)), after[name]) &&
 			d.programFor(template).image != "bad" && strings.Contains(after[name], fmt.Sprint(d.programFor(template)))
-		return proven || after[name] == "" && (surplus || !d.allows(pod))
+		// An ordinal that awaited its move passes to the new template with what it ran.
+		_, ran, _ := strings.Cut(before[name], "{")
+		moved := d.flat && d.variant.name != "" && after[name] == d.variant.name+"{"+ran
+		return proven || moved || after[name] == "" && (surplus || !d.allows(pod))
 	}
 	loose := map[string]bool{}
 	for _, all := range []map[string]string{before, after} {
