@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 )
 
 // findRenamedPVCs finds the templates that would start an instance that has data without it.
@@ -76,7 +77,8 @@ func (c volumeCheck) renamedPVC(m *member, ran *history.Blueprint) note {
 // hasNoData is for an instance on a revision that has never served. Each of its PVCs
 // has no volume yet, or was made for that revision, on which the instance does not start.
 func (inv *inventory) hasNoData(m *member) bool {
-	stored, failed := inv.history.Stored(m.current), m.failedToStart(inv.now)
+	// One that has been ready may have taken writes, if not for long enough to count as having served.
+	stored, failed := inv.history.Stored(m.current), m.failedToStart(inv.now) && (podupdate.NeverReady(m.pod) || m.broken())
 	return !m.Ready && all(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool {
 		return pvc.Status.Phase != corev1.ClaimBound || failed && stored != nil && !pvc.CreationTimestamp.Before(&stored.Object.CreationTimestamp)
 	})

@@ -237,6 +237,7 @@ func TestRarePlots(t *testing.T) {
 		"a pass makes a PVC for an owner that has just been made anew":              "instanceset/9740562",
 		"a new owner has an image that is refused, and no dry run":                  "quorum/564",
 		"a pod is drained while it awaits its move to a template that fails":        "quorum/9900092",
+		"a PVC template is renamed under pods that were ready only briefly":         "quorum/9900446",
 		"a new owner has an invalid spec, and a spare":                              "instanceset/999",
 		"a new owner finds only spares, on PVCs that are being deleted":             "quorum/9731657",
 		"a member leaves whose PVC could not be adopted":                            "members/9600449",
