@@ -190,7 +190,7 @@ func (e evidence) awaitsOthers(p *policy, m *member) note {
 	wait := note{about: aboutUpdates, reason: ReasonQuorum}
 	until := e.absenceEnds(m.target)
 	switch away := silent || a.away.Has(m); {
-	case first && away && !silent && !a.anyPresent, first && !away && (!p.hasQuorum() || !podupdate.Runs(m.pod) && m.broken()):
+	case first && away && !silent && !a.anyPresent, first && !away && (!p.hasQuorum() || m.cannotRun()):
 		return note{}
 	case a.halfAway:
 		wait.message = fmt.Sprintf("%s keeps its revision while %d of %d instances are on lost nodes or on none", m.name, len(a.away), a.voters)
