@@ -287,7 +287,7 @@ func (d database) furnish(w *world) {
 		w.AddWebhook(rewritePods)
 	}
 	if d.gigs > 0 {
-		w.must(w.Create(w.ctx, &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "ssd"}, Provisioner: "ssd", AllowVolumeExpansion: ptr.To(true)}))
+		w.must(w.Create(w.ctx, storageClass()))
 		// Another set has retained this one.
 		claim := d.owner().(*instanceset.InstanceSet).Spec.VolumeClaimTemplates[0]
 		claim.ObjectMeta = unowned("data-app-9", map[string]string{
@@ -296,6 +296,10 @@ func (d database) furnish(w *world) {
 		})
 		w.must(w.Create(w.ctx, &claim))
 	}
+}
+
+func storageClass() *storagev1.StorageClass {
+	return &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "ssd"}, Provisioner: "ssd", AllowVolumeExpansion: ptr.To(true)}
 }
 
 func (database) arrange(*world) error { return nil }

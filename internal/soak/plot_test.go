@@ -126,7 +126,11 @@ func generate(first func(*rand.Rand) spec, seed uint64) *plot {
 	}
 	anyTime := []timing{onceQuiet, midway, midway, racing}
 	for range 2 + r.IntN(4) {
-		switch n := r.IntN(20); {
+		n := r.IntN(20)
+		if _, inOutages := p.last().(majority); inOutages && chance(r, 3) {
+			n = 19
+		}
+		switch {
 		case n < 9:
 			add(p.editTo(p.last().edit(r)), anyTime...)
 			if d, ok := p.last().(database); ok && d.cannotFinish() && chance(r, 2) {

@@ -226,6 +226,8 @@ func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
 		}
 	case database:
 		s.withoutThePast(w, obj)
+	case majority:
+		s.set.withoutThePast(w, obj)
 	case shipment:
 		if s.withoutTimes(obj); s.isUnwanted(obj) {
 			return false

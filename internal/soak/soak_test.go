@@ -42,6 +42,7 @@ var subjects = []subject{
 	{"quorum", firstQuorum, 3},
 	{"members", firstEnsemble, 2},
 	{"upkeep", firstUpkeep, 1},
+	{"majority", firstMajority, 1},
 	{"adapter", firstFleet(listedPools), 2},
 	{"workload", firstFleet(selectedPools), 1},
 	{"v1beta1", firstFleet(tweakedPools), 1},
@@ -327,7 +328,7 @@ func (r *run) summarize() {
 		r.t.Logf("%-11s %v", s.name, played)
 		for p, n := range played.checks {
 			// A promise that nothing put to the test has not been kept.
-			if n == 0 && r.failed == 0 && (promise(p) != keepsQuorum || slices.Contains([]string{"instanceset", "quorum", "members", "upkeep"}, s.name)) {
+			if n == 0 && r.failed == 0 && (promise(p) != keepsQuorum || slices.Contains([]string{"instanceset", "quorum", "members", "upkeep", "majority"}, s.name)) {
 				r.t.Errorf("%s: no history tested %v", s.name, promise(p))
 			}
 		}

@@ -65,6 +65,7 @@ type world struct {
 	pass pass
 	raft raft
 	databaseNotes
+	majorityNotes
 	fleetNotes
 	definitionNotes
 	shipmentNotes
