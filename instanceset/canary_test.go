@@ -56,6 +56,26 @@ func TestCanaryHolds(t *testing.T) {
 	}
 }
 
+func TestANewCustomizedInstanceWaitsForACanaryToServe(t *testing.T) {
+	for name, c := range map[string]struct{ limit, image, want, says string }{
+		"a good canary": {"1", "db:2", "db-0=db:1 db-1=db:1 db-2=db:2 db-3=db:2 db-4=db:2", ""},
+		"a bad canary":  {"1", "db:bad", "db-0=db:1 db-1=db:1 db-2=db:bad!", "db-3 can start only on the new revision"},
+		"no canary":     {"0", "db:2", "db-0=db:1 db-1=db:1 db-2=db:1", "db-3 can start only on the new revision"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := begin(t, newSet(parallel, canary(c.limit), storage("1Gi")))
+			s.opts.Customize = mountOwnSecret("tls")
+			s.settle()
+			s.settle(image(c.image))
+			s.settle(replicas(5))
+			s.requireImages(c.want)
+			s.requireCondition("InstancesReady", map[bool]string{true: "True", false: "False"}[c.says == ""], c.says)
+			s.settle(image("db:1"))
+			s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1 db-3=db:1 db-4=db:1")
+		})
+	}
+}
+
 func TestAnEvictedPodAvoidsACanaryThatIsFailing(t *testing.T) {
 	s := running(t, replicas(5), roles(serial), canary("3"))
 	s.settle(image("db:bad"))

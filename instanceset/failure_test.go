@@ -218,6 +218,23 @@ func TestAPodOnALostNodeIsReportedAndNeverForced(t *testing.T) {
 	s.requireCondition("Ready", "True", "")
 }
 
+func TestAnEarlierOwnersPodOnALostNodeIsReportedAndStalls(t *testing.T) {
+	s := running(t, storage("1Gi"))
+	stuck, set := s.pod("db-1").UID, s.set()
+	s.LoseNode(func(pod *corev1.Pod) bool { return pod.UID == stuck })
+	require.NoError(t, s.Delete(t.Context(), set))
+	require.NoError(t, s.Create(t.Context(), newSet(storage("1Gi"))))
+	s.run(20 * time.Minute)
+	s.requireCondition("Ready", "False", "NodeLost: db-1 is on the node node, which has not answered")
+	s.requireCondition("Stalled", "absent", "")
+	s.run(15 * time.Minute)
+	s.requireCondition("Stalled", "True", "node.kubernetes.io/out-of-service")
+	s.LoseNode(nil)
+	s.settle()
+	s.requireCondition("Ready", "True", "")
+	s.requireCondition("Stalled", "absent", "")
+}
+
 func TestAPodOnALostNodeHoldsUpNoOtherRemoval(t *testing.T) {
 	for name, c := range map[string]struct {
 		set    []tweak

@@ -97,7 +97,7 @@ func (inv *inventory) wantedIn(e ordinals.Entry) []*member {
 
 func (inv *inventory) revisionsInUse(yield func(history.Instance) bool) {
 	for _, m := range inv.members {
-		in := history.Instance{Current: m.current, Live: m.live(), Outdated: m.outdated(), Wanted: m.wanted()}
+		in := history.Instance{Template: m.templateName, Current: m.current, Live: m.live(), Outdated: m.outdated(), Wanted: m.wanted()}
 		if m.rendered != nil {
 			in.Target = m.rendered.Blueprint
 		}

@@ -119,7 +119,7 @@ func (inv *inventory) mayLackQuorum(m *member) bool {
 
 func (inv *inventory) findHalfMissing() bool {
 	away := func(other *member) bool {
-		if !other.live() || !other.silentSince().IsZero() {
+		if !other.live() || inv.silentFor(other, 0) {
 			return true
 		}
 		since, ready := podupdate.ReadySince(other.pod)

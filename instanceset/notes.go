@@ -63,6 +63,13 @@ func (n *notes) add(about topic, reason, format string, args ...any) *note {
 	return &(*n)[len(*n)-1]
 }
 
+// stallOnTakenNames gives up on the objects that are in the way going by themselves.
+func (n notes) stallOnTakenNames() {
+	for i := range n {
+		n[i].stalls = n[i].stalls || n[i].taken != nil
+	}
+}
+
 func (n notes) plan(steps []reconcilekit.Step) reconcilekit.Plan {
 	plan := reconcilekit.Plan{Steps: steps}
 	for _, note := range n {

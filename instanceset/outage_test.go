@@ -291,15 +291,27 @@ func TestAMemberOnALostNodeIsNotWhereAnEditIsTried(t *testing.T) {
 }
 
 func TestAStalledUpdateAndALostNodeExplainAnOutage(t *testing.T) {
-	o := needingAQuorum(t)
-	o.edit(env("bad"))
-	o.live(10 * time.Minute)
-	o.loseNodes("db-0")
-	o.edit(image("db:2"))
-	o.live(20 * time.Minute)
-	o.nodesReturn()
-	o.live(20 * time.Minute)
-	o.requireImages("db-0=db:1 db-1=db:1 db-2=db:2!")
+	for name, c := range map[string]struct {
+		broken func(*corev1.Pod) bool
+		want   string
+	}{
+		"so a bad edit reaches no other member": {isBad, "db-0=db:1 db-1=db:1 db-2=db:2!"},
+		"until the node is back, and in vain":   {isOld, "db-0=db:2 db-1=db:2 db-2=db:2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := needingAQuorum(t)
+			o.edit(env("bad"))
+			o.live(10 * time.Minute)
+			o.loseNodes("db-0")
+			o.broken = c.broken
+			o.edit(image("db:2"))
+			o.live(20 * time.Minute)
+			require.Equal(t, 1, strings.Count(o.images(), "db:2"), o.images())
+			o.nodesReturn()
+			o.live(20 * time.Minute)
+			o.requireImages(c.want)
+		})
+	}
 }
 
 func TestAnOutageIsJudgedByTheMembersAndNotByReplicas(t *testing.T) {

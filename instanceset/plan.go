@@ -79,10 +79,14 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 	notes := slices.Concat(forBudget, silenceFirst, describeRestore(policy, inv), describeAdoption(inv), describeFailures(policy, inv), proposed.notes, verdict.notes, written.notes,
 		describePods(policy, inv, targets, written.made, verdict.blocked), silenceLast, describeService(policy, inv))
 	notes = append(notes, describeUpdates(policy, inv, targets, notes)...)
+	stoodStill := inv.stoodStill(policy, ConditionInstancesReady)
+	if stoodStill {
+		notes.stallOnTakenNames()
+	}
 	return decision{
 		Result: Result{Plan: notes.plan(written.steps), Status: s.status(policy, inv, targets, verdict.blocked, notes), Held: verdict.held, Due: verdict.due},
 		flags:  written.flags, notes: notes, reads: inv.readsFor(written, len(verdict.due) > 0), vacant: inv.vacantNames,
-		sources: inv.sourceNames(), nodes: inv.nodesOfInterest(policy, verdict.due), stoodStill: inv.stoodStill(policy, ConditionInstancesReady),
+		sources: inv.sourceNames(), nodes: inv.nodesOfInterest(policy, verdict.due), stoodStill: stoodStill,
 		judgesByData: inv.judgesByData(policy),
 	}, nil
 }

@@ -91,9 +91,8 @@ func (p *proposal) block(m *member, why note) {
 // it, Options.Hold has a say, and it may come back as it was.
 func (p *proposal) create(inv *inventory, t targets, m *member, onDelete bool) bool {
 	to := t.of[m.index]
-	if to.stranded {
-		p.block(m, note{about: aboutReady, reason: ReasonCanaryLimit, stalls: true, message: fmt.Sprintf(
-			"%s has no pod: its ControllerRevision %s is lost, and the canary limit keeps it off the new one. Revert the template, or raise the limit", m.name, m.current)})
+	if to.withheld.reason != "" {
+		p.block(m, to.withheld)
 		return false
 	}
 	var intents []intent

@@ -37,7 +37,7 @@ func proposeRebuilds(p *policy, inv *inventory) (intents []intent) {
 // node. Nothing can be done until that pod has gone, and the request would go with it.
 func keepRebuildRequests(inv *inventory) (intents []intent) {
 	for _, m := range inv.wanted {
-		if m.pod != nil && !m.live() && metav1.HasAnnotation(m.pod.ObjectMeta, RebuildAnnotationKey) && m.lacks(RebuildAnnotationKey) && inv.lostNode(m).message != "" {
+		if m.pod != nil && !m.live() && metav1.HasAnnotation(m.pod.ObjectMeta, RebuildAnnotationKey) && m.lacks(RebuildAnnotationKey) && inv.lostNode(m.pod).message != "" {
 			intents = append(intents, intent{member: m, action: markInstance, marks: map[string]string{RebuildAnnotationKey: "true"}})
 		}
 	}

@@ -64,15 +64,18 @@ func describeFailures(p *policy, inv *inventory) (n notes) {
 	}
 	var soonest time.Duration
 	for _, m := range inv.members {
-		if m.pod == nil || m.Ready && !m.unjoined {
+		// A pod of an earlier owner keeps the name for as long as its node is lost.
+		pod := cmp.Or(m.pod, m.foreignPod)
+		if pod == nil || m.Ready && !m.unjoined || m.pod == nil && (!m.wanted() || p.stop) {
 			continue
 		}
-		lost := inv.lostNode(m)
+		lost := inv.lostNode(pod)
 		if lost.message != "" {
 			n = append(n, lost)
 		}
 		wait := lost.recheck
 		switch {
+		case m.pod == nil:
 		case m.wanted() && !p.stop:
 			switch left, failing := inv.timeToServe(p, m); {
 			case failing && left <= 0:
@@ -86,7 +89,7 @@ func describeFailures(p *policy, inv *inventory) (n notes) {
 			}
 		case lost.message != "" && !inv.scope.set.Spec.Paused:
 			// It is to go, and cannot.
-			if rest := m.silentSince().Add(p.deadline).Sub(inv.now); rest > 0 {
+			if rest := silentSince(pod).Add(p.deadline).Sub(inv.now); rest > 0 {
 				wait = min(cmp.Or(wait, rest), rest)
 			} else {
 				n = append(n, note{about: aboutStalls, reason: ReasonNodeLost, message: lost.message, stalls: true})
@@ -108,24 +111,24 @@ var silences = [...]struct {
 	text string
 }{{time.Minute, "1m"}, {5 * time.Minute, "5m"}, {15 * time.Minute, "15m"}, {time.Hour, "1h"}, {6 * time.Hour, "6h"}, {24 * time.Hour, "24h"}}
 
-// silentSince returns since when the kubelet of a member's pod has not answered, or zero.
-func (m *member) silentSince() time.Time {
+// silentSince returns since when the kubelet of a pod, which may be nil, has not answered, or zero.
+func silentSince(pod *corev1.Pod) time.Time {
 	// A finalizer explains a pod that outlives its containers.
-	if m.pod == nil || len(m.pod.Finalizers) > 0 && !podupdate.Runs(m.pod) {
+	if pod == nil || len(pod.Finalizers) > 0 && !podupdate.Runs(pod) {
 		return time.Time{}
 	}
-	return podupdate.UnansweredSince(m.pod)
+	return podupdate.UnansweredSince(pod)
 }
 
 func (inv *inventory) silentFor(m *member, d time.Duration) bool {
-	since := m.silentSince()
+	since := silentSince(m.pod)
 	return !since.IsZero() && inv.now.Sub(since) >= d
 }
 
 // lostNode reports a pod whose kubelet does not answer. It is never forced off: if the node
 // is only cut off, the member would run twice. Until then, the note only says when to look again.
-func (inv *inventory) lostNode(m *member) (n note) {
-	since := m.silentSince()
+func (inv *inventory) lostNode(pod *corev1.Pod) (n note) {
+	since := silentSince(pod)
 	if since.IsZero() {
 		return n
 	}
@@ -135,7 +138,7 @@ func (inv *inventory) lostNode(m *member) (n note) {
 		}
 		n = note{about: aboutReady, reason: ReasonNodeLost, warn: true, message: fmt.Sprintf(
 			"%s is on the node %s, which has not answered for over %s, since %s. Bring it back or, once it is surely off, delete the Node or taint it %s:NoExecute",
-			m.name, m.pod.Spec.NodeName, age.text, since.UTC().Format(time.RFC3339), corev1.TaintNodeOutOfService)}
+			pod.Name, pod.Spec.NodeName, age.text, since.UTC().Format(time.RFC3339), corev1.TaintNodeOutOfService)}
 	}
 	return n
 }

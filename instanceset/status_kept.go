@@ -32,7 +32,7 @@ func (inv *inventory) keptRevisions(p *policy, t targets) map[string]string {
 	case p.canary != unlimited:
 		reverting := slices.ContainsFunc(inv.wanted, inv.rollsBack)
 		listed = filter(inv.wanted, func(m *member) bool {
-			return (m.stateless() || t.of[m.index].stranded) && m.outdated() && !t.of[m.index].admitted || m.stateless() && reverting && m.current == m.target
+			return (m.stateless() || t.stranded(m)) && m.outdated() && !t.of[m.index].admitted || m.stateless() && reverting && m.current == m.target
 		})
 	}
 	lists := map[string]ordinals.List{}

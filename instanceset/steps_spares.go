@@ -55,7 +55,7 @@ func (w *stepWriter) chooseSpares(t targets, intents map[*member]intent) spares 
 	for _, m := range inv.wanted {
 		hash, next := cmp.Or(m.standIn, m.current), intents[m].next
 		switch {
-		case t.of[m.index].stranded:
+		case t.stranded(m):
 			chosen[m], _ = m.spare()
 		case !t.staysBack(w.policy, m) || next != nil && next.Hash != hash:
 			if w.policy.canary != unlimited && m.current != "" && t.of[m.index].admitted {

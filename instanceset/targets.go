@@ -26,8 +26,8 @@ type target struct {
 	newPod, fallback *history.Blueprint
 	// lastResort says that it may have its target after all, if the server takes that and refuses newPod.
 	lastResort bool
-	// stranded says that its revision is lost, and the canary limit lets it have no other.
-	stranded bool
+	// withheld says why it gets no pod: the canary limit keeps it off its target, and there is no other revision for it.
+	withheld note
 }
 
 func chooseTargets(p *policy, inv *inventory) targets {
@@ -39,11 +39,16 @@ func chooseTargets(p *policy, inv *inventory) targets {
 		if _, renamed := t.renamed[m.template]; m.pod == nil {
 			t.of[i].lastResort = m.outdated() && admitted && !renamed && !t.of[i].suspect
 			t.of[i].newPod, t.of[i].fallback = t.revisionsForNewPod(p, inv, m, old[m.template].shareable)
-			t.of[i].stranded = !admitted && inv.lacksRevision(m) && t.of[i].newPod.Hash == m.target
+			if !admitted && t.of[i].newPod.Hash == m.target {
+				t.of[i].withheld = t.evidence.withhold(p, m, old[m.template])
+			}
 		}
 	}
 	return t
 }
+
+// stranded reports whether an instance's revision is lost, and the canary limit lets it have no other.
+func (t targets) stranded(m *member) bool { return m.hasRun() && t.of[m.index].withheld.reason != "" }
 
 // due reports whether a running pod has an update coming, or an image to restore.
 func (t targets) due(m *member) bool {

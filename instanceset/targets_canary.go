@@ -1,6 +1,7 @@
 package instanceset
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
@@ -72,6 +73,22 @@ func admit(p *policy, inv *inventory, old map[*group]oldRevisions) []bool {
 		}
 	}
 	return admitted
+}
+
+// withhold keeps an instance that the canary limit does not admit, and that has nothing else to start on,
+// off its target. Options.Customize cannot render an old revision for a new one, so that waits for a canary to serve.
+func (e evidence) withhold(p *policy, m *member, old oldRevisions) note {
+	wait := note{about: aboutReady, reason: ReasonCanaryLimit}
+	switch {
+	case e.inv.lacksRevision(m):
+		wait.stalls, wait.message = true, fmt.Sprintf("%s has no pod: its ControllerRevision %s is lost, and the canary limit keeps it off the new one", m.name, m.current)
+	case !m.hasRun() && old.oldest != nil && old.oldest.Customized() && e.trialOf(m).up == 0:
+		wait.stalls, wait.message = p.canary == 0, m.name+" can start only on the new revision, and is created once a canary is available"
+	default:
+		return note{}
+	}
+	wait.message += ". Revert the template, or raise the limit"
+	return wait
 }
 
 // countMoved counts the instances that the rollout in progress has updated. Those

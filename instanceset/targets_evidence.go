@@ -47,11 +47,11 @@ type evidence struct {
 	leftFailing map[int64]*member
 	// triedBefore holds the targets that were tried under an earlier owner, as before a backup or an adoption.
 	triedBefore sets.Set[string]
-	// stillFaulty holds the templates whose target is not taken for the fix of an outage, since an earlier edit has failed.
+	// These three are zero while an outdated instance serves. stillFaulty holds the templates
+	// whose target is not taken for the fix of an outage, since it is like an edit that has failed.
 	stillFaulty sets.Set[*group]
-	// These two are zero while an outdated instance serves.
-	absence   absence
-	breakdown breakdown
+	absence     absence
+	breakdown   breakdown
 	// untried is the last edit that an outdated instance awaits and that has yet to serve.
 	untried int64
 }
@@ -80,8 +80,7 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 		}
 	}
 	if !e.outdatedUp {
-		e.absence, e.breakdown = e.findAbsence(), inv.findBreakdown()
-		e.stillFaulty = inv.findStillFaulty(e.absence)
+		e.absence, e.breakdown, e.stillFaulty = e.findAbsence(), inv.findBreakdown(), inv.findStillFaulty()
 	}
 	// The one that tried the edit may be the one that is scaled in.
 	for _, m := range inv.unwanted() {

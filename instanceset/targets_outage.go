@@ -24,17 +24,14 @@ func (e evidence) mayBeTheFix(m *member) bool {
 
 // findStillFaulty looks for an edit that was tried while others served, and never has. A later one
 // that keeps its images, or its whole pod spec as a new digest does, mends no outage that came since.
-// If the members that it has cost and those that are away explain the outage, a real fix needs no others.
-func (inv *inventory) findStillFaulty(a absence) sets.Set[*group] {
-	h, good, faulty := inv.history, map[*group]*history.Blueprint{}, sets.New[*group]()
-	tried, spent := map[*group]*member{}, 0
+func (inv *inventory) findStillFaulty() sets.Set[*group] {
+	h, good, tried, faulty := inv.history, map[*group]*history.Blueprint{}, map[*group]*member{}, sets.New[*group]()
 	for _, m := range inv.wanted {
-		switch proof := h.Proof(m.current); {
-		case !m.outdated() || h.Stored(m.current) == nil:
-		case proof == history.Served:
+		switch {
+		case inv.onStalledEdit(m):
+			tried[m.template] = m
+		case m.outdated() && h.Stored(m.current) != nil && h.Proof(m.current) == history.Served:
 			good[m.template] = h.Load(m.current)
-		case proof == history.Unproven || proof == history.Failed:
-			tried[m.template], spent = m, spent+count(inv.votes(m) && !a.away.Has(m))
 		}
 	}
 	sameImages := func(a, b *corev1.PodSpec) bool { return maps.Equal(podupdate.Images(a), podupdate.Images(b)) }
@@ -44,9 +41,6 @@ func (inv *inventory) findStillFaulty(a absence) sets.Set[*group] {
 		if old == nil || failing == nil || next == nil {
 			continue
 		}
-		if spent > 0 && len(a.away) > 0 && spent >= a.shortOfHalf() && !a.halfAway {
-			faulty.Insert(g)
-		}
 		for _, same := range []func(a, b *corev1.PodSpec) bool{sameImages, sameSpec} {
 			if same(&next.Template.Spec, &failing.Template.Spec) && !same(&old.Template.Spec, &failing.Template.Spec) {
 				faulty.Insert(g)
@@ -54,6 +48,12 @@ func (inv *inventory) findStillFaulty(a absence) sets.Set[*group] {
 		}
 	}
 	return faulty
+}
+
+// onStalledEdit reports whether an instance is on an earlier edit, which was tried while others served and never has.
+func (inv *inventory) onStalledEdit(m *member) bool {
+	proof := inv.history.Proof(m.current)
+	return m.wanted() && m.outdated() && inv.history.Stored(m.current) != nil && (proof == history.Unproven || proof == history.Failed)
 }
 
 // breakdown is when half of the members cannot even run on the revision that they are to leave.
@@ -105,14 +105,16 @@ type absence struct {
 	away, placeable sets.Set[*member]
 	voters          int
 	halfAway        bool
+	// spent counts the other voters that an earlier edit has cost.
+	spent int
 	// startsEnd is when fewer than half will be away or starting, unless halfAway.
 	startsEnd time.Time
 	// anyPresent says that an outdated instance is not away, and anyRisked that one has left what had served.
 	anyPresent, anyRisked bool
 }
 
-// shortOfHalf is how many more would have to be down for there to be no quorum.
-func (a absence) shortOfHalf() int { return (a.voters+1)/2 - len(a.away) }
+// half is how many have to be down for there to be no quorum.
+func (a absence) half() int { return (a.voters + 1) / 2 }
 
 // votes reports whether a quorum may count an instance: it has run, and is not known to have left or to have yet to join.
 func (inv *inventory) votes(m *member) bool {
@@ -144,13 +146,14 @@ func (e evidence) findAbsence() absence {
 			}
 		case m.outdated():
 			a.anyPresent, starts = a.anyPresent || m.wanted(), append(starts, m.startEnds())
+			a.spent += count(inv.onStalledEdit(m))
 		}
 	}
 	if inVain {
 		a.placeable = nil
 	}
 	a.voters = len(voters)
-	short := a.shortOfHalf()
+	short := a.half() - len(a.away)
 	if a.halfAway = short <= 0 && len(voters) > 0; short > 0 && short <= len(starts) {
 		slices.SortFunc(starts, time.Time.Compare)
 		a.startsEnd = starts[len(starts)-short]
@@ -158,14 +161,19 @@ func (e evidence) findAbsence() absence {
 	return a
 }
 
-// absenceOn returns what a target that has yet to serve is to record. Nothing on a pod says when its node came back.
+// absenceOn returns what a target that has yet to serve is to record. Nothing on a pod says when
+// its node came back, nor that an earlier edit had cost the instance before it took this one.
 func (e evidence) absenceOn(target string) history.Absence {
-	switch recorded := e.inv.history.Absence(target); {
+	recorded, enough := e.inv.history.Absence(target), max(1, e.absence.half()-e.absence.spent)
+	if recorded.Enough > 0 {
+		enough = min(enough, recorded.Enough)
+	}
+	switch {
 	case e.outdatedUp:
 		return history.Absence{}
-	case e.absence.halfAway:
-		return history.Absence{Ongoing: true}
-	case recorded.Ongoing:
+	case len(e.absence.away) >= enough:
+		return history.Absence{Enough: enough}
+	case recorded.Enough > 0:
 		return history.Absence{Ended: e.inv.now}
 	default:
 		return recorded
@@ -192,7 +200,7 @@ func (e evidence) awaitsOthers(p *policy, m *member) note {
 	switch away := silent || a.away.Has(m); {
 	case first && away && !silent && !a.anyPresent, first && !away && (!p.hasQuorum() || m.cannotRun()):
 		return note{}
-	case a.halfAway:
+	case a.halfAway, e.absenceOn(m.target).Enough > 0 && !e.overtaken(m):
 		wait.message = fmt.Sprintf("%s keeps its revision while %d of %d instances are on lost nodes or on none", m.name, len(a.away), a.voters)
 	case e.inv.now.Before(until):
 		wait.recheck = until.Sub(e.inv.now)

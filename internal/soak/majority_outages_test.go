@@ -68,7 +68,9 @@ func (w *world) isStruck(kind blowKind, pod *corev1.Pod) bool {
 	})
 }
 
-func (w *world) isSound(image string) bool { return image != "bad" && !slices.Contains(w.rotten, image) }
+func (w *world) isSound(image string) bool {
+	return image != "bad" && !slices.Contains(w.rotten, image)
+}
 
 // works reports whether a pod would serve if enough others did.
 func (w *world) works(pod *corev1.Pod) bool {

@@ -15,6 +15,9 @@ import (
 func (m majority) guard(w *world, write reconciletest.Write) {
 	before, _ := write.Before().(*corev1.Pod)
 	after, _ := write.After().(*corev1.Pod)
+	if write.By == reconciletest.Reconciler && before == nil && after != nil && !w.pass.raced && m.set.flaw == "" {
+		w.check(remembersNothing, isStored(w, after), "%s is on revision %s, which is not stored", after.Name, after.Labels[revisionKey])
+	}
 	if write.By != reconciletest.Reconciler || before == nil || before.DeletionTimestamp != nil ||
 		after != nil && after.DeletionTimestamp == nil && imageOf(after) == imageOf(before) {
 		return

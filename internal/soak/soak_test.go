@@ -217,6 +217,8 @@ func TestRarePlots(t *testing.T) {
 		"another's CRD takes the name while no revision is left":                    "rgd/6400522",
 		"a bad edit follows a revert that no pod has reached":                       "members/6500210",
 		"a volume is lost beside a pod that was not adopted":                        "members/6500797",
+		"customized revisions are stored one by one for a new owner":                "instanceset/9800168",
+		"the old image fails behind a stalled edit and lost nodes":                  "majority/50",
 		"a second operator has an old spec for customized pods":                     "quorum/6501723",
 		"a held member is drained while a stop is paused":                           "quorum/6501844",
 		"a pod is drained whose target works, while another template's does not":    "quorum/6600525",

@@ -198,6 +198,7 @@ func (h *History) Load(hash string) *Blueprint {
 
 // Instance is where one instance stands.
 type Instance struct {
+	Template string
 	// Current is the revision of its pod or, without one, of its last.
 	Current string
 	// Target is what the spec asks for, and nil if that is not at hand.
@@ -217,10 +218,13 @@ func (h *History) AddTargets(instances iter.Seq[Instance]) (unstored int) {
 	var reached int64
 	var added []*Revision
 	running, anyOutdated := sets.New[*Revision](), false
+	templateOf, byTemplate := map[*Revision]string{}, map[string]int64{}
 	for in := range instances {
 		anyOutdated = anyOutdated || in.Wanted && in.Outdated
 		if r := h.Stored(in.Current); r != nil && (in.Live || in.Outdated) {
-			reached = max(reached, r.Number)
+			if reached = max(reached, r.Number); in.Wanted && r.Customized() {
+				byTemplate[in.Template] = max(byTemplate[in.Template], r.Number)
+			}
 		}
 		if in.Target == nil {
 			continue
@@ -234,6 +238,7 @@ func (h *History) AddTargets(instances iter.Seq[Instance]) (unstored int) {
 		case r.Object != nil:
 			h.next = max(h.next, r.Number)
 		case r.blueprint == nil:
+			templateOf[r] = in.Template
 			if added = append(added, r); !r.Taken {
 				unstored++
 			}
@@ -244,9 +249,13 @@ func (h *History) AddTargets(instances iter.Seq[Instance]) (unstored int) {
 	}
 	h.next = max(h.next, reached+1)
 	for _, r := range added {
-		// One that pods already run is being stored late, and is no new edit.
-		if r.Number = h.next; !anyOutdated && running.Has(r) {
+		switch siblings := byTemplate[templateOf[r]]; {
+		case !anyOutdated && siblings > 0: // one more instance is no new edit
+			r.Number = siblings
+		case !anyOutdated && running.Has(r): // nor is one that pods already run, and that is stored late
 			r.Number = max(reached, 1)
+		default:
+			r.Number = h.next
 		}
 	}
 	return unstored

@@ -2,6 +2,7 @@ package history
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,17 +39,16 @@ func (h *History) Proof(hash string) Proof {
 	return Unproven
 }
 
-// Absence says, of a revision that has yet to serve in an outage, that half of the instances lack a node, or when they last did.
+// Absence says, of a revision that has yet to serve in an outage, that instances which lack a node explain that, or when they last did.
 type Absence struct {
-	Ongoing bool
-	Ended   time.Time
+	// Enough is how many of them it takes. It is zero while there are fewer.
+	Enough int
+	Ended  time.Time
 }
 
-const ongoing = "ongoing"
-
 func (a Absence) text() string {
-	if a.Ongoing {
-		return ongoing
+	if a.Enough > 0 {
+		return strconv.Itoa(a.Enough)
 	}
 	return timeText(a.Ended)
 }
@@ -56,8 +56,9 @@ func (a Absence) text() string {
 // Absence is zero for a revision that is not stored.
 func (h *History) Absence(hash string) (a Absence) {
 	if r := h.Stored(hash); r != nil && r.annotation(absenceKey) != "" {
-		a.Ongoing = r.annotation(absenceKey) == ongoing
-		a.Ended, _ = time.Parse(time.RFC3339, r.annotation(absenceKey)) // malformed, it is zero
+		// It is one or the other, and what does not parse is zero.
+		a.Enough, _ = strconv.Atoi(r.annotation(absenceKey))
+		a.Ended, _ = time.Parse(time.RFC3339, r.annotation(absenceKey))
 	}
 	return a
 }
