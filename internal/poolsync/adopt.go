@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
@@ -189,7 +190,7 @@ func (s *spec) withSelector(inv *inventory, t *target, m *member, w *wanted) *wa
 	for key, value := range own.Labels {
 		put(&w.pod.Labels, key, value)
 	}
-	w.selector, w.rest = own.Selector.DeepCopy(), clone(w.rest)
+	w.selector, w.rest = own.Selector.DeepCopy(), child.Copy(w.rest)
 	setAnnotation(w.rest, adoptedKey, "true")
 	return w
 }

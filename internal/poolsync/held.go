@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/decode"
 )
 
@@ -50,7 +51,7 @@ func (s *spec) decode(r *record) *wanted {
 // snapshot reads what we set from the workload itself, for a pool that has no
 // record. Edits that others made to those fields are therefore kept.
 func snapshot(m *member) *wanted {
-	w := newWanted(m.kind, clone(m.obj), m.revision(), cmp.Or(m.stamp.label, m.revision()), m.stamp.inputs)
+	w := newWanted(m.kind, child.Copy(m.obj), m.revision(), cmp.Or(m.stamp.label, m.revision()), m.stamp.inputs)
 	w.copied = true
 	ours := parseManaged(m.obj.GetAnnotations()[managedKey])
 	w.rest.SetFinalizers(slices.DeleteFunc(w.rest.GetFinalizers(), func(name string) bool { return !ours.finalizers.Has(name) }))

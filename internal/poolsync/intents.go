@@ -52,7 +52,7 @@ func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, now tim
 
 // adoptOther takes an orphan that is not its pool's current workload, and leaves its spec as it is.
 func (s *spec) adoptOther(m *member) intent {
-	changed := clone(m.obj)
+	changed := child.Copy(m.obj)
 	setAnnotation(changed, setKey, s.Name)
 	return s.patch(m.obj, changed, intent{
 		Step:    reconcilekit.Step{Reason: pool.ReasonAdopt, Message: "it has no controller and matches the selector"},
@@ -79,7 +79,7 @@ func (s *spec) patch(seen, changed reconcilekit.Object, in intent) intent {
 
 // release lets go of a workload that was relabelled.
 func (s *spec) release(m *member) intent {
-	changed := clone(m.obj)
+	changed := child.Copy(m.obj)
 	changed.SetOwnerReferences(child.WithoutOwner(m.obj.GetOwnerReferences(), s.Owner.UID))
 	setAnnotation(changed, releasedKey, s.id)
 	return s.patch(m.obj, changed, intent{leads: true, Step: reconcilekit.Step{Reason: pool.ReasonRelease, Message: "its labels no longer match the owner's selector"}})

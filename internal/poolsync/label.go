@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
@@ -58,7 +59,7 @@ func (s *spec) addLabels(inv *inventory, out *schedule) {
 			return
 		}
 		if !written.Has(idOf(m.obj)) {
-			changed := clone(m.obj)
+			changed := child.Copy(m.obj)
 			changed.SetLabels(labels.Merge(changed.GetLabels(), labels.Set{setIDKey: s.id}))
 			out.add(noPool, nil, nil, s.patch(m.obj, changed, intent{Step: reconcilekit.Step{Reason: pool.ReasonRecord, Message: "it lacks the label by which its set lists it"}}))
 		}

@@ -83,7 +83,7 @@ func (inv *inventory) sizesForNew(workload reconcilekit.Object) sizes {
 func (w wanted) withSizes(z sizes) *wanted {
 	for name, size := range z.all {
 		if i := slices.IndexFunc(pvcTemplates(w.rest), func(pvc corev1.PersistentVolumeClaim) bool { return pvc.Name == name }); i >= 0 {
-			w.rest = clone(w.rest)
+			w.rest = child.Copy(w.rest)
 			put(&pvcTemplates(w.rest)[i].Spec.Resources.Requests, corev1.ResourceStorage, size)
 		}
 	}
@@ -92,7 +92,7 @@ func (w wanted) withSizes(z sizes) *wanted {
 
 // ungrown returns a copy of w in which no PVC template is larger than that of m.
 func (w wanted) ungrown(m *member) *wanted {
-	w.rest = clone(w.rest)
+	w.rest = child.Copy(w.rest)
 	want, have := pvcTemplates(w.rest), pvcTemplates(m.obj)
 	for i := range min(len(want), len(have)) {
 		if size := requestOf(&want[i]); size.Cmp(requestOf(&have[i])) > 0 {

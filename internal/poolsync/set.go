@@ -217,12 +217,6 @@ func replicasOf(parts pool.Parts) *int32 {
 	return *parts.Replicas
 }
 
-// clone is DeepCopyObject for a workload, whose copy has its own type.
-func clone(workload reconcilekit.Object) reconcilekit.Object {
-	copied, _ := workload.DeepCopyObject().(reconcilekit.Object)
-	return copied
-}
-
 // StatusOf returns True or False.
 func StatusOf(is bool) corev1.ConditionStatus {
 	if is {

@@ -30,7 +30,7 @@ func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.
 	if sameInputs && len(pending) == 0 && !m.orphan && !m.stampIsAhead() && m.obj.GetAnnotations()[managedKey] == w.managed().String() && w.tellsApart(m) {
 		return nil
 	}
-	changed := clone(m.obj)
+	changed := child.Copy(m.obj)
 	w.writeMetadata(changed)
 	s.putLabel(inv, changed)
 	restarts := w.writeSpec(changed, m)

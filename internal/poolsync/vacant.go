@@ -86,7 +86,7 @@ func (s *spec) drain(g gate, m *member, lack int32) (intent, int32) {
 	case kept == serving, m.countDuringUpdate(kept) == m.health.Replicas:
 		in.finding.message += ": they stay until other pools serve in their place"
 	default:
-		changed, count := clone(m.obj), m.countDuringUpdate(kept)
+		changed, count := child.Copy(m.obj), m.countDuringUpdate(kept)
 		*m.kind.Parts(changed).Replicas = &count
 		message := fmt.Sprintf("pool %s has no node left, and goes from %d to %d replicas", m.pool, m.health.Replicas, count)
 		in.Step = reconcilekit.Step{Reason: pool.ReasonScale, Message: message, Disruptive: true}

@@ -42,7 +42,7 @@ func newWanted(kind *pool.Kind, workload reconcilekit.Object, revision, label st
 
 // object puts a copy of the labels, annotations, finalizers and spec together.
 func (w *wanted) object() reconcilekit.Object {
-	source, workload := clone(w.rest), w.kind.New()
+	source, workload := child.Copy(w.rest), w.kind.New()
 	workload.SetLabels(source.GetLabels())
 	workload.SetAnnotations(source.GetAnnotations())
 	workload.SetFinalizers(source.GetFinalizers())
@@ -56,7 +56,7 @@ func (w *wanted) replicas() *int32 { return replicasOf(w.kind.Parts(w.rest)) }
 
 // withReplicas returns a copy of w that has another count, or none.
 func (w wanted) withReplicas(n *int32) *wanted {
-	w.rest = clone(w.rest)
+	w.rest = child.Copy(w.rest)
 	if at := w.kind.Parts(w.rest).Replicas; at != nil {
 		*at = n
 	}

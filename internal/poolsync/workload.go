@@ -48,7 +48,7 @@ func (s *Set) renderOnto(workload reconcilekit.Object, p *Pool, revision string)
 	// Only a patch can still fail, so only a patch pays for a copy.
 	target, patched := workload, p.Patch != nil || len(p.Tweaks) > 0
 	if patched {
-		target = clone(workload)
+		target = child.Copy(workload)
 	}
 	target.SetName(name)
 	target.SetNamespace(s.Namespace)
