@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
+	clocktesting "k8s.io/utils/clock/testing"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -205,6 +207,18 @@ func TestPostUpdate(t *testing.T) {
 			deleted += write.Key.Name
 		}
 		assert.Equal(t, test.deleted, deleted, test.reason)
+	}
+}
+
+func TestPostUpdateGoesByItsClock(t *testing.T) {
+	for down, deletions := range map[time.Duration]int{59 * time.Second: 0, time.Minute: 1} {
+		set, pods := stuckSet("Oo-")
+		since := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+		pods[1].(*corev1.Pod).Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(since)}}
+		cluster := reconciletest.NewCluster(pods...)
+		a := &adapter.StatefulSetAdapter{Client: cluster, Clock: clocktesting.NewFakePassiveClock(since.Add(down))}
+		require.NoError(t, a.WithContext(t.Context()).PostUpdate(nil, set, ""))
+		assert.Len(t, cluster.Writes(), deletions, down)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,9 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 )
 
@@ -25,6 +26,8 @@ type StatefulSetAdapter struct {
 	Client
 	// Scheme gives the kind of a set that has no TypeMeta.
 	Scheme *runtime.Scheme
+	// Clock tells PostUpdate how long a pod has been down. It is nil for real time.
+	Clock clock.PassiveClock
 
 	ctx context.Context
 }
@@ -34,7 +37,7 @@ var _ Adapter = (*StatefulSetAdapter)(nil)
 // WithContext returns a copy of the adapter that makes its API calls with ctx,
 // in place of [context.Background].
 func (a *StatefulSetAdapter) WithContext(ctx context.Context) *StatefulSetAdapter {
-	return &StatefulSetAdapter{Client: a.Client, Scheme: a.Scheme, ctx: ctx}
+	return &StatefulSetAdapter{Client: a.Client, Scheme: a.Scheme, Clock: a.Clock, ctx: ctx}
 }
 
 // NewResourceObject returns an empty StatefulSet.
@@ -111,9 +114,9 @@ func (a *StatefulSetAdapter) PostUpdate(_ *YurtAppSet, pool runtime.Object, _ st
 		return err
 	}
 	ctx := cmp.Or(a.ctx, context.Background())
-	pod, err := findStuckPod(ctx, a.Client, set, selector)
+	pod, err := a.findStuckPod(ctx, a.Client, set, selector)
 	if cached, ok := a.Client.(interface{ Live() reconcilekit.Reader }); ok && pod != nil && cached.Live() != nil {
-		pod, err = findStuckPod(ctx, cached.Live(), set, selector)
+		pod, err = a.findStuckPod(ctx, cached.Live(), set, selector)
 	}
 	if pod == nil {
 		return err
@@ -124,7 +127,7 @@ func (a *StatefulSetAdapter) PostUpdate(_ *YurtAppSet, pool runtime.Object, _ st
 	return nil
 }
 
-func findStuckPod(ctx context.Context, r reconcilekit.Reader, set *appsv1.StatefulSet, selector labels.Selector) (*corev1.Pod, error) {
+func (a *StatefulSetAdapter) findStuckPod(ctx context.Context, r reconcilekit.Reader, set *appsv1.StatefulSet, selector labels.Selector) (*corev1.Pod, error) {
 	var list corev1.PodList
 	if err := r.List(ctx, set.Namespace, selector, &list); err != nil {
 		return nil, fmt.Errorf("listing the pods of StatefulSet %s: %w", set.Name, err)
@@ -133,6 +136,6 @@ func findStuckPod(ctx context.Context, r reconcilekit.Reader, set *appsv1.Statef
 	for i := range pods {
 		pods[i] = &list.Items[i]
 	}
-	pod, _ := poolsync.StuckPod(set, pods, time.Now())
+	pod, _ := poolsync.StuckPod(set, pods, pass.Now(a.Clock))
 	return pod, nil
 }
