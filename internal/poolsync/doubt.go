@@ -45,7 +45,7 @@ func (s *spec) decideInDoubt(targets []target, turns []turn, seen rollout.Observ
 		case !mayRollBack:
 			turns[i].doubted, turns[i].acquitted = "", false
 		case turns[i].doubted != "":
-			if earlier = append(earlier, i); m == nil || !m.hasAvailablePod() {
+			if earlier = append(earlier, i); (m == nil || !m.hasAvailablePod()) && !s.cannotGoBack(t, status, seen.Now) {
 				open = append(open, i)
 			}
 		case m != nil && m.isDown() && len(t.others) == 0 && s.countsAsFailed(status, seen.Now):
@@ -71,6 +71,12 @@ func (s *spec) decideInDoubt(targets []target, turns []turn, seen rollout.Observ
 		s.holdInDoubt(&targets[i], &turns[i], seen.Now)
 	}
 	return halted, err
+}
+
+// cannotGoBack reports whether the server still refuses to take the pool back, a deadline after
+// the one at which it failed. Nothing can then clear the revision.
+func (s *spec) cannotGoBack(t *target, status *rollout.Status, now time.Time) bool {
+	return s.round.stuck.Has(t.Name) && !status.Since.IsZero() && now.Sub(status.Since)/2 >= s.patience()
 }
 
 // countsAsFailed reports whether the rollout holds status against the wanted revision.

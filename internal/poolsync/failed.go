@@ -63,13 +63,27 @@ func (s *spec) stillFails(stored *appsv1.ControllerRevision, targets []target) b
 	})
 }
 
+// standingRollback returns the rollback, stored or noted, that still holds. It is usually nil.
+func (s *spec) standingRollback(h *history, targets []target) *appsv1.ControllerRevision {
+	for _, r := range append([]*appsv1.ControllerRevision{h.rollback}, h.notedRollbacks...) {
+		if r != nil && s.stillFails(r, targets) {
+			return r
+		}
+	}
+	return nil
+}
+
+// mayStand reports whether a rollback that the rollout does not report is kept. The rollout cannot
+// tell what a pool that is in trouble, or missing from a list, would go back to.
+func mayStand(targets []target) bool {
+	return len(targets) == 0 || slices.ContainsFunc(targets, func(t target) bool { return t.finding.state == pool.Failed || isAwaitingRestore(t) })
+}
+
 // storeRollback keeps that ControllerRevision true to result, which may be nil.
 func (s *spec) storeRollback(inv *inventory, g gate, targets []target, result *rollout.Result) intent {
 	stored := inv.rollback
 	if result == nil || result.Rollback == nil || result.Rollback.Aborted {
-		// The rollout cannot tell what a pool that is in trouble, or missing from a list, would go back to.
-		inDoubt := len(targets) == 0 || slices.ContainsFunc(targets, func(t target) bool { return t.finding.state == pool.Failed || isAwaitingRestore(t) })
-		if stored == nil || inDoubt && s.stillFails(stored, targets) {
+		if stored == nil || mayStand(targets) && s.stillFails(stored, targets) {
 			return intent{}
 		}
 		return s.discardRevision(g, stored, "the rollback is over")
@@ -91,5 +105,6 @@ func (s *spec) storeRollback(inv *inventory, g gate, targets []target, result *r
 		in = s.annotateRevision(stored, stored.Revision, map[string]string{stampKey: stamp, causeKey: cause}, message)
 	}
 	in.leads, in.follows, in.Disruptive = true, false, true
+	in.note = note{rollbackNoteKey, noteText(s.basis(nil), stamp, cause)}
 	return in
 }

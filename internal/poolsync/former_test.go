@@ -17,7 +17,7 @@ func TestPoolsThatAreDownLeaveAFinishedRevisionAtOnce(t *testing.T) {
 	}{
 		"all are down":       {image: "web:1", want: "a=web:1 b=web:1 canary=web:1"},
 		"one still serves":   {up: "b", image: "web:1", want: "a=web:1 b=web:2 canary=web:1"},
-		"not for a new one":  {image: "web:3", want: "a=web:2 b=web:2 canary=web:3"},
+		"or for a new one":   {up: "b", image: "web:3", want: "a=web:3 b=web:2 canary=web:3"},
 		"not during a pause": {image: "web:1", paused: true, want: "a=web:2 b=web:2 canary=web:2"},
 	} {
 		t.Run(name, func(t *testing.T) {

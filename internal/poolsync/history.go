@@ -27,6 +27,8 @@ type history struct {
 	templates []*appsv1.ControllerRevision
 	rollback  *appsv1.ControllerRevision // usually nil
 	config    *appsv1.ControllerRevision // usually nil
+	// notedRollbacks are those that workloads have in its place: see [note].
+	notedRollbacks []*appsv1.ControllerRevision
 	// unused are the records and memos of pools that are not wanted.
 	unused []*appsv1.ControllerRevision
 	// memoOfUnwanted has those memos, by pool.
@@ -85,6 +87,7 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 		}
 	}
 	for i := range inv.pools {
+		inv.addNotes(s, &inv.pools[i])
 		inv.pools[i].setGoodApart()
 	}
 	byName := func(a, b *appsv1.ControllerRevision) int { return strings.Compare(a.Name, b.Name) }

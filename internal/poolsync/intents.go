@@ -46,8 +46,9 @@ func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, now tim
 	if turn.goesBack && g.writesKept && intents[0].Reason == pool.ReasonUpdate {
 		intents[0].Reason = pool.ReasonRollBack
 	}
-	return slices.Concat(s.saveGood(inv, t, turn, now), intents, s.recordPool(inv, g, t, turn, m, w, now),
-		s.retireOthers(g, t), retireSuccessor(g, t, turn), freeStuck(g, inv.pods, now), growPVCs(inv, g))
+	// What comes after the record waits for it, and the server may refuse it.
+	return slices.Concat(s.saveGood(inv, t, turn, now), intents, freeStuck(g, inv.pods, now), growPVCs(inv, g),
+		s.recordPool(inv, g, t, turn, m, w, now), s.retireOthers(g, t), retireSuccessor(g, t, turn))
 }
 
 // adoptOther takes an orphan that is not its pool's current workload, and leaves its spec as it is.

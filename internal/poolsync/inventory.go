@@ -59,6 +59,7 @@ type poolMembers struct {
 	named    *member                    // the one that the pool names, if it is not the pool's
 	released []*member                  // earlier, or by this pass
 	records  []*record                  // newest first
+	newest   *appsv1.ControllerRevision // the first of those that is stored: see [note]
 	good     *record                    // of the last good version, while the pool is on another
 	memo     *appsv1.ControllerRevision // see [memo]; usually nil
 }

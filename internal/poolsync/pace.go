@@ -1,9 +1,11 @@
 package poolsync
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -14,29 +16,26 @@ import (
 // goes back within the strategy's concurrency, once those before it serve again.
 
 // paceRollback returns the indexes of the pools of due that go back now.
-func (s *spec) paceRollback(strategy rollout.Strategy, targets []target, seen *rollout.Observed, due []rollout.Target) (back []int) {
+func (s *spec) paceRollback(strategy rollout.Strategy, targets []target, turns []turn, seen *rollout.Observed, due []rollout.Target) (back []int) {
 	if len(due) == 0 {
 		return nil
 	}
-	busy, waits := make([]bool, len(targets)), make([]bool, len(targets))
-	for i := range targets {
-		t := &targets[i]
-		if m := t.serving(); m != nil && s.nameOf(m.version()) != t.revision {
-			busy[i] = t.isReturning(m.version()) && t.progressOf(m, s.soak(), seen.Now).unfinished()
-		}
-	}
+	busy, waits := s.busyReturning(targets, turns, seen.Now), make([]bool, len(targets))
 	for _, pool := range due {
 		i := s.index[pool.Name]
 		t := &targets[i]
+		if s.round.stuck.Has(t.Name) {
+			continue
+		}
 		if waits[i] = strategy.Type != rollout.All && s.servesOn(t, &seen.Statuses[i], seen); !waits[i] {
 			back, busy[i] = append(back, i), !seen.Statuses[i].Vacant && !t.recordOf(nil).wasDownBefore()
 		}
 	}
 	var all []int
-	for _, group := range seen.Groups {
-		first := len(all)
-		for _, name := range group.Targets {
-			all = append(all, s.index[name])
+	for g := range s.round.turns(len(seen.Groups)) {
+		first, names := len(all), seen.Groups[g].Targets
+		for i := range s.round.turns(len(names)) {
+			all = append(all, s.index[names[i]])
 		}
 		if members := all[first:]; strategy.Type == rollout.ProgressivePerGroup && slices.ContainsFunc(members, func(i int) bool { return waits[i] }) {
 			if slices.Contains(without(busy, members), true) {
@@ -49,6 +48,37 @@ func (s *spec) paceRollback(strategy rollout.Strategy, targets []target, seen *r
 		back = append(back, admit(all, waits, busy, strategy.Progressive.MaxConcurrency)...)
 	}
 	return back
+}
+
+// busyReturning says which pools take up a place. One that has not rolled out by its deadline gives
+// that up if another has come back since it began. So does one more, if any has come back at all:
+// it takes two in a row to show that the old revision has stopped working.
+func (s *spec) busyReturning(targets []target, turns []turn, now time.Time) []bool {
+	busy, began := make([]bool, len(targets)), make([]time.Time, len(targets))
+	var lastBack time.Time
+	for i := range targets {
+		t := &targets[i]
+		if m := t.serving(); m != nil && s.nameOf(m.version()) != t.revision && t.isReturning(m.version()) {
+			p := t.progressOf(m, s.soak(), now)
+			busy[i], began[i] = p.unfinished() && !p.proven, cmp.Or(p.since, now)
+			if p.state == rollout.Succeeded && p.proven && began[i].After(lastBack) {
+				lastBack = began[i]
+			}
+		}
+	}
+	oneMore := true
+	for i := range targets {
+		switch left := began[i].Add(s.patience()).Sub(now); {
+		case !busy[i], lastBack.IsZero():
+		case left > 0:
+			turns[i].recheck = min(cmp.Or(turns[i].recheck, left), left)
+		case began[i].Before(lastBack):
+			busy[i] = false
+		case oneMore:
+			busy[i], oneMore = false, false
+		}
+	}
+	return busy
 }
 
 // without returns a copy of busy in which members are not.
@@ -95,7 +125,7 @@ func (s *spec) servesOn(t *target, status *rollout.Status, seen *rollout.Observe
 }
 
 // isReturning reports whether the pool, which has or gets v, came to it from another version
-// and has not succeeded since. One that was down all along says nothing about v.
+// in this rollback. One that was down all along says nothing about v.
 func (t *target) isReturning(v version) bool {
 	r := t.recordOf(nil)
 	return r != nil && (r.returning || r.version() != v && !r.wasDownBefore())

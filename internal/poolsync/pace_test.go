@@ -1,6 +1,8 @@
 package poolsync_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
@@ -90,6 +93,40 @@ func TestAPoolThatWasDownHoldsNoRollbackUp(t *testing.T) {
 				strategy.Abort, strategy.Progressive.MaxConcurrency = true, nil
 				w.runFor(3)
 				assert.Equal(t, "a=web:1 b=web:1 c=web:1", w.images())
+			})
+		})
+	}
+}
+
+func TestOnePoolHoldsNoRollbackForEver(t *testing.T) {
+	for name, test := range map[string]struct{ refused, down, want string }{
+		"its write is refused":   {refused: "a", want: "a=web:2 b=web:1 c=web:1 d=web:1 e=web:1 last=web:1"},
+		"as are those of many":   {refused: "a b c d", want: "a=web:2 b=web:2 c=web:2 d=web:2 e=web:1 last=web:1"},
+		"or that of the failed":  {refused: "last", want: "a=web:1 b=web:1 c=web:1 d=web:1 e=web:1 last=web:2"},
+		"which has no pod left":  {refused: "last", down: "last", want: "a=web:1 b=web:1 c=web:1 d=web:1 e=web:1 last=web:2"},
+		"it stays down":          {down: "a", want: "a=web:1 b=web:1 c=web:1 d=web:1 e=web:1 last=web:1"},
+		"and so does a later":    {down: "a c", want: "a=web:1 b=web:1 c=web:1 d=web:1 e=web:1 last=web:1"},
+		"but two in a row do so": {down: "a b", want: "a=web:1 b=web:1 c=web:2 d=web:2 e=web:2 last=web:1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				strategy := &pool.Rollout{Strategy: rollout.Strategy{
+					Type: rollout.Progressive, RollbackOnFailure: true, Progressive: &rollout.ProgressiveSettings{Health: rollout.Health{ProgressDeadline: "3m"}},
+				}}
+				w := stagedWorld(t, kind, strategy, "a", "b", "c", "d", "e", "last")
+				w.NeverReady(failsIn("last", "web:2"))
+				w.setImage("web:2")
+				w.runFor(1)
+				down := strings.Fields(test.down)
+				w.NeverReady(func(pod *corev1.Pod) bool {
+					return failsIn("last", "web:2")(pod) || slices.Contains(down, pod.Labels[pool.PoolLabel]) && pod.Spec.Containers[0].Image == "web:1"
+				})
+				w.runRefused(20, func(call reconciletest.Call) bool {
+					return call.Verb == reconciletest.Patch && slices.ContainsFunc(strings.Fields(test.refused), func(name string) bool {
+						return call.Key.Name == w.workload(name).GetName()
+					})
+				})
+				assert.Equal(t, test.want, w.images())
 			})
 		})
 	}

@@ -49,6 +49,8 @@ type record struct {
 	doubt
 	// judgement is the annotation [judgementKey].
 	judgement string
+	// noted says that all this is from a [note], and is newer than what obj has.
+	noted bool
 }
 
 func (r *record) version() version { return version{r.kind, r.revision} }
@@ -157,7 +159,7 @@ func (p *poolMembers) setGoodApart() {
 
 // recordWith returns the newest record that has the data of v, or nil.
 func (p *poolMembers) recordWith(v version) *record {
-	if i := slices.IndexFunc(p.records, func(r *record) bool { return r.version() == v }); i >= 0 {
+	if i := slices.IndexFunc(p.records, func(r *record) bool { return r.version() == v && !r.isOnlyNoted() }); i >= 0 {
 		return p.records[i]
 	}
 	if p.good != nil && p.good.version() == v {
@@ -192,7 +194,7 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 	if r := t.recordOf(t.serving()); r != nil && r.version() == next.version() {
 		next.halts = turn.halts
 	}
-	next.returning = (turn.rolledBack || turn.held && turn.doubted != "") && next.unfinished() && t.isReturning(next.version())
+	next.returning = (turn.rolledBack || turn.held && turn.doubted != "") && t.isReturning(next.version())
 	next.former = formerOf(t, turn, next.version())
 	if !s.soaks() { // following the count costs a write for each change
 		next.replicas, next.soakBegan = 0, time.Time{}
@@ -217,8 +219,8 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 	return next
 }
 
-func (s *spec) recordName(t *target, r *record) string {
-	return names.Hashed(s.Name, nameLimit, s.id, t.Name, r.kind, r.revision, r.label, r.inputs.String()+flag(r.copied))
+func (s *spec) recordName(poolName string, r *record) string {
+	return names.Hashed(s.Name, nameLimit, s.id, poolName, r.kind, r.revision, r.label, r.inputs.String()+flag(r.copied))
 }
 
 // recordPool keeps one record of what t has and, if that is not the last good version, one of that.
@@ -227,16 +229,16 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 		return nil
 	}
 	next := s.nextRecord(t, turn, m, w, now)
-	if len(t.records) == 1 && t.records[0].equals(&next) && len(t.records[0].obj.OwnerReferences) > 0 && (t.good == nil || len(t.good.obj.OwnerReferences) > 0) {
+	if len(t.records) == 1 && !t.records[0].noted && t.records[0].equals(&next) && len(t.records[0].obj.OwnerReferences) > 0 && (t.good == nil || len(t.good.obj.OwnerReferences) > 0) {
 		return nil
 	}
-	name, all := s.recordName(t, &next), t.records
+	name, all := s.recordName(t.Name, &next), slices.DeleteFunc(slices.Clone(t.records), (*record).isOnlyNoted)
 	if t.good != nil {
-		all = append(slices.Clip(all), t.good)
+		all = append(all, t.good)
 	}
 	var number int64 = 1
-	if len(t.records) > 0 {
-		if number = t.records[0].obj.Revision; revision.Name(t.records[0].obj) != name {
+	if t.newest != nil {
+		if number = t.newest.Revision; revision.Name(t.newest) != name {
 			number++
 		}
 	}
@@ -248,6 +250,7 @@ func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *membe
 	} else if intents[0] = s.createRecord(inv, t, w, name, number, &next); intents[0].Verb == "" {
 		return intents
 	}
+	intents[0].note = note{recordNoteKey, noteText(s.basis(t.newest), next.String(), next.judgement)}
 	var good *record
 	if spare := parseVersion(next.spare()); spare != (version{}) && spare != next.version() {
 		good = t.recordWith(spare)

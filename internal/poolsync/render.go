@@ -177,7 +177,8 @@ func (s *spec) renderPool(p *Pool, known string) (*rendering, error) {
 // isBookkeeping picks out annotations that a template may have been copied from a
 // cluster with. Over the last, we would fight the Deployment controller for ever.
 func isBookkeeping(key, _ string) bool {
-	return key == managedKey || key == stampKey || key == fromNodesKey || key == releasedKey || key == adoptedKey || key == "deployment.kubernetes.io/revision"
+	return key == managedKey || key == stampKey || key == fromNodesKey || key == releasedKey || key == adoptedKey ||
+		key == recordNoteKey || key == rollbackNoteKey || key == "deployment.kubernetes.io/revision"
 }
 
 // label gives r its revision label. The result shares r's workload, so r must not be used again.

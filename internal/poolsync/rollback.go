@@ -14,8 +14,8 @@ func (s *spec) offerRollback(inv *inventory, targets []target, turns []turn, see
 	if !s.Rollout.RollbackOnFailure && !s.Rollout.Abort {
 		return
 	}
-	if inv.rollback != nil && s.stillFails(inv.rollback, targets) {
-		seen.Rollback = &rollout.Rollback{Revision: seen.Revision, Message: inv.rollback.Annotations[causeKey]}
+	if stored := s.standingRollback(&inv.history, targets); stored != nil {
+		seen.Rollback = &rollout.Rollback{Revision: seen.Revision, Message: stored.Annotations[causeKey]}
 	}
 	proven := slices.ContainsFunc(turns, func(t turn) bool { return t.lastGood != version{} })
 	for i := range targets {
@@ -76,13 +76,18 @@ func retireSuccessor(g gate, t *target, turn turn) []intent {
 }
 
 // saveGood records the workload that an update is about to replace, if it is the last good one
-// and has no record: a strategy may arrive together with the edit that it is to roll back.
+// and has no record: a strategy may arrive together with the edit that it is to roll back, or
+// the server may have refused that record so far.
 func (s *spec) saveGood(inv *inventory, t *target, turn turn, now time.Time) []intent {
 	m := t.serving()
-	if m == nil || turn.held || turn.lastGood != m.version() || s.nameOf(m.version()) == t.revision || len(t.records) > 0 {
+	if m == nil || turn.held || !turn.servedWell(m.version()) || s.nameOf(m.version()) == t.revision {
+		return nil
+	}
+	// If the server refuses, the update waits. That is worth it only for a pool that has something to lose.
+	if len(t.records) > 0 && (!t.records[0].noted || t.recordWith(m.version()) != nil || !s.Rollout.RollbackOnFailure || !m.hasAvailablePod()) {
 		return nil
 	}
 	w := s.heldOn(inv, t, turn)
-	r := record{kind: turn.lastGood.kind, revision: w.revision, label: w.label, inputs: w.inputs, copied: w.copied, progress: t.progressOf(m, s.soak(), now)}
-	return []intent{s.createRecord(inv, t, w, s.recordName(t, &r), 0, &r)}
+	r := record{kind: m.version().kind, revision: w.revision, label: w.label, inputs: w.inputs, copied: w.copied, progress: t.progressOf(m, s.soak(), now)}
+	return []intent{s.createRecord(inv, t, w, s.recordName(t.Name, &r), 0, &r)}
 }

@@ -33,6 +33,7 @@ type round struct {
 	made   int                // writes that succeeded
 	pools  map[string]finding // those that were written, or refused
 	others sets.Set[objectID] // the same, for objects of no wanted pool
+	stuck  sets.Set[string]   // the pools that the server would not let go back
 	shares map[reconcilekit.Verb]int
 	// answers are those of the judge, who is asked about a pool once in a Sync.
 	answers map[string]rollout.Answer
@@ -56,6 +57,14 @@ func (r round) order(n int) iter.Seq[int] {
 	}
 }
 
+// turns is order for what has an order of its own, which the fixed rounds keep.
+func (r round) turns(n int) iter.Seq[int] {
+	if r.number < fixedRounds {
+		r.number = 0
+	}
+	return r.order(n)
+}
+
 // isReported reports whether the round shows in the status and the error. One that
 // began at a random pool and wrote nothing does not: the status would name other
 // pools every minute, and writing it would set off another pass.
@@ -70,8 +79,9 @@ func (r *round) next(d *decision, outcomes []reconcilekit.Outcome, now time.Time
 	}
 	if r.number++; r.number == 1 {
 		r.minute, r.pools, r.others, r.shares = now.Unix()/60, map[string]finding{}, sets.New[objectID](), map[reconcilekit.Verb]int{}
+		r.stuck = sets.New[string]()
 	}
-	worthProbing, untried := sets.New[string](), sets.New[string]()
+	worthProbing, untried, freesPlace := sets.New[string](), sets.New[string](), false
 	for i, outcome := range outcomes {
 		step, w := &d.Steps[i], d.writes[i]
 		switch {
@@ -88,13 +98,17 @@ func (r *round) next(d *decision, outcomes []reconcilekit.Outcome, now time.Time
 			r.limit(step.Verb, w, refusedShare)
 			worthProbing.Insert(step.Batch)
 		}
+		if outcome.Err != nil && step.Reason == pool.ReasonRollBack {
+			r.stuck.Insert(d.targets[w.pool].Name)
+			freesPlace = true
+		}
 		if w.pool == noPool {
 			r.others.Insert(idOf(step.Object))
 		} else {
 			r.pools[d.targets[w.pool].Name] = d.findings[w.pool]
 		}
 	}
-	return r.number < maxRounds && r.made < limits.CreatesPerPass/2 && (d.budget.cut || worthProbing.Intersection(untried).Len() > 0)
+	return r.number < maxRounds && r.made < limits.CreatesPerPass/2 && (d.budget.cut || freesPlace || worthProbing.Intersection(untried).Len() > 0)
 }
 
 func (r *round) limit(verb reconcilekit.Verb, w write, share int) {

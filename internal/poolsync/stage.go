@@ -94,12 +94,12 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	if i := slices.IndexFunc(targets, isAwaitingRestore); i >= 0 {
 		result.Reason, result.Message = targets[i].finding.reason, targets[i].finding.message
 	}
-	for _, i := range s.paceRollback(strategy, targets, &seen, result.Revert) {
+	for _, i := range s.paceRollback(strategy, targets, turns, &seen, result.Revert) {
 		turns[i].goesBack = true
 	}
 	s.noteJudgements(turns, &seen, &result)
 	s.noteHalts(targets, turns, &seen, &result)
-	for _, started := range result.Start {
+	for _, started := range slices.Concat(result.Start, s.startDown(strategy, targets, turns, seen, &result)) {
 		turns[s.index[started.Name]].held = false
 	}
 	for _, late := range result.TimedOut {
@@ -121,10 +121,16 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 			turns[i].finding = finding{state: pool.Missing, reason: pool.ReasonHeld, message: "it would start on what the rollout has yet to prove, and waits for its turn"}
 		}
 	}
-	tried := slices.ContainsFunc(seen.Statuses, func(status rollout.Status) bool { return !status.Vacant })
+	tried := slices.ContainsFunc(seen.Statuses, func(status rollout.Status) bool { return !status.Vacant }) || slices.ContainsFunc(targets, s.hasProved)
 	// A set's first template is all that a new pool could start on.
 	partial := (!result.Done || !tried || s.passedAnEmptyGate(&seen)) && (len(inv.templates) > 0 || result.Progress.Pending > 0)
 	return staging{turns, &result, partial}, err
+}
+
+// hasProved reports whether the pool has served its wanted revision, even if it has no replicas now.
+func (s *spec) hasProved(t target) bool {
+	r := t.recordOf(nil)
+	return r != nil && r.proven && !r.isUnproven() && s.nameOf(r.version()) == t.revision
 }
 
 // revisionOfAll is [rollout.Observed.Revision].

@@ -23,6 +23,7 @@ type intent struct {
 	adopts         bool
 	want           *wanted              // what it writes to a workload, if it does
 	overwrites     *patching.Difference // see [diff]
+	note           note                 // what takes its place if the server refuses it
 	finding        finding              // about its pool
 	wait           *reconcilekit.Wait
 	objection      string // why the gate refused a deletion
@@ -47,6 +48,7 @@ type write struct {
 	// These are as in an [intent].
 	want       *wanted
 	overwrites *patching.Difference
+	note       note
 }
 
 const noPool = -1
@@ -81,18 +83,21 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 	}
 	rollback := s.storeRollback(inv, g, targets, staged.result)
 	rollbackStored := out.add(noPool, nil, nil, rollback)
+	unstored, stands := rollback.Verb != "" || rollback.wait != nil, s.standingRollback(&inv.history, targets) != nil
+	// Once a rollback outlasts a restart, no pool waits for it to be brought up to date. Nor does one wait for the end of another.
+	awaitsRollback := unstored && !stands && rollback.note != note{}
 	configStored := out.add(noPool, nil, nil, s.storeConfig(inv, g, targets, staged.partial))
 	released := map[string][]int{}
 	for _, m := range inv.relabelled {
 		released[m.pool] = append(released[m.pool], out.add(noPool, nil, nil, s.release(m))...)
 	}
-	idle := make([]bool, len(targets))
+	idle, stored := make([]bool, len(targets)), make([]bool, len(targets))
 	for i := range s.round.order(len(targets)) {
 		t, turn := &targets[i], staged.turns[i]
 		due := t.needsWrite() && !turn.held
 		switch earlier, tried := s.round.pools[t.Name]; {
 		case t.invalid:
-		case turn.goesBack && rollbackStored == nil && (rollback.Verb != "" || rollback.wait != nil):
+		case turn.goesBack && awaitsRollback && rollbackStored == nil:
 			idle[i] = true
 		case tried:
 			out.findings[i] = out.findings[i].or(earlier)
@@ -106,10 +111,12 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 			if m := t.current; m != nil && !turn.held && m.revision() != t.revision {
 				after = slices.Concat(after, configStored)
 			}
-			if turn.goesBack {
+			if turn.goesBack && awaitsRollback {
 				after = slices.Concat(after, rollbackStored)
 			}
-			idle[i] = out.add(i, t, after, s.poolIntents(inv, g, t, turn, now)...) == nil
+			intents := s.poolIntents(inv, g, t, turn, now)
+			idle[i] = out.add(i, t, after, intents...) == nil
+			stored[i] = !slices.ContainsFunc(intents, func(in intent) bool { return in.Verb != "" && in.leads || in.wait != nil })
 		}
 		out.add(noPool, nil, nil, s.remember(&inv.history, g, t))
 	}
@@ -122,6 +129,7 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 	out.add(noPool, nil, nil, s.pruneRecords(inv, g, out.removals)...)
 	out.add(noPool, nil, recorded, s.noteAbsences(inv, staged, now)...)
 	s.addLabels(inv, out)
+	s.dropNotes(targets, stored, stands && (unstored || mayStand(targets)), out)
 
 	for i := range targets {
 		f := out.findings[i].or(healthOf(&targets[i], staged.turns[i], out.findings[i].updating))
@@ -174,7 +182,7 @@ func (out *schedule) add(at int, t *target, after []int, intents ...intent) []in
 		if index := out.Add(in.Step); in.leads {
 			after = []int{index}
 		}
-		out.writes, out.Adopts = append(out.writes, write{at, in.want, in.overwrites}), out.Adopts || in.adopts
+		out.writes, out.Adopts = append(out.writes, write{at, in.want, in.overwrites, in.note}), out.Adopts || in.adopts
 	}
 	return after
 }

@@ -85,6 +85,7 @@ func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d
 			errs = append(errs, d.spec.recordAnswer(ctx, run.Client, live, w.want, d.Steps[i].Object, outcome.Object))
 		}
 	}
+	errs = append(errs, d.writeNotes(ctx, run.Client, live, outcomes)...)
 	return d, plan, outcomes, errors.Join(errs...)
 }
 

@@ -99,6 +99,7 @@ func TestRarePlots(t *testing.T) {
 		t.Skip("long, and on one goroutine")
 	}
 	for corner, plot := range map[string]string{
+		"a template is stored only after its pools are scaled to zero":              "adapter/9900041",
 		"a StatefulSet grows on a bad image that is then fixed":                     "adapter/480",
 		"the CRD does not record the revision that instances follow":                "rgd/453",
 		"a conflict delays the latest revision while the CRD has drifted":           "rgd/798",

@@ -1,0 +1,122 @@
+package poolsync_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/adapter"
+	"github.com/reconcilekit/reconcilekit/pool"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
+)
+
+// runRefused is runFor with a server that forbids some calls, and a status that is always lost.
+func (w *world) runRefused(minutes int, refuses func(reconciletest.Call) bool) {
+	w.t.Helper()
+	c := w.Intercept(func(call reconciletest.Call, do func() error) error {
+		if refuses(call) {
+			return apierrors.NewForbidden(schema.GroupResource{Resource: call.Kind}, call.Key.Name, errors.New("exceeded quota"))
+		}
+		return do()
+	})
+	for range minutes {
+		for passes, busy := 0, true; busy; passes++ {
+			require.Less(w.t, passes, 100, "it never comes to rest")
+			writes := len(w.Writes())
+			w.set.Status = adapter.YurtAppSetStatus{}
+			if err := w.syncWith(c); err != nil {
+				require.ErrorContains(w.t, err, "exceeded quota")
+			}
+			moved, err := w.Step(ctx)
+			require.NoError(w.t, err)
+			busy = moved || writes != len(w.Writes())
+		}
+		require.NoError(w.t, w.Advance(ctx, time.Minute))
+	}
+}
+
+func revisionWrites(verbs ...reconciletest.Verb) func(reconciletest.Call) bool {
+	return func(call reconciletest.Call) bool {
+		return call.Kind == "ControllerRevision" && slices.Contains(verbs, call.Verb)
+	}
+}
+
+var refusals = map[string]func(reconciletest.Call) bool{
+	"a quota":  revisionWrites(reconciletest.Create),
+	"a policy": revisionWrites(reconciletest.Create, reconciletest.Patch, reconciletest.Delete),
+}
+
+func (w *world) requireNoNotes() {
+	w.t.Helper()
+	for _, obj := range list(w.t, w, w.kind) {
+		require.NotContains(w.t, obj.GetAnnotations(), "reconcilekit.io/record")
+		require.NotContains(w.t, obj.GetAnnotations(), "reconcilekit.io/rollback")
+	}
+}
+
+func TestARollbackNeedsNoControllerRevisionWrite(t *testing.T) {
+	const back = "a=web:1 b=web:1 canary=web:1"
+	for by, refuses := range refusals {
+		for name, test := range map[string]struct {
+			after    int // minutes of the rollout
+			replicas int32
+		}{"from the start": {0, 2}, "in the middle": {2, 2}, "with no pod left": {0, 1}} {
+			t.Run(by+", "+name, func(t *testing.T) {
+				forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+					strategy := rollingBack()
+					strategy.ProgressivePerGroup.ProgressDeadline, strategy.ProgressivePerGroup.MinSuccessTime = "3m", "1m"
+					w := stagedWorld(t, kind, strategy, "a", "b", "canary")
+					w.pool(0).Replicas = ptr.To(test.replicas)
+					w.settle()
+					w.NeverReady(failsIn("a", "web:2"))
+					starts := 0
+					w.Watch(func(write reconciletest.Write) {
+						if pod, ok := write.After().(*corev1.Pod); ok && write.Before() == nil && failsIn("a", "web:2")(pod) {
+							starts++
+						}
+					})
+					w.setImage("web:2")
+					w.runFor(test.after)
+					w.runRefused(12, refuses)
+					require.Equal(t, back, w.images())
+					assert.Equal(t, 4+test.replicas, w.last.Status.AvailableReplicas)
+					assert.Contains(t, fmt.Sprint(w.last.Status.Conditions), "is rolled back")
+
+					w.settle()
+					w.requireRolledBack(back)
+					w.requireNoNotes()
+					assert.Equal(t, 1, starts, "the revision is tried once")
+				})
+			})
+		}
+	}
+}
+
+func TestNoPoolLeavesARevisionThatCannotBeStored(t *testing.T) {
+	for by, refuses := range refusals {
+		t.Run(by, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				w := stagedWorld(t, kind, rollingBack(), "a", "canary")
+				w.setImage("web:2")
+				w.runRefused(2, refuses)
+				require.Equal(t, "a=web:2 canary=web:2", w.images())
+				w.setImage("web:bad")
+				w.runRefused(2, refuses)
+				assert.Equal(t, "a=web:2 canary=web:2", w.images())
+
+				w.settle()
+				w.requireRolledBack("a=web:2 canary=web:2")
+				w.requireNoNotes()
+			})
+		})
+	}
+}
