@@ -11,7 +11,6 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/names"
 	"github.com/reconcilekit/reconcilekit/pool"
-	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
 // Once the pools are back, nothing else shows that a revision failed. So a rollback is first
@@ -79,9 +78,9 @@ func mayStand(targets []target) bool {
 	return len(targets) == 0 || slices.ContainsFunc(targets, func(t target) bool { return t.finding.state == pool.Failed || isAwaitingRestore(t) })
 }
 
-// storeRollback keeps that ControllerRevision true to result, which may be nil.
-func (s *spec) storeRollback(inv *inventory, g gate, targets []target, result *rollout.Result) intent {
-	stored := inv.rollback
+// storeRollback keeps that ControllerRevision true to the rollout.
+func (s *spec) storeRollback(inv *inventory, g gate, targets []target, staged staging) intent {
+	stored, result := inv.rollback, staged.result
 	if result == nil || result.Rollback == nil || result.Rollback.Aborted {
 		if stored == nil || mayStand(targets) && s.stillFails(stored, targets) {
 			return intent{}
@@ -93,7 +92,7 @@ func (s *spec) storeRollback(inv *inventory, g gate, targets []target, result *r
 		failed[i] = s.failedEntry(&targets[i], targets[i].revision)
 	}
 	const message = "the revision has failed, and is not to be tried again"
-	stamp, cause := rollbackPrefix+" "+joinEntries("template", s.templateName(), "pools", string(child.KeyList(failed))), result.Rollback.Message
+	stamp, cause := rollbackPrefix+" "+joinEntries("template", s.templateName(), "patch", flag(staged.patchFailed), "pools", string(child.KeyList(failed))), result.Rollback.Message
 	var in intent
 	switch {
 	case stored == nil:

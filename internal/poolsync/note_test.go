@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/adapter"
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
+	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
 // runRefused is runFor with a server that forbids some calls, and a status that is always lost.
@@ -115,6 +117,32 @@ func TestNoPoolLeavesARevisionThatCannotBeStored(t *testing.T) {
 
 				w.settle()
 				w.requireRolledBack("a=web:2 canary=web:2")
+				w.requireNoNotes()
+			})
+		})
+	}
+}
+
+func TestNotesReachEveryPool(t *testing.T) {
+	for by, refuses := range refusals {
+		t.Run(by, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				strategy := &pool.Rollout{Strategy: rollout.Strategy{Type: rollout.All, RollbackOnFailure: true, All: &rollout.AllSettings{ProgressDeadline: "3m"}}}
+				w := stagedWorld(t, kind, strategy, strings.Split("abcdefghijklmnop", "")...)
+				before := w.images()
+				w.NeverReady(failsIn("j", "web:2"))
+				w.setImage("web:2")
+				w.runRefused(6, refuses)
+				require.Equal(t, before, w.images())
+
+				require.NoError(t, w.Delete(ctx, w.workload("a")))
+				w.runRefused(1, refuses)
+				require.Equal(t, before, w.images(), "the rollback outlasts a workload with its note")
+
+				w.setImage("web:3")
+				w.runRefused(2, refuses)
+				assert.Equal(t, strings.ReplaceAll(before, "web:1", "web:3"), w.images())
+				w.settle()
 				w.requireNoNotes()
 			})
 		})

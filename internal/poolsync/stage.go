@@ -19,6 +19,8 @@ type staging struct {
 	result *rollout.Result // nil without a strategy
 	// partial says that the present template has yet to prove itself on every pool.
 	partial bool
+	// patchFailed is [spec.blamesPatches], during a rollback.
+	patchFailed bool
 }
 
 type turn struct {
@@ -79,14 +81,21 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	s.offerFormer(targets, turns, &seen)
 	s.offerRestored(targets, turns, &seen)
 	strategy := s.strategy(&seen)
-	result, err := s.decideInDoubt(targets, turns, seen, func(seen rollout.Observed) (rollout.Result, error) {
+	decide := func(seen rollout.Observed) (rollout.Result, error) {
 		withKept, placeEnds := s.withKeptPlaces(inv, s.heldBehindCanary(strategy, seen))
 		result, err := rollout.Decide(strategy, withKept)
 		if placeEnds > 0 {
 			result.RequeueAfter = min(cmp.Or(result.RequeueAfter, placeEnds), placeEnds)
 		}
 		return result, err
-	})
+	}
+	result, err := s.decideInDoubt(targets, turns, seen, decide)
+	patchFailed := result.Rollback != nil && !result.Rollback.Aborted && s.blamesPatches(inv, targets, turns, &seen, result.Judgements)
+	if patchFailed && !s.Rollout.Abort {
+		seen.Rollback = result.Rollback
+		s.sparePassed(targets, turns, seen.Statuses, now)
+		result, err = decide(seen)
+	}
 	if result.Rollback != nil {
 		s.giveMissed(turns)
 		result.Message = withStranded(result.Message, targets, seen.Statuses)
@@ -124,7 +133,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	tried := slices.ContainsFunc(seen.Statuses, func(status rollout.Status) bool { return !status.Vacant }) || slices.ContainsFunc(targets, s.hasProved)
 	// A set's first template is all that a new pool could start on.
 	partial := (!result.Done || !tried || s.passedAnEmptyGate(&seen)) && (len(inv.templates) > 0 || result.Progress.Pending > 0)
-	return staging{turns, &result, partial}, err
+	return staging{turns, &result, partial, patchFailed}, err
 }
 
 // hasProved reports whether the pool has served its wanted revision, even if it has no replicas now.

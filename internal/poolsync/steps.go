@@ -81,7 +81,7 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 	if g.specIsValid && !slices.ContainsFunc(targets, waits) && !s.isRestoring(&inv.history, targets, now) {
 		recorded = out.add(noPool, nil, nil, s.recordTemplate(inv, staged.partial)...)
 	}
-	rollback := s.storeRollback(inv, g, targets, staged.result)
+	rollback := s.storeRollback(inv, g, targets, staged)
 	rollbackStored := out.add(noPool, nil, nil, rollback)
 	unstored, stands := rollback.Verb != "" || rollback.wait != nil, s.standingRollback(&inv.history, targets) != nil
 	// Once a rollback outlasts a restart, no pool waits for it to be brought up to date. Nor does one wait for the end of another.
