@@ -46,13 +46,14 @@ func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, now tim
 	if turn.goesBack && g.writesKept && intents[0].Reason == pool.ReasonUpdate {
 		intents[0].Reason = pool.ReasonRollBack
 	}
-	return slices.Concat(s.saveGood(inv, t, turn, now), intents, s.recordPool(inv, g, t, turn, m, w, now),
-		s.retireOthers(g, t), retireSuccessor(g, t, turn), freeStuck(g, inv.pods, now), growPVCs(inv, g))
+	// What comes after the record waits for it, and the server may refuse it.
+	return slices.Concat(s.saveGood(inv, t, turn, now), intents, freeStuck(g, inv.pods, now), growPVCs(inv, g),
+		s.recordPool(inv, g, t, turn, m, w, now), s.retireOthers(g, t), retireSuccessor(g, t, turn))
 }
 
 // adoptOther takes an orphan that is not its pool's current workload, and leaves its spec as it is.
 func (s *spec) adoptOther(m *member) intent {
-	changed := clone(m.obj)
+	changed := child.Copy(m.obj)
 	setAnnotation(changed, setKey, s.Name)
 	return s.patch(m.obj, changed, intent{
 		Step:    reconcilekit.Step{Reason: pool.ReasonAdopt, Message: "it has no controller and matches the selector"},
@@ -79,7 +80,7 @@ func (s *spec) patch(seen, changed reconcilekit.Object, in intent) intent {
 
 // release lets go of a workload that was relabelled.
 func (s *spec) release(m *member) intent {
-	changed := clone(m.obj)
+	changed := child.Copy(m.obj)
 	changed.SetOwnerReferences(child.WithoutOwner(m.obj.GetOwnerReferences(), s.Owner.UID))
 	setAnnotation(changed, releasedKey, s.id)
 	return s.patch(m.obj, changed, intent{leads: true, Step: reconcilekit.Step{Reason: pool.ReasonRelease, Message: "its labels no longer match the owner's selector"}})
