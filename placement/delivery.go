@@ -129,8 +129,8 @@ const (
 	// ReasonRestoring is for a new owner that waits for the ConfigMap and the
 	// ControllerRevisions of an earlier one, which a restore may yet bring.
 	ReasonRestoring = "Restoring"
-	// ReasonNameTaken is for a ConfigMap or a ControllerRevision that has the name
-	// of ours, and is someone else's or on its way out.
+	// ReasonNameTaken is for a ConfigMap that has the name of the record,
+	// and is someone else's or on its way out.
 	ReasonNameTaken = "NameTaken"
 	// ReasonRenderFailed is for a cluster whose objects could not be rendered, or
 	// that has objects and is rendered none: see [Nothing].

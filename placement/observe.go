@@ -99,9 +99,16 @@ func (s *scope) readStore(ctx context.Context, r reconcilekit.Reader, isLive boo
 		objects = append(objects, strays...)
 		st, _ = s.sortOut(objects)
 	}
-	if st.revisions[s.revision] == nil { // it may be there as a copy, under another name
-		if err := get(s.nameOf(s.revision), &appsv1.ControllerRevision{}); err != nil {
-			return nil, err
+	for _, rev := range s.unkept(st, st.record) {
+		for st.revisions[rev] == nil {
+			seen := len(objects)
+			if err := get(s.freeName(st, rev), &appsv1.ControllerRevision{}); err != nil {
+				return nil, err
+			}
+			if len(objects) == seen {
+				break
+			}
+			st, _ = s.sortOut(objects)
 		}
 	}
 	return objects, nil

@@ -71,7 +71,7 @@ func (r record) revisions() sets.Set[string] {
 	return named.Delete("")
 }
 
-// recordKey is the ConfigMap's one key. A fleet of thousands fits only compressed.
+// recordKey is the record's key in the ConfigMap. A fleet of thousands fits only compressed.
 const recordKey = "record.json.gz"
 
 func (r record) text() []byte {
@@ -87,13 +87,17 @@ func compress(text []byte) []byte {
 	return out.Bytes()
 }
 
-// parseRecord reports false for data that is not a whole record.
-func parseRecord(data []byte) (r record, ok bool) {
+func decompress(data []byte) ([]byte, error) {
 	unzipped, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
-		return record{}, false
+		return nil, err
 	}
-	text, err := io.ReadAll(io.LimitReader(unzipped, limits.TemplateBytes))
+	return io.ReadAll(io.LimitReader(unzipped, limits.TemplateBytes))
+}
+
+// parseRecord reports false for data that is not a whole record.
+func parseRecord(data []byte) (r record, ok bool) {
+	text, err := decompress(data)
 	if err != nil || json.Unmarshal(text, &r) != nil || r.Decisions == nil {
 		return record{}, false
 	}

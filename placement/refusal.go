@@ -35,7 +35,7 @@ func (s *scope) noteRefusals(ctx context.Context, run pass.Pass, d *decision, co
 	if maps.Equal(next.Clusters, d.record.Clusters) {
 		return nil
 	}
-	second := reconcilekit.Plan{Steps: []reconcilekit.Step{s.writeRecord(configMap, next)}}
+	second := reconcilekit.Plan{Steps: []reconcilekit.Step{s.writeRecord(configMap, next, d.store.templates)}}
 	_, err := run.Apply(ctx, &second)
 	plan.Steps = append(plan.Steps, second.Steps...)
 	plan.RecheckAfter(pass.Soon)

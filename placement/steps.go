@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
@@ -30,10 +32,10 @@ type storing struct {
 
 func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) {
 	if w.createsTemplate = st.revisions[s.revision] == nil && s.unstored == nil; w.createsTemplate {
-		w.Add(s.createTemplate(st, next))
+		w.Add(s.createTemplate(st, next, s.revision))
 	}
 	if !st.holds(next) || !s.isMarked(st.configMap) {
-		step := s.writeRecord(st.configMap, next)
+		step := s.writeRecord(st.configMap, next, st.templates)
 		step.Needs, step.Disruptive = upTo(len(w.Steps)), st.text == nil || next.directs(st.record)
 		if n := len(r.Revert); n > 0 {
 			step.Reason, step.Message, step.Bookkeeping = ReasonRollBack, fmt.Sprintf("sends %d of the clusters back from revision %s", n, s.revision), false
@@ -69,6 +71,13 @@ func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) 
 		}
 		step.Reason, step.Needs, step.Disruptive, step.Bookkeeping = ReasonRecord, needs, true, true
 		w.Add(step)
+	}
+	for _, rev := range s.unkept(st, next) {
+		if rev != s.revision && s.unstored == nil {
+			step := s.createTemplate(st, next, rev)
+			step.Needs = upTo(w.first)
+			w.Add(step)
+		}
 	}
 	for _, arrival := range st.arrivals {
 		w.Add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: arrival, Reason: ReasonRecord,
@@ -110,28 +119,35 @@ func (s *scope) newMeta(name string) metav1.ObjectMeta {
 	}
 }
 
-func (s *scope) createTemplate(st store, next record) reconcilekit.Step {
-	data, _ := revision.Canonical(&storedTemplate{string(s.Template.data)}) // one string
+func (s *scope) createTemplate(st store, next record, rev string) reconcilekit.Step {
+	data, _ := revision.Canonical(&storedTemplate{string(st.templates[rev])}) // one string
 	obj := &appsv1.ControllerRevision{
 		TypeMeta:   metav1.TypeMeta{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: "ControllerRevision"},
-		ObjectMeta: s.newMeta(s.nameOf(s.revision)),
-		Data:       revision.Data(data), Revision: revision.Next(slices.Collect(maps.Values(st.revisions))),
+		ObjectMeta: s.newMeta(s.freeName(st, rev)), Data: revision.Data(data),
 	}
-	child.Annotate(obj, outcomeKey, next.outcomeOf(s.revision))
-	return reconcilekit.Step{Verb: reconcilekit.Create, Object: obj, Reason: ReasonRecord, Message: "the template is new", Disruptive: true, Bookkeeping: true}
+	if rev == s.revision { // any other is older than those that are there
+		obj.Revision = revision.Next(slices.Collect(maps.Values(st.revisions)))
+	}
+	child.Annotate(obj, outcomeKey, next.outcomeOf(rev))
+	return reconcilekit.Step{Verb: reconcilekit.Create, Object: obj, Reason: ReasonRecord, Message: "keeps a template", Disruptive: true, Bookkeeping: true}
 }
 
 // writeRecord replaces the record of stored, which may be nil.
-func (s *scope) writeRecord(stored *corev1.ConfigMap, next record) (step reconcilekit.Step) {
-	data := map[string][]byte{recordKey: compress(next.text())}
+func (s *scope) writeRecord(stored *corev1.ConfigMap, next record, templates map[string][]byte) (step reconcilekit.Step) {
 	if stored == nil {
 		step = reconcilekit.Step{Verb: reconcilekit.Create, Object: &corev1.ConfigMap{
-			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: s.newMeta(s.nameOf("")), BinaryData: data,
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: s.newMeta(s.nameOf("")), BinaryData: dataOf(next, nil, templates),
 		}}
 	} else {
 		changed := stored.DeepCopy()
-		changed.BinaryData = data
-		step = s.patch(changed, map[string]any{"binaryData": data}, nil)
+		changed.BinaryData = dataOf(next, stored.BinaryData, templates)
+		edits := map[string][]byte{}
+		for key := range sets.KeySet(stored.BinaryData).Union(sets.KeySet(changed.BinaryData)) {
+			if data := changed.BinaryData[key]; !bytes.Equal(data, stored.BinaryData[key]) {
+				edits[key] = data // nil removes it
+			}
+		}
+		step = s.patch(changed, map[string]any{"binaryData": edits}, nil)
 	}
 	step.Reason, step.Message, step.Bookkeeping = ReasonRecord, "notes how the clusters stand", true
 	return step

@@ -36,15 +36,20 @@ type store struct {
 	waysBack map[string]salvaged
 	// arrivals are what new owners noted while they waited for a restore.
 	arrivals []*appsv1.ControllerRevision
-	// taken names an object that is in the way.
+	// taken names a ConfigMap that is in the way.
 	taken string
+	// strangers are the names of ControllerRevisions that a template cannot have.
+	strangers sets.Set[string]
 }
 
 // sortOut separates the store from the delivered objects.
 func (s *scope) sortOut(objects []reconcilekit.Object) (st store, delivered []reconcilekit.Object) {
 	st.revisions, st.templates = map[string]*appsv1.ControllerRevision{}, map[string][]byte{s.revision: s.Template.data}
-	st.replaced = map[string][]*appsv1.ControllerRevision{}
-	recordName, presentName, presentIsTaken := s.nameOf(""), s.nameOf(s.revision), false
+	st.replaced, st.strangers = map[string][]*appsv1.ControllerRevision{}, sets.New[string]()
+	if s.unstored != nil {
+		st.templates[s.unstored.revision] = s.unstored.template
+	}
+	recordName := s.nameOf("")
 	for _, obj := range objects {
 		configMap, _ := obj.(*corev1.ConfigMap)
 		rev, _ := obj.(*appsv1.ControllerRevision)
@@ -56,20 +61,18 @@ func (s *scope) sortOut(objects []reconcilekit.Object) (st store, delivered []re
 		case here && rev != nil && s.mayUse(obj) && strings.HasPrefix(obj.GetName(), s.nameOf(arrivalPrefix)):
 			st.arrivals = append(st.arrivals, rev)
 		case here && rev != nil && s.mayUse(obj) && s.addTemplate(&st, rev):
-		case here && rev != nil && obj.GetName() == presentName:
-			presentIsTaken = true
+		case here && rev != nil && strings.HasPrefix(obj.GetName(), recordName+"-"):
+			st.strangers.Insert(obj.GetName())
 		default:
 			delivered = append(delivered, obj)
 		}
 	}
 	slices.SortFunc(st.arrivals, func(a, b *appsv1.ControllerRevision) int { return strings.Compare(a.Name, b.Name) })
-	if presentIsTaken && st.revisions[s.revision] == nil {
-		st.taken = "ControllerRevision " + presentName
-	}
 	if st.configMap != nil {
 		if r, ok := parseRecord(st.configMap.BinaryData[recordKey]); ok {
 			st.record, st.text = r, r.text()
 			st.record = s.withLateRevisions(st)
+			st.addSpares()
 			return st, delivered
 		}
 	}
@@ -104,6 +107,20 @@ func (s *scope) addTemplate(st *store, obj *appsv1.ControllerRevision) bool {
 	}
 	st.revisions[rev], st.templates[rev] = obj, []byte(data.Template)
 	return true
+}
+
+// unkept returns the revisions of r, and the present one, that have a template and no ControllerRevision.
+func (s *scope) unkept(st store, r record) []string {
+	return slices.DeleteFunc(sets.List(r.revisions().Insert(s.revision)), func(rev string) bool { return st.revisions[rev] != nil || st.templates[rev] == nil })
+}
+
+// freeName returns the name for a revision's ControllerRevision: that of a copy, if its own is taken.
+func (s *scope) freeName(st store, rev string) string {
+	obj := &appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{Name: s.nameOf(rev)}}
+	for st.strangers.Has(obj.Name) {
+		obj = revision.Copy(obj)
+	}
+	return obj.Name
 }
 
 // lacksTemplate reports whether the record names a revision that was not seen.

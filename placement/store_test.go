@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	clocktesting "k8s.io/utils/clock/testing"
 
@@ -234,4 +235,30 @@ func TestADeletedOwnerKnowsHowThoughItsOwnObjectsWereDeleted(t *testing.T) {
 		assert.Empty(t, append(h.list("example.com/v1", "App"), h.list("v1", "ConfigMap")...), policy)
 		assert.Equal(t, left, h.on("v1"), policy)
 	}
+}
+
+func TestARevisionWhoseNameIsTakenGetsAnother(t *testing.T) {
+	h := servingHub(t, rollsBack)
+	h.image = "v2"
+	planned, err := placement.Plan(h.owner(), h.delivery(), placement.Observed{Now: h.Clock().Now(), Objects: []reconcilekit.Object{h.record()}}, h.opts)
+	require.NoError(t, err)
+	name := h.record().Name + "-" + planned.Status.Rollout.Revision
+	strangers := []*unstructured.Unstructured{
+		object("apps/v1", "ControllerRevision", web.Namespace, name, map[string]any{"data": map[string]any{}}),
+		object("apps/v1", "ControllerRevision", web.Namespace, name+"-copy-1", map[string]any{"data": map[string]any{}}),
+	}
+	for _, stranger := range strangers {
+		require.NoError(t, h.Create(t.Context(), stranger))
+	}
+	h.settle()
+	assert.Equal(t, "True Ready", h.ready())
+	h.image = "v3 breaks stage"
+	h.settle()
+	assert.Equal(t, everywhere, h.on("v2"))
+	h.image = "v4"
+	h.settle()
+	for _, stranger := range strangers {
+		assert.Contains(t, h.list("apps/v1", "ControllerRevision"), *stranger)
+	}
+	assert.Len(t, h.list("apps/v1", "ControllerRevision"), 3)
 }

@@ -18,17 +18,18 @@ import (
 // unstored is the wanted revision, and why its template could not be stored.
 type unstored struct {
 	revision string
+	template []byte
 	err      error
 }
 
 // syncWithoutTemplate makes such a pass. refused and cause are the result of the one that failed.
 func (s *scope) syncWithoutTemplate(ctx context.Context, c reconcilekit.Client, st store, refused Result, cause error) (Result, error) {
 	rev := st.underWay(s.revision)
-	if st.text == nil || st.templates[rev] == nil || ctx.Err() != nil {
+	if st.templates[rev] == nil || ctx.Err() != nil {
 		return refused, cause
 	}
 	earlier := *s
-	earlier.revision, earlier.Template.data, earlier.unstored = rev, st.templates[rev], &unstored{s.revision, cause}
+	earlier.revision, earlier.Template.data, earlier.unstored = rev, st.templates[rev], &unstored{s.revision, s.Template.data, cause}
 	d, err := earlier.observeAndPlan(ctx, c)
 	if err != nil || d.restoring != nil || d.store.taken != "" || !bytes.Equal(d.store.text, st.text) {
 		return refused, errors.Join(cause, err)
@@ -36,6 +37,7 @@ func (s *scope) syncWithoutTemplate(ctx context.Context, c reconcilekit.Client, 
 	result, err := earlier.apply(ctx, c, d)
 	result.RecheckAfter(recheck)
 	if !errors.Is(err, cause) { // it has stopped at the record
+		refused.Steps = append(refused.Steps, result.Steps...)
 		return refused, errors.Join(cause, err)
 	}
 	return result, err
@@ -46,6 +48,9 @@ func (s *scope) syncWithoutTemplate(ctx context.Context, c reconcilekit.Client, 
 func (st *store) underWay(wanted string) string {
 	if r := st.record.Rollback; r != nil && st.templates[r.Revision] != nil {
 		return r.Revision
+	}
+	if st.text == nil {
+		return st.lastWanted()
 	}
 	rev, newest := st.record.Good, int64(-1)
 	for _, name := range sortedKeys(st.record.Clusters) {
@@ -58,6 +63,19 @@ func (st *store) underWay(wanted string) string {
 		}
 	}
 	return rev
+}
+
+// lastWanted is for a lost record. It returns the revision that is rolled back, or else the newest.
+func (st *store) lastWanted() (newest string) {
+	for _, rev := range sortedKeys(st.revisions) {
+		if r, _ := st.salvage(rev); r.Rollback != nil {
+			return rev
+		}
+		if newest == "" || st.revisions[rev].Revision > st.revisions[newest].Revision {
+			newest = rev
+		}
+	}
+	return newest
 }
 
 // explain puts the refusal before all else that d waits for.

@@ -17,6 +17,7 @@ func TestOnlyTheNewRevisionWaitsWhileItCannotBeStored(t *testing.T) {
 	deleteWork := func(h *hub) {
 		require.NoError(h.t, h.Delete(h.t.Context(), object(workVersion, "ManifestWork", "p1", "web", nil)))
 	}
+	loseRecord := func(h *hub) { require.NoError(h.t, h.Delete(h.t.Context(), h.record())) }
 	for name, c := range map[string]struct {
 		// earlier is an image whose rollout has reached dev.
 		earlier      string
@@ -30,8 +31,10 @@ func TestOnlyTheNewRevisionWaitsWhileItCannotBeStored(t *testing.T) {
 			h.silent["dev"] = true
 			require.NoError(h.t, h.Delete(h.t.Context(), object(workVersion, "ManifestWork", "dev", "web", nil)))
 		}, everywhere, everywhere},
-		"an earlier one goes no more": {"v2", deleteWork, "stage p1 p2 p3 p4", everywhere},
-		"an earlier one has failed":   {"v2 breaks dev", deleteWork, everywhere, everywhere},
+		"an earlier one goes no more":        {"v2", deleteWork, "stage p1 p2 p3 p4", everywhere},
+		"an earlier one has failed":          {"v2 breaks dev", deleteWork, everywhere, everywhere},
+		"the record is lost":                 {"v1", func(h *hub) { loseRecord(h); deleteWork(h) }, everywhere, everywhere},
+		"it is lost as an earlier one fails": {"v2", func(h *hub) { loseRecord(h); h.sick["dev"] = true }, everywhere, everywhere},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h, isFull := servingHub(t, rollsBack), true
@@ -57,6 +60,7 @@ func TestOnlyTheNewRevisionWaitsWhileItCannotBeStored(t *testing.T) {
 
 			isFull = false
 			clear(h.silent)
+			clear(h.sick)
 			h.settle()
 			assert.Equal(t, c.atLast, h.on("v3"))
 			assert.Equal(t, "True Ready", h.ready())

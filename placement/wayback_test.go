@@ -237,10 +237,11 @@ func TestALostClusterOnWhatItLastServedTakesNoSlot(t *testing.T) {
 }
 
 func TestARevisionIsRolledBackOnlyIfThereIsAWayBack(t *testing.T) {
-	dropTemplates := func(h *hub) {
-		for _, template := range h.list("apps/v1", "ControllerRevision") {
-			require.NoError(t, h.Delete(t.Context(), &template))
-		}
+	dropTemplates := func(h *hub) { // and their spares
+		h.deleteRevisions()
+		record := h.record()
+		record.BinaryData = map[string][]byte{"record.json.gz": record.BinaryData["record.json.gz"]}
+		require.NoError(t, h.Update(t.Context(), record))
 	}
 	for _, c := range []struct {
 		reason, image, setting string
