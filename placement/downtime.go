@@ -26,7 +26,7 @@ func (s *scope) isTimed(c *cluster) bool {
 		return false
 	}
 	_, hasDeadline := s.deadline()
-	return hasDeadline || !s.relapseEnd(c).IsZero() || c.State == rollout.Progressing && !c.Ailing && (s.isOnGood(c) || c.isOnMissed())
+	return hasDeadline || c.Returned != "" || !s.relapseEnd(c).IsZero() || c.State == rollout.Progressing && !c.Ailing && (s.isOnGood(c) || c.isOnMissed())
 }
 
 // watched returns the Watched of next, and how soon that has to be written again. Both are zero if no deadline runs.

@@ -118,7 +118,7 @@ func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evide
 		return decision{store: found.store, restoring: wait, wake: after}, nil
 	}
 	clusters := s.assess(found.clusters, healthOf(found.clusters, found.kept.Children), found.membership, sets.New(unreachable...), evidence != nil, s.downtime(found.store.record))
-	staged, err := s.stage(found.store, clusters, found.membership, evidence)
+	staged, err := s.stage(found, clusters, evidence)
 	if err != nil {
 		return decision{}, err
 	}
@@ -173,7 +173,7 @@ func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, e
 	}
 	soak, probation := s.soak(), s.probation()
 	for i := range d.clusters {
-		for _, end := range [...]time.Time{s.relapseEnd(&d.clusters[i]), s.notedAt(&d.clusters[i], soak, probation), s.formerDue(&d.clusters[i], d.record)} {
+		for _, end := range [...]time.Time{s.relapseEnd(&d.clusters[i]), s.returnEnd(&d.clusters[i]), s.notedAt(&d.clusters[i], soak, probation), s.formerDue(&d.clusters[i], d.record)} {
 			if end.After(s.now) {
 				plan.RecheckAfter(end.Sub(s.now))
 			}

@@ -60,6 +60,10 @@ type entry struct {
 	Joining bool `json:"joining,omitempty"`
 	// Ailing says that it failed on the last good revision, and has not been healthy since.
 	Ailing bool `json:"ailing,omitempty"`
+	// Returned is set once the present rollback has sent it back.
+	Returned origin `json:"returned,omitempty"`
+	// Withdrawn says that what it runs has been rolled back, and so is no way back.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
 // revisions returns those whose templates a cluster may need.

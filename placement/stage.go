@@ -19,8 +19,9 @@ type staging struct {
 }
 
 // stage gives each cluster whose turn has come the revision that it should have.
-func (s *scope) stage(st store, clusters []cluster, m membership, evidence *rollout.Evidence) (staging, error) {
+func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Evidence) (staging, error) {
 	clusters = slices.Clone(clusters)
+	st, m := found.store, found.membership
 	last, now := st.record, s.reading(clusters)
 	give := func(c *cluster, r rendering) {
 		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, Behind: c.Behind, Refused: c.Refused, Passed: c.Passed, State: rollout.Progressing, Since: now, Ailing: c.Ailing}
@@ -49,14 +50,17 @@ func (s *scope) stage(st store, clusters []cluster, m membership, evidence *roll
 	for _, target := range r.Start {
 		give(byName[target.Name], byName[target.Name].want)
 	}
+	isPaced := s.paceRollback(&r, clusters, byName, m, found.live)
 	for _, target := range r.Revert {
 		c := byName[target.Name]
 		if c.Behind != "" && s.revision == last.Good && !r.Rollback.Aborted {
 			c.Refused = last.Good
 		}
+		from := c.origin()
 		give(c, c.wayBack())
+		c.Returned = from
 	}
-	if c := s.nextToCatchUp(clusters, last, m, r); c != nil {
+	if c := s.nextToCatchUp(clusters, last, m, r); c != nil && !isPaced {
 		give(c, c.missed)
 	}
 	for _, name := range r.Removed {
@@ -74,6 +78,12 @@ func (s *scope) stage(st store, clusters []cluster, m membership, evidence *roll
 				c.Refused = ""
 			}
 			c.Passed, c.Judgement = given{}, rollout.Judgement{}
+		}
+		if r.Rollback == nil {
+			c.Returned = ""
+		}
+		if c.Revision == s.revision {
+			c.Withdrawn = r.Rollback != nil && c.Digest != c.lastGood() && !c.isOnMissed()
 		}
 		if byName[c.name] == nil {
 			continue

@@ -100,6 +100,12 @@ var stories = map[string]func(h *hub){
 		h.refuse(3 * time.Minute)
 		h.run(0)
 	},
+	// The cluster that failed is back, one that served is on its way, and the rest wait.
+	"returning": func(h *hub) {
+		h.untilTheFailure()
+		h.silent["dev"] = true
+		h.run(time.Minute)
+	},
 	// One cluster has been dropped and the canary has left. Then a decision is deleted.
 	"moving": func(h *hub) {
 		h.dropP1()

@@ -19,10 +19,10 @@ type given struct {
 // since its own rollout may still fail elsewhere.
 func (s *scope) notePassed(c *cluster, last record, templates map[string][]byte) {
 	had := last.Clusters[c.name].Revision
-	switch wasRolledBack := last.Rollback != nil && last.Rollback.Revision == had; {
+	switch {
 	case c.Digest == c.Good:
 		c.Passed = given{}
-	case c.hasPassed && had != "" && had != s.revision && !wasRolledBack:
+	case c.hasPassed && had != "" && had != s.revision && !c.Withdrawn:
 		c.Passed = given{had, c.Digest}
 	}
 	// A return to either of the two is judged by the last good revision.

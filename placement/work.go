@@ -98,6 +98,19 @@ func ManifestWorkHealth(live reconcilekit.Object) (children.Health, string) {
 	return health, why
 }
 
+// isUntried reports whether obj is a ManifestWork that its cluster has not tried to apply as it now is.
+func isUntried(obj reconcilekit.Object) bool {
+	if idOf(obj).kind != manifestWorkKind {
+		return false
+	}
+	work, err := reconcilekit.Convert[manifestWork](obj)
+	if err != nil {
+		return true
+	}
+	applied := meta.FindStatusCondition(work.Status.Conditions, "Applied")
+	return applied == nil || applied.ObservedGeneration != obj.GetGeneration()
+}
+
 func reported(conditions []metav1.Condition) (children.Health, string) {
 	progressing, degraded := meta.FindStatusCondition(conditions, "Progressing"), meta.FindStatusCondition(conditions, "Degraded")
 	switch {

@@ -80,7 +80,8 @@
 //
 // With [Strategy.RollbackOnFailure], a breach ends the rollout: nothing starts, and
 // [Result.Revert] lists at once every target that has left its last good revision.
-// Only a pause holds them back. Store [Result.Rollback] first, and pass it back: it
+// Only a pause holds them back: it is for you to pace those that still serve, as
+// placement's Sync does. Store [Result.Rollback] first, and pass it back: it
 // keeps them there until the revision changes. [Strategy.Abort] does the same for as
 // long as it is set. With no last good revision, or if no target that the revision
 // changes has failed, a breach only halts.

@@ -26,8 +26,8 @@ type Result struct {
 	// Rollback is set while the revision is rolled back. Store it, nil too, for the
 	// next call, and before you act on Revert: that erases the failures behind it.
 	Rollback *Rollback
-	// Revert are the targets to give their last good revision now, with the state
-	// ToApply. They are listed again until their status says that they have it.
+	// Revert are the targets to give their last good revision, with the state ToApply.
+	// They are listed again until their status says that they have it, so you may take them in turn.
 	Revert []Target
 
 	// Trials are the targets to ask the [Judge] about, if [Observed.Evidence] is

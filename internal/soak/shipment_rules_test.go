@@ -60,6 +60,7 @@ type turns struct {
 	passed     map[string]cargo
 	behind     map[string]cargo // what it served before it was away
 	asFound    map[string]bool  // it is still on what an earlier owner gave it
+	serves     map[string]bool
 	digests    map[string]string
 	rolledBack bool
 	aborted    bool
@@ -75,6 +76,7 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 			Digest   string
 			Good     string
 			Behind   string
+			State    rollout.State
 			Passed   struct{ Revision string }
 		}
 	}
@@ -82,11 +84,14 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 	if configMap == nil {
 		return turns{}
 	}
-	text, err := gzip.NewReader(bytes.NewReader(configMap.BinaryData["record.json.gz"]))
-	if err == nil {
-		err = json.NewDecoder(text).Decode(&record)
+	read := func(data []byte, into any) {
+		text, err := gzip.NewReader(bytes.NewReader(data))
+		if err == nil {
+			err = json.NewDecoder(text).Decode(into)
+		}
+		w.must(err)
 	}
-	w.must(err)
+	read(configMap.BinaryData["record.json.gz"], &record)
 	cargoes := map[string]cargo{"": {}}
 	of := func(revision string) cargo {
 		c, known := cargoes[revision]
@@ -94,15 +99,18 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 			var data struct{ Template string }
 			w.must(json.Unmarshal(stored.Data.Raw, &data))
 			w.must(json.Unmarshal([]byte(data.Template), &c))
+		} else if spare := configMap.BinaryData["template-"+revision+".json.gz"]; !known && spare != nil {
+			read(spare, &c)
 		}
 		cargoes[revision] = c
 		return c
 	}
 	t := turns{found: true, good: of(record.Good), given: map[string]cargo{}, passed: map[string]cargo{}, behind: map[string]cargo{}, rolledBack: record.Rollback != nil}
 	t.digests, t.asFound, t.aborted = map[string]string{}, map[string]bool{}, t.rolledBack && record.Rollback.Aborted
+	t.serves = map[string]bool{}
 	for cluster, entry := range record.Clusters {
 		t.given[cluster], t.passed[cluster], t.behind[cluster] = of(entry.Revision), of(entry.Passed.Revision), of(entry.Behind)
-		t.digests[cluster] = entry.Digest
+		t.digests[cluster], t.serves[cluster] = entry.Digest, entry.State == rollout.Succeeded
 		t.asFound[cluster] = entry.Revision == "" && entry.Digest == entry.Good && w.templateTaken
 	}
 	return t
@@ -226,6 +234,7 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 			w.check(survivesLag, isOutvoted || isBack || s.hasPassed(w, cluster, after.good), "%v counts as good before %s has passed it", after.good, cluster)
 		}
 	}
+	turnsBack := 0 // of clusters that serve
 	for _, cluster := range slices.Sorted(maps.Keys(after.given)) {
 		was, known := before.given[cluster]
 		if !known || was == (cargo{}) {
@@ -253,12 +262,16 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 		if next == after.wayBack(cluster, s.cargo) || next == after.good && next == s.cargo {
 			mayReturn := s.abort || !s.paused && (next == s.cargo || after.rolledBack)
 			w.check(restartsWhatChanged, was == cargo{} || mayReturn, "%s is sent back from %v", cluster, was)
+			if after.rolledBack && before.serves[cluster] && !was.failsOn(cluster) && w.healthy[cluster].cargo == was && runsNow(w, cluster) == was && !was.Extra {
+				turnsBack++
+			}
 			continue
 		}
 		w.check(restartsWhatChanged, next == s.cargo && !s.paused && !s.abort && (!s.gated || groupOf(cluster) < 2), "%s is held back, and gets %v", cluster, next)
 		w.check(remembersNothing, next != w.rolledBack, "%s gets %v, which was rolled back", cluster, next)
 		s.guardPace(w, cluster, was, chosen, after)
 	}
+	w.check(survivesLag, s.strategy == rollout.All || s.window == 0 || turnsBack <= s.window, "%d clusters that serve go back together", turnsBack)
 }
 
 // guardPace judges the turn of a cluster that ran was.
