@@ -103,6 +103,8 @@ type decision struct {
 	moved bool
 	// unstored says that the wanted revision waits for its template.
 	unstored bool
+	// awaits says that some clusters are known to be an earlier owner's.
+	awaits bool
 	// restoring, unless nil, waits for the store. Nothing else is then decided.
 	restoring *reconcilekit.Wait
 	// wake is when to look again for the store, or to note that a deadline runs.
@@ -123,7 +125,7 @@ func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evide
 		return decision{}, err
 	}
 	staged.record.Awaited = found.stillAwaited(staged.record)
-	d := decision{staging: staged, store: found.store, delivery: found.kept}
+	d := decision{staging: staged, store: found.store, delivery: found.kept, awaits: len(found.awaited) > 0}
 	d.record.Watched, d.wake = s.watched(found.store, staged.record, staged.clusters)
 	if len(clusters) == 0 && found.store.configMap == nil && len(found.store.revisions) == 0 {
 		d.delivery.Steps = nil

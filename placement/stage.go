@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
@@ -16,6 +17,8 @@ type staging struct {
 	clusters []cluster
 	result   rollout.Result
 	record   record
+	// unmoved is the list in which no cluster takes a turn or leaves.
+	unmoved []children.Child
 }
 
 // stage gives each cluster whose turn has come the revision that it should have.
@@ -39,7 +42,7 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 			c.Good, c.Joining = c.Digest, true
 		}
 	}
-	kept := s.keptPlaces(last, clusters, m)
+	kept, unmoved := s.keptPlaces(last, clusters, m), listOf(clusters)
 	r, err := s.decide(last, clusters, m, kept, evidence)
 	if err != nil {
 		return staging{}, err
@@ -93,7 +96,7 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 		}
 	}
 	r.LastGood = next.Good
-	return staging{staying, r, next}, nil
+	return staging{staying, r, next, unmoved}, nil
 }
 
 // hasProven allows for the failures that the strategy tolerates: a large fleet always

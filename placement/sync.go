@@ -139,6 +139,9 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, d decision) (R
 			if result.Plan = plan; d.storing.createsTemplate && len(outcomes) > 0 && outcomes[0].Err != nil {
 				return s.syncWithoutTemplate(ctx, c, d.store, result, err)
 			}
+			if d.mayGoUnrecorded(outcomes) {
+				return s.syncWithoutRecord(ctx, c, d, result, err)
+			}
 			return result, err
 		}
 		return s.waiting(plan.Waits[0], pass.Soon), nil

@@ -1,0 +1,35 @@
+package placement
+
+import (
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
+)
+
+// No cluster may take a turn that is not in the record. While the server refuses to write that,
+// a pass does what needs no memory: it repairs objects, and gives a joiner the last good revision.
+
+// mayGoUnrecorded reports whether the record is known to be as d found it, and objects are to be written.
+// Only then was d made from the server's answers. An earlier owner's objects wait, since a repair
+// would erase the only sign that their clusters are awaited.
+func (d decision) mayGoUnrecorded(outcomes []reconcilekit.Outcome) bool {
+	last := d.storing.first - 1
+	if last < 0 || last >= len(outcomes) || len(d.delivery.Steps) == 0 || len(d.unmoved) == 0 || d.awaits {
+		return false
+	}
+	err := outcomes[last].Err
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
+
+// syncWithoutRecord makes such a pass. refused and cause are the result of the one that failed.
+func (s *scope) syncWithoutRecord(ctx context.Context, c reconcilekit.Client, d decision, refused Result, cause error) (Result, error) {
+	repaired, err := children.Sync(ctx, c, s.owner.Object, d.unmoved, s.renderer.opts)
+	refused.Steps = append(refused.Steps, repaired.Steps...)
+	refused.RecheckAfter(repaired.RequeueAfter)
+	refused.RecheckAfter(recheck)
+	return refused, errors.Join(cause, err)
+}
