@@ -62,6 +62,7 @@ type turns struct {
 	asFound    map[string]bool  // it is still on what an earlier owner gave it
 	serves     map[string]bool
 	digests    map[string]string
+	withdrawn  cargo // what is rolled back
 	rolledBack bool
 	aborted    bool
 }
@@ -108,6 +109,9 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 	t := turns{found: true, good: of(record.Good), given: map[string]cargo{}, passed: map[string]cargo{}, behind: map[string]cargo{}, rolledBack: record.Rollback != nil}
 	t.digests, t.asFound, t.aborted = map[string]string{}, map[string]bool{}, t.rolledBack && record.Rollback.Aborted
 	t.serves = map[string]bool{}
+	if t.rolledBack {
+		t.withdrawn = of(record.Rollback.Revision)
+	}
 	for cluster, entry := range record.Clusters {
 		t.given[cluster], t.passed[cluster], t.behind[cluster] = of(entry.Revision), of(entry.Passed.Revision), of(entry.Behind)
 		t.digests[cluster], t.serves[cluster] = entry.Digest, entry.State == rollout.Succeeded
@@ -212,8 +216,14 @@ func (s shipment) guardRemoval(w *world, key types.NamespacedName) {
 func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 	before, after := turnsIn(w, write.Before()), turnsIn(w, write.After())
 	if after.rolledBack && !after.aborted {
-		w.check(neverOnDoubt, s.rollsBack && s.isBroken(), "%v is rolled back, and has not failed", s.cargo)
-		w.rolledBack = s.cargo
+		failed := s.cargo
+		if w.pass.writeFailed && after.withdrawn != (cargo{}) { // a pass that cannot store a revision goes by the one before
+			failed = after.withdrawn
+		}
+		w.check(neverOnDoubt, s.rollsBack && failed.isBroken(), "%v is rolled back, and has not failed", failed)
+		if failed == s.cargo {
+			w.rolledBack = failed
+		}
 	}
 	defer func() {
 		for cluster := range after.given {

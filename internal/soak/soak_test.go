@@ -232,6 +232,7 @@ func TestRarePlots(t *testing.T) {
 		"a new owner finds the marker of one that was forced out":                   "placement/9720060",
 		"a marker is orphaned, and the next owner wants nothing":                    "children/9740100",
 		"a workload is repaired after its dry run has failed":                       "children/9750051",
+		"a revision is rolled back as the answer to storing the next is lost":       "placement/13102027",
 		"a work is lost under abort, and its template went with an owner":           "placement/58",
 		"a set is scaled to zero under a canary limit, which is then lifted":        "instanceset/9740200",
 		"a pass makes a PVC for an owner that has just been made anew":              "instanceset/9740562",
