@@ -106,8 +106,10 @@ func (s *scope) paceRollback(r *rollout.Result, clusters []cluster, byName map[s
 	turns, isStopped := s.admit(line, so, groups)
 	r.Revert = append(now, line[:turns]...)
 	if held := due - len(r.Revert); held > 0 {
-		message := fmt.Sprintf("%d of the clusters still serve, and go back in turn once they can be reached", held)
-		if isStopped {
+		message := fmt.Sprintf("%d of the clusters still serve, and go back in turn", held)
+		if turns == len(line) { // the rest are lost
+			message += " once they can be reached"
+		} else if isStopped {
 			message = fmt.Sprintf("%d of the clusters stay, since the earlier revision may no longer work: %s served until it went back, and has failed", held, clip(so.broken[0]))
 		}
 		r.Progress.Progressing, r.Progress.Succeeded = r.Progress.Progressing-int32(held), r.Progress.Succeeded+int32(held)

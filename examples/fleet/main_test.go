@@ -19,7 +19,8 @@ func TestAFailureIsRolledBackAndAFixGoesEverywhere(t *testing.T) {
 
 	bad, fixed, found := strings.Cut(out.String(), "the fix, is published")
 	require.True(t, found)
-	assert.Contains(t, bad, "< <<<<<<<<< <<<<<<<<<<<< ..................  RolledBack")
+	assert.Contains(t, bad, "# ######### #########<<< ..................  RolledBack", "what has failed goes back first")
+	assert.Contains(t, bad, ". <<<<<<<<< #########... ..................  RolledBack", "the rest go group by group")
 	assert.Contains(t, bad, ". ......... ............ ..................  RolledBack", "every cluster is back")
 	assert.Contains(t, bad, "5 failed in group 2 (europe), 3 tolerated")
 	assert.NotContains(t, bad, "updating americas")
