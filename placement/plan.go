@@ -103,6 +103,8 @@ type decision struct {
 	moved bool
 	// unstored says that the wanted revision waits for its template.
 	unstored bool
+	// awaits says that some clusters are known to be an earlier owner's.
+	awaits bool
 	// restoring, unless nil, waits for the store. Nothing else is then decided.
 	restoring *reconcilekit.Wait
 	// wake is when to look again for the store, or to note that a deadline runs.
@@ -118,12 +120,12 @@ func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evide
 		return decision{store: found.store, restoring: wait, wake: after}, nil
 	}
 	clusters := s.assess(found.clusters, healthOf(found.clusters, found.kept.Children), found.membership, sets.New(unreachable...), evidence != nil, s.downtime(found.store.record))
-	staged, err := s.stage(found.store, clusters, found.membership, evidence)
+	staged, err := s.stage(found, clusters, evidence)
 	if err != nil {
 		return decision{}, err
 	}
 	staged.record.Awaited = found.stillAwaited(staged.record)
-	d := decision{staging: staged, store: found.store, delivery: found.kept}
+	d := decision{staging: staged, store: found.store, delivery: found.kept, awaits: len(found.awaited) > 0}
 	d.record.Watched, d.wake = s.watched(found.store, staged.record, staged.clusters)
 	if len(clusters) == 0 && found.store.configMap == nil && len(found.store.revisions) == 0 {
 		d.delivery.Steps = nil
@@ -173,7 +175,7 @@ func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, e
 	}
 	soak, probation := s.soak(), s.probation()
 	for i := range d.clusters {
-		for _, end := range [...]time.Time{s.relapseEnd(&d.clusters[i]), s.notedAt(&d.clusters[i], soak, probation), s.formerDue(&d.clusters[i], d.record)} {
+		for _, end := range [...]time.Time{s.relapseEnd(&d.clusters[i]), s.returnEnd(&d.clusters[i]), s.notedAt(&d.clusters[i], soak, probation), s.formerDue(&d.clusters[i], d.record)} {
 			if end.After(s.now) {
 				plan.RecheckAfter(end.Sub(s.now))
 			}

@@ -60,6 +60,10 @@ type entry struct {
 	Joining bool `json:"joining,omitempty"`
 	// Ailing says that it failed on the last good revision, and has not been healthy since.
 	Ailing bool `json:"ailing,omitempty"`
+	// Returned is set once the present rollback has sent it back.
+	Returned origin `json:"returned,omitempty"`
+	// Withdrawn says that what it runs has been rolled back, and so is no way back.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
 // revisions returns those whose templates a cluster may need.
@@ -71,7 +75,7 @@ func (r record) revisions() sets.Set[string] {
 	return named.Delete("")
 }
 
-// recordKey is the ConfigMap's one key. A fleet of thousands fits only compressed.
+// recordKey is the record's key in the ConfigMap. A fleet of thousands fits only compressed.
 const recordKey = "record.json.gz"
 
 func (r record) text() []byte {
@@ -87,13 +91,17 @@ func compress(text []byte) []byte {
 	return out.Bytes()
 }
 
-// parseRecord reports false for data that is not a whole record.
-func parseRecord(data []byte) (r record, ok bool) {
+func decompress(data []byte) ([]byte, error) {
 	unzipped, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
-		return record{}, false
+		return nil, err
 	}
-	text, err := io.ReadAll(io.LimitReader(unzipped, limits.TemplateBytes))
+	return io.ReadAll(io.LimitReader(unzipped, limits.TemplateBytes))
+}
+
+// parseRecord reports false for data that is not a whole record.
+func parseRecord(data []byte) (r record, ok bool) {
+	text, err := decompress(data)
 	if err != nil || json.Unmarshal(text, &r) != nil || r.Decisions == nil {
 		return record{}, false
 	}
