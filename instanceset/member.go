@@ -75,6 +75,9 @@ func (m *member) draining(now time.Time) bool {
 	return m.OutOfService && !m.Restarting && (m.outdated() || m.drifted) && podupdate.GateOf(m.pod).Draining(m.target, now)
 }
 
+// onlyOutOfService reports whether nothing but our readiness gate keeps its pod from being ready.
+func (m *member) onlyOutOfService() bool { return m.OutOfService && podupdate.ContainersReady(m.pod) }
+
 func (m *member) mounts(pvc string) bool {
 	return slices.ContainsFunc(m.pod.Spec.Volumes, func(v corev1.Volume) bool {
 		return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == pvc
@@ -107,7 +110,7 @@ func (m *member) trouble() string {
 		return "is being resized"
 	case m.Restarting:
 		return "has yet to restart on its new image"
-	case m.OutOfService && podupdate.ContainersReady(m.pod):
+	case m.onlyOutOfService():
 		return "is out of service"
 	case !m.Ready:
 		return "is not ready"

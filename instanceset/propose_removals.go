@@ -58,7 +58,8 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 		}
 	}
 	slices.SortStableFunc(running, func(a, b intent) int {
-		return cmp.Or(count(a.serves())-count(b.serves()), cmp.Compare(p.role(a.role).Priority, p.role(b.role).Priority))
+		return cmp.Or(count(a.serves())-count(b.serves()), count(a.onlyOutOfService())-count(b.onlyOutOfService()),
+			cmp.Compare(p.role(a.role).Priority, p.role(b.role).Priority))
 	})
 	return append(running, lost...)
 }

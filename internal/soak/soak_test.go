@@ -220,6 +220,7 @@ func TestRarePlots(t *testing.T) {
 		"a volume is lost beside a pod that was not adopted":                        "members/6500797",
 		"customized revisions are stored one by one for a new owner":                "instanceset/9800168",
 		"the old image fails behind a stalled edit and lost nodes":                  "majority/50",
+		"a stop comes while a member is out of service":                             "quorum/14100071",
 		"a second operator has an old spec for customized pods":                     "quorum/6501723",
 		"a held member is drained while a stop is paused":                           "quorum/6501844",
 		"a pod is drained whose target works, while another template's does not":    "quorum/6600525",
