@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -46,17 +45,18 @@ type retirement struct {
 
 type retirements map[id]retirement
 
-func (s *scope) retirementsOf(gone []*member, byID map[id]*wanted, inv inventory, noted notes) retirements {
+func (s *scope) retirementsOf(gone []*member, byID map[id]*wanted, seen view, noted notes) retirements {
 	all := retirements{}
 	var runners map[string][]*member // by namespace
 	for _, m := range gone {
-		if m.id.kind.String() != rbacv1.ServiceAccountKind || m.retained() || m.terminating() {
+		if !isAccount(m.id) || m.retained() || m.terminating() {
 			continue
 		}
 		if runners == nil {
-			runners = runnersIn(inv)
+			runners = runnersIn(seen.inventory)
 		}
-		if r := s.retire(m.id, runners[m.id.key.Namespace], byID, noted[s.keyOf(m.id)].Pods); r.Users != nil {
+		r := s.retire(m.id, runners[m.id.key.Namespace], byID, noted[s.keyOf(m.id)].Pods)
+		if r.why = cmp.Or(r.why, seen.used[m.id]); r.Users != nil || r.why != "" {
 			all[m.id] = r
 		}
 	}
@@ -151,7 +151,7 @@ func (all retirements) keeping(gone []*member) map[id]string {
 // noteRetirements adds those of the accounts that remain.
 func (s *scope) noteRetirements(noted notes, all retirements, remaining []leftover) {
 	for _, m := range remaining {
-		if r, has := all[m.id]; has {
+		if r, has := all[m.id]; has && r.Users != nil {
 			n := noted[s.keyOf(m.id)]
 			n.Pods = &r.lastPods
 			noted[s.keyOf(m.id)] = n

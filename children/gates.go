@@ -114,6 +114,11 @@ func usersOf(list []*wanted) map[*wanted][]*wanted {
 
 // eachReference finds the texts that may name a ConfigMap or a Secret, each with the nearest key that speaks of one.
 func eachReference(value any, under string, anyKey bool, found func(key, name string)) {
+	eachReferenceTo([]string{"secret", "configmap"}, value, under, anyKey, found)
+}
+
+// eachReferenceTo is that for the keys that have one of the words.
+func eachReferenceTo(words []string, value any, under string, anyKey bool, found func(key, name string)) {
 	switch value := value.(type) {
 	case string:
 		if under != "" || anyKey {
@@ -121,14 +126,14 @@ func eachReference(value any, under string, anyKey bool, found func(key, name st
 		}
 	case []any:
 		for _, element := range value {
-			eachReference(element, under, anyKey, found)
+			eachReferenceTo(words, element, under, anyKey, found)
 		}
 	case map[string]any:
 		for key, element := range value {
-			if key = strings.ToLower(key); !strings.Contains(key, "secret") && !strings.Contains(key, "configmap") {
+			if key = strings.ToLower(key); !slices.ContainsFunc(words, func(word string) bool { return strings.Contains(key, word) }) {
 				key = under
 			}
-			eachReference(element, key, anyKey, found)
+			eachReferenceTo(words, element, key, anyKey, found)
 		}
 	}
 }

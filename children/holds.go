@@ -44,6 +44,7 @@ type holds struct {
 	writes          []write
 	risked          []*wanted     // see atRisk
 	accounts        map[id]string // why a ServiceAccount or its rights stay
+	others          map[id]string // see view.used
 }
 
 // A successor is a wanted child. It replaces nothing that is younger than itself.
@@ -116,7 +117,7 @@ func (h holds) reason(m *member) string {
 	if h.standsAlone(m) {
 		return cmp.Or(h.all, h.replaced(m))
 	}
-	return cmp.Or(h.all, h.replaced(m), h.used, h.accounts[m.id])
+	return cmp.Or(h.all, h.replaced(m), h.used, h.accounts[m.id], h.others[m.id])
 }
 
 func (h holds) replaced(m *member) string {

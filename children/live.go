@@ -127,6 +127,9 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 		}
 		var changed bool
 		if changed, err = s.refresh(ctx, live, &v, append(toRead(list, v, d.writes), d.doubted...)); err == nil && !changed {
+			if s.findUsers(ctx, live, &v, d) {
+				continue
+			}
 			return grounded{decision: d, seen: v}, nil
 		}
 		if err == nil {

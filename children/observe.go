@@ -26,6 +26,8 @@ type view struct {
 	unread error
 	// denied holds the wanted children that we have no right to read. The others go ahead.
 	denied map[id]bool
+	// used says why a child that has left the list is kept for pods that are not the list's. It is nil until those are read.
+	used map[id]string
 	// retiring is set only for the stage that keeps references.
 	retiring retirements
 }

@@ -17,6 +17,7 @@ import (
 //
 // Use it to preview and to test. To act, call [Sync], which also learns from the
 // server's answers: what it or a webhook rewrites, and which fields are immutable.
+// And it alone looks for pods outside the list that still need a child which has left it.
 func Plan(owner reconcilekit.Object, want []Child, seen Observed, opts Options) (Result, error) {
 	s, list, err := prepare(owner, want, opts, seen.Now)
 	if err != nil {
@@ -111,7 +112,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 		}
 	}
 	standIns, expected := s.standInsOf(list, seen.inventory, certain, known.notes)
-	retiring := s.retirementsOf(certain, byID, seen.inventory, known.notes)
+	retiring := s.retirementsOf(certain, byID, seen, known.notes)
 	list = withReferences(withSpares(list, seen.inventory, stored.notes == nil), view{inventory: expected, denied: seen.denied, retiring: retiring})
 	list = withRestored(list, seen, s.wasRestored(list, seen.inventory, known.notes, keptAReference))
 	if !s.opts.Partial {
@@ -133,7 +134,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	var held holds
 	if len(certain) > 0 {
 		held = holdsOf(list, risked, seen.inventory, proposed, certain)
-		held.accounts = retiring.keeping(certain)
+		held.accounts, held.others = retiring.keeping(certain), seen.used
 	}
 	if seen.unread != nil || s.opts.Partial || s.opts.ConfirmPruning != nil && len(proposed.writes) > 0 {
 		held.all = untilWritten
@@ -163,6 +164,9 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	d := s.sequence(owner, proposed, pruned, grown, final)
 	d.marked = s.hasMarker(grown)
 	d.list, d.inventory, d.doubted = list, seen.inventory, doubted
+	if len(seen.used) > 0 {
+		d.plan.RecheckAfter(recheck)
+	}
 	if wait := retiring.next(s.now); wait > 0 {
 		d.plan.RecheckAfter(wait)
 	}

@@ -35,7 +35,7 @@ const (
 	// causeKey is the annotation of a stored rollback that names the failures.
 	causeKey = ownPrefix + "cause"
 	// historyKey is the label of a ControllerRevision. Its value is [spec.id].
-	historyKey = ownPrefix + "history-of"
+	historyKey = child.HistoryKey
 )
 
 // managed lists what a rendering set, so that the next can remove what it no

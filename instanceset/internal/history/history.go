@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
 // The annotations of a revision. Every later release must read them as they are.
@@ -36,7 +37,7 @@ const (
 	lastGoodKey = "reconcilekit.io/last-good"
 	failedKey   = "reconcilekit.io/failed"
 	// "true" if nothing uses it, and it is kept as history.
-	retiredKey = "reconcilekit.io/retired"
+	retiredKey = child.RetiredKey
 	// "true" if it was customized, and so fits no other instance.
 	customizedKey = "reconcilekit.io/customized"
 	// See Usage.Restoring.
