@@ -57,6 +57,9 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 		}
 		if w != nil && w.id == s.markerID() && outcome.Object == nil {
 			delete(final.notes, s.keyOf(w.id)) // it stays as it is stored
+			if isRefusal(outcome.Err) && s.hasMadeMarker(d.final) && !s.terminating() {
+				final.notes[s.keyOf(w.id)] = markerRefused
+			}
 		}
 		switch {
 		case w == nil && outcome.Object != nil:
@@ -105,7 +108,7 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 		final = record{stored.places, stored.finalizer, final.notes.with(stored.notes)}
 	}
 	var third reconcilekit.Plan
-	if (complete || !maps.EqualFunc(final.notes, d.final.notes, note.equal)) && !final.equal(stored) {
+	if (complete || s.hasMadeMarker(final) != s.hasMadeMarker(stored) || !maps.EqualFunc(final.notes, d.final.notes, note.equal)) && !final.equal(stored) {
 		third.Add(s.recordStep(owner, final))
 		outcomes, err := run.Apply(ctx, &third)
 		if errs = append(errs, err); outcomes[0].Object != nil {

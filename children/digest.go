@@ -41,11 +41,13 @@ func Digest(sources ...reconcilekit.Object) (string, error) {
 // server holds it after the pass. Pods that restart for it therefore find the new data.
 // While a change to one is refused or has to wait, the digest is that of the stored data,
 // so pods can still be replaced. Until each exists, the error wraps [reconcilekit.ErrNotYet].
+//
+// Data that is put back has its old digest, unless a pod has read a ConfigMap's withdrawn data and its set was not told.
 func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 	if len(r.Children) == 0 {
 		return "", fmt.Errorf("no child has been written: %w", reconcilekit.ErrNotYet)
 	}
-	var parts []string
+	var parts, withdrawn []string
 	for i, obj := range sources {
 		at, found := field.NewPath("sources").Index(i), false
 		kind, fault := sourceKind(obj, at)
@@ -62,7 +64,7 @@ func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 			if c.Digest == "" {
 				return "", fmt.Errorf("%s has not been created: %w", id{c.Kind, c.Key}, reconcilekit.ErrNotYet)
 			}
-			parts, found = append(parts, c.Digest), true
+			parts, withdrawn, found = append(parts, c.Digest), append(withdrawn, r.withdrawn[id{c.Kind, c.Key}]...), true
 		}
 		if !found {
 			part, fault := partOfGiven(obj, at)
@@ -72,7 +74,11 @@ func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 			parts = append(parts, part)
 		}
 	}
-	return join(parts), nil
+	digest := join(parts)
+	for slices.Contains(withdrawn, shortHash(digest)) {
+		digest = hashOf(digest)
+	}
+	return digest, nil
 }
 
 // inForce leaves out an edit that next is known to undo, for which no pod should restart.

@@ -26,6 +26,8 @@ type member struct {
 	moved   bool   // it was restored with the owner from another namespace, and has the label from there
 	former  bool   // an earlier owner of this name had it in this list, and nobody has taken it since
 
+	misread []string // see [scope.findReaders]; nil until that has looked
+
 	disposal Disposal // of one that is not in the list
 }
 

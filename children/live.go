@@ -62,7 +62,7 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 			if err := s.confirmPruning(ctx, d.decision); err != nil {
 				return grounded{}, nil, err
 			}
-			d.decision, err = s.withMarker(ctx, live, d.decision)
+			d.decision, err = s.withMarker(ctx, live, d.decision, stored)
 			return d, current, err
 		}
 		owner, unread = current, d.seen.unread
@@ -127,7 +127,7 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 		}
 		var changed bool
 		if changed, err = s.refresh(ctx, live, &v, append(toRead(list, v, d.writes), d.doubted...)); err == nil && !changed {
-			if s.findUsers(ctx, live, &v, d) {
+			if changed, err = s.findReaders(ctx, live, v.inventory, d); err != nil || changed || s.findUsers(ctx, live, &v, d) {
 				continue
 			}
 			return grounded{decision: d, seen: v}, nil

@@ -14,13 +14,13 @@ import (
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 )
 
-// All that lasts of --cascade=orphan is the lack of the owner references that it removed. So a list in which no
-// child has one gets a marker: a ConfigMap beside the owner that does. It is no child, and is never read from a
+// All that lasts of --cascade=orphan is the lack of the owner references that it removed. So a list with a child that
+// can have none gets a marker: a ConfigMap beside the owner that does. It is no child, and is never read from a
 // cache, so only the operators that need one need rights on ConfigMaps. The owner notes it before it is made,
 // and until it is gone.
 //
-// The marker has a finalizer. Without one it would go with a foreground deletion or its namespace, which
-// could then not be told from someone's deleting it before they orphan the children.
+// The marker has a finalizer, which is why no child can do its job. Whatever has none goes with a foreground
+// deletion or with its namespace, whether or not the children were orphaned first.
 
 const markerFinalizer = "reconcilekit.io/marker"
 
@@ -35,8 +35,8 @@ func (s *scope) hasMarker(r record) bool {
 	return noted
 }
 
-// The note of a marker that is known to exist, and of one that is being made or removed.
-var markerMade, markerInDoubt = note{UID: someUID}, note{Sent: 1}
+// The note of a marker that is known to exist, of one that is being made or removed, and of one that the server refuses.
+var markerMade, markerInDoubt, markerRefused = note{UID: someUID}, note{Sent: 1}, note{Refused: true}
 
 func (s *scope) hasMadeMarker(r record) bool { return r.notes[s.keyOf(s.markerID())].equal(markerMade) }
 
@@ -70,6 +70,8 @@ func (s *scope) noteMarker(needed bool, known, grown, final record) (_, _ record
 	switch {
 	case s.hasMarker(final) && s.hasMadeMarker(known):
 		grown.notes[key] = markerMade // though the children's notes may have left no room for it
+	case needed && known.notes[key].Refused:
+		grown.notes[key] = markerRefused
 	case needed || s.hasMarker(known):
 		grown.notes[key] = markerInDoubt
 	}
@@ -77,23 +79,10 @@ func (s *scope) noteMarker(needed bool, known, grown, final record) (_, _ record
 	return grown, final
 }
 
-// needsMarker reports whether the finalizer would delete a child, and no child could tell it not to. One that is
-// about to be created saves making a marker, unless it has been tried before and has never existed.
-// The spared are those that may return to the list.
-func (s *scope) needsMarker(list []*wanted, inv inventory, writes []write, remaining []leftover, spared []*member, stored record) bool {
-	exposed := slices.ContainsFunc(list, func(w *wanted) bool { return !w.retain && !w.referenced }) ||
+// needsMarker reports whether only the finalizer would delete some child. The spared are those that may return to the list.
+func (s *scope) needsMarker(list []*wanted, remaining []leftover, spared []*member) bool {
+	return slices.ContainsFunc(list, func(w *wanted) bool { return !w.retain && !w.referenced }) ||
 		slices.ContainsFunc(remaining, func(m leftover) bool { return s.isExposed(m.member) }) || slices.ContainsFunc(spared, s.isExposed)
-	stays := func(m leftover) bool { return s.opts.Partial && s.owner.Controls(m.object) }
-	if !exposed || slices.ContainsFunc(remaining, stays) || slices.ContainsFunc(spared, func(m *member) bool { return s.owner.Controls(m.object) }) {
-		return false
-	}
-	exists := func(w *wanted) bool {
-		return w.referenced && inv[w.id] != nil && inv[w.id].tie == ours && s.owner.Controls(inv[w.id].object)
-	}
-	comes := func(w write) bool {
-		return w.wanted != nil && w.wanted.referenced && !s.hasMarker(stored) && (len(stored.places) == 0 || w.wanted.note.UID != "")
-	}
-	return !slices.ContainsFunc(list, exists) && !slices.ContainsFunc(writes, comes)
 }
 
 // readMarker returns nil if there is none.

@@ -18,22 +18,23 @@ import (
 const notBackedUp = "velero.io/exclude-from-backup"
 
 // withMarker adds the step, if one is needed, that makes or mends it before any child is written, or removes it after all.
-func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d decision) (decision, error) {
+func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d decision, stored record) (decision, error) {
 	wanted := s.hasMarker(d.final) && !s.terminating()
 	if !d.marked || wanted && !s.hasMadeMarker(d.final) { // a pass that knows only part of the children leaves a doubt
 		return d, nil
 	}
 	m, err := s.readMarker(ctx, live)
-	denied := apierrors.IsForbidden(err) // the create reports the missing right, and holds up no child
-	if err != nil && !denied {
+	if err != nil && !apierrors.IsForbidden(err) {
 		return d, err
 	}
+	// Its write reports a missing right or a refusal, which holds up no child.
+	denied := err != nil || stored.notes[s.keyOf(s.markerID())].Refused
 	var steps []*write // the last first
 	switch {
 	case !wanted:
-		steps = append(steps, s.markerRemoval(m))
+		steps = append(steps, s.markerRemoval(m, stored))
 	case m != nil && m.terminating() && !s.owner.Controls(m.object): // an earlier owner's, which its finalizer has kept
-		steps = append(steps, s.markerRepair(nil), s.markerRemoval(m))
+		steps = append(steps, s.markerRepair(nil), s.markerRemoval(m, stored))
 	default:
 		steps = append(steps, s.markerRepair(m))
 	}
@@ -92,10 +93,12 @@ func (s *scope) asMarker(content map[string]any) map[string]any {
 }
 
 // markerRemoval leaves a deleted owner's marker to the garbage collector, since a later pass may have to ask it again.
-func (s *scope) markerRemoval(m *member) *write {
+// An orphaned one is deleted if the owner has noted it, since its absence then says the same.
+func (s *scope) markerRemoval(m *member, stored record) *write {
 	switch {
 	case m == nil:
 		return nil
+	case !m.terminating() && s.isOurMarker(m) && s.hasMadeMarker(stored) && !s.owner.Cascades([]reconcilekit.Object{m.object}):
 	case m.terminating(), s.terminating() && s.isOurMarker(m), metav1.GetControllerOfNoCopy(m.object) != nil && !s.owner.Controls(m.object):
 		if !isHeld(m.object) {
 			return nil

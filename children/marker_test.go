@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
@@ -59,9 +60,9 @@ func TestOrphaningIsKnownThoughNoChildHasAReference(t *testing.T) {
 					w.settle(want...)
 					require.False(t, w.has(w.owner))
 					assert.Equal(t, how == metav1.DeletePropagationOrphan, w.has(far))
+					assert.Empty(t, w.markers())
 					require.NoError(t, w.Create(t.Context(), custom("Shop", "prod", "shop", "{}")))
 				}
-				assert.Empty(t, w.markers())
 			})
 		}
 	}
@@ -70,9 +71,9 @@ func TestOrphaningIsKnownThoughNoChildHasAReference(t *testing.T) {
 func TestAMarkerIsKeptOnlyWhileItIsNeeded(t *testing.T) {
 	far := clusterRole("r")
 	for name, want := range map[string][]children.Child{
-		"a child has a reference": of(far, secret("s", "x")),
-		"all are retained":        {{Object: far, Retention: children.Retain}},
-		"there are none":          nil,
+		"all have a reference": of(secret("s", "x")),
+		"all are retained":     {{Object: far, Retention: children.Retain}},
+		"there are none":       nil,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -117,7 +118,7 @@ func TestARefusedMarkerHoldsUpNothing(t *testing.T) {
 }
 
 func TestAMarkerIsNeitherLeakedNorLostWhenAPassIsCutShort(t *testing.T) {
-	bare, beside := of(clusterRole("r")), of(clusterRole("r"), secret("s", "x"))
+	bare, beside := of(clusterRole("r")), of(secret("s", "x"))
 	for name, c := range map[string]struct {
 		settled, cut []children.Child
 		markers      int
@@ -172,7 +173,7 @@ func TestOrphaningIsKnownThoughSomeoneDeletesTheMarker(t *testing.T) {
 
 func TestNoChildReliesOnAMarkerThatCouldNotBeMade(t *testing.T) {
 	far, near := clusterRole("r"), secret("s", "x")
-	for name, before := range map[string][]children.Child{"it is not created": nil, "the last with a reference is not pruned": of(far, near)} {
+	for name, before := range map[string][]children.Child{"it is not created": nil, "the last with a reference is not pruned": of(near)} {
 		w := newWorld(t)
 		w.settle(before...)
 		_, err := w.try(w.Intercept(func(call reconciletest.Call, do func() error) error {
@@ -182,7 +183,7 @@ func TestNoChildReliesOnAMarkerThatCouldNotBeMade(t *testing.T) {
 			return do()
 		}), of(far)...)
 		require.Error(t, err)
-		assert.Equal(t, []bool{before != nil, before != nil}, []bool{w.has(far), w.has(near)}, name)
+		assert.Equal(t, []bool{false, before != nil}, []bool{w.has(far), w.has(near)}, name)
 	}
 }
 
@@ -207,4 +208,63 @@ func TestTheMarkerOfAnOwnerThatWasForcedOutIsReplaced(t *testing.T) {
 	require.Len(t, w.markers(), 1)
 	assert.Nil(t, w.markers()[0].GetDeletionTimestamp())
 	assert.True(t, metav1.IsControlledBy(w.markers()[0], get(w, w.owner)))
+}
+
+func TestChildrenComeAndGoThoughTheMarkerIsRefused(t *testing.T) {
+	far, resource := clusterRole("r"), schema.GroupResource{Resource: "configmaps"}
+	for name, c := range map[string]struct {
+		refusal error
+		hadOne  bool
+	}{
+		"by a quota":            {refusal: apierrors.NewForbidden(resource, "", errors.New("exceeded quota"))},
+		"by a policy":           {refusal: apierrors.NewInvalid(schema.GroupKind{Kind: "ConfigMap"}, "", nil)},
+		"when it is made again": {refusal: apierrors.NewForbidden(resource, "", errors.New("exceeded quota")), hadOne: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, want := newWorld(t), of(far, clusterRole("second"))
+			if c.hadOne {
+				w.settle(of(far)...)
+				w.edit(w.markers()[0], `{"metadata":{"finalizers":null}}`)
+				w.remove(w.markers()[0])
+			}
+			client := w.Intercept(func(call reconciletest.Call, do func() error) error {
+				if call.Kind == "ConfigMap" && call.Verb == reconciletest.Create {
+					return c.refusal
+				}
+				return do()
+			})
+			for range 3 {
+				_, err := w.try(client, want...)
+				require.Error(t, err)
+				assert.False(t, reconcilekit.IsTerminal(err))
+			}
+			require.True(t, w.has(want[1].Object))
+
+			w.remove(w.owner)
+			w.settle(want...)
+			assert.Equal(t, []bool{false, false, false}, []bool{w.has(w.owner), w.has(far), w.has(want[1].Object)})
+		})
+	}
+}
+
+func TestOrphaningIsKnownThoughTheNamespaceIsDeletedNext(t *testing.T) {
+	far, near := clusterRole("r"), secret("s", "x")
+	for name, want := range map[string][]children.Child{"alone": of(far), "beside a child with a reference": of(far, near)} {
+		for _, orphaned := range []bool{true, false} {
+			w := newWorld(t)
+			w.settle(want...)
+			if orphaned {
+				require.NoError(t, w.DeleteWith(t.Context(), get(w, w.owner), metav1.DeletePropagationOrphan))
+				require.NoError(t, w.Settle(t.Context(), nil))
+			}
+			for _, obj := range append(w.markers(), near, w.owner) {
+				if w.has(obj) {
+					w.remove(obj)
+				}
+			}
+			w.settle(want...)
+			assert.Equal(t, []bool{false, orphaned}, []bool{w.has(w.owner), w.has(far)}, name)
+			assert.Empty(t, w.markers(), name)
+		}
+	}
 }

@@ -45,6 +45,8 @@ type stamp struct {
 	NewPorts []string `json:"newPorts,omitempty"`
 	// Spent are the digests that some pods of a workload may have, though they read other data.
 	Spent []string `json:"spent,omitempty"`
+	// Data is set on a ConfigMap once its data has been changed.
+	Data *dataMark `json:"data,omitempty"`
 	// Earlier are the pod templates that we have replaced. They alone are not worth a write.
 	Earlier []earlierTemplate `json:"earlier,omitempty"`
 	// Dropped is set while the server drops fields of a custom kind.

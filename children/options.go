@@ -95,6 +95,9 @@ type Result struct {
 
 	// Leftovers are the children that are no longer wanted and not yet gone, and why.
 	Leftovers []Status
+
+	// withdrawn has, by source, the short hashes of the digests that [Result.Digest] must not return to.
+	withdrawn map[id][]string
 }
 
 // Status is how one child stands after a pass.

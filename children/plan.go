@@ -144,7 +144,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	// A place that we may not read has to stay out of the record, or it would hold up the owner's deletion.
 	readable := slices.DeleteFunc(slices.Clone(list), func(w *wanted) bool { return seen.denied[w.id] })
 	final := s.recordFor(readable, pruned.remaining)
-	marked := s.needsMarker(list, seen.inventory, proposed.writes, pruned.remaining, spared, stored)
+	marked := s.needsMarker(list, pruned.remaining, spared)
 	if marked || s.hasMarker(known) || len(retiring) > 0 || stored.notes != nil || len(proposed.writes) > 0 || !final.equal(stored) || slices.ContainsFunc(list, isOneOff) {
 		noted, changed := s.notesFor(list, seen, proposed) // the first are not worth a write of their own
 		noteStandIns(noted, standIns, seen.inventory)

@@ -37,6 +37,7 @@ func (s *scope) result(list []*wanted, d decision, plan reconcilekit.Plan, err e
 		for _, w := range list {
 			report(w.id, d.states[w.index])
 			r.Children[w.index] = statusOf(w, d.states[w.index])
+			r.noteWithdrawn(w, d.states[w.index])
 		}
 	}
 	for _, m := range d.remaining {

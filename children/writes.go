@@ -80,6 +80,7 @@ func (s *scope) patch(w *wanted, live *member, merged merge.Output, st stamp) *w
 	if len(merged.Changed) == 0 && marked && st.matches(live.stamp) && (!w.firstOfKind || !s.lacksKinds(live.stamp)) {
 		return nil
 	}
+	st.Data = s.markData(w, live, merged.Object)
 	sent := s.mark(merged.Object, w, st)
 	next := &write{Step: patchStep(w.kind, live.content, sent), id: w.id, wanted: w, live: live, sent: sent, stamp: st}
 	next.cosmetic = len(merged.Changed) == 0

@@ -10,7 +10,7 @@ import (
 
 // otherConfigKey marks a pod that has read other data than its revision says. The ConfigMaps and Secrets
 // that a digest stands for are edited under their names, so a new pod reads the latest whichever revision it is on.
-const otherConfigKey = "reconcilekit.io/other-config"
+const otherConfigKey = child.OtherConfigKey
 
 // markOtherConfig is for a new pod of m on the revision b.
 func (inv *inventory) markOtherConfig(pod *corev1.Pod, m *member, b *history.Blueprint) {

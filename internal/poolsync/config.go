@@ -230,23 +230,12 @@ func (c config) numberFor(digest string, m *member, pods []*corev1.Pod) (number 
 			continue
 		}
 		// The data was stored before we learnt of it, and the pod's times are from other clocks.
-		if lastStart(pod).After(c.since.Add(-maxSkew)) {
+		if child.LastStart(pod).After(c.since.Add(-child.MaxSkew)) {
 			return unused
 		}
 		number = max(number, n)
 	}
 	return number
-}
-
-// lastStart is when the pod was made or, if that is later, when a container of it last started.
-func lastStart(pod *corev1.Pod) time.Time {
-	last := pod.CreationTimestamp.Time
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if running := c.State.Running; running != nil && running.StartedAt.After(last) {
-			last = running.StartedAt.Time
-		}
-	}
-	return last
 }
 
 // storeConfig keeps the ControllerRevision true to [spec.config]. partial is as in a [staging].

@@ -80,7 +80,7 @@ func (b bundle) guard(w *world, write reconciletest.Write) {
 	}
 }
 
-// guardMarker is for the ConfigMap that shows an orphaning delete while no child can. It is no child.
+// guardMarker is for the ConfigMap that shows an orphaning delete. It is no child.
 func guardMarker(w *world, write reconciletest.Write) {
 	w.check(survivesLag, w.pass.readOwnerLive, "it was written for an owner known only from the cache")
 	if write.Verb != reconciletest.Delete || w.pass.raced {
@@ -90,12 +90,12 @@ func guardMarker(w *world, write reconciletest.Write) {
 	marker := write.Before().(*corev1.ConfigMap)
 	inherited := metav1.GetControllerOf(marker) == nil && strings.HasSuffix(marker.Data["owner"], "/"+namespace+"/"+ownerName)
 	w.check(touchesItsOwn, marker.Data["uid"] == string(w.pass.owner) || inherited, "it was made for another owner")
-	var exposed, referenced bool
-	for _, obj := range bundled(w) {
-		exposed = exposed || isMadeFor(w, obj) && obj.GetNamespace() != write.Key.Namespace
-		referenced = referenced || isMadeFor(w, obj) && metav1.GetControllerOf(obj) != nil
-	}
-	w.check(neverOnDoubt, referenced || !exposed, "no child could show an orphaning delete")
+	exposed := slices.ContainsFunc(bundled(w), func(obj reconcilekit.Object) bool {
+		return isMadeFor(w, obj) && obj.GetNamespace() != write.Key.Namespace
+	})
+	owner := w.stored()
+	orphaned := owner.GetDeletionTimestamp() != nil && (inherited || slices.Contains(owner.GetFinalizers(), metav1.FinalizerOrphanDependents))
+	w.check(neverOnDoubt, orphaned || !exposed, "nothing could show an orphaning delete")
 }
 
 func (b bundle) guardOwner(w *world, write reconciletest.Write) {
