@@ -30,7 +30,7 @@ func TestStoringThisRelease(t *testing.T) {
 	for name, s := range map[string]story{
 		"settled": settledStory(), "waiting": waitingStory(), "renamed": renamedStory(), "spent": spentStory(), "jobs": jobsStory(),
 		"undone": undoneStory(), "dropped": droppedStory(), "retiring": retiringStory(), "marked": markedStory(), "previewed": previewedStory(),
-		"replacing": replacingStory(),
+		"replacing": replacingStory(), "withdrawn": withdrawnStory(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

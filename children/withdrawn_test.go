@@ -75,3 +75,26 @@ func TestNoPodKeepsDataThatWasWithdrawnBeforeItsSetWasTold(t *testing.T) {
 		})
 	}
 }
+
+// A pod has read data of which its set was never told.
+func withdrawnStory() story {
+	old := configMap("c", "k", "old")
+	plain, _ := children.Digest(old)
+	return story{
+		furnish: func(*world) {},
+		play: func(w *world) {
+			w.settle(of(old)...)
+			w.settle(of(configMap("c", "k", "new"))...)
+			pod := &corev1.Pod{ObjectMeta: named("p"), Spec: deployment("db", "db").Spec.Template.Spec}
+			pod.Annotations = map[string]string{children.DigestAnnotation: plain}
+			readingConfig("c", &pod.Spec)
+			require.NoError(w.t, w.Create(w.t.Context(), pod))
+			w.settle(of(old)...)
+		},
+		check: func(w *world) {
+			digest, err := w.silent(of(old)...).Digest(old)
+			require.NoError(w.t, err)
+			assert.NotEqual(w.t, plain, digest)
+		},
+	}
+}
