@@ -117,7 +117,8 @@ func TestTheFinalizerCleansUpInReverse(t *testing.T) {
 	assert.Equal(t, []string{"delete ConfigMap prod/top"}, w.writes(func() { w.settle(want...) }))
 	w.edit(configMap("top"), `{"metadata":{"finalizers":null}}`)
 	// A list that is no longer valid does not hold it up.
-	assert.Equal(t, []string{"delete ConfigMap other/far", "delete ClusterRole r", "patch Shop prod/shop"}, w.writes(func() { w.settle(children.Child{}) }))
+	marker := "ConfigMap prod/" + w.markers()[0].GetName()
+	assert.Equal(t, []string{"delete ConfigMap other/far", "delete ClusterRole r", "patch " + marker, "patch Shop prod/shop"}, w.writes(func() { w.settle(children.Child{}) }))
 	assert.False(t, w.has(w.owner) || w.has(configMap("base")))
 	assert.True(t, w.has(claim("data", "1Gi")))
 }

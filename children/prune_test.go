@@ -37,10 +37,11 @@ func (w *world) failing(verb reconciletest.Verb, kind string) *reconciletest.Cli
 func TestPrunesLastAndToTheLastOfAKind(t *testing.T) {
 	w := newWorld(t)
 	w.sync(of(configMap("a"), widget("{}"), clusterRole("r"), in("other", configMap("b")))...)
+	marker := "ConfigMap prod/" + w.markers()[0].GetName()
 	assert.Equal(t, []string{
 		"patch Shop prod/shop", "create Secret prod/s",
 		"delete ConfigMap other/b", "delete ClusterRole r", "delete Widget prod/w", "delete ConfigMap prod/a",
-		"patch Shop prod/shop",
+		"patch " + marker, "delete " + marker, "patch Shop prod/shop",
 	}, w.writes(func() { w.sync(of(secret("s", "x"))...) }))
 	w.silent(of(secret("s", "x"))...)
 	assert.Empty(t, get(w, w.owner).GetFinalizers())
