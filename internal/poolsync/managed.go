@@ -38,7 +38,7 @@ const (
 	recordNoteKey   = ownPrefix + "record"
 	rollbackNoteKey = ownPrefix + "rollback"
 	// historyKey is the label of a ControllerRevision. Its value is [spec.id].
-	historyKey = ownPrefix + "history-of"
+	historyKey = child.HistoryKey
 )
 
 // managed lists what a rendering set, so that the next can remove what it no
