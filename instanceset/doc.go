@@ -56,8 +56,8 @@
 // waiting for. If it changes what the scheduler goes by, the unschedulable members take it for
 // as long as it finds them a node. No untried edit goes to a member on a lost node.
 //
-// A pod is not deleted if the server would refuse its successor, or if one of its
-// PVCs is being deleted. A condition then says so.
+// A pod is not updated if the server would refuse its successor, nor deleted if one
+// of its PVCs is being deleted. A condition then says so.
 //
 // A new image recreates the pod, unless [Options.PodStatus] or spec.podUpgradePolicy
 // has it edited in place. So does new cpu or memory, unless there is an

@@ -14,17 +14,20 @@ import (
 	"github.com/reconcilekit/reconcilekit"
 )
 
-// succession is a pod that a plan takes down, and the pod that is to follow it.
+// succession is a pod that a plan takes down or changes, and the pod that is to follow it.
 type succession struct {
 	revision  string
 	pod, next *corev1.Pod
+	// own is set if pod is changed in place, and would be lost for good only later. It is a new
+	// pod as that is now: if the server refuses it too, the change makes nothing worse.
+	own *corev1.Pod
 }
 
 // trySuccessors asks about the first successor of each revision, and reports whether
 // an answer calls for a new plan.
 func (o *observer) trySuccessors(ctx context.Context, list []succession) (again bool) {
 	for _, s := range list {
-		if !o.answers.canDryRun || !o.firstTime(successor, s.revision) {
+		if !o.answers.canDryRun || !o.firstTime(successor, s.revision+pick(s.own != nil, " in place", "")) {
 			continue
 		}
 		// Admission comes before the server finds that the name is taken.
@@ -36,11 +39,17 @@ func (o *observer) trySuccessors(ctx context.Context, list []succession) (again 
 			}
 		case errors.Is(err, errors.ErrUnsupported):
 			o.answers.canDryRun, again = false, true
+		case s.own != nil && !o.couldReplace(ctx, s.pod, s.own):
 		default:
 			o.answers.refused[s.revision], again = err, true
 		}
 	}
 	return again
+}
+
+func (o *observer) couldReplace(ctx context.Context, pod, next *corev1.Pod) bool {
+	err := o.dryRun(ctx, next)
+	return err == nil || apierrors.IsAlreadyExists(err) || fitsOnceFreed(err, pod)
 }
 
 // cameBack reports, as an error, a pod that stands in for one that the server refused.

@@ -28,7 +28,7 @@ type arrival struct {
 }
 
 // rivalPod returns a pod that a StatefulSet of the set's name controls, and that is to be
-// adopted or was handed back. Nothing is taken from that, or made beside it, until it has let go of all.
+// adopted or was handed back. Nothing is taken from that, or added beside it, until it has let go of all.
 func (s *scope) rivalPod(p *policy, pods []corev1.Pod) (rival *corev1.Pod) {
 	for i := range pods {
 		pod := &pods[i]
@@ -227,7 +227,7 @@ func (m *member) arriving() bool { return m.arrival != nil && m.live() }
 // describeAdoption reports the pods that spec.adopt is after, and does not have yet.
 func describeAdoption(inv *inventory) (n notes) {
 	if inv.rival != nil {
-		n.add(aboutReady, ReasonNameTaken, "nothing is adopted or created while the StatefulSet %s controls %s: delete it with --cascade=orphan",
+		n.add(aboutReady, ReasonNameTaken, "nothing is adopted, added or updated while the StatefulSet %s controls %s: delete it with --cascade=orphan",
 			inv.scope.set.Name, inv.rival.Name).recheck = recheckTaken
 	}
 	for _, pod := range inv.surplus[:min(len(inv.surplus), named)] {

@@ -76,12 +76,12 @@ type proposal struct {
 func propose(p *policy, inv *inventory, t targets, limit int) proposal {
 	out := proposeCreations(p, inv, t, limit-min(inv.unstored, limit))
 	// Nothing goes down until all that is being adopted is known to be ours.
-	if inv.rival != nil || slices.ContainsFunc(inv.wanted, (*member).arriving) {
+	if slices.ContainsFunc(inv.wanted, (*member).arriving) {
 		out.joins = nil
 		return out
 	}
-	// A surplus pod may be a voter or the leader, and the gate knows nothing of it.
-	if len(inv.surplus) > 0 {
+	// Another's pod may be a voter or the leader, and the gate knows nothing of it.
+	if inv.rival != nil || len(inv.surplus) > 0 {
 		out.intents, out.joins = append(proposeReplacements(p, inv, t), out.intents...), nil
 		return out
 	}

@@ -18,8 +18,11 @@ import (
 // The management policy paces only new ones.
 func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal {
 	out := proposal{blocked: sets.New[*member]()}
-	if p.stop || inv.rival != nil {
+	if p.stop {
 		return out
+	}
+	if inv.rival != nil {
+		return proposeBesideRival(p, inv, t, limit)
 	}
 	if other := inv.selection.lookalike; other != nil {
 		out.notes.add(aboutReady, ReasonScaling, "the first pod is created once status.selector is published, since spec.adopt also selects %s", other.Name).recheck = pass.Soon
@@ -78,6 +81,24 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 		}
 	}
 	out.notes = append(out.notes, waiting...)
+	return out
+}
+
+// proposeBesideRival brings back only the instances that the set has run, on PVCs that are still
+// its own. A StatefulSet that was made again after adoption would wait for those for ever.
+func proposeBesideRival(p *policy, inv *inventory, t targets, limit int) proposal {
+	out := proposal{blocked: sets.New[*member]()}
+	for _, m := range inv.wanted {
+		switch {
+		case m.foreignPod != nil:
+			out.block(m, note{}) // which is said once for all
+		case m.pod != nil || m.departed || inv.history.Stored(m.current) == nil || inv.lacksPVC(m) || !inv.comesBack(p, m):
+		case limit > 0:
+			limit -= count(out.create(inv, t, m, p.onDelete))
+		default:
+			out.postponed = true
+		}
+	}
 	return out
 }
 

@@ -121,6 +121,9 @@ func withMethod(p *policy, inv *inventory, in intent, change podupdate.Change) i
 		if in.action, in.harmless = editPod, !change.Restarts; change.Restarts {
 			in.action, in.obstacle = nextStepInPlace(inv, in, canDrain)
 		}
+		if in.next != nil && inv.answers.refused[in.next.Hash] != nil {
+			in.obstacle = cmp.Or(in.obstacle, inv.refusal(in.member, in.next.Hash))
+		}
 		// The server may refuse the edit, and then the pod would never get its owner.
 		if !in.arriving() && !inv.scope.controls(in.pod) {
 			in.obstacle = cmp.Or(in.obstacle, note{about: aboutUpdates, reason: ReasonAdopt, message: in.name + " is updated once it has its owner back"})

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
@@ -105,6 +106,39 @@ func TestHowNewResourcesReachAPod(t *testing.T) {
 				s.requireSizedAsAsked()
 			})
 		}
+	}
+}
+
+func TestNoPodIsChangedInPlaceIntoOneThatCouldNotBeMadeAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit    tweak
+		refuses func(*corev1.Pod) bool
+		fates   string
+	}{
+		"more cpu":             {sized("2", "1Gi"), func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Resources.Limits.Cpu().Value() > 1 }, "kept"},
+		"an image":             {image("db:2"), func(pod *corev1.Pod) bool { return !isOld(pod) }, "kept"},
+		"a label":              {func(s *spec) { s.Template.Labels["tier"] = "gold" }, func(pod *corev1.Pod) bool { return pod.Labels["tier"] != "" }, "kept"},
+		"unless no pod can be": {image("db:2"), nil, "restarted1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := resizable(t)
+			fates := s.fates()
+			s.AddWebhook(func(obj, old reconcilekit.Object) error {
+				if pod, ok := obj.(*corev1.Pod); ok && old == nil && (c.refuses == nil || c.refuses(pod)) {
+					return errors.New("against policy")
+				}
+				return nil
+			})
+			s.edit(c.edit)
+			s.persist(10)
+			require.Equal(t, thrice(c.fates), fates())
+			if c.refuses != nil {
+				s.requireCondition("Stalled", "True", "Refused")
+				s.drain("db-0", "db-1")
+				s.persist(10)
+				s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
+			}
+		})
 	}
 }
 

@@ -341,6 +341,63 @@ func TestTheServiceKeepsItsPodsWhileTheirAdoptionIsRefused(t *testing.T) {
 	}
 }
 
+func TestALostPodComesBackWhileRecordsOfItsAdoptionAreRefused(t *testing.T) {
+	for name, refuses := range map[string]func(obj, old reconcilekit.Object) bool{
+		"edits of PVCs": func(obj, old reconcilekit.Object) bool {
+			_, is := obj.(*corev1.PersistentVolumeClaim)
+			return is && old != nil
+		},
+		"ControllerRevisions": func(obj, _ reconcilekit.Object) bool {
+			_, is := obj.(*appsv1.ControllerRevision)
+			return is
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sts := newStatefulSet()
+			s := underStatefulSet(t, sts)
+			s.orphan(sts)
+			refusing, data := true, s.claim("data-db-1").UID
+			s.AddWebhook(func(obj, old reconcilekit.Object) error {
+				if refusing && refuses(obj, old) {
+					return errors.New("against policy")
+				}
+				return nil
+			})
+			s.persist(2)
+			s.drain("db-0", "db-1")
+			s.persist(4)
+			s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
+			require.Equal(t, data, s.claim("data-db-1").UID)
+			before := s.identities()
+			refusing = false
+			s.settle()
+			s.requireCondition("Ready", "True", "")
+			require.Equal(t, before, s.identities())
+		})
+	}
+}
+
+func TestInstancesComeBackBesideAStatefulSetThatWasMadeAgain(t *testing.T) {
+	for name, lose := range map[string]func(*story){
+		"drained": func(s *story) { s.drain("db-2") },
+		"ended":   func(s *story) { require.NoError(s.t, s.Evict(s.t.Context(), key("db-2"))) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			sts := newStatefulSet()
+			s := underStatefulSet(t, sts)
+			s.orphan(sts)
+			s.settle()
+			s.drain("db-0")
+			require.NoError(t, errors.Join(s.Create(t.Context(), newStatefulSet(stsImage("db:bad"))), s.Settle(t.Context(), nil)))
+			s.edit(replicas(4))
+			lose(s)
+			s.run(2 * time.Minute)
+			s.requireImages("db-0=db:bad! db-1=db:1 db-2=db:1")
+			s.requireCondition("Ready", "False", "the StatefulSet db controls db-0")
+		})
+	}
+}
+
 func TestACopyOfASetThatAdoptsLeavesTheOriginalsPodsAlone(t *testing.T) {
 	for name, c := range map[string]struct {
 		tweaks []tweak

@@ -24,8 +24,8 @@ const ownManagedByKey = "reconcilekit.io/managed-by"
 //
 //   - The selector becomes spec.adopt, and serviceName becomes [Options.ServiceName].
 //   - A partition becomes a canary limit: the number of pods at or above it.
-//   - PodUpdatePolicy is ReCreate, since a StatefulSet recreates a pod for any change. Clear
-//     it to have pods edited in place.
+//   - PodUpdatePolicy is ReCreate, since a StatefulSet recreates a pod for new metadata. Clear
+//     it to have that edited in place. PodUpgradePolicy is empty, so pods can be resized.
 //   - If the template has an app.kubernetes.io/managed-by of its own, as Helm's charts do,
 //     [Keys.ManagedBy] is reconcilekit.io/managed-by, which leaves that label alone.
 //

@@ -33,6 +33,8 @@ type flags struct {
 	refusable map[int]topic
 	// fallbacks holds, by index, the pod to create if a step's pod is refused.
 	fallbacks map[int]*corev1.Pod
+	// returns are the steps that give a pod back, and wait only for records to be written.
+	returns []int
 	// lastResorts holds, by the index of a step that brings an instance back on its old revision, its pod on the target.
 	lastResorts map[int]*corev1.Pod
 	// growths holds, by the index of a step that changes a PVC's attributes class, the

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
@@ -31,6 +32,9 @@ func (w *stepWriter) createPod(in intent, pvcsSettled bool, needs []int) {
 	if in.lastResort != nil {
 		w.lastResorts = overlay(w.lastResorts, map[int]*corev1.Pod{at: w.newPod(in.member, in.lastResort)})
 	}
+	if in.fallback == nil && in.hasRun() && len(in.newPVCs) == 0 {
+		w.returns = append(w.returns, at)
+	}
 	if in.fallback != nil {
 		pod := w.newPod(in.member, in.fallback)
 		w.inv.markOtherConfig(pod, in.member, in.fallback)
@@ -46,7 +50,15 @@ func (w *stepWriter) noteSuccessor(in intent) {
 		m, next = heir, heir.rendered.Blueprint
 	}
 	if next != nil {
-		w.successions = append(w.successions, succession{next.Hash, in.pod, w.newPod(m, next)})
+		w.successions = append(w.successions, succession{revision: next.Hash, pod: in.pod, next: w.newPod(m, next)})
+	}
+}
+
+// noteSuccessorInPlace has Sync try a revision before the first pod moves to it in place. Admission
+// may refuse a new pod what it lets a running one have, and then no lost pod could come back.
+func (w *stepWriter) noteSuccessorInPlace(in intent) {
+	if h := w.inv.history; in.next != nil && in.cause != gate.Resizing && h.Proof(in.next.Hash) != history.Served && h.Load(in.current) != nil {
+		w.successions = append(w.successions, succession{in.next.Hash, in.pod, w.newPod(in.member, in.next), w.newPod(in.member, h.Load(in.current))})
 	}
 }
 
@@ -90,6 +102,7 @@ func (w *stepWriter) deletePod(in intent, needs []int) {
 }
 
 func (w *stepWriter) editPod(in intent, needs []int) error {
+	w.noteSuccessorInPlace(in)
 	step, err := edit.Strategic(in.pod, w.editedPod(in.member, w.inv.history.Load(in.current), in.next, w.inv.now))
 	step.Needs, step.Disruptive, step.Batch = needs, true, in.batch()
 	w.add(step, in.reason, pick(in.next == nil, "restores an image that was edited", "moves in place from revision "+in.current+" to "+in.target))

@@ -18,6 +18,7 @@ func (w *stepWriter) resizePod(in intent, needs []int) error {
 	list := podupdate.ResizesBetween(&w.inv.history.Load(in.current).Template.Spec, &in.next.Template.Spec)
 	pod := in.pod
 	if !in.resize.UnderWay() {
+		w.noteSuccessorInPlace(in)
 		pod = list.Begun(pod, in.target, w.inv.now)
 		at, err := w.annotate(in.pod, pod, needs, "records a resize")
 		if err != nil {

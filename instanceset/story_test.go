@@ -97,6 +97,14 @@ func (s *story) edit(tweaks ...tweak) {
 	require.NoError(s.t, s.tweak(s.t.Context(), tweaks...))
 }
 
+// persist makes passes a minute apart, whatever errors they return.
+func (s *story) persist(passes int) {
+	for range passes {
+		_, _ = s.reconcile(s.t.Context())
+		s.advance(time.Minute)
+	}
+}
+
 func (s *story) advance(d time.Duration) { require.NoError(s.t, s.Advance(s.t.Context(), d)) }
 
 func (s *story) pod(name string) *corev1.Pod {

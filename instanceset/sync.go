@@ -101,7 +101,7 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 		result.Waitf(n.reason, "%s", n.message)
 		result.RecheckAfter(n.recheck)
 	}
-	err = errors.Join(err, confirmPods(ctx, c, o.live, plan.Steps, outcomes), o.fallBack(ctx, run, &result.Plan, d.fallbacks, outcomes))
+	err = errors.Join(err, confirmPods(ctx, c, o.live, plan.Steps, outcomes), o.fallBack(ctx, run, &result.Plan, d.flags, outcomes))
 	if err != nil || refused != nil {
 		m := setConditions.For(&result.Status.Conditions, result.Status.ObservedGeneration, now).Since(set.Status.Conditions)
 		for _, c := range refusableConditions {
@@ -183,21 +183,6 @@ func passOverClasses(ctx context.Context, run pass.Pass, plan *reconcilekit.Plan
 	plan.Steps = append(plan.Steps, second.Steps...)
 	refused, err := takeRefusals(ctx, refusable, made, err)
 	return append(unmet, refused...), err
-}
-
-// fallBack brings back on its old revision each instance for which the server refused
-// the new pod, or what that needs. It adds those steps to the plan.
-func (o *observer) fallBack(ctx context.Context, run pass.Pass, plan *reconcilekit.Plan, pods map[int]*corev1.Pod, outcomes []reconcilekit.Outcome) error {
-	var second reconcilekit.Plan
-	wasRefused := func(i int) bool { return isRefusal(outcomes[i].Err) }
-	for i := range outcomes {
-		if pod := pods[i]; pod != nil && (o.needsFallback(ctx, outcomes[i].Err, plan.Steps[i].Object, pod) || slices.ContainsFunc(plan.Steps[i].Needs, wasRefused)) {
-			second.Add(reconcilekit.Step{Verb: reconcilekit.Create, Object: pod, Reason: ReasonCreate, Message: "keeps its old revision, since the server refuses the new one"})
-		}
-	}
-	made, err := run.Apply(ctx, &second)
-	plan.Steps = append(plan.Steps, second.Steps...)
-	return errors.Join(err, confirmPods(ctx, run.Client, pass.Live(run.Client, run.Live), second.Steps, made))
 }
 
 // confirmPods records on each pod that was written what the server made of it.

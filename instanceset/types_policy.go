@@ -109,7 +109,7 @@ const (
 	// PreferInPlacePodUpdatePolicyType recreates a pod only for
 	// a change that cannot be made in place.
 	PreferInPlacePodUpdatePolicyType PodUpdatePolicyType = "PreferInPlace"
-	// ReCreatePodUpdatePolicyType recreates a pod for every change.
+	// ReCreatePodUpdatePolicyType recreates a pod for every change that the field governs.
 	ReCreatePodUpdatePolicyType PodUpdatePolicyType = "ReCreate"
 	// StrictInPlacePodUpdatePolicyType never recreates a pod for an update. A
 	// change that would need it stalls the set, and the status says so.

@@ -68,8 +68,10 @@ func (w *world) isStruck(kind blowKind, pod *corev1.Pod) bool {
 	})
 }
 
+func neverWorks(image string) bool { return image == "bad" || image == "worse" }
+
 func (w *world) isSound(image string) bool {
-	return image != "bad" && !slices.Contains(w.rotten, image)
+	return !neverWorks(image) && !slices.Contains(w.rotten, image)
 }
 
 // works reports whether a pod would serve if enough others did.

@@ -33,7 +33,7 @@ func (m majority) edit(r *rand.Rand) spec {
 	d.flaw, d.stop = "", chance(r, 15)
 	switch r.IntN(8) {
 	case 0, 1, 2:
-		d.image = "bad"
+		d.image = map[bool]string{false: "bad", true: "worse"}[d.image == "bad"]
 	case 3, 4, 5:
 		d.image = another(r, d.image, "1", "2", "3")
 	case 6:
@@ -56,7 +56,7 @@ func (m majority) release() spec {
 }
 
 func (m majority) traits() traits {
-	return traits{invalid: m.set.flaw != "", stalls: m.set.image == "bad", adopts: true, outlivesOwner: true}
+	return traits{invalid: m.set.flaw != "", stalls: neverWorks(m.set.image), adopts: true, outlivesOwner: true}
 }
 
 func (m majority) String() string             { return m.set.String() }

@@ -1,0 +1,31 @@
+package instanceset
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
+)
+
+// fallBack gives a pod to each instance for which the server refused the new pod, or what that
+// waits for: on its old revision, or without the records of it. It adds those steps to the plan.
+func (o *observer) fallBack(ctx context.Context, run pass.Pass, plan *reconcilekit.Plan, of flags, outcomes []reconcilekit.Outcome) error {
+	var second reconcilekit.Plan
+	wasRefused := func(i int) bool { return isRefusal(outcomes[i].Err) }
+	didNotFail := func(i int) bool { return outcomes[i].Err == nil || wasRefused(i) }
+	for i := range outcomes {
+		step := plan.Steps[i]
+		keptWaiting := slices.ContainsFunc(step.Needs, wasRefused)
+		switch pod := of.fallbacks[i]; {
+		case pod != nil && (o.needsFallback(ctx, outcomes[i].Err, step.Object, pod) || keptWaiting):
+			second.Add(reconcilekit.Step{Verb: reconcilekit.Create, Object: pod, Reason: ReasonCreate, Message: "keeps its old revision, since the server refuses the new one"})
+		case keptWaiting && slices.Contains(of.returns, i) && all(step.Needs, didNotFail):
+			second.Add(reconcilekit.Step{Verb: reconcilekit.Create, Object: step.Object, Reason: ReasonCreate, Message: "comes back, though the server refuses to record that"})
+		}
+	}
+	made, err := run.Apply(ctx, &second)
+	plan.Steps = append(plan.Steps, second.Steps...)
+	return errors.Join(err, confirmPods(ctx, run.Client, pass.Live(run.Client, run.Live), second.Steps, made))
+}
