@@ -70,7 +70,7 @@ func TestANewCustomizedInstanceWaitsForACanaryToServe(t *testing.T) {
 			s.settle(replicas(5))
 			s.requireImages(c.want)
 			s.requireCondition("InstancesReady", map[bool]string{true: "True", false: "False"}[c.says == ""], c.says)
-			s.settle(image("db:1"))
+			s.settle(image("db:1"), canary("0"))
 			s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1 db-3=db:1 db-4=db:1")
 		})
 	}

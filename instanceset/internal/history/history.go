@@ -5,12 +5,10 @@ package history
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
 	"github.com/reconcilekit/reconcilekit/internal/child"
@@ -197,83 +195,3 @@ func (h *History) Load(hash string) *Blueprint {
 	return r.blueprint
 }
 
-// Instance is where one instance stands.
-type Instance struct {
-	Template string
-	// Current is the revision of its pod or, without one, of its last.
-	Current string
-	// Target is what the spec asks for, and nil if that is not at hand.
-	Target *Blueprint
-	// Live says that it has a pod that is not terminating.
-	Live bool
-	// Outdated is also true of an instance that is not Wanted and has a pod.
-	Wanted, Outdated bool
-}
-
-// AddTargets adds the targets that are not stored yet, numbers them, and returns
-// how many of them can be stored.
-//
-// A target that no pod has reached shares its number with those still to be
-// stored, so that one edit gets one number even if a crash falls in its middle.
-func (h *History) AddTargets(instances iter.Seq[Instance]) (unstored int) {
-	var reached int64
-	var added []*Revision
-	running, anyOutdated := sets.New[*Revision](), false
-	templateOf, byTemplate := map[*Revision]string{}, map[string]int64{}
-	for in := range instances {
-		anyOutdated = anyOutdated || in.Wanted && in.Outdated
-		if r := h.Stored(in.Current); r != nil && (in.Live || in.Outdated) {
-			if reached = max(reached, r.Number); in.Wanted && r.Customized() {
-				byTemplate[in.Template] = max(byTemplate[in.Template], r.Number)
-			}
-		}
-		if in.Target == nil {
-			continue
-		}
-		r := h.byHash[in.Target.Hash]
-		if r == nil {
-			r = &Revision{Hash: in.Target.Hash}
-			h.add(r)
-		}
-		switch {
-		case r.Object != nil:
-			h.next = max(h.next, r.Number)
-		case r.blueprint == nil:
-			templateOf[r] = in.Template
-			if added = append(added, r); !r.Taken {
-				unstored++
-			}
-		}
-		if r.blueprint = in.Target; r.Object == nil && in.Live {
-			running.Insert(r)
-		}
-	}
-	h.next = max(h.next, reached+1)
-	for _, r := range added {
-		switch siblings := byTemplate[templateOf[r]]; {
-		case !anyOutdated && siblings > 0: // one more instance is no new edit
-			r.Number = siblings
-		case !anyOutdated && running.Has(r): // nor is one that pods already run, and that is stored late
-			r.Number = max(reached, 1)
-		default:
-			r.Number = h.next
-		}
-	}
-	return unstored
-}
-
-// PutAfter makes revisions newer than another, also those that were lost. It skips an empty hash.
-func (h *History) PutAfter(older string, hashes ...string) {
-	for _, hash := range hashes {
-		if hash == "" {
-			continue
-		}
-		if h.Lost(hash) {
-			h.add(&Revision{Hash: hash})
-		}
-		h.byHash[hash].Number = max(h.Number(hash), h.Number(older)+1)
-	}
-}
-
-// IsNew reports whether the revision belongs to an edit that no pod has reached.
-func (h *History) IsNew(hash string) bool { return h.Number(hash) == h.next }
