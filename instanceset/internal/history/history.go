@@ -194,4 +194,3 @@ func (h *History) Load(hash string) *Blueprint {
 	}
 	return r.blueprint
 }
-

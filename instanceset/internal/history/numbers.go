@@ -27,8 +27,8 @@ type Instance struct {
 func (h *History) AddTargets(instances iter.Seq[Instance]) (unstored int) {
 	var reached int64
 	var added []*Revision
-	running, anyOutdated := sets.New[*Revision](), false
-	family := siblings{standing: map[string]int64{}, from: map[*Revision]origin{}}
+	running, anyOutdated, edited := sets.New[*Revision](), false, false
+	family := siblings{standing: map[string]int64{}, latest: map[string]int64{}, from: map[*Revision]origin{}}
 	for in := range instances {
 		anyOutdated = anyOutdated || in.Wanted && in.Outdated
 		if r := h.Stored(in.Current); r != nil && (in.Live || in.Outdated) {
@@ -49,8 +49,11 @@ func (h *History) AddTargets(instances iter.Seq[Instance]) (unstored int) {
 		}
 		switch {
 		case r.Object != nil:
-			h.next = max(h.next, r.Number)
+			if h.next = max(h.next, r.Number); r.Customized() {
+				family.latest[in.Template] = max(family.latest[in.Template], r.Number)
+			}
 		case r.blueprint == nil:
+			edited = edited || in.Outdated
 			if added = append(added, r); !r.Taken {
 				unstored++
 			}
@@ -62,9 +65,12 @@ func (h *History) AddTargets(instances iter.Seq[Instance]) (unstored int) {
 	h.next = max(h.next, reached+1)
 	reverted := family.reverted()
 	for _, r := range added {
-		switch from, customized := family.from[r]; {
-		case customized && family.standing[from.template] > 0 && (!anyOutdated || reverted.Has(from)):
+		from, customized := family.from[r]
+		switch latest := max(family.standing[from.template], family.latest[from.template]); {
+		case customized && reverted.Has(from):
 			r.Number = family.standing[from.template]
+		case customized && !edited && latest > 0:
+			r.Number = latest
 		case !anyOutdated && running.Has(r): // it is being stored late, and is no new edit
 			r.Number = max(reached, 1)
 		default:
@@ -77,8 +83,8 @@ func (h *History) AddTargets(instances iter.Seq[Instance]) (unstored int) {
 // siblings relates the revisions of customized instances, which have one each. To add
 // an instance is no new edit, nor is it to take some back to the edit that the rest are on.
 type siblings struct {
-	// standing is, by template, the last edit that an instance is on and wants.
-	standing map[string]int64
+	// By template, latest is the last stored edit that an instance wants, and standing the last that one also runs.
+	latest, standing map[string]int64
 	// from says where the instance that wants a revision is.
 	from map[*Revision]origin
 }
