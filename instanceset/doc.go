@@ -50,11 +50,12 @@
 // pod spec of an update that had stalled. An update that was under way goes on likewise if
 // half of the members can no longer run the old revision, unless it had failed beside them.
 //
-// It waits while half of the members, those that have yet to leave included, are starting, on
-// lost nodes or unschedulable. That is cause enough for an outage, as it is for ten minutes after
-// they return. Meanwhile it is tried on one member at most, and on none that a quorum could be
-// waiting for. If it changes what the scheduler goes by, the unschedulable members take it for
-// as long as it finds them a node. No untried edit goes to a member on a lost node.
+// It waits while half of the members, those that have yet to leave included, are starting, on lost
+// nodes or unschedulable; those that a stalled update has cost count towards that half. That is
+// cause enough for an outage, as it is for ten minutes after they return. Meanwhile it is tried on
+// one member at most, and on none that a quorum could be waiting for. If it changes what the
+// scheduler goes by, the unschedulable members take it for as long as it finds them a node. No
+// untried edit goes to a member on a lost node.
 //
 // A pod is not updated if the server would refuse its successor, nor deleted if one
 // of its PVCs is being deleted. A condition then says so.

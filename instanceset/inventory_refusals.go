@@ -2,6 +2,7 @@ package instanceset
 
 import (
 	"fmt"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -59,4 +60,9 @@ func (inv *inventory) refusal(m *member, hash string) note {
 // isRefusal tells the server's no from a failure that may pass.
 func isRefusal(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+}
+
+// isWebhookDown tells a write that admission has turned away from one that may have been made.
+func isWebhookDown(err error) bool {
+	return apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
 }

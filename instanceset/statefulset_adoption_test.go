@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -342,24 +344,22 @@ func TestTheServiceKeepsItsPodsWhileTheirAdoptionIsRefused(t *testing.T) {
 }
 
 func TestALostPodComesBackWhileRecordsOfItsAdoptionAreRefused(t *testing.T) {
-	for name, refuses := range map[string]func(obj, old reconcilekit.Object) bool{
-		"edits of PVCs": func(obj, old reconcilekit.Object) bool {
-			_, is := obj.(*corev1.PersistentVolumeClaim)
-			return is && old != nil
-		},
-		"ControllerRevisions": func(obj, _ reconcilekit.Object) bool {
-			_, is := obj.(*appsv1.ControllerRevision)
-			return is
-		},
+	for name, c := range map[string]struct {
+		kind reconcilekit.Object
+		err  error
+	}{
+		"edits of PVCs":             {&corev1.PersistentVolumeClaim{}, errors.New("against policy")},
+		"by a webhook that is down": {&corev1.PersistentVolumeClaim{}, apierrors.NewInternalError(errors.New("failed calling webhook"))},
+		"ControllerRevisions":       {&appsv1.ControllerRevision{}, errors.New("against policy")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			sts := newStatefulSet()
 			s := underStatefulSet(t, sts)
 			s.orphan(sts)
 			refusing, data := true, s.claim("data-db-1").UID
-			s.AddWebhook(func(obj, old reconcilekit.Object) error {
-				if refusing && refuses(obj, old) {
-					return errors.New("against policy")
+			s.AddWebhook(func(obj, _ reconcilekit.Object) error {
+				if refusing && reflect.TypeOf(obj) == reflect.TypeOf(c.kind) {
+					return c.err
 				}
 				return nil
 			})

@@ -14,14 +14,14 @@ import (
 func (o *observer) fallBack(ctx context.Context, run pass.Pass, plan *reconcilekit.Plan, of flags, outcomes []reconcilekit.Outcome) error {
 	var second reconcilekit.Plan
 	wasRefused := func(i int) bool { return isRefusal(outcomes[i].Err) }
-	didNotFail := func(i int) bool { return outcomes[i].Err == nil || wasRefused(i) }
+	notAdmitted := func(i int) bool { return wasRefused(i) || isWebhookDown(outcomes[i].Err) }
+	noOtherFailure := func(i int) bool { return outcomes[i].Err == nil || notAdmitted(i) }
 	for i := range outcomes {
 		step := plan.Steps[i]
-		keptWaiting := slices.ContainsFunc(step.Needs, wasRefused)
 		switch pod := of.fallbacks[i]; {
-		case pod != nil && (o.needsFallback(ctx, outcomes[i].Err, step.Object, pod) || keptWaiting):
+		case pod != nil && (o.needsFallback(ctx, outcomes[i].Err, step.Object, pod) || slices.ContainsFunc(step.Needs, wasRefused)):
 			second.Add(reconcilekit.Step{Verb: reconcilekit.Create, Object: pod, Reason: ReasonCreate, Message: "keeps its old revision, since the server refuses the new one"})
-		case keptWaiting && slices.Contains(of.returns, i) && all(step.Needs, didNotFail):
+		case slices.ContainsFunc(step.Needs, notAdmitted) && all(step.Needs, noOtherFailure) && slices.Contains(of.returns, i):
 			second.Add(reconcilekit.Step{Verb: reconcilekit.Create, Object: step.Object, Reason: ReasonCreate, Message: "comes back, though the server refuses to record that"})
 		}
 	}
