@@ -37,6 +37,8 @@ type history struct {
 	replaced []*appsv1.ControllerRevision
 	// taken are the names of revisions that are an earlier owner's, or terminating.
 	taken map[string]bool
+	// suspect says that the server may have refused the present template, which is then not complete whatever its stamp.
+	suspect bool
 	// earlier is [spec.earlierSpec], made when it is first needed.
 	earlier func() *spec
 	// beforeRestore is [spec.summariesBeforeRestore], likewise.
@@ -115,6 +117,9 @@ func (s *spec) templateName() string {
 	return names.Hashed(s.Name, nameLimit, s.id, string(s.template))
 }
 
+// isPartial reports whether the template of that name is stored as one that has yet to reach every pool.
+func (h *history) isPartial(name string) bool { return h.hasTemplate(name) && !h.isComplete(name) }
+
 func (h *history) hasTemplate(name string) bool {
 	return slices.ContainsFunc(h.templates, func(r *appsv1.ControllerRevision) bool { return revision.Name(r) == name })
 }
@@ -128,6 +133,9 @@ func (s *spec) recordTemplate(inv *inventory, partial bool) (intents []intent) {
 		number, stamp, message := r.Revision, "", "the template has reached every pool"
 		if revision.Name(r) == name && isPartial(r) && !partial {
 			stamp = completeStamp
+		}
+		if revision.Name(r) == name && partial && h.suspect && h.lastComplete(name) != nil {
+			stamp, message = partialStamp, "the template has yet to reach every pool"
 		}
 		// A lagging list can make a new template take a number that another has.
 		if revision.Name(r) == name && slices.ContainsFunc(h.templates, func(other *appsv1.ControllerRevision) bool { return other != r && other.Revision >= r.Revision }) {

@@ -88,6 +88,8 @@ type member struct {
 	unlisted bool
 	// partition is as much of a StatefulSet's partition as the spec asks for.
 	partition int32
+	// podsRefused says that its failure does not count in a rollout yet: see [spec.podsRefusedFor].
+	podsRefused bool
 	// recheck is how soon its health may change without a watch event.
 	recheck time.Duration
 }
@@ -196,6 +198,9 @@ func (s *spec) inspect(kind *pool.Kind, obj reconcilekit.Object, now time.Time) 
 		m.adopted = obj.GetAnnotations()[adoptedKey] != "" || s.adopters[obj.GetName()] == m.pool && selector.MatchLabels[s.Keys.PoolLabel] == ""
 	}
 	m.read(now)
+	if left := s.podsRefusedFor(&m, now); left > 0 {
+		m.podsRefused, m.recheck = true, left
+	}
 	// kubectl rollout undo brings back a template of ours that the stamp does not describe.
 	if label := cmp.Or(m.stamp.label, m.stamp.revision); label != noLabel && label != kind.Parts(obj).Template.Labels[s.Keys.RevisionLabel] {
 		m.stamp.podSpec = ""

@@ -12,7 +12,7 @@ import (
 )
 
 // memo is a ControllerRevision with what a pool's workload must have again if it
-// is deleted and made anew, and the spec does not say. Most pools need none.
+// is deleted and made anew, and the spec does not say. It also has the pool's [denial]. Most pools need none.
 type memo struct {
 	// name is that of a stateful workload which we did not name, since its PVCs are named
 	// after it, or of one that the pool named. kind and setID are that workload's: see [setIDKey].
@@ -26,6 +26,7 @@ type memo struct {
 	// replicas is the count, if that is left to others and counted is true.
 	replicas int32
 	counted  bool
+	denial
 }
 
 // memoPrefix begins the stamp of a memo, and of no other ControllerRevision.
@@ -36,7 +37,7 @@ func parseMemo(r *appsv1.ControllerRevision) (m memo) {
 	if r == nil {
 		return m
 	}
-	m.selector = r.Annotations[selectorKey]
+	m.selector, m.answer = r.Annotations[selectorKey], r.Annotations[causeKey]
 	for name, value := range entries(r.Annotations[stampKey]) {
 		switch name {
 		case "adopt":
@@ -53,6 +54,14 @@ func parseMemo(r *appsv1.ControllerRevision) (m memo) {
 			if n, err := strconv.ParseInt(value, 10, 32); err == nil && n > 0 {
 				m.replicas, m.counted = int32(n), true
 			}
+		case "capped":
+			m.capped = value == "true"
+		case "denied":
+			m.version = value
+		case "denied-since":
+			m.since = value
+		case "lasting":
+			m.lasting = value == "true"
 		case "stopped":
 			m.counted = m.counted || value == "true"
 		}
@@ -62,7 +71,8 @@ func parseMemo(r *appsv1.ControllerRevision) (m memo) {
 
 func (m memo) String() string {
 	return memoPrefix + " " + joinEntries("name", m.name, "kind", m.kind, "set-id", m.setID, "replicas", strconv.Itoa(int(m.replicas)),
-		"adopt", m.adopt, "labelled", flag(m.labelled), "stopped", flag(m.counted && m.replicas == 0))
+		"adopt", m.adopt, "labelled", flag(m.labelled), "stopped", flag(m.counted && m.replicas == 0),
+		"capped", flag(m.capped), "denied", m.version, "denied-since", m.since, "lasting", flag(m.lasting))
 }
 
 // outlivesPool reports whether the memo is about PVCs, which are to be found if their pool comes back.
@@ -107,20 +117,27 @@ func (s *spec) memoOf(t *target) memo {
 	return next
 }
 
-// remember keeps the memo of a pool that has a workload up to date.
-func (s *spec) remember(h *history, g gate, t *target) intent {
+// remember keeps the memo of a pool up to date.
+func (s *spec) remember(h *history, g gate, t *target, d denial) intent {
+	next := parseMemo(t.memo)
 	// A restored memo stays as it is until the workload has its count.
-	if t.current == nil || t.interim && t.memo != nil && isOrphan(t.memo) {
+	if t.current == nil && next.denial == d || t.interim && t.memo != nil && isOrphan(t.memo) {
 		return intent{}
 	}
-	const message = "its workload may have to be made anew"
-	switch next := s.memoOf(t); {
+	if t.current != nil {
+		next = s.memoOf(t)
+	}
+	message := "its workload may have to be made anew"
+	if next.denial = d; d != (denial{}) {
+		message = "its workload cannot be written"
+	}
+	switch {
 	case next == memo{} && t.memo == nil:
 		return intent{}
 	case next == memo{}:
 		return s.discardRevision(g, t.memo, "the spec says all about the workload of pool "+t.Name)
 	case t.memo != nil:
-		return s.annotateRevision(t.memo, t.memo.Revision, map[string]string{stampKey: next.String(), selectorKey: next.selector}, "pool "+t.Name+": "+message)
+		return s.annotateRevision(t.memo, t.memo.Revision, map[string]string{stampKey: next.String(), selectorKey: next.selector, causeKey: next.answer}, "pool "+t.Name+": "+message)
 	default:
 		r := s.newRevision(names.Hashed(s.Name, nameLimit, s.id, t.Name, memoPrefix), t.Name, 1, []byte("{}"))
 		if setAnnotation(r, stampKey, next.String()); next.selector != "" {

@@ -32,6 +32,9 @@ func isPartial(template *appsv1.ControllerRevision) bool {
 // one or there is none. An older one that comes back has to prove itself again.
 func (h *history) lastComplete(present string) (last *appsv1.ControllerRevision) {
 	for _, r := range slices.DeleteFunc(slices.Clone(h.templates), isPartial) {
+		if h.suspect && revision.Name(r) == present {
+			continue
+		}
 		// Of two with one number, one that is restored has proved more than one that was made while it was missing.
 		if last == nil || r.Revision > last.Revision || r.Revision == last.Revision && isOrphan(r) && !isOrphan(last) {
 			last = r

@@ -18,6 +18,7 @@ func (s *spec) overflow(inv *inventory, home division, shares []pool.Share, divi
 	d := home
 	d.pools = slices.Clone(home.pools)
 	censuses, served := make([]census, len(d.pools)), make([]int32, len(d.pools))
+	capped := make([]bool, len(d.pools))
 	for i := range d.pools {
 		p, members := &d.pools[i], &inv.pools[i]
 		if served[i] = *p.Replicas; members.current != nil && !p.OwnReplicas {
@@ -26,6 +27,9 @@ func (s *spec) overflow(inv *inventory, home division, shares []pool.Share, divi
 			if after := censuses[i].recheck; after > 0 && (d.recheck == 0 || after < d.recheck) {
 				d.recheck = after
 			}
+		}
+		if capped[i] = parseMemo(members.memo).capped && !p.OwnReplicas && !p.shortage.short; capped[i] {
+			p.shortage = shortage{short: true, room: members.count()}
 		}
 	}
 	total := sum(served)
@@ -38,7 +42,10 @@ func (s *spec) overflow(inv *inventory, home division, shares []pool.Share, divi
 	lack := d.unplaced + inv.lackOf(served)
 	counts, homeless := slices.Clone(served), d.unplaced
 	for i := range d.pools {
-		if p := &d.pools[i]; p.shortage.short {
+		if p := &d.pools[i]; capped[i] {
+			// Only asking for its whole share tells when the server allows that.
+			counts[i], p.shortage, p.unschedulable = served[i]+p.unschedulable, shortage{}, 0
+		} else if p.shortage.short {
 			// What fits nowhere waits where it belongs.
 			waiting := min(homeless, max(*p.Replicas-served[i], 0))
 			homeless -= waiting

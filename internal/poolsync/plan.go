@@ -67,6 +67,7 @@ func (s *spec) decide(seen *Observed) (*decision, error) {
 		return nil, err
 	}
 	s = s.withConfig(inv, seen.Now)
+	inv.suspect = s.mayBeRefused(inv)
 	divided, err := s.spread(inv, seen.Now)
 	if err != nil {
 		return nil, err

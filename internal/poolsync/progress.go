@@ -105,7 +105,7 @@ func (p *poolMembers) progressOf(m *member, soak time.Duration, now time.Time) p
 		next.state, next.proven = rollout.Succeeded, last.proven || m.triesRevisions()
 	// A pool stays Failed until it succeeds. Scaling clears the failure from a
 	// workload's status, and the rollout must not go on because of that.
-	case m.health.FailureReason != "", last.state == rollout.Failed:
+	case m.health.FailureReason != "" && !m.podsRefused, last.state == rollout.Failed:
 		next.state = rollout.Failed
 	}
 	// The deadline runs on between Progressing and Failed. A soak begins with the first pod.

@@ -15,6 +15,11 @@ func isOverloaded(err error) bool {
 		apierrors.IsServerTimeout(err) || errors.As(err, &transport)
 }
 
+// isRefusal reports whether the server has judged the write itself, by validation, a policy or a quota.
+func isRefusal(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+}
+
 func isOverQuota(err error) bool { return namesQuota(err.Error()) }
 
 // namesQuota goes by the text, since a ResourceQuota's refusal has no reason of its own.

@@ -60,13 +60,15 @@ func (s *spec) render(inv *inventory, pools []Pool, now time.Time) []target {
 		} else if t.current == nil {
 			t.name, t.finding = s.freeName(inv, t)
 		}
-		if !t.invalid && t.needsWrite() && (t.current != nil || t.name != "") {
+		// The fallback writes few of the pools that lack the template, and must come to them all.
+		mayRest := s.round.fallsBack && t.current != nil && t.current.stamp.hasCount(t.Pool)
+		if !t.invalid && t.needsWrite() && (t.current != nil || t.name != "") && !mayRest {
 			writes.take()
 		}
 		if t.want == nil {
 			continue
 		}
-		if t.rendered, t.wantReplicas = true, t.want.replicas(); s.Rollout != nil {
+		if t.rendered, t.wantReplicas = true, t.want.replicas(); s.Rollout != nil || s.round.fallsBack {
 			t.wantParts, t.wantSizes = s.partsOf(t.want), sizesOf(t.want.rest, func(*corev1.PersistentVolumeClaim) bool { return true })
 		}
 		if room -= s.sizeOf(t.Pool); room < 0 {

@@ -37,6 +37,7 @@ type round struct {
 	shares map[reconcilekit.Verb]int
 	// answers are those of the judge, who is asked about a pool once in a Sync.
 	answers map[string]rollout.Answer
+	refusals
 }
 
 // order yields the indexes of n pools: forwards, then backwards, and then from places
@@ -123,7 +124,9 @@ func (d *decision) noteOutcomes(outcomes []reconcilekit.Outcome) {
 	for i, outcome := range outcomes {
 		if at := d.writes[i].pool; outcome.Err != nil && at != noPool {
 			failed.Insert(d.Steps[i].Batch)
-			d.findings[at] = d.findings[at].or(failure(pool.ReasonWriteFailed, outcome.Err))
+			f := failure(pool.ReasonWriteFailed, outcome.Err)
+			f.stalls = d.writes[i].want != nil && isRefusal(outcome.Err) && !isOverQuota(outcome.Err)
+			d.findings[at] = d.findings[at].or(f)
 		}
 	}
 	for i, outcome := range outcomes {

@@ -81,13 +81,17 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	s.offerFormer(targets, turns, &seen)
 	s.offerRestored(targets, turns, &seen)
 	strategy := s.strategy(&seen)
-	decide := func(seen rollout.Observed) (rollout.Result, error) {
+	denied := s.findDenied(targets, turns, &seen)
+	decideAsSeen := func(seen rollout.Observed) (rollout.Result, error) {
 		withKept, placeEnds := s.withKeptPlaces(inv, s.heldBehindCanary(strategy, seen))
 		result, err := rollout.Decide(strategy, withKept)
 		if placeEnds > 0 {
 			result.RequeueAfter = min(cmp.Or(result.RequeueAfter, placeEnds), placeEnds)
 		}
 		return result, err
+	}
+	decide := func(seen rollout.Observed) (rollout.Result, error) {
+		return decideAsSeen(withDenied(seen, targets, denied))
 	}
 	result, err := s.decideInDoubt(targets, turns, seen, decide)
 	patchFailed := result.Rollback != nil && !result.Rollback.Aborted && s.blamesPatches(inv, targets, turns, &seen, result.Judgements)
@@ -110,6 +114,10 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	s.noteHalts(targets, turns, &seen, &result)
 	for _, started := range slices.Concat(result.Start, s.startDown(strategy, targets, turns, seen, &result)) {
 		turns[s.index[started.Name]].held = false
+	}
+	if len(denied) > 0 {
+		unrefused, _ := decideAsSeen(seen) // nothing starts after an error, and the first decision has reported it
+		retryDenied(targets, turns, denied, &result, len(unrefused.Start) > 0)
 	}
 	for _, late := range result.TimedOut {
 		if i := s.index[late.Name]; turns[i].finding.state != pool.Failed && (targets[i].current == nil || targets[i].current.health.FailureReason == "") {

@@ -76,10 +76,12 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 	g.awaitedHeir = divided.awaitedHeir
 
 	var recorded []int
+	awaitsServer := s.awaitsServer(&inv.history, targets)
+	partial := staged.partial || awaitsServer && (inv.suspect || inv.isPartial(s.templateName()))
 	// A set with a history counts as one that has run: see [stranger].
 	waits := func(t target) bool { return t.finding.reason == pool.ReasonStranger }
 	if g.specIsValid && !slices.ContainsFunc(targets, waits) && !s.isRestoring(&inv.history, targets, now) {
-		recorded = out.add(noPool, nil, nil, s.recordTemplate(inv, staged.partial)...)
+		recorded = out.add(noPool, nil, nil, s.recordTemplate(inv, partial)...)
 	}
 	rollback := s.storeRollback(inv, g, targets, staged)
 	rollbackStored := out.add(noPool, nil, nil, rollback)
@@ -94,9 +96,14 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 	idle, stored := make([]bool, len(targets)), make([]bool, len(targets))
 	for i := range s.round.order(len(targets)) {
 		t, turn := &targets[i], staged.turns[i]
+		denial, skipped := s.nextDenial(inv, t, turn, stands, now), false
+		if s.round.fallsBack {
+			held, ok := s.fallbackTurn(inv, t, turn)
+			turn, skipped = held, !ok
+		}
 		due := t.needsWrite() && !turn.held
 		switch earlier, tried := s.round.pools[t.Name]; {
-		case t.invalid:
+		case t.invalid, skipped:
 		case turn.goesBack && awaitsRollback && rollbackStored == nil:
 			idle[i] = true
 		case tried:
@@ -118,12 +125,12 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 			idle[i] = out.add(i, t, after, intents...) == nil
 			stored[i] = !slices.ContainsFunc(intents, func(in intent) bool { return in.Verb != "" && in.leads || in.wait != nil })
 		}
-		out.add(noPool, nil, nil, s.remember(&inv.history, g, t))
+		out.add(noPool, nil, nil, s.remember(&inv.history, g, t, denial))
 	}
 	out.removals = s.removeUnwanted(inv, g, divided.lack)
 	out.add(noPool, nil, nil, out.removals...)
 	if recorded != nil || inv.hasTemplate(s.templateName()) {
-		out.add(noPool, nil, recorded, s.pruneTemplates(&inv.history, g, staged.partial)...)
+		out.add(noPool, nil, recorded, s.pruneTemplates(&inv.history, g, partial || awaitsServer)...)
 	}
 	out.add(noPool, nil, nil, inv.pruneReplaced(g)...)
 	out.add(noPool, nil, nil, s.pruneRecords(inv, g, out.removals)...)

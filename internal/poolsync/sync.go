@@ -34,9 +34,17 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (Result, erro
 		if d == nil || ctx.Err() != nil || s.round.isReported(outcomes) {
 			reported, errs = d, append(errs, err)
 		}
-		if d == nil || ctx.Err() != nil || !s.round.next(d, outcomes, now) {
+		if d == nil || ctx.Err() != nil {
 			break
 		}
+		if s.round.noteRefusals(d, outcomes); s.round.next(d, outcomes, now) {
+			continue
+		}
+		if s.round.beginFallback() {
+			plan, err = s.fallBack(ctx, c, now, plan)
+			errs = append(errs, err)
+		}
+		break
 	}
 	switch err = errors.Join(errs...); {
 	case reported == nil && len(plan.Steps) == 0 && reconcilekit.IsTerminal(err): // such as a total below the pools' minimums
@@ -45,6 +53,19 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (Result, erro
 		return Result{Plan: plan, Status: r.lastStatus(now, err)}, err
 	}
 	return Result{plan, reported.spec.status(reported, now, err), reported.spec.infos(reported)}, err
+}
+
+// fallBack runs the fallback, and adds its steps to plan. The waits and the status stay those of the spec's own writes.
+func (s *spec) fallBack(ctx context.Context, c reconcilekit.Client, now time.Time, plan reconcilekit.Plan) (reconcilekit.Plan, error) {
+	d, applied, outcomes, err := s.run(ctx, c, now)
+	if len(applied.Steps) == 0 && d != nil {
+		return plan, nil // its faults have been reported
+	}
+	if slices.ContainsFunc(outcomes, func(o reconcilekit.Outcome) bool { return o.Object != nil }) {
+		plan.RecheckAfter(pass.Soon)
+	}
+	plan.Steps = appendPlan(plan, applied).Steps
+	return plan, err
 }
 
 // run is one [round]. The decision is nil if nothing could be planned.
@@ -76,6 +97,7 @@ func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d
 		}
 		// Even a harmless plan is then made again, from the live list.
 		d.Advises = s.refresh != nil && slices.ContainsFunc(d.inventory.unwanted, (*member).doubtsList)
+		d.Advises = d.Advises || s.round.fallsBack && s.round.newTemplate // a cache may lack the template that was just stored
 		return d.Decision, err
 	})
 	d.noteOutcomes(outcomes) // there are none if d is nil

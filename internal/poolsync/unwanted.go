@@ -40,6 +40,7 @@ func (s *spec) gate(inv *inventory, targets []target, specIsValid bool, now time
 
 // removeUnwanted proposes to delete the workloads of pools that are not wanted. lack is [division.lack].
 func (s *spec) removeUnwanted(inv *inventory, g gate, lack int32) (intents []intent) {
+	needsQuota := s.Spread != nil && inv.vacant != "" && inv.lacksQuota()
 	for _, m := range inv.unwanted {
 		in := g.delete(poolRemoved, m.obj, m, "pool "+m.pool+" is no longer wanted")
 		in.finding = progressing(pool.ReasonRemoving, "it is no longer wanted, and its workload has yet to go")
@@ -50,6 +51,9 @@ func (s *spec) removeUnwanted(inv *inventory, g gate, lack int32) (intents []int
 		if objection := in.objection; m.strays {
 			in, lack = s.drain(g, m, lack)
 			in.objection = objection // the workload stays, and so do its records
+		}
+		if m.vacant && needsQuota && in.Verb == "" {
+			in = s.freeQuota(g, m, in)
 		}
 		intents = append(intents, in)
 	}

@@ -86,14 +86,19 @@ func (s *spec) drain(g gate, m *member, lack int32) (intent, int32) {
 	case kept == serving, m.countDuringUpdate(kept) == m.health.Replicas:
 		in.finding.message += ": they stay until other pools serve in their place"
 	default:
-		changed, count := child.Copy(m.obj), m.countDuringUpdate(kept)
-		*m.kind.Parts(changed).Replicas = &count
-		message := fmt.Sprintf("pool %s has no node left, and goes from %d to %d replicas", m.pool, m.health.Replicas, count)
-		in.Step = reconcilekit.Step{Reason: pool.ReasonScale, Message: message, Disruptive: true}
-		return s.patch(m.obj, changed, in), lack - kept
+		return s.scaleVacant(m, m.countDuringUpdate(kept), in, "has no node left"), lack - kept
 	}
 	in.wait = &reconcilekit.Wait{Reason: in.finding.reason, Message: "pool " + m.pool + ": " + in.finding.message, Warning: serving > 0}
 	return in, max(lack-kept, 0)
+}
+
+// scaleVacant completes in with the write that gives m the count.
+func (s *spec) scaleVacant(m *member, count int32, in intent, why string) intent {
+	changed := child.Copy(m.obj)
+	*m.kind.Parts(changed).Replicas = &count
+	message := fmt.Sprintf("pool %s %s, and goes from %d to %d replicas", m.pool, why, m.health.Replicas, count)
+	in.Step = reconcilekit.Step{Reason: pool.ReasonScale, Message: message, Disruptive: true}
+	return s.patch(m.obj, changed, in)
 }
 
 // If the pool comes back, only a count from the spec is restored.

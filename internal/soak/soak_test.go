@@ -47,6 +47,7 @@ var subjects = []subject{
 	{"workload", firstFleet(selectedPools), 1},
 	{"v1beta1", firstFleet(tweakedPools), 1},
 	{"zoned", firstZoned, 2},
+	{"policed", firstPoliced, 1},
 	{"children", firstBundle, 2},
 	{"placement", firstShipment, 2},
 	{"rgd", firstDefinition, 3},

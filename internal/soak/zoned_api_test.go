@@ -106,6 +106,15 @@ func (z zoned) furnish(w *world) {
 		room := w.spec().(zoned).room
 		return room > 0 && poolOfPod(pod) == poolNames[0] && w.scheduledInFirstPool() >= room
 	})
+	w.AddWebhook(func(obj, _ reconcilekit.Object) error {
+		switch obj.(type) {
+		case *appsv1.Deployment, *appsv1.StatefulSet:
+			if unitOf(obj).image == banned {
+				return errors.New("the image is not signed")
+			}
+		}
+		return nil
+	})
 	if z.plain == noPlain {
 		return
 	}

@@ -151,6 +151,9 @@ func (z zoned) verify(w *world) {
 	for _, pod := range list[corev1.PodList](w).Items {
 		observed += int32(count(err == nil && selector.Matches(labels.Set(pod.Labels))))
 	}
+	if z.image == banned {
+		z.verifyRefused(w, all, good != nil, status)
+	}
 	if ready {
 		w.check(saysWhy, current && serving == z.total, "it is Ready with %d replicas of %v", serving, runs)
 		w.check(saysWhy, len(workloads(w)) > len(all) || status.ObservedReplicas == observed, "an autoscaler is told of %d pods, and selects %d", status.ObservedReplicas, observed)
@@ -182,6 +185,23 @@ func (z zoned) verifyEdit(w *world, previous zoned, good, runs map[string]progra
 			w.check(converges, runs[name] == was, "pool %s runs %v after a failure, and not %v: %+v", name, runs[name], was, status.Conditions)
 			w.check(saysWhy, meta.IsStatusConditionTrue(status.Conditions, "Stalled"), "a rollback is not reported: %+v", status.Conditions)
 		}
+	}
+}
+
+// verifyRefused judges an app whose template the server refuses.
+func (z zoned) verifyRefused(w *world, all []unit, wasReady bool, status pool.Status) {
+	if z.room > 0 || z.plain != noPlain || z.abort {
+		return
+	}
+	var asked, serving int32
+	for _, u := range all {
+		asked, serving = asked+u.replicas, serving+u.available
+	}
+	if previous, _ := w.previous.(zoned); wasReady && w.before != nil && previous.plain == noPlain && previous.own == z.own {
+		w.check(converges, serving == z.total && len(all) == len(z.pools()), "%d pools serve %d of %d replicas under a refused template", len(all), serving, z.total)
+		w.check(saysWhy, meta.IsStatusConditionTrue(status.Conditions, "Stalled"), "a refused template is not reported: %+v", status.Conditions)
+	} else if len(all) == len(z.pools()) && len(workloads(w)) == len(all) {
+		w.check(converges, asked >= z.total, "the pools ask for %d of %d replicas under a refused template", asked, z.total)
 	}
 }
 

@@ -15,6 +15,7 @@ type zoned struct {
 	flavour                             flavour
 	stateful, ordered, overflow, staged bool
 	judged                              bool
+	policed                             bool // admission refuses workloads with the image [banned]
 
 	program
 	own       string // the image of the second pool, in place of the app's
@@ -59,8 +60,18 @@ func firstZoned(r *rand.Rand) spec {
 	return z
 }
 
+func firstPoliced(r *rand.Rand) spec {
+	z := firstZoned(r).(zoned)
+	z.policed = true
+	return z
+}
+
 func (z zoned) edit(r *rand.Rand) spec {
 	z.flawed, z.abort = false, false
+	if z.policed && chance(r, 2) {
+		z.image, z.total, z.third = banned, oneOf[int32](r, 3, 4, 5), z.third != chance(r, 4)
+		return z
+	}
 	if z.plain != noPlain && (z.plain == ignoredPlain || chance(r, 5)) {
 		z.plain = another(r, z.plain, ignoredPlain, namedPlain)
 		return z
@@ -109,7 +120,7 @@ func (z zoned) programOf(pool string) program {
 
 // fails reports whether a pool cannot succeed on p.
 func (z zoned) fails(pool string, p program) bool {
-	return p.image == "bad" || z.judged && pool == poolNames[1] && p.setting == failedSetting
+	return p.image == "bad" || p.image == banned || z.judged && pool == poolNames[1] && p.setting == failedSetting
 }
 
 func (z zoned) someFails() bool {
