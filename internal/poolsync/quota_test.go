@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -27,7 +28,12 @@ func TestAVacantPoolGivesUpItsQuota(t *testing.T) {
 				w.runInZones(daemon, "a", "b")
 				w.limitPods(quota)
 				w.NeverReady(failsIn("b", "web:1"))
-				require.NoError(t, w.Advance(ctx, 0))
+				for _, pod := range w.allPods() {
+					if pod.Labels[pool.PoolLabel] == "b" { // they go with their Nodes
+						require.NoError(t, w.Delete(ctx, &pod))
+					}
+				}
+				require.NoError(t, w.Advance(ctx, time.Minute))
 				assert.Equal(t, want, w.runInZones(daemon, "a"))
 				assert.Equal(t, "True/Ready", w.condition("Ready"))
 
