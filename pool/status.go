@@ -145,7 +145,8 @@ const (
 	// Vacant means that a pool made from Nodes has lost them all. Its workload is
 	// left as it is, and counts neither in the totals nor against Ready. The exception is pods
 	// that still serve once the set has gone on without the pool. Those are scaled away as the
-	// other pools serve, and till then the set is not Ready.
+	// other pools serve, and till then the set is not Ready. Under a spread, so are
+	// pods that only wait, once a quota refuses those of the other pools.
 	Vacant State = "Vacant"
 	// RolledOut means that every pod is on the wanted revision and available.
 	RolledOut State = "RolledOut"
