@@ -69,6 +69,8 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 		case c.State == rollout.Failed && next.state != rollout.Succeeded:
 			next = health{rollout.Failed, c.Why}
 		case next.state == rollout.Succeeded && (hasSoaked || s.isOnGood(c)) && c.State != rollout.Unreachable:
+		// To lose sight of it takes no failure back.
+		case next.state == rollout.Progressing && s.isOnTrial(c) && s.hasTimedOut(c.entry):
 		case c.lost && next.state != rollout.Failed:
 			next = health{rollout.Unreachable, lostContact}
 		// One that leaves takes its namespace with it, which is not the revision's failure.
@@ -90,7 +92,7 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 		}
 		switch isOverdue := c.State == rollout.Progressing && !c.Since.IsZero() && s.now.Sub(c.Since) >= probation; {
 		case c.State == rollout.Succeeded:
-			c.Joining, c.Ailing, c.Denied = false, false, time.Time{}
+			c.Joining, c.Ailing, c.Denied, c.Ran = false, false, time.Time{}, ""
 		case s.isOnGood(c) && (c.State == rollout.Failed || isOverdue):
 			c.Joining, c.Ailing = false, true
 		}

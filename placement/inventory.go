@@ -34,6 +34,8 @@ type cluster struct {
 	lost bool
 	// dropped says that it is lost, and in no decision. noneChosen says that no other is in one.
 	dropped, noneChosen bool
+	// hasLeft says that it is neither chosen nor dropped.
+	hasLeft bool
 	// hasPassed says that it is healthy, and has finished its soak on what it runs.
 	hasPassed bool
 }
@@ -52,7 +54,8 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 		if len(live[name]) > 0 {
 			c.Behind = cmp.Or(c.Behind, back.behind)
 		}
-		if _, c.dropped = m.dropped[name]; c.dropped || isChosen.Has(name) {
+		_, c.dropped = m.dropped[name]
+		if c.hasLeft = !c.dropped && !isChosen.Has(name); !c.hasLeft {
 			c.want, c.good = on(s.revision), on(cmp.Or(c.Behind, st.record.Good))
 		}
 		candidates := []string{c.Revision}

@@ -11,8 +11,11 @@ import (
 // that revision, and is read only if the record is lost.
 const outcomeKey = "reconcilekit.io/outcome"
 
-// maxNameBytes keeps an outcome's two lists within the 256 KiB that annotations may have.
-const maxNameBytes = 100 << 10
+// These keep an outcome's two lists and its groups within the 256 KiB that annotations may have.
+const (
+	maxNameBytes  = 100 << 10
+	maxGroupBytes = 40 << 10
+)
 
 type outcome struct {
 	Good     bool              `json:"good,omitempty"`
@@ -22,6 +25,8 @@ type outcome struct {
 	// Behind and Passed are the clusters whose entries name the revision in those fields.
 	Behind []string `json:"behind,omitempty"`
 	Passed []string `json:"passed,omitempty"`
+	// Departed are the groups of the clusters that have failed on it and left.
+	Departed map[string]GroupKey `json:"departed,omitempty"`
 }
 
 // salvaged is the revisions that a lost entry had as its Behind, Passed and Refused.
@@ -38,6 +43,7 @@ func (st *store) salvage(present string) (r record, waysBack map[string]salvaged
 		}
 		if rev == present {
 			r.Rollback = o.Rollback
+			r.Departed = departuresOf(rev, o.Departed)
 		}
 		for _, name := range o.Behind {
 			waysBack[name] = salvaged{behind: rev, passed: waysBack[name].passed}
@@ -56,7 +62,7 @@ func (st *store) salvage(present string) (r record, waysBack map[string]salvaged
 }
 
 func (r record) outcomeOf(rev string) string {
-	o := outcome{Good: r.Good == rev}
+	o := outcome{Good: r.Good == rev, Departed: groupsThatFit(r.Departed.of(rev))}
 	if r.Rollback != nil && r.Rollback.Revision == rev {
 		o.Rollback = r.Rollback
 	}
@@ -73,6 +79,19 @@ func (r record) outcomeOf(rev string) string {
 		return string(text)
 	}
 	return ""
+}
+
+// groupsThatFit returns those of the first clusters by name.
+func groupsThatFit(groups map[string]GroupKey) map[string]GroupKey {
+	fit, size := map[string]GroupKey{}, 0
+	for _, name := range sortedKeys(groups) {
+		text, _ := json.Marshal(map[string]GroupKey{name: groups[name]}) // plain data
+		if size += len(text); size > maxGroupBytes {
+			break
+		}
+		fit[name] = groups[name]
+	}
+	return fit
 }
 
 // namesThatFit sorts names, and returns the first of them.

@@ -96,6 +96,7 @@ func (s *scope) survey(found survey, seen Observed) (_ survey, err error) {
 type decision struct {
 	staging
 	store    store
+	live     map[string][]reconcilekit.Object // by cluster
 	storing  storing
 	delivery children.Result
 	sweep    []reconcilekit.Step
@@ -125,7 +126,7 @@ func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evide
 		return decision{}, err
 	}
 	staged.record.Awaited = found.stillAwaited(staged.record)
-	d := decision{staging: staged, store: found.store, delivery: found.kept, awaits: len(found.awaited) > 0}
+	d := decision{staging: staged, store: found.store, live: found.live, delivery: found.kept, awaits: len(found.awaited) > 0}
 	d.record.Watched, d.wake = s.watched(found.store, staged.record, staged.clusters)
 	if len(clusters) == 0 && found.store.configMap == nil && len(found.store.revisions) == 0 {
 		d.delivery.Steps = nil

@@ -28,6 +28,8 @@ type record struct {
 	Decisions *following       `json:"decisions,omitempty"`
 	// LostCanary names the group that was first, and is in the decisions no more.
 	LostCanary string `json:"lostCanary,omitempty"`
+	// Departed have failed on the present revision, and left.
+	Departed *departures `json:"departed,omitempty"`
 	// Awaited are the clusters of an earlier owner that the hub may have yet to get back.
 	Awaited []string `json:"awaited,omitempty"`
 	// Watched is the time of a recent pass, while a deadline runs.
@@ -45,6 +47,8 @@ type entry struct {
 	Behind string `json:"behind,omitempty"`
 	// Refused is the last good revision, if the cluster is behind and has failed on that.
 	Refused string `json:"refused,omitempty"`
+	// Ran is the revision that it had before, until it is healthy on this one.
+	Ran string `json:"ran,omitempty"`
 	// Passed is the newest revision since that one which it has passed, before the present one.
 	Passed given         `json:"passed,omitzero"`
 	State  rollout.State `json:"state"`
@@ -70,7 +74,7 @@ type entry struct {
 func (r record) revisions() sets.Set[string] {
 	named := sets.New(r.Good)
 	for _, e := range r.Clusters {
-		named.Insert(e.Revision, e.Passed.Revision, e.Behind)
+		named.Insert(e.Revision, e.Passed.Revision, e.Behind, e.Ran)
 	}
 	return named.Delete("")
 }

@@ -45,16 +45,13 @@ func (s *scope) noteRefusals(ctx context.Context, run pass.Pass, d *decision, co
 // noteAnswers takes the statuses of c's objects after a pass's writes. It returns how soon a refusal will have lasted, or 0.
 func (s *scope) noteAnswers(c *cluster, statuses []children.Status) time.Duration {
 	h := worstOf(statuses)
-	isUnwritten := func(one children.Status) bool {
-		return one.Reason == children.ReasonWriteFailed || one.Reason == children.ReasonPending
-	}
 	switch {
 	case h.state != rollout.Failed:
 		if !slices.ContainsFunc(statuses, isUnwritten) {
 			c.Denied = time.Time{}
 		}
 		return 0
-	case slices.ContainsFunc(statuses, func(one children.Status) bool { return one.Health == children.Failed && isUnwritten(one) }):
+	case slices.ContainsFunc(statuses, isRefused):
 		if c.Denied.IsZero() || c.Denied.After(s.now.Add(maxSkew)) {
 			c.Denied = s.now
 		}
@@ -66,6 +63,12 @@ func (s *scope) noteAnswers(c *cluster, statuses []children.Status) time.Duratio
 	c.enter(h, s.now)
 	return 0
 }
+
+func isUnwritten(s children.Status) bool {
+	return s.Reason == children.ReasonWriteFailed || s.Reason == children.ReasonPending
+}
+
+func isRefused(s children.Status) bool { return s.Health == children.Failed && isUnwritten(s) }
 
 // quoteRefusal adds the server's answer to a rollback that begins now, since no cluster will show it afterwards.
 func quoteRefusal(r *rollout.Result, clusters []cluster) {

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -109,6 +110,7 @@ func (s *scope) withLateRevisions(st store) record {
 	if r.Good = earlier.Good; r.Rollback == nil && r.Good != "" {
 		r.Rollback = earlier.Rollback
 	}
+	r.Departed = cmp.Or(r.Departed, earlier.Departed)
 	return r
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
@@ -17,8 +16,8 @@ type staging struct {
 	clusters []cluster
 	result   rollout.Result
 	record   record
-	// unmoved is the list in which no cluster takes a turn or leaves.
-	unmoved []children.Child
+	// unmoved are the clusters if none takes a turn or leaves.
+	unmoved []cluster
 }
 
 // stage gives each cluster whose turn has come the revision that it should have.
@@ -27,7 +26,10 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 	st, m := found.store, found.membership
 	last, now := st.record, s.reading(clusters)
 	give := func(c *cluster, r rendering) {
-		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, Behind: c.Behind, Refused: c.Refused, Passed: c.Passed, State: rollout.Progressing, Since: now, Ailing: c.Ailing}
+		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, Behind: c.Behind, Refused: c.Refused, Ran: c.ranBefore(), Passed: c.Passed, State: rollout.Progressing, Since: now, Ailing: c.Ailing}
+		if c.Ran == c.Revision {
+			c.Ran = ""
+		}
 		c.objects, c.message = r.children, "it has just been given revision "+r.revision
 	}
 	byName := make(map[string]*cluster, len(clusters))
@@ -42,8 +44,8 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 			c.Good, c.Joining = c.Digest, true
 		}
 	}
-	kept, unmoved := s.keptPlaces(last, clusters, m), listOf(clusters)
-	r, err := s.decide(last, clusters, m, kept, evidence)
+	kept, departed, unmoved := s.keptPlaces(last, clusters, m), s.departed(last, clusters), slices.Clone(clusters)
+	r, err := s.decide(last, clusters, m, kept, departed, evidence)
 	if err != nil {
 		return staging{}, err
 	}
@@ -61,7 +63,7 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 		}
 		from := c.origin()
 		give(c, c.wayBack())
-		c.Returned = from
+		c.Returned, c.Ran = from, "" // what is rolled back is not made again
 	}
 	if c := s.nextToCatchUp(clusters, last, m, r); c != nil && !isPaced {
 		give(c, c.missed)
@@ -73,6 +75,9 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 	isGood := (s.hasProven(r) || s.lacksOnlyTheLost(r, clusters, m, kept)) && (s.revision == last.Good || s.unstored == nil && !s.passedAnEmptyGate(m))
 	if isGood && s.revision != last.Good {
 		next.Good, next.Former = s.revision, last.Good
+	}
+	if !isGood && r.Rollback == nil {
+		next.Departed = departuresOf(s.revision, departed)
 	}
 	var staying []cluster
 	for _, c := range clusters {
@@ -135,7 +140,7 @@ func (s *scope) lacksOnlyTheLost(r rollout.Result, clusters []cluster, m members
 }
 
 // decide is [rollout.Decide], less what must wait for the decisions.
-func (s *scope) decide(last record, clusters []cluster, m membership, kept ClusterGroupsMap, evidence *rollout.Evidence) (rollout.Result, error) {
+func (s *scope) decide(last record, clusters []cluster, m membership, kept ClusterGroupsMap, departed map[string]GroupKey, evidence *rollout.Evidence) (rollout.Result, error) {
 	seen := rollout.Observed{Revision: s.revision, Groups: slices.Concat(m.pages, kept.pages()), Now: s.now, Rollback: last.Rollback, Evidence: evidence}
 	stands := last.Rollback.Stands(s.Strategy, s.revision)
 	if !stands && !s.Strategy.Abort {
@@ -160,7 +165,7 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 		}
 	}
 	strategy := s.withCanary(seen.Statuses, clusters, m, last)
-	r, err := rollout.Decide(strategy, s.heldBehindCanary(strategy, seen))
+	r, err := rollout.Decide(strategy, s.heldBehindCanary(strategy, s.withDeparted(seen, departed, clusters, m)))
 	if err != nil {
 		return r, err
 	}

@@ -100,6 +100,13 @@ var stories = map[string]func(h *hub){
 		h.refuse(3 * time.Minute)
 		h.run(0)
 	},
+	// A cluster has failed and left, and another has yet to become healthy.
+	"departed": func(h *hub) {
+		h.strategy, h.image = `"type": "ProgressivePerGroup", "progressivePerGroup": {"maxConcurrency": 2}`, "v2 breaks p1"
+		h.silent["p2"] = true
+		h.run(5 * time.Minute)
+		h.keepInProd("p2", "p3", "p4")
+	},
 	// The cluster that failed is back, one that served is on its way, and the rest wait.
 	"returning": func(h *hub) {
 		h.untilTheFailure()

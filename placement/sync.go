@@ -150,6 +150,7 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, d decision) (R
 		var deliveryErr error
 		d.delivery, deliveryErr = children.Sync(ctx, c, s.owner.Object, listOf(d.clusters), s.renderer.opts)
 		plan.Steps = append(plan.Steps, d.delivery.Steps...)
+		deliveryErr = errors.Join(deliveryErr, s.rebuild(ctx, c, &d, d.clusters, d.delivery, &plan))
 		configMap := d.store.configMap
 		for _, made := range outcomes {
 			if written, ok := made.Object.(*corev1.ConfigMap); ok {

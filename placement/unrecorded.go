@@ -18,7 +18,7 @@ import (
 // would erase the only sign that their clusters are awaited.
 func (d decision) mayGoUnrecorded(outcomes []reconcilekit.Outcome) bool {
 	last := d.storing.first - 1
-	if last < 0 || last >= len(outcomes) || len(d.delivery.Steps) == 0 || len(d.unmoved) == 0 || d.awaits {
+	if last < 0 || last >= len(outcomes) || len(d.delivery.Steps) == 0 || len(listOf(d.unmoved)) == 0 || d.awaits {
 		return false
 	}
 	err := outcomes[last].Err
@@ -27,8 +27,9 @@ func (d decision) mayGoUnrecorded(outcomes []reconcilekit.Outcome) bool {
 
 // syncWithoutRecord makes such a pass. refused and cause are the result of the one that failed.
 func (s *scope) syncWithoutRecord(ctx context.Context, c reconcilekit.Client, d decision, refused Result, cause error) (Result, error) {
-	repaired, err := children.Sync(ctx, c, s.owner.Object, d.unmoved, s.renderer.opts)
+	repaired, err := children.Sync(ctx, c, s.owner.Object, listOf(d.unmoved), s.renderer.opts)
 	refused.Steps = append(refused.Steps, repaired.Steps...)
+	err = errors.Join(err, s.rebuild(ctx, c, &d, d.unmoved, repaired, &refused.Plan))
 	refused.RecheckAfter(repaired.RequeueAfter)
 	refused.RecheckAfter(recheck)
 	return refused, errors.Join(cause, err)
