@@ -30,8 +30,8 @@ func TestTheFirstGroupMustProveSomething(t *testing.T) {
 	}{
 		{"it is empty", func(h *hub) { h.decide(0, "dev"); h.settle() }, "", rollout.ReasonNoCanary},
 		{"it is dropped", func(h *hub) { drop(h); h.settle() }, "", rollout.ReasonNoCanary},
-		{"its failed cluster leaves", func(h *hub) { h.image = bad; h.settle(); h.decide(0, "dev") }, "", rollout.ReasonNoCanary},
-		{"and takes the group along", func(h *hub) { h.image = bad; h.settle(); drop(h) }, "", rollout.ReasonNoCanary},
+		{"its failed cluster leaves", func(h *hub) { h.image = bad; h.settle(); h.decide(0, "dev") }, "", rollout.ReasonBreached},
+		{"and takes the group along", func(h *hub) { h.image = bad; h.settle(); drop(h) }, "", rollout.ReasonBreached},
 		{"it shares its name", func(h *hub) { h.decide(0, "prod"); h.settle() }, "", rollout.ReasonNoCanary},
 		{"it is renamed", func(h *hub) { h.decide(0, "canary", "dev"); h.settle() }, "dev", rollout.ReasonBreached},
 		{"it comes back", func(h *hub) { drop(h); h.settle(); h.decide(0, "dev", "dev"); h.settle() }, "dev", rollout.ReasonBreached},
