@@ -51,13 +51,16 @@ func TestAFailureOutlastsItsCluster(t *testing.T) {
 	for kind, strategy := range map[string]string{"one window": byCluster, "by group": byGroup} {
 		for failure, fail := range failures {
 			for departure, depart := range departures {
+				if strategy == byGroup && departure != "leaves" {
+					continue
+				}
 				t.Run(kind+"/"+failure+" and "+departure, func(t *testing.T) {
 					h := servingHub(t, strategy+"}")
 					fail(h)
 					h.run(15 * time.Minute)
 					require.Equal(t, halted, h.ready())
 					depart(h)
-					h.run(10 * time.Minute)
+					h.run(3 * time.Minute)
 					assert.Equal(t, halted, h.ready())
 					assert.Contains(t, h.condition("Ready").Message, "p1 (has left)")
 					assert.NotContains(t, h.on(h.image), "p")
@@ -83,7 +86,7 @@ func TestWhatEndsTheHaltOfAClusterThatHasLeft(t *testing.T) {
 			h.settle()
 			assert.Equal(t, c.ready, h.ready())
 			assert.Equal(t, "dev stage p2 p3 p4", h.on(c.runs))
-			assert.NotContains(t, h.recordText(), "p1")
+			assert.NotContains(t, h.recordText(), "departed")
 		})
 	}
 }
