@@ -49,8 +49,8 @@ func TestARefusedRevisionLeavesNoClusterEmpty(t *testing.T) {
 		"it is deleted at once":      {strategy: all, before: lose, runs: "v1"},
 		"a cluster joins":            {strategy: all, after: func(h *hub) { h.decide(0, "dev", "dev", "late") }, runs: "v1"},
 		"one joins while it is lost": {strategy: all, after: func(h *hub) { h.reach(false, "late"); h.decide(0, "dev", "dev", "late") }, runs: "v1"},
-		"it ran a newer revision than the last good one": {strategy: byGroup + `}, "gates": [{"groupName": "staging"}]`, before: func(h *hub) {
-			h.image = "v2"
+		"it ran a newer revision than the last good one": {strategy: byGroup + "}", before: func(h *hub) {
+			h.image, h.strategy = "v2", h.strategy+`, "gates": [{"groupName": "staging"}]`
 			h.settle()
 		}, after: lose, runs: "v2"},
 		"it never served on the one between": {strategy: byGroup + "}", before: func(h *hub) {
