@@ -15,7 +15,8 @@ import (
 
 // DisruptionBudget returns a PodDisruptionBudget under which evictions keep the quorum. It
 // lets spec.instanceUpdateStrategy's maxUnavailable go, but never half of the voters, so one
-// or two voters block a drain. Without roles, every instance counts as a voter. With a
+// or two voters block a drain. Without roles, every instance counts as a voter. A pod
+// that has yet to report its role counts as down, and cannot be evicted while it is ready. With a
 // [Membership], a pod that has yet to join, or is to leave, counts as down even if it is ready,
 // unless the quorum cannot spare it, as with the second of two voters. That one cannot be evicted.
 // A voter leaves only after a status has had the budget count it as down.
@@ -49,7 +50,7 @@ func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBu
 	if unmanaged > 0 {
 		members = max(members, int(set.Status.Replicas)+unmanaged)
 	}
-	spare := p.canSpare(wanted - nonVoters)
+	spare := max(0, p.canSpare(wanted-nonVoters)-int(set.Status.JoiningReplicas))
 	if last := meta.FindStatusCondition(set.Status.Conditions, ConditionInstancesReady); last != nil && strings.Contains(last.Message, aboutToLeave) {
 		spare = max(0, spare-1)
 	}

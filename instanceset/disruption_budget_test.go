@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -105,6 +106,45 @@ func TestADrainAndAnUpdateCannotBothSpendTheBudget(t *testing.T) {
 			s.settle(image("db:2"))
 			s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
 			require.Equal(t, 2, *fewest)
+		})
+	}
+}
+
+func TestAMemberWithoutARoleCountsAsDown(t *testing.T) {
+	joined := map[string]instanceset.MemberState{"db-0": instanceset.MemberJoined, "db-1": instanceset.MemberJoined, "db-2": instanceset.MemberJoined}
+	for name, membership := range map[string]*instanceset.Membership{"by roles alone": nil, "though the service lists it": {Members: joined, Skip: []instanceset.ActionKind{instanceset.Switchover}}} {
+		t.Run(name, func(t *testing.T) {
+			s := budgeted(t, roles(serial), storage("1Gi"))
+			roleless := s.pod("db-1").UID
+			s.opts.Membership, s.opts.Role = membership, func(pod *corev1.Pod) string {
+				if pod.Name == "db-1" && pod.UID != roleless && isOld(pod) {
+					return ""
+				}
+				return pod.Labels[instanceset.RoleLabelKey]
+			}
+			keepBudget := func() {
+				wanted, err := instanceset.DisruptionBudget(s.set(), s.opts)
+				require.NoError(t, err)
+				budget := &policyv1.PodDisruptionBudget{}
+				require.NoError(t, s.Get(t.Context(), key("db"), budget))
+				budget.Spec = wanted.Spec
+				require.NoError(t, s.Update(t.Context(), budget))
+			}
+			s.drain("db-1")
+			s.pass()
+			s.pass()
+			keepBudget() // before its pod is ready
+			s.advance(time.Minute)
+			require.True(t, apierrors.IsTooManyRequests(s.EvictPod(t.Context(), s.pod("db-2"))))
+			s.run(time.Minute)
+			s.requireCondition("Ready", "False", "db-1 has no role")
+
+			s.edit(image("db:2"))
+			for range 10 {
+				keepBudget()
+				s.run(time.Minute)
+			}
+			require.Contains(t, s.images(), "db-1=db:2 db-2=db:2")
 		})
 	}
 }

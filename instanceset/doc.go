@@ -57,8 +57,8 @@
 // scheduler goes by, the unschedulable members take it for as long as it finds them a node. No
 // untried edit goes to a member on a lost node.
 //
-// A pod is not updated if the server would refuse its successor, nor deleted if one
-// of its PVCs is being deleted. A condition then says so.
+// A pod is not updated if the server would refuse its successor, nor replaced or stopped if one
+// of its PVCs is being deleted. Nor is another instance's data then given up. A condition says so.
 //
 // A new image recreates the pod, unless [Options.PodStatus] or spec.podUpgradePolicy
 // has it edited in place. So does new cpu or memory, unless there is an

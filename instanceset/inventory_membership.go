@@ -17,8 +17,8 @@ import (
 type standing struct {
 	state MemberState // empty if it is no member, or if that is not known
 	// outside says that the service is known not to count it as a full member.
-	// unjoined is that too or, without a Membership, that it lacks the role that all should have.
-	outside, unjoined bool
+	// roleless says that it lacks the role that all should have, and unjoined that it is either, or is doubted.
+	outside, roleless, unjoined bool
 	// doubted says that the service is silent, and was last known not to count it.
 	doubted bool
 	founder bool
@@ -132,12 +132,12 @@ func (inv *inventory) stems() sets.Set[string] {
 // takeRoll gives each member its standing.
 func (inv *inventory) takeRoll(p *policy) roster {
 	r := roster{Membership: inv.scope.opts.Membership}
-	if r.Membership == nil {
-		if p.allHaveRoles && inv.anyRoleReported() {
-			for _, m := range inv.wanted {
-				m.unjoined = m.role == ""
-			}
+	if p.allHaveRoles && inv.anyRoleReported() {
+		for _, m := range inv.wanted {
+			m.roleless, m.unjoined = m.role == "", m.role == ""
 		}
+	}
+	if r.Membership == nil {
 		return r
 	}
 	inv.markStrays()
@@ -149,7 +149,7 @@ func (inv *inventory) takeRoll(p *policy) roster {
 		}
 		m.outside = r.known && m.state != MemberJoined
 		m.doubted = !r.known && m.markedOutside
-		m.unjoined, r.joined = m.outside || m.doubted, r.joined+count(m.state == MemberJoined)
+		m.unjoined, r.joined = m.outside || m.doubted || m.roleless, r.joined+count(m.state == MemberJoined)
 		if m.state == MemberJoined && m.live() {
 			since := podupdate.RestartedAt(m.pod)
 			if m.Ready {

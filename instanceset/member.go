@@ -84,6 +84,9 @@ func (m *member) mounts(pvc string) bool {
 	})
 }
 
+// doomed reports whether its pod alone keeps a PVC from going.
+func (m *member) doomed() bool { return m.live() && terminatingPVC(m, aboutPlan).reason != "" }
+
 // live reports whether the instance has a pod that is not terminating.
 func (m *member) live() bool { return m.pod != nil && m.pod.DeletionTimestamp == nil }
 

@@ -111,7 +111,7 @@ func (inv *inventory) growthWaitsFor(p *policy) (forAny, forNew *member) {
 		if m.state != MemberJoined {
 			continue
 		}
-		if !m.Available && m.wanted() && (p.hasQuorum() || !p.parallel) {
+		if (!m.Available || m.roleless) && m.wanted() && (p.hasQuorum() || !p.parallel) {
 			forNew = cmp.Or(forNew, m)
 		}
 		if p.lacksVote(m.role) || !p.hasQuorum() {

@@ -28,9 +28,23 @@ func proposeRebuilds(p *policy, inv *inventory) (intents []intent) {
 		default:
 			in.action, in.cause = wipePVCs, gate.Wipe
 		}
+		if in.cause == gate.Rebuild || in.cause == gate.Wipe {
+			in.obstacle = cmp.Or(in.obstacle, inv.holdsLastingData(m))
+		}
 		intents = append(intents, in)
 	}
 	return append(intents, keepRebuildRequests(inv)...)
+}
+
+// holdsLastingData is the obstacle to a rebuild while the data of another instance lasts only as long
+// as its pod. One that is down is rebuilt all the same if some other's will last, since that restores a copy.
+func (inv *inventory) holdsLastingData(m *member) note {
+	others := filter(inv.wanted, func(other *member) bool { return other != m && other.Ready })
+	doomed := filter(others, (*member).doomed)
+	if len(doomed) == 0 || all(m.pvcs, terminating) || !m.Ready && len(doomed) < len(others) {
+		return note{}
+	}
+	return note{about: aboutReady, reason: ReasonRebuildRefused, warn: true, message: m.name + " is not rebuilt: a PVC of " + doomed[0].name + " is being deleted"}
 }
 
 // keepRebuildRequests copies to the PVCs a request on a pod that is terminating on a lost

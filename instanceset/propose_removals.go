@@ -74,9 +74,9 @@ func (inv *inventory) heir() *member {
 }
 
 // proposePVCDeletions keeps the data of an instance that has left until those that came
-// after it have been ready. After a rename, it may be the only copy to go back to.
+// after it have been ready, and those that stay are sure of theirs. It may be the only copy to go back to.
 func proposePVCDeletions(p *policy, inv *inventory) (intents []intent) {
-	newest := sync.OnceValues(inv.newestNotStarted)
+	newest, doomed := sync.OnceValues(inv.newestNotStarted), sync.OnceValue(func() *member { return cmp.Or(filter(inv.wanted, (*member).doomed)...) })
 	for _, m := range inv.unwanted() {
 		at := slices.IndexFunc(m.pvcs, func(pvc *corev1.PersistentVolumeClaim) bool { return inv.scope.disposable(p, m, pvc) })
 		if at < 0 {
@@ -85,6 +85,9 @@ func proposePVCDeletions(p *policy, inv *inventory) (intents []intent) {
 		in := intent{member: m, action: deletePVCs, reason: ReasonScaleIn, cause: gate.DeletePVCs}
 		if heir, since := newest(); heir != nil && since.After(m.pvcs[at].CreationTimestamp.Time) {
 			in.obstacle = note{reason: ReasonScaling, message: m.name + " keeps its PVCs until " + heir.name + " is ready"}
+		}
+		if other := doomed(); other != nil {
+			in.obstacle = note{reason: ReasonClaimTerminating, message: m.name + " keeps its PVCs while one of " + other.name + " is being deleted"}
 		}
 		in.obstacle = cmp.Or(inv.cannotAsk(p, m), in.obstacle)
 		intents = append(intents, in)

@@ -57,7 +57,7 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 			drained = append(drained, in)
 		case m.OutOfService && !m.Restarting && podupdate.ContainersReady(m.pod):
 			// Its gate is opened first, and then it is like any pod that serves.
-		case !m.serves() || m.unjoined && unmade():
+		case !m.serves() || m.roleless && inv.roster.Membership == nil && unmade():
 			in.cause, in.neverReady = gate.Repair, podupdate.NeverReady(m.pod) && (!m.outdated() || t.evidence.safeToLeave(m))
 			if in.next != nil && !in.harmless && !in.neverReady {
 				in.obstacle = cmp.Or(in.obstacle, t.evidence.awaitsOthers(p, m))

@@ -1,7 +1,9 @@
 package instanceset_test
 
 import (
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -128,6 +130,37 @@ func TestARebuildIsRefusedUnlessTheOthersCanSpareIt(t *testing.T) {
 			require.Empty(t, replaced())
 			require.Equal(t, before, s.processes())
 			s.requireCondition("InstancesReady", "False", c.complaint)
+		})
+	}
+}
+
+func TestTheLastPVCsThatWouldOutliveTheirPodsAreKept(t *testing.T) {
+	rebuild := func(s *story) { s.annotate(instanceset.RebuildAnnotationKey, "db-2") }
+	rebuildDown := func(s *story) { s.stumble(called("db-2")); rebuild(s) }
+	for name, c := range map[string]struct {
+		deleted []string
+		then    func(*story)
+		kept    bool
+	}{
+		"from a scale-in":                  {[]string{"data-db-0", "data-db-1"}, func(s *story) { s.edit(replicas(2)) }, true},
+		"from a rebuild":                   {[]string{"data-db-0"}, rebuild, true},
+		"even of a member that is down":    {[]string{"data-db-0", "data-db-1"}, rebuildDown, true},
+		"unless another's data is to last": {[]string{"data-db-0"}, rebuildDown, false},
+		"or its own is being deleted, too": {[]string{"data-db-0", "data-db-2"}, rebuild, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"), func(s *spec) {
+				s.PersistentVolumeClaimRetentionPolicy = &instanceset.PersistentVolumeClaimRetentionPolicy{WhenScaled: "Delete"}
+			})
+			was := s.claim("data-db-2").UID
+			for _, name := range c.deleted {
+				require.NoError(t, s.Delete(t.Context(), s.claim(name)))
+			}
+			c.then(s)
+			s.run(5 * time.Minute)
+			require.Equal(t, c.kept, slices.ContainsFunc(s.observed().Claims, func(pvc corev1.PersistentVolumeClaim) bool {
+				return pvc.UID == was && pvc.DeletionTimestamp == nil
+			}))
 		})
 	}
 }

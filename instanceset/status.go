@@ -2,6 +2,7 @@ package instanceset
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -27,6 +28,7 @@ func (s *scope) status(p *policy, inv *inventory, t targets, blocked sets.Set[*m
 		status.Replicas += int32(count(m.pod != nil))
 		status.ReadyReplicas += int32(count(m.Ready))
 		status.AvailableReplicas += int32(count(m.Available))
+		status.JoiningReplicas += int32(count(m.joining(inv.now)))
 		status.UpdatedReplicas += int32(count(m.upToDate()))
 		if rank := m.rank(blocked.Has(m)); len(byRank[rank]) < limits.StatusEntries && !inv.writtenOff(m) {
 			byRank[rank] = append(byRank[rank], m)
@@ -56,6 +58,12 @@ func (inv *inventory) countUnmanaged() int32 {
 // on a lost node. It is not listed, so that a [DisruptionBudget] does not count it as a member.
 func (inv *inventory) writtenOff(m *member) bool {
 	return !m.wanted() && !m.leaving && !m.moving() && !m.live() && inv.silentFor(m, strandedAfter)
+}
+
+// joining is true from before its pod is ready, so that no eviction can come between that and our
+// next pass. One that is outside or doubted has a label that tells the budget.
+func (m *member) joining(now time.Time) bool {
+	return m.roleless && m.live() && !m.outside && !m.doubted && (m.Ready || now.Before(m.startEnds()))
 }
 
 func (m *member) upToDate() bool {

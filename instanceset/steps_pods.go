@@ -95,7 +95,8 @@ func (w *stepWriter) deletePod(in intent, needs []int) {
 		w.noteSuccessor(in)
 	}
 	step := reconcilekit.Step{Verb: reconcilekit.Delete, Object: in.pod, Needs: needs, Disruptive: true, Batch: in.batch()}
-	if comesBack && in.serves() && w.evicts() {
+	// The budget counts one without a role as down already, and would keep it for ever.
+	if comesBack && in.serves() && !in.roleless && w.evicts() {
 		step.Verb, w.refusable = reconcilekit.Evict, overlay(w.refusable, map[int]topic{len(w.steps): aboutUpdates})
 	}
 	w.add(step, in.reason, message)

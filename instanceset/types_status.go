@@ -18,6 +18,10 @@ type InstanceSetStatus struct {
 	// and are yet to be adopted or were handed back. A [DisruptionBudget] counts them.
 	UnmanagedReplicas int32 `json:"unmanagedReplicas,omitempty"`
 
+	// JoiningReplicas is the number of pods that are ready or starting, and have yet to report
+	// a role as others do. A [DisruptionBudget] counts them as down.
+	JoiningReplicas int32 `json:"joiningReplicas,omitempty"`
+
 	// Selector matches the set's pods, for the scale subresource. While some are
 	// yet to be adopted, it is spec.adopt, if new pods match that too.
 	Selector string `json:"selector,omitempty"`

@@ -5372,6 +5372,9 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              joiningReplicas:
+                format: int32
+                type: integer
               keptRevisions:
                 additionalProperties:
                   type: string

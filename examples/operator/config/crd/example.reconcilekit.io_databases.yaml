@@ -5358,6 +5358,9 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              joiningReplicas:
+                format: int32
+                type: integer
               keptRevisions:
                 additionalProperties:
                   type: string
