@@ -37,12 +37,8 @@ func (inv *inventory) recoverRevisions() (unstored int) {
 		if m.standIn != "" || !h.Lost(m.current) || !m.Ready && podupdate.NeverReady(m.pod) {
 			continue
 		}
-		b := inv.asRunning(m)
-		if b.Hash != m.current {
-			b.Template.Annotations = overlay(b.Template.Annotations, map[string]string{standsInKey: m.current})
-			b.Hash, _ = history.HashOf(b) // the pod and the target have both been encoded
-			m.standIn, b.Customized = b.Hash, b.Customized || identifies(b, m)
-		}
+		b := inv.scope.recoverRevision(m)
+		m.standIn = pick(b.Hash == m.current, "", b.Hash)
 		if unstored += count(h.AddRecovered(b)); !b.Customized {
 			shareable[m.template] = cmp.Or(shareable[m.template], b.Hash)
 		}
@@ -54,6 +50,17 @@ func (inv *inventory) recoverRevisions() (unstored int) {
 		}
 	}
 	return unstored
+}
+
+// recoverRevision returns the revision that an instance's pod is on, or a stand-in.
+func (s *scope) recoverRevision(m *member) *history.Blueprint {
+	b := s.asRunning(m)
+	if b.Hash != m.current {
+		b.Template.Annotations = overlay(b.Template.Annotations, map[string]string{standsInKey: m.current})
+		b.Hash, _ = history.HashOf(b) // the pod and the target have both been encoded
+		b.Customized = b.Customized || identifies(b, m)
+	}
+	return b
 }
 
 // identifies reports whether b has an instance's name or ordinal where its target has not, as
@@ -84,8 +91,8 @@ func (inv *inventory) findStandIns() {
 }
 
 // asRunning returns the target, with what the instance's pod has otherwise.
-func (inv *inventory) asRunning(m *member) *history.Blueprint {
-	want := &history.Blueprint{Template: m.rendered.Template, Volumes: inv.mountedVolumes(m)}
+func (s *scope) asRunning(m *member) *history.Blueprint {
+	want := &history.Blueprint{Template: m.rendered.Template, Volumes: s.mountedVolumes(m)}
 	pod := m.pod.DeepCopy()
 	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
 		return slices.ContainsFunc(want.Volumes, func(own history.Volume) bool { return own.Name == v.Name })
@@ -93,11 +100,23 @@ func (inv *inventory) asRunning(m *member) *history.Blueprint {
 	for c := range podupdate.Containers(&pod.Spec) {
 		c.Image = cmp.Or(m.applied.Images[c.Name], c.Image)
 	}
-	template, _ := adopt.AsRunning(&want.Template, pod, nil, inv.scope.firstBootNames(m))
+	spec := &want.Template.Spec
+	spec.InitContainers, spec.Containers = m.withOwn(spec.InitContainers, pod.Spec.InitContainers), m.withOwn(spec.Containers, pod.Spec.Containers)
+	template, _ := adopt.AsRunning(&want.Template, pod, nil, s.firstBootNames(m))
 	template.Labels = overlay(template.Labels, m.applied.Labels.Only(pod.Labels))
 	template.Annotations = overlay(template.Annotations, m.applied.Annotations.Only(pod.Annotations))
 	want.Template = *template
 	want.Hash, _ = history.HashOf(want) // as above
-	want.Customized = inv.scope.opts.Customize != nil
+	want.Customized = s.opts.Customize != nil
 	return want
+}
+
+// withOwn adds the names of the containers that we gave the pod and no longer ask for. They would else pass for a webhook's.
+func (m *member) withOwn(asked, running []corev1.Container) []corev1.Container {
+	for _, c := range running {
+		if _, ours := m.applied.Images[c.Name]; ours && !slices.ContainsFunc(asked, func(other corev1.Container) bool { return other.Name == c.Name }) {
+			asked = append(slices.Clip(asked), corev1.Container{Name: c.Name})
+		}
+	}
+	return asked
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -46,7 +47,7 @@ func (o *observer) standBy(ctx context.Context, run pass.Pass) (reconcilekit.Pla
 		}
 		// No list shows a pod that has yet to be adopted.
 		for _, step := range o.planStandby(&o.seen, run.Now).Steps {
-			if step.Verb != reconcilekit.Create {
+			if _, isPod := step.Object.(*corev1.Pod); !isPod || step.Verb != reconcilekit.Create {
 				continue
 			}
 			if _, err := o.get(ctx, from, question{podName, step.Object.GetName()}); err != nil {
@@ -58,7 +59,7 @@ func (o *observer) standBy(ctx context.Context, run pass.Pass) (reconcilekit.Pla
 	return plan, errors.Join(err, confirmPods(ctx, run.Client, o.live, plan.Steps, outcomes))
 }
 
-// planStandby gives lost pods back and opens readiness gates. It reads nothing of the
+// planStandby gives lost pods and revisions back, and opens readiness gates. It reads nothing of the
 // spec that could add an instance, and makes no PVC.
 func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Plan) {
 	judge := ownership{scope: s, pvcsByName: indexPVCs(seen.Claims, s.set.Namespace)}
@@ -78,6 +79,7 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 			plan.Add(openGate(pod, "", now))
 		}
 	}
+	plan.Steps = append(plan.Steps, s.restoreRevisions(own, now)...)
 	revisions := history.New(own.revisions)
 	for _, f := range append(s.recorded(revisions), s.spared(revisions, own)...) {
 		b := revisions.Load(f.revision.Hash)

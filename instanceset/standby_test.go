@@ -84,6 +84,35 @@ func TestALostPodComesBackWhileTheSpecIsInvalid(t *testing.T) {
 	}
 }
 
+func TestRevisionsThatAreDeletedWhileTheSpecIsInvalidAreMadeAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		earlier, edit []tweak
+		want          string
+	}{
+		"from the same template": {nil, nil, "db-0=db:1 db-1=db:1 db-2=db:1"},
+		"from another":           {nil, []tweak{image("db:2"), env("new")}, "db-0=db:1 db-1=db:1 db-2=db:1"},
+		"from none":              {nil, []tweak{func(s *spec) { s.Template.Spec.Containers = nil }}, "db-0=db:1 db-1=db:1 db-2=db:1"},
+		"beside a canary":        {[]tweak{canary("1"), image("db:2")}, nil, "db-0=db:1 db-1=db:1 db-2=db:2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"))
+			s.settle(c.earlier...)
+			valid := s.set().Spec
+			s.edit(append(c.edit, func(s *spec) { s.PodManagementPolicy = "parallel" })...)
+			s.loseRevisions()
+			s.failFor("spec.podManagementPolicy")
+			s.drain("db-1", "db-2")
+			s.failFor("spec.podManagementPolicy")
+			s.requireImages(c.want)
+			fewest := s.fewestServing()
+			s.settle(func(s *spec) { *s = valid })
+			s.requireImages(c.want)
+			s.requireCondition("Ready", "True", "")
+			require.GreaterOrEqual(t, *fewest, 2)
+		})
+	}
+}
+
 func TestALostPodComesBackWhileCustomizeFailsAndThenStays(t *testing.T) {
 	s := begin(t, newSet(storage("1Gi")))
 	working := mountOwnSecret("tls")

@@ -118,7 +118,7 @@ func (c volumeCheck) unmountedPVC(m *member, ran *history.Blueprint) note {
 		}
 		lost = c.lost[key]
 	case m.pod != nil:
-		ran = &history.Blueprint{Template: corev1.PodTemplateSpec{Spec: m.pod.Spec}, Volumes: c.mountedVolumes(m)}
+		ran = &history.Blueprint{Template: corev1.PodTemplateSpec{Spec: m.pod.Spec}, Volumes: c.scope.mountedVolumes(m)}
 		lost = lostMounts(ran, m.rendered.Blueprint)
 	default:
 		return c.misplacedPVC(m)
@@ -210,10 +210,10 @@ func (c volumeCheck) isReplaced(m *member, ran *history.Blueprint, at mount) boo
 }
 
 // mountedVolumes returns the volumes that PVC templates gave an instance's pod.
-func (inv *inventory) mountedVolumes(m *member) (volumes []history.Volume) {
+func (s *scope) mountedVolumes(m *member) (volumes []history.Volume) {
 	for _, v := range m.pod.Spec.Volumes {
 		for _, pvc := range m.pvcs {
-			if own := inv.scope.volumeOf(pvc); own.Name == v.Name && v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == pvc.Name {
+			if own := s.volumeOf(pvc); own.Name == v.Name && v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == pvc.Name {
 				volumes = append(volumes, own)
 			}
 		}
