@@ -45,7 +45,10 @@ func proposeLeaverRepairs(inv *inventory, e evidence) []intent {
 		return nil
 	}
 	m := cmp.Or(cmp.Or(filter(behind, func(m *member) bool { return !m.live() })...), behind[len(behind)-1])
-	if proof := h.Proof(inv.editOf(m)); proof != history.Served && (proof != history.Repair || e.absence.halfAway || inv.now.Before(e.absenceEnds(inv.editOf(m)))) {
+	// The edit is no fix for the revision that one of them serves on.
+	explained := slices.ContainsFunc(inv.unwanted(), func(m *member) bool { return m.Ready && inv.votes(m) && h.Number(m.current) < h.Number(inv.editOf(m)) }) ||
+		e.absence.halfAway || inv.now.Before(e.absenceEnds(inv.editOf(m)))
+	if proof := h.Proof(inv.editOf(m)); proof != history.Served && (proof != history.Repair || explained) {
 		return nil
 	}
 	switch {

@@ -82,7 +82,7 @@ func TestStoringThisRelease(t *testing.T) {
 	cutOff.edit(image("db:bad"))
 	cutOff.live(5 * time.Minute)
 	require.True(t, slices.ContainsFunc(cutOff.observed().Revisions, func(r appsv1.ControllerRevision) bool {
-		return r.Annotations["reconcilekit.io/absence"] == "2"
+		return r.Annotations["reconcilekit.io/absence"] == "0/ongoing"
 	}))
 
 	clusters := []storedSet{

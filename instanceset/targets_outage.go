@@ -104,17 +104,14 @@ type absence struct {
 	// away are on a node that does not answer, or on none. The edit may find the placeable ones a node.
 	away, placeable sets.Set[*member]
 	voters          int
-	halfAway        bool
-	// spent counts the other voters that an earlier edit has cost.
-	spent int
+	// spent counts the other voters that an earlier edit has cost. They count towards half.
+	spent    int
+	halfAway bool
 	// startsEnd is when fewer than half will be away or starting, unless halfAway.
 	startsEnd time.Time
 	// anyPresent says that an outdated instance is not away, and anyRisked that one has left what had served.
 	anyPresent, anyRisked bool
 }
-
-// half is how many have to be down for there to be no quorum.
-func (a absence) half() int { return (a.voters + 1) / 2 }
 
 // votes reports whether a quorum may count an instance: it has run, and is not known to have left or to have yet to join.
 func (inv *inventory) votes(m *member) bool {
@@ -124,11 +121,12 @@ func (inv *inventory) votes(m *member) bool {
 func (e evidence) findAbsence() absence {
 	inv := e.inv
 	a, h := absence{away: sets.New[*member](), placeable: sets.New[*member]()}, inv.history
-	alike, inVain := map[[2]string]bool{}, false
+	alike, inVain, spentBefore := map[[2]string]bool{}, false, 0
 	var starts []time.Time
 	voters := filter(inv.members, inv.votes)
 	for _, m := range voters {
 		a.anyRisked = a.anyRisked || m.current != "" && !e.hasServed(m)
+		spentBefore = max(spentBefore, h.Absence(m.current).Spent, h.Absence(m.target).Spent)
 		switch {
 		// A kubelet that answers can overrun a grace period too.
 		case m.live() && inv.silentFor(m, 0), inv.silentFor(m, time.Minute):
@@ -145,15 +143,20 @@ func (e evidence) findAbsence() absence {
 				a.placeable.Insert(m)
 			}
 		case m.outdated():
-			a.anyPresent, starts = a.anyPresent || m.wanted(), append(starts, m.startEnds())
-			a.spent += count(inv.onStalledEdit(m))
+			if a.anyPresent = a.anyPresent || m.wanted(); inv.onStalledEdit(m) {
+				a.spent++
+			} else {
+				starts = append(starts, m.startEnds())
+			}
 		}
 	}
 	if inVain {
 		a.placeable = nil
 	}
-	a.voters = len(voters)
-	short := a.half() - len(a.away)
+	if a.voters, a.spent = len(voters), max(a.spent, spentBefore); e.breakdown.half && e.breakdown.early {
+		a.spent = 0 // the rest could not give them a quorum
+	}
+	short := max(1, (a.voters+1)/2-a.spent) - len(a.away)
 	if a.halfAway = short <= 0 && len(voters) > 0; short > 0 && short <= len(starts) {
 		slices.SortFunc(starts, time.Time.Compare)
 		a.startsEnd = starts[len(starts)-short]
@@ -164,20 +167,17 @@ func (e evidence) findAbsence() absence {
 // absenceOn returns what a target that has yet to serve is to record. Nothing on a pod says when
 // its node came back, nor that an earlier edit had cost the instance before it took this one.
 func (e evidence) absenceOn(target string) history.Absence {
-	recorded, enough := e.inv.history.Absence(target), max(1, e.absence.half()-e.absence.spent)
-	if recorded.Enough > 0 {
-		enough = min(enough, recorded.Enough)
-	}
-	switch {
-	case e.outdatedUp:
+	if e.outdatedUp {
 		return history.Absence{}
-	case len(e.absence.away) >= enough:
-		return history.Absence{Enough: enough}
-	case recorded.Enough > 0:
-		return history.Absence{Ended: e.inv.now}
-	default:
-		return recorded
 	}
+	recorded := e.inv.history.Absence(target)
+	next := history.Absence{Spent: e.absence.spent, Ongoing: e.absence.halfAway}
+	if !next.Ongoing {
+		if next.Ended = recorded.Ended; recorded.Ongoing {
+			next.Ended = e.inv.now
+		}
+	}
+	return next
 }
 
 // absenceEnds returns when the members that are starting, or have come back, no longer explain an outage.
@@ -200,7 +200,7 @@ func (e evidence) awaitsOthers(p *policy, m *member) note {
 	switch away := silent || a.away.Has(m); {
 	case first && away && !silent && !a.anyPresent, first && !away && (!p.hasQuorum() || m.cannotRun()):
 		return note{}
-	case a.halfAway, e.absenceOn(m.target).Enough > 0 && !e.overtaken(m):
+	case a.halfAway:
 		wait.message = fmt.Sprintf("%s keeps its revision while %d of %d instances are on lost nodes or on none", m.name, len(a.away), a.voters)
 	case e.inv.now.Before(until):
 		wait.recheck = until.Sub(e.inv.now)

@@ -222,6 +222,8 @@ func TestRarePlots(t *testing.T) {
 		"customized revisions are stored one by one for a new owner":                "instanceset/9800168",
 		"the old image fails behind a stalled edit and lost nodes":                  "majority/50",
 		"a stop comes while a member is out of service":                             "quorum/14100071",
+		"an edit and a scale-in come while two members stumble":                     "members/14600368",
+		"nodes are lost in the moment that a stalled edit is replaced":              "majority/14600128",
 		"a second operator has an old spec for customized pods":                     "quorum/6501723",
 		"a held member is drained while a stop is paused":                           "quorum/6501844",
 		"a pod is drained whose target works, while another template's does not":    "quorum/6600525",

@@ -39,26 +39,35 @@ func (h *History) Proof(hash string) Proof {
 	return Unproven
 }
 
-// Absence says, of a revision that has yet to serve in an outage, that instances which lack a node explain that, or when they last did.
+// Absence says, of a revision that has yet to serve in an outage, what else explains that.
 type Absence struct {
-	// Enough is how many of them it takes. It is zero while there are fewer.
-	Enough int
-	Ended  time.Time
+	// Spent counts the voters that earlier edits had cost.
+	Spent int
+	// Ongoing says that those and the ones that lack a node are half of all, and Ended when they last were.
+	Ongoing bool
+	Ended   time.Time
 }
 
+const ongoing = "ongoing"
+
 func (a Absence) text() string {
-	if a.Enough > 0 {
-		return strconv.Itoa(a.Enough)
+	switch {
+	case a == Absence{}:
+		return ""
+	case a.Ongoing:
+		return strconv.Itoa(a.Spent) + "/" + ongoing
 	}
-	return timeText(a.Ended)
+	return strconv.Itoa(a.Spent) + "/" + timeText(a.Ended)
 }
 
 // Absence is zero for a revision that is not stored.
 func (h *History) Absence(hash string) (a Absence) {
 	if r := h.Stored(hash); r != nil && r.annotation(absenceKey) != "" {
-		// It is one or the other, and what does not parse is zero.
-		a.Enough, _ = strconv.Atoi(r.annotation(absenceKey))
-		a.Ended, _ = time.Parse(time.RFC3339, r.annotation(absenceKey))
+		spent, state, _ := strings.Cut(r.annotation(absenceKey), "/")
+		a.Ongoing = state == ongoing
+		// What is malformed is zero.
+		a.Spent, _ = strconv.Atoi(spent)
+		a.Ended, _ = time.Parse(time.RFC3339, state)
 	}
 	return a
 }
