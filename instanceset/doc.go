@@ -51,7 +51,7 @@
 // half of the members can no longer run the old revision, unless it had failed beside them.
 //
 // It waits while half of the members, those that have yet to leave included, are starting, on lost
-// nodes or unschedulable; those that a stalled update has cost count towards that half. That is
+// nodes or unschedulable; those on an edit that has never served count towards that half. That is
 // cause enough for an outage, as it is for ten minutes after they return. Meanwhile it is tried on
 // one member at most, and on none that a quorum could be waiting for. If it changes what the
 // scheduler goes by, the unschedulable members take it for as long as it finds them a node. No

@@ -80,8 +80,7 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 		}
 	}
 	if !e.outdatedUp {
-		e.breakdown, e.stillFaulty = inv.findBreakdown(), inv.findStillFaulty()
-		e.absence = e.findAbsence()
+		e.absence, e.breakdown, e.stillFaulty = e.findAbsence(), inv.findBreakdown(), inv.findStillFaulty()
 	}
 	// The one that tried the edit may be the one that is scaled in.
 	for _, m := range inv.unwanted() {

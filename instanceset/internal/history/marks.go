@@ -41,7 +41,7 @@ func (h *History) Proof(hash string) Proof {
 
 // Absence says, of a revision that has yet to serve in an outage, what else explains that.
 type Absence struct {
-	// Spent counts the voters that earlier edits had cost.
+	// Spent counts the voters that edits may have cost.
 	Spent int
 	// Ongoing says that those and the ones that lack a node are half of all, and Ended when they last were.
 	Ongoing bool
