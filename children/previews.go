@@ -110,12 +110,14 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 		for _, job := range src.migrations {
 			live := inv[job.id]
 			starts := waits && live == nil
-			needed = needed || starts || live != nil && reads(job.id, live.content, preview.id) && health.Of(kinds.Job, true, live.content).Status != metav1.ConditionTrue
+			// One that exists may be suspended, and so have yet to start.
+			needs := starts || live != nil && reads(job.id, live.content, preview.id) && health.Of(kinds.Job, true, live.content).Status != metav1.ConditionTrue
 			if waits {
 				next[at[job.id]] = next[at[job.id]].apartFrom(src, data)
 			}
-			if w := next[at[job.id]]; starts {
-				w.after, w.previewed = append(w.after, preview), append(slices.Clone(w.previewed), src.id)
+			if w := next[at[job.id]]; needs {
+				needed = true
+				w.after, w.previewed = append(slices.Clone(w.after), preview), append(slices.Clone(w.previewed), src.id)
 			}
 		}
 		if waits {

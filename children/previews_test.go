@@ -1,15 +1,21 @@
 package children_test
 
 import (
+	"errors"
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
 // sharing is configured, with a migration that reads both sources too.
@@ -88,5 +94,58 @@ func TestAChangeThatNeedsNoMigrationNeedsNoPreview(t *testing.T) {
 	assert.Equal(t, "1 b", w.configuration())
 	for _, write := range w.Writes() {
 		assert.NotContains(t, write.Key.Name, "-next-")
+	}
+}
+
+func TestAMigrationStartsOnlyOnceItsDataIsWritten(t *testing.T) {
+	plain := func(*children.Child, []object) {}
+	afterThem := func(job *children.Child, sources []object) { job.After = sources }
+	for faultName, fault := range map[string]error{
+		"refused":    apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("over quota")),
+		"unanswered": errors.New("no answer"),
+	} {
+		for name, c := range map[string]struct {
+			earlier []string // the first has passed, and a second has failed
+			policy  func(*children.Child, []object)
+			once    bool
+		}{
+			"a new preview":                    {earlier: []string{"1"}, policy: plain},
+			"a preview with withdrawn data":    {earlier: []string{"1", "2"}, policy: plain},
+			"a preview of what it follows":     {earlier: []string{"1", "2"}, policy: afterThem},
+			"a preview of what it restarts on": {earlier: []string{"1", "2"}, policy: func(job *children.Child, sources []object) { job.RestartOn = sources }},
+			"a preview, with CreateOnce":       {earlier: []string{"1", "2"}, policy: plain, once: true},
+			"the first data":                   {policy: afterThem},
+			"the first data, with CreateOnce":  {policy: afterThem, once: true},
+		} {
+			for _, kind := range []string{"ConfigMap", "Secret"} {
+				t.Run(fmt.Sprint(name, ", ", kind, " ", faultName), func(t *testing.T) {
+					w, migrate, want := newWorld(t), job("migrate", ""), sharing("3", "3", c.policy)
+					for i, version := range c.earlier {
+						w.release(sharing(version, version, c.policy), []string{jobPassed, jobFailed}[i])
+					}
+					if want[2].CreateOnce, want[2].Recreate = c.once, !c.once; c.once && w.has(migrate) {
+						w.remove(migrate)
+					}
+					client := w.Intercept(func(call reconciletest.Call, do func() error) error {
+						if call.Kind == kind && call.Verb != reconciletest.Get && call.Verb != reconciletest.List && (c.earlier == nil || strings.Contains(call.Key.Name, "-next-")) {
+							return fault
+						}
+						return do()
+					})
+					runs := func() bool {
+						return w.has(migrate) && get(w, migrate).Spec.Template.Spec.Containers[0].Image == "app:3" && w.field(migrate, "spec", "suspend") != "true"
+					}
+					for range 6 {
+						_, _ = w.try(client, want...)
+						require.False(t, runs())
+					}
+					w.settle(want...)
+					require.True(t, runs())
+					assert.Equal(t, "3 3", w.migrationReads())
+					assert.Equal(t, metav1.ConditionTrue, w.release(want, jobPassed).Condition.Status)
+					assert.Len(t, w.stored(), 1+len(want), "no preview is left")
+				})
+			}
+		}
 	}
 }

@@ -74,6 +74,9 @@ func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) p
 				at := len(p.writes)
 				st.open, st.needs = healthyAtOnce(w), &at
 			}
+			if next.resumes() {
+				next.needs, next.Disruptive = needs, true // a cache may show as written what no longer is
+			}
 			if next.wanted == nil {
 				stopped[next.id] = true
 			}
@@ -117,6 +120,8 @@ func (s *scope) consider(w *wanted, inv inventory, states []state, awaited *want
 		return s.keepGenerated(w, live)
 	case w.CreateOnce && s.mayHaveRun(w, live):
 		return nil, unknownRun
+	case w.CreateOnce && live.stamp.StoppedFor == anotherJob && awaited != nil:
+		return s.remark(w, live), waiting(ReasonDependency, "it waits for %s", awaited.id)
 	case w.CreateOnce && live.stamp.StoppedFor == anotherJob:
 		return s.resumption(w, live), judge(w, live.content)
 	case w.CreateOnce:

@@ -25,6 +25,11 @@ func (w *write) startsJob() bool {
 	return w.Verb == reconcilekit.Create && w.id.kind == kinds.Job && w.wanted.key != "" && !isSuspended(w.sent)
 }
 
+// resumes reports whether w lets a suspended Job run.
+func (w *write) resumes() bool {
+	return w.id.kind == kinds.Job && w.live != nil && w.sent != nil && isSuspended(w.live.content) && !isSuspended(w.sent)
+}
+
 // isTurnedDown reports whether a step is known to have had no effect: it was refused, or never sent.
 func isTurnedDown(step reconcilekit.Step, outcome reconcilekit.Outcome, all []reconcilekit.Outcome) bool {
 	return isRefusal(outcome.Err) || slices.ContainsFunc(step.Needs, func(earlier int) bool { return all[earlier].Object == nil })
