@@ -117,7 +117,10 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 	if err == nil && s.terminating() && stored.finalizer && !s.decide(list, v, owner).capped {
 		err = s.findUnlabelled(ctx, live, v, list, stored.places)
 	}
-	for err == nil {
+	if err == nil && !s.terminating() {
+		err = s.findInUse(ctx, live, &v, list, stored.places)
+	}
+	for inUse := v.inUse; err == nil; v.inUse = inUse {
 		v.unread = cmp.Or(v.unread, unread)
 		d := s.decide(list, v, owner)
 		if d.disrupts() && cache != nil {

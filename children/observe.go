@@ -28,6 +28,8 @@ type view struct {
 	denied map[id]bool
 	// used says why a child that has left the list is kept for pods that are not the list's. It is nil until those are read.
 	used map[id]string
+	// inUse are the generated Secrets that are missing, and that pods from before the first pass have read.
+	inUse []id
 	// retiring is set only for the stage that keeps references.
 	retiring retirements
 }

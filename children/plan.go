@@ -97,6 +97,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 			known.notes = notes{s.keyOf(s.markerID()): markerInDoubt}.with(known.notes)
 		}
 	}
+	known.notes = s.withInUse(known.notes, seen.inUse)
 	list = withRestoredSources(s.withNotes(list, known.notes), seen.inventory, s.wasRestored(list, seen.inventory, known.notes, wasHeldBack))
 	list = s.withPreviews(list, seen.inventory)
 	byID := index(list)

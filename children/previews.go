@@ -36,6 +36,12 @@ var nameFields = map[string]struct {
 
 // eachSource finds the sources that a Job's pods read, each with the object and the key that name it.
 func eachSource(job id, content map[string]any, found func(src id, in map[string]any, key string)) {
+	pod, _, _ := unstructured.NestedFieldNoCopy(content, "spec", "template", "spec")
+	eachSourceIn(pod, job.key.Namespace, found)
+}
+
+// eachSourceIn is that for any part of a pod's spec.
+func eachSourceIn(part any, namespace string, found func(src id, in map[string]any, key string)) {
 	var walk func(value any, under string)
 	walk = func(value any, under string) {
 		switch value := value.(type) {
@@ -46,14 +52,13 @@ func eachSource(job id, content map[string]any, found func(src id, in map[string
 		case map[string]any:
 			for key, element := range value {
 				if name, ok := element.(string); ok && slices.Contains(nameFields[under].keys, key) {
-					found(id{nameFields[under].kind, types.NamespacedName{Namespace: job.key.Namespace, Name: name}}, value, key)
+					found(id{nameFields[under].kind, types.NamespacedName{Namespace: namespace, Name: name}}, value, key)
 				}
 				walk(element, key)
 			}
 		}
 	}
-	pod, _, _ := unstructured.NestedFieldNoCopy(content, "spec", "template", "spec")
-	walk(pod, "")
+	walk(part, "")
 }
 
 func reads(job id, content map[string]any, src id) (does bool) {
