@@ -14,7 +14,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
-// notBackedUp keeps the marker out of Velero's backups. In another namespace nothing would take its finalizer off.
+// notBackedUp keeps the marker out of Velero's backups, since a restored one tells nothing.
 const notBackedUp = "velero.io/exclude-from-backup"
 
 // withMarker adds the step, if one is needed, that makes or mends it before any child is written, or removes it after all.
@@ -51,6 +51,11 @@ func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d deci
 			d = d.withStep(next, !wanted, func(w *write) bool { return wanted && !denied && s.reliesOnMarker(w) })
 		}
 	}
+	if steps[0].Verb == reconcilekit.Create { // a quota may have room for only some
+		d = d.withFirst(func(w *write) bool {
+			return w.Verb == reconcilekit.Create && w.wanted != nil && w.id.kind == kinds.ConfigMap && w.id.key.Namespace == s.owner.Namespace
+		})
+	}
 	return d, nil
 }
 
@@ -72,7 +77,7 @@ func (s *scope) markerRepair(m *member) *write {
 		obj.SetNamespace(s.owner.Namespace)
 		obj.SetName(s.markerID().key.Name)
 		next.Step = reconcilekit.Step{Verb: reconcilekit.Create, Object: markerKind.Object(s.asMarker(obj.Object))}
-	case s.isOurMarker(m) && s.owner.Controls(m.object) && isHeld(m.object):
+	case s.isOurMarker(m) && s.owner.Controls(m.object) && isHeld(m.object) && MarkerSelector(s.ownerID.kind).Matches(labels.Set(m.object.GetLabels())):
 		return nil
 	default:
 		next.Step = patchStep(markerKind, m.content, s.asMarker(m.content))
@@ -84,7 +89,7 @@ func (s *scope) asMarker(content map[string]any) map[string]any {
 	obj, ref := editable(content), s.owner.Ref
 	ref.BlockOwnerDeletion = nil // which takes a right on the owner's finalizers
 	child.Adopt(obj, ref)
-	obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{notBackedUp: "true"}))
+	obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Merge(markerLabels(s.ownerID.kind), labels.Set{notBackedUp: "true"})))
 	if !isHeld(obj) {
 		obj.SetFinalizers(append(obj.GetFinalizers(), markerFinalizer))
 	}

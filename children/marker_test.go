@@ -268,3 +268,75 @@ func TestOrphaningIsKnownThoughTheNamespaceIsDeletedNext(t *testing.T) {
 		}
 	}
 }
+
+func TestTheMarkerLeavesTheLastOfAQuotaToAChild(t *testing.T) {
+	far, config := clusterRole("r"), configMap("config")
+	for name, want := range map[string][]children.Child{"it is listed first": of(config, far), "it is listed last": of(far, secret("s", "x"), config)} {
+		w, made := newWorld(t), 0
+		client := w.Intercept(func(call reconciletest.Call, do func() error) error {
+			if call.Kind == "ConfigMap" && call.Verb == reconciletest.Create {
+				if made++; made > 1 {
+					return apierrors.NewForbidden(schema.GroupResource{Resource: "configmaps"}, "", errors.New("exceeded quota"))
+				}
+			}
+			return do()
+		})
+		for range 2 {
+			_, err := w.try(client, want...)
+			assert.ErrorContains(t, err, "exceeded quota", name)
+		}
+		assert.Equal(t, []bool{true, true}, []bool{w.has(config), w.has(far)}, name)
+	}
+}
+
+func TestAMarkerIsReleasedOnlyIfItsOwnerIsGone(t *testing.T) {
+	forceOut := func(w *world) {
+		w.edit(w.owner, `{"metadata":{"finalizers":null}}`)
+		w.remove(w.owner)
+	}
+	for name, c := range map[string]struct {
+		mishap   func(w *world, marker object) object
+		released bool
+	}{
+		"all is well":        {mishap: func(_ *world, marker object) object { return marker }},
+		"someone deleted it": {mishap: func(w *world, marker object) object { w.remove(marker); return marker }},
+		"the owner is orphaning": {mishap: func(w *world, marker object) object {
+			require.NoError(w.t, w.DeleteWith(w.t.Context(), get(w, w.owner), metav1.DeletePropagationOrphan))
+			return marker
+		}},
+		"the owner was forced out": {released: true, mishap: func(w *world, marker object) object { forceOut(w); return marker }},
+		"another has its name": {released: true, mishap: func(w *world, marker object) object {
+			forceOut(w)
+			require.NoError(w.t, w.Create(w.t.Context(), custom("Shop", "prod", "shop", "{}")))
+			return marker
+		}},
+		"it is a copy, beside a copy of the owner": {released: true, mishap: func(w *world, marker object) object {
+			marker.SetUID("")
+			marker.SetResourceVersion("")
+			marker.SetOwnerReferences(nil)
+			require.NoError(w.t, w.Create(w.t.Context(), in("clone", marker)))
+			require.NoError(w.t, w.Create(w.t.Context(), custom("Shop", "clone", "shop", "{}")))
+			return marker
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.settle(of(clusterRole("r"))...)
+			marker, kind := c.mishap(w, w.markers()[0]), schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Shop"}
+			require.NoError(t, w.Settle(t.Context(), nil))
+			isHeld := func() bool { return w.has(marker) && len(get(w, marker).GetFinalizers()) > 0 }
+
+			require.NoError(t, children.ReleaseMarkers(t.Context(), w, kind.GroupVersion().WithKind("Other"), ""))
+			_ = children.ReleaseMarkers(t.Context(), w.Intercept(func(call reconciletest.Call, do func() error) error {
+				if call.Verb == reconciletest.List || call.Verb == reconciletest.Patch && marker.GetNamespace() == "prod" {
+					return do()
+				}
+				return errors.New("no answer")
+			}), kind, "")
+			require.True(t, isHeld(), "neither by another kind's operator nor on doubt")
+
+			require.NoError(t, children.ReleaseMarkers(t.Context(), w, kind, ""))
+			assert.Equal(t, !c.released, isHeld())
+		})
+	}
+}

@@ -83,6 +83,33 @@ func (d decision) withStep(w *write, last bool, relies func(*write) bool) decisi
 	return d
 }
 
+// withFirst moves the picked writes, and those that they need, ahead of the others.
+func (d decision) withFirst(picked func(*write) bool) decision {
+	early := make([]bool, len(d.writes))
+	for i, w := range slices.Backward(d.writes) {
+		if early[i] = early[i] || w != nil && picked(w); early[i] {
+			for _, earlier := range d.plan.Steps[i].Needs {
+				early[earlier] = true
+			}
+		}
+	}
+	steps, writes, movedTo := d.plan.Steps, d.writes, make([]int, len(d.writes))
+	d.plan.Steps, d.writes = nil, nil
+	for _, turn := range []bool{true, false} {
+		for i, step := range steps {
+			if early[i] != turn {
+				continue
+			}
+			step.Needs = slices.Clone(step.Needs)
+			for j, earlier := range step.Needs {
+				step.Needs[j] = movedTo[earlier]
+			}
+			movedTo[i], d.plan.Steps, d.writes = len(d.writes), append(d.plan.Steps, step), append(d.writes, writes[i])
+		}
+	}
+	return d
+}
+
 // batch lets a long run of like steps be made at once, and share an event. A few
 // children are unlikely to be refused together, and each deserves its own.
 func batch(steps []reconcilekit.Step, writes []*write) {

@@ -36,6 +36,7 @@ type Controller struct {
 	Clock clock.PassiveClock
 
 	kind      schema.GroupVersionKind
+	namespace string // the only one that is served, if [Main] was given one
 	empty     reconcilekit.Object
 	decode    func(*unstructured.Unstructured) (reconcilekit.Object, error)
 	reconcile func(context.Context, *Pass, reconcilekit.Object) error

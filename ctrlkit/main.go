@@ -65,6 +65,7 @@ func (f flags) run(ctx context.Context, controllers []*Controller) error {
 		return err
 	}
 	for _, c := range controllers {
+		c.namespace = f.namespace
 		if err := c.SetupWithManager(mgr); err != nil {
 			return fmt.Errorf("setting up %s: %w", c.name(), err)
 		}

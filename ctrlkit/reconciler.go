@@ -18,7 +18,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/ctrlkit/internal/watched"
 )
 
-// reconciler is a Controller and its clients. The last four are nil without a manager.
+// reconciler is a Controller and its clients. The last five are nil without a manager.
 type reconciler struct {
 	Controller
 	owners client.Reader
@@ -28,15 +28,20 @@ type reconciler struct {
 	recorder reconcilekit.EventRecorder
 	cache    *watched.Cache
 	memories *memories
+	markers  *markerWatch
 	lane     slowLane
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	if req.Name == "" && r.markers != nil {
+		return r.releaseMarkers(ctx, req.Namespace)
+	}
 	stored := r.undecoded()
 	err := r.owners.Get(ctx, req.NamespacedName, stored)
 	if apierrors.IsNotFound(err) {
 		r.memories.forget(req.NamespacedName)
 		forgetMetrics(r.name(), req.NamespacedName)
+		r.markers.request(req.Namespace)
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err

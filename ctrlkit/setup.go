@@ -28,7 +28,8 @@ const defaultWorkers = 16
 //
 // The manager's cache decides which owners are served, and needs no options for
 // anything else: the controller keeps the watches of what it reads. If that cache is
-// limited to some namespaces, those watches are namespaced too.
+// limited to some namespaces, those watches are namespaced too. It also calls
+// children.ReleaseMarkers for the owners that are gone.
 func (c *Controller) SetupWithManager(mgr manager.Manager) error {
 	_, err := c.setup(mgr)
 	return err
@@ -55,10 +56,12 @@ func (c *Controller) setup(mgr manager.Manager) (*reconciler, error) {
 	}
 	// A controller starts all its sources before its first pass.
 	start := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		r.cache = watched.New(ctx, watched.Config{
-			Server: server, PerNamespace: c.servesSomeNamespaces(ctx, mgr.GetCache()),
-			Wake: func(owner types.NamespacedName) { queue.Add(reconcile.Request{NamespacedName: owner}) },
-		})
+		wake := func(owner types.NamespacedName) { queue.Add(reconcile.Request{NamespacedName: owner}) }
+		serves := func(namespace string) bool { return c.serves(ctx, mgr.GetCache(), namespace) }
+		limited := !serves("-") // which cannot exist
+		r.cache = watched.New(ctx, watched.Config{Server: server, PerNamespace: limited, Wake: wake})
+		r.markers = &markerWatch{perNamespace: limited, serves: serves, enqueue: wake}
+		r.markers.request(c.namespace)
 		context.AfterFunc(ctx, broadcaster.Shutdown)
 		return broadcaster.StartRecordingToSinkWithContext(ctx)
 	})
@@ -78,11 +81,11 @@ func (c *Controller) setup(mgr manager.Manager) (*reconciler, error) {
 	return r, b.Complete(r)
 }
 
-// servesSomeNamespaces asks for a namespace that cannot exist, since a manager does
-// not show the options of its cache. One that is limited refuses at once.
-func (c *Controller) servesSomeNamespaces(ctx context.Context, cache client.Reader) bool {
+// serves asks for an owner that cannot exist, since a manager does not show the
+// options of its cache. One that is limited to other namespaces refuses at once.
+func (c *Controller) serves(ctx context.Context, cache client.Reader, namespace string) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	cancel() // any other would wait for its first list
-	err := cache.Get(ctx, types.NamespacedName{Namespace: "-", Name: "-"}, c.undecoded())
-	return err != nil && strings.Contains(err.Error(), "unknown namespace")
+	err := cache.Get(ctx, types.NamespacedName{Namespace: namespace, Name: "-"}, c.undecoded())
+	return err == nil || !strings.Contains(err.Error(), "unknown namespace")
 }

@@ -199,7 +199,7 @@ func TestWatchesKeepToTheManagersNamespaces(t *testing.T) {
 			r.manage(For(storeKind, syncStore), manager.Options{Cache: cache.Options{DefaultNamespaces: namespaces}})
 			r.await("db", "True")
 			requests := r.Take()
-			assert.Equal(t, 5, count(requests, "watch"))
+			assert.Equal(t, map[string]int{"shop": 5, "": 6}[want], count(requests, "watch"), "markers are watched from the start, unless namespaces are limited")
 			for _, request := range requests {
 				if request.Verb == "watch" {
 					assert.Equal(t, want, request.Namespace, request)

@@ -152,7 +152,9 @@ func proxyAs(t *testing.T, config *rest.Config, user string, mayBeRefused bool) 
 	require.NoError(t, err)
 	proxy.ErrorLog = log.New(io.Discard, "", 0) // a killed operator leaves broken watches
 	proxy.ModifyResponse = func(r *http.Response) error {
-		if r.StatusCode != http.StatusForbidden || mayBeRefused {
+		// Each controller looks for markers, and one that makes none has no right to.
+		seeksMarkers := strings.Contains(r.Request.URL.Query().Get("labelSelector"), "reconcilekit.io/marker-of")
+		if r.StatusCode != http.StatusForbidden || mayBeRefused || seeksMarkers {
 			return nil
 		}
 		answer, err := httputil.DumpResponse(r, true)
