@@ -76,7 +76,7 @@ func (s *scope) standInsOf(list []*wanted, inv inventory, gone []*member, noted 
 
 // mayComeBack allows only a kind that is wanted in that namespace, so that a forged note and copy create nothing new in kind.
 func mayComeBack(w *wanted, list []*wanted) bool {
-	isSafe := w.id.kind == kinds.ConfigMap || w.id.kind == kinds.Service || w.kind.BuiltIn && familyOf(w.id.kind, w.content) == workloadFamily
+	isSafe := w.id.kind == kinds.ConfigMap || w.id.kind == kinds.Service || isAccount(w.id) || w.kind.BuiltIn && familyOf(w.id.kind, w.content) == workloadFamily
 	return isSafe && slices.ContainsFunc(list, func(next *wanted) bool {
 		return next.id.kind == w.id.kind && next.id.key.Namespace == w.id.key.Namespace
 	})

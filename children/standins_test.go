@@ -63,3 +63,22 @@ func TestAnOldWorkloadThatIsDeletedForItsSuccessorStaysGone(t *testing.T) {
 	assert.NotEqual(t, children.ReasonLost, w.settle(want...).Condition.Reason)
 	assert.False(t, w.has(deployment("web", "")))
 }
+
+func TestTheOldServiceAccountComesBackWhileARenameWaits(t *testing.T) {
+	release := func(name string) []children.Child {
+		account, app, migrate := &corev1.ServiceAccount{ObjectMeta: named(name)}, deployment(name, "app:1"), job("migrate", name)
+		account.Annotations, app.Spec.Template.Spec.ServiceAccountName = map[string]string{"example.com/identity": name}, name
+		return []children.Child{{Object: account}, {Object: migrate, Recreate: true}, after(app, migrate)}
+	}
+	w, old, renamed := newWorld(t), release("old")[0].Object, release("new")
+	w.release(release("old"), jobPassed)
+	w.release(renamed, jobFailed)
+	w.remove(old)
+	w.settle(renamed...)
+	assert.Equal(t, "old", get(w, old).GetAnnotations()["example.com/identity"])
+	w.silent(renamed...)
+
+	w.remove(job("migrate", ""))
+	w.release(renamed, jobPassed)
+	assert.False(t, w.has(old))
+}
