@@ -29,7 +29,7 @@ func markerLabels(ownerKind schema.GroupKind) labels.Set {
 	return labels.Set{"reconcilekit.io/marker-of": shortHash(ownerKind.String())}
 }
 
-// ReleaseMarkers takes the finalizer off each marker whose owner is gone, which would keep its
+// ReleaseMarkers removes each marker whose owner is gone, since its finalizer would keep its
 // namespace from being deleted. [Sync] cannot: that owner went without a last pass, or the marker
 // is a copy. An empty namespace means all.
 //
@@ -49,9 +49,11 @@ func ReleaseMarkers(ctx context.Context, c reconcilekit.Client, ownerKind schema
 		abandoned, err := isAbandoned(ctx, pass.Live(c, nil), marker, ownerKind)
 		if abandoned {
 			marker.SetGroupVersionKind(markerKind.GroupVersionKind)
-			err = child.IgnoreNotFound(unhold(ctx, c, marker))
+			if err = unhold(ctx, c, marker); err == nil && marker.DeletionTimestamp == nil {
+				err = c.Delete(ctx, marker)
+			}
 		}
-		if err != nil {
+		if child.IgnoreNotFound(err) != nil {
 			errs = append(errs, fmt.Errorf("releasing the marker %s: %w", child.KeyOf(marker), err))
 		}
 	}
@@ -60,7 +62,7 @@ func ReleaseMarkers(ctx context.Context, c reconcilekit.Client, ownerKind schema
 
 // isAbandoned spends no read on one with a reference: if that leads nowhere, the garbage collector deletes the marker.
 func isAbandoned(ctx context.Context, live reconcilekit.Reader, marker *corev1.ConfigMap, ownerKind schema.GroupVersionKind) (bool, error) {
-	if !isHeld(marker) || marker.DeletionTimestamp == nil && len(marker.OwnerReferences) > 0 {
+	if deleted := marker.DeletionTimestamp != nil; deleted && !isHeld(marker) || !deleted && len(marker.OwnerReferences) > 0 {
 		return false, nil
 	}
 	name, beside := strings.CutPrefix(marker.Data["owner"], ownerKind.GroupKind().String()+"/"+marker.Namespace+"/")

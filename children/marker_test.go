@@ -336,7 +336,7 @@ func TestAMarkerIsReleasedOnlyIfItsOwnerIsGone(t *testing.T) {
 			require.True(t, isHeld(), "neither by another kind's operator nor on doubt")
 
 			require.NoError(t, children.ReleaseMarkers(t.Context(), w, kind, ""))
-			assert.Equal(t, !c.released, isHeld())
+			assert.Equal(t, []bool{!c.released, !c.released}, []bool{isHeld(), w.has(marker)})
 		})
 	}
 }
