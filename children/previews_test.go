@@ -149,3 +149,22 @@ func TestAMigrationStartsOnlyOnceItsDataIsWritten(t *testing.T) {
 		}
 	}
 }
+
+func TestAMigrationDoesNotStartOnAPreviewThatIsNoLongerKept(t *testing.T) {
+	w, plain := newWorld(t), func(*children.Child, []object) {}
+	w.release(sharing("1", "a", plain), jobPassed)
+	w.release(sharing("2", "b", plain), jobFailed)
+	w.AddWebhook(func(obj, _ object) error {
+		if config, ok := obj.(*corev1.ConfigMap); ok && config.Data["v"] == "3" && config.Name != "config" {
+			return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("against the policy"))
+		}
+		return nil
+	})
+	want := sharing("3", "c", plain)
+	w.remove(job("migrate", ""))
+	w.endure(want...)
+	require.Equal(t, "true", w.field(job("migrate", ""), "spec", "suspend"))
+	want[3].RestartOn = nil
+	w.settle(want...)
+	assert.Equal(t, "3 c", w.migrationReads())
+}

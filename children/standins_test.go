@@ -12,7 +12,7 @@ import (
 
 func TestTheOldChildOfAWaitingRenameComesBack(t *testing.T) {
 	list := func(s site, config string, waits bool) []children.Child {
-		l := append(s.children(), of(configMap(config, "name", config))...)
+		l := append(s.children(), of(configMap(config, "name", config), secret(config, "x"))...)
 		if l[0].RestartOn = []object{configMap(config)}; waits {
 			l, l[0].After = append(l, of(job("migrate", "db:2"))...), []object{job("migrate", "")}
 		}
@@ -29,7 +29,8 @@ func TestTheOldChildOfAWaitingRenameComesBack(t *testing.T) {
 		"a Deployment, pods first":   {site{workload: "new"}, "web", deployment("web", ""), true, true},
 		"a ConfigMap":                {site{}, "new", configMap("web"), false, true},
 		"a Service":                  {site{workload: "new", service: "new"}, "web", service("web"), false, true},
-		"one of which there is none": {site{account: "new"}, "web", &corev1.ServiceAccount{ObjectMeta: named("web")}, false, false},
+		"a ServiceAccount":           {site{account: "new"}, "web", &corev1.ServiceAccount{ObjectMeta: named("web")}, false, true},
+		"one of which there is none": {site{}, "new", secret("web", ""), false, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, want := newWorld(t), list(c.to, c.config, true)

@@ -2,6 +2,7 @@ package children
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 	"github.com/reconcilekit/reconcilekit/children/internal/merge"
@@ -71,7 +72,10 @@ func mergeInput(w *wanted, live map[string]any, last merge.Memory) merge.Input {
 		// To confirm a guess at one rewritten value, one has to guess them all, before and after.
 		in.Salt = hashOf(textAt(live, "metadata", "uid"), w.content["data"], live["data"])
 	case w.id.kind == kinds.Job:
-		in.Want = onPreviews(w.id, w.content, func(src id) bool { return reads(w.id, live, previewOf(src)) })
+		// A suspended one must not start on a preview that is no longer kept up to date.
+		in.Want = onPreviews(w.id, w.content, func(src id) bool {
+			return reads(w.id, live, previewOf(src)) && (slices.Contains(w.previewed, src) || !isSuspended(live))
+		})
 	case w.id.kind == kinds.PVC:
 		in.Want = withOrigin(withSize(w, live), live)
 	case w.id.kind == kinds.Service && textAt(live, "spec", "type") == "ExternalName" &&
