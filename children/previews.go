@@ -36,6 +36,12 @@ var nameFields = map[string]struct {
 
 // eachSource finds the sources that a Job's pods read, each with the object and the key that name it.
 func eachSource(job id, content map[string]any, found func(src id, in map[string]any, key string)) {
+	pod, _, _ := unstructured.NestedFieldNoCopy(content, "spec", "template", "spec")
+	eachSourceIn(pod, job.key.Namespace, found)
+}
+
+// eachSourceIn is that for any part of a pod's spec.
+func eachSourceIn(part any, namespace string, found func(src id, in map[string]any, key string)) {
 	var walk func(value any, under string)
 	walk = func(value any, under string) {
 		switch value := value.(type) {
@@ -46,14 +52,13 @@ func eachSource(job id, content map[string]any, found func(src id, in map[string
 		case map[string]any:
 			for key, element := range value {
 				if name, ok := element.(string); ok && slices.Contains(nameFields[under].keys, key) {
-					found(id{nameFields[under].kind, types.NamespacedName{Namespace: job.key.Namespace, Name: name}}, value, key)
+					found(id{nameFields[under].kind, types.NamespacedName{Namespace: namespace, Name: name}}, value, key)
 				}
 				walk(element, key)
 			}
 		}
 	}
-	pod, _, _ := unstructured.NestedFieldNoCopy(content, "spec", "template", "spec")
-	walk(pod, "")
+	walk(part, "")
 }
 
 func reads(job id, content map[string]any, src id) (does bool) {
@@ -110,12 +115,14 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 		for _, job := range src.migrations {
 			live := inv[job.id]
 			starts := waits && live == nil
-			needed = needed || starts || live != nil && reads(job.id, live.content, preview.id) && health.Of(kinds.Job, true, live.content).Status != metav1.ConditionTrue
+			// One that exists may be suspended, and so have yet to start.
+			needs := starts || live != nil && reads(job.id, live.content, preview.id) && health.Of(kinds.Job, true, live.content).Status != metav1.ConditionTrue
 			if waits {
 				next[at[job.id]] = next[at[job.id]].apartFrom(src, data)
 			}
-			if w := next[at[job.id]]; starts {
-				w.after, w.previewed = append(w.after, preview), append(slices.Clone(w.previewed), src.id)
+			if w := next[at[job.id]]; needs {
+				needed = true
+				w.after, w.previewed = append(slices.Clone(w.after), preview), append(slices.Clone(w.previewed), src.id)
 			}
 		}
 		if waits {
