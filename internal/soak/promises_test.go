@@ -115,8 +115,8 @@ func (w *world) guard(write reconciletest.Write) {
 	if controller != nil && controller.Kind == "InstanceSet" && controller.UID != w.pass.owner && controller.Name == ownerName {
 		inherited = !before.GetCreationTimestamp().Time.Before(w.pass.ownerSince)
 	}
-	// And an owner with the marker of a deleted namesake, whose finalizer nobody else would take off.
-	if write.Verb == reconciletest.Patch && slices.Contains(before.GetFinalizers(), "reconcilekit.io/marker") {
+	// And an owner with the marker of a deleted namesake, which has the name of its own.
+	if write.Verb == reconciletest.Patch && before.GetLabels()["reconcilekit.io/marker-of"] != "" {
 		inherited = controller != nil && controller.Name == ownerName && w.pass.readOwnerLive
 	}
 	w.check(touchesItsOwn, !isForeign(before) && (controller == nil || controller.UID == w.pass.owner || inherited), "it is someone else's")

@@ -309,7 +309,8 @@ func (s shipment) guardPace(w *world, cluster string, was cargo, chosen []string
 func (s shipment) running(w *world) map[string]string {
 	runs := map[string]string{}
 	for _, work := range works(w) {
-		if !awaitsItsSuccessor(w, work) {
+		// What an earlier owner left on a cluster that is chosen no more is nobody's to repair.
+		if !awaitsItsSuccessor(w, work) && (isMadeFor(w, work) || strings.Contains(s.chosen, work.GetNamespace())) {
 			runs[keyOf(work).String()] = fmt.Sprint(cargoOf(work))
 		}
 	}

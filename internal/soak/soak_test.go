@@ -225,6 +225,8 @@ func TestRarePlots(t *testing.T) {
 		"an edit and a scale-in come while two members stumble":                     "members/14600368",
 		"nodes are lost in the moment that a stalled edit is replaced":              "majority/14600128",
 		"a bad edit is tried while all are away, and one stays away":                "majority/14700759",
+		"a work that a forced-out owner left is deleted":                            "placement/11201005",
+		"a new owner is faster than the collection of the marker":                   "children/1548",
 		"a second operator has an old spec for customized pods":                     "quorum/6501723",
 		"a held member is drained while a stop is paused":                           "quorum/6501844",
 		"a pod is drained whose target works, while another template's does not":    "quorum/6600525",
