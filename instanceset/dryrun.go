@@ -21,12 +21,17 @@ type succession struct {
 	// own is set if pod is changed in place, and would be lost for good only later. It is a new
 	// pod as that is now: if the server refuses it too, the change makes nothing worse.
 	own *corev1.Pod
+	// pvcs are what a rebuild needs in the place of the instance's own.
+	pvcs []*corev1.PersistentVolumeClaim
 }
 
 // trySuccessors asks about the first successor of each revision, and reports whether
 // an answer calls for a new plan.
 func (o *observer) trySuccessors(ctx context.Context, list []succession) (again bool) {
 	for _, s := range list {
+		if err := o.tryPVCs(ctx, s.pvcs); err != nil {
+			o.answers.refused[s.revision], again = err, true
+		}
 		if !o.answers.canDryRun || !o.firstTime(successor, s.revision+pick(s.own != nil, " in place", "")) {
 			continue
 		}
@@ -45,6 +50,18 @@ func (o *observer) trySuccessors(ctx context.Context, list []succession) (again 
 		}
 	}
 	return again
+}
+
+func (o *observer) tryPVCs(ctx context.Context, pvcs []*corev1.PersistentVolumeClaim) error {
+	for _, pvc := range pvcs {
+		if !o.answers.canDryRun || !o.firstTime(successor, "PVC "+pvc.Name) {
+			continue
+		}
+		if err := o.dryRun(ctx, pvc); err != nil && !apierrors.IsAlreadyExists(err) && !fitsInItsPlace(err) && !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (o *observer) couldReplace(ctx context.Context, pod, next *corev1.Pod) bool {

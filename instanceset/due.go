@@ -137,7 +137,7 @@ func (inv *inventory) before(p *policy, in intent, heir func() (*member, bool)) 
 	case marks[outsideKey] != "" && in.leaving && !in.kept && in.serves() && inv.scope.opts.Evictor != nil && inv.history.Stored(in.current) != nil:
 		return intent{}
 	case len(marks) > 0:
-		return intent{member: in.member, action: markInstance, marks: marks}
+		return intent{member: in.member, action: markInstance, marks: marks, beginsRebuild: in.cause == gate.Rebuild}
 	case leaves:
 		return ask(in.member, Leave)
 	}

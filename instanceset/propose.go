@@ -32,6 +32,8 @@ type intent struct {
 
 	due   Action            // for askOperator
 	marks map[string]string // for markInstance
+	// beginsRebuild says that the marks are the first step of one.
+	beginsRebuild bool
 
 	// The rest is for the gate; see [gate.Request].
 	cause      gate.Cause

@@ -22,8 +22,8 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 			continue
 		}
 		in := intent{member: m, action: deletePod, reason: pick(m.wanted(), ReasonStop, pick(m.offline, ReasonOffline, ReasonScaleIn)), cause: gate.Remove}
-		if m.wanted() && m.live() {
-			in.obstacle = terminatingPVC(m, aboutReady) // a stopped set keeps its data
+		if (m.wanted() || m.offline) && m.live() {
+			in.obstacle = terminatingPVC(m, aboutReady) // one that is stopped or offline keeps its data
 		}
 		if m.state == MemberJoined && inv.roster.joined == 1 && inv.dismisses(p) {
 			in.obstacle = note{reason: ReasonScaling, message: m.name + " is the only member, and leaves once another has joined"}

@@ -15,14 +15,23 @@ var quotaMessage = regexp.MustCompile(`exceeded quota: \S+, requested: (\S+), us
 // fitsOnceFreed reports whether a ResourceQuota refuses a successor only because it
 // still counts the pod that is to go. The server gives the figures only as text.
 func fitsOnceFreed(err error, pod *corev1.Pod) bool {
+	return fitsWithout(err, func(name string, _ resource.Quantity) resource.Quantity { return charge(&pod.Spec, name) })
+}
+
+// fitsInItsPlace is [fitsOnceFreed] for an object that replaces its like.
+func fitsInItsPlace(err error) bool {
+	return fitsWithout(err, func(_ string, requested resource.Quantity) resource.Quantity { return requested })
+}
+
+func fitsWithout(err error, freed func(name string, requested resource.Quantity) resource.Quantity) bool {
 	match := quotaMessage.FindStringSubmatch(err.Error())
 	if match == nil || !apierrors.IsForbidden(err) {
 		return false
 	}
 	requested, used, limited := parseAmounts(match[1]), parseAmounts(match[2]), parseAmounts(match[3])
 	for name, total := range requested {
+		total.Sub(freed(name, total.DeepCopy()))
 		total.Add(used[name])
-		total.Sub(charge(&pod.Spec, name))
 		if total.Cmp(limited[name]) > 0 {
 			return false
 		}

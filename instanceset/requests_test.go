@@ -1,6 +1,7 @@
 package instanceset_test
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
 )
 
@@ -163,6 +165,47 @@ func TestTheLastPVCsThatWouldOutliveTheirPodsAreKept(t *testing.T) {
 			}))
 		})
 	}
+}
+
+func TestNoRebuildBeginsWhoseNewPVCWouldBeRefused(t *testing.T) {
+	quota := func(used string) error {
+		return errors.New("exceeded quota: disks, requested: requests.storage=1Gi, used: requests.storage=" + used + ", limited: requests.storage=3Gi")
+	}
+	for name, c := range map[string]struct {
+		err  error
+		kept bool
+	}{
+		"by a policy":                     {errors.New("against policy"), true},
+		"by a quota that was lowered":     {quota("4Gi"), true},
+		"unless the old one frees enough": {quota("3Gi"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := runningRaft(t, storage("1Gi"))
+			old, before := r.claim("data-db-1").UID, r.processes()
+			r.AddWebhook(func(obj, was reconcilekit.Object) error {
+				if obj.GetName() == "data-db-1" && was == nil && before["db-1"] == r.processes()["db-1"] {
+					return c.err
+				}
+				return nil
+			})
+			r.annotate(instanceset.RebuildAnnotationKey, "db-1")
+			r.persist(20)
+			voters, up := r.voters()
+			require.Equal(t, []any{c.kept, 3, 3}, []any{r.claim("data-db-1").UID == old, voters, up})
+		})
+	}
+}
+
+func TestAnInstanceIsNotTakenOfflineWhileItsPVCIsBeingDeleted(t *testing.T) {
+	s := running(t, storage("1Gi"))
+	before := s.processes()["db-1"]
+	require.NoError(t, s.Delete(t.Context(), s.claim("data-db-1")))
+	s.settle(offline("db-1"), replicas(2))
+	require.Equal(t, before, s.processes()["db-1"])
+	s.requireCondition("Stalled", "True", instanceset.ReasonClaimTerminating)
+	s.drain("db-1")
+	s.settle()
+	s.requireCondition("Ready", "True", "")
 }
 
 func TestARebuildIsCalledOffIfAnotherFailsBeforeTheDataHasGone(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
@@ -24,6 +25,9 @@ func (w *stepWriter) annotate(seen, wanted reconcilekit.Object, needs []int, mes
 
 // markInstance sets marks on an instance's PVCs and pod, or removes those with no value.
 func (w *stepWriter) markInstance(in intent) error {
+	if in.beginsRebuild {
+		w.noteSuccessor(intent{member: in.member, cause: gate.Rebuild}) // before the member leaves its service
+	}
 	var objects []reconcilekit.Object
 	for _, pvc := range slices.Concat(in.pvcs, in.offered) {
 		if !terminating(pvc) {

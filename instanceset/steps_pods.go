@@ -49,16 +49,25 @@ func (w *stepWriter) noteSuccessor(in intent) {
 	if heir := cmp.Or(m.successor, in.heir); heir != nil {
 		m, next = heir, heir.rendered.Blueprint
 	}
-	if next != nil {
-		w.successions = append(w.successions, succession{revision: next.Hash, pod: in.pod, next: w.newPod(m, next)})
+	if next == nil {
+		return
 	}
+	s := succession{revision: next.Hash, pod: in.pod, next: w.newPod(m, next)}
+	if in.cause == gate.Rebuild {
+		for _, t := range cmp.Or(m.rendered, m.template.plain).pvcs {
+			s.pvcs = append(s.pvcs, w.newPVC(w.policy, m, &t))
+		}
+	}
+	w.successions = append(w.successions, s)
 }
 
 // noteSuccessorInPlace has Sync try a revision before the first pod moves to it in place. Admission
 // may refuse a new pod what it lets a running one have, and then no lost pod could come back.
 func (w *stepWriter) noteSuccessorInPlace(in intent) {
 	if h := w.inv.history; in.next != nil && in.cause != gate.Resizing && h.Proof(in.next.Hash) != history.Served && h.Load(in.current) != nil {
-		w.successions = append(w.successions, succession{in.next.Hash, in.pod, w.newPod(in.member, in.next), w.newPod(in.member, h.Load(in.current))})
+		w.successions = append(w.successions, succession{
+			revision: in.next.Hash, pod: in.pod, next: w.newPod(in.member, in.next), own: w.newPod(in.member, h.Load(in.current)),
+		})
 	}
 }
 
