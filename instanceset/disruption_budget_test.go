@@ -149,6 +149,18 @@ func TestAMemberWithoutARoleCountsAsDown(t *testing.T) {
 	}
 }
 
+func TestABudgetWaitsOnlySoLongForAPodToStart(t *testing.T) {
+	s := budgeted(t, roles(serial))
+	s.opts.Role = func(pod *corev1.Pod) string { return map[string]string{"db-0": "Leader", "db-2": "follower"}[pod.Name] }
+	s.NeverReady(called("db-1"))
+	s.drain("db-1")
+	s.run(6 * time.Minute)
+	require.EqualValues(t, 1, s.last.Status.JoiningReplicas)
+	require.LessOrEqual(t, s.last.RequeueAfter, 5*time.Minute)
+	s.advance(s.last.RequeueAfter)
+	require.Zero(t, s.pass().Status.JoiningReplicas)
+}
+
 func TestABudgetThatSparesNoneHoldsNoUpdate(t *testing.T) {
 	for n := range int32(2) {
 		s := budgeted(t, replicas(n+1))

@@ -35,6 +35,9 @@ func describePods(p *policy, inv *inventory, t targets, made []intent, blocked s
 		if m.AvailableIn > 0 {
 			n = append(n, note{progress: true, recheck: m.AvailableIn})
 		}
+		if m.joining(inv.now) && !m.Ready && inv.scope.opts.Evictor != nil { // a budget stops waiting for it with no event
+			n = append(n, note{progress: true, recheck: m.startEnds().Sub(inv.now)})
+		}
 		switch wanted := m.wanted() && !p.stop; {
 		case m.pod == nil && m.leaving && acted.Has(m):
 			n.add(aboutReady, ReasonScaling, "%s gets its pod back", m.name).progress = true
