@@ -90,6 +90,9 @@ func describeService(p *policy, inv *inventory) (n notes) {
 			said.recheck = recheckRefused
 		}
 	}
+	if inv.rolesLost(p) {
+		n.add(aboutReady, ReasonNoLeader, "no member reports a role any more").recheck = recheckHeld
+	}
 	if !p.hasLeader || !inv.anyRoleReported() {
 		return n
 	}

@@ -213,20 +213,6 @@ func (inv *inventory) founder() *member {
 	return nil
 }
 
-func (inv *inventory) anyRoleReported() bool {
-	return slices.ContainsFunc(inv.members, func(m *member) bool { return m.role != "" })
-}
-
-// someLackRoles reports whether some members can have no role, as when only the leader has
-// one: those that are declared are exclusive and too few to go round, and no other is reported.
-func (inv *inventory) someLackRoles(p *policy) bool {
-	if len(p.roles) == 0 || p.allHaveRoles {
-		return false
-	}
-	members := filter(inv.members, func(m *member) bool { return m.wanted() || m.live() })
-	return len(members) > len(p.roles) && all(members, func(m *member) bool { return m.role == "" || p.role(m.role).Declared })
-}
-
 // serves reports whether the pod is ready and, as far as is known, a full member.
 func (m *member) serves() bool { return m.Ready && !m.outside && !m.doubted }
 

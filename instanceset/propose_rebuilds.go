@@ -29,7 +29,9 @@ func proposeRebuilds(p *policy, inv *inventory) (intents []intent) {
 			in.action, in.cause = wipePVCs, gate.Wipe
 		}
 		if in.cause == gate.Rebuild || in.cause == gate.Wipe {
-			in.obstacle = cmp.Or(in.obstacle, inv.holdsLastingData(m))
+			if in.obstacle = cmp.Or(in.obstacle, inv.holdsLastingData(m)); inv.rolesLost(p) {
+				in.obstacle = note{about: aboutReady, reason: ReasonRebuildRefused, warn: true, message: m.name + " is not rebuilt: no member reports a role"}
+			}
 		}
 		intents = append(intents, in)
 	}

@@ -21,8 +21,11 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 		resize   bool
 	}
 	changes := map[pair]podupdate.Change{}
-	// A pod that cannot join keeps those after it from being made, and they the update that would fix it.
-	unmade := sync.OnceValue(func() bool { return slices.ContainsFunc(inv.wanted, func(m *member) bool { return !m.hasRun() }) })
+	// A pod without a role keeps others from coming or going, and they the update that would fix it.
+	scaling := sync.OnceValue(func() bool {
+		return slices.ContainsFunc(inv.members, func(m *member) bool { return m.leaving || m.wanted() && (!m.hasRun() || m.outside) })
+	})
+	forRoles := inv.awaitRoles(p)
 	voters := sync.OnceValue(func() int { return len(filter(inv.wanted, func(m *member) bool { return !p.lacksVote(m.role) })) })
 	for _, m := range updateOrder(p, filter(inv.wanted, t.due)) {
 		if m.resize.UnderWay() {
@@ -44,6 +47,9 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 				"%s keeps its revision: the new one failed on an instance that was removed, and the set cannot spare another. "+
 					"Change the template or, to try it all the same, give the pod the annotation %s", m.name, RestartAnnotationKey)}
 		}
+		if m.Ready && !in.harmless {
+			in.obstacle = cmp.Or(in.obstacle, forRoles)
+		}
 		if _, renamed := t.renamed[m.template]; renamed && in.next != nil {
 			in.obstacle = note{reason: ReasonClaimRenamed} // which is said once for all
 		}
@@ -51,13 +57,13 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 		case m.draining(inv.now) && (in.action == editPod || in.action == resizePod || in.action == awaitDrain),
 			// It may still serve, and has had its turn.
 			m.resize.End == podupdate.Abandoned && m.Restarting && podupdate.ContainersReady(m.pod):
-			if in.cause = gate.Drained; m.outside || m.doubted {
+			if in.cause = gate.Drained; m.outside || m.doubted || m.roleless && scaling() {
 				in.cause = gate.DrainedOutside
 			}
 			drained = append(drained, in)
 		case m.OutOfService && !m.Restarting && podupdate.ContainersReady(m.pod):
 			// Its gate is opened first, and then it is like any pod that serves.
-		case !m.serves() || m.roleless && inv.roster.Membership == nil && unmade():
+		case !m.serves() || m.roleless && scaling():
 			in.cause, in.neverReady = gate.Repair, podupdate.NeverReady(m.pod) && (!m.outdated() || t.evidence.safeToLeave(m))
 			if in.next != nil && !in.harmless && !in.neverReady {
 				in.obstacle = cmp.Or(in.obstacle, t.evidence.awaitsOthers(p, m))

@@ -79,6 +79,9 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 			}
 			var also error
 			result.Plan, also = o.standBy(ctx, run)
+			if also == nil {
+				result.Status.JoiningReplicas = o.countJoining(&o.seen, now)
+			}
 			err = errors.Join(err, also)
 		}
 		return result, err

@@ -22,6 +22,10 @@ type InstanceSetStatus struct {
 	// a role as others do. A [DisruptionBudget] counts them as down.
 	JoiningReplicas int32 `json:"joiningReplicas,omitempty"`
 
+	// RolesLost says that the pods of a set without a [Membership] have reported roles
+	// since it was started, and that none does now. It is then not Ready.
+	RolesLost bool `json:"rolesLost,omitempty"`
+
 	// Selector matches the set's pods, for the scale subresource. While some are
 	// yet to be adopted, it is spec.adopt, if new pods match that too.
 	Selector string `json:"selector,omitempty"`

@@ -5388,6 +5388,8 @@ spec:
               replicas:
                 format: int32
                 type: integer
+              rolesLost:
+                type: boolean
               selector:
                 type: string
               unmanagedReplicas:

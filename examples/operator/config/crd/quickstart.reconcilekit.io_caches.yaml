@@ -198,6 +198,8 @@ spec:
                   replicas:
                     format: int32
                     type: integer
+                  rolesLost:
+                    type: boolean
                   selector:
                     type: string
                   unmanagedReplicas:
