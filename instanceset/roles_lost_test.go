@@ -81,12 +81,12 @@ func TestARevertReachesAMemberWithoutARoleWhileScalingWaitsForIt(t *testing.T) {
 				s.opts.PodStatus = s.Cluster
 				s.edit(image("db:2"))
 				s.run(3 * time.Minute)
-				s.edit(replicas(4))
+				s.edit(replicas(5))
 				s.run(3 * time.Minute)
-				s.struck["db-2"] = true // the observer goes by readiness
+				s.useless = isOn("db:2")
 				s.edit(image("db:1"))
 				s.run(15 * time.Minute)
-				s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1 db-3=db:1")
+				s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1 db-3=db:1 db-4=db:1")
 			})
 		})
 	}

@@ -41,6 +41,9 @@ type world struct {
 	plain bool
 	// service, if set, has members that join and leave.
 	service *raft
+
+	// useless picks the pods that do not serve although they are ready.
+	useless func(*corev1.Pod) bool
 }
 
 func newWorld(set *instanceset.InstanceSet, objects ...reconcilekit.Object) *world {
@@ -166,7 +169,7 @@ func (w *world) guard(write reconciletest.Write, ours bool) error {
 		}
 	case *corev1.Pod:
 		after, _ := write.After().(*corev1.Pod)
-		if !serving(before) || serving(after) {
+		if !serving(before) || serving(after) || w.useless != nil && w.useless(before) {
 			return nil
 		}
 		if !ours {
