@@ -17,8 +17,8 @@ import (
 type standing struct {
 	state MemberState // empty if it is no member, or if that is not known
 	// outside says that the service is known not to count it as a full member.
-	// roleless says that it lacks the role that all should have, and unjoined that it is either, or is doubted.
-	outside, roleless, unjoined bool
+	// roleless says that it lacks the role that all should have.
+	outside, roleless bool
 	// doubted says that the service is silent, and was last known not to count it.
 	doubted bool
 	founder bool
@@ -26,6 +26,11 @@ type standing struct {
 	stray bool
 	// pivotal says that the quorum cannot spare it, or could not once it has joined.
 	pivotal bool
+}
+
+// unjoined reports whether it is not known to play its part, though its pod may be ready.
+func (s standing) unjoined() bool {
+	return s.outside || s.doubted || s.roleless
 }
 
 // outsideKey marks an instance that has yet to join, or is to leave: as a label on its
@@ -134,7 +139,7 @@ func (inv *inventory) takeRoll(p *policy) roster {
 	r := roster{Membership: inv.scope.opts.Membership}
 	if p.allHaveRoles && inv.anyRoleReported() {
 		for _, m := range inv.wanted {
-			m.roleless, m.unjoined = m.role == "", m.role == ""
+			m.roleless = m.role == ""
 		}
 	}
 	if r.Membership == nil {
@@ -149,7 +154,7 @@ func (inv *inventory) takeRoll(p *policy) roster {
 		}
 		m.outside = r.known && m.state != MemberJoined
 		m.doubted = !r.known && m.markedOutside
-		m.unjoined, r.joined = m.outside || m.doubted || m.roleless, r.joined+count(m.state == MemberJoined)
+		r.joined += count(m.state == MemberJoined)
 		if m.state == MemberJoined && m.live() {
 			since := podupdate.RestartedAt(m.pod)
 			if m.Ready {

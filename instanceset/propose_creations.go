@@ -63,7 +63,7 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 		if m.foreignPod != nil || m.hasRun() {
 			continue
 		}
-		if i > 0 && (!inv.wanted[i-1].Available || inv.wanted[i-1].unjoined) {
+		if i > 0 && (!inv.wanted[i-1].Available || inv.wanted[i-1].unjoined()) {
 			awaited = inv.wanted[i-1]
 		}
 		switch {
@@ -112,8 +112,8 @@ func (p *proposal) block(m *member, why note) {
 // it, Options.Hold has a say, and it may come back as it was.
 func (p *proposal) create(inv *inventory, t targets, m *member, onDelete bool) bool {
 	to := t.of[m.index]
-	if to.withheld.reason != "" {
-		p.block(m, to.withheld)
+	if to.withheld != nil {
+		p.block(m, *to.withheld)
 		return false
 	}
 	var intents []intent

@@ -61,7 +61,7 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 				in.cause = gate.DrainedOutside
 			}
 			drained = append(drained, in)
-		case m.OutOfService && !m.Restarting && podupdate.ContainersReady(m.pod):
+		case m.onlyOutOfService() && !m.Restarting:
 			// Its gate is opened first, and then it is like any pod that serves.
 		case !m.serves() || m.roleless && scaling():
 			in.cause, in.neverReady = gate.Repair, podupdate.NeverReady(m.pod) && (!m.outdated() || t.evidence.safeToLeave(m))

@@ -28,7 +28,7 @@ func (inv *inventory) timeToServe(p *policy, m *member) (left time.Duration, fai
 	case m.toldToLeave:
 		return 0, false
 	// On a revision that has worked, a role may only be missing for an election.
-	case m.outside || m.unjoined && inv.history.Proof(m.current) != history.Served:
+	case m.outside || m.unjoined() && inv.history.Proof(m.current) != history.Served:
 		since = podupdate.RestartedAt(m.pod)
 	default:
 		return 0, false
@@ -66,7 +66,7 @@ func describeFailures(p *policy, inv *inventory) (n notes) {
 	for _, m := range inv.members {
 		// A pod of an earlier owner keeps the name for as long as its node is lost.
 		pod := cmp.Or(m.pod, m.foreignPod)
-		if pod == nil || m.Ready && !m.unjoined || m.pod == nil && (!m.wanted() || p.stop) {
+		if pod == nil || m.Ready && !m.unjoined() || m.pod == nil && (!m.wanted() || p.stop) {
 			continue
 		}
 		lost := inv.lostNode(pod)

@@ -43,7 +43,7 @@ func describePods(p *policy, inv *inventory, t targets, made []intent, blocked s
 			n.add(aboutReady, ReasonScaling, "%s gets its pod back", m.name).progress = true
 		case m.pod == nil && m.leaving && m.state != "" && inv.dismisses(p):
 			n.add(aboutReady, ReasonScaling, "%s has yet to leave", m.name).progress = true
-		case m.pod == nil, wanted && m.Available && !m.unjoined:
+		case m.pod == nil, wanted && m.Available && !m.unjoined():
 		case !wanted && m.live():
 			n.add(aboutReady, ReasonScaling, "%s has yet to be deleted", m.name).progress = true
 		default:
@@ -52,7 +52,7 @@ func describePods(p *policy, inv *inventory, t targets, made []intent, blocked s
 				said.message += ", and the canary limit keeps it on its revision"
 			}
 			said.progress = acted.Has(m)
-			if said.warn, said.recheck = inv.stuck(m); m.Ready && m.unjoined {
+			if said.warn, said.recheck = inv.stuck(m); m.Ready && m.unjoined() {
 				said.recheck = recheckHeld // nothing that is watched need change when it joins
 			}
 		}

@@ -26,8 +26,8 @@ type target struct {
 	newPod, fallback *history.Blueprint
 	// lastResort says that it may have its target after all, if the server takes that and refuses newPod.
 	lastResort bool
-	// withheld says why it gets no pod: the canary limit keeps it off its target, and there is no other revision for it.
-	withheld note
+	// withheld, if set, says why it gets no pod: the canary limit keeps it off its target, and there is no other revision for it.
+	withheld *note
 }
 
 func chooseTargets(p *policy, inv *inventory) targets {
@@ -48,7 +48,7 @@ func chooseTargets(p *policy, inv *inventory) targets {
 }
 
 // stranded reports whether an instance's revision is lost, and the canary limit lets it have no other.
-func (t targets) stranded(m *member) bool { return m.hasRun() && t.of[m.index].withheld.reason != "" }
+func (t targets) stranded(m *member) bool { return m.hasRun() && t.of[m.index].withheld != nil }
 
 // due reports whether a running pod has an update coming, or an image to restore.
 func (t targets) due(m *member) bool {

@@ -77,7 +77,7 @@ func admit(p *policy, inv *inventory, old map[*group]oldRevisions) []bool {
 
 // withhold keeps an instance that the canary limit does not admit, and that has nothing else to start on,
 // off its target. Options.Customize cannot render an old revision for a new one, so that waits for a canary to serve.
-func (e evidence) withhold(p *policy, m *member, old oldRevisions) note {
+func (e evidence) withhold(p *policy, m *member, old oldRevisions) *note {
 	wait := note{about: aboutReady, reason: ReasonCanaryLimit}
 	switch {
 	case e.inv.lacksRevision(m):
@@ -85,10 +85,10 @@ func (e evidence) withhold(p *policy, m *member, old oldRevisions) note {
 	case !m.hasRun() && old.oldest != nil && old.oldest.Customized() && e.trialOf(m).up == 0:
 		wait.stalls, wait.message = p.canary == 0, m.name+" can start only on the new revision, and is created once a canary is available"
 	default:
-		return note{}
+		return nil
 	}
 	wait.message += ". Revert the template, or raise the limit"
-	return wait
+	return &wait
 }
 
 // countMoved counts the instances that the rollout in progress has updated. Those
