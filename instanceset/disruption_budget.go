@@ -25,7 +25,7 @@ import (
 // with its latest status, so that members which are leaving, or are yet to be adopted, count. One that has left
 // stops counting once its pod is gone, or its node has been silent for five minutes. It is a plain
 // minAvailable, which works whether or not the owner has a scale subresource. It selects
-// the pods that [HeadlessService] does.
+// the pods that [HeadlessService] does. Sync adds a voter only once the stored budget keeps enough pods for the larger set.
 //
 // It needs [Options.Evictor], or an update and a drain could each take a member at the same moment.
 func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBudget, error) {

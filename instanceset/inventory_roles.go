@@ -62,10 +62,8 @@ func (s *scope) countJoining(seen *Observed, now time.Time) (n int32) {
 	if err != nil || !p.allHaveRoles {
 		return 0 // nor is there a budget to build
 	}
-	own := ownership{scope: s, pvcsByName: indexPVCs(seen.Claims, s.set.Namespace)}.children(seen)
-	members, reader := filter(s.match(nil, own, nil, nil), (*member).live), &stampReader{decoded: map[string]*applied{}}
+	members := s.liveMembers(ownership{scope: s, pvcsByName: indexPVCs(seen.Claims, s.set.Namespace)}.children(seen), p.minReady, now)
 	for _, m := range members {
-		s.examine(m, reader, p.minReady, now)
 		m.roleless, m.outside = m.role == "", m.pod.Labels[outsideKey] != ""
 	}
 	if all(members, func(m *member) bool { return m.roleless }) {

@@ -61,6 +61,7 @@ const (
 	outlaw        subject = "dry run of an old revision"
 	source        subject = "revision of a StatefulSet"
 	nodeName      subject = "Node"
+	budgetName    subject = "PodDisruptionBudget"
 )
 
 func (s *scope) newObserver(c reconcilekit.Client) *observer {
@@ -101,7 +102,7 @@ func (o *observer) observeAndPlan(ctx context.Context, now time.Time) (decision,
 			return d, unplannable{err}
 		}
 		again := false
-		for _, check := range [...]func(context.Context, decision) (bool, error){o.checkNames, o.findHandedOver, o.findCordons, o.refresh, o.findSources, o.checkUnmounted} {
+		for _, check := range [...]func(context.Context, decision) (bool, error){o.checkNames, o.findHandedOver, o.findCordons, o.refresh, o.findSources, o.findBudget, o.checkUnmounted} {
 			if again, err = check(ctx, d); err != nil {
 				return decision{}, err
 			} else if again {
@@ -116,7 +117,7 @@ func (o *observer) observeAndPlan(ctx context.Context, now time.Time) (decision,
 
 func (o *observer) readAll(ctx context.Context) error {
 	maps.DeleteFunc(o.asked, func(q question, _ sets.Empty) bool {
-		return !slices.Contains([]subject{successor, outlaw, formerOwner, source, nodeName}, q.about)
+		return !slices.Contains([]subject{successor, outlaw, formerOwner, source, nodeName, budgetName}, q.about)
 	})
 	o.names.window = 0
 	return o.read(ctx, o.reader(), reads{templates: true, pods: true, revisions: true, allPVCs: true})

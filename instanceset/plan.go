@@ -41,6 +41,8 @@ type decision struct {
 	stoodStill bool
 	// judgesByData is [inventory.judgesByData].
 	judgesByData bool
+	// grows says that the plan adds a voter, or would if the set's disruption budget let it.
+	grows bool
 }
 
 // plan calls the stages in order. Each returns a value, and edits no other's.
@@ -59,6 +61,7 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 	var verdict verdict
 	var written writes
 	var forBudget notes
+	var grows bool
 	switch {
 	case s.owner.Object.GetDeletionTimestamp() != nil:
 		written, err = s.releasePVCs(policy, inv)
@@ -66,7 +69,7 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 		proposed.notes.add(aboutPlan, ReasonPaused, "spec.paused is set")
 		written.notes, err = s.describePVCs(policy, inv)
 	default:
-		proposed = propose(policy, inv, targets, limit)
+		proposed, grows = inv.growWithinBudget(policy, propose(policy, inv, targets, limit))
 		verdict = sequence(policy, inv, askGate(policy, inv, targets, proposed, s.opts.Hold), proposed.joins)
 		verdict, forBudget = inv.spendBudgetFirst(verdict)
 		written, err = s.writeSteps(policy, inv, targets, verdict, limit)
@@ -87,6 +90,6 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 		Result: Result{Plan: notes.plan(written.steps), Status: s.status(policy, inv, targets, verdict.blocked, notes), Held: verdict.held, Due: verdict.due},
 		flags:  written.flags, notes: notes, reads: inv.readsFor(written, len(verdict.due) > 0), vacant: inv.vacantNames,
 		sources: inv.sourceNames(), nodes: inv.nodesOfInterest(policy, verdict.due), stoodStill: stoodStill,
-		judgesByData: inv.judgesByData(policy),
+		judgesByData: inv.judgesByData(policy), grows: grows,
 	}, nil
 }

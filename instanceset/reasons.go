@@ -105,7 +105,7 @@ const (
 	ReasonNoLeader = "NoLeader"
 	// ReasonRebuildRefused says that the others cannot spare an instance that is to be rebuilt.
 	ReasonRebuildRefused = "RebuildRefused"
-	// ReasonDisruptionBudget says that a PodDisruptionBudget refuses an eviction for now.
+	// ReasonDisruptionBudget says that a PodDisruptionBudget refuses an eviction for now, or keeps too few pods for the set to grow.
 	ReasonDisruptionBudget = "DisruptionBudget"
 	// ReasonNodeLost says that a pod's kubelet does not answer.
 	ReasonNodeLost = "NodeLost"

@@ -46,7 +46,8 @@ func (o *observer) standBy(ctx context.Context, run pass.Pass) (reconcilekit.Pla
 			return pass.Decision{}, err
 		}
 		// No list shows a pod that has yet to be adopted.
-		for _, step := range o.planStandby(&o.seen, run.Now).Steps {
+		plan, listed := o.planStandby(&o.seen, run.Now), len(o.seen.Pods)
+		for _, step := range plan.Steps {
 			if _, isPod := step.Object.(*corev1.Pod); !isPod || step.Verb != reconcilekit.Create {
 				continue
 			}
@@ -54,7 +55,10 @@ func (o *observer) standBy(ctx context.Context, run pass.Pass) (reconcilekit.Pla
 				return pass.Decision{}, err
 			}
 		}
-		return pass.Decision{Plan: o.planStandby(&o.seen, run.Now)}, nil
+		if len(o.seen.Pods) != listed {
+			plan = o.planStandby(&o.seen, run.Now)
+		}
+		return pass.Decision{Plan: plan}, nil
 	})
 	return plan, errors.Join(err, confirmPods(ctx, run.Client, o.live, plan.Steps, outcomes))
 }
@@ -104,6 +108,15 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 			Reason: ReasonCreate, Message: "the instance has no pod, and stays on revision " + b.Hash + " until the spec can be followed"})
 	}
 	return plan
+}
+
+// liveMembers returns the instances that have a pod, as far as that tells of them without a spec.
+func (s *scope) liveMembers(own children, minReady time.Duration, now time.Time) []*member {
+	members, reader := filter(s.match(nil, own, nil, nil), (*member).live), &stampReader{decoded: map[string]*applied{}}
+	for _, m := range members {
+		s.examine(m, reader, minReady, now)
+	}
+	return members
 }
 
 // areOnlyPVCsOf reports whether no other instance has run, or is about to.

@@ -14,13 +14,9 @@ import (
 // restoreRevisions makes deleted revisions again from the pods that have served on them, while
 // those are there to tell. The spec's template is only compared with, so it need not be valid.
 func (s *scope) restoreRevisions(own children, now time.Time) (steps []reconcilekit.Step) {
-	h, reader := history.New(slices.Clone(own.revisions)), &stampReader{decoded: map[string]*applied{}}
-	lost := filter(s.match(nil, own, nil, nil), func(m *member) bool {
-		if !m.live() || !s.controls(m.pod) {
-			return false
-		}
-		s.examine(m, reader, 0, now)
-		return m.applied != nil && h.Lost(m.current) && (m.Ready || !podupdate.NeverReady(m.pod))
+	h := history.New(slices.Clone(own.revisions))
+	lost := filter(s.liveMembers(own, 0, now), func(m *member) bool {
+		return s.controls(m.pod) && m.applied != nil && h.Lost(m.current) && (m.Ready || !podupdate.NeverReady(m.pod))
 	})
 	if len(lost) == 0 {
 		return nil

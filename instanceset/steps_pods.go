@@ -3,6 +3,7 @@ package instanceset
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -64,7 +65,9 @@ func (w *stepWriter) noteSuccessor(in intent) {
 // noteSuccessorInPlace has Sync try a revision before the first pod moves to it in place. Admission
 // may refuse a new pod what it lets a running one have, and then no lost pod could come back.
 func (w *stepWriter) noteSuccessorInPlace(in intent) {
-	if h := w.inv.history; in.next != nil && in.cause != gate.Resizing && h.Proof(in.next.Hash) != history.Served && h.Load(in.current) != nil {
+	noted := func(s succession) bool { return s.own != nil && s.revision == in.next.Hash }
+	if h := w.inv.history; in.next != nil && in.cause != gate.Resizing && h.Proof(in.next.Hash) != history.Served && h.Load(in.current) != nil &&
+		!slices.ContainsFunc(w.successions, noted) {
 		w.successions = append(w.successions, succession{
 			revision: in.next.Hash, pod: in.pod, next: w.newPod(in.member, in.next), own: w.newPod(in.member, h.Load(in.current)),
 		})
