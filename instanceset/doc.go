@@ -37,7 +37,8 @@
 //     is how fixing or reverting a template heals the pods that it broke. One that has
 //     lost readiness gets two minutes to regain it, and the next as long after it.
 //     One that is still starting gets ten, or as long as its probes allow, on a
-//     revision that has worked or on the data of an earlier owner.
+//     revision that has worked or on the data of an earlier owner. A leader that has
+//     not crashed gets the progress deadline, unless the update has worked on another.
 //  3. Once every wanted pod exists and no other does, the rest move by ascending
 //     priority of their role, as far as the member strategy, maxUnavailable and
 //     [Options.Hold] allow. An updated pod must be available, and have a role if

@@ -1,6 +1,7 @@
 package instanceset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,7 @@ func (o *observer) trySuccessors(ctx context.Context, list []succession) (again 
 		switch err := o.dryRun(ctx, s.next); {
 		case err == nil || apierrors.IsAlreadyExists(err):
 		case fitsOnceFreed(err, s.pod):
-			if err := o.cameBack(s.revision, err); err != nil {
+			if err := cmp.Or(o.cameBack(s.revision, err), o.checkOtherQuotas(ctx, s)); err != nil {
 				o.answers.refused[s.revision], again = err, true
 			}
 		case errors.Is(err, errors.ErrUnsupported):

@@ -235,7 +235,7 @@ func describeAdoption(inv *inventory) (n notes) {
 		said.warn, said.recheck = true, recheckTaken
 	}
 	if at := slices.IndexFunc(inv.wanted, (*member).arriving); at >= 0 {
-		n.add(aboutReady, ReasonAdopt, "%s is being adopted", inv.wanted[at].name).progress = true
+		n.add(aboutReady, ReasonAdopt, "%s is %s", inv.wanted[at].name, pick(inv.scope.set.Spec.Paused, "adopted once spec.paused is unset", "being adopted")).progress = true
 	}
 	return n
 }

@@ -15,7 +15,7 @@ import (
 
 // proposeCreations picks the missing pods that may start. An instance that has run
 // before comes back at once, since the others may need it in order to be ready.
-// The management policy paces only new ones.
+// The management policy paces only new ones, and those that have lost their PVCs.
 func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal {
 	out := proposal{blocked: sets.New[*member]()}
 	if p.stop {
@@ -44,7 +44,7 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 			out.block(m, nameTaken(inv, m, "pod", m.foreignPod))
 		case m.pod != nil:
 			starting += count(!m.Available)
-		case inv.comesBack(p, m):
+		case inv.comesBack(p, m) && !inv.startsOver(p, m):
 			starting += count(create(m))
 		}
 	}
@@ -60,7 +60,7 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 	var awaited *member // under OrderedReady
 	var waiting notes
 	for i, m := range inv.wanted {
-		if m.foreignPod != nil || m.hasRun() {
+		if m.foreignPod != nil || m.hasRun() && !inv.startsOver(p, m) {
 			continue
 		}
 		if i > 0 && (!inv.wanted[i-1].Available || inv.wanted[i-1].unjoined()) {
@@ -82,6 +82,13 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 	}
 	out.notes = append(out.notes, waiting...)
 	return out
+}
+
+// startsOver reports whether an instance that has run must wait for its turn under OrderedReady. Without
+// its data it is no help to the others, and might found a service of its own before they are up.
+func (inv *inventory) startsOver(p *policy, m *member) bool {
+	return !p.parallel && inv.roster.Membership == nil && m.pod == nil && len(m.pvcs) == 0 && !m.awaited &&
+		len(m.rendered.Volumes) > 0 && !inv.awaitsWipe(p, m)
 }
 
 // proposeBesideRival brings back only the instances that the set has run, on PVCs that are still

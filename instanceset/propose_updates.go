@@ -66,7 +66,7 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 		case !m.serves() || m.roleless && scaling():
 			in.cause, in.neverReady = gate.Repair, podupdate.NeverReady(m.pod) && (!m.outdated() || t.evidence.safeToLeave(m))
 			if in.next != nil && !in.harmless && !in.neverReady {
-				in.obstacle = cmp.Or(in.obstacle, t.evidence.awaitsOthers(p, m))
+				in.obstacle = cmp.Or(in.obstacle, t.evidence.awaitsOthers(p, m), t.evidence.sparesLeader(p, m))
 			}
 			repairs = append(repairs, in)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -120,4 +121,60 @@ func TestASecondQuotaCostsOneRestartAtMost(t *testing.T) {
 	s.drain("db-2")
 	s.settle()
 	s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
+}
+
+func TestAFullQuotaHidesNoOtherThatIsExceeded(t *testing.T) {
+	class := func(op corev1.ScopeSelectorOperator, names ...string) corev1.ResourceQuotaSpec {
+		return corev1.ResourceQuotaSpec{ScopeSelector: &corev1.ScopeSelector{MatchExpressions: []corev1.ScopedResourceSelectorRequirement{
+			{ScopeName: corev1.ResourceQuotaScopePriorityClass, Operator: op, Values: names},
+		}}}
+	}
+	scope := func(name corev1.ResourceQuotaScope) corev1.ResourceQuotaSpec {
+		return corev1.ResourceQuotaSpec{Scopes: []corev1.ResourceQuotaScope{name}}
+	}
+	for name, c := range map[string]struct {
+		spec           corev1.ResourceQuotaSpec
+		resource       corev1.ResourceName
+		hard, eachNext string // each pod has 1 now
+		deletions      int
+	}{
+		"just full":                  {resource: "requests.cpu", hard: "3", eachNext: "1", deletions: 3},
+		"lowered below its use":      {resource: "requests.cpu", hard: "2500m", eachNext: "1"},
+		"and the edit makes room":    {resource: "requests.cpu", hard: "2500m", eachNext: "500m", deletions: 3},
+		"too small for the edit":     {resource: "limits.cpu", hard: "3500m", eachNext: "2"},
+		"of something else":          {resource: "services", hard: "1", eachNext: "1", deletions: 3},
+		"for pods that end":          {scope(corev1.ResourceQuotaScopeTerminating), "cpu", "1", "1", 3},
+		"for pods that do not":       {scope(corev1.ResourceQuotaScopeNotTerminating), "cpu", "1", "1", 0},
+		"for the pod's class":        {class(corev1.ScopeSelectorOpIn, "high"), "cpu", "1", "1", 0},
+		"for another class":          {class(corev1.ScopeSelectorOpIn, "low"), "cpu", "1", "1", 3},
+		"for all but another class":  {class(corev1.ScopeSelectorOpNotIn, "low"), "cpu", "1", "1", 0},
+		"for pods without any class": {class(corev1.ScopeSelectorOpDoesNotExist), "cpu", "1", "1", 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sized := func(amount string) tweak {
+				return func(s *spec) {
+					s.Template.Spec.PriorityClassName, s.Template.Spec.Containers[0].Resources.Limits = "high", cpus(amount)
+				}
+			}
+			s := running(t, sized("1"))
+			quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: key("").Namespace, Name: "compute"}, Spec: c.spec}
+			require.NoError(t, s.Create(t.Context(), quota))
+			quota.Status.Hard = corev1.ResourceList{c.resource: resource.MustParse(c.hard)}
+			quota.Status.Used = corev1.ResourceList{c.resource: resource.MustParse("3")}
+			require.NoError(t, s.UpdateStatus(t.Context(), quota))
+			s.onNewPod(func(*corev1.Pod) error {
+				if len(s.pods()) < 3 {
+					return nil
+				}
+				return errNoMorePods
+			})
+			deleted := s.deletions()
+			s.edit(image("db:2"), sized(c.eachNext))
+			err := s.Settle(t.Context(), s.reconcile)
+			if require.Len(t, *deleted, c.deletions); c.deletions == 0 {
+				require.ErrorContains(t, err, "the quota compute limits "+string(c.resource))
+				s.requireCondition("Stalled", "True", "Refused")
+			}
+		})
+	}
 }

@@ -310,7 +310,42 @@ func TestAnEditDuringAnOutageDoesNotSpreadWhatHadStalled(t *testing.T) {
 		s.settle(image("db:bad"))
 		s.stumble(func(*corev1.Pod) bool { return true })
 		s.edit(image("db:2"))
-		s.run(30 * time.Minute)
+		s.run(31 * time.Minute) // the leader has until the deadline
 		s.requireImages("db-0=db:2! db-1=db:2! db-2=db:2!")
 	})
+}
+
+func TestALeaderThatStumblesIsNotWhereAnEditIsTried(t *testing.T) {
+	for name, c := range map[string]struct {
+		stumbles []string
+		images   string
+	}{
+		"beside followers that serve": {[]string{"db-0"}, "db-0=db:1! db-1=db:1 db-2=db:1"},
+		"and they with it":            {[]string{"db-0", "db-1", "db-2"}, "db-0=db:1! db-1=db:bad! db-2=db:bad!"},
+	} {
+		start := func(t *testing.T, to string) *story {
+			s := running(t, roles(serial))
+			s.opts.Role = func(pod *corev1.Pod) string {
+				return map[bool]string{true: "Leader", false: "follower"}[pod.Name == "db-0"]
+			}
+			s.stumble(func(pod *corev1.Pod) bool {
+				return pod.Spec.Containers[0].Image == "db:1" && called(c.stumbles...)(pod)
+			})
+			s.edit(image(to))
+			return s
+		}
+		t.Run(name+", it recovers", func(t *testing.T) {
+			s := start(t, "db:bad")
+			s.run(25 * time.Minute)
+			s.requireImages(c.images)
+			s.stumble(called())
+			s.run(time.Hour)
+			require.Contains(t, s.images(), "db-0=db:1 ")
+		})
+		t.Run(name+", only the edit mends it", func(t *testing.T) {
+			s := start(t, "db:2")
+			s.run(35 * time.Minute)
+			s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
+		})
+	}
 }

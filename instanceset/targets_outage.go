@@ -54,6 +54,20 @@ func (inv *inventory) onStalledEdit(m *member) bool {
 	return m.wanted() && m.outdated() && inv.history.Stored(m.current) != nil && (proof == history.Unproven || proof == history.Failed)
 }
 
+// sparesLeader keeps an untried edit off a leader that has lost readiness and still runs, until the
+// progress deadline. It may only be busy, and a bad edit would turn that into an outage that lasts.
+func (e evidence) sparesLeader(p *policy, m *member) note {
+	if !p.role(m.role).Leads || m.Ready || m.restart || m.broken() || len(e.inv.wanted) == 1 || e.safeToLeave(m) {
+		return note{}
+	}
+	left, _ := e.inv.timeToServe(p, m)
+	if left <= 0 {
+		return note{}
+	}
+	return note{about: aboutUpdates, reason: ReasonNotReady, recheck: left, message: m.name +
+		" leads, and may recover: it keeps its revision until the progress deadline. To update it all the same, give the pod the annotation " + RestartAnnotationKey}
+}
+
 // breakdown is when half of the members cannot even run on the revision that they are to leave.
 type breakdown struct {
 	half bool

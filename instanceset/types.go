@@ -107,7 +107,8 @@ type InstanceSetSpec struct {
 	// PodManagementPolicy paces scaling. OrderedReady, the default, creates a new
 	// instance once those before it are available, and removes one at a time.
 	// Parallel does not wait, except that voters leave one at a time. Under
-	// either, an instance that has run before gets its pod back at once.
+	// either, an instance that has run before gets its pod back at once, but under
+	// OrderedReady one that has lost its PVCs counts as new.
 	// +kubebuilder:validation:Enum=OrderedReady;Parallel
 	PodManagementPolicy appsv1.PodManagementPolicyType `json:"podManagementPolicy,omitempty"`
 

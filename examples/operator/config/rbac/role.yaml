@@ -38,6 +38,12 @@ rules:
   verbs:
   - update
 - apiGroups:
+  - ""
+  resources:
+  - resourcequotas
+  verbs:
+  - list
+- apiGroups:
   - apps
   resources:
   - controllerrevisions

@@ -44,6 +44,12 @@ rules:
   verbs:
   - update
 - apiGroups:
+  - ""
+  resources:
+  - resourcequotas
+  verbs:
+  - list
+- apiGroups:
   - apps
   resources:
   - controllerrevisions
