@@ -64,10 +64,13 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 	var grows bool
 	switch {
 	case s.owner.Object.GetDeletionTimestamp() != nil:
-		written, err = s.releasePVCs(policy, inv)
+		written.notes.add(aboutReady, ReasonTerminating, "%s is being deleted", s.owner.Ref.Name)
+		written.steps, err = inv.releasePVCs(policy)
 	case s.set.Spec.Paused:
 		proposed.notes.add(aboutPlan, ReasonPaused, "spec.paused is set")
-		written.notes, err = s.describePVCs(policy, inv)
+		if written.notes, err = s.describePVCs(policy, inv); err == nil {
+			written.steps, err = inv.releasePVCs(policy)
+		}
 	default:
 		proposed, grows = inv.growWithinBudget(policy, propose(policy, inv, targets, limit))
 		verdict = sequence(policy, inv, askGate(policy, inv, targets, proposed, s.opts.Hold), proposed.joins)

@@ -68,6 +68,24 @@ func (s *story) succeed(how metav1.DeletionPropagation, tweaks ...tweak) {
 	s.settle()
 }
 
+func TestPVCsAreRetainedWhateverElseTheSpecSays(t *testing.T) {
+	paused, invalid := func(s *spec) { s.Paused = true }, func(s *spec) { s.PodManagementPolicy = "parallel" }
+	for name, with := range map[string][]tweak{
+		"paused": {paused}, "invalid": {invalid}, "both": {paused, invalid}, "invalid and stopped": {invalid, stopped(true)},
+	} {
+		for policy, want := range map[instanceset.PersistentVolumeClaimRetentionPolicyType]int{"Retain": 3, "": 3, "Delete": 0} {
+			t.Run(name+", "+string(policy), func(t *testing.T) {
+				s := running(t, storage("1Gi"), retention("Retain", "Delete"))
+				s.edit(append(with, retention("Retain", policy))...)
+				s.persist(2)
+				require.NoError(t, s.DeleteWith(t.Context(), s.set(), metav1.DeletePropagationBackground))
+				s.advance(time.Minute)
+				require.Len(t, s.claimNames(), want)
+			})
+		}
+	}
+}
+
 func TestASuccessorReusesRetainedClaimsAndDeletesNone(t *testing.T) {
 	s := running(t, storage("1Gi"), retention("Delete", "Retain"))
 	before := s.claim("data-db-0").UID

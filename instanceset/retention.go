@@ -2,8 +2,11 @@ package instanceset
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/edit"
 )
 
 // retention is the two marks that let a PVC be deleted. A PVC gains them only
@@ -43,4 +46,36 @@ func (s *scope) setRetention(pvc *corev1.PersistentVolumeClaim, want retention) 
 		child.KeepFromArgo(pvc)
 	}
 	child.Annotate(pvc, disposableAnnotation, pick(want.disposable, string(s.owner.Ref.UID), ""))
+}
+
+// releasePVCs takes our owner reference off the PVCs that are to be retained. That is done even for a
+// set that is paused, invalid or being deleted, since the garbage collector heeds no spec.
+func (s *scope) releasePVCs(pvcs []ownPVC, retained func(instance string) bool) (steps []reconcilekit.Step, _ error) {
+	for _, seen := range pvcs {
+		have := s.retentionOf(seen.PersistentVolumeClaim)
+		if terminating(seen.PersistentVolumeClaim) || !have.owned || !retained(seen.instance) {
+			continue
+		}
+		pvc := seen.DeepCopy()
+		s.setRetention(pvc, retention{disposable: have.disposable})
+		step, err := edit.Merge(seen.PersistentVolumeClaim, pvc)
+		if err != nil {
+			return nil, err
+		}
+		step.Disruptive, step.Batch, step.Reason, step.Message = true, "mend PVCs", ReasonMetadata, "follows the retention policy"
+		steps = append(steps, step)
+	}
+	return steps, nil
+}
+
+// releasePVCs is all that is written for a set that is paused or being deleted.
+func (inv *inventory) releasePVCs(p *policy) ([]reconcilekit.Step, error) {
+	offline := sets.New(inv.scope.set.Spec.OfflineInstances...)
+	var pvcs []ownPVC
+	for _, m := range inv.members {
+		for _, pvc := range m.pvcs {
+			pvcs = append(pvcs, ownPVC{PersistentVolumeClaim: pvc, instance: m.name})
+		}
+	}
+	return inv.scope.releasePVCs(pvcs, func(instance string) bool { return !p.deleteWhenDeleted || offline.Has(instance) })
 }

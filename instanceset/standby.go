@@ -24,7 +24,7 @@ func (u unplannable) Unwrap() error { return u.error }
 // StandBy keeps a set running as its revisions record it: an instance that has lost its
 // pod and still has its data gets the pod back, unless its service has
 // forgotten it. Nothing is deleted, updated or added. Of the spec it heeds only paused, stop
-// and offlineInstances, which hold pods back.
+// and offlineInstances, which hold pods back, and a policy that retains PVCs.
 //
 // [Sync] does this by itself while the spec is invalid. Call StandBy in its place, with
 // the same options, in a pass that cannot complete the spec, as when a digest is not at hand.
@@ -38,29 +38,44 @@ func StandBy(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts 
 }
 
 func (o *observer) standBy(ctx context.Context, run pass.Pass) (reconcilekit.Plan, error) {
-	if spec := &o.set.Spec; spec.Paused || ptr.Deref(spec.Stop, false) || o.owner.Object.GetDeletionTimestamp() != nil {
+	spec := &o.set.Spec
+	idle := spec.Paused || ptr.Deref(spec.Stop, false) || o.owner.Object.GetDeletionTimestamp() != nil
+	retains := slices.Contains([]PersistentVolumeClaimRetentionPolicyType{"", RetainPersistentVolumeClaimRetentionPolicyType},
+		ptr.Deref(spec.PersistentVolumeClaimRetentionPolicy, PersistentVolumeClaimRetentionPolicy{}).WhenDeleted)
+	if idle && !retains {
 		return reconcilekit.Plan{}, nil
 	}
 	plan, outcomes, err := run.Run(ctx, func(ctx context.Context, from reconcilekit.Reader) (pass.Decision, error) {
 		if err := o.read(ctx, from, reads{pods: true, revisions: true, allPVCs: true}); err != nil {
 			return pass.Decision{}, err
 		}
-		// No list shows a pod that has yet to be adopted.
-		plan, listed := o.planStandby(&o.seen, run.Now), len(o.seen.Pods)
-		for _, step := range plan.Steps {
-			if _, isPod := step.Object.(*corev1.Pod); !isPod || step.Verb != reconcilekit.Create {
-				continue
-			}
-			if _, err := o.get(ctx, from, question{podName, step.Object.GetName()}); err != nil {
-				return pass.Decision{}, err
-			}
+		own := ownership{scope: o.scope, pvcsByName: indexPVCs(o.seen.Claims, o.set.Namespace)}.children(&o.seen)
+		released, err := o.releasePVCs(own.pvcs, func(string) bool { return retains })
+		var plan reconcilekit.Plan
+		if err == nil && !idle {
+			plan, err = o.planStandbyChecked(ctx, from, run.Now)
 		}
-		if len(o.seen.Pods) != listed {
-			plan = o.planStandby(&o.seen, run.Now)
-		}
-		return pass.Decision{Plan: plan}, nil
+		plan.Steps = append(plan.Steps, released...)
+		return pass.Decision{Plan: plan}, err
 	})
 	return plan, errors.Join(err, confirmPods(ctx, run.Client, o.live, plan.Steps, outcomes))
+}
+
+// planStandbyChecked asks for each pod that it would make, since no list shows one that has yet to be adopted.
+func (o *observer) planStandbyChecked(ctx context.Context, from reconcilekit.Reader, now time.Time) (reconcilekit.Plan, error) {
+	plan, listed := o.planStandby(&o.seen, now), len(o.seen.Pods)
+	for _, step := range plan.Steps {
+		if _, isPod := step.Object.(*corev1.Pod); !isPod || step.Verb != reconcilekit.Create {
+			continue
+		}
+		if _, err := o.get(ctx, from, question{podName, step.Object.GetName()}); err != nil {
+			return reconcilekit.Plan{}, err
+		}
+	}
+	if len(o.seen.Pods) != listed {
+		plan = o.planStandby(&o.seen, now)
+	}
+	return plan, nil
 }
 
 // planStandby gives lost pods and revisions back, and opens readiness gates. It reads nothing of the

@@ -136,20 +136,3 @@ func (w *stepWriter) noteTerminating(m *member, pvc *corev1.PersistentVolumeClai
 		w.notes.add(aboutPVCs, ReasonClaimTerminating, "%s is being deleted, and its data lasts only as long as the pod %s", pvc.Name, m.name).stalls = true
 	}
 }
-
-// releasePVCs is all that is done for an owner that is being deleted: it saves the
-// PVCs that a last edit retains, if the garbage collector has not been faster.
-func (s *scope) releasePVCs(p *policy, inv *inventory) (writes, error) {
-	w := &stepWriter{scope: s, policy: p, inv: inv, room: newRoom(math.MaxInt)} // there may be no next pass
-	w.notes.add(aboutReady, ReasonTerminating, "%s is being deleted", s.owner.Ref.Name)
-	for _, m := range inv.members {
-		for _, pvc := range m.pvcs {
-			if have := s.retentionOf(pvc); pvc.DeletionTimestamp == nil && have.owned && !wantedRetention(p, m, have, false).owned {
-				if err := w.mendPVC(m, pvc, nil, history.SpareOn(&pvc.ObjectMeta), false, false); err != nil {
-					return writes{}, err
-				}
-			}
-		}
-	}
-	return w.writes, nil
-}

@@ -97,7 +97,7 @@ type InstanceSetSpec struct {
 	// Stop deletes every pod, the leader's last, and keeps the PVCs.
 	Stop *bool `json:"stop,omitempty"`
 
-	// Paused suspends every write. The status is still brought up to date.
+	// Paused suspends every write, but that which has a PVC retained. The status is still brought up to date.
 	Paused bool `json:"paused,omitempty"`
 
 	// MinReadySeconds is how long a pod must be ready to count as available.

@@ -228,6 +228,7 @@ func TestRarePlots(t *testing.T) {
 		"a work that a forced-out owner left is deleted":                            "placement/11201005",
 		"a new owner is faster than the collection of the marker":                   "children/1548",
 		"a second operator has an old spec for customized pods":                     "quorum/6501723",
+		"a paused set is told to retain its PVCs, and is deleted":                   "instanceset/19100193",
 		"a held member is drained while a stop is paused":                           "quorum/6501844",
 		"a pod is drained whose target works, while another template's does not":    "quorum/6600525",
 		"a leaver's node is lost, and nothing shows it yet":                         "quorum/6600777",
