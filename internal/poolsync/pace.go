@@ -26,7 +26,7 @@ func (s *spec) paceRollback(strategy rollout.Strategy, targets []target, turns [
 		if s.round.stuck.Has(t.Name) {
 			continue
 		}
-		if waits[i] = strategy.Type != rollout.All && s.servesOn(t, &seen.Statuses[i], seen); !waits[i] {
+		if waits[i] = s.servesOn(t, &seen.Statuses[i], seen); !waits[i] {
 			back, busy[i] = append(back, i), !seen.Statuses[i].Vacant && !t.recordOf(nil).wasDownBefore()
 		}
 	}
@@ -43,8 +43,11 @@ func (s *spec) paceRollback(strategy rollout.Strategy, targets []target, turns [
 			return append(back, admit(members, waits, busy, strategy.ProgressivePerGroup.MaxConcurrency)...)
 		}
 	}
-	if strategy.Type == rollout.Progressive {
+	switch {
+	case strategy.Type == rollout.Progressive:
 		back = append(back, admit(all, waits, busy, strategy.Progressive.MaxConcurrency)...)
+	case strategy.Type == rollout.All && !slices.Contains(busy, true):
+		back = append(back, slices.DeleteFunc(all, func(i int) bool { return !waits[i] })...)
 	}
 	return back
 }

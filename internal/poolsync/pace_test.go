@@ -131,3 +131,31 @@ func TestOnePoolHoldsNoRollbackForEver(t *testing.T) {
 		})
 	}
 }
+
+func TestUnderAllTheFailedPoolGoesBackFirst(t *testing.T) {
+	for name, test := range map[string]struct {
+		oldWorks bool
+		want     string
+	}{
+		"and the others follow together":       {true, "a=web:1 b=web:1 last=web:1"},
+		"and they stay if it does not recover": {false, "a=web:2 b=web:2 last=web:1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				strategy := &pool.Rollout{Strategy: rollout.Strategy{Type: rollout.All, RollbackOnFailure: true, All: &rollout.AllSettings{ProgressDeadline: "3m"}}}
+				w := stagedWorld(t, kind, strategy, "a", "b", "last")
+				w.pool(2).Replicas = ptr.To[int32](2)
+				w.settle()
+				old := sets.New(w.pods("last")...)
+				w.NeverReady(func(pod *corev1.Pod) bool {
+					return !test.oldWorks && pod.Spec.Containers[0].Image == "web:1" && !old.Has(pod.UID) || failsIn("last", "web:2")(pod)
+				})
+				w.setImage("web:2")
+				w.runFor(2)
+				w.pool(2).Replicas = ptr.To[int32](4) // so that a Deployment needs a new pod too
+				w.runFor(20)
+				assert.Equal(t, test.want, w.images())
+			})
+		})
+	}
+}
