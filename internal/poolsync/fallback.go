@@ -75,7 +75,7 @@ func (s *spec) fallbackTurn(inv *inventory, t *target, given turn) (held turn, o
 	held = given
 	held.held, held.goesBack = true, false
 	_, overQuota := s.round.shares[reconcilekit.Create]
-	switch m, r := t.serving(), t.recordOf(nil); {
+	switch m, r := t.serving(), cmp.Or(t.recordOf(nil), t.spare); {
 	case given.goesBack:
 		return held, m != nil && m.version() != given.wayBack()
 	case m != nil:
@@ -116,10 +116,9 @@ func (s *spec) awaitsServer(h *history, targets []target) bool {
 	}
 	hasIt := func(t target) bool { return t.serving() != nil && t.serving().stamp.inputs == t.inputs }
 	return !slices.ContainsFunc(targets, hasIt) || slices.ContainsFunc(targets, func(t target) bool {
-		last := parseMemo(t.memo).denial
 		if t.serving() == nil { // one that can be had on no template is not waited for
-			return t.finding.state == "" && !last.capped
+			return t.finding.state == "" && !t.denial.capped
 		}
-		return !hasIt(t) && !last.lasting
+		return !hasIt(t) && !t.denial.lasting
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -188,5 +189,55 @@ func TestAPoolThatCannotBeWrittenOverflows(t *testing.T) {
 				assert.Len(t, w.revisions(), 1, "only the template")
 			})
 		})
+	}
+}
+
+func TestAPoolWhoseOwnEditIsRefusedRunsWhatItRan(t *testing.T) {
+	for edit, change := range map[string]struct {
+		before *runtime.RawExtension
+		image  string // of the template, with the edit
+		ran    string
+	}{
+		"a first patch":          {nil, "web:1", "a=web:1 b=web:1"},
+		"another patch":          {imagePatch("web:own"), "web:1", "a=web:own b=web:1"},
+		"a patch and a template": {imagePatch("web:own"), "web:2", "a=web:own b=web:2"},
+	} {
+		for mishap, then := range map[string]func(*world){
+			"deleted": func(w *world) { require.NoError(w.t, w.Delete(ctx, w.workload("a"))) },
+			"edited": func(w *world) {
+				w.edit("a", func(_ reconcilekit.Object, parts pool.Parts) { parts.Template.Spec.Containers[0].Image = "web:debug" })
+			},
+			"deleted as a strategy arrives": func(w *world) {
+				w.set.Spec.RolloutStrategy = oneByOne(false)
+				require.NoError(w.t, w.Delete(ctx, w.workload("a")))
+			},
+		} {
+			t.Run(edit+", "+mishap, func(t *testing.T) {
+				forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+					w := newWorld(t, kind, "a", "b")
+					w.pool(0).Patch = change.before
+					w.settle()
+					pods := w.pods("a")
+					w.ban(isUnsigned)
+					w.setImage(change.image)
+					w.pool(0).Patch = imagePatch("web:unsigned")
+					w.runBanned(1)
+					require.Equal(t, pods, w.pods("a"))
+					for range 2 {
+						then(w)
+						w.runBanned(1)
+						require.Equal(t, change.ran, w.images())
+						assert.EqualValues(t, 4, w.last.Status.AvailableReplicas)
+					}
+
+					w.pool(0).Patch, w.set.Spec.RolloutStrategy = imagePatch("web:mended"), nil
+					w.settle()
+					assert.Equal(t, "web:mended", w.container("a").Image)
+					for _, r := range w.revisions() {
+						assert.Empty(t, r.Labels[pool.PoolLabel], "only templates are left")
+					}
+				})
+			})
+		}
 	}
 }

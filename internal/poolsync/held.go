@@ -15,7 +15,7 @@ func (s *spec) heldOn(inv *inventory, t *target, turn turn) *wanted {
 	if r == nil && m != nil {
 		r = t.recordWith(m.version())
 	}
-	w, isNew := s.decode(r), turn.earlier != version{}
+	w, isNew := s.decode(cmp.Or(r, t.spare)), turn.earlier != version{}
 	if isNew {
 		w = inv.renderEarlier(t.Pool, "")
 	}

@@ -20,16 +20,18 @@ import (
 
 const defaultHistoryLimit = 10
 
-// history is the set's ControllerRevisions. They are of five sorts: the templates
+// history is the set's ControllerRevisions. They are of six sorts: the templates
 // that it has had, whose pool label is empty; under a rollout strategy a [record]
-// for each pool; for some pools a [memo]; a rollback: see failed.go; and a [config].
+// for each pool; for some pools a [memo] or a spare; a rollback: see failed.go; and a [config].
 type history struct {
 	templates []*appsv1.ControllerRevision
 	rollback  *appsv1.ControllerRevision // usually nil
 	config    *appsv1.ControllerRevision // usually nil
 	// notedRollbacks are those that workloads have in its place: see [note].
 	notedRollbacks []*appsv1.ControllerRevision
-	// unused are the records and memos of pools that are not wanted.
+	// notedDenials is the newest note of denials that a workload has.
+	notedDenials denialsNote
+	// unused are the records and memos of pools that are not wanted, and all spares.
 	unused []*appsv1.ControllerRevision
 	// memoOfUnwanted has those memos, by pool.
 	memoOfUnwanted map[string]memo
@@ -74,6 +76,9 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 			inv.templates = append(inv.templates, r)
 		case wanted && strings.HasPrefix(r.Annotations[stampKey], memoPrefix):
 			inv.pools[at].memo = r
+		case wanted && isSpare(r):
+			inv.unused = append(inv.unused, r)
+			inv.pools[at].offerSpare(r)
 		case !wanted || s.Rollout == nil:
 			if inv.unused = append(inv.unused, r); strings.HasPrefix(r.Annotations[stampKey], memoPrefix) {
 				inv.memoOfUnwanted[poolName] = parseMemo(r)
@@ -92,6 +97,7 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 		inv.addNotes(s, &inv.pools[i])
 		inv.pools[i].setGoodApart()
 	}
+	inv.addDenials(s)
 	byName := func(a, b *appsv1.ControllerRevision) int { return strings.Compare(a.Name, b.Name) }
 	slices.SortFunc(inv.templates, byName)
 	slices.SortFunc(inv.unused, byName)
@@ -253,9 +259,9 @@ func (h *history) pruneReplaced(g gate) (intents []intent) {
 	return intents
 }
 
-// pruneRecords deletes the records and memos that no pool can need. removals are
+// pruneRecords deletes the records, memos and spares that no pool can need. removals are
 // the intents for the unwanted workloads.
-func (s *spec) pruneRecords(inv *inventory, g gate, removals []intent) (intents []intent) {
+func (s *spec) pruneRecords(inv *inventory, g gate, targets []target, removals []intent) (intents []intent) {
 	stays := map[string]bool{}
 	for i, m := range inv.unwanted {
 		stays[m.pool] = stays[m.pool] || removals[i].objection != ""
@@ -263,7 +269,9 @@ func (s *spec) pruneRecords(inv *inventory, g gate, removals []intent) (intents 
 	for _, r := range inv.unused {
 		isMemo := strings.HasPrefix(r.Annotations[stampKey], memoPrefix)
 		mayReturn := stays[r.Labels[s.Keys.PoolLabel]] || g.picksNone && !g.wantsNone
-		if isMemo && s.outlivesPool(parseMemo(r)) || mayReturn && (isMemo || s.Rollout != nil) {
+		at, wanted := s.index[r.Labels[s.Keys.PoolLabel]]
+		inUse := wanted && targets[at].needsSpare() && targets[at].spare.obj == r
+		if inUse || isMemo && s.outlivesPool(parseMemo(r)) || mayReturn && (isMemo || isSpare(r) || s.Rollout != nil) {
 			intents = append(intents, s.keepRevision(r, r.Revision, "", ""))
 		} else {
 			intents = append(intents, s.discardRevision(g, r, "no pool needs it"))

@@ -47,7 +47,7 @@ func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, now tim
 		intents[0].Reason = pool.ReasonRollBack
 	}
 	// What comes after the record waits for it, and the server may refuse it.
-	return slices.Concat(s.saveGood(inv, t, turn, now), intents, freeStuck(g, inv.pods, now), growPVCs(inv, g),
+	return slices.Concat(s.storeSpare(inv, t, w), s.saveGood(inv, t, turn, now), intents, freeStuck(g, inv.pods, now), growPVCs(inv, g),
 		s.recordPool(inv, g, t, turn, m, w, now), s.retireOthers(g, t), retireSuccessor(g, t, turn))
 }
 

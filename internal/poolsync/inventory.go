@@ -61,6 +61,8 @@ type poolMembers struct {
 	records  []*record                  // newest first
 	newest   *appsv1.ControllerRevision // the first of those that is stored: see [note]
 	good     *record                    // of the last good version, while the pool is on another
+	spare    *record                    // see spare.go; usually nil
+	denial   denial                     // that of the memo, or a noted one
 	memo     *appsv1.ControllerRevision // see [memo]; usually nil
 }
 

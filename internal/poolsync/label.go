@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
@@ -50,10 +49,7 @@ func (s *spec) addLabels(inv *inventory, out *schedule) {
 	if len(inv.labelFirst) > 0 {
 		members = inv.labelFirst
 	}
-	written := sets.New[objectID]()
-	for _, step := range out.Steps {
-		written.Insert(idOf(step.Object))
-	}
+	written := out.objects()
 	for _, m := range members {
 		if out.budget.isSpent() {
 			return

@@ -34,9 +34,10 @@ const (
 	judgementKey = ownPrefix + "judgement"
 	// causeKey is the annotation of a stored rollback that names the failures.
 	causeKey = ownPrefix + "cause"
-	// recordNoteKey and rollbackNoteKey are the annotations of a workload with a [note].
+	// recordNoteKey, rollbackNoteKey and denialsNoteKey are the annotations of a workload with a [note].
 	recordNoteKey   = ownPrefix + "record"
 	rollbackNoteKey = ownPrefix + "rollback"
+	denialsNoteKey  = ownPrefix + "denials"
 	// historyKey is the label of a ControllerRevision. Its value is [spec.id].
 	historyKey = child.HistoryKey
 )

@@ -37,8 +37,13 @@ func parseMemo(r *appsv1.ControllerRevision) (m memo) {
 	if r == nil {
 		return m
 	}
+	m = parseMemoStamp(r.Annotations[stampKey])
 	m.selector, m.answer = r.Annotations[selectorKey], r.Annotations[causeKey]
-	for name, value := range entries(r.Annotations[stampKey]) {
+	return m
+}
+
+func parseMemoStamp(text string) (m memo) {
+	for name, value := range entries(text) {
 		switch name {
 		case "adopt":
 			m.adopt = value

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,14 +19,14 @@ import (
 )
 
 // A quota or an admission policy may refuse ControllerRevisions, and without them no deadline
-// runs out and no rollback begins. So what the server refuses of a [record] or a rollback, apart
-// from the data, is noted in an annotation of a workload until the ControllerRevision can be written.
+// runs out and no rollback begins. So what the server refuses of a [record], a rollback or a [denial],
+// apart from the data, is noted in an annotation of a workload until the ControllerRevision can be written.
 
 // note is such an annotation. The zero value is none.
 type note struct{ key, text string }
 
-// rollbackNotes is how many workloads have the note of a rollback, since one may be deleted.
-const rollbackNotes = 2
+// sharedNotes is how many workloads have a note that is about the whole set, since one may be deleted.
+const sharedNotes = 2
 
 // noteText puts basis, the stamp and a text of any form on a line each.
 func noteText(basis digest, stamp, text string) string {
@@ -95,14 +96,20 @@ func (d *decision) writeNotes(ctx context.Context, c reconcilekit.Writer, live r
 		}
 	}
 	notMade := func(i int) bool { return outcomes[i].Object == nil }
+	done := sets.New[note]()
 	for i := range outcomes {
 		w := d.writes[i]
-		if w.note == (note{}) || !notMade(i) || !refused.Has(d.Steps[i].Batch) || slices.ContainsFunc(d.Steps[i].Needs, notMade) {
+		if w.note == (note{}) || done.Has(w.note) || !notMade(i) || !refused.Has(d.Steps[i].Batch) || slices.ContainsFunc(d.Steps[i].Needs, notMade) {
 			continue
 		}
 		hosts, missing := []int{w.pool}, 1
 		if w.pool == noPool {
-			hosts, missing = slices.Collect(d.round.order(len(d.targets))), rollbackNotes
+			done.Insert(w.note)
+			hosts, missing = slices.Collect(d.round.order(len(d.targets))), sharedNotes
+			isWritable := func(at int) bool {
+				return d.round.denied[d.targets[at].Name] == nil && d.targets[at].denial == denial{}
+			}
+			slices.SortStableFunc(hosts, func(a, b int) int { return first(isWritable(a), isWritable(b)) })
 		}
 		failures := 0
 		for _, at := range hosts {
@@ -147,21 +154,27 @@ func stampAfterNote(kind *pool.Kind, workload reconcilekit.Object) (text string,
 	return st.String(), true
 }
 
-// dropNotes takes the notes off each pool that has nothing left to store. stored says which those are.
-func (s *spec) dropNotes(targets []target, stored []bool, keepsRollback bool, out *schedule) {
+// dropNotes takes the notes that are spent off the workloads that no other step writes to.
+func (s *spec) dropNotes(targets []target, out *schedule, isSpent func(pool int, key string) bool) {
+	written := sync.OnceValue(out.objects)
 	for i := range targets {
 		m := targets[i].serving()
-		if m == nil || !stored[i] || m.orphan || m.obj.GetLabels()[setIDKey] != s.id {
+		if m == nil || m.orphan || m.obj.GetLabels()[setIDKey] != s.id {
 			continue
 		}
-		has := m.obj.GetAnnotations()
-		if has[recordNoteKey] == "" && (keepsRollback || has[rollbackNoteKey] == "") {
+		var spent []string
+		for _, key := range [...]string{recordNoteKey, rollbackNoteKey, denialsNoteKey} {
+			if m.obj.GetAnnotations()[key] != "" && isSpent(i, key) {
+				spent = append(spent, key)
+			}
+		}
+		if spent == nil || written().Has(idOf(m.obj)) {
 			continue
 		}
 		changed := child.Copy(m.obj)
 		annotations := changed.GetAnnotations()
-		if delete(annotations, recordNoteKey); !keepsRollback {
-			delete(annotations, rollbackNoteKey)
+		for _, key := range spent {
+			delete(annotations, key)
 		}
 		if text, changes := stampAfterNote(m.kind, m.obj); changes {
 			annotations[stampKey] = text

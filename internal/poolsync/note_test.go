@@ -10,11 +10,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/adapter"
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
@@ -62,6 +64,7 @@ func (w *world) requireNoNotes() {
 	for _, obj := range list(w.t, w, w.kind) {
 		require.NotContains(w.t, obj.GetAnnotations(), "reconcilekit.io/record")
 		require.NotContains(w.t, obj.GetAnnotations(), "reconcilekit.io/rollback")
+		require.NotContains(w.t, obj.GetAnnotations(), "reconcilekit.io/denials")
 	}
 }
 
@@ -143,6 +146,87 @@ func TestNotesReachEveryPool(t *testing.T) {
 				w.runRefused(2, refuses)
 				assert.Equal(t, strings.ReplaceAll(before, "web:1", "web:3"), w.images())
 				w.settle()
+				w.requireNoNotes()
+			})
+		})
+	}
+}
+
+// refuseRevisions is a policy on ControllerRevisions, for use with runBanned.
+func (w *world) refuseRevisions() (lift func()) {
+	refuses := true
+	w.AddWebhook(func(obj, _ reconcilekit.Object) error {
+		if _, is := obj.(*appsv1.ControllerRevision); is && refuses && obj.GetLabels()["reconcilekit.io/history-of"] != "" {
+			return errors.New("denied by policy")
+		}
+		return nil
+	})
+	return func() { refuses = false }
+}
+
+func TestOverflowNeedsNoControllerRevisionWrite(t *testing.T) {
+	for name, test := range map[string]struct {
+		before          int // pools
+		banned, refused string
+	}{
+		"a pool with no workload": {2, "a", "b=3 c=3"},
+		"pools that cannot grow":  {3, "a b", "a=1 b=1 c=4"},
+	} {
+		for _, revisionsFirst := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, ", revisions are allowed first: ", revisionsFirst), func(t *testing.T) {
+				forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+					w := spreadWorld(t, kind, pool.ReplicaSpread{Replicas: 3, Overflow: true}, "a", "b", "c")
+					all := w.set.Spec.Topology.Pools
+					w.set.Spec.Topology.Pools = all[len(all)-test.before:]
+					w.settle()
+					allowRevisions := w.refuseRevisions()
+					allowPools := w.ban(func(poolName, _ string) bool { return strings.Contains(test.banned, poolName) })
+					w.set.Spec.Topology.Pools, w.set.Spec.Spread.Replicas = all, 6
+					counts := func() string {
+						var counts []string
+						for _, obj := range list(t, w, kind) {
+							counts = append(counts, fmt.Sprint(poolOf(kind, obj), "=", **kind.Parts(obj).Replicas))
+						}
+						return strings.Join(counts, " ")
+					}
+					w.runBanned(2)
+					require.Equal(t, test.refused, counts())
+
+					fewest := w.fewestServing()
+					if revisionsFirst {
+						allowRevisions()
+						w.runBanned(1)
+						require.Equal(t, test.refused, counts())
+						w.requireNoNotes()
+					}
+					allowPools()
+					w.settle()
+					assert.Equal(t, "a=2 b=2 c=2", w.counts())
+					assert.Equal(t, 6, fewest())
+					w.requireNoNotes()
+				})
+			})
+		}
+	}
+}
+
+func TestARefusedPoolFailsWithNoControllerRevisionWrite(t *testing.T) {
+	for name, after := range map[string]int{"from the start": 0, "once the refusal is stored": 4} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				w := stagedWorld(t, kind, oneByOne(true), "a", "b")
+				w.ban(func(poolName, image string) bool { return poolName == "b" && image == "web:2" })
+				w.setImage("web:2")
+				w.runBanned(after)
+				lift := w.refuseRevisions()
+				w.runBanned(5 - after)
+				require.Equal(t, "a=web:2 b=web:1", w.images())
+				w.runBanned(5)
+				require.Equal(t, "a=web:1 b=web:1", w.images())
+
+				lift()
+				w.settle()
+				w.requireRolledBack("a=web:1 b=web:1")
 				w.requireNoNotes()
 			})
 		})

@@ -180,7 +180,7 @@ func (s *spec) renderPool(p *Pool, known string) (*rendering, error) {
 // cluster with. Over the last, we would fight the Deployment controller for ever.
 func isBookkeeping(key, _ string) bool {
 	return key == managedKey || key == stampKey || key == fromNodesKey || key == releasedKey || key == adoptedKey ||
-		key == recordNoteKey || key == rollbackNoteKey || key == "deployment.kubernetes.io/revision"
+		key == recordNoteKey || key == rollbackNoteKey || key == denialsNoteKey || key == "deployment.kubernetes.io/revision"
 }
 
 // label gives r its revision label. The result shares r's workload, so r must not be used again.

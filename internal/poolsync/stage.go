@@ -66,7 +66,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	underWay := sync.OnceValue(func() *trial { return s.findTrial(inv, targets) })
 	for i := range targets {
 		t := &targets[i]
-		if turns[i].lastGood = t.lastGood(); t.serving() == nil && len(t.records) == 0 && !t.invalid {
+		if turns[i].lastGood = t.lastGood(); t.serving() == nil && len(t.records) == 0 && s.decode(t.spare) == nil && !t.invalid {
 			turns[i] = s.turnOfNew(&inv.history, underWay(), t)
 		}
 		turns[i].passed = s.passedOf(t, turns[i].lastGood, now)
@@ -194,9 +194,12 @@ func (s *spec) rolloutStatus(t *target, turn *turn, now time.Time) rollout.Statu
 		}
 	case turn.unproven:
 		status.State, status.Revision = rollout.Succeeded, "none"
-	case turn.earlier != version{}:
-		status.Revision, kind = turn.earlier.revision, turn.earlier.kind
-		if status.Revision != t.revision {
+	case turn.earlier != version{}, s.decode(t.spare) != nil:
+		first := turn.earlier
+		if first == (version{}) {
+			first = t.spare.version()
+		}
+		if status.Revision, kind = first.revision, first.kind; status.Revision != t.revision {
 			status.State = rollout.Succeeded
 		}
 	}

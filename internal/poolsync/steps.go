@@ -7,6 +7,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -94,9 +95,13 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 		released[m.pool] = append(released[m.pool], out.add(noPool, nil, nil, s.release(m))...)
 	}
 	idle, stored := make([]bool, len(targets)), make([]bool, len(targets))
+	denials := make([]denial, len(targets))
+	for i := range targets {
+		denials[i] = s.nextDenial(inv, &targets[i], staged.turns[i], stands, now)
+	}
+	denialsNote := s.noteOfDenials(inv, targets, denials)
 	for i := range s.round.order(len(targets)) {
-		t, turn := &targets[i], staged.turns[i]
-		denial, skipped := s.nextDenial(inv, t, turn, stands, now), false
+		t, turn, skipped := &targets[i], staged.turns[i], false
 		if s.round.fallsBack {
 			held, ok := s.fallbackTurn(inv, t, turn)
 			turn, skipped = held, !ok
@@ -125,7 +130,11 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 			idle[i] = out.add(i, t, after, intents...) == nil
 			stored[i] = !slices.ContainsFunc(intents, func(in intent) bool { return in.Verb != "" && in.leads || in.wait != nil })
 		}
-		out.add(noPool, nil, nil, s.remember(&inv.history, g, t, denial))
+		memo := s.remember(&inv.history, g, t, denials[i])
+		if denials[i] != parseMemo(t.memo).denial {
+			memo.leads, memo.note = true, denialsNote // a later round may have more to note than one that was refused
+		}
+		out.add(noPool, nil, nil, memo)
 	}
 	out.removals = s.removeUnwanted(inv, g, divided.lack)
 	out.add(noPool, nil, nil, out.removals...)
@@ -133,10 +142,15 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 		out.add(noPool, nil, recorded, s.pruneTemplates(&inv.history, g, partial || awaitsServer)...)
 	}
 	out.add(noPool, nil, nil, inv.pruneReplaced(g)...)
-	out.add(noPool, nil, nil, s.pruneRecords(inv, g, out.removals)...)
+	out.add(noPool, nil, nil, s.pruneRecords(inv, g, targets, out.removals)...)
 	out.add(noPool, nil, recorded, s.noteAbsences(inv, staged, now)...)
 	s.addLabels(inv, out)
-	s.dropNotes(targets, stored, stands && (unstored || mayStand(targets)), out)
+	s.dropNotes(targets, out, func(i int, key string) bool {
+		if key == denialsNoteKey {
+			return denialsNote == note{}
+		}
+		return stored[i] && (key == recordNoteKey || !stands || !unstored && !mayStand(targets))
+	})
 
 	for i := range targets {
 		f := out.findings[i].or(healthOf(&targets[i], staged.turns[i], out.findings[i].updating))
@@ -192,6 +206,15 @@ func (out *schedule) add(at int, t *target, after []int, intents ...intent) []in
 		out.writes, out.Adopts = append(out.writes, write{at, in.want, in.overwrites, in.note}), out.Adopts || in.adopts
 	}
 	return after
+}
+
+// objects returns those that the steps so far write to.
+func (out *schedule) objects() sets.Set[objectID] {
+	written := sets.New[objectID]()
+	for _, step := range out.Steps {
+		written.Insert(idOf(step.Object))
+	}
+	return written
 }
 
 func isBookkeepingStep(step reconcilekit.Step) bool {
