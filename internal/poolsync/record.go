@@ -1,15 +1,10 @@
 package poolsync
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/reconcilekit/reconcilekit/internal/names"
-	"github.com/reconcilekit/reconcilekit/internal/revision"
-	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
@@ -136,135 +131,6 @@ func formatTime(at time.Time) string {
 	return at.UTC().Format(time.RFC3339Nano)
 }
 
-// recordOf returns the newest record of m's revision or, if m is nil, of any.
-func (p *poolMembers) recordOf(m *member) *record {
-	for _, r := range p.records {
-		if m == nil || r.revision == m.revision() && r.kind == m.kind.GroupVersionKind.Kind {
-			return r
-		}
-	}
-	return nil
-}
-
-// setGoodApart takes the record of the last good version out of the others. It is kept
-// for its data, and what it says of the pool's state is out of date.
-func (p *poolMembers) setGoodApart() {
-	for i := 1; i < len(p.records) && p.good == nil; i++ {
-		if v := p.records[i].version(); v != p.records[0].version() && v.String() == p.records[0].spare() {
-			p.good = p.records[i]
-			p.records = slices.Delete(p.records, i, i+1)
-		}
-	}
-}
-
-// recordWith returns the newest record that has the data of v, or nil.
-func (p *poolMembers) recordWith(v version) *record {
-	if i := slices.IndexFunc(p.records, func(r *record) bool { return r.version() == v && !r.isOnlyNoted() }); i >= 0 {
-		return p.records[i]
-	}
-	if p.good != nil && p.good.version() == v {
-		return p.good
-	}
-	return nil
-}
-
-// nextRecord returns what is to be recorded of t. m is its workload, and w is what this
-// pass writes to that. Either may be nil, but not both.
-func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.Time) record {
-	next := record{progress: progress{state: rollout.Progressing, since: t.reading(now)}}
-	if w != nil {
-		next.kind, next.revision, next.label, next.inputs, next.copied = w.kind.GroupVersionKind.Kind, w.revision, w.label, w.inputs, w.copied
-	} else {
-		next.kind, next.revision, next.inputs = m.kind.GroupVersionKind.Kind, m.stamp.revision, m.stamp.inputs
-		next.label = cmp.Or(m.stamp.label, m.stamp.revision)
-	}
-	if m != nil && m.revision() == next.revision {
-		if next.progress = t.progressOf(m, s.soak(), now); m == t.serving() {
-			next.judgement = turn.judgement
-		}
-		if r := t.recordOf(m); r != nil && next.unfinished() {
-			next.returned = r.returned
-		}
-	} else if r := t.recordOf(nil); m == nil && r != nil && r.version() == next.version() {
-		if next.judgement = turn.judgement; r.unfinished() {
-			next.progress = r.progress
-			next.since = t.checkedSince(r.since, now)
-		}
-	}
-	if r := t.recordOf(t.serving()); r != nil && r.version() == next.version() {
-		next.halts = turn.halts
-	}
-	next.returning = (turn.rolledBack || turn.held && turn.doubted != "") && t.isReturning(next.version())
-	next.former = formerOf(t, turn, next.version())
-	if !s.soaks() { // following the count costs a write for each change
-		next.replicas, next.soakBegan = 0, time.Time{}
-	}
-	switch good := turn.lastGood; {
-	// Its failure was tolerated, and a later rollback must not leave it out.
-	case turn.goodEverywhere && !next.hasSucceeded() && s.Rollout.RollbackOnFailure:
-		next.good = next.version().String()
-	case !turn.goodEverywhere && (good != next.version() || !next.hasSucceeded()):
-		next.good = good.String()
-	}
-	if !turn.goodEverywhere && turn.lastGood != next.version() {
-		next.passed, next.ailing = turn.passed.String(), turn.ailing && !turn.servedWell(next.version())
-	}
-	if !turn.goodEverywhere {
-		next.absence = turn.absence
-		next.harmed = t.isHarmed(turn, next.version()) && (next.state != rollout.Succeeded || !next.proven)
-	}
-	if turn.doubted != "" || !turn.goodEverywhere && !turn.servedWell(next.version()) {
-		next.doubt = turn.doubt
-	}
-	return next
-}
-
-func (s *spec) recordName(poolName string, r *record) string {
-	return names.Hashed(s.Name, nameLimit, s.id, poolName, r.kind, r.revision, r.label, r.inputs.String()+flag(r.copied))
-}
-
-// recordPool keeps one record of what t has and, if that is not the last good version, one of that.
-func (s *spec) recordPool(inv *inventory, g gate, t *target, turn turn, m *member, w *wanted, now time.Time) []intent {
-	if s.Rollout == nil {
-		return nil
-	}
-	next := s.nextRecord(t, turn, m, w, now)
-	if len(t.records) == 1 && !t.records[0].noted && t.records[0].equals(&next) && len(t.records[0].obj.OwnerReferences) > 0 && (t.good == nil || len(t.good.obj.OwnerReferences) > 0) {
-		return nil
-	}
-	name, all := s.recordName(t.Name, &next), slices.DeleteFunc(slices.Clone(t.records), (*record).isOnlyNoted)
-	if t.good != nil {
-		all = append(all, t.good)
-	}
-	var number int64 = 1
-	if t.newest != nil {
-		if number = t.newest.Revision; revision.Name(t.newest) != name {
-			number++
-		}
-	}
-	intents := make([]intent, 1)
-	if i := slices.IndexFunc(all, func(r *record) bool { return revision.Name(r.obj) == name }); i >= 0 {
-		annotations := map[string]string{stampKey: next.String(), judgementKey: next.judgement}
-		intents[0] = s.annotateRevision(all[i].obj, number, annotations, "pool "+t.Name+" is "+string(next.state)+" on revision "+next.revision)
-		intents[0].leads = true // the others tell what is good until this one does
-	} else if intents[0] = s.createRecord(inv, t, w, name, number, &next); intents[0].Verb == "" {
-		return intents
-	}
-	intents[0].note = note{recordNoteKey, noteText(s.basis(t.newest), next.String(), next.judgement)}
-	var good *record
-	if spare := parseVersion(next.spare()); spare != (version{}) && spare != next.version() {
-		good = t.recordWith(spare)
-	}
-	for _, r := range all {
-		if r == good {
-			intents = append(intents, s.keepRevision(r.obj, r.obj.Revision, "", ""))
-		} else if revision.Name(r.obj) != name {
-			intents = append(intents, s.discardRevision(g, r.obj, "pool "+t.Name+" has moved on"))
-		}
-	}
-	return intents
-}
-
 // equals reports whether r, which is stored, can stand for other. A count that it lacks is not worth a write.
 func (r *record) equals(other *record) bool {
 	return r.kind == other.kind && r.revision == other.revision && r.label == other.label && r.inputs == other.inputs &&
@@ -272,26 +138,4 @@ func (r *record) equals(other *record) bool {
 		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing &&
 		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned) && r.halts == other.halts && r.former == other.former && r.copied == other.copied &&
 		r.absence == other.absence && r.doubt == other.doubt && r.harmed == other.harmed && r.returning == other.returning
-}
-
-func (s *spec) createRecord(inv *inventory, t *target, w *wanted, name string, number int64, r *record) intent {
-	if w == nil {
-		again := *t
-		if err := again.renderAnew(s, inv); err != nil {
-			return intent{finding: failure(pool.ReasonInvalidSpec, err)}
-		}
-		w = again.want
-	}
-	workload := w.withReplicas(nil).object()
-	data, err := revision.Canonical(&workload)
-	if err != nil {
-		return intent{finding: failure(pool.ReasonFailed, err)}
-	}
-	obj := s.newRevision(name, t.Name, number, data)
-	if setAnnotation(obj, stampKey, r.String()); r.judgement != "" {
-		setAnnotation(obj, judgementKey, r.judgement)
-	}
-	in := inv.createRevision(obj, "pool "+t.Name+" may come to be held on revision "+r.revision)
-	in.Disruptive = r.copied // it would replace a true record that only the cache lacks
-	return in
 }
