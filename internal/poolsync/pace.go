@@ -7,19 +7,22 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
 // Going back restarts pods, and the old revision may no longer work. So a pool that serves
-// goes back within the strategy's concurrency, once those before it serve again.
+// goes back within the strategy's concurrency, once those before it serve again. All has
+// none, and there they go one at a time until one pool has shown that the old revision works.
 
 // paceRollback returns the indexes of the pools of due that go back now.
 func (s *spec) paceRollback(strategy rollout.Strategy, targets []target, turns []turn, seen *rollout.Observed, due []rollout.Target) (back []int) {
 	if len(due) == 0 {
 		return nil
 	}
-	busy, waits := s.busyReturning(targets, turns, seen.Now), make([]bool, len(targets))
+	busy, anyIsBack := s.busyReturning(targets, turns, seen.Now)
+	waits := make([]bool, len(targets))
 	for _, pool := range due {
 		i := s.index[pool.Name]
 		t := &targets[i]
@@ -46,8 +49,10 @@ func (s *spec) paceRollback(strategy rollout.Strategy, targets []target, turns [
 	switch {
 	case strategy.Type == rollout.Progressive:
 		back = append(back, admit(all, waits, busy, strategy.Progressive.MaxConcurrency)...)
-	case strategy.Type == rollout.All && !slices.Contains(busy, true):
-		back = append(back, slices.DeleteFunc(all, func(i int) bool { return !waits[i] })...)
+	case strategy.Type == rollout.All && anyIsBack:
+		back = append(back, admit(all, waits, busy, nil)...)
+	case strategy.Type == rollout.All:
+		back = append(back, admit(all, waits, busy, ptr.To(intstr.FromInt32(1)))...)
 	}
 	return back
 }
@@ -55,7 +60,7 @@ func (s *spec) paceRollback(strategy rollout.Strategy, targets []target, turns [
 // busyReturning says which pools take up a place. One that has not rolled out by its deadline gives
 // that up if another has come back since it began. So does one more, if any has come back at all:
 // it takes two in a row to show that the old revision has stopped working.
-func (s *spec) busyReturning(targets []target, turns []turn, now time.Time) []bool {
+func (s *spec) busyReturning(targets []target, turns []turn, now time.Time) (_ []bool, anyIsBack bool) {
 	busy, began := make([]bool, len(targets)), make([]time.Time, len(targets))
 	var lastBack time.Time
 	for i := range targets {
@@ -80,7 +85,7 @@ func (s *spec) busyReturning(targets []target, turns []turn, now time.Time) []bo
 			busy[i], oneMore = false, false
 		}
 	}
-	return busy
+	return busy, !lastBack.IsZero()
 }
 
 // without returns a copy of busy in which members are not.

@@ -132,13 +132,15 @@ func TestOnePoolHoldsNoRollbackForEver(t *testing.T) {
 	}
 }
 
-func TestUnderAllTheFailedPoolGoesBackFirst(t *testing.T) {
+func TestUnderAllOnePoolGoesBackFirst(t *testing.T) {
 	for name, test := range map[string]struct {
 		oldWorks bool
+		refused  bool // the last pool never gets the revision
 		want     string
 	}{
-		"and the others follow together":       {true, "a=web:1 b=web:1 last=web:1"},
-		"and they stay if it does not recover": {false, "a=web:2 b=web:2 last=web:1"},
+		"and the others follow":                {true, false, "a=web:1 b=web:1 last=web:1"},
+		"and they stay if it does not recover": {false, false, "a=web:2 b=web:2 last=web:1"},
+		"also if none has to go back at once":  {false, true, "a=web:1 b=web:2 last=web:1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
@@ -150,10 +152,12 @@ func TestUnderAllTheFailedPoolGoesBackFirst(t *testing.T) {
 				w.NeverReady(func(pod *corev1.Pod) bool {
 					return !test.oldWorks && pod.Spec.Containers[0].Image == "web:1" && !old.Has(pod.UID) || failsIn("last", "web:2")(pod)
 				})
+				w.ban(func(poolName, image string) bool { return test.refused && poolName == "last" && image == "web:2" })
 				w.setImage("web:2")
-				w.runFor(2)
-				w.pool(2).Replicas = ptr.To[int32](4) // so that a Deployment needs a new pod too
-				w.runFor(20)
+				if w.runBanned(2); !test.refused {
+					w.pool(2).Replicas = ptr.To[int32](4) // so that a Deployment needs a new pod too
+				}
+				w.runBanned(12)
 				assert.Equal(t, test.want, w.images())
 			})
 		})
