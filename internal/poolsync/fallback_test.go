@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
@@ -20,6 +21,8 @@ import (
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 	"github.com/reconcilekit/reconcilekit/rollout"
+	"github.com/reconcilekit/reconcilekit/workload"
+	"github.com/reconcilekit/reconcilekit/workload/v1beta1"
 )
 
 // ban is an admission policy that refuses the workloads for which banned is true.
@@ -86,7 +89,7 @@ func TestARefusedTemplateStopsNothingElse(t *testing.T) {
 		}, "a=2 b=2 c=2"},
 	} {
 		for how, strategy := range map[string]*pool.Rollout{"no strategy": nil, "halting": oneByOne(false), "rolling back": oneByOne(true)} {
-			for _, after := range []int{0, 1, 7} {
+			for _, after := range sample(t, 3, []int{0, 1, 7}, name, how) {
 				t.Run(fmt.Sprint(name, ", ", how, ", after ", after), func(t *testing.T) {
 					t.Parallel()
 					w := spreadWorld(t, builtIn[after/7], pool.ReplicaSpread{Replicas: 4}, "a", "b")
@@ -240,4 +243,24 @@ func TestAPoolWhoseOwnEditIsRefusedRunsWhatItRan(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAPoolWhoseTweakIsRefusedIsMadeAnew(t *testing.T) {
+	w, pools := newWorld(t, poolsync.Deployment), []workload.NodePool{{ObjectMeta: metav1.ObjectMeta{Name: "a"}}}
+	set := &v1beta1.YurtAppSet{
+		TypeMeta: metav1.TypeMeta{APIVersion: v1beta1.GroupVersion.String(), Kind: "YurtAppSet"}, ObjectMeta: metav1.ObjectMeta{Name: "tweaked", Namespace: namespace},
+		Spec: v1beta1.YurtAppSetSpec{Pools: []string{"a"}, Workload: v1beta1.Workload{WorkloadTemplate: templateOf(w.kind, podTemplate("web:1"))}},
+	}
+	require.NoError(t, w.Create(ctx, set))
+	syncWith := func(image string) error {
+		set.Spec.Workload.WorkloadTweaks = []v1beta1.WorkloadTweak{{Pools: []string{"a"}, Tweaks: v1beta1.Tweaks{ContainerImages: []v1beta1.ContainerImage{{Name: "main", TargetImage: image}}}}}
+		_, err := v1beta1.Sync(ctx, w, set, pools, workload.Options{})
+		return err
+	}
+	w.ban(isUnsigned)
+	require.NoError(t, syncWith("web:own"))
+	require.ErrorContains(t, syncWith("web:unsigned"), "denied by policy")
+	require.NoError(t, w.Delete(ctx, w.workload("a")))
+	require.ErrorContains(t, syncWith("web:unsigned"), "denied by policy")
+	assert.Equal(t, "a=web:own", w.images())
 }

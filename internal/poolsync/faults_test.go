@@ -118,7 +118,11 @@ var (
 )
 
 func explore(t *testing.T, scenario reconciletest.Scenario) {
-	report, err := scenario.Soak(ctx, 1, *histories)
+	n := *histories
+	if testing.Short() {
+		n = min(n, 4)
+	}
+	report, err := scenario.Soak(ctx, 1, n)
 	require.NoError(t, err)
 	require.Greater(t, report.Faults, report.Histories)
 	if *exhaustive {

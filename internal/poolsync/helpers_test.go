@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 	"testing"
@@ -38,8 +39,20 @@ var (
 	allKinds = append(slices.Clone(builtIn), &fleetKind)
 )
 
+// sample returns all, or under -short every nth. Where that begins differs between tests, and rows of one.
+func sample[T any](t *testing.T, n int, all []T, row ...string) (some []T) {
+	if !testing.Short() {
+		return all
+	}
+	for i := int(crc32.ChecksumIEEE([]byte(t.Name()+strings.Join(row, ""))) % uint32(min(n, len(all)))); i < len(all); i += n {
+		some = append(some, all[i])
+	}
+	return some
+}
+
+// forKinds runs test for each of the kinds, or under -short for one.
 func forKinds(t *testing.T, kinds []*pool.Kind, test func(t *testing.T, kind *pool.Kind)) {
-	for _, kind := range kinds {
+	for _, kind := range sample(t, len(kinds), kinds) {
 		t.Run(kind.GroupVersionKind.Kind, func(t *testing.T) {
 			t.Parallel()
 			test(t, kind)

@@ -39,7 +39,7 @@ func requireNoLoss(t *testing.T, s stored, mark int, text string) {
 }
 
 func TestNoEmptiedOrGarbledMarkCostsAWorkload(t *testing.T) {
-	for _, s := range storedClusters(t) {
+	for _, s := range sample(t, 5, storedClusters(t)) {
 		for i := range s.marks() {
 			requireNoLoss(t, s, i, "")
 			requireNoLoss(t, s, i, "x")

@@ -49,7 +49,7 @@ func TestRestoredPoolsRunOnlyWhatTheyRan(t *testing.T) {
 			t.Run(fmt.Sprint(sign, "/rollback=", rollsBack), func(t *testing.T) {
 				forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
 					old := failedWorld(t, kind, rollsBack)
-					for seed := range uint64(9) {
+					for _, seed := range sample(t, 3, []uint64{0, 1, 2, 3, 4, 5, 6, 7, 8}) {
 						w, backup := old.restoredOwner(sign == "status", func(set *adapter.YurtAppSet) { mark(old, set) })
 						require.Empty(t, w.images())
 						w.Watch(func(write reconciletest.Write) {
