@@ -148,6 +148,9 @@ func (s *spec) remember(h *history, g gate, t *target, d denial) intent {
 		if setAnnotation(r, stampKey, next.String()); next.selector != "" {
 			setAnnotation(r, selectorKey, next.selector)
 		}
+		if next.answer != "" { // it was only noted so far
+			setAnnotation(r, causeKey, next.answer)
+		}
 		return h.createRevision(r, "pool "+t.Name+": "+message)
 	}
 }

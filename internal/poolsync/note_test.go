@@ -18,6 +18,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/adapter"
+	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 	"github.com/reconcilekit/reconcilekit/rollout"
@@ -231,4 +232,16 @@ func TestARefusedPoolFailsWithNoControllerRevisionWrite(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARefusalThatWasOnlyNotedKeepsItsAnswer(t *testing.T) {
+	w := stagedWorld(t, poolsync.Deployment, oneByOne(false), "a", "b")
+	w.ban(isUnsigned)
+	lift := w.refuseRevisions()
+	w.setImage("web:unsigned")
+	w.runBanned(7)
+	lift()
+	w.runBanned(1)
+	w.requireNoNotes()
+	assert.Contains(t, fmt.Sprint(w.revisions()), "denied by policy")
 }
