@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -19,6 +21,8 @@ import (
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 	"github.com/reconcilekit/reconcilekit/rollout"
+	"github.com/reconcilekit/reconcilekit/workload"
+	"github.com/reconcilekit/reconcilekit/workload/v1beta1"
 )
 
 // ban is an admission policy that refuses the workloads for which banned is true.
@@ -85,7 +89,7 @@ func TestARefusedTemplateStopsNothingElse(t *testing.T) {
 		}, "a=2 b=2 c=2"},
 	} {
 		for how, strategy := range map[string]*pool.Rollout{"no strategy": nil, "halting": oneByOne(false), "rolling back": oneByOne(true)} {
-			for _, after := range []int{0, 1, 7} {
+			for _, after := range sample(t, 3, []int{0, 1, 7}, name, how) {
 				t.Run(fmt.Sprint(name, ", ", how, ", after ", after), func(t *testing.T) {
 					t.Parallel()
 					w := spreadWorld(t, builtIn[after/7], pool.ReplicaSpread{Replicas: 4}, "a", "b")
@@ -189,4 +193,74 @@ func TestAPoolThatCannotBeWrittenOverflows(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAPoolWhoseOwnEditIsRefusedRunsWhatItRan(t *testing.T) {
+	for edit, change := range map[string]struct {
+		before *runtime.RawExtension
+		image  string // of the template, with the edit
+		ran    string
+	}{
+		"a first patch":          {nil, "web:1", "a=web:1 b=web:1"},
+		"another patch":          {imagePatch("web:own"), "web:1", "a=web:own b=web:1"},
+		"a patch and a template": {imagePatch("web:own"), "web:2", "a=web:own b=web:2"},
+	} {
+		for mishap, then := range map[string]func(*world){
+			"deleted": func(w *world) { require.NoError(w.t, w.Delete(ctx, w.workload("a"))) },
+			"edited": func(w *world) {
+				w.edit("a", func(_ reconcilekit.Object, parts pool.Parts) { parts.Template.Spec.Containers[0].Image = "web:debug" })
+			},
+			"deleted as a strategy arrives": func(w *world) {
+				w.set.Spec.RolloutStrategy = oneByOne(false)
+				require.NoError(w.t, w.Delete(ctx, w.workload("a")))
+			},
+		} {
+			t.Run(edit+", "+mishap, func(t *testing.T) {
+				forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+					w := newWorld(t, kind, "a", "b")
+					w.pool(0).Patch = change.before
+					w.settle()
+					pods := w.pods("a")
+					w.ban(isUnsigned)
+					w.setImage(change.image)
+					w.pool(0).Patch = imagePatch("web:unsigned")
+					w.runBanned(1)
+					require.Equal(t, pods, w.pods("a"))
+					for range 2 {
+						then(w)
+						w.runBanned(1)
+						require.Equal(t, change.ran, w.images())
+						assert.EqualValues(t, 4, w.last.Status.AvailableReplicas)
+					}
+
+					w.pool(0).Patch, w.set.Spec.RolloutStrategy = imagePatch("web:mended"), nil
+					w.settle()
+					assert.Equal(t, "web:mended", w.container("a").Image)
+					for _, r := range w.revisions() {
+						assert.Empty(t, r.Labels[pool.PoolLabel], "only templates are left")
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestAPoolWhoseTweakIsRefusedIsMadeAnew(t *testing.T) {
+	w, pools := newWorld(t, poolsync.Deployment), []workload.NodePool{{ObjectMeta: metav1.ObjectMeta{Name: "a"}}}
+	set := &v1beta1.YurtAppSet{
+		TypeMeta: metav1.TypeMeta{APIVersion: v1beta1.GroupVersion.String(), Kind: "YurtAppSet"}, ObjectMeta: metav1.ObjectMeta{Name: "tweaked", Namespace: namespace},
+		Spec: v1beta1.YurtAppSetSpec{Pools: []string{"a"}, Workload: v1beta1.Workload{WorkloadTemplate: templateOf(w.kind, podTemplate("web:1"))}},
+	}
+	require.NoError(t, w.Create(ctx, set))
+	syncWith := func(image string) error {
+		set.Spec.Workload.WorkloadTweaks = []v1beta1.WorkloadTweak{{Pools: []string{"a"}, Tweaks: v1beta1.Tweaks{ContainerImages: []v1beta1.ContainerImage{{Name: "main", TargetImage: image}}}}}
+		_, err := v1beta1.Sync(ctx, w, set, pools, workload.Options{})
+		return err
+	}
+	w.ban(isUnsigned)
+	require.NoError(t, syncWith("web:own"))
+	require.ErrorContains(t, syncWith("web:unsigned"), "denied by policy")
+	require.NoError(t, w.Delete(ctx, w.workload("a")))
+	require.ErrorContains(t, syncWith("web:unsigned"), "denied by policy")
+	assert.Equal(t, "a=web:own", w.images())
 }

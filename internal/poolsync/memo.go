@@ -37,8 +37,13 @@ func parseMemo(r *appsv1.ControllerRevision) (m memo) {
 	if r == nil {
 		return m
 	}
+	m = parseMemoStamp(r.Annotations[stampKey])
 	m.selector, m.answer = r.Annotations[selectorKey], r.Annotations[causeKey]
-	for name, value := range entries(r.Annotations[stampKey]) {
+	return m
+}
+
+func parseMemoStamp(text string) (m memo) {
+	for name, value := range entries(text) {
 		switch name {
 		case "adopt":
 			m.adopt = value
@@ -142,6 +147,9 @@ func (s *spec) remember(h *history, g gate, t *target, d denial) intent {
 		r := s.newRevision(names.Hashed(s.Name, nameLimit, s.id, t.Name, memoPrefix), t.Name, 1, []byte("{}"))
 		if setAnnotation(r, stampKey, next.String()); next.selector != "" {
 			setAnnotation(r, selectorKey, next.selector)
+		}
+		if next.answer != "" { // it was only noted so far
+			setAnnotation(r, causeKey, next.answer)
 		}
 		return h.createRevision(r, "pool "+t.Name+": "+message)
 	}
