@@ -2,9 +2,11 @@ package children
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
@@ -75,6 +77,21 @@ func isNotedByName(named id) bool { return named.kind == kinds.Secret || named.k
 
 func shortHash(parts ...any) string { return hashOf(parts...)[:16] }
 
+// checkRoom refuses a list in which a child that must not be made twice would have no note.
+func checkRoom(list []*wanted) field.ErrorList {
+	room := maxNotes
+	for _, w := range list {
+		if !isOneOff(w) {
+			continue
+		}
+		if room--; room < 0 {
+			return field.ErrorList{field.Forbidden(w.path(), fmt.Sprintf("a list may have at most %d generated Secrets, PVCs and Jobs, "+
+				"since the owner has to remember each: put the rest in a list with another Options.Name", maxNotes))}
+		}
+	}
+	return nil
+}
+
 // withNotes gives each child that there is room for its note, first those that must not be made twice.
 func (s *scope) withNotes(list []*wanted, stored notes) []*wanted {
 	list, room := slices.Clone(list), maxNotes
@@ -139,12 +156,12 @@ func (n note) of(w *wanted, live *member) note {
 	return n
 }
 
-// with adds the stored notes that there is room for.
+// with adds the stored notes that there is room for. That is those of a second list, so that a partial one crowds out none.
 func (n notes) with(stored notes) notes {
 	all := notes{}
 	maps.Copy(all, n)
 	for _, key := range slices.Sorted(maps.Keys(stored)) {
-		if _, has := all[key]; !has && len(all) < maxNotes {
+		if _, has := all[key]; !has && len(all) < 2*maxNotes {
 			all[key] = stored[key]
 		}
 	}

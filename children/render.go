@@ -103,6 +103,9 @@ func (s *scope) render(want []Child) ([]*wanted, error) {
 	if faults == nil {
 		faults = s.link(list, byID)
 	}
+	if faults == nil {
+		faults = checkRoom(list)
+	}
 	if faults != nil {
 		return nil, invalid(faults...)
 	}
