@@ -40,7 +40,8 @@ func Digest(sources ...reconcilekit.Object) (string, error) {
 // Digest is like the function [Digest], but takes each source that is a child as the
 // server holds it after the pass. Pods that restart for it therefore find the new data.
 // While a change to one is refused or has to wait, the digest is that of the stored data,
-// so pods can still be replaced. Until each exists, the error wraps [reconcilekit.ErrNotYet].
+// so pods can still be replaced. An edit that has yet to be put back does not change it.
+// Until each exists, the error wraps [reconcilekit.ErrNotYet].
 //
 // Data that is put back has its old digest, unless a pod has read a ConfigMap's withdrawn data and its set was not told.
 func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
@@ -48,6 +49,7 @@ func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 		return "", fmt.Errorf("no child has been written: %w", reconcilekit.ErrNotYet)
 	}
 	var parts, withdrawn []string
+	mismatches := map[int]mismatch{}
 	for i, obj := range sources {
 		at, found := field.NewPath("sources").Index(i), false
 		kind, fault := sourceKind(obj, at)
@@ -64,6 +66,9 @@ func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 			if c.Digest == "" {
 				return "", fmt.Errorf("%s has not been created: %w", id{c.Kind, c.Key}, reconcilekit.ErrNotYet)
 			}
+			if m, differs := r.mismatches[id{c.Kind, c.Key}]; differs {
+				mismatches[len(parts)] = m
+			}
 			parts, withdrawn, found = append(parts, c.Digest), append(withdrawn, r.withdrawn[id{c.Kind, c.Key}]...), true
 		}
 		if !found {
@@ -74,11 +79,13 @@ func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 			parts = append(parts, part)
 		}
 	}
-	digest := join(parts)
-	for slices.Contains(withdrawn, shortHash(digest)) {
-		digest = hashOf(digest)
-	}
-	return digest, nil
+	return digestOnPods(parts, mismatches, func(parts []string) string {
+		digest := join(slices.Clone(parts))
+		for slices.Contains(withdrawn, shortHash(digest)) {
+			digest = hashOf(digest)
+		}
+		return digest
+	})
 }
 
 // inForce leaves out an edit that next is known to undo, for which no pod should restart.

@@ -98,6 +98,8 @@ type Result struct {
 
 	// withdrawn has, by source, the short hashes of the digests that [Result.Digest] must not return to.
 	withdrawn map[id][]string
+	// mismatches has the Secrets whose stored data is not what is wanted.
+	mismatches map[id]mismatch
 }
 
 // Status is how one child stands after a pass.

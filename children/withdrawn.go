@@ -116,10 +116,7 @@ type reader struct {
 
 // untoldReaders leaves out the pods that their set would restart by itself.
 func (s *scope) untoldReaders(ctx context.Context, live reconcilekit.Reader, namespace string) (readers []reader, _ error) {
-	pods, err := listAll(ctx, live, podKind, namespace)
-	if apierrors.IsForbidden(err) {
-		pods, err = s.podsOfPools(ctx, live, namespace)
-	}
+	pods, err := s.podsIn(ctx, live, namespace)
 	pods = slices.DeleteFunc(pods, func(pod *unstructured.Unstructured) bool {
 		return pod.GetAnnotations()[DigestAnnotation] == "" || pod.GetAnnotations()[child.OtherConfigKey] != "" || pod.GetDeletionTimestamp() != nil
 	})
@@ -140,6 +137,14 @@ func (s *scope) untoldReaders(ctx context.Context, live reconcilekit.Reader, nam
 		}
 	}
 	return readers, nil
+}
+
+func (s *scope) podsIn(ctx context.Context, live reconcilekit.Reader, namespace string) ([]*unstructured.Unstructured, error) {
+	pods, err := listAll(ctx, live, podKind, namespace)
+	if apierrors.IsForbidden(err) {
+		return s.podsOfPools(ctx, live, namespace)
+	}
+	return pods, err
 }
 
 // podsOfPools is for an operator that may not list pods. Each workload may have one that has just started.
