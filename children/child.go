@@ -38,6 +38,7 @@ type Child struct {
 
 	// Recreate deletes the object and creates it again if the server refuses a change
 	// because a field is immutable, and accepts a dry run of the new object.
+	// A binding is not recreated for a role that neither exists nor is in the list.
 	// A kind that is retained by default also needs [Delete]. Without it, a
 	// PersistentVolumeClaim that was bound and is deleted is reported with [ReasonLost].
 	Recreate bool

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/internal/pass"
 	"github.com/reconcilekit/reconcilekit/internal/redact"
 )
 
@@ -35,6 +36,9 @@ func (s *scope) tryFirst(ctx context.Context, c reconcilekit.Client, list []*wan
 
 // trySuccessor returns why the object that w takes down could not be created again.
 func (s *scope) trySuccessor(ctx context.Context, c reconcilekit.Client, w *write) error {
+	if err := checkRole(ctx, pass.Live(c, s.opts.Live), w.wanted); err != nil {
+		return fmt.Errorf("%s is not recreated: %w", w.id, err)
+	}
 	dry, ok := c.(reconcilekit.DryRunner)
 	if !ok {
 		return nil

@@ -26,6 +26,7 @@ func (s *scope) link(list []*wanted, byID map[id]*wanted) (faults field.ErrorLis
 		}
 	}
 	for _, w := range list {
+		w.bindsUnlisted = namesUnlistedRole(w, byID)
 		for _, implied := range []*wanted{definitions[w.id.kind], byID[id{kinds.Namespace, types.NamespacedName{Name: w.id.key.Namespace}}]} {
 			if implied != nil {
 				w.after = append(w.after, implied)

@@ -36,6 +36,8 @@ type wanted struct {
 	referenced bool    // it has an owner reference
 	autoscaler *wanted // the one in the list that sets its replicas
 
+	bindsUnlisted bool // it is a binding whose role is not in the list
+
 	after   []*wanted
 	sources []source
 	parts   digestParts // of the digest that content has

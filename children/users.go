@@ -55,6 +55,7 @@ func (s *scope) findUsers(ctx context.Context, live reconcilekit.Reader, v *view
 		}
 	}
 	v.used = map[id]string{}
+	keepRenamedBindings(ctx, live, d, v.used)
 	for _, namespace := range slices.Sorted(maps.Keys(leaving)) {
 		search := userSearch{scope: s, live: live, children: d.inventory, known: map[id]bool{}}
 		if err := search.run(ctx, namespace, leaving[namespace], v.used); err != nil {
