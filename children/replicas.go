@@ -65,8 +65,8 @@ func (s *scope) successor(w *write) *write {
 	return nil
 }
 
-// scalingMeanwhile lets a Deployment's count through while its change waits behind a Job that has failed or is refused,
-// which lasts until someone acts.
+// scalingMeanwhile lets a Deployment's count through while its change waits behind a Job, which may never end,
+// or a child that has failed. Its own controller too scales the old pods when the count changes with the template.
 func (w *wanted) scalingMeanwhile(live *member, states []state) *wanted {
 	if live == nil || w.autoscaler != nil || w.whyCountWaits(live, states) != "" {
 		return w
@@ -78,8 +78,9 @@ func (w *wanted) scalingMeanwhile(live *member, states []state) *wanted {
 
 // whyCountWaits is empty if the replicas can be written ahead of the rest of a change.
 func (w *wanted) whyCountWaits(live *member, states []state) string {
-	hasFailed := func(job *wanted) bool {
-		return job.id.kind == kinds.Job && states[job.index].status == metav1.ConditionFalse
+	mayLast := func(earlier *wanted) bool {
+		status := states[earlier.index].status
+		return status == metav1.ConditionFalse || earlier.id.kind == kinds.Job && status != metav1.ConditionTrue
 	}
 	parts, _ := w.currentParts(states)
 	for _, src := range w.sources {
@@ -94,8 +95,8 @@ func (w *wanted) whyCountWaits(live *member, states []state) string {
 		return "only a Deployment is scaled ahead of its change"
 	case replicasOf(w.content) == 0 || isZero(w.last.content(), "replicas"):
 		return "a start or a stop may need what it waits for"
-	case !comesAfterAny(w, hasFailed, map[id]bool{}):
-		return "it is scaled ahead of its change only behind a Job that has failed"
+	case !comesAfterAny(w, mayLast, map[id]bool{}):
+		return "it is scaled ahead of its change only behind a Job, or a child that has failed"
 	case len(w.sources) > 0 && w.readsOtherData(live, parts):
 		return "a new pod would run the old template on the new configuration"
 	}

@@ -106,17 +106,18 @@ func TestAWorkloadIsNotLeftAtZero(t *testing.T) {
 	}
 }
 
-func TestACountDoesNotWaitForAMigrationThatHasFailed(t *testing.T) {
+func TestACountDoesNotWaitForAMigration(t *testing.T) {
 	for name, c := range map[string]struct {
 		outcome        string
 		from, to, want int32
 	}{
-		"up":               {jobFailed, 2, 5, 5},
-		"down":             {jobFailed, 2, 1, 1},
-		"it still runs":    {`{}`, 2, 5, 2},
-		"a start":          {jobFailed, 0, 2, 0},
-		"a stop":           {jobFailed, 2, 0, 2},
-		"it was never set": {jobFailed, -1, 3, 3},
+		"up":                    {jobFailed, 2, 5, 5},
+		"down":                  {jobFailed, 2, 1, 1},
+		"it still runs":         {`{}`, 2, 5, 5},
+		"a start while it runs": {`{}`, 0, 2, 0},
+		"a start":               {jobFailed, 0, 2, 0},
+		"a stop":                {jobFailed, 2, 0, 2},
+		"it was never set":      {jobFailed, -1, 3, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			counted := func(version string, count int32) []children.Child {
@@ -247,5 +248,19 @@ func TestACountIsWrittenOrItsWaitExplained(t *testing.T) {
 				assert.Equal(t, "app:1", get(w, app).Spec.Template.Spec.Containers[0].Image)
 			}
 		})
+	}
+}
+
+func TestACountWaitsForAnotherWorkloadUnlessThatHasFailed(t *testing.T) {
+	for health, want := range map[children.Health]int32{children.Progressing: 2, children.Failed: 5} {
+		list := func(count int32, health children.Health) []children.Child {
+			app := with(deployment("app", "app:1"), func(d *appsv1.Deployment) { d.Spec.Replicas = &count })
+			db := children.Child{Object: deployment("db", "db:1"), Health: func(object) (children.Health, string) { return health, "it says so" }}
+			return []children.Child{db, after(app, db.Object)}
+		}
+		w := newWorld(t)
+		w.settle(list(2, children.Healthy)...)
+		w.settle(list(5, health)...)
+		assert.Equal(t, want, *get(w, deployment("app", "")).Spec.Replicas, health)
 	}
 }
