@@ -61,6 +61,7 @@ type wanted struct {
 	stoppedFor  string    // for the stamp of a Job that is created
 	spent       []string  // the digests that it must not return to
 	elder       bool      // it has left the list, and is made again
+	unproven    bool      // it is a binding that has left the list, and whose copy grants what is not wanted
 	firstOfKind bool      // in the list
 	refusal     error     // of a dry run of its replacement
 

@@ -48,6 +48,33 @@ func withKnownRights(content map[string]any, w *wanted, live *member) (_ map[str
 	return content, narrowed
 }
 
+// grantsOnlyWanted reports whether the copy of a binding that has left the list grants nothing but what a wanted
+// one does, to the same subjects or ServiceAccounts beside them. Its role is the same, or a stored child with no other rules.
+func grantsOnlyWanted(old *wanted, list []*wanted, inv inventory) bool {
+	content := old.last.content()
+	if content == nil {
+		return false
+	}
+	from := roleOf(old.id, content)
+	return slices.ContainsFunc(list, func(next *wanted) bool {
+		if next.id.kind != old.id.kind || next.id.key.Namespace != old.id.key.Namespace {
+			return false
+		}
+		content["roleRef"] = next.content["roleRef"]
+		if _, narrowed := withKnownRights(content, next, nil); narrowed {
+			return false
+		}
+		to, stored := roleOf(next.id, next.content), inv[from]
+		return from == to || stored != nil && stored.tie == ours && slices.ContainsFunc(list, func(role *wanted) bool {
+			if role.id != to || to.kind != from.kind {
+				return false
+			}
+			_, narrowed := withKnownRights(stored.content, role, nil)
+			return !narrowed
+		})
+	})
+}
+
 // lacksRights reports whether w can be kept as it was only in part.
 func (w *wanted) lacksRights(live *member) bool {
 	if w.id.kind.Group != rbacv1.GroupName {

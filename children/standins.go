@@ -67,7 +67,8 @@ func (s *scope) standInsOf(list []*wanted, inv inventory, gone []*member, noted 
 		if !mayComeBack(w, list) {
 			w.last = nil
 		}
-		if live := inv[w.id]; w.last.content() != nil && (live == nil || live.terminating()) {
+		w.unproven = isBinding(w.id.kind) && !grantsOnlyWanted(w, list, inv)
+		if live := inv[w.id]; w.last.content() != nil && !w.unproven && (live == nil || live.terminating()) {
 			inv[w.id] = w.lastSeen()
 		}
 	}
@@ -76,7 +77,8 @@ func (s *scope) standInsOf(list []*wanted, inv inventory, gone []*member, noted 
 
 // mayComeBack allows only a kind that is wanted in that namespace, so that a forged note and copy create nothing new in kind.
 func mayComeBack(w *wanted, list []*wanted) bool {
-	isSafe := w.id.kind == kinds.ConfigMap || w.id.kind == kinds.Service || isAccount(w.id) || w.kind.BuiltIn && familyOf(w.id.kind, w.content) == workloadFamily
+	isSafe := w.id.kind == kinds.ConfigMap || w.id.kind == kinds.Service || isAccount(w.id) || isBinding(w.id.kind) ||
+		w.kind.BuiltIn && familyOf(w.id.kind, w.content) == workloadFamily
 	return isSafe && slices.ContainsFunc(list, func(next *wanted) bool {
 		return next.id.kind == w.id.kind && next.id.key.Namespace == w.id.key.Namespace
 	})
@@ -122,7 +124,7 @@ func (s *scope) restoreStandIns(p *pruning, needed []*wanted, seen view, take fu
 			continue
 		}
 		st := failing(ReasonLost, "it was deleted while it was kept for a change that waits: restore it, or undo the change")
-		if was := w.asItWas(nil); was != nil {
+		if was := w.asItWas(nil); was != nil && !w.unproven {
 			if st = waiting(ReasonPending, "it was deleted, and is made again while a change waits"); take(1) {
 				was.elder = true
 				next := s.createCounted(was)

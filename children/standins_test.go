@@ -1,10 +1,13 @@
 package children_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit/children"
@@ -82,4 +85,48 @@ func TestTheOldServiceAccountComesBackWhileARenameWaits(t *testing.T) {
 	w.remove(job("migrate", ""))
 	w.release(renamed, jobPassed)
 	assert.False(t, w.has(old))
+}
+
+func TestTheOldBindingsComeBackWhileARenameWaits(t *testing.T) {
+	role := func(name string, verbs ...string) object {
+		return &rbacv1.Role{ObjectMeta: named(name), Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: verbs}}}
+	}
+	for name, c := range map[string]struct {
+		namespace string
+		from, to  object
+		comesBack bool
+	}{
+		"a RoleBinding":                   {"prod", role("r", "get"), role("r", "get"), true},
+		"a ClusterRoleBinding":            {"", clusterRole("r"), clusterRole("r"), true},
+		"its role is renamed too":         {"prod", role("r", "get"), role("s", "get", "list"), true},
+		"it has a right that is unwanted": {"prod", role("r", "get", "delete"), role("s", "get"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			release := func(name string, role object) []children.Child {
+				kind := map[bool]string{true: "ClusterRole", false: "Role"}[role.GetNamespace() == ""]
+				app, migrate := deployment(name, "app:1"), job("migrate", name)
+				app.Spec.Template.Spec.ServiceAccountName = name
+				return append(of(&corev1.ServiceAccount{ObjectMeta: named(name)}, role), grant(c.namespace, name, kind, role.GetName(), name),
+					children.Child{Object: migrate, Recreate: true}, after(app, migrate))
+			}
+			w, old, renamed := newWorld(t), release("old", c.from), release("new", c.to)
+			w.release(old, jobPassed)
+			w.release(renamed, jobFailed)
+			binding := old[2].Object
+			before := w.field(binding, "roleRef") + w.field(binding, "subjects")
+			w.remove(old[0].Object)
+			w.remove(binding)
+			result := w.settle(renamed...)
+			require.Equal(t, c.comesBack, w.has(binding))
+			assert.Equal(t, !c.comesBack, slices.ContainsFunc(result.Leftovers, func(s children.Status) bool { return s.Reason == children.ReasonLost }))
+			if c.comesBack {
+				assert.Equal(t, before, w.field(binding, "roleRef")+w.field(binding, "subjects"))
+				w.silent(renamed...)
+			}
+
+			w.remove(job("migrate", ""))
+			assert.Equal(t, metav1.ConditionTrue, w.release(renamed, jobPassed).Condition.Status)
+			assert.False(t, w.has(binding))
+		})
+	}
 }
