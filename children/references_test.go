@@ -16,7 +16,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
@@ -88,15 +87,8 @@ func TestAReferenceWaitsForItsTarget(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.NeverReady(isBad)
-			w.AddWebhook(func(obj, old object) error {
-				if was, ok := old.(*rbacv1.RoleBinding); ok && was.RoleRef != obj.(*rbacv1.RoleBinding).RoleRef {
-					return apierrors.NewInvalid(schema.GroupKind{Kind: "RoleBinding"}, "web", field.ErrorList{field.Invalid(field.NewPath("roleRef"), "", "cannot change roleRef")})
-				}
-				if obj.GetName() == "refused" {
-					return apierrors.NewForbidden(schema.GroupResource{}, "refused", errors.New("over quota"))
-				}
-				return nil
-			})
+			w.AddWebhook(fixRoles)
+			w.AddWebhook(refuseByName)
 			w.settle(c.from.children()...)
 			var result children.Result
 			require.NoError(t, w.Settle(t.Context(), func(context.Context) (time.Duration, error) {

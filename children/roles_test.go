@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
@@ -24,6 +25,23 @@ func grant(namespace, name, roleKind, role, account string) children.Child {
 		return children.Child{Recreate: true, Object: &rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: ref, Subjects: subjects}}
 	}
 	return children.Child{Recreate: true, Object: &rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: ref, Subjects: subjects}}
+}
+
+// fixRoles does what a real server does.
+func fixRoles(obj, old object) error {
+	roleOf := func(obj object) (ref rbacv1.RoleRef) {
+		switch binding := obj.(type) {
+		case *rbacv1.RoleBinding:
+			ref = binding.RoleRef
+		case *rbacv1.ClusterRoleBinding:
+			ref = binding.RoleRef
+		}
+		return ref
+	}
+	if old != nil && roleOf(old) != roleOf(obj) {
+		return apierrors.NewInvalid(schema.GroupKind{Kind: "RoleBinding"}, obj.GetName(), field.ErrorList{field.Invalid(field.NewPath("roleRef"), "", "cannot change roleRef")})
+	}
+	return nil
 }
 
 func TestAMistypedRoleReplacesNoBinding(t *testing.T) {
@@ -40,6 +58,7 @@ func TestAMistypedRoleReplacesNoBinding(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, clusterRole("view"), role("view"))
 			old, next := grant(c.namespace, "b", c.kind, "view", "app"), grant(c.namespace, c.name, c.kind, "veiw", "app")
+			w.AddWebhook(fixRoles)
 			w.settle(old)
 			require.NoError(t, w.Advance(t.Context(), time.Minute))
 			uid := get(w, old.Object).GetUID()
@@ -69,6 +88,7 @@ func TestARevocationIsNotTakenForAMistypedRole(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, clusterRole("view"), clusterRole("edit"))
+			w.AddWebhook(fixRoles)
 			w.settle(old)
 			result := w.persist(w.Intercept(func(call reconciletest.Call, do func() error) error {
 				if c.denied && call.Kind == "ClusterRole" {
