@@ -48,15 +48,25 @@ func (s *scope) mayHaveMarker(owner metav1.Object, r record, inv inventory) bool
 		}
 	}
 	elsewhere := s.owner.Namespace != "" && len(r.places) == 0 && owner.GetAnnotations()[recordAnnotation(s.opts)] != noPlaces
-	for _, at := range r.places {
-		elsewhere = elsewhere || slices.ContainsFunc(at.namespaces, func(namespace string) bool { return !s.canReference(namespace) })
-	}
-	return s.hasMarker(r) || r.finalizer && elsewhere
+	return s.hasMarker(r) || r.finalizer && (elsewhere || len(s.exposedPlaces(r)) > 0)
 }
 
 // isExposed reports whether m goes with its owner, and can have no reference to it.
 func (s *scope) isExposed(m *member) bool {
 	return !m.retained() && !s.canReference(m.id.key.Namespace)
+}
+
+// exposedPlaces returns those of r in which a child can have no reference.
+func (s *scope) exposedPlaces(r record) places {
+	exposed := places{}
+	for kind, at := range r.places {
+		for _, namespace := range at.namespaces {
+			if !s.canReference(namespace) {
+				exposed.add(kind.WithVersion(at.version), namespace)
+			}
+		}
+	}
+	return exposed
 }
 
 // noteMarker has the marker in doubt from the start of a pass that makes or removes it until its end.

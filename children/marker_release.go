@@ -1,16 +1,22 @@
 package children
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -33,6 +39,9 @@ func markerLabels(ownerKind schema.GroupKind) labels.Set {
 // namespace from being deleted. [Sync] cannot: that owner went without a last pass, or the marker
 // is a copy. An empty namespace means all.
 //
+// If an owner's finalizer was forced off, it first deletes the children that the garbage collector cannot
+// reach, unless they are retained, were orphaned, or there is a new owner of that name to take them over.
+//
 // Call it when the operator starts, when an owner is gone, and when a ConfigMap that
 // [MarkerSelector] matches has changed. It reads owners past the cache, if c has one.
 func ReleaseMarkers(ctx context.Context, c reconcilekit.Client, ownerKind schema.GroupVersionKind, namespace string) error {
@@ -46,7 +55,15 @@ func ReleaseMarkers(ctx context.Context, c reconcilekit.Client, ownerKind schema
 	var errs []error
 	for i := range markers.Items {
 		marker := &markers.Items[i]
-		abandoned, err := isAbandoned(ctx, pass.Live(c, nil), marker, ownerKind)
+		abandoned, gone, err := isAbandoned(ctx, pass.Live(c, nil), marker, ownerKind)
+		if gone != nil {
+			failures := deleteExposed(ctx, c, gone, marker)
+			// A refusal may be why the finalizer was forced off, and must not keep the namespace.
+			abandoned = !slices.ContainsFunc(failures, func(err error) bool { return !isRefusal(err) })
+			if len(failures) > 0 { // not wrapped, since a caller may overlook a missing right on markers
+				errs = append(errs, errors.New("deleting the children of "+marker.Data["owner"]+", which is gone: "+errors.Join(failures...).Error()))
+			}
+		}
 		if abandoned {
 			marker.SetGroupVersionKind(markerKind.GroupVersionKind)
 			if err = unhold(ctx, c, marker); err == nil && marker.DeletionTimestamp == nil {
@@ -61,17 +78,56 @@ func ReleaseMarkers(ctx context.Context, c reconcilekit.Client, ownerKind schema
 }
 
 // isAbandoned spends no read on one with a reference: if that leads nowhere, the garbage collector deletes the marker.
-func isAbandoned(ctx context.Context, live reconcilekit.Reader, marker *corev1.ConfigMap, ownerKind schema.GroupVersionKind) (bool, error) {
+// It also returns a stand-in for the owner, if that is gone and has no successor.
+func isAbandoned(ctx context.Context, live reconcilekit.Reader, marker *corev1.ConfigMap, ownerKind schema.GroupVersionKind) (_ bool, gone reconcilekit.Object, _ error) {
 	if deleted := marker.DeletionTimestamp != nil; deleted && !isHeld(marker) || !deleted && len(marker.OwnerReferences) > 0 {
-		return false, nil
+		return false, nil, nil
 	}
 	name, beside := strings.CutPrefix(marker.Data["owner"], ownerKind.GroupKind().String()+"/"+marker.Namespace+"/")
 	if !beside || name == "" {
-		return true, nil
+		return true, nil, nil
 	}
 	owner, err := child.ReadOwner(ctx, live, marker.Namespace, metav1.OwnerReference{APIVersion: ownerKind.GroupVersion().String(), Kind: ownerKind.Kind, Name: name})
-	if apierrors.IsNotFound(err) {
-		return true, nil
+	if !apierrors.IsNotFound(err) {
+		return err == nil && string(owner.GetUID()) != marker.Data["uid"], nil, err
 	}
-	return err == nil && string(owner.GetUID()) != marker.Data["uid"], err
+	was := &unstructured.Unstructured{}
+	was.SetGroupVersionKind(ownerKind)
+	was.SetNamespace(marker.Namespace)
+	was.SetName(name)
+	was.SetUID(types.UID(marker.Data["uid"]))
+	return true, was, nil
+}
+
+// deleteExposed deletes the last made first. It waits for none to go, since whoever forced the finalizer off would not.
+func deleteExposed(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object, marker *corev1.ConfigMap) (failures []error) {
+	s, err := newScope(owner, Options{Name: marker.Data["list"]}, time.Time{})
+	if err != nil || s.markerID().key != child.KeyOf(marker) {
+		return nil // Sync has not made it
+	}
+	// A cache may still show the reference that an orphaning delete has removed.
+	switch current, err := s.readMarker(ctx, pass.Live(c, nil)); {
+	case err != nil:
+		return []error{err}
+	case current == nil || !s.owner.Controls(current.object):
+		return nil
+	}
+	all, found := s.placesIn(marker.Data["places"]), inventory{}
+	for kind, at := range all {
+		for _, namespace := range at.namespaces {
+			v, err := s.observe(ctx, nil, pass.Live(c, nil), nil, places{kind: {at.version, []string{namespace}}}, nil)
+			if err = cmp.Or(err, v.unread); err != nil {
+				failures = append(failures, err)
+			}
+			maps.Copy(found, v.inventory)
+		}
+	}
+	for _, m := range unwanted(found, nil) {
+		if s.isExposed(m) && !m.terminating() {
+			if err := c.Delete(ctx, m.kind.Object(m.content)); child.IgnoreNotFound(err) != nil {
+				failures = append(failures, fmt.Errorf("deleting %s: %w", m.id, err))
+			}
+		}
+	}
+	return failures
 }

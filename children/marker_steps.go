@@ -30,13 +30,14 @@ func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d deci
 	// Its write reports a missing right or a refusal, which holds up no child.
 	denied := err != nil || stored.notes[s.keyOf(s.markerID())].Refused
 	var steps []*write // the last first
+	exposed := s.exposedPlaces(stored.with(d.final))
 	switch {
 	case !wanted:
 		steps = append(steps, s.markerRemoval(m, stored))
 	case m != nil && m.terminating() && !s.owner.Controls(m.object): // an earlier owner's, which its finalizer has kept
-		steps = append(steps, s.markerRepair(nil), s.markerRemoval(m, stored))
+		steps = append(steps, s.markerRepair(nil, exposed), s.markerRemoval(m, stored))
 	default:
-		steps = append(steps, s.markerRepair(m))
+		steps = append(steps, s.markerRepair(m, exposed))
 	}
 	if steps[0] == nil {
 		return d, nil
@@ -68,7 +69,7 @@ func (s *scope) reliesOnMarker(w *write) bool {
 }
 
 // markerRepair takes over an earlier owner's marker too. One of ours that someone has deleted still serves.
-func (s *scope) markerRepair(m *member) *write {
+func (s *scope) markerRepair(m *member, exposed places) *write {
 	next := &write{id: s.markerID()}
 	switch {
 	case m == nil:
@@ -76,16 +77,17 @@ func (s *scope) markerRepair(m *member) *write {
 		obj.SetGroupVersionKind(markerKind.GroupVersionKind)
 		obj.SetNamespace(s.owner.Namespace)
 		obj.SetName(s.markerID().key.Name)
-		next.Step = reconcilekit.Step{Verb: reconcilekit.Create, Object: markerKind.Object(s.asMarker(obj.Object))}
-	case s.isOurMarker(m) && s.owner.Controls(m.object) && isHeld(m.object) && MarkerSelector(s.ownerID.kind).Matches(labels.Set(m.object.GetLabels())):
+		next.Step = reconcilekit.Step{Verb: reconcilekit.Create, Object: markerKind.Object(s.asMarker(obj.Object, exposed))}
+	case s.isOurMarker(m) && s.owner.Controls(m.object) && isHeld(m.object) && MarkerSelector(s.ownerID.kind).Matches(labels.Set(m.object.GetLabels())) &&
+		s.placesIn(textAt(m.content, "data", "places")).covers(exposed):
 		return nil
 	default:
-		next.Step = patchStep(markerKind, m.content, s.asMarker(m.content))
+		next.Step = patchStep(markerKind, m.content, s.asMarker(m.content, exposed))
 	}
 	return next
 }
 
-func (s *scope) asMarker(content map[string]any) map[string]any {
+func (s *scope) asMarker(content map[string]any, exposed places) map[string]any {
 	obj, ref := editable(content), s.owner.Ref
 	ref.BlockOwnerDeletion = nil // which takes a right on the owner's finalizers
 	child.Adopt(obj, ref)
@@ -93,7 +95,7 @@ func (s *scope) asMarker(content map[string]any) map[string]any {
 	if !isHeld(obj) {
 		obj.SetFinalizers(append(obj.GetFinalizers(), markerFinalizer))
 	}
-	obj.Object["data"] = map[string]any{"owner": s.ownerID.text(), "uid": string(ref.UID)}
+	obj.Object["data"] = map[string]any{"owner": s.ownerID.text(), "uid": string(ref.UID), "list": s.opts.Name, "places": exposed.String()}
 	return obj.Object
 }
 

@@ -340,3 +340,57 @@ func TestAMarkerIsReleasedOnlyIfItsOwnerIsGone(t *testing.T) {
 		})
 	}
 }
+
+func TestChildrenGoThoughTheOwnersFinalizerIsForcedOff(t *testing.T) {
+	kind := schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Shop"}
+	far, kept := []object{clusterRole("r"), in("other", configMap("a")), custom("Widget", "other", "w", "{}")}, in("other", claim("data", "1Gi"))
+	for name, c := range map[string]struct {
+		how       metav1.DeletionPropagation
+		list      string
+		fault     error
+		successor bool
+		stay      bool
+	}{
+		"in the background":        {how: metav1.DeletePropagationBackground},
+		"in the foreground":        {how: metav1.DeletePropagationForeground},
+		"in a named list":          {how: metav1.DeletePropagationBackground, list: "second"},
+		"after an outage":          {how: metav1.DeletePropagationBackground, fault: errors.New("no answer")},
+		"the operator may not":     {how: metav1.DeletePropagationBackground, fault: apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no")), stay: true},
+		"they were orphaned":       {how: metav1.DeletePropagationOrphan, stay: true},
+		"a new owner has its name": {how: metav1.DeletePropagationBackground, successor: true, stay: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.opts.Name = c.list
+			w.settle(of(far[0])...)
+			w.settle(of(append(far, kept)...)...)
+			copied := get(w, far[0])
+			copied.SetName("copy")
+			copied.SetUID("")
+			copied.SetResourceVersion("")
+			require.NoError(t, w.Create(t.Context(), copied))
+
+			require.NoError(t, w.DeleteWith(t.Context(), get(w, w.owner), c.how))
+			require.NoError(t, w.Settle(t.Context(), nil))
+			w.edit(w.owner, `{"metadata":{"finalizers":null}}`)
+			require.NoError(t, w.Settle(t.Context(), nil))
+			if c.successor {
+				require.NoError(t, w.Create(t.Context(), custom("Shop", "prod", "shop", "{}")))
+			}
+			if c.fault != nil {
+				require.Error(t, children.ReleaseMarkers(t.Context(), w.Intercept(func(call reconciletest.Call, do func() error) error {
+					if call.Verb == reconciletest.Delete && call.Key.Namespace != "prod" {
+						return c.fault
+					}
+					return do()
+				}), kind, ""))
+			}
+			require.NoError(t, children.ReleaseMarkers(t.Context(), w, kind, ""))
+			for _, obj := range far {
+				assert.Equal(t, c.stay, w.has(obj), obj.GetName())
+			}
+			assert.True(t, w.has(kept) && w.has(copied))
+			assert.Empty(t, w.markers())
+		})
+	}
+}

@@ -49,6 +49,15 @@ func (p places) has(kind schema.GroupKind, namespace string) bool {
 	return slices.Contains(p[kind].namespaces, namespace) || slices.Contains(p[kind].namespaces, "")
 }
 
+func (p places) covers(other places) bool {
+	for kind, at := range other {
+		if p[kind].version != at.version || slices.ContainsFunc(at.namespaces, func(namespace string) bool { return !p.has(kind, namespace) }) {
+			return false
+		}
+	}
+	return true
+}
+
 func (p places) kinds() []schema.GroupKind {
 	return slices.SortedFunc(maps.Keys(p), func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) })
 }
@@ -68,6 +77,13 @@ func (p places) String() string {
 	}
 	text, _ := json.Marshal(p.byName()) // plain data
 	return string(text)
+}
+
+// placesIn reads what [places.String] wrote.
+func (s *scope) placesIn(text string) places {
+	var byName map[string][]string
+	_ = json.Unmarshal([]byte(text), &byName) // what cannot be read is lost
+	return s.placesOf(byName)
 }
 
 // placesOf skips what it cannot read, since whoever edits the owner can edit this too.

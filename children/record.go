@@ -33,11 +33,9 @@ func recordAnnotation(opts Options) string {
 }
 
 func (s *scope) recordOf(owner metav1.Object) record {
-	var byName map[string][]string
-	_ = json.Unmarshal([]byte(owner.GetAnnotations()[recordAnnotation(s.opts)]), &byName) // what cannot be read is lost
 	var noted notes
-	_ = json.Unmarshal([]byte(owner.GetAnnotations()[notesAnnotation(s.opts)]), &noted)
-	return record{s.placesOf(byName), slices.Contains(owner.GetFinalizers(), Finalizer(s.opts)), noted}
+	_ = json.Unmarshal([]byte(owner.GetAnnotations()[notesAnnotation(s.opts)]), &noted) // what cannot be read is lost
+	return record{s.placesIn(owner.GetAnnotations()[recordAnnotation(s.opts)]), slices.Contains(owner.GetFinalizers(), Finalizer(s.opts)), noted}
 }
 
 // recordFor returns the record that these children need.
