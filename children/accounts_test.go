@@ -107,3 +107,21 @@ func TestAnAccountOutlastsTheRunsOfACronJob(t *testing.T) {
 	w.settle(want...)
 	assert.False(t, w.has(account("old")))
 }
+
+func TestNothingIsWrittenWhileAnOldAccountIsKept(t *testing.T) {
+	for name, to := range map[string]site{"the account is renamed": {account: "new"}, "so is its workload": {account: "new", workload: "new"}} {
+		t.Run(name, func(t *testing.T) {
+			w, old := newWorld(t), &corev1.ServiceAccount{ObjectMeta: named("web")}
+			w.settle(site{}.children()...)
+			for range 6 {
+				w.sync(to.children()...)
+				w.sync(to.children()...)
+				require.NoError(t, w.Advance(t.Context(), 3*time.Second))
+			}
+			require.True(t, w.has(old))
+			w.silent(to.children()...)
+			w.settle(to.children()...)
+			assert.False(t, w.has(old))
+		})
+	}
+}

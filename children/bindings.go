@@ -84,11 +84,15 @@ func (t targets) keepSubjects(w *wanted, live *member) *wanted {
 			// This is no wait of the binding's: that would keep the old workload, whose end the account waits for.
 			both := *w
 			both.content, both.fields, w = content, w.schema().Fields(content), &both
+			w.kept = append(slices.Clone(w.kept), movedMark(old))
 		}
 		w.kept = append(slices.Clone(w.kept), mark)
 	}
 	return w
 }
+
+// movedMark says that the wait for a rollout is over. A write of its stamp makes a Deployment look as if it had another.
+func movedMark(old id) string { return hashOf("moved from", old.text()) }
 
 // renameMark is empty unless another ServiceAccount takes the place of old in a binding.
 func renameMark(binding *wanted, old id, stored map[id]bool, marks []string) (mark string) {
@@ -119,7 +123,7 @@ func (t targets) movingFrom(old id, subjects, stored map[id]bool, marks []string
 		}
 		written := one.live != nil && accountOf(one.live.id, one.live.content) == next
 		rolling := one.denied || one.live != nil && !health.RolledOut(one.live.id.kind, one.live.kind.BuiltIn, one.live.content)
-		if written && !rolling && (!renamed || one.isHealthy()) {
+		if written && (slices.Contains(marks, movedMark(old)) || !rolling && (!renamed || one.isHealthy())) {
 			continue
 		}
 		mark = hashOf(old.text(), next.text())
