@@ -17,6 +17,19 @@ import (
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
+// explore tries every fault at every call, and with -short only a sample.
+func explore(t *testing.T, s reconciletest.Scenario) (report reconciletest.Report) {
+	t.Helper()
+	var err error
+	if testing.Short() {
+		report, err = s.Soak(t.Context(), 1, 10)
+	} else {
+		report, err = s.Explore(t.Context())
+	}
+	require.NoError(t, err)
+	return report
+}
+
 func TestEveryFaultAtEveryCall(t *testing.T) {
 	shop := func() *unstructured.Unstructured { return custom("Shop", "prod", "shop", `{"stage":0}`) }
 	pod := &corev1.Pod{ObjectMeta: named("p"), Spec: corev1.PodSpec{NodeSelector: map[string]string{"pool": "ours"}, Containers: []corev1.Container{{Name: "c", Image: "i"}}}}
@@ -24,7 +37,7 @@ func TestEveryFaultAtEveryCall(t *testing.T) {
 		of(configMap("a", "k", "1"), claim("data", "1Gi"), secret("s", "x"), pod),
 		{{Object: configMap("a", "l", "2")}, after(clusterRole("r"), configMap("a"))},
 	}
-	report, err := reconciletest.Scenario{
+	report := explore(t, reconciletest.Scenario{
 		Setup: func() *reconciletest.Cluster {
 			c := reconciletest.NewCluster(shop())
 			c.AddWebhook(mirror)
@@ -61,7 +74,8 @@ func TestEveryFaultAtEveryCall(t *testing.T) {
 			}
 			return c.Get(ctx, child.KeyOf(claim("data", "1Gi")), &corev1.PersistentVolumeClaim{})
 		},
-	}.Explore(t.Context())
-	require.NoError(t, err)
-	require.Greater(t, report.Histories, 100)
+	})
+	if !testing.Short() {
+		require.Greater(t, report.Histories, 100)
+	}
 }

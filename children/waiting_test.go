@@ -126,7 +126,7 @@ func TestAWaitingChildComesBackUnderEveryFault(t *testing.T) {
 			return c.UpdateStatus(ctx, migrate)
 		}}
 	}
-	_, err := reconciletest.Scenario{
+	explore(t, reconciletest.Scenario{
 		Setup: func() *reconciletest.Cluster { return reconciletest.NewCluster(shop()) },
 		Start: func(env reconciletest.Env) reconciletest.ReconcileFunc {
 			return func(ctx context.Context) (time.Duration, error) {
@@ -157,6 +157,5 @@ func TestAWaitingChildComesBackUnderEveryFault(t *testing.T) {
 			}
 			return nil
 		},
-	}.Explore(t.Context())
-	require.NoError(t, err)
+	})
 }
