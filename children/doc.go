@@ -14,8 +14,9 @@
 //  1. call Sync when the owner or a child changes ([ChildKinds], [OwnerOf]), and after
 //     Result.RequeueAfter,
 //  2. call it for an owner that is being deleted too, so that it can remove its [Finalizer],
-//  3. publish Result.Condition, even beside an error, and
-//  4. give each list its own [Options.Name] if one owner has several.
+//  3. publish Result.Condition, even beside an error,
+//  4. give each list its own [Options.Name] if one owner has several, and
+//  5. call [ReleaseMarkers] if a child is in another namespace or in none.
 //
 // # What counts as set
 //

@@ -226,6 +226,10 @@ func (b bundle) verify(w *world) {
 			marker.Finalizers = nil
 			w.must(w.Update(w.ctx, &marker))
 			w.must(ignoreNotFound(w.Delete(w.ctx, &marker)))
+		} else if uid != "" {
+			for name, kind := range map[string]string{"reader": "ClusterRole", "dashboard": "ConfigMap"} {
+				w.check(remembersNothing, !present[name] || strings.Contains(marker.Data["places"], "/"+kind+`"`), "the marker does not lead to %s", name)
+			}
 		}
 	}
 	for _, c := range b.children() {
@@ -244,8 +248,9 @@ func (b bundle) verify(w *world) {
 }
 
 // withoutThePast drops the empty record of an owner that once had children, the notes, which tell of UIDs,
-// and the number of a digest that came back.
+// the number of a digest that came back, and the marker's places, which may name one that has no child any more.
 func (b bundle) withoutThePast(obj *unstructured.Unstructured) {
+	unstructured.RemoveNestedField(obj.Object, "data", "places")
 	empty := obj.GetAnnotations()[bundleRecord] == "{}"
 	for _, path := range [][]string{{"metadata"}, {"spec", "template", "metadata"}} {
 		path = append(path, "annotations", children.DigestAnnotation)
