@@ -36,6 +36,8 @@ type wanted struct {
 	referenced bool    // it has an owner reference
 	autoscaler *wanted // the one in the list that sets its replicas
 
+	bindsUnlisted bool // it is a binding whose role is not in the list
+
 	after   []*wanted
 	sources []source
 	parts   digestParts // of the digest that content has
@@ -59,6 +61,7 @@ type wanted struct {
 	stoppedFor  string    // for the stamp of a Job that is created
 	spent       []string  // the digests that it must not return to
 	elder       bool      // it has left the list, and is made again
+	unproven    bool      // it is a binding that has left the list, and whose copy grants what is not wanted
 	firstOfKind bool      // in the list
 	refusal     error     // of a dry run of its replacement
 
@@ -102,6 +105,9 @@ func (s *scope) render(want []Child) ([]*wanted, error) {
 	}
 	if faults == nil {
 		faults = s.link(list, byID)
+	}
+	if faults == nil {
+		faults = checkRoom(list)
 	}
 	if faults != nil {
 		return nil, invalid(faults...)
