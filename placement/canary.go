@@ -154,6 +154,7 @@ func (s *scope) heldBehindCanary(strategy rollout.Strategy, seen rollout.Observe
 	groups, alone := groupsOf(seen.Groups), seen
 	first := groups.GetOrderedGroupKeys()[0]
 	alone.Groups = []rollout.Group{{Key: first, Targets: sets.List(groups[first])}}
+	alone.Statuses = slices.DeleteFunc(slices.Clone(seen.Statuses), func(status rollout.Status) bool { return !groups[first].Has(status.Name) })
 	if r, err := rollout.Decide(strategy, alone); err != nil || r.Done {
 		return seen
 	}

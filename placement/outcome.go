@@ -62,7 +62,7 @@ func (st *store) salvage(present string) (r record, waysBack map[string]salvaged
 }
 
 func (r record) outcomeOf(rev string) string {
-	o := outcome{Good: r.Good == rev, Departed: groupsThatFit(r.Departed.of(rev))}
+	o := outcome{Good: r.Good == rev, Departed: groupsThatFit(r.Departed.Of(rev))}
 	if r.Rollback != nil && r.Rollback.Revision == rev {
 		o.Rollback = r.Rollback
 	}

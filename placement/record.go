@@ -29,7 +29,7 @@ type record struct {
 	// LostCanary names the group that was first, and is in the decisions no more.
 	LostCanary string `json:"lostCanary,omitempty"`
 	// Departed have failed on the present revision, and left.
-	Departed *departures `json:"departed,omitempty"`
+	Departed *rollout.Departures `json:"departed,omitempty"`
 	// Awaited are the clusters of an earlier owner that the hub may have yet to get back.
 	Awaited []string `json:"awaited,omitempty"`
 	// Watched is the time of a recent pass, while a deadline runs.

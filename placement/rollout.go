@@ -38,6 +38,10 @@ const ReasonDecisionsSettling = "DecisionsSettling"
 //   - If the last refresh found no decision, or one of an unknown shape, Rollout
 //     returns that error.
 //
+// A cluster that leaves after it has failed on the revision still counts towards maxFailures, and
+// is not in Removed while it does. Keep passing its status, which outlasts a restart. If that
+// vanishes, the tracker remembers the failure until it is asked about another revision.
+//
 // The tracker remembers the last revision that it saw succeed everywhere, and
 // takes a return to that for a revert. To keep this over a restart, or if several
 // owners share the tracker, use [PlacementDecisionClustersTracker.RolloutFrom].
@@ -68,10 +72,12 @@ func (t *PlacementDecisionClustersTracker) RolloutFrom(lastGood string, strategy
 	if t.failsClosed() { // Any other tracker may be made anew for each call.
 		statuses = t.history.redate(statuses, now)
 	}
-	r, err := rollout.Decide(strategy, rollout.Observed{Revision: revision, LastGood: lastGood, Groups: v.pages, Statuses: statuses, Now: now})
+	seen := rollout.Observed{Revision: revision, LastGood: lastGood, Groups: v.pages, Statuses: statuses, Now: now, Departed: t.failures.departures(revision, v)}
+	r, err := rollout.Decide(strategy, seen)
 	if err != nil {
 		return r, err
 	}
+	t.failures.note(seen, r, v)
 	if !v.holdForDecisions(&r, strategy, now, func(rollout.Target) bool { return lastGood != "" && lastGood == revision }) {
 		r.LastGood = lastGood
 	}
@@ -130,7 +136,7 @@ func (v *view) inDoubt(r *rollout.Result, strategy rollout.Strategy, proven func
 	mandatory := healthSettings(strategy).MandatoryDecisionGroups
 	groupsMatter := strategy.Type != rollout.All || len(strategy.Gates) > 0
 	// The cluster that is gone may have been the canary, and left its labels to others.
-	canaryMayBeGone := v.unsure && len(r.Removed) > 0
+	canaryMayBeGone := v.unsure && (len(r.Removed) > 0 || r.Departed != nil)
 	isMandatory, goesFirst := rollout.Matcher(mandatory...), r.Progress.Succeeded == 0
 	return func(target rollout.Target) bool {
 		u, isUnsettled := v.unsettled[target.Name]

@@ -210,8 +210,44 @@ func TestNoRewriteLetsProductionPassForTheCanary(t *testing.T) {
 		}
 		r.clock.Step(r.RequeueAfter())
 		got := r.rollout(t, canaryFirst, statuses...)
-		require.Equal(t, rollout.ReasonNoCanary, got.Reason, "seed %d", seed)
-		require.Equal(t, []string{"a"}, got.Removed, "seed %d", seed)
+		require.Empty(t, got.Start, "seed %d", seed)
+		require.Contains(t, got.Message, "a (has left)", "seed %d", seed)
+		require.Equal(t, rollout.ReasonNoCanary, got.Waits[1].Reason, "seed %d", seed)
+	}
+}
+
+func TestATrackerStaysHaltedWhenTheFailedCanaryIsDropped(t *testing.T) {
+	failed, old := on("v2", rollout.Failed, "a"), on("v1", rollout.Succeeded, "b", "c")
+	for reason, c := range map[string]struct {
+		restarts bool
+		statuses []rollout.Status
+	}{
+		"its status stays":                   {false, slices.Concat(failed, old)},
+		"the operator restarts":              {true, slices.Concat(failed, old)},
+		"its status goes with its namespace": {false, old},
+	} {
+		for _, strategy := range []rollout.Strategy{perGroup, {Type: rollout.Progressive}} {
+			t.Run(reason+"/"+string(strategy.Type), func(t *testing.T) {
+				r := settledRig(t, placement.Options{}, decision(0, "canary", "a"), decision(1, "prod", "b", "c"))
+				require.True(t, r.rollout(t, strategy, slices.Concat(failed, old)...).Breached)
+				if c.restarts {
+					r = newRig(t, placement.Options{})
+				}
+				r.set(decision(0, "prod", "b", "c"))
+				for range 3 {
+					got := r.rollout(t, strategy, c.statuses...)
+					assert.Empty(t, got.Start)
+					assert.Empty(t, got.Removed)
+					assert.Contains(t, got.Message, "0 tolerated: a")
+					r.clock.Step(time.Minute)
+				}
+
+				fixed, err := r.Rollout(strategy, "v3", slices.Concat(failed, old))
+				require.NoError(t, err)
+				assert.Equal(t, "b c", starts(fixed))
+				assert.Equal(t, []string{"a"}, fixed.Removed)
+			})
+		}
 	}
 }
 

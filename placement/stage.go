@@ -141,7 +141,7 @@ func (s *scope) lacksOnlyTheLost(r rollout.Result, clusters []cluster, m members
 
 // decide is [rollout.Decide], less what must wait for the decisions.
 func (s *scope) decide(last record, clusters []cluster, m membership, kept ClusterGroupsMap, departed map[string]GroupKey, evidence *rollout.Evidence) (rollout.Result, error) {
-	seen := rollout.Observed{Revision: s.revision, Groups: slices.Concat(m.pages, kept.pages()), Now: s.now, Rollback: last.Rollback, Evidence: evidence}
+	seen := rollout.Observed{Revision: s.revision, Groups: slices.Concat(m.pages, kept.pages()), Now: s.now, Rollback: last.Rollback, Departed: departuresOf(s.revision, departed), Evidence: evidence}
 	stands := last.Rollback.Stands(s.Strategy, s.revision)
 	if !stands && !s.Strategy.Abort {
 		seen.Rollback = nil
@@ -161,11 +161,14 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 			if due := s.formerDue(c, last); !due.IsZero() && !s.now.Before(due) && seen.Rollback == nil {
 				status.State, status.LastGood = c.State, s.revision // which makes a revert of its update
 			}
+			if c.hasLeft && !keepsPlace.Has(c.name) {
+				status.State, status.Judgement = rollout.Skip, rollout.Judgement{} // departed has its failure, if that counts
+			}
 			seen.Statuses, proven[c.name] = append(seen.Statuses, status), status.LastGood == status.WantRevision
 		}
 	}
 	strategy := s.withCanary(seen.Statuses, clusters, m, last)
-	r, err := rollout.Decide(strategy, s.heldBehindCanary(strategy, s.withDeparted(seen, departed, clusters, m)))
+	r, err := rollout.Decide(strategy, s.heldBehindCanary(strategy, seen))
 	if err != nil {
 		return r, err
 	}

@@ -33,7 +33,8 @@ type PlacementDecisionClustersTracker struct {
 	// Readers take the view without mu, so a slow getter never blocks them.
 	view atomic.Pointer[view]
 
-	history history
+	history  history
+	failures failures
 }
 
 // Refresh lists the placement's decisions, in one call to the getter, and

@@ -86,6 +86,7 @@ func (f *fleet) anyBreach() bool {
 func (f *fleet) walk(n int) (passed bool) {
 	for i := range n {
 		switch f.breach = f.stageBreach(i); {
+		case f.breach != nil && f.stages[i].hasDeparted: // this may be the next group, in the place of one that is gone
 		case !f.hasWindow(i):
 			f.startStage(i, class.isPending)
 		case f.breach == nil:

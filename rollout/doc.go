@@ -54,6 +54,15 @@
 // With any type, [Strategy.Paused] starts nothing at all, and a closed [Gate]
 // nothing in or after its group.
 //
+// # Targets that leave
+//
+// A target with a status and no group is in [Result.Removed]. But if it has failed or
+// timed out on the wanted revision, which its status must name, that failure still counts, and
+// it is in Removed only once all other targets have passed, the revision changes or is rolled back. So a
+// revision that gets its canary dropped stays halted. The failure counts in the group that
+// [Observed.Departed] gives, or else in the furthest that has the revision. If that
+// group is breached, it starts nothing.
+//
 // # When the revision changes
 //
 // A status belongs to its revision. On any other the target is pending again, so

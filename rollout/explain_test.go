@@ -103,7 +103,7 @@ func TestTheAPIServerAcceptsConditionsAboutAnyName(t *testing.T) {
 
 // Progress is stored in users' statuses, so its JSON is pinned.
 func TestProgressCountsEveryTargetOnce(t *testing.T) {
-	seen := threeStages(t, "a Succeeded v2 1h", "b Succeeded v2 1m", "c Progressing v2 1h", "d Skip v2 1h", "gone,gone Failed v2 1m")
+	seen := threeStages(t, "a Succeeded v2 1h", "b Succeeded v2 1m", "c Progressing v2 1h", "d Skip v2 1h", "gone,gone Failed v1 1m")
 	got := decide(t, `{"type": "Progressive", "progressive":
 		{"maxConcurrency": 2, "maxFailures": 1, "minSuccessTime": "5m", "progressDeadline": "5m"}}`, seen)
 	text, err := json.Marshal(got.Progress)

@@ -3,6 +3,7 @@ package rollout
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -12,6 +13,7 @@ type member struct {
 	status  *Status // nil if it has none
 	class   class
 	onTrial bool // it needs a verdict before it can succeed
+	hasLeft bool // it only stands for a failure
 }
 
 // stage is one group, merged and without the targets of earlier ones.
@@ -19,6 +21,8 @@ type stage struct {
 	key     GroupKey
 	members []member
 	counts  counts
+	// hasDeparted says that a member has left.
+	hasDeparted bool
 }
 
 // fleet is the working state of one decision: every target, with its class.
@@ -32,6 +36,10 @@ type fleet struct {
 	size            int
 	removed         []string
 
+	failedAndRemoved sets.Set[string]
+	departed         *Departures
+	countsDeparted   bool // they are among the members
+
 	gate        *Gate // the first closed one
 	openStages  int   // how many stages come before it
 	unknownGate bool  // it names no group
@@ -44,7 +52,7 @@ type fleet struct {
 
 // newFleet joins the statuses to the targets in linear time.
 func newFleet(r rules, seen *Observed) (*fleet, error) {
-	f := &fleet{rules: r, seen: seen, timing: newTiming(seen)}
+	f := &fleet{rules: r, seen: seen, timing: newTiming(seen), failedAndRemoved: sets.New[string]()}
 	byName, err := f.addStages()
 	if err != nil {
 		return nil, err
@@ -61,6 +69,7 @@ func newFleet(r rules, seen *Observed) (*fleet, error) {
 	}
 	f.findGate()
 	f.noCanary = f.findNoCanary(byName)
+	f.addDeparted(byName)
 	return f, nil
 }
 
@@ -125,7 +134,9 @@ func (f *fleet) addStatuses(byName map[string]*member) error {
 		case s.Name == "":
 			return field.Required(at(i, "name"), "a status needs its target's name")
 		case m == nil:
-			f.removed = append(f.removed, s.Name)
+			if f.removed = append(f.removed, s.Name); f.isFailureOfRevision(s) {
+				f.failedAndRemoved.Insert(s.Name)
+			}
 			continue
 		case m.status != nil:
 			return field.Duplicate(at(i, "name"), s.Name)

@@ -76,6 +76,9 @@ type Observed struct {
 	Now time.Time
 	// Rollback is the last [Result.Rollback].
 	Rollback *Rollback
+	// Departed is the last [Result.Departed]. Add a failed target that leaves if you know its
+	// group, or if its status goes with it.
+	Departed *Departures
 	// Evidence, unless nil, makes every soak depend on a [Judge]. It has the answers
 	// of this pass, and may be empty: see [Result.Trials].
 	Evidence *Evidence

@@ -19,9 +19,12 @@ type Result struct {
 	// TimedOut are the Progressing and Failed targets that are past their
 	// deadline, with the state TimeOut.
 	TimedOut []Target
-	// Removed are the sorted names that have a status but are in no group. They
-	// play no part in the decision.
+	// Removed are the sorted names that have a status but are in no group. Clean them up.
+	// One that failed on the revision is listed only once its failure counts no more.
 	Removed []string
+	// Departed are the targets that failed on the revision and left, or nil. If a status can
+	// vanish before its target is in Removed, store this for [Observed.Departed].
+	Departed *Departures
 
 	// Rollback is set while the revision is rolled back. Store it, nil too, for the
 	// next call, and before you act on Revert: that erases the failures behind it.
@@ -120,7 +123,8 @@ func (f *fleet) result() Result {
 		Start:      newList(t[started]),
 		Active:     newList(t[progressing] + t[soaking] + t[failing] + t[unreachable]),
 		TimedOut:   newList(t[timedOut]),
-		Removed:    f.removed,
+		Removed:    f.toCleanUp(),
+		Departed:   f.departed,
 		Breached:   f.breach != nil,
 		Done:       f.breach == nil && t.pending()+t.moving() == 0,
 		Progress:   f.progress(t),

@@ -94,7 +94,7 @@ func (f *fleet) rolledBack(cause Rollback) Result {
 		for j := range f.stages[i].members {
 			m := &f.stages[i].members[j]
 			switch good := f.seen.lastGoodOf(m.status); {
-			case m.status == nil, good == "", m.status.State == Skip:
+			case m.status == nil, m.hasLeft, good == "", m.status.State == Skip:
 			case m.status.Revision == good && m.class == superseded:
 				r.requeueBy(f.recheckAt(m))
 				m.class = progressing
