@@ -3,11 +3,7 @@ package placement
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/rollout"
@@ -126,19 +122,13 @@ func (s *scope) admit(line []rollout.Target, so returns, groups ClusterGroupsMap
 	}
 	isOther := func(group GroupKey) bool { return group != line[0].Group }
 	width, mustWait := len(groups.GetClusters()), false
-	switch strategy := s.Strategy; {
-	case strategy.Type == rollout.Progressive && strategy.Progressive != nil:
-		width = shareOf(strategy.Progressive.MaxConcurrency, width)
-	case strategy.Type == rollout.ProgressivePerGroup:
+	if s.Strategy.Type == rollout.ProgressivePerGroup {
 		if end := slices.IndexFunc(line, func(t rollout.Target) bool { return isOther(t.Group) }); end >= 0 {
 			line = line[:end]
 		}
 		width, mustWait = max(len(groups[line[0].Group]), len(line)), slices.ContainsFunc(so.inFlight, isOther)
-		if strategy.ProgressivePerGroup != nil {
-			width = shareOf(strategy.ProgressivePerGroup.MaxConcurrency, width)
-		}
 	}
-	if !so.isProven {
+	if width = s.Strategy.Concurrency(width); !so.isProven {
 		width = 1
 	}
 	// One may have failed by itself. Each further one keeps its place.
@@ -149,20 +139,4 @@ func (s *scope) admit(line []rollout.Target, so returns, groups ClusterGroupsMap
 		return 0, false
 	}
 	return min(max(width-len(so.inFlight), 0), len(line)), false
-}
-
-// shareOf reads a valid maxConcurrency, for which none and zero mean all.
-func shareOf(concurrency *intstr.IntOrString, total int) int {
-	if concurrency == nil {
-		return total
-	}
-	digits, isPercent := strings.CutSuffix(concurrency.String(), "%")
-	n, _ := strconv.Atoi(digits) // it fails only with the largest int
-	if isPercent {
-		n = (min(n, 100)*total + 99) / 100
-	}
-	if n <= 0 {
-		return total
-	}
-	return min(n, total)
 }

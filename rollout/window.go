@@ -26,10 +26,21 @@ func (f *fleet) width(w window) int {
 	for i := w.from; i < w.to; i++ {
 		total += len(f.stages[i].members)
 	}
-	if n := f.maxConcurrency.of(total); n > 0 {
+	return f.widthOf(total)
+}
+
+func (r rules) widthOf(total int) int {
+	if n := r.maxConcurrency.of(total); n > 0 {
 		return n
 	}
 	return total
+}
+
+// Concurrency returns how many of total targets maxConcurrency lets be in flight, for pacing
+// [Result.Revert]. Under [ProgressivePerGroup], total is the size of one group. The strategy must be valid.
+func (s Strategy) Concurrency(total int) int {
+	r, _ := s.parse(nil)
+	return r.widthOf(total)
 }
 
 func (f *fleet) freeSlots(w window) int {
