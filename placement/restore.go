@@ -118,7 +118,7 @@ func (s *scope) withLateRevisions(st store) record {
 // delete one's objects gives it up.
 func (s *scope) awaited(found survey) sets.Set[string] {
 	st, names := found.store, sets.New[string]()
-	if st.configMap != nil && !s.owner.Controls(st.configMap) {
+	if st.configMap != nil && !s.owner.Controls(st.configMap) || st.configMap == nil && st.standby != nil && !s.owner.Controls(st.standby) {
 		names = sets.KeySet(st.record.Clusters)
 	}
 	for name, objects := range found.live {

@@ -20,7 +20,7 @@ func spareKey(rev string) string { return "template-" + rev + ".json.gz" }
 // addSpares gives st the templates that its record names, and no ControllerRevision has.
 func (st *store) addSpares() {
 	for rev := range st.record.revisions() {
-		if st.templates[rev] != nil {
+		if st.templates[rev] != nil || st.configMap == nil {
 			continue
 		}
 		if text, err := decompress(st.configMap.BinaryData[spareKey(rev)]); err == nil && revision.Hash(text) == rev {

@@ -34,9 +34,9 @@ func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) 
 	if w.createsTemplate = st.revisions[s.revision] == nil && s.unstored == nil; w.createsTemplate {
 		w.Add(s.createTemplate(st, next, s.revision))
 	}
-	if !st.holds(next) || !s.isMarked(st.configMap) {
+	if !st.holds(next) || st.standby != nil || !s.isMarked(st.configMap) {
 		step := s.writeRecord(st.configMap, next, st.templates)
-		step.Needs, step.Disruptive = upTo(len(w.Steps)), st.text == nil || next.directs(st.record)
+		step.Needs, step.Disruptive = upTo(len(w.Steps)), st.text == nil || st.standby != nil || next.directs(st.record)
 		if n := len(r.Revert); n > 0 {
 			step.Reason, step.Message, step.Bookkeeping = ReasonRollBack, fmt.Sprintf("sends %d of the clusters back from revision %s", n, s.revision), false
 		} else if n := len(r.Start); n > 0 {
@@ -61,10 +61,15 @@ func (s *scope) storeSteps(st store, next record, r rollout.Result) (w storing) 
 		switch controlled := s.owner.Controls(obj); {
 		case controlled && !inUse.Has(rev):
 			step = reconcilekit.Step{Verb: reconcilekit.Delete, Object: obj, Message: "no cluster needs its template"}
-		case !s.isMarked(obj) || obj.Annotations[outcomeKey] != outcome:
+		case !s.isMarked(obj) || obj.Annotations[outcomeKey] != outcome || obj.Annotations[standbyKey] != "":
 			changed := obj.DeepCopy()
 			child.Annotate(changed, outcomeKey, outcome)
-			step = s.patch(changed, map[string]any{}, map[string]any{outcomeKey: orNull(outcome)})
+			annotations := map[string]any{outcomeKey: orNull(outcome)}
+			if obj.Annotations[standbyKey] != "" {
+				child.Annotate(changed, standbyKey, "")
+				annotations[standbyKey] = nil
+			}
+			step = s.patch(changed, map[string]any{}, annotations)
 			step.Message, w.adopts = "notes its owner and how its rollout ended", w.adopts || !controlled
 		default:
 			continue

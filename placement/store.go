@@ -32,6 +32,8 @@ type store struct {
 	// replaced are the revisions whose place a copy has taken, by revision.
 	replaced  map[string][]*appsv1.ControllerRevision
 	templates map[string][]byte // by revision, the present one included
+	// standby, unless nil, has the record in the ConfigMap's stead.
+	standby *appsv1.ControllerRevision
 	// waysBack are by cluster, and nil unless the record is lost.
 	waysBack map[string]salvaged
 	// arrivals are what new owners noted while they waited for a restore.
@@ -68,13 +70,11 @@ func (s *scope) sortOut(objects []reconcilekit.Object) (st store, delivered []re
 		}
 	}
 	slices.SortFunc(st.arrivals, func(a, b *appsv1.ControllerRevision) int { return strings.Compare(a.Name, b.Name) })
-	if st.configMap != nil {
-		if r, ok := parseRecord(st.configMap.BinaryData[recordKey]); ok {
-			st.record, st.text = r, r.text()
-			st.record = s.withLateRevisions(st)
-			st.addSpares()
-			return st, delivered
-		}
+	if r, holder, ok := st.readRecord(); ok {
+		st.record, st.text, st.standby = r, r.text(), holder
+		st.record = s.withLateRevisions(st)
+		st.addSpares()
+		return st, delivered
 	}
 	st.record, st.waysBack = st.salvage(s.revision)
 	return st, delivered

@@ -133,7 +133,14 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, d decision) (R
 	run := s.newPass(c)
 	plan, outcomes, err := run.Run(ctx, decided(d.storing.Plan, d.storing.adopts))
 	notMade := func(o reconcilekit.Outcome) bool { return o.Object == nil }
-	if len(outcomes) < len(d.storing.Steps) || slices.ContainsFunc(outcomes[:d.storing.first], notMade) {
+	var isOnStandby bool
+	if d.isRecordRefused(outcomes) {
+		var standbyErr error
+		isOnStandby, standbyErr = s.keepOnStandby(ctx, run, d, &plan)
+		err = errors.Join(err, standbyErr)
+		plan.RecheckAfter(recheck)
+	}
+	if !isOnStandby && (len(outcomes) < len(d.storing.Steps) || slices.ContainsFunc(outcomes[:d.storing.first], notMade)) {
 		if err != nil || len(plan.Waits) == 0 {
 			result, _ := failed(s.owner.Object, s.Delivery, s.now, err)
 			if result.Plan = plan; d.storing.createsTemplate && len(outcomes) > 0 && outcomes[0].Err != nil {
@@ -159,7 +166,7 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, d decision) (R
 		}
 		err = errors.Join(err, deliveryErr, s.noteRefusals(ctx, run, &d, configMap, &plan))
 	}
-	if steps := d.unswept(); len(steps) > 0 && (err == nil || d.wasRefused()) {
+	if steps := d.unswept(); len(steps) > 0 && (err == nil || isOnStandby || d.wasRefused()) {
 		swept, _, sweepErr := run.Run(ctx, decided(reconcilekit.Plan{Steps: steps}, false))
 		plan.Steps, plan.Waits, err = append(plan.Steps, swept.Steps...), append(plan.Waits, swept.Waits...), errors.Join(err, sweepErr)
 		plan.RecheckAfter(swept.RequeueAfter)

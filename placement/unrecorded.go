@@ -3,6 +3,7 @@ package placement
 import (
 	"context"
 	"errors"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -10,19 +11,26 @@ import (
 	"github.com/reconcilekit/reconcilekit/children"
 )
 
-// No cluster may take a turn that is not in the record. While the server refuses to write that,
+// No cluster may take a turn that is not in the record. While that can be stored nowhere,
 // a pass does what needs no memory: it repairs objects, and gives a joiner the last good revision.
 
-// mayGoUnrecorded reports whether the record is known to be as d found it, and objects are to be written.
-// Only then was d made from the server's answers. An earlier owner's objects wait, since a repair
-// would erase the only sign that their clusters are awaited.
-func (d decision) mayGoUnrecorded(outcomes []reconcilekit.Outcome) bool {
+// isRecordRefused reports whether the ConfigMap is known to be as d found it. A webhook
+// may refuse with any code, and one that is down with that of an internal error.
+func (d decision) isRecordRefused(outcomes []reconcilekit.Outcome) bool {
 	last := d.storing.first - 1
-	if last < 0 || last >= len(outcomes) || len(d.delivery.Steps) == 0 || len(listOf(d.unmoved)) == 0 || d.awaits {
+	if last < 0 || d.storing.createsTemplate && last == 0 || last >= len(outcomes) || outcomes[last].Err == nil {
 		return false
 	}
 	err := outcomes[last].Err
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
+		strings.Contains(err.Error(), "failed calling webhook") || strings.Contains(err.Error(), "denied the request")
+}
+
+// mayGoUnrecorded reports whether the record was refused, and objects are to be written.
+// Only then was d made from the server's answers. An earlier owner's objects wait, since a repair
+// would erase the only sign that their clusters are awaited.
+func (d decision) mayGoUnrecorded(outcomes []reconcilekit.Outcome) bool {
+	return d.isRecordRefused(outcomes) && len(d.delivery.Steps) > 0 && len(listOf(d.unmoved)) > 0 && !d.awaits
 }
 
 // syncWithoutRecord makes such a pass. refused and cause are the result of the one that failed.

@@ -1,6 +1,7 @@
 package placement_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -8,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/placement"
@@ -56,6 +59,88 @@ func TestClustersKeepTheirObjectsWhileTheRecordIsRefused(t *testing.T) {
 			h.settle()
 			assert.Equal(t, c.atLast, h.on("v2"))
 			assert.Equal(t, "True Ready", h.ready())
+		})
+	}
+}
+
+// recordRefuser answers each write of the record's ConfigMap with err.
+type recordRefuser struct {
+	reconcilekit.Client
+	err error
+}
+
+func (c recordRefuser) Create(ctx context.Context, obj reconcilekit.Object) error {
+	if isRecord(obj) {
+		return c.err
+	}
+	return c.Client.Create(ctx, obj)
+}
+
+func (c recordRefuser) Patch(ctx context.Context, obj reconcilekit.Object, kind types.PatchType, patch []byte) error {
+	if isRecord(obj) {
+		return c.err
+	}
+	return c.Client.Patch(ctx, obj, kind, patch)
+}
+
+func isRecord(obj reconcilekit.Object) bool {
+	_, is := obj.(*corev1.ConfigMap)
+	return is && obj.GetLabels()[placement.DeliveryLabel] != ""
+}
+
+func TestARollbackGoesOnWhileTheRecordIsRefused(t *testing.T) {
+	forbidden := apierrors.NewForbidden(corev1.Resource("configmaps"), "app", errors.New("not today"))
+	isDown := apierrors.NewInternalError(errors.New(`failed calling webhook "policy": not today`))
+	fail, lose := func(h *hub) { h.sick["stage"] = true }, func(h *hub) { require.NoError(h.t, h.Delete(h.t.Context(), h.record())) }
+	nothing := func(*hub) {}
+	for reason, c := range map[string]struct {
+		refusal       error
+		before, after func(h *hub)
+		ready         string
+	}{
+		"a cluster fails":         {forbidden, fail, nothing, "False RolledBack"},
+		"a webhook is down":       {isDown, fail, nothing, "False RolledBack"},
+		"a cluster times out":     {forbidden, nothing, nothing, "False RolledBack"},
+		"it is aborted":           {forbidden, func(h *hub) { h.strategy += `, "abort": true` }, nothing, "False RolledBack"},
+		"the record is lost":      {forbidden, func(h *hub) { fail(h); lose(h) }, nothing, "False RolledBack"},
+		"the record is then lost": {forbidden, fail, lose, "False RolledBack"},
+		"a fix waits":             {forbidden, fail, func(h *hub) { h.image = "v3" }, "True Ready"},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			h := servingHub(t, rollsBack)
+			h.image, h.silent["stage"] = "v2", true
+			h.run(11 * time.Minute)
+			require.Equal(t, "dev stage", h.on("v2"))
+			runRefused := func(passes int) {
+				for range passes {
+					if err := h.syncOver(recordRefuser{h.Cluster, c.refusal}); err != nil { // a pass may have nothing to note
+						require.ErrorContains(t, err, "not today")
+					}
+					if h.on("v2") != "dev stage" {
+						h.sick["stage"] = false
+					}
+					h.silent["stage"] = !h.sick["stage"] && h.on("v2") == "dev stage"
+					require.NoError(t, h.Advance(t.Context(), 2*time.Minute))
+				}
+			}
+			h.given = nil
+			c.before(h)
+			runRefused(20)
+			assert.Equal(t, everywhere, h.on("v1"))
+			c.after(h)
+			runRefused(3)
+			assert.Equal(t, []string{"stage=v1", "dev=v1"}, h.given, "what serves goes back in its turn, and nothing comes again")
+			assert.ErrorContains(t, h.syncOver(recordRefuser{h.Cluster, c.refusal}), "not today")
+			writes := len(h.Writes())
+			runRefused(2)
+			assert.Len(t, h.Writes(), writes)
+
+			h.settle()
+			assert.Equal(t, c.ready, h.ready())
+			assert.NotContains(t, joined(h.given), "v2")
+			for _, obj := range h.list("apps/v1", "ControllerRevision") {
+				assert.NotContains(t, obj.GetAnnotations(), "reconcilekit.io/standby-record")
+			}
 		})
 	}
 }
