@@ -51,7 +51,7 @@ func TestAFailureOutlastsItsCluster(t *testing.T) {
 	for kind, strategy := range map[string]string{"one window": byCluster, "by group": byGroup} {
 		for failure, fail := range failures {
 			for departure, depart := range departures {
-				if strategy == byGroup && departure != "leaves" {
+				if departure != "leaves" && (strategy == byGroup || testing.Short() && failure != "it fails") {
 					continue
 				}
 				t.Run(kind+"/"+failure+" and "+departure, func(t *testing.T) {

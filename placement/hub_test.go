@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -67,6 +68,8 @@ type hub struct {
 	last         placement.Result
 	// given lists each "cluster=image" that has been written.
 	given []string
+	// changes counts the writes of anyone.
+	changes int
 }
 
 func newHub(t testing.TB, strategy string) *hub {
@@ -88,6 +91,7 @@ func hubOf(t testing.TB, strategy string, cluster *reconciletest.Cluster) *hub {
 		}
 		return nil
 	})
+	h.Watch(func(reconciletest.Write) { h.changes++ })
 	h.AddStandIn("agents", h.agents)
 	return h
 }
@@ -159,8 +163,9 @@ func (h *hub) agents(ctx context.Context, c *reconciletest.Client) (time.Duratio
 			return map[string]any{"type": kind, "status": map[bool]string{true: "True", false: "False"}[isTrue], "observedGeneration": w.GetGeneration()}
 		}
 		broken := h.sick[w.GetNamespace()] || slices.Contains(strings.Fields(imageOf(&w)), w.GetNamespace())
-		w.Object["status"] = map[string]any{"conditions": []any{is("Applied", true), is("Progressing", broken), is("Degraded", broken)}}
-		if !h.silent[w.GetNamespace()] {
+		status := map[string]any{"conditions": []any{is("Applied", true), is("Progressing", broken), is("Degraded", broken)}}
+		if !h.silent[w.GetNamespace()] && !reflect.DeepEqual(w.Object["status"], status) {
+			w.Object["status"] = status
 			if err := c.UpdateStatus(ctx, &w); err != nil {
 				return 0, err
 			}
@@ -193,8 +198,12 @@ func (h *hub) settle() { require.NoError(h.t, h.trySettle()) }
 func (h *hub) run(d time.Duration) {
 	for end := h.Clock().Now().Add(d); ; require.NoError(h.t, h.Advance(h.t.Context(), min(time.Minute, d))) {
 		for range 3 {
+			changes := h.changes
 			require.NoError(h.t, h.syncOver(h.Cluster))
 			require.NoError(h.t, h.Advance(h.t.Context(), 0))
+			if h.changes == changes {
+				break // the next would see the same
+			}
 		}
 		if !h.Clock().Now().Before(end) {
 			return

@@ -44,6 +44,9 @@ func TestARollbackOutlastsTheControllerRevisions(t *testing.T) {
 }
 
 func TestTheRecordHasRoomForTheLargestWaysBack(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long, and on one goroutine")
+	}
 	noise := func() string {
 		data := make([]byte, 380<<10)
 		_, _ = rand.Read(data) // it cannot fail
