@@ -31,6 +31,12 @@ type shipmentNotes struct {
 	proven map[clusterOn]bool
 	// rolledBack may not start again.
 	rolledBack cargo
+	// failedAndLeft is a cluster that has failed on the wanted cargo, and has been emptied since.
+	failedAndLeft clusterOn
+	// lostRecord is what a record held when it was deleted at a quiet point, until there is another.
+	lostRecord turns
+	// recordOwner is the owner that those two are about.
+	recordOwner types.UID
 	// closing says that the pass is for a deleted owner.
 	closing bool
 	// orphaning is the owner that was deleted with --cascade=orphan.
@@ -61,6 +67,7 @@ type turns struct {
 	behind     map[string]cargo // what it served before it was away
 	asFound    map[string]bool  // it is still on what an earlier owner gave it
 	serves     map[string]bool
+	fails      map[string]bool // and did not before it was given that
 	digests    map[string]string
 	withdrawn  cargo // what is rolled back
 	rolledBack bool
@@ -78,6 +85,7 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 			Good     string
 			Behind   string
 			State    rollout.State
+			Ailing   bool
 			Passed   struct{ Revision string }
 		}
 	}
@@ -108,13 +116,14 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 	}
 	t := turns{found: true, good: of(record.Good), given: map[string]cargo{}, passed: map[string]cargo{}, behind: map[string]cargo{}, rolledBack: record.Rollback != nil}
 	t.digests, t.asFound, t.aborted = map[string]string{}, map[string]bool{}, t.rolledBack && record.Rollback.Aborted
-	t.serves = map[string]bool{}
+	t.serves, t.fails = map[string]bool{}, map[string]bool{}
 	if t.rolledBack {
 		t.withdrawn = of(record.Rollback.Revision)
 	}
 	for cluster, entry := range record.Clusters {
 		t.given[cluster], t.passed[cluster], t.behind[cluster] = of(entry.Revision), of(entry.Passed.Revision), of(entry.Behind)
 		t.digests[cluster], t.serves[cluster] = entry.Digest, entry.State == rollout.Succeeded
+		t.fails[cluster] = entry.State == rollout.Failed && !entry.Ailing && entry.Digest != entry.Good
 		t.asFound[cluster] = entry.Revision == "" && entry.Digest == entry.Good && w.templateTaken
 	}
 	return t
@@ -174,12 +183,14 @@ func (s shipment) guard(w *world, write reconciletest.Write) {
 	case write.Kind == "ConfigMap" && strings.HasPrefix(write.Key.Name, "reconcilekit-"): // the marker, which guardRemoval judges by its effect
 	case write.Kind == "ConfigMap" && !ours:
 		if write.After() == nil && w.before == nil {
-			w.rolledBack = cargo{} // Only by a quiet point is the copy of a rollback sure to be written.
+			w.rolledBack, w.failedAndLeft = cargo{}, clusterOn{} // Only by a quiet point are their copies sure to be written.
+		} else if write.After() == nil {
+			w.lostRecord = turnsIn(w, write.Before())
 		}
 	case write.Kind == "ConfigMap":
 		s.guardRecord(w, write)
 	case write.Kind == "ControllerRevision" && write.After() == nil && !ours && !strings.Contains(write.Key.Name, "-new-"): // which holds no template
-		w.rolledBack, w.templateTaken = cargo{}, true
+		w.rolledBack, w.failedAndLeft, w.templateTaken = cargo{}, clusterOn{}, true
 	case write.Kind != workKind.Kind:
 	case write.Verb == reconciletest.UpdateStatus:
 		health, _ := placement.ManifestWorkHealth(write.After())
@@ -225,6 +236,7 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 			w.rolledBack = failed
 		}
 	}
+	earlier := s.noteRecord(w, before, after)
 	defer func() {
 		for cluster := range after.given {
 			w.proven[clusterOn{cluster, after.good}], w.proven[clusterOn{cluster, after.passed[cluster]}] = true, true
@@ -234,7 +246,10 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 		return
 	}
 	chosen, _ := chosenNow(w)
-	if before.found && after.good != before.good && after.good != (cargo{}) {
+	if !before.found && earlier.found && after.found {
+		w.check(remembersNothing, after.good == earlier.good || after.good == s.cargo, "the record is rebuilt with %v as good, and had %v", after.good, earlier.good)
+	}
+	if earlier.found && after.good != earlier.good && after.good != (cargo{}) {
 		w.checkListed(write.After())
 		for _, cluster := range chosen {
 			// Only p can be lost and be outnumbered in its group.
@@ -279,9 +294,32 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 		}
 		w.check(restartsWhatChanged, next == s.cargo && !s.paused && !s.abort && (!s.gated || groupOf(cluster) < 2), "%s is held back, and gets %v", cluster, next)
 		w.check(remembersNothing, next != w.rolledBack, "%s gets %v, which was rolled back", cluster, next)
+		if left := w.failedAndLeft; left.cargo == next && s.strategy != rollout.All {
+			w.check(remembersNothing, groupOf(cluster) < groupOf(left.cluster), "%s gets %v, which %s failed on before it left", cluster, next, left.cluster)
+		}
 		s.guardPace(w, cluster, was, chosen, after)
 	}
 	w.check(survivesLag, s.strategy == rollout.All || s.window == 0 || turnsBack <= s.window, "%d clusters that serve go back together", turnsBack)
+}
+
+// noteRecord takes in a write of the record. It returns the one that this follows, even if that was lost.
+func (s shipment) noteRecord(w *world, before, after turns) (earlier turns) {
+	if w.recordOwner != w.pass.owner || w.templateTaken {
+		w.recordOwner, w.lostRecord, w.failedAndLeft = w.pass.owner, turns{}, clusterOn{}
+	}
+	if earlier = before; !before.found {
+		earlier = w.lostRecord
+	}
+	w.lostRecord = turns{}
+	for _, cluster := range slices.Sorted(maps.Keys(before.given)) {
+		if _, stays := after.given[cluster]; !stays && before.fails[cluster] && before.given[cluster] == s.cargo && s.failsOn(cluster) {
+			w.failedAndLeft = clusterOn{cluster, s.cargo}
+		}
+	}
+	if !after.found || after.rolledBack || after.good == w.failedAndLeft.cargo {
+		w.failedAndLeft = clusterOn{}
+	}
+	return earlier
 }
 
 // guardPace judges the turn of a cluster that ran was.

@@ -86,6 +86,11 @@ type shipmentFields shipment
 
 func (s shipment) edit(r *rand.Rand) spec {
 	s.misspelt = false
+	// The scheduler drops the cluster that a rollout has halted on.
+	if s.Image == "bad" && !s.rollsBack && s.strategy == rollout.ProgressivePerGroup && strings.Contains(s.chosen, "s") && chance(r, 2) {
+		s.chosen = strings.Replace(s.chosen, "s", "", 1)
+		return s
+	}
 	for range 1 + r.IntN(2) {
 		switch r.IntN(16) {
 		case 0, 1, 2:
@@ -342,6 +347,9 @@ func (s shipment) start(w *world, env reconciletest.Env) reconciletest.Reconcile
 		}
 		if asked.cargo != w.rolledBack || !asked.rollsBack {
 			w.rolledBack = cargo{}
+		}
+		if asked.cargo != w.failedAndLeft.cargo {
+			w.failedAndLeft = clusterOn{}
 		}
 		// Its user does as the warning says, since no record is to come.
 		asked.rollsBack = asked.rollsBack && (w.asksToGoOn != owner.UID || len(records(w)) > 0)
