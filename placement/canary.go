@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/reconcilekit/reconcilekit/internal/canary"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
@@ -140,29 +141,14 @@ func (s *scope) markUntried(statuses []rollout.Status, clusters []cluster, m mem
 	}
 }
 
-// heldBehindCanary hides the failures on other revisions, which would let their clusters start
-// out of turn, until the first group has passed.
-// Package rollout does that only for mandatory groups.
+// heldBehindCanary keeps clusters that failed on another revision from starting before the first group has passed.
 func (s *scope) heldBehindCanary(strategy rollout.Strategy, seen rollout.Observed) rollout.Observed {
-	mayJump := func(status rollout.Status) bool {
-		return status.Revision != status.WantRevision && status.LastGood != status.WantRevision &&
-			(isUnwell(status.State) || status.State == rollout.Succeeded && status.Judgement.Verdict == rollout.Fail)
-	}
-	if !s.firstGroupIsCanary() || strategy.Abort || seen.Rollback != nil || !slices.ContainsFunc(seen.Statuses, mayJump) || len(seen.Groups) == 0 {
+	if !s.firstGroupIsCanary() {
 		return seen
 	}
-	groups, alone := groupsOf(seen.Groups), seen
-	first := groups.GetOrderedGroupKeys()[0]
-	alone.Groups = []rollout.Group{{Key: first, Targets: sets.List(groups[first])}}
-	alone.Statuses = slices.DeleteFunc(slices.Clone(seen.Statuses), func(status rollout.Status) bool { return !groups[first].Has(status.Name) })
-	if r, err := rollout.Decide(strategy, alone); err != nil || r.Done {
-		return seen
-	}
-	seen.Statuses = slices.Clone(seen.Statuses)
-	for i, status := range seen.Statuses {
-		if mayJump(status) && !groups[first].Has(status.Name) {
-			seen.Statuses[i].State, seen.Statuses[i].Judgement = rollout.Succeeded, rollout.Judgement{}
-		}
-	}
-	return seen
+	return canary.HoldBehind(func() rollout.Group {
+		groups := groupsOf(seen.Groups)
+		first := groups.GetOrderedGroupKeys()[0]
+		return rollout.Group{Key: first, Targets: sets.List(groups[first])}
+	}, strategy, seen, isUnwell)
 }

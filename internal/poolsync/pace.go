@@ -3,7 +3,6 @@ package poolsync
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -99,7 +98,7 @@ func without(busy []bool, members []int) []bool {
 
 // admit returns the first of the waiting members, as many as concurrency allows beside the busy ones.
 func admit(members []int, waits, busy []bool, concurrency *intstr.IntOrString) (admitted []int) {
-	free := width(concurrency, len(members))
+	free := rollout.Strategy{Type: rollout.Progressive, Progressive: &rollout.ProgressiveSettings{MaxConcurrency: concurrency}}.Concurrency(len(members))
 	for _, i := range members {
 		if busy[i] {
 			free--
@@ -111,18 +110,6 @@ func admit(members []int, waits, busy []bool, concurrency *intstr.IntOrString) (
 		}
 	}
 	return admitted
-}
-
-// width returns how many of n pools a rollout would start at once. The scaling of package intstr
-// goes through floating point, and would make 28% of 25 pools 8.
-func width(concurrency *intstr.IntOrString, n int) int {
-	names := make([]string, n)
-	for i := range names {
-		names[i] = strconv.Itoa(i)
-	}
-	strategy := rollout.Strategy{Type: rollout.Progressive, Progressive: &rollout.ProgressiveSettings{MaxConcurrency: concurrency}}
-	result, _ := rollout.Decide(strategy, rollout.Observed{Groups: []rollout.Group{{Targets: names}}}) // the concurrency is valid
-	return len(result.Start)
 }
 
 // servesOn reports whether the pool has succeeded on what it has, and has not failed since.

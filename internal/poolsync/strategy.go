@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/reconcilekit/reconcilekit/internal/canary"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
@@ -74,32 +75,12 @@ func (s *spec) strategy(seen *rollout.Observed) rollout.Strategy {
 	return strategy
 }
 
-// heldBehindCanary hides the failures on other revisions, which would let their pools start
-// out of turn, until the first group has passed.
-// Package rollout does that only for mandatory groups.
+// heldBehindCanary keeps pools that failed on another revision from starting before the first group has passed.
 func (s *spec) heldBehindCanary(strategy rollout.Strategy, seen rollout.Observed) rollout.Observed {
-	mayJump := func(status rollout.Status) bool {
-		return status.Revision != status.WantRevision && status.LastGood != status.WantRevision &&
-			(status.State != rollout.Succeeded || status.Judgement.Verdict == rollout.Fail)
-	}
-	if strategy.Type != rollout.ProgressivePerGroup || len(strategy.ProgressivePerGroup.MandatoryDecisionGroups) > 0 ||
-		strategy.Abort || seen.Rollback != nil || !slices.ContainsFunc(seen.Statuses, mayJump) {
+	if strategy.Type != rollout.ProgressivePerGroup || len(strategy.ProgressivePerGroup.MandatoryDecisionGroups) > 0 {
 		return seen
 	}
-	alone := seen
-	alone.Groups = seen.Groups[:1]
-	if r, err := rollout.Decide(strategy, alone); err != nil || r.Done {
-		return seen
-	}
-	seen.Statuses = slices.Clone(seen.Statuses)
-	for _, group := range seen.Groups[1:] {
-		for _, name := range group.Targets {
-			if status := &seen.Statuses[s.index[name]]; mayJump(*status) {
-				status.State, status.Judgement = rollout.Succeeded, rollout.Judgement{}
-			}
-		}
-	}
-	return seen
+	return canary.HoldBehind(func() rollout.Group { return seen.Groups[0] }, strategy, seen, func(state rollout.State) bool { return state != rollout.Succeeded })
 }
 
 // passedAnEmptyGate reports whether a closed gate has no pool to hold. One that joins its

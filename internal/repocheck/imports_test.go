@@ -32,6 +32,7 @@ var layers = [][]string{
 	{"internal/poolsync"},
 	{"children"},
 	{"pool"},
+	{"internal/canary"},
 	{"conditions", "rollout"},
 }
 
