@@ -8,10 +8,12 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
@@ -129,7 +131,11 @@ func (e ensemble) judgeDeletion(w *world, s *seat) {
 	// A drain could come at this moment, whether or not one does in this history. The
 	// budget already counts a pod as down that is marked to leave.
 	inBudget := e.budgeted && e.replicas >= 3 && s.pod.Labels["reconcilekit.io/outside"] == "" && s.counts() && hasCondition(s.pod, corev1.PodReady, corev1.ConditionTrue) && !outOfService(s.pod) && !w.doomed(s)
-	w.expect(keepsQuorum, !inBudget || w.raft.ownEviction, "%s is deleted without asking the disruption budget", s.name)
+	// One without a role cannot be evicted, and may be deleted if the stored budget lets no other go.
+	var budget policyv1.PodDisruptionBudget
+	sparesNone := s.role() == "" && w.get(types.NamespacedName{Namespace: namespace, Name: ownerName}, &budget) &&
+		budget.Spec.MinAvailable.IntValue() >= w.raft.count(func(other *seat) bool { return other == s || other.pod != nil })
+	w.expect(keepsQuorum, !inBudget || sparesNone || w.raft.ownEviction, "%s is deleted without asking the disruption budget", s.name)
 	was, disk := setupOf(s.pod), w.diskOf(s)
 	asked := has(s.pod, instanceset.RestartAnnotationKey) || w.raft.condemned.Has(disk)
 	// A resize may be given up if the node or the spec has a say against it.
