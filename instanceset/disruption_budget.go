@@ -90,7 +90,11 @@ func (inv *inventory) spendBudgetFirst(v verdict) (_ verdict, said notes) {
 			return false // one at a time
 		}
 		said.add(aboutReady, string(Leave), "%s%s", in.name, aboutToLeave).recheck = recheckDue
-		return last == nil || strings.HasPrefix(last.Message, said[0].message)
+		announced := last == nil || strings.HasPrefix(last.Message, said[0].message)
+		if !announced && in.beginsRebuild {
+			v.nextRebuild = in.member
+		}
+		return announced
 	})
 	return v, said
 }

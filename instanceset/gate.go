@@ -19,6 +19,8 @@ type verdict struct {
 	held    []Disruption
 	due     []Action
 	blocked sets.Set[*member]
+	// nextRebuild is to begin in the next pass, if the server would take its new pod.
+	nextRebuild *member
 	// postponed is the proposal's.
 	postponed bool
 	notes     notes
@@ -35,6 +37,7 @@ func askGate(p *policy, inv *inventory, t targets, proposed proposal, hold func(
 	for i, in := range proposed.intents {
 		requests[i] = gate.Request{
 			Member: in.index, Cause: in.cause, Harmless: in.harmless, NeverReady: in.neverReady, Obstacle: in.obstacle.reason,
+			Empty:   in.action == createPod && len(in.pvcs) == 0 && len(in.newPVCs) > 0,
 			Suspect: in.wanted() && t.of[in.index].admitted && t.of[in.index].suspect,
 		}
 	}
@@ -115,7 +118,7 @@ const strandedAfter = 5 * time.Minute
 // some minutes. Otherwise pods that keep regaining it for a moment would never be fixed.
 func downSince(inv *inventory, m *member) time.Time {
 	since := podupdate.DownSince(m.pod)
-	if starting := m.startEnds().Add(-gate.Patience); m.wanted() && !m.leaving && starting.After(since) {
+	if starting := m.startEnds().Add(-gate.Patience); m.wanted() && !m.leaving && !m.restart && starting.After(since) {
 		return starting
 	}
 	if r := inv.history.Stored(m.target); r != nil && inv.history.Proof(m.target) != history.Served && !podupdate.NeverReady(m.pod) {

@@ -17,7 +17,7 @@ func (inv *inventory) renderForLeavers(p *policy) (unstored int) {
 	if inv.roster.known || !inv.dismisses(p) || len(inv.wanted) == 0 || p.onDelete || p.canary != unlimited {
 		return 0
 	}
-	for _, m := range filter(inv.unwanted(), func(m *member) bool { return inv.votes(m) && !m.Ready && !m.offline }) {
+	for _, m := range filter(inv.unwanted(), func(m *member) bool { return inv.votes(m) && !m.Ready }) {
 		// What cannot be rendered is no fix, and no reason to hold up the others.
 		if r, _ := inv.renderUntold(member{name: m.name, ordinal: m.ordinal, pvcs: m.pvcs}, m.templateName); r != nil {
 			m.mended, unstored = r.Blueprint, unstored+count(inv.history.AddFound(r.Blueprint))
@@ -48,7 +48,7 @@ func proposeLeaverRepairs(inv *inventory, e evidence) []intent {
 	// The edit is no fix for the revision that one of them serves on.
 	explained := slices.ContainsFunc(inv.unwanted(), func(m *member) bool { return m.Ready && inv.votes(m) && h.Number(m.current) < h.Number(inv.editOf(m)) }) ||
 		e.absence.halfAway || inv.now.Before(e.absenceEnds(inv.editOf(m)))
-	if proof := h.Proof(inv.editOf(m)); proof != history.Served && (proof != history.Repair || explained) {
+	if proof := h.Proof(inv.editOf(m)); e.hasServed(m) && proof != history.Served && (proof != history.Repair || explained) {
 		return nil
 	}
 	switch {

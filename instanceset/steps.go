@@ -83,6 +83,9 @@ func (s *scope) writeSteps(p *policy, inv *inventory, t targets, v verdict, limi
 	for _, in := range w.made {
 		write(in)
 	}
+	if v.nextRebuild != nil {
+		w.noteSuccessor(intent{member: v.nextRebuild, cause: gate.Rebuild})
+	}
 	for m := range inTurn(inv.members, w.room.share, inv.now) {
 		if in := intents[m]; !in.onPod() {
 			in.member = m

@@ -65,7 +65,7 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 	e.triedBefore = sets.New[string]()
 	for _, m := range inv.wanted {
 		number, up := inv.history.Number(m.current), e.up(m)
-		if m.current == m.target {
+		if m.current == m.target && !inv.lacksNodeAnyway(m) {
 			e.byEdit[number], e.byTemplate[m.template] = e.byEdit[number].with(m, up), e.byTemplate[m.template].with(m, up)
 		}
 		if m.resumes || m.current == m.target && m.pod != nil && !inv.scope.controls(m.pod) {
@@ -95,6 +95,20 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 		}
 	}
 	return e
+}
+
+// lacksNodeAnyway reports whether an instance that no quorum counts has no node, and would have
+// none on the revision that the others are on. It says nothing about its own.
+func (inv *inventory) lacksNodeAnyway(m *member) bool {
+	if !m.live() || !podupdate.Unschedulable(m.pod) || inv.votes(m) {
+		return false
+	}
+	at := slices.IndexFunc(inv.wanted, func(other *member) bool { return other.template == m.template && other.outdated() })
+	if at < 0 {
+		return false
+	}
+	old, own := inv.history.Load(inv.wanted[at].current), inv.history.Load(m.current)
+	return old != nil && own != nil && podupdate.SchedulesAlike(&old.Template, &own.Template)
 }
 
 // editedSince reports whether the template of an instance has had an edit after the one that it is on.

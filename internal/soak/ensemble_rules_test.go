@@ -125,7 +125,9 @@ func (e ensemble) judge(w *world, s *seat, after *corev1.Pod, deleted bool) {
 
 func (e ensemble) judgeDeletion(w *world, s *seat) {
 	if !e.wants(s.name) {
-		w.expect(keepsQuorum, s.state == "", "%s is removed before it has left", s.name)
+		// One that is down cannot leave a service that has no quorum, and is restarted for what may be the fix.
+		repaired := !s.up && !w.raft.hasQuorum() && setupOf(s.pod) != e.setup
+		w.expect(keepsQuorum, s.state == "" || repaired, "%s is removed before it has left", s.name)
 		return
 	}
 	// A drain could come at this moment, whether or not one does in this history. The

@@ -2,6 +2,7 @@ package soak
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -120,12 +121,13 @@ func (w *world) dealBlows(ctx context.Context, c *reconciletest.Client) (next ti
 	return next, nil
 }
 
-// vote plays the database. A change of its mind is no write, so it asks for a further step.
+// vote plays the database. It marks a change of its mind by a write, since a quiet cluster's clock may skip ahead.
 func (w *world) vote(ctx context.Context, c *reconciletest.Client) (time.Duration, error) {
 	d := w.spec().(majority).set
 	if quorate := 2*len(w.working()) > d.plain; quorate != w.quorate {
 		w.quorate = quorate
-		return time.Second, nil
+		mark := &corev1.ConfigMap{ObjectMeta: named("election")}
+		return 0, errors.Join(c.Create(ctx, mark), c.Delete(ctx, mark))
 	}
 	for _, pod := range list[corev1.PodList](w).Items {
 		if d.members != "" && pod.Labels[roleKey] == "" && w.Serves(keyOf(&pod)) {

@@ -124,6 +124,8 @@ type Request struct {
 	// NeverReady says that the pod has never been ready on its revision, and that
 	// nothing is lost by giving up on it.
 	NeverReady bool
+	// Empty marks the start of a member that has no PVC yet. That restarts nothing, and may be refused for long.
+	Empty bool
 	// Suspect says that the target looks worse than the member's revision.
 	Suspect bool
 	// Obstacle, if set, is the reason why it cannot be done at all.
@@ -211,7 +213,7 @@ func (g *gate) allow(r Request, m *Member, removal bool) {
 	if r.Cause == Update || r.Cause == Move || r.Cause == Rebuild {
 		g.budget.take(r.Member)
 	}
-	if m.Wanted || m.Moving {
+	if (m.Wanted || m.Moving) && !r.Empty {
 		g.pace.restart(g.Now)
 	}
 	if removal {
