@@ -76,3 +76,24 @@ func TestAskingForARestartCutsAStartShort(t *testing.T) {
 		require.Contains(t, s.images(), want)
 	}
 }
+
+func TestAPodThatIsMadeAgainAndCannotRunIsNotTakenToBeStarting(t *testing.T) {
+	for _, reason := range []string{"CrashLoopBackOff", "ImagePullBackOff"} {
+		s := running(t)
+		s.stumble(onFirstImage)
+		s.edit(image("db:2"))
+		s.drain("db-0", "db-1", "db-2")
+		s.run(30 * time.Second)
+		for range 15 {
+			for _, pod := range s.pods() {
+				if onFirstImage(&pod) {
+					s.editPodStatus(pod.Name, func(status *corev1.PodStatus) {
+						status.ContainerStatuses[0].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}
+					})
+				}
+			}
+			s.run(10 * time.Second)
+		}
+		require.Contains(t, s.images(), "db-2=db:2", reason)
+	}
+}
