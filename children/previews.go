@@ -16,7 +16,8 @@ import (
 
 // One name cannot hold both the data that a migration needs and the data of the pods that wait for it. So while a
 // ConfigMap or a Secret that they share has a change, a migration that starts reads a preview: a child that we add
-// to the list, with the new data under another name. The change itself waits for the migration.
+// to the list, with the new data under another name. The change itself waits for the migration,
+// unless that has started without a preview: then the change may be what it needs to pass.
 
 func previewOf(src id) id {
 	const room = 253 - len("-next-12345678")
@@ -107,7 +108,8 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 		if live := inv[src.id]; live != nil {
 			data = merged(src, live).Object
 		}
-		waits, preview := changeWaits(&gated, byID, inv), s.previewFor(src, data, len(next))
+		waits := changeWaits(&gated, byID, inv) && !slices.ContainsFunc(src.migrations, func(job *wanted) bool { return job.dependsOnStored(src.id, inv) })
+		preview := s.previewFor(src, data, len(next))
 		if _, taken := at[previewOf(src.id)]; taken || preview == nil {
 			continue
 		}
@@ -116,7 +118,7 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 			live := inv[job.id]
 			starts := waits && live == nil
 			// One that exists may be suspended, and so have yet to start.
-			needs := starts || live != nil && reads(job.id, live.content, preview.id) && health.Of(kinds.Job, true, live.content).Status != metav1.ConditionTrue
+			needs := starts || live != nil && mayYetRead(live, preview.id)
 			if waits {
 				next[at[job.id]] = next[at[job.id]].apartFrom(src, data)
 			}
@@ -133,6 +135,35 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 		}
 	}
 	return inTurn(next)
+}
+
+// mayYetRead reports whether a stored Job names src, and has not passed.
+func mayYetRead(job *member, src id) bool {
+	return reads(job.id, job.content, src) && health.Of(kinds.Job, true, job.content).Status != metav1.ConditionTrue
+}
+
+// dependsOnStored reports whether a Job reads src itself, has not passed, and is not going to be replaced by one that reads a preview.
+func (w *wanted) dependsOnStored(src id, inv inventory) bool {
+	live := inv[w.id]
+	switch {
+	case live == nil || live.terminating() || !mayYetRead(live, src):
+		return false
+	case w.CreateOnce:
+		return true
+	case len(w.sources) > 0:
+		parts, _ := w.partsFrom(func(src *wanted) map[string]any {
+			switch stored := inv[src.id]; {
+			case stored == nil:
+				return nil
+			case src.CreateOnce:
+				return stored.content
+			default:
+				return merged(src, stored).Object
+			}
+		})
+		w = w.withDigest(parts.digest())
+	}
+	return live.stamp.Want == wantHash(w)
 }
 
 // changeWaits reports whether src has a change that its gates hold back, for a workload that has been made.

@@ -168,3 +168,84 @@ func TestAMigrationDoesNotStartOnAPreviewThatIsNoLongerKept(t *testing.T) {
 	w.settle(want...)
 	assert.Equal(t, "3 c", w.migrationReads())
 }
+
+func TestAFixReachesAMigrationThatHasNoPreview(t *testing.T) {
+	type list = []children.Child
+	for policyName, policy := range map[string]func(*children.Child, []object){
+		"it only names them":  func(*children.Child, []object) {},
+		"it comes after them": func(job *children.Child, sources []object) { job.After = sources },
+		"it is made once":     func(job *children.Child, _ []object) { job.CreateOnce, job.Recreate = true, false },
+		"it restarts on another": func(job *children.Child, _ []object) {
+			job.RestartOn = []object{configMap("outside", "a", "1")}
+		},
+	} {
+		on := func(version, address, password string) list {
+			l := sharing(version, password, policy)
+			l[0].Object.(*corev1.ConfigMap).Data["v"] = address
+			return l
+		}
+		for name, c := range map[string]struct{ status, address, password string }{
+			"it retries on a wrong address":  {`{"active":1}`, "new", "a"},
+			"it retries on a wrong password": {`{"active":1}`, "old", "b"},
+			"it has yet to start":            {`{}`, "new", "b"},
+			"it has given up":                {jobFailed, "new", "b"},
+		} {
+			for _, version := range []string{"1", "2"} {
+				t.Run(policyName+", "+name+", version "+version, func(t *testing.T) {
+					w, migrate, fixed := newWorld(t), job("migrate", ""), on(version, c.address, c.password)
+					w.release(on("1", "old", "a"), jobPassed)
+					w.remove(migrate)
+					w.release(on(version, "old", "a"), c.status)
+					started, pods := get(w, migrate).UID, w.podUIDs()
+
+					w.settle(fixed...)
+					w.silent(fixed...)
+					assert.Equal(t, c.address+" "+c.password, w.migrationReads())
+					assert.Equal(t, started, get(w, migrate).UID, "it is not interrupted")
+					assert.Equal(t, pods, w.podUIDs(), "the Deployment still waits")
+					if c.status == jobFailed {
+						w.remove(migrate)
+					}
+					assert.Equal(t, metav1.ConditionTrue, w.release(fixed, jobPassed).Condition.Status)
+				})
+			}
+		}
+	}
+}
+
+func TestDataWaitsForTheSuccessorOfAMigrationThatHasNoPreview(t *testing.T) {
+	for name, c := range map[string]struct {
+		version string
+		policy  func(*children.Child, []object)
+	}{
+		"its image changes":   {"2", func(*children.Child, []object) {}},
+		"it restarts on them": {"1", func(job *children.Child, sources []object) { job.RestartOn = sources }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, first := newWorld(t), sharing("1", "a", c.policy)
+			w.release(first, jobPassed)
+			w.remove(job("migrate", ""))
+			w.release(first, jobFailed)
+			w.settle(sharing(c.version, "b", c.policy)...)
+			assert.Equal(t, "1 a, "+c.version+" b", w.configuration()+", "+w.migrationReads())
+		})
+	}
+}
+
+func TestARefusedPreviewIsAFailure(t *testing.T) {
+	w, plain := newWorld(t), func(*children.Child, []object) {}
+	w.release(sharing("1", "a", plain), jobPassed)
+	w.AddWebhook(func(obj, _ object) error {
+		if strings.HasPrefix(obj.GetName(), "config-next-") {
+			return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("exceeded quota"))
+		}
+		return nil
+	})
+	want := sharing("2", "b", plain)
+	w.endure(want...)
+	result, err := w.try(w, want...)
+	require.Error(t, err)
+	assert.Equal(t, "False "+children.ReasonWriteFailed, string(result.Condition.Status)+" "+result.Condition.Reason)
+	assert.Regexp(t, "config-next-.*exceeded quota", result.Condition.Message)
+	assert.Len(t, result.Children, len(want))
+}

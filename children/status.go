@@ -39,6 +39,11 @@ func (s *scope) result(list []*wanted, d decision, plan reconcilekit.Plan, err e
 			r.Children[w.index] = statusOf(w, d.states[w.index])
 			r.noteWithdrawn(w, d.states[w.index])
 		}
+		for _, w := range d.list {
+			if isPreview := w.index >= len(list); isPreview && d.states[w.index].status == metav1.ConditionFalse {
+				report(w.id, d.states[w.index])
+			}
+		}
 	}
 	for _, m := range d.remaining {
 		report(m.id, m.state)
