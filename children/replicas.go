@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 )
 
 // scaledBy returns the target of an autoscaler.
@@ -65,8 +64,8 @@ func (s *scope) successor(w *write) *write {
 	return nil
 }
 
-// scalingMeanwhile lets a Deployment's count through while its change waits behind a Job, which may never end,
-// or a child that has failed. Its own controller too scales the old pods when the count changes with the template.
+// scalingMeanwhile lets a Deployment's count through while its change waits behind a child that is not healthy,
+// which may never end. Its own controller too scales the old pods when the count changes with the template.
 func (w *wanted) scalingMeanwhile(live *member, states []state) *wanted {
 	if live == nil || w.autoscaler != nil || w.whyCountWaits(live, states) != "" {
 		return w
@@ -78,9 +77,10 @@ func (w *wanted) scalingMeanwhile(live *member, states []state) *wanted {
 
 // whyCountWaits is empty if the replicas can be written ahead of the rest of a change.
 func (w *wanted) whyCountWaits(live *member, states []state) string {
+	// A source that waits says nothing: it may be waiting because this very change is refused.
 	mayLast := func(earlier *wanted) bool {
 		status := states[earlier.index].status
-		return status == metav1.ConditionFalse || earlier.id.kind == kinds.Job && status != metav1.ConditionTrue
+		return status == metav1.ConditionFalse || !isSource(earlier.id.kind) && status != metav1.ConditionTrue
 	}
 	parts, _ := w.currentParts(states)
 	for _, src := range w.sources {
@@ -96,7 +96,7 @@ func (w *wanted) whyCountWaits(live *member, states []state) string {
 	case replicasOf(w.content) == 0 || isZero(w.last.content(), "replicas"):
 		return "a start or a stop may need what it waits for"
 	case !comesAfterAny(w, mayLast, map[id]bool{}):
-		return "it is scaled ahead of its change only behind a Job, or a child that has failed"
+		return "it is scaled ahead of its change only behind a child that is not healthy"
 	case len(w.sources) > 0 && w.readsOtherData(live, parts):
 		return "a new pod would run the old template on the new configuration"
 	}

@@ -251,16 +251,20 @@ func TestACountIsWrittenOrItsWaitExplained(t *testing.T) {
 	}
 }
 
-func TestACountWaitsForAnotherWorkloadUnlessThatHasFailed(t *testing.T) {
-	for health, want := range map[children.Health]int32{children.Progressing: 2, children.Failed: 5} {
-		list := func(count int32, health children.Health) []children.Child {
-			app := with(deployment("app", "app:1"), func(d *appsv1.Deployment) { d.Spec.Replicas = &count })
+func TestACountDoesNotWaitForAnotherWorkload(t *testing.T) {
+	for _, health := range []children.Health{children.Progressing, children.Failed} {
+		list := func(count int32, image string, health children.Health) []children.Child {
+			app := with(deployment("app", image), func(d *appsv1.Deployment) { d.Spec.Replicas = &count })
 			db := children.Child{Object: deployment("db", "db:1"), Health: func(object) (children.Health, string) { return health, "it says so" }}
 			return []children.Child{db, after(app, db.Object)}
 		}
 		w := newWorld(t)
-		w.settle(list(2, children.Healthy)...)
-		w.settle(list(5, health)...)
-		assert.Equal(t, want, *get(w, deployment("app", "")).Spec.Replicas, health)
+		w.settle(list(2, "app:1", children.Healthy)...)
+		for count, image := range map[int32]string{5: "app:1", 3: "app:2"} {
+			w.settle(list(count, image, health)...)
+			app := get(w, deployment("app", ""))
+			assert.Equal(t, count, *app.Spec.Replicas, health)
+			assert.Equal(t, "app:1", app.Spec.Template.Spec.Containers[0].Image, health)
+		}
 	}
 }
