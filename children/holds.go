@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconcilekit/reconcilekit/children/internal/health"
@@ -36,15 +37,16 @@ func familyOf(kind schema.GroupKind, content map[string]any) family {
 // holds says what keeps a child that has left the list: whatever may replace it and does
 // not work yet and, unless it stands alone, whatever may still use it.
 type holds struct {
-	all             string               // why everything stays
-	used            string               // why all that does not stand alone stays
-	unready         map[family]successor // the youngest that does not work
-	newestRoute     int64
-	leavingWorkload bool
-	writes          []write
-	risked          []*wanted     // see atRisk
-	accounts        map[id]string // why a ServiceAccount or its rights stay
-	others          map[id]string // see view.used
+	all         string               // why everything stays
+	used        string               // why all that does not stand alone stays
+	unready     map[family]successor // the youngest that does not work
+	newestRoute int64
+	leaving     []*member // the workloads that have left the list
+	byID        map[id]*wanted
+	writes      []write
+	risked      []*wanted     // see atRisk
+	accounts    map[id]string // why a ServiceAccount or its rights stay
+	others      map[id]string // see view.used
 }
 
 // A successor is a wanted child. It replaces nothing that is younger than itself.
@@ -65,7 +67,7 @@ func bornAt(m *member) int64 {
 }
 
 func holdsOf(list, risked []*wanted, inv inventory, proposed proposal, gone []*member) holds {
-	h := holds{unready: map[family]successor{}, newestRoute: math.MinInt64, writes: proposed.writes, risked: risked}
+	h := holds{unready: map[family]successor{}, newestRoute: math.MinInt64, writes: proposed.writes, risked: risked, byID: index(list)}
 	completed := map[id]bool{}
 	for _, w := range proposed.writes {
 		completed[w.id] = w.complete
@@ -94,7 +96,7 @@ func holdsOf(list, risked []*wanted, inv inventory, proposed proposal, gone []*m
 	}
 	for _, m := range gone {
 		if isWorkload(m.id.kind, m.content) && !m.terminating() && !m.retained() {
-			if h.leavingWorkload = true; h.replaced(m) != "" || heldBy(m, risked) != nil {
+			if h.leaving = append(h.leaving, m); h.replaced(m) != "" || heldBy(m, risked) != nil {
 				h.used = cmp.Or(h.used, fmt.Sprintf("it is kept for the pods of %s", m.id))
 			}
 		}
@@ -121,7 +123,7 @@ func (h holds) reason(m *member) string {
 }
 
 func (h holds) replaced(m *member) string {
-	if next, waits := h.unready[familyOf(m.id.kind, m.content)]; waits && next.born >= leftSince(m) {
+	if next, waits := h.unready[familyOf(m.id.kind, m.content)]; waits && next.born >= leftSince(m) && !h.isTurnedOff(m) {
 		return fmt.Sprintf("it is kept until %s is healthy: delete it if it holds a volume, a port or quota which that needs", next.id)
 	}
 	return ""
@@ -132,11 +134,30 @@ func (h holds) standsAlone(m *member) bool {
 	switch m.id.kind.String() {
 	case "Job.batch", "CronJob.batch", "ResourceQuota", "LimitRange":
 		return true
-	case kinds.Autoscaler.String(), kinds.Budget.String():
-		return !h.leavingWorkload
+	case kinds.Autoscaler.String():
+		return len(h.leaving) == 0 || h.byID[scaledBy(m.id, m.content)] != nil
+	case kinds.Budget.String():
+		selector := selectorOf(m.id.kind, m.content)
+		return !slices.ContainsFunc(h.leaving, func(old *member) bool { return selector == nil || maySelect(selector, old) })
 	}
 	// A newer route may lead to pods that do not serve yet.
 	return familyOf(m.id.kind, m.content) == routeFamily && h.newestRoute <= leftSince(m)
+}
+
+// maySelect is true where the selector goes by a label that the pod template lacks, since a controller may add it.
+func maySelect(selector labels.Selector, workload *member) bool {
+	terms, _ := selector.Requirements()
+	known := podLabels(workload.content)
+	return !slices.ContainsFunc(terms, func(term labels.Requirement) bool { return known.Has(term.Key()) && !term.Matches(known) })
+}
+
+// isTurnedOff reports whether m is the autoscaler of a workload that is wanted without one. Nothing replaces it, and it would fight our count.
+func (h holds) isTurnedOff(m *member) bool {
+	if m.id.kind != kinds.Autoscaler {
+		return false
+	}
+	target := h.byID[scaledBy(m.id, m.content)]
+	return target != nil && target.autoscaler == nil
 }
 
 func mayStandAlone(m *member) bool { return holds{newestRoute: math.MinInt64}.standsAlone(m) }
@@ -148,6 +169,9 @@ func (h holds) isWritten(m *member) bool {
 
 // needs returns the writes that have to succeed before m goes. A PVC's edit uses nothing.
 func (h holds) needs(m *member) (needs []int) {
+	if h.isTurnedOff(m) {
+		return nil
+	}
 	kin, alone := familyOf(m.id.kind, m.content), h.standsAlone(m)
 	for i, w := range h.writes {
 		if !alone && (w.id.kind != kinds.PVC || w.live == nil) || w.wanted != nil && familyOf(w.id.kind, w.wanted.content) == kin {

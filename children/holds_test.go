@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/reconcilekit/reconcilekit/children"
 )
@@ -22,6 +23,9 @@ func ingress(name string) *networkingv1.Ingress {
 func TestWhatStaysUntilTheWorkloadsAreHealthy(t *testing.T) {
 	good, bad, renamed := deployment("web", "web:1"), deployment("web", "bad"), deployment("new", "bad")
 	config, account, door := configMap("config"), &corev1.ServiceAccount{ObjectMeta: named("web")}, ingress("door")
+	cache, budget := deployment("cache", "cache:1"), func(app string) object {
+		return &policyv1.PodDisruptionBudget{ObjectMeta: named(app), Spec: policyv1.PodDisruptionBudgetSpec{Selector: deployment(app, "").Spec.Selector}}
+	}
 	sealed := with(claim("data", "1Gi"), func(c *corev1.PersistentVolumeClaim) { c.Spec.AccessModes[0] = corev1.ReadWriteMany })
 	for name, c := range map[string]struct {
 		from, to   []children.Child
@@ -44,6 +48,18 @@ func TestWhatStaysUntilTheWorkloadsAreHealthy(t *testing.T) {
 		"a child that waits": {
 			from: of(good, door, config), to: append(of(job("migrate", "db:1")), after(deployment("web", "web:2"), job("migrate", ""))),
 			stay: []object{config}, gone: []object{door},
+		},
+		"the autoscaler and budget of a workload that stays": {
+			from: of(good, cache, autoscaler("web", "web"), autoscaler("cache", "cache"), budget("web"), budget("cache")), to: of(bad),
+			stay: []object{cache, autoscaler("cache", ""), budget("cache")}, gone: []object{autoscaler("web", ""), budget("web")},
+		},
+		"an autoscaler, while that of another workload waits": {
+			from: of(good, autoscaler("web", "web")), to: append(of(good, renamed), after(autoscaler("new", "new"), renamed)),
+			gone: []object{autoscaler("web", "")},
+		},
+		"a renamed autoscaler that waits": {
+			from: of(good, autoscaler("web", "web")), to: append(of(good, renamed), after(autoscaler("new", "web"), renamed)),
+			stay: []object{autoscaler("web", "")},
 		},
 		"a refused PVC": {from: of(claim("data", "1Gi"), door, config), to: of(sealed), gone: []object{door, config}},
 		"a renamed Job": {from: of(job("one", "db:1")), to: of(job("two", "db:2")), gone: []object{job("one", "")}},
