@@ -8,6 +8,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -64,6 +66,44 @@ func ExamplePlan() {
 	// wait: Deployment shop/api: it waits for Secret shop/login
 	// look again in 1s
 	// error: <nil>
+}
+
+func ExampleObserve() {
+	ctx := context.Background()
+	owner := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders", UID: "7c9e6679"}} // your resource
+	client := reconciletest.NewCluster(owner)
+	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "orders"}, Data: map[string]string{"level": "info"}}
+	_, _ = children.Sync(ctx, client, owner, children.Of(config), children.Options{})
+
+	// What would an edit do? Nothing is written.
+	config.Data["level"] = "debug"
+	seen, err := children.Observe(ctx, client, owner, children.Of(config), children.Options{})
+	fmt.Println(len(seen.Objects), err)
+	result, _ := children.Plan(owner, children.Of(config), seen, children.Options{})
+	fmt.Println(result.Steps[0])
+	// Output:
+	// 1 <nil>
+	// patch ConfigMap shop/orders: changes data.level
+}
+
+func ExampleReleaseMarkers() {
+	ctx := context.Background()
+	owner := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders", UID: "7c9e6679"}} // your resource
+	client := reconciletest.NewCluster(owner)
+	reader := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "orders-reader"}}
+	_, _ = children.Sync(ctx, client, owner, children.Of(reader), children.Options{})
+
+	// Someone forces the owner's finalizer off, so it goes without a last pass.
+	_ = client.Patch(ctx, owner, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
+	_ = client.Delete(ctx, owner)
+	_ = client.Settle(ctx, nil) // the garbage collector cannot reach a ClusterRole
+	fmt.Println(client.Get(ctx, types.NamespacedName{Name: reader.Name}, reader))
+
+	err := children.ReleaseMarkers(ctx, client, corev1.SchemeGroupVersion.WithKind("ServiceAccount"), "shop")
+	fmt.Println(err, apierrors.IsNotFound(client.Get(ctx, types.NamespacedName{Name: reader.Name}, reader)))
+	// Output:
+	// <nil>
+	// <nil> true
 }
 
 func ExampleDigest() {
