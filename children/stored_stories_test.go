@@ -30,7 +30,7 @@ func TestStoringThisRelease(t *testing.T) {
 	for name, s := range map[string]story{
 		"settled": settledStory(), "waiting": waitingStory(), "renamed": renamedStory(), "spent": spentStory(), "jobs": jobsStory(),
 		"undone": undoneStory(), "dropped": droppedStory(), "retiring": retiringStory(), "marked": markedStory(), "previewed": previewedStory(),
-		"replacing": replacingStory(), "withdrawn": withdrawnStory(),
+		"replacing": replacingStory(), "withdrawn": withdrawnStory(), "abandoned": abandonedStory(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -239,6 +239,24 @@ func markedStory() story {
 			require.NoError(w.t, w.Settle(w.t.Context(), nil))
 			w.settle(want...)
 			assert.True(w.t, w.has(want[0].Object))
+		},
+	}
+}
+
+// The marker's list and places are all that will lead to the children, once the owner's finalizer is forced off.
+func abandonedStory() story {
+	want := of(clusterRole("r"), in("other", configMap("a")))
+	return story{
+		furnish: func(w *world) { w.opts.Name = "main" },
+		play:    func(w *world) { w.settle(want...) },
+		check: func(w *world) {
+			w.silent(want...)
+			w.edit(w.owner, `{"metadata":{"finalizers":null}}`)
+			w.remove(w.owner)
+			require.NoError(w.t, w.Settle(w.t.Context(), nil))
+			require.NoError(w.t, children.ReleaseMarkers(w.t.Context(), w, w.owner.GetObjectKind().GroupVersionKind(), ""))
+			assert.False(w.t, w.has(want[0].Object) || w.has(want[1].Object))
+			assert.Empty(w.t, w.markers())
 		},
 	}
 }
