@@ -31,11 +31,16 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 	if err != nil {
 		return grounded{}, nil, err
 	}
-	var found places // nil until a lost record has been made up for
+	var found places     // nil until a lost record has been made up for
+	var inherited places // empty unless an earlier owner's marker has led to more children
 	var unread, refusals error
-	// One more round is for a caller whose copy of the owner lacks our last patch, one for a lost record and one for a refused dry run.
-	for range 4 {
-		d, err := s.decideAfresh(ctx, cache, live, list, owner, found, unread)
+	// One more round is for a caller whose copy of the owner lacks our last patch, one for a lost record,
+	// one for a refused dry run and one for an earlier owner's marker.
+	for range 5 {
+		elsewhere := places{}
+		elsewhere.addAll(found)
+		elsewhere.addAll(inherited)
+		d, err := s.decideAfresh(ctx, cache, live, list, owner, elsewhere, unread)
 		if d.refusals = refusals; err != nil || len(d.plan.Steps) == 0 {
 			return d, nil, err
 		}
@@ -62,7 +67,16 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 			if err := s.confirmPruning(ctx, d.decision); err != nil {
 				return grounded{}, nil, err
 			}
-			d.decision, err = s.withMarker(ctx, live, d.decision, stored)
+			marker, denied, err := s.markerFor(ctx, live, d.decision)
+			if len(inherited) == 0 {
+				if inherited = s.overlooked(ctx, live, marker, d.seen.inventory); len(inherited) > 0 {
+					refusals = d.refusals
+					break
+				}
+			}
+			if err == nil {
+				d.decision, err = s.withMarker(ctx, live, d.decision, stored, marker, denied)
+			}
 			return d, current, err
 		}
 		owner, unread = current, d.seen.unread

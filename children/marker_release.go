@@ -1,11 +1,9 @@
 package children
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -40,7 +38,8 @@ func markerLabels(ownerKind schema.GroupKind) labels.Set {
 // is a copy. An empty namespace means all.
 //
 // If an owner's finalizer was forced off, it first deletes the children that the garbage collector cannot
-// reach, unless they are retained, were orphaned, or there is a new owner of that name to take them over.
+// reach, unless they are retained or were orphaned. If there is a new owner of that name, it adds their places
+// to that one's annotation instead, and leaves the marker until [Sync] has taken them over.
 //
 // Call it when the operator starts, when an owner is gone, and when a ConfigMap that
 // [MarkerSelector] matches has changed. It reads owners past the cache, if c has one.
@@ -55,9 +54,15 @@ func ReleaseMarkers(ctx context.Context, c reconcilekit.Client, ownerKind schema
 	var errs []error
 	for i := range markers.Items {
 		marker := &markers.Items[i]
-		abandoned, gone, err := isAbandoned(ctx, pass.Live(c, nil), marker, ownerKind)
-		if gone != nil {
-			failures := deleteExposed(ctx, c, gone, marker)
+		abandoned, s, heir, err := isAbandoned(ctx, pass.Live(c, nil), marker, ownerKind)
+		switch {
+		case s == nil:
+		case heir != nil:
+			var needed bool
+			needed, err = s.handOver(ctx, c, heir, marker.Data["places"])
+			abandoned = !needed
+		default:
+			failures := s.deleteExposed(ctx, c, marker)
 			// A refusal may be why the finalizer was forced off, and must not keep the namespace.
 			abandoned = !slices.ContainsFunc(failures, func(err error) bool { return !isRefusal(err) })
 			if len(failures) > 0 { // not wrapped, since a caller may overlook a missing right on markers
@@ -78,33 +83,37 @@ func ReleaseMarkers(ctx context.Context, c reconcilekit.Client, ownerKind schema
 }
 
 // isAbandoned spends no read on one with a reference: if that leads nowhere, the garbage collector deletes the marker.
-// It also returns a stand-in for the owner, if that is gone and has no successor.
-func isAbandoned(ctx context.Context, live reconcilekit.Reader, marker *corev1.ConfigMap, ownerKind schema.GroupVersionKind) (_ bool, gone reconcilekit.Object, _ error) {
+// If Sync has made the marker, it also returns the list: that of the new owner of this name, or else of the one that is gone.
+func isAbandoned(ctx context.Context, live reconcilekit.Reader, marker *corev1.ConfigMap, ownerKind schema.GroupVersionKind) (_ bool, _ *scope, heir metav1.Object, _ error) {
 	if deleted := marker.DeletionTimestamp != nil; deleted && !isHeld(marker) || !deleted && len(marker.OwnerReferences) > 0 {
-		return false, nil, nil
+		return false, nil, nil, nil
 	}
 	name, beside := strings.CutPrefix(marker.Data["owner"], ownerKind.GroupKind().String()+"/"+marker.Namespace+"/")
 	if !beside || name == "" {
-		return true, nil, nil
+		return true, nil, nil, nil
 	}
-	owner, err := child.ReadOwner(ctx, live, marker.Namespace, metav1.OwnerReference{APIVersion: ownerKind.GroupVersion().String(), Kind: ownerKind.Kind, Name: name})
-	if !apierrors.IsNotFound(err) {
-		return err == nil && string(owner.GetUID()) != marker.Data["uid"], nil, err
+	owner := &unstructured.Unstructured{}
+	owner.SetGroupVersionKind(ownerKind)
+	owner.SetNamespace(marker.Namespace)
+	owner.SetName(name)
+	owner.SetUID(types.UID(marker.Data["uid"]))
+	switch current, err := child.ReadOwner(ctx, live, marker.Namespace, metav1.OwnerReference{APIVersion: owner.GetAPIVersion(), Kind: ownerKind.Kind, Name: name}); {
+	case apierrors.IsNotFound(err):
+	case err != nil || current.GetUID() == owner.GetUID():
+		return false, nil, nil, err
+	default:
+		heir = current
+		owner.SetUID(heir.GetUID())
 	}
-	was := &unstructured.Unstructured{}
-	was.SetGroupVersionKind(ownerKind)
-	was.SetNamespace(marker.Namespace)
-	was.SetName(name)
-	was.SetUID(types.UID(marker.Data["uid"]))
-	return true, was, nil
+	s, err := newScope(owner, Options{Name: marker.Data["list"]}, time.Time{})
+	if err != nil || s.markerID().key != child.KeyOf(marker) {
+		s = nil
+	}
+	return true, s, heir, nil
 }
 
 // deleteExposed deletes the last made first. It waits for none to go, since whoever forced the finalizer off would not.
-func deleteExposed(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object, marker *corev1.ConfigMap) (failures []error) {
-	s, err := newScope(owner, Options{Name: marker.Data["list"]}, time.Time{})
-	if err != nil || s.markerID().key != child.KeyOf(marker) {
-		return nil // Sync has not made it
-	}
+func (s *scope) deleteExposed(ctx context.Context, c reconcilekit.Client, marker *corev1.ConfigMap) []error {
 	// A cache may still show the reference that an orphaning delete has removed.
 	switch current, err := s.readMarker(ctx, pass.Live(c, nil)); {
 	case err != nil:
@@ -112,16 +121,7 @@ func deleteExposed(ctx context.Context, c reconcilekit.Client, owner reconcileki
 	case current == nil || !s.owner.Controls(current.object):
 		return nil
 	}
-	all, found := s.placesIn(marker.Data["places"]), inventory{}
-	for kind, at := range all {
-		for _, namespace := range at.namespaces {
-			v, err := s.observe(ctx, nil, pass.Live(c, nil), nil, places{kind: {at.version, []string{namespace}}}, nil)
-			if err = cmp.Or(err, v.unread); err != nil {
-				failures = append(failures, err)
-			}
-			maps.Copy(found, v.inventory)
-		}
-	}
+	found, _, failures := s.findMarked(ctx, pass.Live(c, nil), marker.Data["places"])
 	for _, m := range unwanted(found, nil) {
 		if s.isExposed(m) && !m.terminating() {
 			if err := c.Delete(ctx, m.kind.Object(m.content)); child.IgnoreNotFound(err) != nil {

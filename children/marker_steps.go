@@ -17,18 +17,31 @@ import (
 // notBackedUp keeps the marker out of Velero's backups, since a restored one tells nothing.
 const notBackedUp = "velero.io/exclude-from-backup"
 
-// withMarker adds the step, if one is needed, that makes or mends it before any child is written, or removes it after all.
-func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d decision, stored record) (decision, error) {
-	wanted := s.hasMarker(d.final) && !s.terminating()
-	if !d.marked || wanted && !s.hasMadeMarker(d.final) { // a pass that knows only part of the children leaves a doubt
-		return d, nil
+// markerFor reads the marker, if the decision may have to write it. A missing right is no error.
+func (s *scope) markerFor(ctx context.Context, live reconcilekit.Reader, d decision) (_ *member, denied bool, _ error) {
+	if !s.tendsMarker(d) {
+		return nil, false, nil
 	}
 	m, err := s.readMarker(ctx, live)
-	if err != nil && !apierrors.IsForbidden(err) {
-		return d, err
+	if apierrors.IsForbidden(err) {
+		return nil, true, nil
 	}
+	return m, false, err
+}
+
+// tendsMarker is false too of a pass that knows only part of the children, and so leaves a doubt.
+func (s *scope) tendsMarker(d decision) bool {
+	return d.marked && (s.terminating() || !s.hasMarker(d.final) || s.hasMadeMarker(d.final))
+}
+
+// withMarker adds the step, if one is needed, that makes or mends m before any child is written, or removes it after all.
+func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d decision, stored record, m *member, denied bool) (decision, error) {
+	if !s.tendsMarker(d) {
+		return d, nil
+	}
+	wanted := s.hasMarker(d.final) && !s.terminating()
 	// Its write reports a missing right or a refusal, which holds up no child.
-	denied := err != nil || stored.notes[s.keyOf(s.markerID())].Refused
+	denied = denied || stored.notes[s.keyOf(s.markerID())].Refused
 	var steps []*write // the last first
 	exposed := s.exposedPlaces(stored.with(d.final))
 	switch {

@@ -305,8 +305,9 @@ func TestAMarkerIsReleasedOnlyIfItsOwnerIsGone(t *testing.T) {
 			return marker
 		}},
 		"the owner was forced out": {released: true, mishap: func(w *world, marker object) object { forceOut(w); return marker }},
-		"another has its name": {released: true, mishap: func(w *world, marker object) object {
+		"another has its name, and nothing to take over": {released: true, mishap: func(w *world, marker object) object {
 			forceOut(w)
+			w.remove(clusterRole("r"))
 			require.NoError(w.t, w.Create(w.t.Context(), custom("Shop", "prod", "shop", "{}")))
 			return marker
 		}},
@@ -390,7 +391,69 @@ func TestChildrenGoThoughTheOwnersFinalizerIsForcedOff(t *testing.T) {
 				assert.Equal(t, c.stay, w.has(obj), obj.GetName())
 			}
 			assert.True(t, w.has(kept) && w.has(copied))
+			if c.successor {
+				w.settle(of(far...)...)
+				w.settle()
+			}
 			assert.Empty(t, w.markers())
 		})
 	}
+}
+
+func TestANewOwnerPrunesWhatOnlyTheEarlierOnesMarkerLeadsTo(t *testing.T) {
+	kind := schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Shop"}
+	far, kept := []object{clusterRole("r"), custom("Widget", "other", "w", "{}")}, in("other", claim("data", "1Gi"))
+	for name, want := range map[string][]children.Child{
+		"it wants nothing":                nil,
+		"it wants nothing elsewhere":      of(configMap("near")),
+		"it wants another kind elsewhere": of(in("third", secret("s", "x"))),
+		"it wants one of them":            of(far[0]),
+	} {
+		for order, c := range map[string]struct{ syncsFirst, outage bool }{
+			"Sync is first": {syncsFirst: true}, "Sync is last": {}, "Sync is first, in an outage": {true, true}, "Sync is last, in an outage": {outage: true},
+		} {
+			t.Run(name+", "+order, func(t *testing.T) {
+				w := newWorld(t)
+				w.opts.Name = "main"
+				w.settle(of(append(far, kept)...)...)
+				w.edit(w.owner, `{"metadata":{"finalizers":null}}`)
+				w.remove(w.owner)
+				require.NoError(t, w.Settle(t.Context(), nil))
+				require.NoError(t, w.Create(t.Context(), custom("Shop", "prod", "shop", "{}")))
+				client := w.Intercept(func(call reconciletest.Call, do func() error) error {
+					if c.outage && call.Kind == "Widget" {
+						return errors.New("no answer")
+					}
+					return do()
+				})
+				if c.syncsFirst {
+					w.persist(client, want...)
+					assert.True(t, len(want) == 0 || w.has(want[0].Object), "a kind that is not wanted holds up no write")
+				}
+				_ = children.ReleaseMarkers(t.Context(), client, kind, "")
+				require.NoError(t, children.ReleaseMarkers(t.Context(), w, kind, ""))
+				w.settle(want...)
+				w.silent(want...)
+				assert.Equal(t, []bool{len(want) > 0 && want[0].Object == far[0], false, true}, []bool{w.has(far[0]), w.has(far[1]), w.has(kept)})
+
+				w.remove(w.owner)
+				w.settle(want...)
+				assert.Empty(t, w.markers())
+			})
+		}
+	}
+}
+
+func TestChildrenGoThoughTheNewOwnerIsDeletedBeforeItTakesThemOver(t *testing.T) {
+	w, far, kind := newWorld(t), clusterRole("r"), schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Shop"}
+	w.settle(of(far)...)
+	w.edit(w.owner, `{"metadata":{"finalizers":null}}`)
+	w.remove(w.owner)
+	require.NoError(t, w.Settle(t.Context(), nil))
+	require.NoError(t, w.Create(t.Context(), custom("Shop", "prod", "shop", "{}")))
+	require.NoError(t, children.ReleaseMarkers(t.Context(), w, kind, ""))
+	w.remove(w.owner)
+	require.NoError(t, children.ReleaseMarkers(t.Context(), w, kind, ""))
+	assert.False(t, w.has(far))
+	assert.Empty(t, w.markers())
 }

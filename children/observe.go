@@ -24,6 +24,8 @@ type view struct {
 	// unread says why some children are not known: their kind has left the list and could
 	// not be listed, or they are denied. That stops all deleting.
 	unread error
+	// rediscovered are the places that were searched though the record lacks them.
+	rediscovered places
 	// denied holds the wanted children that we have no right to read. The others go ahead.
 	denied map[id]bool
 	// used says why a child that has left the list is kept for pods that are not the list's. It is nil until those are read.
@@ -93,7 +95,7 @@ func (s *scope) observe(ctx context.Context, cache, live reconcilekit.Reader, li
 	if err != nil {
 		return view{}, err
 	}
-	v, byID := view{inventory: inventory{}, fresh: map[id]bool{}, denied: map[id]bool{}}, index(list)
+	v, byID := view{inventory: inventory{}, fresh: map[id]bool{}, denied: map[id]bool{}, rediscovered: rediscovered}, index(list)
 	for _, one := range searches {
 		cached := cache != nil && one.watched
 		reader, into := live, kinds.Named(one.kind.GroupVersionKind).NewList()

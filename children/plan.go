@@ -158,6 +158,9 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 			grown.places.add(m.kind.GroupVersionKind, m.id.key.Namespace) // it may have been found without the record
 		}
 	}
+	if seen.unread != nil {
+		grown.places.addAll(seen.rediscovered) // nothing may lead there again
+	}
 	if seen.unread != nil || s.opts.Partial || len(spared) > 0 {
 		final = grown
 	}
