@@ -70,7 +70,9 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 			marker, denied, err := s.markerFor(ctx, live, d.decision)
 			if len(inherited) == 0 {
 				if inherited = s.overlooked(ctx, live, marker, d.seen.inventory); len(inherited) > 0 {
-					refusals = d.refusals
+					if refusals = d.refusals; found == nil && len(marker.object.GetOwnerReferences()) > 0 {
+						found = places{} // nothing was orphaned, so the marker leads to all that is left
+					}
 					break
 				}
 			}
