@@ -48,7 +48,7 @@ func isTooMany(fault error) bool {
 	return errors.As(fault, &invalid) && slices.ContainsFunc(invalid.Errs, func(e *field.Error) bool { return e.Type == field.ErrorTypeTooMany })
 }
 
-// noteDigests is the only plan of such a spec. It marks the pools for which that has another digest.
+// noteDigests marks the pools for which such a spec has another digest.
 func (s *spec) noteDigests(seen *Observed) (plan pass.Decision) {
 	inv := inventory{pools: make([]poolMembers, len(s.pools))}
 	inv.addRevisions(s, seen.Revisions)
@@ -92,14 +92,29 @@ func (r *Request) planInvalid(seen *Observed, fault error) (plan reconcilekit.Pl
 	if s := r.withDigests(fault); s != nil {
 		plan = s.noteDigests(seen).Plan
 	}
+	if s := r.withCounts(fault); s != nil {
+		plan = appendPlan(plan, s.growAll(seen).Plan)
+	}
 	return plan
 }
 
 func (r *Request) syncInvalid(ctx context.Context, c reconcilekit.Client, now time.Time, fault error) (Result, error) {
-	result, s := Result{Status: r.lastStatus(now, fault)}, r.withDigests(fault)
-	if s == nil {
-		return result, fault
+	result := Result{Status: r.lastStatus(now, fault)}
+	var err error
+	if s := r.withDigests(fault); s != nil {
+		result.Plan, err = s.syncDigests(ctx, c, now)
 	}
+	if s := r.withCounts(fault); s != nil {
+		plan, growErr := s.syncGrowth(ctx, c, now)
+		result.Plan, err = appendPlan(result.Plan, plan), errors.Join(err, growErr)
+	}
+	if err != nil {
+		return result, errors.Join(fault, err) // which is tried again
+	}
+	return result, fault
+}
+
+func (s *spec) syncDigests(ctx context.Context, c reconcilekit.Client, now time.Time) (reconcilekit.Plan, error) {
 	run := pass.Pass{Client: c, Writer: writer{c}, Live: s.Options.Live, Owner: s.owner.Object, Scheme: s.Options.Scheme, Now: now}
 	plan, _, err := run.Run(ctx, func(ctx context.Context, reader reconcilekit.Reader) (pass.Decision, error) {
 		seen := Observed{Now: now}
@@ -114,8 +129,5 @@ func (r *Request) syncInvalid(ctx context.Context, c reconcilekit.Client, now ti
 		}
 		return s.noteDigests(&seen), nil
 	})
-	if result.Plan = plan; err != nil {
-		return result, errors.Join(fault, err) // which is tried again
-	}
-	return result, fault
+	return plan, err
 }

@@ -11,10 +11,10 @@ import (
 
 // A pool with no available pod has nothing to lose by an update, which may be the fix for it. So it
 // waits for no other pool, if its revision is the likely cause: that has yet to prove itself, or
-// other pools are down too. One that is down alone on a proven revision keeps its turn, and so
-// does one with the pods that it adopted, to which there is no way back.
+// other pools are down too. One that is down alone on a proven revision keeps its turn, unless a missing
+// canary keeps that from coming. So does one with the pods that it adopted, to which there is no way back.
 
-// startDown returns those pools, unless a pause, a gate or a missing canary holds them.
+// startDown returns those pools, unless a pause or a gate holds them.
 func (s *spec) startDown(strategy rollout.Strategy, targets []target, turns []turn, seen rollout.Observed, result *rollout.Result) []rollout.Target {
 	if result.Rollback != nil || result.Breached || result.Progress.Pending == 0 {
 		return nil
@@ -27,10 +27,14 @@ func (s *spec) startDown(strategy rollout.Strategy, targets []target, turns []tu
 			down = append(down, i)
 		}
 	}
-	several := len(down) > 1
+	if len(down) == 0 {
+		return nil
+	}
+	strategy, lacksCanary := s.withoutMissingCanaries(strategy, &seen)
+	keepsTurn := len(down) == 1 && !lacksCanary
 	down = slices.DeleteFunc(down, func(i int) bool {
 		turn, m := &turns[i], targets[i].serving()
-		return !turn.held || turn.doubted != "" || turn.restored != version{} || m.keepsPods() || !several && turn.lastGood == m.version()
+		return !turn.held || turn.doubted != "" || turn.restored != version{} || m.keepsPods() || keepsTurn && turn.lastGood == m.version()
 	})
 	if len(down) == 0 {
 		return nil
@@ -46,7 +50,7 @@ func (s *spec) startDown(strategy rollout.Strategy, targets []target, turns []tu
 		}
 		status.Judgement = rollout.Judgement{}
 	}
-	if strategy = *strategy.DeepCopy(); strategy.Type == rollout.Progressive {
+	if strategy.Type == rollout.Progressive {
 		strategy.Progressive.MaxConcurrency = nil
 	} else if strategy.Type == rollout.ProgressivePerGroup {
 		strategy.ProgressivePerGroup.MaxConcurrency = nil

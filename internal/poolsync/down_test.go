@@ -34,7 +34,8 @@ func TestAFixReachesPoolsThatAreDownAtOnce(t *testing.T) {
 			r.Groups = append(r.Groups, pool.Group{Name: "open", Pools: []string{"a", "c"}}, pool.Group{Name: "gated", Pools: []string{"b"}})
 			r.Gates = []rollout.Gate{{GroupName: "gated"}}
 		}},
-		"nor with no canary": {down: "a b c canary", want: none, edit: func(r *pool.Rollout) { r.Groups[0].Pools = []string{"canery"} }},
+		"with no canary":         {down: "b c", want: "a=web:2 b=web:3 c=web:3 canary=web:2", edit: func(r *pool.Rollout) { r.Groups[0].Pools = []string{"canery"} }},
+		"and then one alone too": {down: "b", want: "a=web:2 b=web:3 c=web:2 canary=web:2", edit: func(r *pool.Rollout) { r.Groups[0].Pools = []string{"canery"} }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {

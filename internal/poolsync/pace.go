@@ -57,8 +57,8 @@ func (s *spec) paceRollback(strategy rollout.Strategy, targets []target, turns [
 }
 
 // busyReturning says which pools take up a place. One that has not rolled out by its deadline gives
-// that up if another has come back since it began. So does one more, if any has come back at all:
-// it takes two in a row to show that the old revision has stopped working.
+// that up if another has come back since it began, or if it is only as short of pods as before its turn.
+// So does one more, if any has come back at all: it takes two in a row to show that the old revision has stopped working.
 func (s *spec) busyReturning(targets []target, turns []turn, now time.Time) (_ []bool, anyIsBack bool) {
 	busy, began := make([]bool, len(targets)), make([]time.Time, len(targets))
 	var lastBack time.Time
@@ -74,11 +74,17 @@ func (s *spec) busyReturning(targets []target, turns []turn, now time.Time) (_ [
 	}
 	oneMore := true
 	for i := range targets {
+		if !busy[i] {
+			continue
+		}
+		m := targets[i].serving()
+		// A Deployment that is far short of room keeps pending pods of the revision that it has left.
+		asBefore := m.hasAvailablePod() && !m.serves() && m.isShortAsBefore(targets[i].recordOf(m))
 		switch left := began[i].Add(s.patience()).Sub(now); {
-		case !busy[i], lastBack.IsZero():
+		case lastBack.IsZero() && !asBefore:
 		case left > 0:
 			turns[i].recheck = min(cmp.Or(turns[i].recheck, left), left)
-		case began[i].Before(lastBack):
+		case asBefore, began[i].Before(lastBack):
 			busy[i] = false
 		case oneMore:
 			busy[i], oneMore = false, false

@@ -101,7 +101,7 @@ func (p *poolMembers) progressOf(m *member, soak time.Duration, now time.Time) p
 		next.state = rollout.Failed
 	// A pool stays Succeeded while it is available, or an autoscaler could keep a soak
 	// from ever ending.
-	case m.health.RolledOut, last.state == rollout.Succeeded && m.serves():
+	case m.health.RolledOut, last.state == rollout.Succeeded && m.serves(), m.isBackAsBefore(r):
 		next.state, next.proven = rollout.Succeeded, last.proven || m.triesRevisions()
 	// A pool stays Failed until it succeeds. Scaling clears the failure from a
 	// workload's status, and the rollout must not go on because of that.

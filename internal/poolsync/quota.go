@@ -50,5 +50,5 @@ func (s *spec) freeQuota(g gate, m *member, in intent) intent {
 	if serving >= m.health.Replicas || serving > 0 && m.kind.Stateful || g.objection(poolVacant, m) != "" {
 		return in
 	}
-	return s.scaleVacant(m, serving, in, "has no node left, takes quota that others need")
+	return s.scaleAlone(m, serving, in, "has no node left, takes quota that others need")
 }

@@ -41,6 +41,7 @@ type record struct {
 	// vacated is when the pool lost its Nodes in flight, and returned when it had them again: see absence.go.
 	vacated, returned time.Time
 	absence
+	before
 	doubt
 	// judgement is the annotation [judgementKey].
 	judgement string
@@ -76,6 +77,10 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.harmed = value == "true"
 		case "returning":
 			r.returning = value == "true"
+		case "had":
+			_, r.had = parseCount(value)
+		case "sick":
+			r.sick = value == "true"
 		case "halts":
 			r.halts = value == "true"
 		case "left-on":
@@ -121,7 +126,7 @@ func (r *record) String() string {
 		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", formatTime(r.soakBegan), "relapsed", relapsed, "passed", r.passed, "ailing", flag(r.ailing),
 		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned), "halts", flag(r.halts), "former", r.former, "copied", flag(r.copied),
 		"left-on", r.leftOn, "refused", r.refused, "doubted", r.doubted, "acquitted", flag(r.acquitted), "was-down", flag(r.wasDown), "old-down", flag(r.oldDown),
-		"harmed", flag(r.harmed), "returning", flag(r.returning))
+		"harmed", flag(r.harmed), "returning", flag(r.returning), "had", formatCount(r.had > 0, r.had), "sick", flag(r.sick))
 }
 
 func formatTime(at time.Time) string {
@@ -137,5 +142,5 @@ func (r *record) equals(other *record) bool {
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
 		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing &&
 		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned) && r.halts == other.halts && r.former == other.former && r.copied == other.copied &&
-		r.absence == other.absence && r.doubt == other.doubt && r.harmed == other.harmed && r.returning == other.returning
+		r.absence == other.absence && r.doubt == other.doubt && r.harmed == other.harmed && r.returning == other.returning && r.before == other.before
 }

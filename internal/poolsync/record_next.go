@@ -34,7 +34,7 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 		next.halts = turn.halts
 	}
 	next.returning = (turn.rolledBack || turn.held && turn.doubted != "") && t.isReturning(next.version())
-	next.former = formerOf(t, turn, next.version())
+	next.former, next.before = formerOf(t, turn, next.version()), t.beforeOf(turn, next.version(), now)
 	if !s.soaks() { // following the count costs a write for each change
 		next.replicas, next.soakBegan = 0, time.Time{}
 	}

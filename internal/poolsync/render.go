@@ -30,7 +30,7 @@ type target struct {
 	wantParts    []string
 	name         string  // for a workload to create, or "" if none can be yet
 	finding      finding // what keeps the pool from the spec, if anything
-	invalid      bool    // or awaits a restore: either way it gets no write
+	invalid      bool    // or awaits a restore: either way it is not updated
 	// deferred says that it was not rendered, because the pass could not write it.
 	deferred bool
 }

@@ -118,16 +118,25 @@ type spec struct {
 	round   round
 	// config is set by [spec.withConfig].
 	config config
+	// onlyCounts says that its pod labels are not checked: see [Request.withCounts].
+	onlyCounts bool
 }
 
 func (r *Request) validate() (*spec, error) {
 	s := &spec{Request: r}
-	for _, step := range []func() error{s.identify, s.checkHistoryLimit, s.findKinds, s.findTemplate, s.findPools, s.checkAdoptions, s.checkSpread, s.checkRollout, s.fingerprint, s.checkSize} {
-		if err := step(); err != nil {
-			return nil, err
-		}
+	if err := s.checkAll(); err != nil {
+		return nil, err
 	}
 	return s, nil
+}
+
+func (s *spec) checkAll() error {
+	for _, step := range []func() error{s.identify, s.checkHistoryLimit, s.findKinds, s.findTemplate, s.findPools, s.checkAdoptions, s.checkSpread, s.checkRollout, s.fingerprint, s.checkSize} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *spec) identify() (err error) {
@@ -254,7 +263,7 @@ func (s *spec) findPools() error {
 		return Invalid(s.badPodSelector())
 	}
 	// A selector with an expression on the pool label has to be checked for each pool.
-	if !s.selectsByPool(s.PodSelector) {
+	if !s.onlyCounts && !s.selectsByPool(s.PodSelector) {
 		if fault := s.checkPodLabels(s.Template.Parts.Template.Labels, "any", "any"); fault != nil {
 			return Invalid(fault)
 		}

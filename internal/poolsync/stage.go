@@ -80,7 +80,12 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	s.offerMissed(inv, targets, turns, &seen)
 	s.offerFormer(targets, turns, &seen)
 	s.offerRestored(targets, turns, &seen)
+	awaitsRevert := s.awaitsRevert(targets, turns)
+	s.excuseInRevert(targets, turns, &seen, awaitsRevert)
 	strategy := s.strategy(&seen)
+	if awaitsRevert {
+		strategy, _ = s.withoutMissingCanaries(strategy, &seen)
+	}
 	denied := s.findDenied(targets, turns, &seen)
 	decideAsSeen := func(seen rollout.Observed) (rollout.Result, error) {
 		withKept, placeEnds := s.withKeptPlaces(inv, s.heldBehindCanary(strategy, seen))
@@ -99,6 +104,13 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 		seen.Rollback = result.Rollback
 		s.sparePassed(targets, turns, seen.Statuses, now)
 		result, err = decide(seen)
+	}
+	if result.Rollback != nil && !s.Rollout.Abort {
+		if spared := s.spareRemedied(targets, turns, &seen, result.Judgements); spared != "" {
+			seen.Rollback = result.Rollback
+			result, err = decide(seen)
+			result.Message += spared
+		}
 	}
 	if result.Rollback != nil {
 		s.giveMissed(turns)

@@ -108,7 +108,11 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 		}
 		due := t.needsWrite() && !turn.held
 		switch earlier, tried := s.round.pools[t.Name]; {
-		case t.invalid, skipped:
+		case skipped:
+		case t.invalid:
+			if t.finding.reason == pool.ReasonInvalidSpec {
+				out.add(noPool, nil, nil, s.grow(t.Pool, t.serving()))
+			}
 		case turn.goesBack && awaitsRollback && rollbackStored == nil:
 			idle[i] = true
 		case tried:

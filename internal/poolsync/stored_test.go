@@ -129,7 +129,7 @@ var release = flag.String("store", "", "add a file of this name to testdata/stor
 func TestStoringThisRelease(t *testing.T) {
 	clusters := []stored{
 		storedSet(t, poolsync.Deployment), storedSet(t, poolsync.StatefulSet), storedRollout(t), storedZones(t), storedTweaks(t), storedRollback(t),
-		storedDoubt(t), storedAbsences(t), storedScaleIn(t),
+		storedDoubt(t), storedAbsences(t), storedScaleIn(t), storedRemedy(t),
 	}
 	for _, s := range clusters {
 		plan, before, after := s.plan(t)
@@ -290,4 +290,15 @@ func TestGoldenNamesOfRecordsAndReleasedWorkloads(t *testing.T) {
 		releasedBy[obj.GetName()] = obj.GetAnnotations()["reconcilekit.io/released-by"]
 	}
 	assert.Equal(t, map[string]string{"web-lyon-f289gq2h": "web-n2laev49", "web-lyon-cmp7ujns": ""}, releasedBy)
+}
+
+// storedRemedy keeps a revision that is rolled back in the pool whose outage it ended.
+func storedRemedy(t *testing.T) stored {
+	w := stagedWorld(t, poolsync.Deployment, oneByOne(true), "a", "b", "c")
+	w.breakPods("a/web:1 c/web:2")
+	w.runFor(2)
+	w.setImage("web:2")
+	w.settle()
+	require.Equal(t, "a=web:2 b=web:1 c=web:1", w.images())
+	return stored{Name: "a remedy that stays", Set: w.set, Seen: snapshot(t, w.Cluster, nil)}
 }

@@ -62,17 +62,45 @@ func (s *spec) strategy(seen *rollout.Observed) rollout.Strategy {
 		// With no mandatory group the first is the canary. It is made mandatory only
 		// when it can prove nothing, since it would then tolerate no failure.
 		settings, canary := ptr.Deref(strategy.ProgressivePerGroup, rollout.PerGroupSettings{}), seen.Groups[0]
-		proves := slices.ContainsFunc(canary.Targets, func(name string) bool {
-			status := &seen.Statuses[s.index[name]]
-			return !status.Vacant && !status.Pinned
-		})
-		if len(settings.MandatoryDecisionGroups) == 0 && !proves {
+		if len(settings.MandatoryDecisionGroups) == 0 && !s.canProve(canary, seen) {
 			settings.MandatoryDecisionGroups = []rollout.GroupKey{canary.Key}
 		}
 		settings.MandatoryDecisionGroups = withLostStage(settings.MandatoryDecisionGroups)
 		strategy.ProgressivePerGroup = &settings
 	}
 	return strategy
+}
+
+func (s *spec) canProve(group rollout.Group, seen *rollout.Observed) bool {
+	return slices.ContainsFunc(group.Targets, func(name string) bool {
+		status := &seen.Statuses[s.index[name]]
+		return !status.Vacant && !status.Pinned && status.State != rollout.Skip
+	})
+}
+
+// withoutMissingCanaries returns a copy of strategy without the mandatory groups that can prove nothing,
+// and whether there are any. One with a closed gate stays, since it holds the groups that it is put before.
+func (s *spec) withoutMissingCanaries(strategy rollout.Strategy, seen *rollout.Observed) (_ rollout.Strategy, found bool) {
+	var health *rollout.Health
+	switch strategy = *strategy.DeepCopy(); strategy.Type {
+	case rollout.Progressive:
+		health = &strategy.Progressive.Health
+	case rollout.ProgressivePerGroup:
+		health = &strategy.ProgressivePerGroup.Health
+	default:
+		return strategy, false
+	}
+	counts := func(g rollout.Group) bool {
+		return s.canProve(g, seen) || slices.ContainsFunc(strategy.Gates, func(gate rollout.Gate) bool {
+			return gate.GroupName == g.Key.GroupName && gate.ApprovedRevision != seen.Revision
+		})
+	}
+	given := len(health.MandatoryDecisionGroups)
+	health.MandatoryDecisionGroups = slices.DeleteFunc(health.MandatoryDecisionGroups, func(key rollout.GroupKey) bool {
+		matches := rollout.Matcher(key)
+		return !slices.ContainsFunc(seen.Groups, func(g rollout.Group) bool { return matches(g.Key) && counts(g) })
+	})
+	return strategy, len(health.MandatoryDecisionGroups) < given
 }
 
 // heldBehindCanary keeps pools that failed on another revision from starting before the first group has passed.

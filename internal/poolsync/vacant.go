@@ -86,14 +86,14 @@ func (s *spec) drain(g gate, m *member, lack int32) (intent, int32) {
 	case kept == serving, m.countDuringUpdate(kept) == m.health.Replicas:
 		in.finding.message += ": they stay until other pools serve in their place"
 	default:
-		return s.scaleVacant(m, m.countDuringUpdate(kept), in, "has no node left"), lack - kept
+		return s.scaleAlone(m, m.countDuringUpdate(kept), in, "has no node left"), lack - kept
 	}
 	in.wait = &reconcilekit.Wait{Reason: in.finding.reason, Message: "pool " + m.pool + ": " + in.finding.message, Warning: serving > 0}
 	return in, max(lack-kept, 0)
 }
 
-// scaleVacant completes in with the write that gives m the count.
-func (s *spec) scaleVacant(m *member, count int32, in intent, why string) intent {
+// scaleAlone completes in with the write that gives m the count, and changes nothing else.
+func (s *spec) scaleAlone(m *member, count int32, in intent, why string) intent {
 	changed := child.Copy(m.obj)
 	*m.kind.Parts(changed).Replicas = &count
 	message := fmt.Sprintf("pool %s %s, and goes from %d to %d replicas", m.pool, why, m.health.Replicas, count)
