@@ -15,8 +15,8 @@ import (
 type before struct {
 	// had is how many pods were available.
 	had int32
-	// sick says that most had been down for an [outage].
-	sick bool
+	// short says that it was to have more, and sick that most had been down for an [outage].
+	short, sick bool
 }
 
 // beforeOf returns that for a record of the version next. After a crash, the workload has left already.
@@ -25,26 +25,25 @@ func (t *target) beforeOf(turn turn, next version, now time.Time) before {
 	switch {
 	case turn.goodEverywhere, r == nil && (m == nil || m.version() == next):
 		return before{}
-	case r == nil:
-		return before{had: m.health.AvailableReplicas}
-	case m == nil, r.version() == next, !turn.servedWell(r.version()):
+	case r != nil && (m == nil || r.version() == next || !turn.servedWell(r.version())):
 		return r.before
 	}
 	had := m.health.AvailableReplicas
-	return before{had, had < m.expected()-had && r.isUnwell() && !r.since.IsZero() && now.Sub(r.since) >= outage}
+	lasted := r != nil && r.isUnwell() && !r.since.IsZero() && now.Sub(r.since) >= outage
+	return before{had: had, short: had < m.expected(), sick: had < m.expected()-had && lasted}
 }
 
-// isBackAsBefore reports whether m has gone back, and serves as many pods as before. r is its record, or nil.
+// isBackAsBefore reports whether m has gone back, and lacks pods only as it did before. r is its record, or nil.
 func (m *member) isBackAsBefore(r *record) bool {
-	if r == nil || r.had == 0 || r.isUnproven() && r.passed != r.version().String() {
+	if !m.isShortAsBefore(r) || r.had == 0 || r.isUnproven() && r.passed != r.version().String() {
 		return false
 	}
-	return m.health.Current && !m.isUpdating() && m.health.AvailableReplicas >= r.had
+	return m.health.Current && !m.isUpdating()
 }
 
 // isShortAsBefore reports whether m lacked pods before its turn, and has lost none since. r is its record, or nil.
 func (m *member) isShortAsBefore(r *record) bool {
-	return r != nil && r.before != before{} && r.had < m.health.Replicas && m.health.AvailableReplicas >= r.had
+	return r != nil && r.short && m.health.AvailableReplicas >= r.had
 }
 
 // isOverdue reports whether a pool has failed, or has yet to succeed after a deadline. If time alone will make it so, turn is rechecked then.

@@ -79,7 +79,7 @@ func (s *spec) busyReturning(targets []target, turns []turn, now time.Time) (_ [
 		}
 		m := targets[i].serving()
 		// A Deployment that is far short of room keeps pending pods of the revision that it has left.
-		asBefore := m.hasAvailablePod() && !m.serves() && m.isShortAsBefore(targets[i].recordOf(m))
+		asBefore := m.hasAvailablePod() && m.isShortAsBefore(targets[i].recordOf(m))
 		switch left := began[i].Add(s.patience()).Sub(now); {
 		case lastBack.IsZero() && !asBefore:
 		case left > 0:

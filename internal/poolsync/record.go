@@ -79,6 +79,8 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.returning = value == "true"
 		case "had":
 			_, r.had = parseCount(value)
+		case "short":
+			r.short = value == "true"
 		case "sick":
 			r.sick = value == "true"
 		case "halts":
@@ -126,7 +128,7 @@ func (r *record) String() string {
 		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", formatTime(r.soakBegan), "relapsed", relapsed, "passed", r.passed, "ailing", flag(r.ailing),
 		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned), "halts", flag(r.halts), "former", r.former, "copied", flag(r.copied),
 		"left-on", r.leftOn, "refused", r.refused, "doubted", r.doubted, "acquitted", flag(r.acquitted), "was-down", flag(r.wasDown), "old-down", flag(r.oldDown),
-		"harmed", flag(r.harmed), "returning", flag(r.returning), "had", formatCount(r.had > 0, r.had), "sick", flag(r.sick))
+		"harmed", flag(r.harmed), "returning", flag(r.returning), "had", formatCount(r.had > 0, r.had), "short", flag(r.short), "sick", flag(r.sick))
 }
 
 func formatTime(at time.Time) string {

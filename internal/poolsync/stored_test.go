@@ -3,6 +3,7 @@ package poolsync_test
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -34,13 +35,26 @@ type stored struct {
 	Daemon  *workload.YurtAppDaemon `json:",omitempty"`
 	Tweaked *v1beta1.YurtAppSet     `json:",omitempty"`
 	Seen    workload.Observed
+	// Retries are the steps that the server refused, and that every plan has again.
+	Retries []string `json:",omitempty"`
 }
 
 // plan returns the plan, and the status as it was stored and as it is now.
 func (s *stored) plan(t *testing.T) (plan reconcilekit.Plan, before, after *pool.Status) {
 	plan, before, after, err := s.tryPlan()
 	require.NoError(t, err)
+	require.Subset(t, stepsOf(plan), s.Retries)
+	plan.Steps = slices.DeleteFunc(plan.Steps, func(step reconcilekit.Step) bool {
+		return slices.Contains(s.Retries, stepsOf(reconcilekit.Plan{Steps: []reconcilekit.Step{step}})[0])
+	})
 	return plan, before, after
+}
+
+// refused returns s with its whole plan for its retries.
+func (s stored) refused(t *testing.T) stored {
+	plan, _, _ := s.plan(t)
+	s.Retries = stepsOf(plan)
+	return s
 }
 
 func (s *stored) tryPlan() (plan reconcilekit.Plan, before, after *pool.Status, err error) {
@@ -129,7 +143,7 @@ var release = flag.String("store", "", "add a file of this name to testdata/stor
 func TestStoringThisRelease(t *testing.T) {
 	clusters := []stored{
 		storedSet(t, poolsync.Deployment), storedSet(t, poolsync.StatefulSet), storedRollout(t), storedZones(t), storedTweaks(t), storedRollback(t),
-		storedDoubt(t), storedAbsences(t), storedScaleIn(t), storedRemedy(t),
+		storedDoubt(t), storedAbsences(t), storedScaleIn(t), storedRemedy(t), storedSpare(t).refused(t), storedDenials(t).refused(t),
 	}
 	for _, s := range clusters {
 		plan, before, after := s.plan(t)
@@ -301,4 +315,29 @@ func storedRemedy(t *testing.T) stored {
 	w.settle()
 	require.Equal(t, "a=web:2 b=web:1 c=web:1", w.images())
 	return stored{Name: "a remedy that stays", Set: w.set, Seen: snapshot(t, w.Cluster, nil)}
+}
+
+// storedSpare has a pool whose new patch is refused.
+func storedSpare(t *testing.T) stored {
+	w := settledWorld(t, poolsync.Deployment, "a", "b")
+	w.pool(0).Patch = imagePatch("web:2")
+	w.settle()
+	w.ban(isUnsigned)
+	w.pool(0).Patch = imagePatch("web:unsigned")
+	w.runBanned(1)
+	require.Contains(t, fmt.Sprint(w.revisions()), "spare=true")
+	return stored{Name: "a refused patch", Set: w.set, Seen: snapshot(t, w.Cluster, nil)}
+}
+
+// storedDenials has a pool that can get no workload, which the others note for want of ControllerRevisions.
+func storedDenials(t *testing.T) stored {
+	w := spreadWorld(t, poolsync.Deployment, pool.ReplicaSpread{Replicas: 6, Overflow: true}, "b", "c")
+	w.settle()
+	w.refuseRevisions()
+	w.ban(func(poolName, _ string) bool { return poolName == "a" })
+	w.addPool("a")
+	w.pool(2).Replicas = nil
+	w.runBanned(2)
+	require.Contains(t, w.workload("b").GetAnnotations(), "reconcilekit.io/denials")
+	return stored{Name: "a noted refusal", Set: w.set, Seen: snapshot(t, w.Cluster, nil)}
 }
