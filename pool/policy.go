@@ -95,7 +95,8 @@ type Weight struct {
 // Under ProgressivePerGroup with no mandatory group, the first group is the canary.
 // A canary that has no pool with pods holds an update back. So does one whose
 // patches or tweaks override a new image that other pools would get, or all that
-// has changed in the pod template.
+// has changed in the pod template. Neither holds back a pool that is down, or the
+// template before the last finished rollout.
 //
 // Going back to what every pool ran when a rollout last succeeded is a revert. It
 // passes gates, and reaches the pools that have failed at once.
