@@ -50,9 +50,10 @@ func (s *spec) startDown(strategy rollout.Strategy, targets []target, turns []tu
 		}
 		status.Judgement = rollout.Judgement{}
 	}
-	if strategy.Type == rollout.Progressive {
+	switch strategy.Type {
+	case rollout.Progressive:
 		strategy.Progressive.MaxConcurrency = nil
-	} else if strategy.Type == rollout.ProgressivePerGroup {
+	case rollout.ProgressivePerGroup:
 		strategy.ProgressivePerGroup.MaxConcurrency = nil
 	}
 	unhindered, _ := rollout.Decide(strategy, seen) // nothing starts after an error, and the first decision has reported it
