@@ -186,3 +186,31 @@ func TestABreachHaltsClustersThatReturn(t *testing.T) {
 		})
 	}
 }
+
+func TestARevisionThatNoClusterRanIsNotTheLastGoodOne(t *testing.T) {
+	for reason, staying := range map[string][]string{"all are dropped": nil, "all that it changes are": {"dev"}} {
+		t.Run(reason, func(t *testing.T) {
+			h := servingHub(t, `"type": "Progressive", "rollbackOnFailure": true`)
+			h.render = func(cluster, image string) ([]children.Child, error) {
+				if cluster == "dev" && len(staying) > 0 {
+					image = "v1"
+				}
+				return children.Of(work(image)), nil
+			}
+			good := h.last.Status.LastGoodRevision
+			h.reach(false, "dev", "stage", "p1", "p2", "p3", "p4")
+			h.reach(true, staying...)
+			h.decide(0, "dev", staying...)
+			h.decide(1, "staging")
+			h.decide(2, "prod")
+			h.run(5 * time.Minute)
+			h.image = "v2 breaks late"
+			h.run(30 * time.Minute)
+			assert.Equal(t, good, h.last.Status.LastGoodRevision)
+
+			h.decide(2, "prod", "late")
+			h.run(30 * time.Minute)
+			assert.Contains(t, h.on("v1"), "late")
+		})
+	}
+}

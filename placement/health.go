@@ -32,6 +32,9 @@ func healthOf(clusters []cluster, statuses []children.Status) []health {
 	for i := range clusters {
 		n := min(len(clusters[i].objects), len(statuses))
 		found[i], statuses = worstOf(statuses[:n]), statuses[n:]
+		if clusters[i].isIncomplete && found[i].state == rollout.Succeeded {
+			found[i] = health{rollout.Progressing, incompleteMessage}
+		}
 	}
 	return found
 }

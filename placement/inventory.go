@@ -30,6 +30,8 @@ type cluster struct {
 	message string
 	// isRefused says that the server has just refused one of its objects, which is no failure yet.
 	isRefused bool
+	// isIncomplete says that it has lost an object which cannot be made again.
+	isIncomplete bool
 	// lost says that the hub has no contact with it, whatever it last reported.
 	lost bool
 	// dropped says that it is lost, and in no decision. noneChosen says that no other is in one.
@@ -64,7 +66,7 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 			if passed := on(back.passed); passed.digest != "" {
 				c.Passed = given{passed.revision, passed.digest}
 			}
-			c.Good, candidates = c.good.digest, sortedKeys(st.templates)
+			c.Good, c.Replaces, candidates = c.good.digest, otherDigests(live[name], c.Digest), sortedKeys(st.templates)
 		}
 		// The newest name for the same objects lets older templates go.
 		candidates = append([]string{c.want.revision, c.good.revision}, candidates...)
@@ -73,7 +75,7 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 		case i >= 0:
 			c.Revision, c.objects = candidates[i], on(candidates[i]).children
 		default:
-			c.objects = asTheyAre(live[name], c.want)
+			s.freeze(&c, live[name], on(c.Revision))
 			if c.Revision == "" {
 				c.Good = c.Digest // Nothing shows that what is wanted has been tried here.
 			}

@@ -80,6 +80,7 @@ func (s *scope) gather(seen Observed) (found survey) {
 	if len(found.awaited) > 0 { // objects may come after a record that lacks their cluster
 		found.served = sets.List(sets.New(found.served...).Union(found.awaited.Intersection(sets.KeySet(found.live))))
 	}
+	found.store = s.withoutOutdated(found.store, found.live)
 	return found
 }
 

@@ -41,6 +41,10 @@ type entry struct {
 	// Revision is "" if no known template gives Digest.
 	Revision string `json:"revision,omitempty"`
 	Digest   string `json:"digest"`
+	// Replaces has the other digests that its objects may still show, with spaces between.
+	Replaces string `json:"replaces,omitempty"`
+	// Objects is how many it has, without Jobs, or 0 if that is not known.
+	Objects int `json:"objects,omitempty"`
 	// Good is the digest that it had on the last good revision, if it was there.
 	Good string `json:"good,omitempty"`
 	// Behind is the revision of Good, if the cluster was lost when a newer one became the last good one.

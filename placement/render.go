@@ -99,8 +99,7 @@ func (r *renderer) renderAnew(cluster, rev string, data []byte) (rendering, erro
 			return rendering{}, err
 		}
 	}
-	slices.Sort(parts)
-	out.digest = revision.Hash([]byte(strings.Join(parts, "\n")))
+	out.digest = digestOfAll(parts)
 	for _, c := range out.children {
 		child.Annotate(c.Object, ClusterAnnotation, cluster)
 		child.Annotate(c.Object, retentionKey, string(c.Retention))
@@ -109,6 +108,11 @@ func (r *renderer) renderAnew(cluster, rev string, data []byte) (rendering, erro
 		}
 	}
 	return out, nil
+}
+
+func digestOfAll(parts []string) string {
+	slices.Sort(parts)
+	return revision.Hash([]byte(strings.Join(parts, "\n")))
 }
 
 func digestOf(c *children.Child, rev string) (string, error) {

@@ -30,6 +30,7 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 		if c.Ran == c.Revision {
 			c.Ran = ""
 		}
+		c.Replaces, c.Objects, c.isIncomplete = otherDigests(found.live[c.name], r.digest), countLasting(r.children), false
 		c.objects, c.message = r.children, "it has just been given revision "+r.revision
 	}
 	byName := make(map[string]*cluster, len(clusters))
@@ -72,7 +73,7 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 		delete(byName, name)
 	}
 	next := record{Good: last.Good, Rollback: r.Rollback, Former: last.Former, Clusters: make(map[string]entry, len(clusters)), Decisions: m.next, LostCanary: s.lostCanary(last, m.next)}
-	isGood := (s.hasProven(r) || s.lacksOnlyTheLost(r, clusters, m, kept)) && (s.revision == last.Good || s.unstored == nil && !s.passedAnEmptyGate(m))
+	isGood := (s.hasProven(r) || s.lacksOnlyTheLost(r, clusters, m, kept)) && (s.revision == last.Good || s.unstored == nil && !s.passedAnEmptyGate(m) && !changesOnlyTheLost(clusters))
 	if isGood && s.revision != last.Good {
 		next.Good, next.Former = s.revision, last.Good
 	}
@@ -89,6 +90,9 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 		}
 		if r.Rollback == nil {
 			c.Returned = ""
+		}
+		if c.State == rollout.Succeeded && c.Replaces != "" {
+			c.Replaces = otherDigests(found.live[c.name], c.Digest)
 		}
 		if c.Revision == s.revision {
 			c.Withdrawn = r.Rollback != nil && c.Digest != c.lastGood() && !c.isOnMissed()
@@ -136,7 +140,15 @@ func (s *scope) lacksOnlyTheLost(r rollout.Result, clusters []cluster, m members
 			return false
 		}
 	}
-	return awaited == r.Progress.Pending+r.Progress.Unreachable
+	return len(lead) > 0 && awaited == r.Progress.Pending+r.Progress.Unreachable
+}
+
+// changesOnlyTheLost reports whether the revision has new objects for a cluster that the hub has lost,
+// and no cluster has shown that such objects work.
+func changesOnlyTheLost(clusters []cluster) bool {
+	isChanged := func(c cluster) bool { return c.want.digest != "" && c.want.digest != c.Good }
+	hasTried := func(c cluster) bool { return isChanged(c) && c.Digest == c.want.digest && c.State == rollout.Succeeded }
+	return !slices.ContainsFunc(clusters, hasTried) && slices.ContainsFunc(clusters, func(c cluster) bool { return c.lost && isChanged(c) })
 }
 
 // decide is [rollout.Decide], less what must wait for the decisions.

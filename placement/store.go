@@ -34,7 +34,7 @@ type store struct {
 	templates map[string][]byte // by revision, the present one included
 	// standby, unless nil, has the record in the ConfigMap's stead.
 	standby *appsv1.ControllerRevision
-	// waysBack are by cluster, and nil unless the record is lost.
+	// waysBack are by cluster, and nil unless the record is lost or outdated.
 	waysBack map[string]salvaged
 	// arrivals are what new owners noted while they waited for a restore.
 	arrivals []*appsv1.ControllerRevision

@@ -28,8 +28,12 @@ func TestEveryFieldIsInAStoredFile(t *testing.T) {
 			if text := obj.Metadata.Annotations[outcomeKey]; text != "" {
 				require.NoError(t, json.Unmarshal([]byte(text), &o))
 			}
+			var kept standby
+			if text := obj.Metadata.Annotations[standbyKey]; text != "" {
+				require.NoError(t, json.Unmarshal([]byte(text), &kept))
+			}
 			r, _ := parseRecord(obj.BinaryData[recordKey]) // zero for any other object
-			values = append(values, r, o, obj.Status.Delivery)
+			values = append(values, r, o, kept, obj.Status.Delivery)
 		}
 	}
 	assert.Empty(t, casefile.LackingFields(values...), "have a story of TestStoringThisRelease write them, and store it")

@@ -107,6 +107,11 @@ var stories = map[string]func(h *hub){
 		h.run(5 * time.Minute)
 		h.keepInProd("p2", "p3", "p4")
 	},
+	// The canary has yet to become healthy, and its record still knows what it had.
+	"replacing": func(h *hub) {
+		h.image, h.silent["dev"] = "v2", true
+		h.run(time.Minute)
+	},
 	// The cluster that failed is back, one that served is on its way, and the rest wait.
 	"returning": func(h *hub) {
 		h.untilTheFailure()

@@ -1,6 +1,7 @@
 package placement_test
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/casefile"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
@@ -69,4 +71,33 @@ func TestStoredWaysBackAreStillRead(t *testing.T) {
 		assert.Equal(t, "False RolledBack", h.ready(), lost)
 		assert.Empty(t, h.given, lost)
 	}
+}
+
+// The file holds a hub whose ConfigMap tells of a rollout, and whose standby record of the rollback.
+func TestAStoredStandbyRecordIsStillRead(t *testing.T) {
+	fresh := servingHub(t, rollsBack)
+	fresh.image = "v2"
+	fresh.run(time.Minute)
+	name := fresh.record().Name
+	fresh.AddWebhook(func(obj, _ reconcilekit.Object) error {
+		if obj.GetName() == name {
+			return errors.New("exceeded quota")
+		}
+		return nil
+	})
+	for _, fresh.sick["dev"] = range []bool{true, true, false, false} {
+		require.NoError(t, fresh.Advance(t.Context(), time.Second))
+		_ = fresh.syncOver(fresh.Cluster) // it has the refusal
+	}
+	require.Equal(t, everywhere, fresh.on("v1"))
+	require.NotContains(t, fresh.recordText(), "rollback")
+	if *release != "" {
+		casefile.Add(t, "testdata/stored/"+*release+"-standby.jsonl", fresh.stored())
+	}
+	h := storedHub(t, "9-standby", "")
+	h.image = "v2"
+	h.settle()
+	assert.Equal(t, "False RolledBack", h.ready())
+	assert.Empty(t, h.given)
+	assert.Contains(t, h.recordText(), "rollback")
 }

@@ -47,6 +47,7 @@ func Sync(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object,
 	var next decision
 	if err != nil {
 		result, _ = failed(owner, d, now, err)
+		result, err = syncWithoutStrategy(ctx, c, owner, d, opts, now, result, err)
 	} else if next, err = s.observeAndPlan(ctx, c); err != nil {
 		result, _ = failed(owner, d, now, err)
 		result.RecheckAfter(recheck) // someone may install a missing kind

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
+	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
 // No cluster may take a turn that is not in the record. While that can be stored nowhere,
@@ -26,11 +29,15 @@ func (d decision) isRecordRefused(outcomes []reconcilekit.Outcome) bool {
 		strings.Contains(err.Error(), "failed calling webhook") || strings.Contains(err.Error(), "denied the request")
 }
 
-// mayGoUnrecorded reports whether the record was refused, and objects are to be written.
-// Only then was d made from the server's answers. An earlier owner's objects wait, since a repair
-// would erase the only sign that their clusters are awaited.
+// mayGoUnrecorded reports whether the record was refused, and d may do without.
 func (d decision) mayGoUnrecorded(outcomes []reconcilekit.Outcome) bool {
-	return d.isRecordRefused(outcomes) && len(d.delivery.Steps) > 0 && len(listOf(d.unmoved)) > 0 && !d.awaits
+	return d.isRecordRefused(outcomes) && d.mayRepair()
+}
+
+// mayRepair reports whether objects are to be written. Only then was d made from the server's answers.
+// An earlier owner's objects wait, since a repair would erase the only sign that their clusters are awaited.
+func (d decision) mayRepair() bool {
+	return len(d.delivery.Steps) > 0 && len(listOf(d.unmoved)) > 0 && !d.awaits
 }
 
 // syncWithoutRecord makes such a pass. refused and cause are the result of the one that failed.
@@ -41,4 +48,22 @@ func (s *scope) syncWithoutRecord(ctx context.Context, c reconcilekit.Client, d 
 	refused.RecheckAfter(repaired.RequeueAfter)
 	refused.RecheckAfter(recheck)
 	return refused, errors.Join(cause, err)
+}
+
+// syncWithoutStrategy makes such a pass for a delivery of which only the strategy is invalid.
+func syncWithoutStrategy(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object, d Delivery, opts Options, now time.Time, refused Result, cause error) (Result, error) {
+	d.Strategy, opts.Judge = rollout.Strategy{Type: rollout.All, Paused: true, RollbackOnFailure: d.Strategy.RollbackOnFailure}, nil
+	s, err := newScope(owner, d, opts, now)
+	if err != nil || nilcheck.IsNil(c) || owner.GetUID() == "" || !s.hasFinalizer() {
+		return refused, cause
+	}
+	next, err := s.observeAndPlan(ctx, c)
+	if err != nil {
+		refused.RecheckAfter(recheck)
+		return refused, errors.Join(cause, err)
+	}
+	if !next.mayRepair() {
+		return refused, cause
+	}
+	return s.syncWithoutRecord(ctx, c, next, refused, cause)
 }

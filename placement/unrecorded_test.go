@@ -144,3 +144,20 @@ func TestARollbackGoesOnWhileTheRecordIsRefused(t *testing.T) {
 		})
 	}
 }
+
+func TestRepairsGoOnWhileTheStrategyIsInvalid(t *testing.T) {
+	h := servingHub(t, rollsBack)
+	h.image = "v2"
+	h.run(time.Minute)
+	h.strategy, h.given = `"type": "Misspelt"`, nil
+	h.deleteWorks("dev", "web")
+	h.deleteWorks("p1", "web")
+	record := h.recordText()
+	for range 3 {
+		require.True(t, reconcilekit.IsTerminal(h.syncOver(h.Cluster)))
+		require.NoError(t, h.Advance(t.Context(), time.Hour))
+	}
+	assert.ElementsMatch(t, []string{"dev=v2", "p1=v1"}, h.given)
+	assert.Equal(t, record, h.recordText())
+	assert.Contains(t, h.condition("Ready").Message, "Misspelt")
+}
