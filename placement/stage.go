@@ -196,7 +196,7 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 	s.explainCanary(&r, strategy, m)
 	// A breached group would otherwise hand what has just failed to each newcomer.
 	withhold(&r, func(t rollout.Target) bool {
-		return m.noDecisions || s.unstored != nil || r.Breached && (!proven[t.Name] || behind[t.Name])
+		return m.noDecisions || s.unstored.holds() || r.Breached && (!proven[t.Name] || behind[t.Name])
 	})
 	whole := m.holdForDecisions(&r, strategy, s.now, func(t rollout.Target) bool { return proven[t.Name] })
 	if r.Done && !m.noDecisions && (!whole || m.anyMissing()) {

@@ -51,6 +51,9 @@ func Sync(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object,
 	} else if next, err = s.observeAndPlan(ctx, c); err != nil {
 		result, _ = failed(owner, d, now, err)
 		result.RecheckAfter(recheck) // someone may install a missing kind
+	} else if err = s.unrendered(next); err != nil {
+		result, _ = failed(owner, d, now, err)
+		result, err = s.syncWithoutTemplate(ctx, c, next.store, result, unstored{err: err, isUnrendered: true})
 	} else {
 		result, err = s.apply(ctx, c, next)
 	}
@@ -118,7 +121,7 @@ func (s *scope) planFrom(ctx context.Context, r, live reconcilekit.Reader, evide
 		return d, evidence, err
 	}
 	d, err := s.plan(found, seen.Unreachable, s.opts.Judge.Hear(ctx, nil))
-	if err == nil && len(d.result.Trials) > 0 && s.unstored == nil {
+	if err == nil && len(d.result.Trials) > 0 && !s.unstored.holds() {
 		evidence = s.opts.Judge.Hear(ctx, d.result.Trials)
 		d, err = s.plan(found, seen.Unreachable, evidence)
 	}
@@ -145,7 +148,7 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, d decision) (R
 		if err != nil || len(plan.Waits) == 0 {
 			result, _ := failed(s.owner.Object, s.Delivery, s.now, err)
 			if result.Plan = plan; d.storing.createsTemplate && len(outcomes) > 0 && outcomes[0].Err != nil {
-				return s.syncWithoutTemplate(ctx, c, d.store, result, err)
+				return s.syncWithoutTemplate(ctx, c, d.store, result, unstored{err: err})
 			}
 			if d.mayGoUnrecorded(outcomes) {
 				return s.syncWithoutRecord(ctx, c, d, result, err)

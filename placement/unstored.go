@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
@@ -13,23 +14,49 @@ import (
 // No cluster may get a revision whose template is not stored. While the server refuses that, a pass
 // goes by the revision before it, and starts no cluster on that. So repairs, rollbacks, and clusters
 // that come and go do not wait. That revision is wanted no more, so it does not become the last good
-// one, and the judge, who may go by the spec, is not asked about it.
+// one, and the judge, who may go by the spec, is not asked about it. The same goes for a revision that can
+// be rendered for no cluster, while the rollout of an earlier one is unfinished.
+//
+// The previous good revision is how a person ends an outage, so it goes out with only its spare in the ConfigMap.
 
 // unstored is the wanted revision, and why its template could not be stored.
 type unstored struct {
 	revision string
 	template []byte
 	err      error
+	// isUnrendered says that err is the render function's.
+	isUnrendered bool
+	// goesOut says that it is the previous good revision, and the pass goes by it.
+	goesOut bool
 }
 
-// syncWithoutTemplate makes such a pass. refused and cause are the result of the one that failed.
-func (s *scope) syncWithoutTemplate(ctx context.Context, c reconcilekit.Client, st store, refused Result, cause error) (Result, error) {
-	rev := st.underWay(s.revision)
+// holds reports whether no cluster may start. u may be nil.
+func (u *unstored) holds() bool { return u != nil && !u.goesOut }
+
+// unrendered returns the render function's error if such a pass has to take the place of d.
+func (s *scope) unrendered(d decision) error {
+	i := slices.IndexFunc(d.clusters, func(c cluster) bool { return c.want.err != nil })
+	if i < 0 || slices.ContainsFunc(d.clusters, func(c cluster) bool { return c.want.digest != "" }) {
+		return nil
+	}
+	if rev := d.store.underWay(s.revision); rev == s.revision || rev == d.store.record.Good || d.store.record.Good == "" || d.store.templates[rev] == nil {
+		return nil
+	}
+	return d.clusters[i].want.err
+}
+
+// syncWithoutTemplate makes such a pass. refused and u.err are the result of the one that failed.
+func (s *scope) syncWithoutTemplate(ctx context.Context, c reconcilekit.Client, st store, refused Result, u unstored) (Result, error) {
+	u.revision, u.template, u.goesOut = s.revision, s.Template.data, s.revision == st.record.Former && !u.isUnrendered
+	rev, cause := st.underWay(s.revision), u.err
+	if u.goesOut {
+		rev = s.revision
+	}
 	if st.templates[rev] == nil || ctx.Err() != nil {
 		return refused, cause
 	}
 	earlier := *s
-	earlier.revision, earlier.Template.data, earlier.unstored = rev, st.templates[rev], &unstored{s.revision, s.Template.data, cause}
+	earlier.revision, earlier.Template.data, earlier.unstored = rev, st.templates[rev], &u
 	d, err := earlier.observeAndPlan(ctx, c)
 	if err != nil || d.restoring != nil || d.store.taken != "" || !bytes.Equal(d.store.text, st.text) {
 		return refused, errors.Join(cause, err)
@@ -80,10 +107,16 @@ func (st *store) lastWanted() (newest string) {
 
 // explain puts the refusal before all else that d waits for.
 func (u *unstored) explain(d *decision) {
-	message := fmt.Sprintf("revision %s waits until its ControllerRevision can be stored: %.2000s", u.revision, u.err)
+	reason, what := children.ReasonWriteFailed, "waits until its ControllerRevision can be stored"
+	if u.isUnrendered {
+		reason, what = ReasonRenderFailed, "cannot be rendered"
+	} else if u.goesOut {
+		what = "goes out, but its ControllerRevision cannot be stored"
+	}
+	message := fmt.Sprintf("revision %s %s: %.2000s", u.revision, what, u.err)
 	if d.result.Breached || d.result.Rollback != nil {
 		message += "; " + d.result.Message
 	}
 	d.unstored = true
-	prependWait(&d.result, reconcilekit.Wait{Reason: children.ReasonWriteFailed, Message: message, Warning: true})
+	prependWait(&d.result, reconcilekit.Wait{Reason: reason, Message: message, Warning: true})
 }

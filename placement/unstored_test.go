@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
 )
 
 func TestOnlyTheNewRevisionWaitsWhileItCannotBeStored(t *testing.T) {
@@ -66,4 +67,51 @@ func TestOnlyTheNewRevisionWaitsWhileItCannotBeStored(t *testing.T) {
 			assert.Equal(t, "True Ready", h.ready())
 		})
 	}
+}
+
+func TestThePreviousGoodRevisionDoesNotWaitForItsControllerRevision(t *testing.T) {
+	h, isFull := servingHub(t, rollsBack), true
+	h.image = "v2"
+	h.settle()
+	h.AddWebhook(func(obj, old reconcilekit.Object) error {
+		if _, isRevision := obj.(*appsv1.ControllerRevision); isRevision && old == nil && isFull {
+			return errors.New("exceeded quota")
+		}
+		return nil
+	})
+	h.image = "v1"
+	for pass := range 30 {
+		require.ErrorContains(t, h.syncOver(h.Cluster), "exceeded quota")
+		if require.NoError(t, h.Advance(t.Context(), 4*time.Minute)); pass == 1 {
+			assert.Equal(t, "dev", h.on("v1"), "it goes out in stages")
+		}
+	}
+	assert.Equal(t, everywhere, h.on("v1"))
+	isFull = false
+	h.settle()
+	assert.Equal(t, "True Ready", h.ready())
+}
+
+func TestARevisionThatCannotBeRenderedHoldsUpNoRollback(t *testing.T) {
+	h := servingHub(t, rollsBack)
+	h.render = func(_, image string) ([]children.Child, error) {
+		if image == "typo" {
+			return nil, errors.New("no such image")
+		}
+		return children.Of(work(image)), nil
+	}
+	h.image, h.silent["dev"] = "v2", true
+	h.run(time.Minute)
+	h.image = "typo"
+	for range 40 {
+		require.ErrorContains(t, h.syncOver(h.Cluster), "no such image")
+		require.NoError(t, h.Advance(t.Context(), time.Minute))
+	}
+	assert.Equal(t, everywhere, h.on("v1"))
+	assert.Contains(t, h.condition("Ready").Message, "no such image")
+	assert.NotContains(t, h.condition("ClustersReady").Message, "0 of 6")
+
+	h.image, h.silent["dev"] = "v3", false
+	h.settle()
+	assert.Equal(t, everywhere, h.on("v3"))
 }
