@@ -433,6 +433,7 @@ func (s shipment) isUnwanted(obj *unstructured.Unstructured) bool {
 
 // withoutTimes drops the record, which has the times of a history. The rules read it instead.
 func (shipment) withoutTimes(obj *unstructured.Unstructured) {
+	unstructured.RemoveNestedField(obj.Object, "data", "places") // the marker also names those that have had a child
 	if obj.GetLabels()[placement.DeliveryLabel] != "" {
 		delete(obj.Object, "binaryData")
 	}
