@@ -84,6 +84,12 @@ func (m *member) mounts(pvc string) bool {
 	})
 }
 
+// keeps reports whether its pod holds on to a PVC that is being deleted. A pod that is younger
+// than that deletion cannot have mounted it: a cache shows the PVC that its own has replaced.
+func (m *member) keeps(pvc *corev1.PersistentVolumeClaim) bool {
+	return terminating(pvc) && m.mounts(pvc.Name) && !pvc.DeletionTimestamp.Before(&m.pod.CreationTimestamp)
+}
+
 // doomed reports whether its pod alone keeps a PVC from going.
 func (m *member) doomed() bool { return m.live() && terminatingPVC(m, aboutPlan).reason != "" }
 

@@ -130,7 +130,7 @@ func proposeMoves(p *policy, inv *inventory) []intent {
 // terminatingPVC is the obstacle to deleting a pod that alone keeps a PVC from going.
 func terminatingPVC(m *member, about topic) note {
 	for _, pvc := range m.pvcs {
-		if pvc.DeletionTimestamp != nil && m.mounts(pvc.Name) {
+		if m.keeps(pvc) {
 			return note{about: about, reason: ReasonClaimTerminating, stalls: true, message: fmt.Sprintf(
 				"%s keeps its pod: its PVC %s is being deleted, so a new pod would start on an empty volume. Save the data, and then delete the pod", m.name, pvc.Name)}
 		}

@@ -132,7 +132,7 @@ func (s *scope) describePVCs(p *policy, inv *inventory) (notes, error) {
 }
 
 func (w *stepWriter) noteTerminating(m *member, pvc *corev1.PersistentVolumeClaim) {
-	if m.wanted() && m.live() && m.mounts(pvc.Name) {
+	if m.wanted() && m.live() && m.keeps(pvc) {
 		w.notes.add(aboutPVCs, ReasonClaimTerminating, "%s is being deleted, and its data lasts only as long as the pod %s", pvc.Name, m.name).stalls = true
 	}
 }

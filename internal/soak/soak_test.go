@@ -232,6 +232,7 @@ func TestRarePlots(t *testing.T) {
 		"a member is updated before it has reported its role":                       "upkeep/19200017",
 		"the only voter is scaled in while it is down":                              "members/19200121",
 		"a quorum returns after a long quiet":                                       "majority/19200122",
+		"a cache shows the PVC that a new one has replaced":                         "members/19300029",
 		"a held member is drained while a stop is paused":                           "quorum/6501844",
 		"a pod is drained whose target works, while another template's does not":    "quorum/6600525",
 		"a leaver's node is lost, and nothing shows it yet":                         "quorum/6600777",
