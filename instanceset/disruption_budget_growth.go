@@ -12,14 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 )
-
-// storedBudget is what the server has of a set's [DisruptionBudget].
-type storedBudget struct {
-	minAvailable int
-	// err says that it could not be read, and so may keep none.
-	err error
-}
 
 // findBudget reads the set's budget if the plan adds a voter, and reports whether there is
 // one. An operator that may not read budgets cannot be keeping one.
@@ -32,12 +26,12 @@ func (o *observer) findBudget(ctx context.Context, d decision) (found bool, _ er
 	switch keeps := budget.Spec.MinAvailable; {
 	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || runtime.IsNotRegisteredError(err):
 	case err != nil:
-		o.answers.budget = &storedBudget{err: fmt.Errorf("reading the PodDisruptionBudget %s: %w", o.set.Name, err)}
+		return false, fmt.Errorf("reading the PodDisruptionBudget %s: %w", o.set.Name, err)
 	case keeps != nil && keeps.Type == intstr.Int && budget.Spec.Selector != nil &&
 		slices.ContainsFunc(budget.Spec.Selector.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool { return e.Key == outsideKey }):
-		o.answers.budget = &storedBudget{minAvailable: keeps.IntValue()}
+		o.answers.minAvailable = ptr.To(keeps.IntValue())
 	}
-	return o.answers.budget != nil, nil
+	return o.answers.minAvailable != nil, nil
 }
 
 // isNewcomer reports whether the service does not count an instance yet, and so cannot need it.
@@ -54,13 +48,13 @@ func (inv *inventory) growWithinBudget(p *policy, out proposal) (_ proposal, gro
 	if inv.scope.opts.Evictor == nil || !p.hasQuorum() {
 		return out, false
 	}
-	size, budget := len(inv.wanted)-len(filter(inv.wanted, inv.isNewcomer)), inv.answers.budget
+	size, kept := len(inv.wanted)-len(filter(inv.wanted, inv.isNewcomer)), inv.answers.minAvailable
 	var first *member
 	fits := func(in intent) bool {
 		if size == 0 || !in.wanted() || !inv.isNewcomer(in.member) || in.action != createPod && in.due.Kind != Prepare {
 			return true
 		}
-		if grows = true; budget == nil || size+1-p.canSpare(size+1) <= budget.minAvailable {
+		if grows = true; kept == nil || size+1-p.canSpare(size+1) <= *kept {
 			size++
 			return true
 		}
@@ -69,7 +63,7 @@ func (inv *inventory) growWithinBudget(p *policy, out proposal) (_ proposal, gro
 	}
 	out.intents, out.joins = filter(out.intents, fits), filter(out.joins, fits)
 	if first != nil {
-		n := note{about: aboutReady, reason: ReasonDisruptionBudget, recheck: recheckDue, err: budget.err, message: fmt.Sprintf(
+		n := note{about: aboutReady, reason: ReasonDisruptionBudget, recheck: recheckDue, message: fmt.Sprintf(
 			"%s is added once the PodDisruptionBudget %s keeps %d pods", first.name, inv.scope.set.Name, size+1-p.canSpare(size+1))}
 		out.notes = slices.Insert(out.notes, 0, inv.timed(p, n, ConditionInstancesReady))
 	}

@@ -25,8 +25,8 @@ type answers struct {
 	sources []appsv1.ControllerRevision
 	// nodeErr says that a node could not be read.
 	nodeErr error
-	// budget is nil if the set has none, or it was not asked for.
-	budget *storedBudget
+	// minAvailable is that of the stored [DisruptionBudget]. It is nil if there is none, or it was not asked for.
+	minAvailable *int
 }
 
 // findRefusedEdits returns the edits for which the server refused a pod after the
