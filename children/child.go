@@ -12,7 +12,7 @@ type Child struct {
 	// changed until they are up to date and healthy, and is gone before they are deleted.
 	// A child always comes after its Namespace and its CRD, if those are in the list.
 	// While it waits, it is kept as it was last written, except that a Deployment is
-	// scaled behind a Job, or a child that has failed.
+	// still scaled, though not from or to zero.
 	After []reconcilekit.Object
 
 	// RestartOn names ConfigMaps and Secrets whose [Digest] goes on this child's pod
