@@ -13,8 +13,8 @@ import (
 )
 
 // Observe lists through r the children that an owner has, wanted or not, for [Plan]. It
-// is for a caller whose list depends on how they are doing. It looks where want and the
-// owner's annotation say, and leaves out strangers' objects, which only [Sync] finds.
+// is for a caller whose list depends on how they are doing. It looks where want, the owner's
+// annotation and an earlier owner's marker say, and leaves out strangers' objects, which only [Sync] finds.
 func Observe(ctx context.Context, r reconcilekit.Reader, owner reconcilekit.Object, want []Child, opts Options) (Observed, error) {
 	seen := Observed{Now: pass.Now(opts.Clock)}
 	s, list, err := prepare(owner, want, opts, seen.Now)
@@ -24,7 +24,11 @@ func Observe(ctx context.Context, r reconcilekit.Reader, owner reconcilekit.Obje
 	if nilcheck.IsNil(r) {
 		return seen, invalid(field.Required(field.NewPath("reader"), "got nil"))
 	}
-	v, err := s.observe(ctx, r, r, list, s.recordOf(owner).places, nil)
+	where, err := s.placesToSearch(ctx, r, s.recordOf(owner))
+	if err != nil {
+		return seen, err
+	}
+	v, err := s.observe(ctx, r, r, list, where, nil)
 	if err != nil {
 		return seen, err
 	}

@@ -98,7 +98,7 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 			plan.Add(openGate(pod, "", now))
 		}
 	}
-	plan.Steps = append(plan.Steps, s.restoreRevisions(own, now)...)
+	plan.Steps = slices.Concat(plan.Steps, s.restoreRevisions(own, now), s.proveRevisions(own, now))
 	revisions := history.New(own.revisions)
 	for _, f := range append(s.recorded(revisions), s.spared(revisions, own)...) {
 		b := revisions.Load(f.revision.Hash)

@@ -8,6 +8,7 @@ import (
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+	"github.com/reconcilekit/reconcilekit/internal/edit"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 )
 
@@ -41,6 +42,26 @@ func (s *scope) restoreRevisions(own children, now time.Time) (steps []reconcile
 		if w.Verb == reconcilekit.Create {
 			w.Reason, w.Disruptive, w.Batch = ReasonRevision, true, "store revisions"
 			steps = append(steps, w.Step)
+		}
+	}
+	return steps
+}
+
+// proveRevisions records that a revision has worked, while there is a pod to show it. Instances that
+// lost their pods would else start on the next edit.
+func (s *scope) proveRevisions(own children, now time.Time) (steps []reconcilekit.Step) {
+	h, members := history.New(own.revisions), s.liveMembers(own, time.Duration(max(0, s.set.Spec.MinReadySeconds))*time.Second, now)
+	for _, r := range h.OldestFirst() {
+		on := filter(members, func(m *member) bool { return m.current == r.Hash })
+		serves := func(m *member) bool {
+			return m.Available && (m.role != "" || len(s.set.Spec.Roles) == 0) && m.pod.Labels[outsideKey] == ""
+		}
+		if r.Object == nil || !s.controls(r.Object) || h.Proof(r.Hash) == history.Served || !slices.ContainsFunc(on, serves) {
+			continue
+		}
+		if step, err := edit.Merge(r.Object, r.AsServed()); err == nil { // both have been decoded
+			step.Reason, step.Message, step.Bookkeeping = ReasonRevision, "an instance has served on it", true
+			steps = append(steps, step)
 		}
 	}
 	return steps

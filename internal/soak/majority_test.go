@@ -70,7 +70,13 @@ func (m majority) furnish(w *world) {
 
 func (m majority) start(w *world, env reconciletest.Env) reconciletest.ReconcileFunc {
 	c, live := w.connect(env)
+	last := env.Clock.Now()
 	return func(ctx context.Context) (time.Duration, error) {
+		// The clock of a quiet cluster skips ahead, and the members would have long since recovered.
+		if env.Clock.Since(last) > 5*time.Minute {
+			w.must(w.Advance(ctx, 0))
+		}
+		last = env.Clock.Now()
 		owner := &instanceset.InstanceSet{}
 		if err := c.Get(ctx, types.NamespacedName{Namespace: namespace, Name: ownerName}, owner); err != nil {
 			return 0, ignoreNotFound(err)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
 )
 
@@ -37,6 +39,13 @@ func (h *History) Proof(hash string) Proof {
 		return Served
 	}
 	return Unproven
+}
+
+// AsServed returns a copy of a stored revision with the proof Served.
+func (r *Revision) AsServed() *appsv1.ControllerRevision {
+	object := r.Object.DeepCopy()
+	delete(object.Annotations, unprovenKey)
+	return object
 }
 
 // Absence says, of a revision that has yet to serve in an outage, what else explains that.
