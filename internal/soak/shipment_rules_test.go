@@ -27,6 +27,8 @@ import (
 type shipmentNotes struct {
 	healthy map[string]healthyOn
 	leftAt  map[string]time.Time
+	// lastWritten is what the operator last put in each work.
+	lastWritten map[types.NamespacedName]cargo
 	// proven is what a record has held as a cluster's way back.
 	proven map[clusterOn]bool
 	// rolledBack may not start again.
@@ -206,7 +208,11 @@ func (s shipment) guard(w *world, write reconciletest.Write) {
 		if w.healthy[cluster].cargo != c && write.Key.Name == "web" {
 			delete(w.healthy, cluster)
 		}
-		w.check(remembersNothing, w.pass.raced || storedTurns(w).given[cluster] == c, "%s gets %v, which the record does not hold", cluster, c)
+		// The work of a cluster that has left is kept as it was last written, until its turn to be deleted.
+		given, isServed := storedTurns(w).given[cluster]
+		isPutBack := !isServed && write.Before() != nil && w.lastWritten[write.Key] == c
+		w.check(remembersNothing, w.pass.raced || given == c || isPutBack, "%s gets %v, which the record does not hold", cluster, c)
+		w.lastWritten[write.Key] = c
 	}
 }
 

@@ -273,6 +273,7 @@ func (s shipment) arrange(w *world) error {
 
 func (s shipment) furnish(w *world) {
 	w.healthy, w.leftAt, w.proven = map[string]healthyOn{}, map[string]time.Time{}, map[clusterOn]bool{}
+	w.lastWritten = map[types.NamespacedName]cargo{}
 	// The plot updates the whole owner. This makes that a kubectl apply, which keeps our annotation.
 	w.AddWebhook(func(obj, old reconcilekit.Object) error {
 		if old != nil && old.GetAnnotations()[shipmentRecord] != "" && obj.GetAnnotations()[versionKey] != old.GetAnnotations()[versionKey] {
