@@ -153,7 +153,7 @@ func (inv *inventory) takeRoll(p *policy) roster {
 			m.state = r.Members[m.name]
 		}
 		m.outside = r.known && m.state != MemberJoined
-		m.doubted = !r.known && m.markedOutside
+		m.doubted = !r.known && m.markedOutside && !m.wasSeenToJoin()
 		r.joined += count(m.state == MemberJoined)
 		if m.state == MemberJoined && m.live() {
 			since := podupdate.RestartedAt(m.pod)
@@ -226,6 +226,11 @@ func (m *member) serves() bool { return m.Ready && !m.outside && !m.doubted }
 func (inv *inventory) estranged(m *member) bool {
 	r := inv.roster
 	return m.outside && m.state == "" && r.joined > 0 && r.FreshVolumes && r.does(Prepare) && !m.toldToLeave && !all(m.pvcs, terminating)
+}
+
+// wasSeenToJoin reports whether its pod has lost the mark that a PVC of it may still have.
+func (m *member) wasSeenToJoin() bool {
+	return m.live() && m.Ready && !m.arriving() && !m.toldToLeave && m.pod.Labels[outsideKey] == ""
 }
 
 // mayNotHaveLeft reports whether a full member was told to leave before the service fell silent.
