@@ -116,7 +116,15 @@ func (e evidence) absenceOn(target string) history.Absence {
 	if e.outdatedUp {
 		return history.Absence{}
 	}
-	recorded := e.inv.history.Absence(target)
+	h := e.inv.history
+	recorded := h.Absence(target)
+	if h.Stored(target) == nil { // it takes over from the edit before it
+		for _, r := range h.OldestFirst() {
+			if earlier := h.Absence(r.Hash); earlier.Ongoing || !recorded.Ongoing && earlier.Ended.After(recorded.Ended) {
+				recorded = earlier
+			}
+		}
+	}
 	next := history.Absence{Spent: e.absence.spent, Ongoing: e.absence.halfAway}
 	if !next.Ongoing {
 		if next.Ended = recorded.Ended; recorded.Ongoing {

@@ -238,6 +238,7 @@ func TestRarePlots(t *testing.T) {
 		"a new owner finds the work of a cluster that is lost":                      "placement/20000076",
 		"the work of a cluster that has just left is edited":                        "placement/20000188",
 		"the quorum goes while a newcomer's PVC is still marked":                    "members/20000222",
+		"a second edit comes as the nodes return":                                   "majority/20000220",
 		"a held member is drained while a stop is paused":                           "quorum/6501844",
 		"a pod is drained whose target works, while another template's does not":    "quorum/6600525",
 		"a leaver's node is lost, and nothing shows it yet":                         "quorum/6600777",
