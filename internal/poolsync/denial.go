@@ -25,7 +25,7 @@ type denial struct {
 
 // nextDenial brings the stored denial up to date. rolledBack says that a rollback is stored.
 func (s *spec) nextDenial(inv *inventory, t *target, turn turn, rolledBack bool, now time.Time) denial {
-	last, m := t.denial, t.serving()
+	last, m := t.denial(), t.serving()
 	var answer error
 	if s.round.fallsBack {
 		answer = s.round.denied[t.Name]
@@ -75,7 +75,7 @@ func (s *spec) timeToDenial(d denial, now time.Time) time.Duration {
 // findDenied returns the pools that have failed because the server keeps refusing them the wanted revision.
 func (s *spec) findDenied(targets []target, turns []turn, seen *rollout.Observed) (denied []int) {
 	for i := range targets {
-		d, status := targets[i].denial, &seen.Statuses[i]
+		d, status := targets[i].denial(), &seen.Statuses[i]
 		if d.version == "" || d.version != s.wantedVersion(&targets[i]).String() || status.Revision == status.WantRevision || seen.Rollback != nil || s.Rollout.Abort {
 			continue
 		}
@@ -101,7 +101,7 @@ func withDenied(seen rollout.Observed, targets []target, denied []int) rollout.O
 // A rollback quotes the server, since no pool shows the answer afterwards.
 func retryDenied(targets []target, turns []turn, denied []int, result *rollout.Result, mayStart bool) {
 	for n, i := range denied {
-		answer := targets[i].denial.answer
+		answer := targets[i].denial().answer
 		if turns[i].finding = stalled(pool.ReasonWriteFailed, answer); result.Rollback == nil {
 			turns[i].held = turns[i].held && !mayStart
 		} else if n == 0 {

@@ -3,6 +3,8 @@ package poolsync
 import (
 	"strconv"
 	"strings"
+
+	"k8s.io/utils/ptr"
 )
 
 // A pool with a [denial] may have no workload, or one that cannot be written. So the denials that
@@ -18,11 +20,15 @@ type denialsNote struct {
 	lines  string
 }
 
+func (p *poolMembers) denial() denial { return ptr.Deref(p.denied, denial{}) }
+
 // addDenials gives each pool the denial of its memo, or the one that was noted after that.
 func (inv *inventory) addDenials(s *spec) {
 	for i := range inv.pools {
 		p := &inv.pools[i]
-		p.denial = parseMemo(p.memo).denial
+		if p.memo != nil {
+			p.denied = ptr.To(parseMemo(p.memo).denial)
+		}
 		m := p.serving()
 		if m == nil {
 			continue
@@ -38,16 +44,16 @@ func (inv *inventory) addDenials(s *spec) {
 		if at, wanted := s.index[fields[0]]; wanted && len(fields) == 4 && fields[1] == s.basis(inv.pools[at].memo).String() {
 			d := parseMemoStamp(fields[2]).denial
 			d.answer, _ = strconv.Unquote(fields[3]) // it is only quoted in messages
-			inv.pools[at].denial = d
+			inv.pools[at].denied = &d
 		}
 	}
 }
 
 // noteOfDenials returns the note for those of next that are not stored, or none.
-func (s *spec) noteOfDenials(inv *inventory, targets []target, next []denial) note {
+func (s *spec) noteOfDenials(inv *inventory, targets []target, next map[int]denial) note {
 	var lines strings.Builder
-	for i, d := range next {
-		if t := &targets[i]; d != parseMemo(t.memo).denial && lines.Len() < denialsNoteBytes {
+	for i := range targets {
+		if t, d := &targets[i], next[i]; d != parseMemo(t.memo).denial && lines.Len() < denialsNoteBytes {
 			lines.WriteString(t.Name + "\t" + s.basis(t.memo).String() + "\t" + memo{denial: d}.String() + "\t" + strconv.Quote(d.answer) + "\n")
 		}
 	}

@@ -117,8 +117,8 @@ func (s *spec) awaitsServer(h *history, targets []target) bool {
 	hasIt := func(t target) bool { return t.serving() != nil && t.serving().stamp.inputs == t.inputs }
 	return !slices.ContainsFunc(targets, hasIt) || slices.ContainsFunc(targets, func(t target) bool {
 		if t.serving() == nil { // one that can be had on no template is not waited for
-			return t.finding.state == "" && !t.denial.capped
+			return t.finding.state == "" && !t.denial().capped
 		}
-		return !hasIt(t) && !t.denial.lasting
+		return !hasIt(t) && !t.denial().lasting
 	})
 }

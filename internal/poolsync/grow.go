@@ -2,9 +2,13 @@ package poolsync
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -26,10 +30,16 @@ func (s *spec) grow(p *Pool, m *member) intent {
 // withCounts returns the spec of an invalid request whose only fault is in its pod labels, or nil.
 func (r *Request) withCounts(fault error) *spec {
 	s := &spec{Request: r, onlyCounts: true}
-	if isTooMany(fault) || s.checkAll() != nil || s.isTerminating() || s.checkPodLabels(s.Template.Parts.Template.Labels, "any", "any") == nil {
+	if !isInPodLabels(fault) || s.checkAll() != nil || s.isTerminating() || s.checkPodLabels(s.Template.Parts.Template.Labels, "any", "any") == nil {
 		return nil
 	}
 	return s
+}
+
+// isInPodLabels saves a second look at the pools of a spec that is past a limit.
+func isInPodLabels(fault error) bool {
+	var invalid *reconcilekit.InvalidSpecError
+	return errors.As(fault, &invalid) && slices.ContainsFunc(invalid.Errs, func(e *field.Error) bool { return strings.HasSuffix(e.Field, "template.metadata.labels") })
 }
 
 // growAll is the plan of such a spec. Its other faults are reported once that one is mended.

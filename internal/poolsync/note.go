@@ -107,7 +107,7 @@ func (d *decision) writeNotes(ctx context.Context, c reconcilekit.Writer, live r
 			done.Insert(w.note)
 			hosts, missing = slices.Collect(d.round.order(len(d.targets))), sharedNotes
 			isWritable := func(at int) bool {
-				return d.round.denied[d.targets[at].Name] == nil && d.targets[at].denial == denial{}
+				return d.round.denied[d.targets[at].Name] == nil && d.targets[at].denial() == denial{}
 			}
 			slices.SortStableFunc(hosts, func(a, b int) int { return first(isWritable(a), isWritable(b)) })
 		}

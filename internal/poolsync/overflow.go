@@ -28,7 +28,7 @@ func (s *spec) overflow(inv *inventory, home division, shares []pool.Share, divi
 				d.recheck = after
 			}
 		}
-		if capped[i] = members.denial.capped && !p.OwnReplicas && !p.shortage.short; capped[i] {
+		if capped[i] = members.denial().capped && !p.OwnReplicas && !p.shortage.short; capped[i] {
 			p.shortage = shortage{short: true, room: members.count()}
 		}
 	}

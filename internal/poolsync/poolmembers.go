@@ -20,7 +20,7 @@ type poolMembers struct {
 	newest   *appsv1.ControllerRevision // the first of those that is stored: see [note]
 	good     *record                    // of the last good version, while the pool is on another
 	spare    *record                    // see spare.go; usually nil
-	denial   denial                     // that of the memo, or a noted one
+	denied   *denial                    // that of the memo, or a noted one; usually nil
 	memo     *appsv1.ControllerRevision // see [memo]; usually nil
 }
 

@@ -95,9 +95,11 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 		released[m.pool] = append(released[m.pool], out.add(noPool, nil, nil, s.release(m))...)
 	}
 	idle, stored := make([]bool, len(targets)), make([]bool, len(targets))
-	denials := make([]denial, len(targets))
+	denials := map[int]denial{} // few pools have one
 	for i := range targets {
-		denials[i] = s.nextDenial(inv, &targets[i], staged.turns[i], stands, now)
+		if d := s.nextDenial(inv, &targets[i], staged.turns[i], stands, now); d != (denial{}) {
+			denials[i] = d
+		}
 	}
 	denialsNote := s.noteOfDenials(inv, targets, denials)
 	for i := range s.round.order(len(targets)) {
