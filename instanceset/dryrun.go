@@ -1,7 +1,6 @@
 package instanceset
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +39,10 @@ func (o *observer) trySuccessors(ctx context.Context, list []succession) (again 
 		switch err := o.dryRun(ctx, s.next); {
 		case err == nil || apierrors.IsAlreadyExists(err):
 		case fitsOnceFreed(err, s.pod):
-			if err := cmp.Or(o.cameBack(s.revision, err), o.checkOtherQuotas(ctx, s)); err != nil {
+			if err = o.cameBack(s.revision, err); err == nil {
+				err = o.checkOtherQuotas(ctx, s)
+			}
+			if err != nil {
 				o.answers.refused[s.revision], again = err, true
 			}
 		case errors.Is(err, errors.ErrUnsupported):

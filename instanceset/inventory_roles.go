@@ -62,7 +62,7 @@ func (s *scope) countJoining(seen *Observed, now time.Time) (n int32) {
 	if err != nil || !p.allHaveRoles {
 		return 0 // nor is there a budget to build
 	}
-	members := s.liveMembers(ownership{scope: s, pvcsByName: indexPVCs(seen.Claims, s.set.Namespace)}.children(seen), p.minReady, now)
+	members := s.liveMembers(s.ownershipIn(seen).children(seen), p.minReady, now)
 	for _, m := range members {
 		m.roleless, m.outside = m.role == "", m.pod.Labels[outsideKey] != ""
 	}

@@ -49,8 +49,7 @@ func (o *observer) standBy(ctx context.Context, run pass.Pass) (reconcilekit.Pla
 		if err := o.read(ctx, from, reads{pods: true, revisions: true, allPVCs: true}); err != nil {
 			return pass.Decision{}, err
 		}
-		own := ownership{scope: o.scope, pvcsByName: indexPVCs(o.seen.Claims, o.set.Namespace)}.children(&o.seen)
-		released, err := o.releasePVCs(own.pvcs, func(string) bool { return retains })
+		released, err := o.releasePVCs(o.ownershipIn(&o.seen).children(&o.seen).pvcs, func(string) bool { return retains })
 		var plan reconcilekit.Plan
 		if err == nil && !idle {
 			plan, err = o.planStandbyChecked(ctx, from, run.Now)
@@ -81,7 +80,7 @@ func (o *observer) planStandbyChecked(ctx context.Context, from reconcilekit.Rea
 // planStandby gives lost pods and revisions back, and opens readiness gates. It reads nothing of the
 // spec that could add an instance, and makes no PVC.
 func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Plan) {
-	judge := ownership{scope: s, pvcsByName: indexPVCs(seen.Claims, s.set.Namespace)}
+	judge := s.ownershipIn(seen)
 	own := judge.children(seen)
 	// These have a pod, or are to have none. Only our pods have a template here.
 	taken := map[string]*string{}
@@ -123,6 +122,11 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 			Reason: ReasonCreate, Message: "the instance has no pod, and stays on revision " + b.Hash + " until the spec can be followed"})
 	}
 	return plan
+}
+
+// ownershipIn is for a pass that has no inventory.
+func (s *scope) ownershipIn(seen *Observed) ownership {
+	return ownership{scope: s, pvcsByName: indexPVCs(seen.Claims, s.set.Namespace)}
 }
 
 // liveMembers returns the instances that have a pod, as far as that tells of them without a spec.

@@ -50,13 +50,18 @@ func (s *scope) restoreRevisions(own children, now time.Time) (steps []reconcile
 // proveRevisions records that a revision has worked, while there is a pod to show it. Instances that
 // lost their pods would else start on the next edit.
 func (s *scope) proveRevisions(own children, now time.Time) (steps []reconcilekit.Step) {
-	h, members := history.New(own.revisions), s.liveMembers(own, time.Duration(max(0, s.set.Spec.MinReadySeconds))*time.Second, now)
-	for _, r := range h.OldestFirst() {
-		on := filter(members, func(m *member) bool { return m.current == r.Hash })
-		serves := func(m *member) bool {
-			return m.Available && (m.role != "" || len(s.set.Spec.Roles) == 0) && m.pod.Labels[outsideKey] == ""
-		}
-		if r.Object == nil || !s.controls(r.Object) || h.Proof(r.Hash) == history.Served || !slices.ContainsFunc(on, serves) {
+	h := history.New(own.revisions)
+	unproven := filter(h.OldestFirst(), func(r *history.Revision) bool {
+		return r.Object != nil && s.controls(r.Object) && h.Proof(r.Hash) != history.Served
+	})
+	if len(unproven) == 0 {
+		return nil
+	}
+	serving := filter(s.liveMembers(own, time.Duration(max(0, s.set.Spec.MinReadySeconds))*time.Second, now), func(m *member) bool {
+		return m.Available && (m.role != "" || len(s.set.Spec.Roles) == 0) && m.pod.Labels[outsideKey] == ""
+	})
+	for _, r := range unproven {
+		if !slices.ContainsFunc(serving, func(m *member) bool { return m.current == r.Hash }) {
 			continue
 		}
 		if step, err := edit.Merge(r.Object, r.AsServed()); err == nil { // both have been decoded
