@@ -10,6 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/reconcilekit/reconcilekit/internal/poddefaults"
 )
 
 // checkOtherQuotas returns the refusal that a successor would meet once its pod has gone. The
@@ -21,7 +23,8 @@ func (o *observer) checkOtherQuotas(ctx context.Context, s succession) error {
 	} else if err != nil {
 		return fmt.Errorf("reading the ResourceQuotas: %w", err)
 	}
-	next := withDefaultRequests(s.next)
+	next := s.next.DeepCopy()
+	poddefaults.Pod(&next.Spec)
 	for _, quota := range quotas.Items {
 		if !inScope(&quota.Spec, s.pod) {
 			continue
@@ -40,18 +43,6 @@ func (o *observer) checkOtherQuotas(ctx context.Context, s succession) error {
 		}
 	}
 	return nil
-}
-
-// withDefaultRequests gives each limit that has no request one of its size, as the server does.
-func withDefaultRequests(pod *corev1.Pod) *corev1.Pod {
-	pod = pod.DeepCopy()
-	for _, list := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range list {
-			r := &list[i].Resources
-			r.Requests = overlay(r.Limits.DeepCopy(), r.Requests)
-		}
-	}
-	return pod
 }
 
 // inScope reports whether a quota is known to count a stored pod.
