@@ -76,18 +76,22 @@ func newFleet(r rules, seen *Observed) (*fleet, error) {
 // walkOrder returns the positions of the groups, mandatory ones first and then
 // by key, and how many are mandatory.
 func walkOrder(groups []Group, mandatory []GroupKey) (order []int, mandatoryGroups int) {
-	isMandatory := Matcher(mandatory...)
-	first, rest := make([]int, 0, len(groups)), make([]int, 0, len(groups))
-	for i, g := range groups {
-		if isMandatory(g.Key) {
+	order = make([]int, len(groups))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return groups[a].Key.Compare(groups[b].Key) })
+	if len(mandatory) == 0 {
+		return order, 0
+	}
+	isMandatory, first, rest := Matcher(mandatory...), order[:0], make([]int, 0, len(groups))
+	for _, i := range order {
+		if isMandatory(groups[i].Key) {
 			first = append(first, i)
 		} else {
 			rest = append(rest, i)
 		}
 	}
-	byKey := func(a, b int) int { return groups[a].Key.Compare(groups[b].Key) }
-	slices.SortStableFunc(first, byKey)
-	slices.SortStableFunc(rest, byKey)
 	return append(first, rest...), len(first)
 }
 
