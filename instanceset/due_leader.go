@@ -123,6 +123,8 @@ func describeSilence(p *policy, inv *inventory) (first, last notes) {
 	}
 	if gone := filter(inv.unwanted(), inv.wentUntold); len(gone) > 0 {
 		said.message += ". " + gone[0].name + " has data and was never told to leave: if the quorum needs it, give the spec a place for it"
+	} else if kept := filter(inv.unwanted(), func(m *member) bool { return m.offline && len(m.pvcs) > 0 }); len(kept) > 0 && !slices.ContainsFunc(inv.wanted, (*member).hasRun) {
+		said.message += ". " + kept[0].name + " is offline and has data, so no instance founds a new service: bring it back, or delete its PVCs"
 	}
 	said.stalls = inv.stoodStill(p, ConditionInstancesReady)
 	return nil, notes{said}

@@ -119,6 +119,14 @@ func TestASilenceNamesTheMembersOfWhichOnlyDataIsLeft(t *testing.T) {
 	require.Contains(t, result.String(), "db-3 has data and was never told to leave")
 }
 
+func TestASetThatIsNotFoundedNamesTheOfflineDataInItsWay(t *testing.T) {
+	old := runningRaft(t)
+	seen := instanceset.Observed{Claims: []corev1.PersistentVolumeClaim{*old.claim("data-db-1")}, Now: old.Clock().Now()}
+	result, err := instanceset.Plan(newSet(storage("1Gi"), offline("db-1")), seen, instanceset.Options{Membership: &instanceset.Membership{}})
+	require.NoError(t, err)
+	require.Contains(t, result.String(), "db-1 is offline and has data, so no instance founds")
+}
+
 func TestALongSilenceStalls(t *testing.T) {
 	r := runningRaft(t, deadline(60))
 	r.advance(time.Hour)

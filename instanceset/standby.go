@@ -3,15 +3,19 @@ package instanceset
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
@@ -28,18 +32,38 @@ func (u unplannable) Unwrap() error { return u.error }
 //
 // [Sync] does this by itself while the spec is invalid. Call StandBy in its place, with
 // the same options, in a pass that cannot complete the spec, as when a digest is not at hand.
+//
+// Call it too while a finalizer of yours needs the pods, as for a last backup. Sync makes none for an owner
+// that is being deleted. StandBy does, unless the garbage collector is already deleting or orphaning them.
 func StandBy(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts Options) (reconcilekit.Plan, error) {
 	s, err := newScope(set, opts)
 	if err != nil {
 		return reconcilekit.Plan{}, err
 	}
 	run := pass.Pass{Client: c, Live: opts.Live, Status: opts.PodStatus, Recorder: opts.Recorder, Owner: s.owner.Object, Scheme: opts.Scheme, Now: pass.Now(opts.Clock)}
-	return s.newObserver(c).standBy(ctx, run)
+	o := s.newObserver(c)
+	givenUp, readErr := o.podsAreGivenUp(ctx)
+	plan, err := o.standBy(ctx, run, givenUp)
+	return plan, errors.Join(readErr, err)
 }
 
-func (o *observer) standBy(ctx context.Context, run pass.Pass) (reconcilekit.Plan, error) {
+// podsAreGivenUp reports whether the garbage collector has begun on the owner's children.
+func (o *observer) podsAreGivenUp(ctx context.Context) (bool, error) {
+	if o.owner.Object.GetDeletionTimestamp() == nil || o.live == nil {
+		return false, nil
+	}
+	current, err := child.ReadOwner(ctx, o.live, o.owner.Object.GetNamespace(), o.owner.Ref)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return true, fmt.Errorf("reading %s %s, which is being deleted: %w", o.owner.Ref.Kind, o.owner.Ref.Name, err)
+	}
+	return err != nil || current.GetUID() != o.owner.Ref.UID || slices.ContainsFunc(current.GetFinalizers(), func(name string) bool {
+		return name == metav1.FinalizerDeleteDependents || name == metav1.FinalizerOrphanDependents
+	}), nil
+}
+
+func (o *observer) standBy(ctx context.Context, run pass.Pass, givenUp bool) (reconcilekit.Plan, error) {
 	spec := &o.set.Spec
-	idle := spec.Paused || ptr.Deref(spec.Stop, false) || o.owner.Object.GetDeletionTimestamp() != nil
+	idle := spec.Paused || ptr.Deref(spec.Stop, false) || givenUp
 	retains := slices.Contains([]PersistentVolumeClaimRetentionPolicyType{"", RetainPersistentVolumeClaimRetentionPolicyType},
 		ptr.Deref(spec.PersistentVolumeClaimRetentionPolicy, PersistentVolumeClaimRetentionPolicy{}).WhenDeleted)
 	if idle && !retains {

@@ -172,3 +172,34 @@ func TestAFounderThatHasOnlyItsPVCStillFoundsTheService(t *testing.T) {
 	r.failFor("spec.minReadySeconds")
 	require.Equal(t, map[string]instanceset.MemberState{"db-0": instanceset.MemberJoined}, r.members)
 }
+
+func TestALostPodComesBackForAFinalizerUntilThePodsAreGivenUp(t *testing.T) {
+	for name, c := range map[string]struct {
+		how      metav1.DeletionPropagation
+		released bool // the finalizer has gone, and the operator's copy of the owner is stale
+		creates  int
+	}{
+		"a finalizer holds the owner": {how: metav1.DeletePropagationBackground, creates: 1},
+		"it has let the owner go":     {how: metav1.DeletePropagationBackground, released: true},
+		"the pods are being deleted":  {how: metav1.DeletePropagationForeground},
+		"the pods are being orphaned": {how: metav1.DeletePropagationOrphan},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"))
+			s.drain("db-1")
+			set := s.set()
+			set.Finalizers = []string{"example.com/backup"}
+			require.NoError(t, s.Update(t.Context(), set))
+			require.NoError(t, s.DeleteWith(t.Context(), set, c.how))
+			if set = s.set(); c.released {
+				gone := s.set()
+				gone.Finalizers = nil
+				require.NoError(t, s.Update(t.Context(), gone))
+			}
+			before := len(s.pods())
+			_, err := instanceset.StandBy(t.Context(), s.Cluster, set, instanceset.Options{Clock: s.Clock()})
+			require.NoError(t, err)
+			require.Len(t, s.pods(), before+c.creates)
+		})
+	}
+}
