@@ -31,7 +31,7 @@ func (p *Pass) SyncYurtAppSet(ctx context.Context, set *adapter.YurtAppSet, stat
 	result, err := adapter.Sync(ctx, p.client, &own, opts)
 	*status = result.Status
 	p.noteUnproven(ctx, &own.ObjectMeta, &status.Status, opts.Owner, err)
-	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: adapterConditions, sawDigest: sawDigest(result.Pools, err)}, own.Namespace, status.TotalWorkloads > 0 || creates(result.Plan), result.Plan, err)
+	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: adapterConditions, sawDigest: sawDigest(result.Pools, err)}, own.Namespace, status.TotalWorkloads > 0 || len(result.Pools) > 0 || creates(result.Plan), result.Plan, err)
 	return result, err
 }
 
@@ -53,7 +53,7 @@ func (p *Pass) SyncYurtAppDaemon(ctx context.Context, daemon *workload.YurtAppDa
 	result, err := workload.Sync(ctx, p.client, &own, listed, opts)
 	*status = result.Status
 	p.noteUnproven(ctx, &own.ObjectMeta, &status.Status, opts.Owner, err)
-	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: daemonConditions, sawDigest: sawDigest(result.Pools, err)}, own.Namespace, status.TotalWorkloads > 0 || creates(result.Plan), result.Plan, err)
+	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: daemonConditions, sawDigest: sawDigest(result.Pools, err)}, own.Namespace, status.TotalWorkloads > 0 || len(result.Pools) > 0 || creates(result.Plan), result.Plan, err)
 	return result, err
 }
 
@@ -71,7 +71,7 @@ func (p *Pass) SyncYurtAppSetV1beta1(ctx context.Context, set *v1beta1.YurtAppSe
 	result, err := v1beta1.Sync(ctx, p.client, &own, listed, opts)
 	*status = result.Status
 	p.noteUnproven(ctx, &own.ObjectMeta, &status.Status, opts.Owner, err)
-	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: v1beta1Conditions, sawDigest: sawDigest(result.Pools, err)}, own.Namespace, status.TotalWorkloads > 0 || creates(result.Plan), result.Plan, err)
+	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: v1beta1Conditions, sawDigest: sawDigest(result.Pools, err)}, own.Namespace, status.TotalWorkloads > 0 || len(result.Pools) > 0 || creates(result.Plan), result.Plan, err)
 	return result, err
 }
 

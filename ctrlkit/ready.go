@@ -22,7 +22,7 @@ const (
 	ReasonMissingRight = "MissingRight"
 	// ReasonNotSynced says that a pass ended with no error, and yet left out a Sync that
 	// still has objects or whose status the owner has, or made no Sync and no mark at all.
-	// To turn a Sync off, make it with an empty list, zero replicas or no pools.
+	// To turn a Sync off, make it with spec.stop, or an empty list of children or pools.
 	ReasonNotSynced = "NotSynced"
 )
 

@@ -31,10 +31,10 @@ func (p part) nameAs(kind part) (string, bool) { return strings.CutPrefix(string
 func (p part) complaint() string {
 	const start = "the operator made no Sync for "
 	if name, ok := p.nameAs(setPart); ok {
-		return start + "the instance set " + name + ": to turn it off, sync it with zero replicas until its pods are gone"
+		return start + "the instance set " + name + ": to turn it off, sync it with spec.stop or zero replicas until its pods are gone"
 	}
 	if name, ok := p.nameAs(poolsPart); ok {
-		return start + "the set of pools " + name + ": to turn it off, sync it with no pools until its workloads are gone"
+		return start + "the set of pools " + name + ": to turn it off, sync it with an empty list of pools, or have it pick none and delete its workloads"
 	}
 	if name, ok := p.nameAs(listPart); ok {
 		return start + strings.TrimSpace("the list of children "+name) + ": to turn it off, sync it with an empty list"
@@ -82,7 +82,7 @@ func (d draft) leftOut(found findings, before []metav1.Condition) string {
 	for _, p := range d.planners {
 		if !slices.ContainsFunc(found.syncs, func(s synced) bool { return s.at == p.conditions }) {
 			return "the operator made no Sync for " + strings.Join(append([]string{"status"}, p.path...), ".") +
-				": to turn it off, sync it with zero replicas, no pools or no objects"
+				": to turn it off, sync it with spec.stop, no pools or no objects"
 		}
 	}
 	for _, p := range slices.Sorted(maps.Keys(trackedIn(before))) {

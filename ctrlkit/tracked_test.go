@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/adapter"
@@ -84,7 +85,7 @@ func TestASyncThatIsLeftOutKeepsReadyFromBeingTrue(t *testing.T) {
 		{"a named list", syncList("extra", configMap("a")), syncList("extra"), other, "children extra: .*an empty list"},
 		{"a set whose status is dropped", members(2), members(0), drop, "instance set db: .*zero replicas"},
 		{"a set whose status is elsewhere", shard(1), shard(0), other, "instance set shard: .*zero replicas"},
-		{"a set of pools", pools(adapter.Pool{Name: "a"}), pools(), other, "set of pools db: .*no pools"},
+		{"a set of pools", pools(adapter.Pool{Name: "a"}), pools([]adapter.Pool{}...), other, "set of pools db: .*an empty list"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			r := newRig(t, newStore("db", 1), configMap("strangers"))
@@ -97,8 +98,18 @@ func TestASyncThatIsLeftOutKeepsReadyFromBeingTrue(t *testing.T) {
 			assert.Equal(t, "True Ready: ", r.condition("db", conditions.Ready))
 			assert.Regexp(t, "^(True|$)", r.condition("db", children.ConditionChildrenReady))
 			assert.Regexp(t, "^(True Tracked: children/other)?$", r.condition("db", conditionTracked))
+			var left appsv1.DeploymentList
+			require.NoError(t, r.List(t.Context(), "", labels.Everything(), &left))
+			assert.Empty(t, left.Items)
 		})
 	}
+	t.Run("a missing list of pools deletes nothing, and so turns nothing off", func(t *testing.T) {
+		r := newRig(t, newStore("db", 1))
+		r.settle(licensed(pools(adapter.Pool{Name: "a"}), other), "db")
+		r.settle(licensed(pools(), other), "db")
+		r.settle(licensed(other), "db")
+		assert.Regexp(t, "^Unknown NotSynced: .*set of pools db", r.condition("db", conditions.Ready))
+	})
 }
 
 func TestTheConditionNamesWhatEveryListMadeOnlyOnce(t *testing.T) {
