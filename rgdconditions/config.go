@@ -16,7 +16,7 @@ type Config struct {
 	AllowCRDDeletion bool
 	// RegisterWithoutGraph has a kind registered even if no revision that fits it builds, as
 	// after a restart with a CRD missing. [Registration.Serving] then has an Err and no Graph.
-	// Set it if your controller calls instances.Sync, so that instances can still be deleted.
+	// instances.Sync requires it, so that instances can still be deleted and do not stay Ready.
 	RegisterWithoutGraph bool
 	// InstanceRequeueInterval is handed to the dynamic controller, as the time
 	// after which to look again at an instance that is waiting. Default: 3s.

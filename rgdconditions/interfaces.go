@@ -68,6 +68,8 @@ type Registration struct {
 	// Serving is the revision that instances follow: the newest Active one that
 	// the CRD accepted. It lacks a Graph only with [Config.RegisterWithoutGraph].
 	Serving Entry
+	// OnlyWithGraph says that [Config.RegisterWithoutGraph] is off.
+	OnlyWithGraph bool
 	// Resolve looks up another revision of the definition by number.
 	Resolve func(revision int64) (Entry, bool)
 	// Labels belong on every instance.

@@ -72,7 +72,7 @@ func TestAServedDefinition(t *testing.T) {
 	assert.Empty(t, resolved.Graph.CRD().GetLabels(), "the shared graph is not written to")
 	got.Resolve, got.Serving = nil, rgdconditions.Entry{}
 	assert.Equal(t, rgdconditions.Registration{
-		Definition: "app", Kind: "App", Scope: rgdconditions.NamespacedScope, RecorderName: "kro/apps.kro.run-controller",
+		Definition: "app", Kind: "App", Scope: rgdconditions.NamespacedScope, OnlyWithGraph: true, RecorderName: "kro/apps.kro.run-controller",
 		RequeueInterval: time.Minute, RGDConfig: rgdconditions.RGDConfig{MaxCollectionSize: 7, MaxCollectionDimensionSize: 10},
 		Labels: map[string]string{
 			"team": "a", "kro.run/owned": "true", "kro.run/kro-version": "1.2-dev",

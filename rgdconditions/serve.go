@@ -229,6 +229,7 @@ func (p *pass) register(ctx context.Context, entry Entry, crd *unstructured.Unst
 		Kind:            stringAt(nested(spec, "names"), "kind"),
 		Scope:           Scope(stringAt(spec, "scope")),
 		Serving:         entry,
+		OnlyWithGraph:   !p.cfg.RegisterWithoutGraph,
 		Resolve:         resolve,
 		Labels:          labels,
 		RequeueInterval: p.cfg.InstanceRequeueInterval,

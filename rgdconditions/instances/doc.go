@@ -2,8 +2,8 @@
 // objects of the graph in order, keeps them as the graph wants them, and deletes them in
 // reverse. The labels, the finalizer and the status are those that kro's users know.
 //
-// It evaluates no expression. Have your [rgdconditions.Builder] return a [Graph], and call
-// [Sync] from your [rgdconditions.DynamicController], here with ctrlkit:
+// It evaluates no expression. Have your [rgdconditions.Builder] return a [Graph], set
+// Config.RegisterWithoutGraph, and call [Sync] from your [rgdconditions.DynamicController], here with ctrlkit:
 //
 //	ctrlkit.For(kind, func(ctx context.Context, pass *ctrlkit.Pass, instance *unstructured.Unstructured) error {
 //		return instances.Sync(ctx, pass, pass.Client, instance, registration, instances.Options{})

@@ -54,6 +54,8 @@ func Sync(ctx context.Context, pass Pass, c reconcilekit.Client, instance *unstr
 		return invalid(field.Required(field.NewPath("Sync"), "needs a pass, a client and an instance"))
 	case !evaluable && (with.Serving.Graph != nil || with.Serving.Err == nil):
 		return invalid(field.Invalid(field.NewPath("Registration", "Serving", "Graph"), field.OmitValueType{}, "must be an instances.Graph"))
+	case with.OnlyWithGraph:
+		return invalid(field.Required(field.NewPath("Config", "RegisterWithoutGraph"), "or instances would have no controller while no revision builds"))
 	}
 	selector, err := children.SelectorOf(instance, children.Options{})
 	if err != nil {

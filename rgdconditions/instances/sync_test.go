@@ -172,9 +172,10 @@ func TestMissingArgumentsAreNamed(t *testing.T) {
 	w := newWorld(t)
 	with := rgdconditions.Registration{Serving: rgdconditions.Entry{Graph: w.graph}}
 	for want, err := range map[string]error{
-		"Sync: Required":             instances.Sync(t.Context(), nil, w, w.instance, with, instances.Options{}),
-		"Registration.Serving.Graph": instances.Sync(t.Context(), &pass{}, w, w.instance, rgdconditions.Registration{}, instances.Options{}),
-		"metadata.name":              instances.Sync(t.Context(), &pass{}, w, parse(`{}`), with, instances.Options{}),
+		"Sync: Required":              instances.Sync(t.Context(), nil, w, w.instance, with, instances.Options{}),
+		"Registration.Serving.Graph":  instances.Sync(t.Context(), &pass{}, w, w.instance, rgdconditions.Registration{}, instances.Options{}),
+		"Config.RegisterWithoutGraph": instances.Sync(t.Context(), &pass{}, w, w.instance, rgdconditions.Registration{Serving: with.Serving, OnlyWithGraph: true}, instances.Options{}),
+		"metadata.name":               instances.Sync(t.Context(), &pass{}, w, parse(`{}`), with, instances.Options{}),
 	} {
 		assert.ErrorContains(t, err, want)
 	}
