@@ -22,7 +22,7 @@ import (
 // It fills in Options.Resizer, and Options.Nodes if there is a Membership. Without the right
 // to patch pods/resize, new resources recreate the pod.
 //
-// Once an instance with PVCs is ready, it gives the owner [instanceset.HasRunAnnotationKey].
+// Once an instance with PVCs is ready, it gives the owner [instanceset.HasRunAnnotation].
 func (p *Pass) SyncInstanceSet(ctx context.Context, set *instanceset.InstanceSet, status *instanceset.InstanceSetStatus, opts instanceset.Options) (instanceset.Result, error) {
 	if set == nil || status == nil {
 		return instanceset.Result{}, p.refuse(field.Required(field.NewPath("set"), "a set and its status are both needed"))

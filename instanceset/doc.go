@@ -123,7 +123,7 @@
 // lost their owner to --cascade=orphan or to a restore from backup, with no restart.
 // To hand a set a PVC of your own, such as one restored from a snapshot, give it the
 // name that the instance wants and the label [Keys.Set]. An owner that shows signs of a
-// restore waits for its PVCs, and makes no empty ones; see [HasRunAnnotationKey] and
+// restore waits for its PVCs, and makes no empty ones; see [HasRunAnnotation] and
 // [StartEmptyAnnotationKey].
 //
 // Under whenScaled: Delete, an instance that has left keeps its PVCs while too few of the

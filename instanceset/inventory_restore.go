@@ -19,11 +19,6 @@ import (
 // does not outlast the next restore.
 const StartEmptyAnnotationKey = "reconcilekit.io/start-empty"
 
-// HasRunAnnotationKey returns the key of the annotation by which an owner shows, in every backup
-// of it, that the set of that name has run. Its value is the owner's UID, so a restored owner has
-// another's, and waits for its PVCs. ctrlkit writes it. Without ctrlkit, write it once an instance is ready.
-func HasRunAnnotationKey(set string) string { return "has-run.reconcilekit.io/" + set }
-
 // veleroRestoreKey is the label that Velero gives to all that it restores.
 const veleroRestoreKey = "velero.io/restore-name"
 
@@ -81,7 +76,7 @@ func (inv *inventory) hasWritten(own children) bool {
 func (inv *inventory) saysRestored(own children) bool {
 	s := inv.scope
 	made := s.owner.Object.GetCreationTimestamp()
-	ranAs := s.owner.Object.GetAnnotations()[HasRunAnnotationKey(s.set.Name)]
+	ranAs := s.owner.Object.GetAnnotations()[hasRunPrefix+s.set.Name]
 	inOwner := ranAs != "" && ranAs != string(s.owner.Ref.UID) || isFromBackup(s.owner.Object, `"`+s.keys.ofSet(s.set.Name).String()+`"`)
 	inStatus := slices.ContainsFunc(s.set.Status.Conditions, func(c metav1.Condition) bool {
 		return c.Reason == ReasonRestoring || s.set.Status.Replicas > 0 && !c.LastTransitionTime.IsZero() && c.LastTransitionTime.Before(&made)

@@ -61,7 +61,8 @@ func TestAnOwnerThatIsRestoredFirstWaitsForItsPVCs(t *testing.T) {
 		"its last applied manifest": func(s, old *story) { s.restore(applied(s.t, old.set())) },
 		"its note": func(s, old *story) {
 			set := old.set()
-			set.Annotations = map[string]string{instanceset.HasRunAnnotationKey("db"): string(set.UID)}
+			key, value := instanceset.HasRunAnnotation(set, set, &set.Status)
+			set.Annotations = map[string]string{key: value}
 			s.restore(set)
 		},
 		"its status": func(s, old *story) {
@@ -181,7 +182,7 @@ func TestWhatIsNoSignOfARestore(t *testing.T) {
 		"a manifest that is applied": func(*story) *instanceset.InstanceSet { return applied(t, newSet(storage("1Gi"))) },
 		"a copy of a set of another name": func(old *story) *instanceset.InstanceSet {
 			set := old.set()
-			set.Annotations = map[string]string{instanceset.HasRunAnnotationKey("db2"): string(set.UID)}
+			set.Annotations = map[string]string{"has-run.reconcilekit.io/db2": string(set.UID)}
 			set.Status.Selector = strings.Replace(set.Status.Selector, "=db", "=db2", 1)
 			return applied(t, set)
 		},

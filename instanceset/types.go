@@ -37,7 +37,7 @@ type InstanceSet struct {
 
 	// Spec is what should run.
 	Spec InstanceSetSpec `json:"spec,omitempty"`
-	// Status is the last [Result.Status], which keeps transition times steady.
+	// Status is the last [Result.Status], which keeps transition times, and stands in for lost ControllerRevisions.
 	Status InstanceSetStatus `json:"status,omitempty"`
 }
 
