@@ -3,6 +3,8 @@
 //
 // Pick the package for the job:
 //
+//   - [github.com/reconcilekit/reconcilekit/ctrlkit], a module of its own, runs a
+//     reconcile function and any of the rest on controller-runtime. Start there.
 //   - [github.com/reconcilekit/reconcilekit/children] keeps the Services,
 //     ConfigMaps and any other objects of an owner as they are wanted.
 //   - [github.com/reconcilekit/reconcilekit/instanceset] runs a stateful set
@@ -14,8 +16,8 @@
 //   - [github.com/reconcilekit/reconcilekit/conditions] maintains status
 //     conditions, and [github.com/reconcilekit/reconcilekit/rgdconditions]
 //     reconciles a ResourceGraphDefinition with them.
-//   - [github.com/reconcilekit/reconcilekit/placement] tracks the clusters that
-//     a Placement chose, and [github.com/reconcilekit/reconcilekit/rollout]
+//   - [github.com/reconcilekit/reconcilekit/placement] delivers objects to the
+//     clusters that a Placement chose, and [github.com/reconcilekit/reconcilekit/rollout]
 //     stages a revision over clusters or pools.
 //   - [github.com/reconcilekit/reconcilekit/bridge] makes a [Client] of
 //     controller-runtime's, and
@@ -35,5 +37,5 @@
 //     to the spec will help, and
 //  4. call again after [Plan.RequeueAfter], and when a child changes.
 //
-// The library does not watch, queue, log or elect a leader; a framework does.
+// This module does not watch, queue, log or elect a leader. ctrlkit does, or a framework of your own.
 package reconcilekit

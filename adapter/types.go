@@ -32,7 +32,7 @@ type YurtAppSet struct {
 	// Spec is what should run, and in which pools.
 	// +optional
 	Spec YurtAppSetSpec `json:"spec,omitempty"`
-	// Status is the last [Result.Status], which keeps transition times steady.
+	// Status is the last [Result.Status], which keeps transition times, and stands in for lost ControllerRevisions.
 	// +optional
 	Status YurtAppSetStatus `json:"status,omitempty"`
 }

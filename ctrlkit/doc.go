@@ -9,8 +9,9 @@
 // # What is done for you
 //
 //   - Watches. Whatever a pass reads, through a Sync or [Pass.Client], is watched,
-//     and a change to it brings another pass. Only objects that have the labels
-//     asked for are kept in memory. A settled pass sends no request.
+//     and a change to it brings another pass. A List caches the objects that have its
+//     selector's label keys or, with none, the whole kind. A Get caches the kind's names
+//     and that object. A settled pass sends no request.
 //   - Ready. Every Sync, every [Pass.Mark] and every error joins into the Ready,
 //     Reconciling and Stalled of status.conditions, as kstatus reads them.
 //   - The status write, with status.observedGeneration. It is made only for a change,

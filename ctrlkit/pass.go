@@ -25,9 +25,9 @@ import (
 // Pass is one call of a reconcile function, for one owner. Do not keep it, and do not
 // call its methods from several goroutines.
 //
-// Its Sync methods fill in whatever is nil of the Owner, Scheme, Mapper, Live, PodStatus,
-// Clock and Recorder of their options. A set without a name takes the owner's. Their
-// errors and requeue times count whether or not you return them.
+// Its Sync methods fill in whatever is nil of the Owner, Scheme, Mapper, Live, LivePools,
+// Clock and Recorder of their options, and [Pass.SyncInstanceSet] some more. A set without a
+// name takes the owner's. Their errors and requeue times count whether or not you return them.
 type Pass struct {
 	// Client reads from a cache, and a change to anything that it has read brings
 	// another pass. A read needs the rights get, list and watch on its kind.

@@ -24,7 +24,8 @@ import (
 
 const defaultWorkers = 16
 
-// SetupWithManager adds the controller to a manager that has not started yet.
+// SetupWithManager adds the controller to a manager that has not started yet. Turn on its
+// leader election: two versions of an operator that run at once can take two members down together.
 //
 // The manager's cache decides which owners are served, and needs no options for
 // anything else: the controller keeps the watches of what it reads. If that cache is

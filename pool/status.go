@@ -9,8 +9,8 @@ import (
 
 // +kubebuilder:object:generate=true
 
-// Status is what a Sync found, as it stood before that pass's writes. Nothing in
-// it is needed to decide a later pass, so it may be lost.
+// Status is what a Sync found, as it stood before that pass's writes. Pass it back to the
+// next. It decides something only while the ControllerRevisions are missing, as after a restore.
 type Status struct {
 	// ObservedGeneration is the owner's generation that this status is about.
 	// +optional

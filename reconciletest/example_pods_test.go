@@ -16,22 +16,18 @@ import (
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
-func mustSucceed(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
-func databasePod(name string) *corev1.Pod {
-	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name},
-		Spec: corev1.PodSpec{Containers: []corev1.Container{{
-			Name: "db", Image: "db:1", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}},
-		}}},
-	}
-}
-
 func ExampleCluster_Drain() {
+	mustSucceed := func(err error) {
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
+	databasePod := func(name string) *corev1.Pod {
+		return &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "db", Image: "db:1"}}},
+		}
+	}
 	ctx := context.Background()
 	cluster := reconciletest.NewCluster(
 		databasePod("db-0"), databasePod("db-1"), databasePod("db-2"),
@@ -59,7 +55,14 @@ func ExampleCluster_Drain() {
 }
 
 func ExampleCluster_AnswerResizes() {
-	ctx, pod := context.Background(), databasePod("db-0")
+	mustSucceed := func(err error) {
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
+	ctx, pod := context.Background(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db-0"}}
+	pod.Spec.Containers = []corev1.Container{{Name: "db", Image: "db:1"}}
+	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}
 	cluster := reconciletest.NewCluster(pod)
 	mustSucceed(cluster.Advance(ctx, 0))
 

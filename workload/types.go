@@ -32,7 +32,7 @@ type YurtAppDaemon struct {
 	// Spec is what should run, and in which pools.
 	// +optional
 	Spec YurtAppDaemonSpec `json:"spec,omitempty"`
-	// Status is the last [Result.Status], which keeps transition times steady.
+	// Status is the last [Result.Status], which keeps transition times, and stands in for lost ControllerRevisions.
 	// +optional
 	Status YurtAppDaemonStatus `json:"status,omitempty"`
 }

@@ -28,6 +28,6 @@ func reconcile(ctx context.Context, pass *ctrlkit.Pass, cache *Cache) error {
 		return pass.StandBy(ctx, set, instanceset.Options{}, err) // a lost pod still comes back
 	}
 	metav1.SetMetaDataAnnotation(&set.Spec.Template.ObjectMeta, children.DigestAnnotation, digest)
-	_, err = pass.SyncInstanceSet(ctx, set, &cache.Status.Members, instanceset.Options{})
+	_, err = pass.SyncInstanceSet(ctx, set, &cache.Status.Members, instanceset.Options{Evictor: pass.Evictor})
 	return err
 }
