@@ -174,7 +174,7 @@ func (s *scope) match(wanted []*member, own children, formers []former, listed [
 		m.pvcs = append(m.pvcs, pvc.PersistentVolumeClaim)
 	}
 	for _, f := range formers {
-		if other := byName[f.alias]; other != nil && !other.wanted() {
+		if other := byName[f.alias]; other != nil && !other.wanted() && s.mayBeOf(other, f.template) {
 			continue
 		}
 		if m := named(f.name); !m.wanted() || m.templateName == f.template {

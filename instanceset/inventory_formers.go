@@ -81,3 +81,14 @@ func (s *scope) listed(r *history.Revision, template string, ordinal int64) form
 	}
 	return f
 }
+
+// mayBeOf is false for an instance that is known to be of another template, and only shares a former's alias.
+func (s *scope) mayBeOf(m *member, template string) bool {
+	own, known := m.templateName, m.current != ""
+	if m.pod != nil {
+		own, known = s.keys.templateOf(m.pod.Labels)
+	} else if len(m.pvcs) > 0 {
+		own, known = s.keys.templateOf(m.pvcs[0].Labels)
+	}
+	return !known || own == template
+}

@@ -99,8 +99,14 @@ func (inv *inventory) looksRestored(own children) bool {
 	return !slices.ContainsFunc(inv.members, func(m *member) bool { return m.Ready }) && slices.ContainsFunc(inv.wanted, func(m *member) bool {
 		runs := m.pod != nil && podupdate.Runs(m.pod) // so it has its volumes
 		served := inv.history.Proof(m.current) == history.Served && (anyKept || inv.history.Stored(m.current) != nil)
-		return (served && !m.departed || m.pod != nil && m.applied != nil) && inv.lacksPVC(m) && !runs
+		return (served && !m.departed || m.pod != nil && m.applied != nil && !inv.scope.mayBeLeftOver(m.pod)) && inv.lacksPVC(m) && !runs
 	})
+}
+
+// mayBeLeftOver reports whether a former owner may have made a pod in the very second in which it was replaced.
+func (s *scope) mayBeLeftOver(pod *corev1.Pod) bool {
+	made := s.owner.Object.GetCreationTimestamp()
+	return s.restored(pod) && !made.Before(&pod.CreationTimestamp)
 }
 
 // isFromBackup reports whether Velero made an object, or kubectl applied it from a copy of another.

@@ -37,8 +37,8 @@ func (inv *inventory) timeToServe(p *policy, m *member) (left time.Duration, fai
 	if first := inv.history.FailingSince(m.current); !first.IsZero() && first.Before(since) && podupdate.NeverReady(m.pod) {
 		since = first
 	}
-	// It can join, and so perhaps become ready, only once the members that it is to join are back.
-	if inv.roster.backAt.After(since) && (m.outside || podupdate.NeverReady(m.pod) && podupdate.Runs(m.pod) && !podupdate.Crashed(m.pod)) {
+	// It can join, get a role and perhaps become ready only once the members that it is to join are back.
+	if inv.roster.backAt.After(since) && (m.Ready || m.outside || podupdate.NeverReady(m.pod) && podupdate.Runs(m.pod) && !podupdate.Crashed(m.pod)) {
 		since = inv.roster.backAt
 	}
 	return since.Add(p.deadline).Sub(inv.now), true
