@@ -91,6 +91,7 @@ func (s *scope) takeInventory(p *policy, seen *Observed, known answers) (*invent
 	inv.recallKept(p, named)
 	inv.placeAbsent(p)
 	inv.awaitRestore(own)
+	inv.markUnstarted()
 	inv.unstored += inv.history.AddTargets(inv.revisionsInUse)
 	inv.recallReverts(p)
 	inv.unstored += inv.renderForLeavers(p)

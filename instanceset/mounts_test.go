@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -77,6 +78,15 @@ func TestAnEditThatTakesAMountAwayIsRefused(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAStalledSetNamesTheRefusedEditThatMayBeItsFix(t *testing.T) {
+	s := running(t, volumes("data", "wal"), mounting("data:/data", "wal:/wal"), deadline(60))
+	s.NeverReady(func(*corev1.Pod) bool { return true })
+	s.edit(mounting("wal:/wal"))
+	s.run(5 * time.Minute)
+	s.requireCondition("Stalled", "True", "after the progress deadline")
+	s.requireCondition("Stalled", "True", instanceset.UnmountAnnotationKey+"=/data")
 }
 
 func TestARenamedContainerKeepsItsMountsBesideASidecar(t *testing.T) {

@@ -90,7 +90,7 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 		notes.stallOnTakenNames()
 	}
 	return decision{
-		Result: Result{Plan: notes.plan(written.steps), Status: s.status(policy, inv, targets, verdict.blocked, notes), Held: verdict.held, Due: verdict.due},
+		Result: Result{Plan: notes.plan(written.steps), Status: s.status(policy, inv, targets, written.made, verdict.blocked, notes), Held: verdict.held, Due: verdict.due},
 		flags:  written.flags, notes: notes, reads: inv.readsFor(written, len(verdict.due) > 0), vacant: inv.vacantNames,
 		sources: inv.sourceNames(), nodes: inv.nodesOfInterest(policy, verdict.due), stoodStill: stoodStill,
 		judgesByData: inv.judgesByData(policy), grows: grows,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -29,24 +30,42 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 		return out
 	}
 	left, starting := shareCreates(inv, limit), 0
+	between, back := sync.OnceValue(inv.givingUpPod), map[*group]*member{}
+	var yielding notes
 	create := func(m *member) bool {
+		if m.waited {
+			// Another template's pod may be refused for good, which says nothing of this one.
+			if first := cmp.Or(back[m.template], between()); first != nil {
+				yielding = notes{{reason: ReasonScaling, recheck: recheckDue, message: "new instances wait until " + first.name + " has its pod back"}}
+				return true
+			}
+		}
 		if left[m.template] == 0 {
 			out.postponed = true
 			return true
 		}
 		created := out.create(inv, t, m, p.onDelete)
-		left[m.template] -= count(created)
+		if left[m.template] -= count(created); created && !m.unstarted {
+			back[m.template] = m
+		}
 		return created
 	}
+	var retried []*member
 	for _, m := range inv.wanted {
 		switch {
 		case m.foreignPod != nil:
 			out.block(m, nameTaken(inv, m, "pod", m.foreignPod))
 		case m.pod != nil:
 			starting += count(!m.Available)
-		case inv.comesBack(p, m) && !inv.startsOver(p, m):
+		case !inv.comesBack(p, m) || inv.startsOver(p, m):
+		case m.waited:
+			retried = append(retried, m)
+		default:
 			starting += count(create(m))
 		}
+	}
+	for _, m := range retried {
+		starting += count(create(m))
 	}
 	// If a quota has room for one pod, it goes to an instance that has worked.
 	untried := func(in intent) int { return count(!t.evidence.hasServed(in.member)) }
@@ -54,7 +73,7 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 	if inv.roster.Membership != nil {
 		intents, waiting := proposeJoins(p, inv, create)
 		asks := func(in intent) bool { return in.action == askOperator }
-		out.joins, out.intents, out.notes = filter(intents, asks), append(out.intents, slices.DeleteFunc(intents, asks)...), append(out.notes, waiting...)
+		out.joins, out.intents, out.notes = filter(intents, asks), append(out.intents, slices.DeleteFunc(intents, asks)...), slices.Concat(out.notes, yielding, waiting)
 		return out
 	}
 	var awaited *member // under OrderedReady
@@ -80,7 +99,7 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 			waiting.add(aboutPlan, ReasonScaling, "%s is created once %s is available", m.name, awaited.name)
 		}
 	}
-	out.notes = append(out.notes, waiting...)
+	out.notes = slices.Concat(out.notes, yielding, waiting)
 	return out
 }
 

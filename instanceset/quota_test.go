@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -175,6 +176,49 @@ func TestAFullQuotaHidesNoOtherThatIsExceeded(t *testing.T) {
 				require.ErrorContains(t, err, "the quota compute limits "+string(c.resource))
 				s.requireCondition("Stalled", "True", "Refused")
 			}
+		})
+	}
+}
+
+// A quota stops counting a pod once its containers have stopped, which is before it has gone.
+func TestANewInstanceDoesNotTakeALostMembersPlaceInAQuota(t *testing.T) {
+	invalid := func(s *spec) { s.MinReadySeconds = -1 }
+	for name, c := range map[string]struct {
+		start, earlier, last []tweak
+		lose                 []string
+	}{
+		"in order":              {start: []tweak{storage("1Gi")}, lose: []string{"db-1"}},
+		"in parallel":           {start: []tweak{storage("1Gi"), parallel}, lose: []string{"db-1", "db-2"}},
+		"without PVCs":          {start: []tweak{parallel}, lose: []string{"db-1"}},
+		"with PVCs of its past": {start: []tweak{storage("1Gi"), replicas(5)}, earlier: []tweak{replicas(3)}, lose: []string{"db-1"}},
+		"under an invalid spec": {start: []tweak{storage("1Gi"), parallel}, last: []tweak{invalid}, lose: []string{"db-1"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, c.start...)
+			s.settle(c.earlier...)
+			counted := sets.New("db-0", "db-1", "db-2")
+			s.onNewPod(func(pod *corev1.Pod) error {
+				if len(counted) >= 3 {
+					return errNoMorePods
+				}
+				counted.Insert(pod.Name)
+				return nil
+			})
+			try := func() {
+				for range 4 {
+					_, _ = s.reconcile(t.Context()) // the quota refuses some pod
+					s.advance(time.Second)
+				}
+			}
+			s.edit(replicas(5))
+			try()
+			s.edit(c.last...)
+			for _, name := range c.lose {
+				require.NoError(t, s.Delete(t.Context(), s.pod(name)))
+				counted.Delete(name)
+			}
+			try()
+			s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
 		})
 	}
 }

@@ -123,15 +123,20 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 	}
 	plan.Steps = slices.Concat(plan.Steps, s.restoreRevisions(own, now), s.proveRevisions(own, now))
 	revisions := history.New(own.revisions)
-	for _, f := range append(s.recorded(revisions), s.spared(revisions, own)...) {
+	formers, unstarted := append(s.recorded(revisions), s.spared(revisions, own)...), s.set.Status.unstarted()
+	// As in any pass, an instance that has yet to start takes no other's place in a quota.
+	slices.SortStableFunc(formers, func(a, b former) int { return count(unstarted.Has(a.name)) - count(unstarted.Has(b.name)) })
+	othersFirst := slices.ContainsFunc(own.pods, func(pod *corev1.Pod) bool { return isOnItsWayOut(pod, now) })
+	for _, f := range formers {
 		b := revisions.Load(f.revision.Hash)
 		if b == nil {
 			continue
 		}
 		m := &member{name: judge.lostName(f, b, taken), templateName: f.template}
-		if m.name == "" || !s.opts.Membership.takesBack(m.name, b) {
+		if m.name == "" || !s.opts.Membership.takesBack(m.name, b) || othersFirst && unstarted.Has(m.name) {
 			continue
 		}
+		othersFirst = othersFirst || !unstarted.Has(m.name)
 		m.outside = slices.ContainsFunc(b.Volumes, func(v history.Volume) bool {
 			return judge.pvcsByName()[v.PVCName(s.set.Name, m.name)].Annotations[outsideKey] != ""
 		})

@@ -10,7 +10,7 @@ import (
 )
 
 // status only reads what the stages returned.
-func (s *scope) status(p *policy, inv *inventory, t targets, blocked sets.Set[*member], n notes) InstanceSetStatus {
+func (s *scope) status(p *policy, inv *inventory, t targets, made []intent, blocked sets.Set[*member], n notes) InstanceSetStatus {
 	status := InstanceSetStatus{
 		ObservedGeneration: s.owner.Object.GetGeneration(),
 		Selector:           inv.selection.labels.String(),
@@ -37,9 +37,13 @@ func (s *scope) status(p *policy, inv *inventory, t targets, blocked sets.Set[*m
 		}
 	}
 	status.InstanceStatus = slices.Grow(status.InstanceStatus, min(listed, limits.StatusEntries))
+	tried := sets.New[*member]()
+	for _, in := range made {
+		tried.Insert(in.member)
+	}
 	for _, list := range byRank {
 		for _, m := range list[:min(len(list), limits.StatusEntries-len(status.InstanceStatus))] {
-			status.InstanceStatus = append(status.InstanceStatus, instanceStatus(m))
+			status.InstanceStatus = append(status.InstanceStatus, instanceStatus(m, tried.Has(m)))
 		}
 	}
 	s.markConditions(&status, p, n, inv.now)
@@ -88,9 +92,10 @@ func (m *member) rank(blocked bool) int {
 	return 4
 }
 
-func instanceStatus(m *member) InstanceStatus {
+// instanceStatus calls an instance unstarted only once something would else pass for a sign that it has run.
+func instanceStatus(m *member, tried bool) InstanceStatus {
 	return InstanceStatus{
 		PodName: m.name, TemplateName: m.templateName, CurrentRevision: m.podRevision, UpdateRevision: m.asked(), Role: m.role,
-		Ready: m.Ready, Available: m.Available, UpToDate: m.upToDate(),
+		Ready: m.Ready, Available: m.Available, UpToDate: m.upToDate(), Unstarted: m.unstarted && (tried || m.hasRun()),
 	}
 }

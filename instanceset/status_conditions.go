@@ -51,6 +51,10 @@ func (s *scope) markConditions(status *InstanceSetStatus, p *policy, n notes, no
 	stall := slices.IndexFunc(n, func(n note) bool { return n.stalls })
 	if stall >= 0 {
 		_, message := n.summary(n[stall].about)
+		// The edit that is refused may be the remedy.
+		if edit := slices.IndexFunc(n, func(n note) bool { return n.stalls && n.about == aboutUpdates }); edit > stall && n[stall].about != aboutUpdates {
+			message += "; " + n[edit].message
+		}
 		m.MarkStalled(n[stall].reason, message)
 	}
 	// Until this, the root may still quote the Reconciling of an earlier pass.

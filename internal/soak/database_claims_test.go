@@ -45,6 +45,15 @@ func (d database) guardClaim(w *world, write reconciletest.Write) {
 	}
 }
 
+// withoutUnstarted drops what only a status remembers. It decides who is first for a quota, which no plot has.
+func withoutUnstarted(obj *unstructured.Unstructured) {
+	field, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "status", "instanceStatus")
+	instances, _ := field.([]any)
+	for _, instance := range instances {
+		delete(instance.(map[string]any), "unstarted")
+	}
+}
+
 // withoutThePast drops what tells of a claim that cannot shrink, or that a renamed template left behind.
 func (d database) withoutThePast(w *world, obj *unstructured.Unstructured) {
 	if claim := w.claim(d.volume() + "-" + obj.GetName()); claim != nil && claim.Spec.Resources.Requests.Storage().Cmp(d.size()) > 0 ||

@@ -158,6 +158,7 @@ func (w *world) comparable(obj *unstructured.Unstructured) bool {
 		// Beside an error the last status stands, or none if it was lost.
 		unstructured.RemoveNestedField(obj.Object, "status")
 	}
+	withoutUnstarted(obj)
 	if obj.GetKind() == "Pod" && w.spec().traits().invalid {
 		// If the reply to its creation was lost, its images are recorded by the next pass that can plan.
 		unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", "reconcilekit.io/applied")

@@ -5363,6 +5363,8 @@ spec:
                       type: string
                     templateName:
                       type: string
+                    unstarted:
+                      type: boolean
                     upToDate:
                       type: boolean
                     updateRevision:

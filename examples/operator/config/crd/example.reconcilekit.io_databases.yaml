@@ -5349,6 +5349,8 @@ spec:
                       type: string
                     templateName:
                       type: string
+                    unstarted:
+                      type: boolean
                     upToDate:
                       type: boolean
                     updateRevision:

@@ -173,6 +173,8 @@ spec:
                           type: string
                         templateName:
                           type: string
+                        unstarted:
+                          type: boolean
                         upToDate:
                           type: boolean
                         updateRevision:

@@ -1,0 +1,59 @@
+package instanceset
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
+	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+	"github.com/reconcilekit/reconcilekit/internal/limits"
+)
+
+// markUnstarted finds the instances that have had no pod since they were added. Only the status
+// tells, since an instance has its PVCs and its place on a revision before its pod is tried.
+func (inv *inventory) markUnstarted() {
+	if !slices.ContainsFunc(inv.wanted, func(m *member) bool { return m.pod == nil }) {
+		return
+	}
+	last, listed := inv.scope.set.Status.InstanceStatus, sets.New[string]()
+	for _, in := range last {
+		listed.Insert(in.PodName)
+	}
+	said, listsAll := inv.scope.set.Status.unstarted(), len(last) > 0 && len(last) < limits.StatusEntries
+	for _, m := range inv.wanted {
+		if m.pod == nil && m.state != MemberJoined && !m.founder && !m.awaited {
+			m.waited = said.Has(m.name)
+			m.unstarted = m.waited || !m.hasRun() || listsAll && !listed.Has(m.name)
+		}
+	}
+}
+
+func (s *InstanceSetStatus) unstarted() (names sets.Set[string]) {
+	names = sets.New[string]()
+	for _, in := range s.InstanceStatus {
+		if in.Unstarted {
+			names.Insert(in.PodName)
+		}
+	}
+	return names
+}
+
+// givingUpPod returns an instance that is between two pods, or nil. A quota has
+// already freed what that one is about to need.
+func (inv *inventory) givingUpPod() *member {
+	for _, m := range inv.wanted {
+		if m.pod != nil && isOnItsWayOut(m.pod, inv.now) ||
+			m.live() && m.ended() && !podupdate.NeverReady(m.pod) {
+			return m
+		}
+	}
+	return nil
+}
+
+// isOnItsWayOut is true for a pod that is terminating, and is not stuck in that.
+func isOnItsWayOut(pod *corev1.Pod, now time.Time) bool {
+	return pod.DeletionTimestamp != nil && now.Before(pod.DeletionTimestamp.Add(gate.Patience))
+}
