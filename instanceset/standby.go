@@ -121,7 +121,8 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 			plan.Add(openGate(pod, "", now))
 		}
 	}
-	plan.Steps = slices.Concat(plan.Steps, s.restoreRevisions(own, now), s.proveRevisions(own, now))
+	proofs := s.proveRevisions(own, now)
+	plan.Steps, plan.RequeueAfter = slices.Concat(plan.Steps, s.restoreRevisions(own, now), proofs.Steps), proofs.RequeueAfter
 	revisions := history.New(own.revisions)
 	formers, unstarted := append(s.recorded(revisions), s.spared(revisions, own)...), s.set.Status.unstarted()
 	// As in any pass, an instance that has yet to start takes no other's place in a quota.

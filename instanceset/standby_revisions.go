@@ -49,15 +49,19 @@ func (s *scope) restoreRevisions(own children, now time.Time) (steps []reconcile
 
 // proveRevisions records that a revision has worked, while there is a pod to show it. Instances that
 // lost their pods would else start on the next edit.
-func (s *scope) proveRevisions(own children, now time.Time) (steps []reconcilekit.Step) {
+func (s *scope) proveRevisions(own children, now time.Time) (plan reconcilekit.Plan) {
 	h := history.New(own.revisions)
 	unproven := filter(h.OldestFirst(), func(r *history.Revision) bool {
 		return r.Object != nil && s.controls(r.Object) && h.Proof(r.Hash) != history.Served
 	})
 	if len(unproven) == 0 {
-		return nil
+		return plan
 	}
-	serving := filter(s.liveMembers(own, time.Duration(max(0, s.set.Spec.MinReadySeconds))*time.Second, now), func(m *member) bool {
+	members := s.liveMembers(own, time.Duration(max(0, s.set.Spec.MinReadySeconds))*time.Second, now)
+	for _, m := range members {
+		plan.RecheckAfter(m.AvailableIn)
+	}
+	serving := filter(members, func(m *member) bool {
 		return m.Available && (m.role != "" || len(s.set.Spec.Roles) == 0) && m.pod.Labels[outsideKey] == ""
 	})
 	for _, r := range unproven {
@@ -66,8 +70,8 @@ func (s *scope) proveRevisions(own children, now time.Time) (steps []reconcileki
 		}
 		if step, err := edit.Merge(r.Object, r.AsServed()); err == nil { // both have been decoded
 			step.Reason, step.Message, step.Bookkeeping = ReasonRevision, "an instance has served on it", true
-			steps = append(steps, step)
+			plan.Add(step)
 		}
 	}
-	return steps
+	return plan
 }
