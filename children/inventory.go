@@ -14,6 +14,14 @@ import (
 // An inventory is the objects that were seen.
 type inventory map[id]*member
 
+func (inv inventory) objects() []reconcilekit.Object {
+	objects := make([]reconcilekit.Object, 0, len(inv))
+	for _, m := range inv {
+		objects = append(objects, m.object)
+	}
+	return objects
+}
+
 // A member is an object that was seen, and whose it is.
 type member struct {
 	object  reconcilekit.Object

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -54,23 +53,15 @@ func (s *scope) overlooked(ctx context.Context, live reconcilekit.Reader, marker
 	return where
 }
 
-// placesToSearch returns the places of a record, and those that [Sync] is going to add to it. A caller
-// that built its list without the children there would have them pruned.
-func (s *scope) placesToSearch(ctx context.Context, r reconcilekit.Reader, stored record) (places, error) {
-	if s.terminating() || len(stored.places) > 0 && (!s.hasMarker(stored) || s.hasMadeMarker(stored)) {
-		return stored.places, nil
+// withUntaken counts as a deleted owner's those children of an earlier one that it had yet to take over.
+// Once it has replaced the marker, nothing else would delete them.
+func (s *scope) withUntaken(inv inventory, stored record) inventory {
+	if !s.hasMarker(stored) || !s.owner.Cascades(inv.objects()) {
+		return inv
 	}
-	marker, err := s.readMarker(ctx, r)
-	if err != nil && !apierrors.IsForbidden(err) {
-		return nil, err
-	}
-	all := places{}
-	all.addAll(stored.places)
-	all.addAll(s.overlooked(ctx, r, marker, nil))
-	if marker != nil && s.isOurMarker(marker) { // the caller's copy of the owner is from before it was taken over
-		all.addAll(s.placesIn(textAt(marker.content, "data", "places")))
-	}
-	return all, nil
+	all := withFormer(inv, nil)
+	maps.DeleteFunc(all, func(_ id, m *member) bool { return m.former && !s.isExposed(m) })
+	return all
 }
 
 // handOver is for a new owner that may never read the marker. It reports whether the marker is still needed.

@@ -114,15 +114,16 @@ func isAbandoned(ctx context.Context, live reconcilekit.Reader, marker *corev1.C
 
 // deleteExposed deletes the last made first. It waits for none to go, since whoever forced the finalizer off would not.
 func (s *scope) deleteExposed(ctx context.Context, c reconcilekit.Client, marker *corev1.ConfigMap) []error {
-	// A cache may still show the reference that an orphaning delete has removed.
+	found, _, failures := s.findMarked(ctx, pass.Live(c, nil), marker.Data["places"])
+	// A cache may still show the reference that an orphaning delete has removed. The marker
+	// is read last, since a new owner takes it over before any child.
 	switch current, err := s.readMarker(ctx, pass.Live(c, nil)); {
 	case err != nil:
 		return []error{err}
 	case current == nil || !s.owner.Controls(current.object):
 		return nil
 	}
-	found, _, failures := s.findMarked(ctx, pass.Live(c, nil), marker.Data["places"])
-	for _, m := range unwanted(found, nil) {
+	for _, m := range unwanted(withFormer(found, nil), nil) {
 		if s.isExposed(m) && !m.terminating() {
 			if err := c.Delete(ctx, m.kind.Object(m.content)); child.IgnoreNotFound(err) != nil {
 				failures = append(failures, fmt.Errorf("deleting %s: %w", m.id, err))

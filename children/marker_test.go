@@ -457,3 +457,69 @@ func TestChildrenGoThoughTheNewOwnerIsDeletedBeforeItTakesThemOver(t *testing.T)
 	assert.False(t, w.has(far))
 	assert.Empty(t, w.markers())
 }
+
+func TestChildrenGoWithANewOwnerHoweverFarItHasGot(t *testing.T) {
+	kind := schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Shop"}
+	far, kept := []object{clusterRole("r"), custom("Widget", "other", "w", "{}")}, in("other", claim("data", "1Gi"))
+	for wants, want := range map[string][]children.Child{"nothing": nil, "the same": of(far...), "another": of(clusterRole("second"))} {
+		for name, c := range map[string]struct{ passes, told, forced bool }{
+			"it has had no pass":                       {},
+			"it has only been told of them":            {told: true},
+			"it could not take them over":              {passes: true},
+			"it could not, and is forced out, as well": {passes: true, forced: true},
+		} {
+			for _, how := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan} {
+				t.Run("it wants "+wants+", "+name+", "+string(how), func(t *testing.T) {
+					w := newWorld(t)
+					w.settle(of(append(far, kept)...)...)
+					w.edit(w.owner, `{"metadata":{"finalizers":null}}`)
+					w.remove(w.owner)
+					require.NoError(t, w.Settle(t.Context(), nil))
+					heir := custom("Shop", "prod", "shop", "{}")
+					heir.SetFinalizers([]string{children.Finalizer(w.opts)}) // as in an exported manifest
+					require.NoError(t, w.Create(t.Context(), heir))
+					if c.told {
+						require.NoError(t, children.ReleaseMarkers(t.Context(), w, kind, ""))
+					}
+					if c.passes {
+						w.persist(w.Intercept(func(call reconciletest.Call, do func() error) error {
+							if call.Verb == reconciletest.Patch && call.Key.Namespace != "prod" {
+								return errors.New("no answer")
+							}
+							return do()
+						}), want...)
+					}
+
+					require.NoError(t, w.DeleteWith(t.Context(), get(w, w.owner), how))
+					require.NoError(t, w.Settle(t.Context(), nil))
+					if c.forced {
+						w.edit(w.owner, `{"metadata":{"finalizers":null}}`)
+					}
+					w.settle(want...)
+					require.False(t, w.has(w.owner))
+					require.NoError(t, children.ReleaseMarkers(t.Context(), w, kind, ""))
+					orphaned := c.passes && how == metav1.DeletePropagationOrphan // before a pass, they were not its to orphan
+					assert.Equal(t, []bool{orphaned, orphaned, true}, []bool{w.has(far[0]), w.has(far[1]), w.has(kept)})
+					assert.Empty(t, w.markers())
+				})
+			}
+		}
+	}
+}
+
+func TestReleaseMarkersSparesWhatANewOwnerTakesOverMeanwhile(t *testing.T) {
+	w, want := newWorld(t), of(clusterRole("r"))
+	w.settle(want...)
+	w.edit(w.owner, `{"metadata":{"finalizers":null}}`)
+	w.remove(w.owner)
+	require.NoError(t, w.Settle(t.Context(), nil))
+	_ = children.ReleaseMarkers(t.Context(), w.Intercept(func(call reconciletest.Call, do func() error) error {
+		if call.Kind == "ClusterRole" && !w.has(w.owner) {
+			require.NoError(t, w.Create(t.Context(), custom("Shop", "prod", "shop", "{}")))
+			w.sync(want...)
+		}
+		return do()
+	}), w.owner.GetObjectKind().GroupVersionKind(), "")
+	assert.True(t, w.has(want[0].Object))
+	assert.Len(t, w.markers(), 1)
+}

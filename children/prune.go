@@ -6,7 +6,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
@@ -105,7 +104,7 @@ func (s *scope) finalize(inv inventory, byID map[id]*wanted, stored record, allo
 		return p
 	}
 	var doomed []*member
-	for _, m := range unwanted(s.withUnmarked(inv, byID), nil) {
+	for _, m := range unwanted(s.withUnmarked(s.withUntaken(inv, stored), byID), nil) {
 		if byID[m.id] == nil {
 			m = s.disposed(m)
 		}
@@ -142,10 +141,9 @@ func (s *scope) finalize(inv inventory, byID map[id]*wanted, stored record, allo
 // orphans reports whether the owner was deleted with --cascade=orphan, or may have been and has lost its marker.
 // The garbage collector may have done its part already, and removed its finalizer and our references.
 func (s *scope) orphans(inv inventory, stored record) bool {
-	hadReference, objects := s.hasMadeMarker(stored), make([]reconcilekit.Object, 0, len(inv))
+	hadReference := s.hasMadeMarker(stored)
 	for _, m := range inv {
-		objects = append(objects, m.object)
 		hadReference = hadReference || s.isOurMarker(m) || m.tie == returned && m.stamp.Owner == s.owner.Ref.UID && !m.stamp.Retain && s.canReference(m.id.key.Namespace)
 	}
-	return hadReference && !s.owner.Cascades(objects) || slices.Contains(s.owner.Object.GetFinalizers(), metav1.FinalizerOrphanDependents)
+	return hadReference && !s.owner.Cascades(inv.objects()) || slices.Contains(s.owner.Object.GetFinalizers(), metav1.FinalizerOrphanDependents)
 }
