@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -49,4 +50,20 @@ func Observe(ctx context.Context, r reconcilekit.Reader, owner reconcilekit.Obje
 		}
 	}
 	return seen, nil
+}
+
+// placesToSearch returns the places of a record, and those of a marker that [Sync] may add to it. A caller
+// that built its list without the children there would have them pruned.
+func (s *scope) placesToSearch(ctx context.Context, r reconcilekit.Reader, stored record) (places, error) {
+	if s.terminating() || len(stored.places) > 0 && (!s.hasMarker(stored) || s.hasMadeMarker(stored)) {
+		return stored.places, nil
+	}
+	marker, err := s.readMarker(ctx, r)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	if marker != nil {
+		stored = stored.with(record{places: s.placesIn(textAt(marker.content, "data", "places"))})
+	}
+	return stored.places, nil
 }

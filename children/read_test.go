@@ -38,3 +38,20 @@ func TestObserveFindsWhatPlanNeeds(t *testing.T) {
 	_, err = children.Observe(t.Context(), nil, owner, want, children.Options{})
 	assert.ErrorContains(t, err, "reader")
 }
+
+func TestObserveListsThePlacesOfAnEarlierOwnersMarkerOnce(t *testing.T) {
+	w, lists := newWorld(t), map[string]int{}
+	w.settle(of(clusterRole("r"), in("other", secret("s", "x")))...)
+	w.edit(w.owner, `{"metadata":{"finalizers":null}}`)
+	w.remove(w.owner)
+	require.NoError(t, w.Create(t.Context(), custom("Shop", "prod", "shop", "{}")))
+	seen, err := children.Observe(t.Context(), w.Intercept(func(call reconciletest.Call, do func() error) error {
+		if call.Verb == reconciletest.List {
+			lists[call.Kind]++
+		}
+		return do()
+	}), get(w, w.owner), nil, w.opts)
+	require.NoError(t, err)
+	assert.Len(t, seen.Objects, 2)
+	assert.Equal(t, map[string]int{"ClusterRole": 1, "Secret": 1}, lists)
+}
