@@ -34,19 +34,48 @@ func (s *scope) tryFirst(ctx context.Context, c reconcilekit.Client, list []*wan
 	return d
 }
 
+// tryPreviews notes in list the sources whose previews a quota refuses, and reports whether there are any.
+// It asks only for a Job that nothing else keeps from starting, since until then a source may as well wait.
+func (s *scope) tryPreviews(ctx context.Context, c reconcilekit.Client, list []*wanted, d decision) (found bool) {
+	for _, job := range d.writes {
+		if job == nil || job.Verb != reconcilekit.Create || job.wanted == nil || job.wanted.previewed == nil {
+			continue
+		}
+		if slices.ContainsFunc(job.wanted.after, func(w *wanted) bool { return w.index < len(list) && d.states[w.index].current == nil }) {
+			continue
+		}
+		for _, src := range job.wanted.previewed {
+			i := slices.IndexFunc(d.writes, func(w *write) bool { return w != nil && w.id == previewOf(src) && w.Verb == reconcilekit.Create })
+			if i >= 0 && isOverQuota(dryRunCreate(ctx, c, d.writes[i], d.writes[i].sent)) && s.tryAsCreate(ctx, c, job.wanted, nil) == nil {
+				index(list)[src].lacksRoom, found = true, true
+			}
+		}
+	}
+	return found
+}
+
+// dryRunCreate tries content in place of what w sends.
+func dryRunCreate(ctx context.Context, c reconcilekit.Client, w *write, content map[string]any) error {
+	dry, ok := c.(reconcilekit.DryRunner)
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	obj := w.wanted.kind.Object(content)
+	return newDiscreet(c, []*write{w}).guard(obj, func() error { return dry.DryRunCreate(ctx, obj) })
+}
+
+func isOverQuota(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
+}
+
 // trySuccessor returns why the object that w takes down could not be created again.
 func (s *scope) trySuccessor(ctx context.Context, c reconcilekit.Client, w *write) error {
 	if err := checkRole(ctx, pass.Live(c, s.opts.Live), w.wanted); err != nil {
 		return fmt.Errorf("%s is not recreated: %w", w.id, err)
 	}
-	dry, ok := c.(reconcilekit.DryRunner)
-	if !ok {
-		return nil
-	}
 	next := s.create(w.wanted)
 	next.live = w.live
-	obj := w.wanted.kind.Object(withoutHeld(next.sent, w.live))
-	err := newDiscreet(c, []*write{next}).guard(obj, func() error { return dry.DryRunCreate(ctx, obj) })
+	err := dryRunCreate(ctx, c, next, withoutHeld(next.sent, w.live))
 	// Admission comes before the server finds that the name is taken.
 	if err == nil || apierrors.IsAlreadyExists(err) || errors.Is(err, errors.ErrUnsupported) || fitsOnceFreed(err, w) {
 		return nil
@@ -57,7 +86,7 @@ func (s *scope) trySuccessor(ctx context.Context, c reconcilekit.Client, w *writ
 // fitsOnceFreed reports whether err is from a quota, which counts the old object too, and
 // the new one takes no more of it. Quotas are asked last, so nothing else has refused.
 func fitsOnceFreed(err error, w *write) bool {
-	if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "exceeded quota") {
+	if !isOverQuota(err) {
 		return false
 	}
 	return !slices.ContainsFunc(merged(w.wanted, w.live).Changed, func(path string) bool {

@@ -43,6 +43,7 @@ type holds struct {
 	newestRoute int64
 	leaving     []*member // the workloads that have left the list
 	byID        map[id]*wanted
+	previews    map[id]bool // the names that previews have
 	writes      []write
 	risked      []*wanted     // see atRisk
 	accounts    map[id]string // why a ServiceAccount or its rights stay
@@ -67,13 +68,16 @@ func bornAt(m *member) int64 {
 }
 
 func holdsOf(list, risked []*wanted, inv inventory, proposed proposal, gone []*member) holds {
-	h := holds{unready: map[family]successor{}, newestRoute: math.MinInt64, writes: proposed.writes, risked: risked, byID: index(list)}
+	h := holds{unready: map[family]successor{}, newestRoute: math.MinInt64, writes: proposed.writes, risked: risked, byID: index(list), previews: map[id]bool{}}
 	completed := map[id]bool{}
 	for _, w := range proposed.writes {
 		completed[w.id] = w.complete
 	}
 	for _, w := range list {
 		st, live, kin := proposed.states[w.index], inv[w.id], familyOf(w.id.kind, w.content)
+		if w.migrations != nil {
+			h.previews[previewOf(w.id)] = true
+		}
 		written := w.keeps == "" && (st.current != nil || completed[w.id])
 		switch {
 		case !written && (w.id.kind != kinds.PVC || st.reason == ReasonNameTaken || live == nil):
@@ -123,7 +127,7 @@ func (h holds) reason(m *member) string {
 }
 
 func (h holds) replaced(m *member) string {
-	if next, waits := h.unready[familyOf(m.id.kind, m.content)]; waits && next.born >= leftSince(m) && !h.isTurnedOff(m) {
+	if next, waits := h.unready[familyOf(m.id.kind, m.content)]; waits && next.born >= leftSince(m) && !h.hasNoSuccessor(m) {
 		return fmt.Sprintf("it is kept until %s is healthy: delete it if it holds a volume, a port or quota which that needs", next.id)
 	}
 	return ""
@@ -141,7 +145,7 @@ func (h holds) standsAlone(m *member) bool {
 		return !slices.ContainsFunc(h.leaving, func(old *member) bool { return selector == nil || maySelect(selector, old) })
 	}
 	// A newer route may lead to pods that do not serve yet.
-	return familyOf(m.id.kind, m.content) == routeFamily && h.newestRoute <= leftSince(m)
+	return h.previews[m.id] || familyOf(m.id.kind, m.content) == routeFamily && h.newestRoute <= leftSince(m)
 }
 
 // maySelect is true where the selector goes by a label that the pod template lacks, since a controller may add it.
@@ -151,10 +155,11 @@ func maySelect(selector labels.Selector, workload *member) bool {
 	return !slices.ContainsFunc(terms, func(term labels.Requirement) bool { return known.Has(term.Key()) && !term.Matches(known) })
 }
 
-// isTurnedOff reports whether m is the autoscaler of a workload that is wanted without one. Nothing replaces it, and it would fight our count.
-func (h holds) isTurnedOff(m *member) bool {
+// hasNoSuccessor reports whether nothing replaces m, and it is in the way: a preview that no Job needs takes
+// room in a quota, and the autoscaler of a workload that is wanted without one would fight our count.
+func (h holds) hasNoSuccessor(m *member) bool {
 	if m.id.kind != kinds.Autoscaler {
-		return false
+		return h.previews[m.id]
 	}
 	target := h.byID[scaledBy(m.id, m.content)]
 	return target != nil && target.autoscaler == nil
@@ -169,7 +174,7 @@ func (h holds) isWritten(m *member) bool {
 
 // needs returns the writes that have to succeed before m goes. A PVC's edit uses nothing.
 func (h holds) needs(m *member) (needs []int) {
-	if h.isTurnedOff(m) {
+	if h.hasNoSuccessor(m) {
 		return nil
 	}
 	kin, alone := familyOf(m.id.kind, m.content), h.standsAlone(m)

@@ -35,8 +35,8 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 	var inherited places // empty unless an earlier owner's marker has led to more children
 	var unread, refusals error
 	// One more round is for a caller whose copy of the owner lacks our last patch, one for a lost record,
-	// one for a refused dry run and one for an earlier owner's marker.
-	for range 5 {
+	// one for a preview that has no room, one for a refused dry run and one for an earlier owner's marker.
+	for range 6 {
 		elsewhere := places{}
 		elsewhere.addAll(found)
 		elsewhere.addAll(inherited)
@@ -57,6 +57,9 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 		case stored.equal(s.recordOf(owner)):
 			if current.GetResourceVersion() != owner.GetResourceVersion() && slices.Contains(d.writes, nil) {
 				d.decision = s.decide(list, d.seen, current)
+			}
+			if s.tryPreviews(ctx, cache, list, d.decision) {
+				break
 			}
 			// What is written in place of a refused change may so far be known only from the cache.
 			if d = s.tryFirst(ctx, cache, list, d, current); refusals == nil && d.refusals != nil && len(d.writes) > 0 {

@@ -18,6 +18,7 @@ import (
 // ConfigMap or a Secret that they share has a change, a migration that starts reads a preview: a child that we add
 // to the list, with the new data under another name. The change itself waits for the migration,
 // unless that has started without a preview: then the change may be what it needs to pass.
+// Nor does it wait where a quota has no room for the preview, since the migration could never start.
 
 func previewOf(src id) id {
 	const room = 253 - len("-next-12345678")
@@ -108,7 +109,8 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 		if live := inv[src.id]; live != nil {
 			data = merged(src, live).Object
 		}
-		waits := changeWaits(&gated, byID, inv) && !slices.ContainsFunc(src.migrations, func(job *wanted) bool { return job.dependsOnStored(src.id, inv) })
+		changes := changeWaits(&gated, byID, inv)
+		waits := changes && !src.lacksRoom && !slices.ContainsFunc(src.migrations, func(job *wanted) bool { return job.dependsOnStored(src.id, inv) })
 		preview := s.previewFor(src, data, len(next))
 		if _, taken := at[previewOf(src.id)]; taken || preview == nil {
 			continue
@@ -119,8 +121,10 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 			starts := waits && live == nil
 			// One that exists may be suspended, and so have yet to start.
 			needs := starts || live != nil && mayYetRead(live, preview.id)
-			if waits {
-				next[at[job.id]] = next[at[job.id]].apartFrom(src, data)
+			if w := next[at[job.id]]; waits {
+				next[at[job.id]] = w.apartFrom(src, data)
+			} else if changes {
+				w.after = append(slices.Clone(w.after), src) // it must not start on the old data
 			}
 			if w := next[at[job.id]]; needs {
 				needed = true
@@ -131,10 +135,22 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 			next[i] = &gated
 		}
 		if needed {
+			preview.after = slices.Concat(preview.after, missingBefore(src, list, inv))
 			next = append(next, preview)
 		}
 	}
 	return inTurn(next)
+}
+
+// missingBefore returns the children of src's kind that have to be created before its migrations. A preview must not take their room in a quota.
+func missingBefore(src *wanted, list []*wanted, inv inventory) (missing []*wanted) {
+	for _, w := range list {
+		if w.id.kind == src.id.kind && inv[w.id] == nil && w.migrations == nil && len(w.gates) == 0 && !comesAfter(w, src.id) &&
+			!slices.ContainsFunc(src.migrations, func(job *wanted) bool { return !comesAfter(job, w.id) }) {
+			missing = append(missing, w)
+		}
+	}
+	return missing
 }
 
 // mayYetRead reports whether a stored Job names src, and has not passed.
@@ -163,7 +179,8 @@ func (w *wanted) dependsOnStored(src id, inv inventory) bool {
 		})
 		w = w.withDigest(parts.digest())
 	}
-	return live.stamp.Want == wantHash(w)
+	// One that was created suspended is only resumed.
+	return live.stamp.Want == wantHash(w) || live.stamp.Want == hashOf(withSpec(w.content, "suspend", true))
 }
 
 // changeWaits reports whether src has a change that its gates hold back, for a workload that has been made.

@@ -3,17 +3,22 @@ package children_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
@@ -237,7 +242,7 @@ func TestARefusedPreviewIsAFailure(t *testing.T) {
 	w.release(sharing("1", "a", plain), jobPassed)
 	w.AddWebhook(func(obj, _ object) error {
 		if strings.HasPrefix(obj.GetName(), "config-next-") {
-			return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("exceeded quota"))
+			return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("against the policy"))
 		}
 		return nil
 	})
@@ -246,6 +251,104 @@ func TestARefusedPreviewIsAFailure(t *testing.T) {
 	result, err := w.try(w, want...)
 	require.Error(t, err)
 	assert.Equal(t, "False "+children.ReasonWriteFailed, string(result.Condition.Status)+" "+result.Condition.Reason)
-	assert.Regexp(t, "config-next-.*exceeded quota", result.Condition.Message)
+	assert.Regexp(t, "config-next-.*against the policy", result.Condition.Message)
 	assert.Len(t, result.Children, len(want))
+}
+
+// limit returns a client behind a quota on the number of ConfigMaps or of Secrets.
+func (w *world) limit(kind string, most int) reconcilekit.Client {
+	return w.Intercept(func(call reconciletest.Call, do func() error) error {
+		if call.Kind == kind && (call.Verb == reconciletest.Create || call.Verb == reconciletest.DryRunCreate) {
+			others := slices.DeleteFunc(w.stored(), func(obj *unstructured.Unstructured) bool { return obj.GetKind() != kind })
+			if len(others) >= most {
+				return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("exceeded quota: objects"))
+			}
+		}
+		return do()
+	})
+}
+
+func TestAReleaseNeedsNoRoomInAQuotaForAPreview(t *testing.T) {
+	type list = []children.Child
+	extra := configMap("extra")
+	for policyName, policy := range map[string]func(*children.Child, []object){
+		"it only names them":  func(*children.Child, []object) {},
+		"it comes after them": func(job *children.Child, sources []object) { job.After = sources },
+		"it restarts on them": func(job *children.Child, sources []object) { job.RestartOn = sources },
+	} {
+		for name, c := range map[string]struct {
+			kind      string
+			most      int
+			change    func(l list) list
+			meanwhile string
+		}{
+			"there is room":       {kind: "ConfigMap", most: 2, meanwhile: "1 a"},
+			"ConfigMaps are full": {kind: "ConfigMap", most: 1, meanwhile: "2 a"},
+			"Secrets are full":    {kind: "Secret", most: 1, meanwhile: "1 b"},
+			"the Job needs the last room": {kind: "ConfigMap", most: 2, meanwhile: "2 a", change: func(l list) list {
+				l[2].After = append(l[2].After, extra)
+				return append(l, after(extra, service("db")), after(service("db", corev1.ServicePort{Port: 80})))
+			}},
+			"a later child needs the last room": {kind: "ConfigMap", most: 2, meanwhile: "1 a", change: func(l list) list {
+				return append(l, after(extra, l[2].Object))
+			}},
+		} {
+			t.Run(policyName+", "+name, func(t *testing.T) {
+				w, want := newWorld(t), sharing("2", "b", policy)
+				w.release(sharing("1", "a", policy), jobPassed)
+				if c.change != nil {
+					want = c.change(want)
+				}
+				client, pods := w.limit(c.kind, c.most), w.podUIDs()
+				result := w.persist(client, want...)
+				require.True(t, w.runs(job("migrate", "")), result.Condition.Message)
+				assert.Equal(t, "2 b", w.migrationReads())
+				assert.Equal(t, c.meanwhile, w.configuration())
+				assert.Equal(t, c.meanwhile != "1 a", strings.Contains(result.Condition.Message, "a pod that is replaced gets the new configuration"))
+				assert.Equal(t, pods, w.podUIDs())
+				w.silent(want...)
+
+				app := want[3].Object.(*appsv1.Deployment)
+				app.Spec.Replicas = ptr.To[int32](4)
+				w.persist(client, want...)
+				assert.Equal(t, c.meanwhile == "1 a", *get(w, app).Spec.Replicas == 4, "no pod is added that has the old code and new data")
+
+				w.report(job("migrate", ""), jobPassed)
+				result = w.persist(client, want...)
+				assert.Equal(t, metav1.ConditionTrue, result.Condition.Status, result.Condition.Message)
+				assert.Equal(t, "2 b", w.configuration())
+				assert.Len(t, w.stored(), 1+len(want), "no preview is left")
+			})
+		}
+	}
+}
+
+func TestAFullQuotaChangesNoConfigurationForAMigrationThatCannotStart(t *testing.T) {
+	for name, c := range map[string]struct {
+		refused string // the name of an object that cannot be written
+		earlier []object
+	}{
+		"the Job is refused":        {refused: "migrate"},
+		"the ConfigMap is refused":  {refused: "config"},
+		"the Deployment is refused": {refused: "app"},
+		"it waits for another Job":  {earlier: []object{job("backup", "b")}},
+		"it lacks another child":    {earlier: []object{configMap("extra")}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, plain := newWorld(t), func(*children.Child, []object) {}
+			w.release(sharing("1", "a", plain), jobPassed)
+			w.AddWebhook(func(obj, _ object) error {
+				if obj.GetName() == c.refused {
+					return refuseByName(configMap("refused"), nil)
+				}
+				return nil
+			})
+			w.remove(job("migrate", ""))
+			want := append(sharing("2", "b", plain), of(c.earlier...)...)
+			want[2].After = c.earlier
+			w.persist(w.limit("ConfigMap", 1), want...)
+			assert.Equal(t, "1 a", w.configuration())
+			assert.False(t, w.runs(job("migrate", "")))
+		})
+	}
 }

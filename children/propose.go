@@ -32,6 +32,14 @@ type state struct {
 	held bool
 }
 
+// data returns nil if a ConfigMap or a Secret has none for pods to run on.
+func (st state) data() map[string]any {
+	if st.current != nil {
+		return st.current
+	}
+	return st.inForce
+}
+
 func waiting(reason, format string, args ...any) state {
 	return state{status: metav1.ConditionUnknown, reason: reason, message: fmt.Sprintf(format, args...)}
 }

@@ -47,6 +47,7 @@ type wanted struct {
 	gates    []*wanted // what its change waits for, because all that use it do
 	// migrations are the Jobs that read it before those workloads, and gatesApart its gates if they read a preview.
 	migrations, gatesApart []*wanted
+	lacksRoom              bool // a quota refuses its preview, so it is written before the migrations
 	previewed              []id // the sources whose previews it reads, if it is a Job that is missing
 	turn                   int  // as wave, but counting the gates
 

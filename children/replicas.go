@@ -82,7 +82,7 @@ func (w *wanted) whyCountWaits(live *member, states []state) string {
 		status := states[earlier.index].status
 		return status == metav1.ConditionFalse || !isSource(earlier.id.kind) && status != metav1.ConditionTrue
 	}
-	parts, _ := w.currentParts(states)
+	parts := w.partsInForce(states)
 	for _, src := range w.sources {
 		if src.child != nil && src.child.CreateOnce {
 			delete(parts, src.id.String()) // an edit to it is a rotation, and no part of the change that waits

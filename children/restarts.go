@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -99,7 +98,7 @@ func (s *scope) tryAsCreate(ctx context.Context, c reconcilekit.Client, w *wante
 		obj.SetManagedFields(nil)
 		err := dry.DryRunCreate(ctx, w.kind.Object(obj.Object))
 		// The name and the quota are checked after all else.
-		if err == nil || apierrors.IsAlreadyExists(err) || errors.Is(err, errors.ErrUnsupported) || strings.Contains(err.Error(), "exceeded quota") {
+		if err == nil || apierrors.IsAlreadyExists(err) || errors.Is(err, errors.ErrUnsupported) || isOverQuota(err) {
 			return nil
 		}
 		return err

@@ -57,6 +57,12 @@ func (w *wanted) currentParts(states []state) (_ digestParts, awaited *wanted) {
 	return w.partsFrom(func(src *wanted) map[string]any { return states[src.index].current })
 }
 
+// partsInForce is of the data that a new pod would get. It is nil if one of w's sources has none.
+func (w *wanted) partsInForce(states []state) digestParts {
+	parts, _ := w.partsFrom(func(src *wanted) map[string]any { return states[src.index].data() })
+	return parts
+}
+
 // readsOtherData reports whether a pod of w, as it was last written, would find other data than its digest is of.
 // A source that has since been added or renamed is not one that it reads. Live may be nil.
 func (w *wanted) readsOtherData(live *member, stored digestParts) bool {

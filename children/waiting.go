@@ -53,8 +53,7 @@ func whileHeld(w *wanted, live *member, awaited *wanted, states []state) state {
 		st.message += ", and until then an edit to it is not put back"
 	}
 	if live != nil && len(w.sources) > 0 && !runsOnce(w.id) && w.holds == nil {
-		parts, _ := w.currentParts(states)
-		st.message += w.configurationWarning(live, parts)
+		st.message += w.configurationWarning(live, w.partsInForce(states))
 	}
 	if w.changesCount(live) {
 		if why := w.whyCountWaits(live, states); why != "" {
