@@ -41,10 +41,10 @@ func (w *wanted) isKeptAsItWas() bool {
 	return !w.CreateOnce && w.id.kind != kinds.Secret && !runsOnce(w.id)
 }
 
-// appliedOf returns nil for a child that nothing is likely to hold back. A workload, its
-// configuration and its ServiceAccount have one even so: the release that changes it may be the first to have a migration.
+// appliedOf returns nil for a child that nothing is likely to hold back. A workload, a
+// ConfigMap and a ServiceAccount have one even so: the release that changes it may be the first to have a migration.
 func appliedOf(w *wanted) *applied {
-	mayWait := w.elder || len(w.after)+len(w.restarts) > 0 || podTemplateOf(w.content) != nil || hasReferences(w) || isAccount(w.id)
+	mayWait := w.elder || len(w.after) > 0 || w.id.kind == kinds.ConfigMap || podTemplateOf(w.content) != nil || hasReferences(w) || isAccount(w.id)
 	if !mayWait || !w.isKeptAsItWas() {
 		return nil
 	}

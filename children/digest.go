@@ -39,9 +39,10 @@ func Digest(sources ...reconcilekit.Object) (string, error) {
 
 // Digest is like the function [Digest], but takes each source that is a child as the
 // server holds it after the pass. Pods that restart for it therefore find the new data.
-// While a change to one is refused or has to wait, the digest is that of the stored data,
-// so pods can still be replaced. An edit that has yet to be put back does not change it.
-// Until each exists, the error wraps [reconcilekit.ErrNotYet].
+// While a change to one is refused or has to wait, the digest is that of the data last
+// written, so pods can still be replaced. An edit that has yet to be put back does not change it.
+// The error wraps [reconcilekit.ErrNotYet] until each exists, and while an edit to a Secret
+// that also has such a change hides what was last written.
 //
 // Data that is put back has its old digest, unless a pod has read a ConfigMap's withdrawn data and its set was not told.
 func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
@@ -88,7 +89,7 @@ func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 	})
 }
 
-// inForce leaves out an edit that next is known to undo, for which no pod should restart.
+// inForce leaves out an edit that is known to be one, for which no pod should restart.
 // A Secret that has lost a value has no data for pods to restart on.
 func inForce(w *wanted, live *member, next *write, st state) map[string]any {
 	switch {
@@ -96,6 +97,10 @@ func inForce(w *wanted, live *member, next *write, st state) map[string]any {
 		return nil
 	case next != nil && next.repairs:
 		return next.sent
+	case st.current == nil && isSource(w.id.kind):
+		if was := w.asItWas(live); was != nil {
+			return merged(was, live).Object
+		}
 	}
 	return live.content
 }

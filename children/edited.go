@@ -5,12 +5,18 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/reconcilekit/reconcilekit"
-	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/children/internal/merge"
 )
 
 // A Secret that is not as it is wanted has either been edited or has a change of ours to come, and no hash of its
-// values says which. The pods do: if it was edited, they have the digest of the data that is wanted.
+// values says which. The pods do: if it was edited, they have the digest of the data that is wanted. If it has
+// both, nothing says what they run on, and there is no digest until it is written.
+//
+// The same goes for a ConfigMap that is too large for its stamp to have what was last written.
 
 // maxCandidates bounds the digests that are tried, which double with each such Secret.
 const maxCandidates = 1 << 10
@@ -18,20 +24,22 @@ const maxCandidates = 1 << 10
 // A mismatch is what [Result.Digest] knows of such a Secret.
 type mismatch struct {
 	wanted string          // the part that it would have
+	edited bool            // as far as the object shows
 	onPods map[string]bool // the digests in its namespace
 	err    error           // of reading those
 }
 
-// mismatchesOf leaves out a Secret that waits only with its workloads: an edit to that is known by their digest, and put back.
+// mismatchesOf leaves out a Secret that waits only with its workloads and shows no edit: their digest would tell one, which is put back.
 func (s *scope) mismatchesOf(ctx context.Context, live reconcilekit.Reader, d decision) (all map[id]mismatch) {
 	byNamespace := map[string]mismatch{}
 	for _, w := range d.list {
 		st, namespace := d.states[w.index], w.id.key.Namespace
-		if w.id.kind != kinds.Secret || w.CreateOnce || st.current != nil || st.inForce == nil || st.held && len(w.after) == 0 {
+		if !isSource(w.id.kind) || w.CreateOnce || st.current != nil || st.inForce == nil || w.last != nil {
 			continue
 		}
+		edited := showsEdit(w, d.inventory[w.id])
 		part := partOf(w.kind, merged(w, d.inventory[w.id]).Object)
-		if part == partOf(w.kind, st.inForce) {
+		if part == partOf(w.kind, st.inForce) || st.held && len(w.after) == 0 && !edited {
 			continue
 		}
 		m, read := byNamespace[namespace]
@@ -39,23 +47,58 @@ func (s *scope) mismatchesOf(ctx context.Context, live reconcilekit.Reader, d de
 			pods, err := s.podsIn(ctx, live, namespace)
 			m = mismatch{onPods: map[string]bool{}, err: err}
 			for _, pod := range pods {
-				m.onPods[unnumbered(pod.GetAnnotations()[DigestAnnotation])] = true
+				if digest := pod.GetAnnotations()[DigestAnnotation]; digest != "" {
+					m.onPods[unnumbered(digest)] = true
+				}
 			}
 			byNamespace[namespace] = m
 		}
 		if all == nil {
 			all = map[id]mismatch{}
 		}
-		m.wanted = part
+		m.wanted, m.edited = part, edited
 		all[w.id] = m
 	}
 	return all
+}
+
+// showsEdit reports whether a key that we set is gone, or managedFields has someone else set a wanted one since our last write.
+func showsEdit(w *wanted, live *member) bool {
+	dataOf := func(content map[string]any) merge.Set {
+		return w.schema().Fields(map[string]any{"data": content["data"], "binaryData": content["binaryData"]})
+	}
+	if lacking := dataOf(w.content).Without(dataOf(live.content)); len(lacking.Without(live.stamp.Fields)) < len(lacking) {
+		return true
+	}
+	var ours, theirs *metav1.Time
+	for _, entry := range live.object.GetManagedFields() {
+		managed := fieldsOf(entry)
+		if _, stamps, _ := unstructured.NestedFieldNoCopy(managed, "f:metadata", "f:annotations", "f:"+stampAnnotation); stamps {
+			ours = entry.Time
+		} else if setsWantedKey(w, managed) && !entry.Time.Before(theirs) {
+			theirs = entry.Time
+		}
+	}
+	return ours != nil && theirs != nil && !theirs.Before(ours)
+}
+
+func setsWantedKey(w *wanted, managed map[string]any) bool {
+	for _, name := range []string{"data", "binaryData"} {
+		values, _ := w.content[name].(map[string]any)
+		for key := range values {
+			if _, sets, _ := unstructured.NestedFieldNoCopy(managed, "f:"+name, "f:"+key); sets {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // digestOnPods returns the digest of parts, unless no pod has that and one has it with some Secrets as they are wanted.
 // The keys of mismatches are indexes of parts.
 func digestOnPods(parts []string, mismatches map[int]mismatch, digestOf func(parts []string) string) (string, error) {
 	candidates, onPods := [][]string{parts}, []map[string]bool(nil)
+	var edited bool
 	for i := range parts {
 		m, differs := mismatches[i]
 		if !differs {
@@ -64,7 +107,7 @@ func digestOnPods(parts []string, mismatches map[int]mismatch, digestOf func(par
 		if m.err != nil {
 			return "", fmt.Errorf("a Secret may have been edited: %w: %w", m.err, reconcilekit.ErrNotYet)
 		}
-		onPods = append(onPods, m.onPods)
+		onPods, edited = append(onPods, m.onPods), edited || m.edited && len(m.onPods) > 0
 		for _, stored := range candidates[:min(len(candidates), maxCandidates-len(candidates))] {
 			repaired := slices.Clone(stored)
 			repaired[i] = m.wanted
@@ -75,6 +118,9 @@ func digestOnPods(parts []string, mismatches map[int]mismatch, digestOf func(par
 		if digest := digestOf(candidate); slices.ContainsFunc(onPods, func(has map[string]bool) bool { return has[digest] }) {
 			return digest, nil
 		}
+	}
+	if edited {
+		return "", fmt.Errorf("someone has edited a source whose change is not written yet: %w", reconcilekit.ErrNotYet)
 	}
 	return digestOf(parts), nil
 }

@@ -2,7 +2,10 @@ package children_test
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,9 +34,7 @@ func TestASecretThatCannotBeWrittenRestartsNoPod(t *testing.T) {
 			want := of(secret("first", "a"), secret("second", "a"), configMap("config", "k", "v"))
 			before, err := w.settle(want...).Digest(sources...)
 			require.NoError(t, err)
-			pool := deployment("pool", "app:1")
-			metav1.SetMetaDataAnnotation(&pool.Spec.Template.ObjectMeta, children.DigestAnnotation, before)
-			require.NoError(t, w.Create(t.Context(), pool))
+			w.runPool(before)
 			w.settle(want...)
 
 			if want[0].Object, want[1].Object = secret("first", c.first), secret("second", c.second); c.edit != "" {
@@ -57,4 +58,110 @@ func TestASecretThatCannotBeWrittenRestartsNoPod(t *testing.T) {
 			}
 		})
 	}
+}
+
+// byTwoManagers is a patch that says, as a server would, who last set a key: our operator, or an editor at this distance in time.
+func byTwoManagers(key string, later time.Duration) string {
+	entry := func(manager string, at time.Time, fields string) string {
+		return fmt.Sprintf(`{"manager":%q,"operation":"Update","time":%q,"fieldsType":"FieldsV1","fieldsV1":%s}`, manager, at.Format(time.RFC3339), fields)
+	}
+	at := time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)
+	return `{"metadata":{"managedFields":[` + entry("operator", at, `{"f:metadata":{"f:annotations":{"f:reconcilekit.io/stamp":{}}}}`) + "," +
+		entry("kubectl-edit", at.Add(later), `{"f:data":{"f:`+key+`":{}}}`) + `]}}`
+}
+
+func TestAnEditOnTopOfAChangeThatIsNotWrittenRestartsNoPod(t *testing.T) {
+	small := func(v string) object { return configMap("source", "v", v) }
+	large := func(v string) object { return configMap("source", "v", v, "rest", strings.Repeat("x", 70<<10)) }
+	login := func(v string) object { return secret("source", v) }
+	for kind, c := range map[string]struct {
+		source func(version string) object
+		edits  []string
+		known  bool // what was last written
+	}{
+		"a ConfigMap":       {small, []string{`{"data":{"v":"theirs"}}`}, true},
+		"a large ConfigMap": {large, []string{`{"data":{"v":"theirs"}}`, byTwoManagers("v", time.Minute)}, false},
+		"a Secret":          {login, []string{`{"stringData":{"password":"theirs"}}`, byTwoManagers("password", time.Minute)}, false},
+		"an emptied Secret": {login, []string{`{"data":null}`}, false},
+	} {
+		for why, fault := range map[string]error{"refused": refuseByName(configMap("refused"), nil), "unanswered": errors.New("no answer"), "after a Job": nil, "with a workload": nil} {
+			for _, editsFirst := range []bool{true, false} {
+				t.Run(fmt.Sprint(kind, ", ", why, ", edited first: ", editsFirst), func(t *testing.T) {
+					w, source, migrate := newWorld(t), c.source(""), job("migrate", "db:2")
+					digest := func(result children.Result) string {
+						text, err := result.Digest(source)
+						require.NoError(t, err)
+						return text
+					}
+					first, want := of(c.source("1")), of(c.source("2"))
+					switch app := (children.Child{Object: deployment("app", "app:1"), RestartOn: []object{source}}); why {
+					case "after a Job":
+						want = append(of(migrate), after(c.source("2"), migrate))
+					case "with a workload":
+						first = append(first, app)
+						app.After = []object{migrate}
+						want = append(want, app, after(migrate))
+					}
+					before := digest(w.settle(first...))
+					w.runPool(before)
+					client := w.Intercept(func(call reconciletest.Call, do func() error) error {
+						if fault != nil && call.Verb == reconciletest.Patch && call.Key.Name == "source" {
+							return fault
+						}
+						return do()
+					})
+					if !editsFirst {
+						assert.Equal(t, before, digest(w.persist(client, want...)))
+					}
+					for _, edit := range c.edits {
+						w.edit(source, edit)
+					}
+					for range 3 {
+						if result, _ := w.try(client, want...); c.known {
+							assert.Equal(t, before, digest(result))
+						} else {
+							_, err := result.Digest(source)
+							assert.ErrorIs(t, err, reconcilekit.ErrNotYet)
+						}
+					}
+
+					if fault == nil {
+						w.report(migrate, jobPassed)
+					}
+					written := digest(w.settle(want...))
+					stored, err := children.Digest(get(w, source))
+					require.NoError(t, err)
+					assert.Equal(t, stored, written)
+					assert.NotEqual(t, before, written)
+				})
+			}
+		}
+	}
+}
+
+func TestASecretThatNobodyHasEditedHoldsBackNoDigest(t *testing.T) {
+	for name, managers := range map[string]string{
+		"nothing says who wrote it":   `{}`,
+		"someone added a key":         byTwoManagers("extra", time.Minute),
+		"it was adopted with its key": byTwoManagers("password", -time.Minute),
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, login, migrate := newWorld(t), secret("login", ""), job("migrate", "db:2")
+			w.settle(of(secret("login", "1"))...)
+			w.runPool("of other data")
+			w.edit(login, managers)
+			digest, err := w.settle(after(migrate), after(secret("login", "2"), migrate)).Digest(login)
+			require.NoError(t, err)
+			stored, _ := children.Digest(get(w, login))
+			assert.Equal(t, stored, digest)
+		})
+	}
+}
+
+// runPool starts pods with a digest that are not of the list.
+func (w *world) runPool(digest string) {
+	pool := deployment("pool", "app:1")
+	metav1.SetMetaDataAnnotation(&pool.Spec.Template.ObjectMeta, children.DigestAnnotation, digest)
+	require.NoError(w.t, w.Create(w.t.Context(), pool))
+	require.NoError(w.t, w.Settle(w.t.Context(), nil))
 }

@@ -81,10 +81,8 @@ func statusOf(w *wanted, st state) Status {
 	case metav1.ConditionFalse:
 		status.Health = Failed
 	}
-	if isSource(w.id.kind) && st.current != nil {
-		status.Digest = partOf(w.kind, st.current)
-	} else if isSource(w.id.kind) && st.inForce != nil {
-		status.Digest = partOf(w.kind, st.inForce)
+	if isSource(w.id.kind) && st.data() != nil {
+		status.Digest = partOf(w.kind, st.data())
 	}
 	return status
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
@@ -50,10 +51,7 @@ func isInherited(live *member, mark string) bool {
 func (s *scope) formerWrites(m *member) (writes []map[string]any) {
 	reference := `k:{"uid":"` + string(s.owner.Ref.UID) + `"}`
 	for _, entry := range m.object.GetManagedFields() {
-		var managed map[string]any
-		if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.Raw, &managed) != nil {
-			continue
-		}
+		managed := fieldsOf(entry)
 		if _, made, _ := unstructured.NestedFieldNoCopy(managed, "f:metadata", "f:ownerReferences", reference); made {
 			delete(managed, "f:metadata")
 			delete(managed, "f:status")
@@ -61,6 +59,14 @@ func (s *scope) formerWrites(m *member) (writes []map[string]any) {
 		}
 	}
 	return writes
+}
+
+// fieldsOf returns nil for an entry that cannot be read.
+func fieldsOf(entry metav1.ManagedFieldsEntry) (managed map[string]any) {
+	if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.Raw, &managed) != nil {
+		return nil
+	}
+	return managed
 }
 
 // renamedContainers is for an object that does not say who wrote what. A container that is not

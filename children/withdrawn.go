@@ -62,11 +62,7 @@ func (r *Result) noteWithdrawn(w *wanted, st state) {
 	if w.id.kind != kinds.ConfigMap {
 		return
 	}
-	content := st.current
-	if content == nil {
-		content = st.inForce
-	}
-	text := textAt(content, "metadata", "annotations", stampAnnotation)
+	text := textAt(st.data(), "metadata", "annotations", stampAnnotation)
 	if !strings.Contains(text, `"read":`) { // which saves a settled pass the parsing
 		return
 	}
