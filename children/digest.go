@@ -89,22 +89,6 @@ func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 	})
 }
 
-// inForce leaves out an edit that is known to be one, for which no pod should restart.
-// A Secret that has lost a value has no data for pods to restart on.
-func inForce(w *wanted, live *member, next *write, st state) map[string]any {
-	switch {
-	case live == nil || st.reason == ReasonNameTaken || lostKeys(w, live) != nil:
-		return nil
-	case next != nil && next.repairs:
-		return next.sent
-	case st.current == nil && isSource(w.id.kind):
-		if was := w.asItWas(live); was != nil {
-			return merged(was, live).Object
-		}
-	}
-	return live.content
-}
-
 func isSource(kind schema.GroupKind) bool { return kind == kinds.ConfigMap || kind == kinds.Secret }
 
 func sourceKind(obj reconcilekit.Object, at *field.Path) (kinds.Kind, *field.Error) {

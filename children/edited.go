@@ -62,6 +62,22 @@ func (s *scope) mismatchesOf(ctx context.Context, live reconcilekit.Reader, d de
 	return all
 }
 
+// inForce leaves out an edit that is known to be one, for which no pod should restart.
+// A Secret that has lost a value has no data for pods to restart on.
+func inForce(w *wanted, live *member, next *write, st state) map[string]any {
+	switch {
+	case live == nil || st.reason == ReasonNameTaken || lostKeys(w, live) != nil:
+		return nil
+	case next != nil && next.repairs:
+		return next.sent
+	case st.current == nil && isSource(w.id.kind):
+		if was := w.asItWas(live); was != nil {
+			return merged(was, live).Object
+		}
+	}
+	return live.content
+}
+
 // showsEdit reports whether a key that we set is gone, or managedFields has someone else set a wanted one since our last write.
 func showsEdit(w *wanted, live *member) bool {
 	dataOf := func(content map[string]any) merge.Set {

@@ -152,3 +152,30 @@ func ExampleOwnerOf() {
 	// shop/orders true
 	// true
 }
+
+func ExampleSelectorOf() {
+	ctx := context.Background()
+	owner := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders", UID: "7c9e6679"}} // your resource
+	client := reconciletest.NewCluster(owner, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "unrelated"}})
+	_, _ = children.Sync(ctx, client, owner, children.Of(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "settings"}}), children.Options{})
+
+	var found corev1.ConfigMapList
+	selector, _ := children.SelectorOf(owner, children.Options{})
+	err := client.List(ctx, "shop", selector, &found)
+	fmt.Println(len(found.Items), found.Items[0].Name, err)
+	// Output: 1 settings <nil>
+}
+
+func ExampleJoinConditions() {
+	ctx := context.Background()
+	owner := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders", UID: "7c9e6679"}} // your resource
+	client := reconciletest.NewCluster(owner, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "dashboard"}})
+	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "settings"}}
+	dashboard := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "dashboard"}} // someone else has this name
+
+	app, _ := children.Sync(ctx, client, owner, children.Of(settings), children.Options{Name: "app"})
+	monitoring, _ := children.Sync(ctx, client, owner, children.Of(dashboard), children.Options{Name: "monitoring"})
+	ready := children.JoinConditions(app.Condition, monitoring.Condition)
+	fmt.Println(ready.Type, ready.Status, ready.Reason)
+	// Output: ChildrenReady False NameTaken
+}

@@ -112,32 +112,6 @@ func usersOf(list []*wanted) map[*wanted][]*wanted {
 	return users
 }
 
-// eachReference finds the texts that may name a ConfigMap or a Secret, each with the nearest key that speaks of one.
-func eachReference(value any, under string, anyKey bool, found func(key, name string)) {
-	eachReferenceTo([]string{"secret", "configmap"}, value, under, anyKey, found)
-}
-
-// eachReferenceTo is that for the keys that have one of the words.
-func eachReferenceTo(words []string, value any, under string, anyKey bool, found func(key, name string)) {
-	switch value := value.(type) {
-	case string:
-		if under != "" || anyKey {
-			found(under, value)
-		}
-	case []any:
-		for _, element := range value {
-			eachReferenceTo(words, element, under, anyKey, found)
-		}
-	case map[string]any:
-		for key, element := range value {
-			if key = strings.ToLower(key); !slices.ContainsFunc(words, func(word string) bool { return strings.Contains(key, word) }) {
-				key = under
-			}
-			eachReferenceTo(words, element, key, anyKey, found)
-		}
-	}
-}
-
 // gatesFor returns the gates that a write of w has to wait for.
 func gatesFor(w *wanted, inv inventory) []*wanted {
 	if len(w.gates) == 0 || !changesData(w, inv) {

@@ -16,7 +16,7 @@ import (
 // else. It changes none of its arguments. With an error there are no steps.
 //
 // Use it to preview and to test. To act, call [Sync], which also learns from the
-// server's answers: what it or a webhook rewrites, and which fields are immutable.
+// server's answers: what it or a webhook rewrites, which fields are immutable, and what it would refuse.
 // And it alone looks for pods outside the list that still need a child which has left it.
 func Plan(owner reconcilekit.Object, want []Child, seen Observed, opts Options) (Result, error) {
 	s, list, err := prepare(owner, want, opts, seen.Now)

@@ -7,7 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit/children/internal/health"
@@ -24,48 +23,6 @@ func previewOf(src id) id {
 	const room = 253 - len("-next-12345678")
 	name := strings.TrimRight(src.key.Name[:min(len(src.key.Name), room)], ".-") + "-next-" + shortHash(src.text())[:8]
 	return id{src.kind, types.NamespacedName{Namespace: src.key.Namespace, Name: name}}
-}
-
-// nameFields are the places in a pod that name a source: by the key of an object, the kind and the key of the name.
-var nameFields = map[string]struct {
-	kind schema.GroupKind
-	keys []string
-}{
-	"configMap": {kinds.ConfigMap, []string{"name"}}, "configMapRef": {kinds.ConfigMap, []string{"name"}}, "configMapKeyRef": {kinds.ConfigMap, []string{"name"}},
-	"secret": {kinds.Secret, []string{"name", "secretName"}}, "secretRef": {kinds.Secret, []string{"name"}}, "secretKeyRef": {kinds.Secret, []string{"name"}},
-	"imagePullSecrets": {kinds.Secret, []string{"name"}}, "nodePublishSecretRef": {kinds.Secret, []string{"name"}}, "azureFile": {kinds.Secret, []string{"secretName"}},
-}
-
-// eachSource finds the sources that a Job's pods read, each with the object and the key that name it.
-func eachSource(job id, content map[string]any, found func(src id, in map[string]any, key string)) {
-	pod, _, _ := unstructured.NestedFieldNoCopy(content, "spec", "template", "spec")
-	eachSourceIn(pod, job.key.Namespace, found)
-}
-
-// eachSourceIn is that for any part of a pod's spec.
-func eachSourceIn(part any, namespace string, found func(src id, in map[string]any, key string)) {
-	var walk func(value any, under string)
-	walk = func(value any, under string) {
-		switch value := value.(type) {
-		case []any:
-			for _, element := range value {
-				walk(element, under)
-			}
-		case map[string]any:
-			for key, element := range value {
-				if name, ok := element.(string); ok && slices.Contains(nameFields[under].keys, key) {
-					found(id{nameFields[under].kind, types.NamespacedName{Namespace: namespace, Name: name}}, value, key)
-				}
-				walk(element, key)
-			}
-		}
-	}
-	walk(part, "")
-}
-
-func reads(job id, content map[string]any, src id) (does bool) {
-	eachSource(job, content, func(named id, _ map[string]any, _ string) { does = does || named == src })
-	return does
 }
 
 // onPreviews returns a Job's content with the names of previews in place of those of the sources that are picked.

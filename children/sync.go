@@ -16,7 +16,7 @@ import (
 // whenever the owner or a child changes, and after Result.RequeueAfter. Call it for an
 // owner that is being deleted too, for which want may be nil.
 //
-// It keeps on the owner an annotation that says where the children are, and if need be a
+// It keeps on the owner two annotations about the children, and if need be a
 // [Finalizer]. It patches nothing else of the owner, and copies those changes and the new
 // resourceVersion into owner, so that you can write its status afterwards.
 //
