@@ -26,7 +26,7 @@ type Options struct {
 	Scheme *runtime.Scheme
 
 	// Mapper gives the scope of custom kinds. Without it, a custom child with no
-	// namespace is taken to be cluster-scoped.
+	// namespace is taken to be cluster-scoped, so give a namespaced one its namespace.
 	Mapper meta.RESTMapper
 
 	// Kinds are always searched for children to prune, in the owner's namespace. They matter

@@ -73,4 +73,7 @@ func OwnerOf(obj metav1.Object, ownerKind schema.GroupKind) (types.NamespacedNam
 // Finalizer returns the finalizer that [Sync] puts on an owner for which the garbage
 // collector is not enough: it has a child in another namespace or in none, or one that
 // comes after another. [Options.Finalizer] replaces it.
+//
+// The default is also the key of the owner's annotation that says where the list has children.
+// That is absent, or "{}", while it has none.
 func Finalizer(opts Options) string { return cmp.Or(opts.Finalizer, recordAnnotation(opts)) }

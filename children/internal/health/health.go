@@ -108,7 +108,7 @@ func awaiting(name string) func(object) Verdict {
 
 func custom(o object) Verdict {
 	generation, ready := o.generation(), o.condition("Ready")
-	behind := func(observed int64) bool { return observed > 0 && observed < generation }
+	behind := func(observed int64) bool { return observed != 0 && observed < generation }
 	switch {
 	case behind(o.status("observedGeneration")), behind(ready.number(0, "observedGeneration")):
 		return unseen

@@ -56,6 +56,7 @@ func TestOf(t *testing.T) {
 		{"PodDisruptionBudget.policy", ``, `"observedGeneration":1`, "True"},
 		{"Widget.a.io", ``, `"conditions":"malformed"`, "True"},
 		{"Widget.a.io", ``, `"observedGeneration":1`, "Unknown"},
+		{"Widget.a.io", ``, `"observedGeneration":-1`, "Unknown"}, // a CRD's default
 		{"Widget.a.io", ``, `"conditions":[{"type":"Ready","status":"True","observedGeneration":1}]`, "Unknown"},
 		{"Widget.a.io", ``, condition("Ready", "False"), "Unknown"},
 		{"Widget.a.io", ``, condition("Reconciling", "True"), "Unknown"},
