@@ -13,8 +13,8 @@ import (
 )
 
 // pair finds for each object in to the index of the one in from that it goes on from, or -1. kept has
-// those indexes in order. An element that has no key or name goes on only from its equal: once it
-// changes it is another one, and the unknown fields of the old may contradict it.
+// those indexes in order. An element that has no key or name goes on from its equal, or from the only
+// one with its [outline]. Once that changes it is another one, and the unknown fields of the old may contradict it.
 //
 // So is a union that gains a member, since its old one may be unknown.
 func pair(from, to []any, list jsonfield.Field) (sources, kept []int) {
@@ -29,11 +29,18 @@ func pair(from, to []any, list jsonfield.Field) (sources, kept []int) {
 			protocol, _ := fields["protocol"].(string) // the rest of a port's key
 			return []any{fields[mergeKey], cmp.Or(protocol, "TCP")}
 		},
+		func(fields map[string]any) any {
+			if fields[mergeKey] != nil {
+				return nil
+			}
+			return outline(withoutDefaults(fields))
+		},
 	}
 	if mergeKey == "name" && namesAreDistinct(from) && namesAreDistinct(to) {
-		identities = identities[1:] // which spares encoding each container
+		identities = identities[1:2] // which spares encoding each container
 	}
-	for _, identity := range identities {
+	for n, identity := range identities {
+		const byOutline = 2
 		idOf := func(element any) string {
 			if fields, ok := element.(map[string]any); ok {
 				if id := identity(fields); id != nil {
@@ -50,7 +57,7 @@ func pair(from, to []any, list jsonfield.Field) (sources, kept []int) {
 				free[id] = append(free[id], i)
 			}
 		}
-		delete(free, "")
+		maps.DeleteFunc(free, func(id string, alike []int) bool { return id == "" || n == byOutline && len(alike) > 1 })
 		for i := range to {
 			if sources[i] >= 0 {
 				continue
@@ -63,6 +70,25 @@ func pair(from, to []any, list jsonfield.Field) (sources, kept []int) {
 	}
 	slices.Sort(kept)
 	return sources, kept
+}
+
+// outline is what says which thing v is about: its texts and its structure, without numbers, flags and what its lists hold.
+func outline(v any) any {
+	switch v := v.(type) {
+	case map[string]any:
+		out := map[string]any{}
+		for name, value := range v {
+			if part := outline(value); part != nil {
+				out[name] = part
+			}
+		}
+		return out
+	case []any:
+		return []any{}
+	case string:
+		return v
+	}
+	return nil
 }
 
 func namesAreDistinct(list []any) bool {
