@@ -174,6 +174,22 @@ func TestRefusedPoolsStarveNoOther(t *testing.T) {
 	})
 }
 
+func TestEveryRefusedPoolGetsItsTurn(t *testing.T) {
+	const pools = 60
+	for period, syncs := range map[time.Duration]int{time.Minute: 31, 10 * time.Minute: 61} {
+		w, untried := newWorld(t, poolsync.Deployment, numbered(pools)...), numbered(pools)
+		w.refuse("denied", func(poolName string, _ bool) bool {
+			untried = slices.DeleteFunc(untried, func(name string) bool { return name == poolName })
+			return true
+		})
+		for range syncs {
+			require.Error(t, w.syncWith(w))
+			require.NoError(t, w.Advance(ctx, period))
+		}
+		assert.Empty(t, untried, "with a Sync every %s", period)
+	}
+}
+
 func TestAStatusAndAnErrorStaySmall(t *testing.T) {
 	set := newSet(poolsync.Deployment, numbered(1_000)...)
 	seen := settle(t, planSet(set))

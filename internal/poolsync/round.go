@@ -2,6 +2,7 @@ package poolsync
 
 import (
 	"iter"
+	"math/big"
 	"slices"
 	"time"
 
@@ -22,6 +23,8 @@ const (
 	maxRounds = 4
 	// fixedRounds is how many of them begin at the same pool in every Sync.
 	fixedRounds = 2
+	// leastRing is more than the minutes of a controller's longest backoff.
+	leastRing = 19
 	// refusedShare is how many pools a round may write by a verb that was refused before.
 	refusedShare = limits.CreatesPerPass / 5
 )
@@ -47,7 +50,7 @@ func (r round) order(n int) iter.Seq[int] {
 	if r.number == 1 {
 		first, step = n-1, -1
 	} else if r.number >= fixedRounds && n > 0 {
-		first = int(uint64(newDigest.number(uint64(r.minute)).number(uint64(r.number))) % uint64(n))
+		first = r.start(n)
 	}
 	return func(yield func(int) bool) {
 		for i := range n {
@@ -56,6 +59,17 @@ func (r round) order(n int) iter.Seq[int] {
 			}
 		}
 	}
+}
+
+// start comes to each of n pools in turn. The places form a ring of prime size, so that Syncs which are
+// a steady number of minutes apart miss none. Its long stride soon finds a run of pools that can be written.
+func (r round) start(n int) int {
+	size := int64(max(n, leastRing))
+	for !big.NewInt(size).ProbablyPrime(0) { // which is exact for an int64
+		size++
+	}
+	place := r.minute%size + size + int64(r.number-fixedRounds)*size/(maxRounds-fixedRounds)
+	return int(place * (size * 5 / 8) % size % int64(n))
 }
 
 // turns is order for what has an order of its own, which the fixed rounds keep.
@@ -67,7 +81,7 @@ func (r round) turns(n int) iter.Seq[int] {
 }
 
 // isReported reports whether the round shows in the status and the error. One that
-// began at a random pool and wrote nothing does not: the status would name other
+// began at a changing place and wrote nothing does not: the status would name other
 // pools every minute, and writing it would set off another pass.
 func (r round) isReported(outcomes []reconcilekit.Outcome) bool {
 	return r.number < fixedRounds || slices.ContainsFunc(outcomes, func(o reconcilekit.Outcome) bool { return o.Object != nil })
