@@ -51,6 +51,22 @@ func TestACanaryThatCanProveNothingHoldsAnUpdate(t *testing.T) {
 	}
 }
 
+func TestAStoppedSetIsReadyThoughItsCanaryIsMissing(t *testing.T) {
+	forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+		w := stagedWorld(t, kind, canaryFirst(""), "a", "canary")
+		*w.pool(0).Replicas, *w.pool(1).Replicas = 0, 0
+		w.setImage("web:bad")
+		w.settle()
+		assert.Equal(t, "True/Ready", w.condition("Ready"))
+		assert.Equal(t, "True/"+rollout.ReasonNoCanary, w.condition(rollout.ConditionHalted))
+
+		*w.pool(0).Replicas = 2
+		w.settle()
+		assert.Equal(t, "web:1", w.container("a").Image, "it starts on what is proven")
+		assert.Contains(t, w.condition("Ready"), "False/")
+	})
+}
+
 func TestACanaryWhosePartitionUpdatesNoPodProvesNothing(t *testing.T) {
 	w := stagedWorld(t, poolsync.StatefulSet, canaryFirst(""), "a", "canary")
 	w.pool(1).Patch = rawPatch(`{"spec":{"updateStrategy":{"type":"RollingUpdate","rollingUpdate":{"partition":2}}}}`)

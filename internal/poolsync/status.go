@@ -70,7 +70,7 @@ func (s *spec) status(d *decision, now time.Time, err error) pool.Status {
 		marker.Remove(rollout.ConditionHalted)
 	} else {
 		status.Rollout = d.rollout.Progress.DeepCopy()
-		markRollout(marker, d.rollout, status.ObservedGeneration)
+		markRollout(marker, d.rollout, status.ObservedGeneration, d.holdsNoPod())
 	}
 	markNotices(marker, d.notices)
 	marker.Conclude(err)
@@ -130,11 +130,11 @@ func (r *Request) markPools(marker *conditions.Marker, d *decision, summaries []
 	provisioned, updated, available := conditions.Summary{Noun: noun}, conditions.Summary{Noun: noun}, conditions.Summary{Noun: noun}
 	failures := conditions.Summary{Noun: noun, Negative: true}
 	is := func(b bool) metav1.ConditionStatus { return metav1.ConditionStatus(StatusOf(b)) }
-	stalls := false
+	stalls, holdsNoPod := false, d.holdsNoPod()
 	for i := range summaries {
 		s := &summaries[i]
 		provisioned.Add(s.Pool, is(s.WorkloadName != ""), s.Reason, s.Message)
-		updated.Add(s.Pool, is(s.State == pool.RolledOut), s.Reason, s.Message)
+		updated.Add(s.Pool, is(s.State == pool.RolledOut || s.State == pool.Held && holdsNoPod), s.Reason, s.Message)
 		available.Add(s.Pool, metav1.ConditionStatus(s.AvailableCondition), pool.ReasonUnavailable, "too few pods serve")
 		failures.Add(s.Pool, is(s.State == pool.Failed), s.Reason, s.Message)
 		stalls = stalls || d.findings[i].stalls
@@ -154,6 +154,21 @@ func (r *Request) markPools(marker *conditions.Marker, d *decision, summaries []
 	}
 }
 
+// holdsNoPod reports whether a missing canary holds only pools that are stopped. They stay on what is
+// proven, in case they are scaled up, and meanwhile all that the spec asks for runs.
+func (d *decision) holdsNoPod() bool {
+	if d.rollout == nil || d.rollout.Reason != rollout.ReasonNoCanary {
+		return false
+	}
+	for i := range d.targets {
+		m := d.targets[i].serving()
+		if f := d.findings[i]; f.state != pool.RolledOut && (f.reason != pool.ReasonHeld || m == nil || m.health.Replicas+m.health.ObservedReplicas > 0) {
+			return false
+		}
+	}
+	return true
+}
+
 // withCause says why pools are held, in a condition that Ready will repeat, if their turn will not come by itself.
 func (d *decision) withCause(c metav1.Condition) metav1.Condition {
 	r := d.rollout
@@ -166,14 +181,14 @@ func (d *decision) withCause(c metav1.Condition) metav1.Condition {
 	return c
 }
 
-func markRollout(marker *conditions.Marker, r *rollout.Result, generation int64) {
+func markRollout(marker *conditions.Marker, r *rollout.Result, generation int64, holdsNoPod bool) {
 	for _, c := range r.Conditions(generation) {
 		marker.Mark(c)
 	}
 	switch {
 	case r.Breached, r.Rollback != nil:
 		marker.MarkStalled(r.Reason, r.Message)
-	case r.Progress.Pending > 0:
+	case r.Progress.Pending > 0 && !holdsNoPod:
 		marker.MarkReconciling(r.Reason, r.Message)
 	}
 }
