@@ -2,47 +2,117 @@ package poolsync
 
 import (
 	"context"
-	"errors"
-	"slices"
+	"encoding/json"
+	"maps"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/limits"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
+	"github.com/reconcilekit/reconcilekit/internal/patching"
+	"github.com/reconcilekit/reconcilekit/pool"
 )
 
-// A mistake in the template must not stop an autoscaler. So a pool that cannot be rendered still
+// A mistake in the spec must not stop an autoscaler. So a pool that cannot be rendered still
 // gets more replicas, on what it runs. It gets no fewer, since an invalid spec deletes nothing.
 
 // grow proposes that for p, whose workload is m or nil.
 func (s *spec) grow(p *Pool, m *member) intent {
-	// A patch or a tweak may set the count, and cannot be applied.
-	if m == nil || m.orphan || m.kind.Parts(m.obj).Replicas == nil || ptr.Deref(p.Replicas, 0) <= m.health.Replicas || p.mentions("replicas") {
+	if m == nil || m.orphan || m.kind.Parts(m.obj).Replicas == nil {
 		return intent{}
 	}
-	return s.scaleAlone(m, *p.Replicas, intent{}, "has an invalid spec")
+	count := ptr.Deref(p.countAfterEdits(m.kind), 0)
+	if count <= m.health.Replicas {
+		return intent{}
+	}
+	return s.scaleAlone(m, count, intent{}, "has an invalid spec")
 }
 
-// withCounts returns the spec of an invalid request whose only fault is in its pod labels, or nil.
-func (r *Request) withCounts(fault error) *spec {
-	s := &spec{Request: r, onlyCounts: true}
-	if !isInPodLabels(fault) || s.checkAll() != nil || s.isTerminating() || s.checkPodLabels(s.Template.Parts.Template.Labels, "any", "any") == nil {
+// countAfterEdits applies only those parts of the pool's patch or tweaks that may set its count. It returns nil if they fail too.
+func (p *Pool) countAfterEdits(kind *pool.Kind) *int32 {
+	const word = "replicas"
+	if p.interim || !p.mentions(word) {
+		return p.Replicas
+	}
+	workload := kind.New()
+	if p.Replicas != nil {
+		*kind.Parts(workload).Replicas = ptr.To(*p.Replicas)
+	}
+	var fault *field.Error
+	if p.Patch != nil {
+		var patch struct {
+			Spec map[string]json.RawMessage `json:"spec"`
+		}
+		if len(p.Patch.Raw) > limits.PatchBytes || json.Unmarshal(p.Patch.Raw, &patch) != nil || patch.Spec == nil {
+			return nil
+		}
+		maps.DeleteFunc(patch.Spec, func(name string, value json.RawMessage) bool {
+			return name == "template" || !strings.Contains(name+string(value), word)
+		})
+		data, _ := json.Marshal(patch) // it was decoded
+		fault = patching.Strategic(workload, data, p.path())
+	} else {
+		var operations []patching.Operation
+		size := 0
+		for _, tweak := range p.Tweaks {
+			if size += tweak.size; size > limits.PatchBytes {
+				return nil
+			}
+			for _, op := range tweak.Operations {
+				if !strings.HasPrefix(op.Path, "/spec/template") && !strings.HasPrefix(op.Path, "/metadata") && strings.Contains(op.Path+string(op.Value), word) {
+					operations = append(operations, op)
+				}
+			}
+		}
+		fault = patching.JSON(workload, operations, p.path())
+	}
+	if fault != nil {
 		return nil
+	}
+	return replicasOf(kind.Parts(workload))
+}
+
+// withCounts returns as much of an invalid request as tells its pools and their counts, or nil if those are
+// not known. Input past a limit is not read again.
+func (r *Request) withCounts(fault error) *spec {
+	request := *r
+	s := &spec{Request: &request, onlyCounts: true}
+	if isTooMany(fault) || s.identify() != nil || s.findKinds() != nil || s.isTerminating() {
+		return nil
+	}
+	if _, err := r.validate(); err == nil { // then the fault is in the counts, or in the list of pools
+		return nil
+	}
+	if s.findTemplate() != nil {
+		request.Source = s.emptyTemplate()
+	}
+	for _, step := range []func() error{s.findTemplate, s.findPools, s.checkAdoptions, s.checkSpread, s.fingerprint} {
+		if step() != nil {
+			return nil
+		}
 	}
 	return s
 }
 
-// isInPodLabels saves a second look at the pools of a spec that is past a limit.
-func isInPodLabels(fault error) bool {
-	var invalid *reconcilekit.InvalidSpecError
-	return errors.As(fault, &invalid) && slices.ContainsFunc(invalid.Errs, func(e *field.Error) bool { return strings.HasSuffix(e.Field, "template.metadata.labels") })
+// emptyTemplate stands in for one that cannot be read. It has the kind that the status last gave, and no count.
+func (s *spec) emptyTemplate() *pool.WorkloadTemplate {
+	switch kind := s.kindNamed(string(s.Previous.TemplateType)); kind {
+	case nil, Deployment:
+		return &pool.WorkloadTemplate{DeploymentTemplate: &pool.DeploymentTemplateSpec{}}
+	case StatefulSet:
+		return &pool.WorkloadTemplate{StatefulSetTemplate: &pool.StatefulSetTemplateSpec{}}
+	default:
+		return &pool.WorkloadTemplate{CustomTemplate: &pool.CustomTemplateSpec{Kind: kind.GroupVersionKind.Kind, Spec: runtime.RawExtension{Raw: []byte("{}")}}}
+	}
 }
 
-// growAll is the plan of such a spec. Its other faults are reported once that one is mended.
+// growAll is the plan of such a spec.
 func (s *spec) growAll(seen *Observed) pass.Decision {
 	inv, err := s.inventory(seen)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/clock"
@@ -118,7 +119,7 @@ type spec struct {
 	round   round
 	// config is set by [spec.withConfig].
 	config config
-	// onlyCounts says that its pod labels are not checked: see [Request.withCounts].
+	// onlyCounts says that its pod labels are not checked, and its selectors may be stand-ins: see [Request.withCounts].
 	onlyCounts bool
 }
 
@@ -256,17 +257,11 @@ func (s *spec) findPools() error {
 	if err != nil {
 		return err
 	}
-	if s.selector, err = OwnerSelector(s.Selector); err != nil {
-		return err
-	}
-	if _, err := metav1.LabelSelectorAsSelector(s.PodSelector); err != nil {
-		return Invalid(s.badPodSelector())
-	}
-	// A selector with an expression on the pool label has to be checked for each pool.
-	if !s.onlyCounts && !s.selectsByPool(s.PodSelector) {
-		if fault := s.checkPodLabels(s.Template.Parts.Template.Labels, "any", "any"); fault != nil {
-			return Invalid(fault)
+	if err := s.checkSelectors(); err != nil {
+		if !s.onlyCounts {
+			return err
 		}
+		s.selector, s.PodSelector = having(setIDKey, selection.Equals, s.id), &metav1.LabelSelector{}
 	}
 	s.pools, s.index = pools, make(map[string]int, len(pools))
 	slices.SortFunc(s.pools, func(a, b Pool) int { return cmp.Or(strings.Compare(a.Name, b.Name), a.Index-b.Index) })
@@ -280,6 +275,20 @@ func (s *spec) findPools() error {
 		}
 	}
 	return nil
+}
+
+func (s *spec) checkSelectors() (err error) {
+	if s.selector, err = OwnerSelector(s.Selector); err != nil {
+		return err
+	}
+	if _, err := metav1.LabelSelectorAsSelector(s.PodSelector); err != nil {
+		return Invalid(s.badPodSelector())
+	}
+	// A selector with an expression on the pool label has to be checked for each pool.
+	if s.onlyCounts || s.selectsByPool(s.PodSelector) {
+		return nil
+	}
+	return Invalid(s.checkPodLabels(s.Template.Parts.Template.Labels, "any", "any"))
 }
 
 func (s *Set) selectsByPool(selector *metav1.LabelSelector) bool {
