@@ -64,6 +64,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	}
 	seen := rollout.Observed{Groups: s.group(), Statuses: make([]rollout.Status, len(targets)), Now: now, Evidence: s.evidence()}
 	underWay := sync.OnceValue(func() *trial { return s.findTrial(inv, targets) })
+	hasWorked := sync.OnceValue(func() bool { return s.hasWorked(inv, targets, now) })
 	for i := range targets {
 		t := &targets[i]
 		if turns[i].lastGood = t.lastGood(); t.serving() == nil && len(t.records) == 0 && s.decode(t.spare) == nil && !t.invalid {
@@ -72,6 +73,9 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 		turns[i].passed = s.passedOf(t, turns[i].lastGood, now)
 		turns[i].ailing = s.isAiling(t, turns[i], now)
 		seen.Statuses[i] = s.rolloutStatus(t, &turns[i], now)
+		if s.countsAsFailed(&seen.Statuses[i], now) && s.lacksOnlyRoom(inv, t, turns[i], hasWorked) {
+			turns[i].ailing, seen.Statuses[i].Ailing = true, true
+		}
 		turns[i].held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
 	}
 	seen.Revision = s.revisionOfAll(targets)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -90,6 +91,14 @@ func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d
 			return pass.Decision{}, err
 		}
 		if d, err = current.decideChecked(ctx, live, &seen); s.hear(ctx, d) {
+			d, err = d.spec.decide(&seen)
+		}
+		if d.needsPodsToBlame() {
+			// Without the right to list them, the revision is blamed.
+			if err := d.spec.listPods(ctx, live, &seen, true); err != nil && !apierrors.IsForbidden(err) {
+				d = nil
+				return pass.Decision{}, err
+			}
 			d, err = d.spec.decide(&seen)
 		}
 		if d == nil {
