@@ -31,8 +31,8 @@
 //
 // A workload is deleted when its pool is gone, when it is a duplicate and not
 // [Kind.Stateful], or when the template changed kind and its successor is
-// available. Nothing is deleted while any part of the spec is invalid. A pool whose selector,
-// pod labels or patch are invalid still gets more replicas, on what it runs. An edit
+// available. Nothing is deleted while any part of the spec is invalid. A pool whose count
+// is known still gets more replicas meanwhile, on what it runs. An edit
 // to an immutable field is an invalid spec: delete the workload yourself, and it
 // is made anew. A stateful one gets its old name, and so its old PVCs. The exception is
 // a larger size in a StatefulSet's PVC template, to which its PVCs are expanded.
