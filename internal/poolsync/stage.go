@@ -73,7 +73,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 		turns[i].passed = s.passedOf(t, turns[i].lastGood, now)
 		turns[i].ailing = s.isAiling(t, turns[i], now)
 		seen.Statuses[i] = s.rolloutStatus(t, &turns[i], now)
-		if s.countsAsFailed(&seen.Statuses[i], now) && s.lacksOnlyRoom(inv, t, turns[i], hasWorked) {
+		if len(inv.podsByPool) > 0 && s.countsAsFailed(&seen.Statuses[i], now) && s.lacksOnlyRoom(inv, t, turns[i], hasWorked) {
 			turns[i].ailing, seen.Statuses[i].Ailing = true, true
 		}
 		turns[i].held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
