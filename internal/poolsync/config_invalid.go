@@ -88,23 +88,23 @@ func (s *spec) noteDigests(seen *Observed) (plan pass.Decision) {
 }
 
 // planInvalid and syncInvalid are all that Plan and Sync do for a request that is invalid as a whole.
-func (r *Request) planInvalid(seen *Observed, fault error) (plan reconcilekit.Plan) {
+func (r *Request) planInvalid(seen *Observed, fault error, validated bool) (plan reconcilekit.Plan) {
 	if s := r.withDigests(fault); s != nil {
 		plan = s.noteDigests(seen).Plan
 	}
-	if s := r.withCounts(fault); s != nil {
+	if s := r.withCounts(fault, validated); s != nil {
 		plan = appendPlan(plan, s.growAll(seen).Plan)
 	}
 	return plan
 }
 
-func (r *Request) syncInvalid(ctx context.Context, c reconcilekit.Client, now time.Time, fault error) (Result, error) {
+func (r *Request) syncInvalid(ctx context.Context, c reconcilekit.Client, now time.Time, fault error, validated bool) (Result, error) {
 	result := Result{Status: r.lastStatus(now, fault)}
 	var err error
 	if s := r.withDigests(fault); s != nil {
 		result.Plan, err = s.syncDigests(ctx, c, now)
 	}
-	if s := r.withCounts(fault); s != nil {
+	if s := r.withCounts(fault, validated); s != nil {
 		plan, growErr := s.syncGrowth(ctx, c, now)
 		result.Plan, err = appendPlan(result.Plan, plan), errors.Join(err, growErr)
 	}

@@ -79,14 +79,11 @@ func (p *Pool) countAfterEdits(kind *pool.Kind) *int32 {
 }
 
 // withCounts returns as much of an invalid request as tells its pools and their counts, or nil if those are
-// not known. Input past a limit is not read again.
-func (r *Request) withCounts(fault error) *spec {
+// not known. So it is if the request was validated: the fault is then in those. Input past a limit is not read again.
+func (r *Request) withCounts(fault error, validated bool) *spec {
 	request := *r
 	s := &spec{Request: &request, onlyCounts: true}
-	if isTooMany(fault) || s.identify() != nil || s.findKinds() != nil || s.isTerminating() {
-		return nil
-	}
-	if _, err := r.validate(); err == nil { // then the fault is in the counts, or in the list of pools
+	if validated || isTooMany(fault) || s.identify() != nil || s.findKinds() != nil || s.isTerminating() {
 		return nil
 	}
 	if s.findTemplate() != nil {

@@ -46,7 +46,7 @@ func (r *Request) Plan(seen Observed) (Result, error) {
 		d, err = s.decide(&seen)
 	}
 	if d == nil {
-		return Result{Plan: r.planInvalid(&seen, err), Status: r.lastStatus(seen.Now, err)}, err
+		return Result{Plan: r.planInvalid(&seen, err, s != nil), Status: r.lastStatus(seen.Now, err)}, err
 	}
 	return Result{d.Plan, s.status(d, seen.Now, err), s.infos(d)}, err
 }

@@ -21,7 +21,7 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (Result, erro
 	now := pass.Now(r.Options.Clock)
 	s, err := r.validate()
 	if err != nil {
-		return r.syncInvalid(ctx, c, now, err)
+		return r.syncInvalid(ctx, c, now, err, false)
 	}
 	if s.Options.Judge != nil {
 		s.round.answers = map[string]rollout.Answer{}
@@ -49,7 +49,7 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (Result, erro
 	}
 	switch err = errors.Join(errs...); {
 	case reported == nil && len(plan.Steps) == 0 && reconcilekit.IsTerminal(err): // such as a total below the pools' minimums
-		return r.syncInvalid(ctx, c, now, err)
+		return r.syncInvalid(ctx, c, now, err, true)
 	case reported == nil:
 		return Result{Plan: plan, Status: r.lastStatus(now, err)}, err
 	}
