@@ -83,7 +83,7 @@ func (p *Pool) countAfterEdits(kind *pool.Kind) *int32 {
 func (r *Request) withCounts(fault error, validated bool) *spec {
 	request := *r
 	s := &spec{Request: &request, onlyCounts: true}
-	if validated || isTooMany(fault) || s.identify() != nil || s.findKinds() != nil || s.isTerminating() {
+	if validated || isTooMany(fault) || isTooLarge(fault) || s.identify() != nil || s.findKinds() != nil || s.isTerminating() {
 		return nil
 	}
 	if s.findTemplate() != nil {

@@ -1,6 +1,7 @@
 package poolsync
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 
@@ -69,6 +70,12 @@ func (s *spec) sizeOf(p *Pool) int {
 		size += tweak.size
 	}
 	return size
+}
+
+// isTooLarge reports whether fault is that of [spec.checkSize].
+func isTooLarge(fault error) bool {
+	var invalid *reconcilekit.InvalidSpecError
+	return errors.As(fault, &invalid) && invalid.Errs[0].Type == field.ErrorTypeForbidden && invalid.Errs[0].Field == rolloutPath.String()
 }
 
 func (s *spec) checkSize() error {
