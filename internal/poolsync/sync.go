@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -20,7 +21,7 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (Result, erro
 	now := pass.Now(r.Options.Clock)
 	s, err := r.validate()
 	if err != nil {
-		return r.syncInvalid(ctx, c, now, err)
+		return r.syncInvalid(ctx, c, now, err, false)
 	}
 	if s.Options.Judge != nil {
 		s.round.answers = map[string]rollout.Answer{}
@@ -48,7 +49,7 @@ func (r *Request) Sync(ctx context.Context, c reconcilekit.Client) (Result, erro
 	}
 	switch err = errors.Join(errs...); {
 	case reported == nil && len(plan.Steps) == 0 && reconcilekit.IsTerminal(err): // such as a total below the pools' minimums
-		return r.syncInvalid(ctx, c, now, err)
+		return r.syncInvalid(ctx, c, now, err, true)
 	case reported == nil:
 		return Result{Plan: plan, Status: r.lastStatus(now, err)}, err
 	}
@@ -90,6 +91,14 @@ func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d
 			return pass.Decision{}, err
 		}
 		if d, err = current.decideChecked(ctx, live, &seen); s.hear(ctx, d) {
+			d, err = d.spec.decide(&seen)
+		}
+		if d.needsPodsToBlame() {
+			// Without the right to list them, the revision is blamed.
+			if err := d.spec.listPods(ctx, live, &seen, true); err != nil && !apierrors.IsForbidden(err) {
+				d = nil
+				return pass.Decision{}, err
+			}
 			d, err = d.spec.decide(&seen)
 		}
 		if d == nil {
