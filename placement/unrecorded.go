@@ -6,10 +6,9 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/nilcheck"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
@@ -18,15 +17,14 @@ import (
 // a pass does what needs no memory: it repairs objects, and gives a joiner the last good revision.
 
 // isRecordRefused reports whether the ConfigMap is known to be as d found it. A webhook
-// may refuse with any code, and one that is down with that of an internal error.
+// may refuse with any code.
 func (d decision) isRecordRefused(outcomes []reconcilekit.Outcome) bool {
 	last := d.storing.first - 1
 	if last < 0 || d.storing.createsTemplate && last == 0 || last >= len(outcomes) || outcomes[last].Err == nil {
 		return false
 	}
 	err := outcomes[last].Err
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		strings.Contains(err.Error(), "failed calling webhook") || strings.Contains(err.Error(), "denied the request")
+	return child.IsRefusal(err) || child.IsWebhookDown(err) || strings.Contains(err.Error(), "denied the request")
 }
 
 // mayGoUnrecorded reports whether the record was refused, and d may do without.
