@@ -119,8 +119,8 @@ func (s *scope) keptPlaces(last record, clusters []cluster, m membership) Cluste
 
 // placeOf returns the group that now stands for an earlier one. The scheduler drops an
 // empty group and renumbers those after it, which must all still come later.
-func (m membership) placeOf(was GroupKey) GroupKey {
-	keys := m.groups().GetOrderedGroupKeys()
+func (v *view) placeOf(was GroupKey) GroupKey {
+	keys := v.groups().GetOrderedGroupKeys()
 	if slices.Contains(keys, was) {
 		return was
 	}

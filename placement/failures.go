@@ -16,6 +16,14 @@ type failures struct {
 	revision string
 	failing  map[string]GroupKey
 	departed *rollout.Departures
+	// groups are those that the last decision went by, for a cluster that is dropped.
+	groups []page
+}
+
+func (f *failures) lastGroups() []page {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.groups
 }
 
 // departures returns those of the last decision, and the failing clusters that v lists no more.
@@ -56,5 +64,6 @@ func (f *failures) note(seen rollout.Observed, r rollout.Result, v *view) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.groups = seen.Groups
 	f.revision, f.failing, f.departed = seen.Revision, failing, departuresOf(seen.Revision, maps.Clone(r.Departed.Of(seen.Revision)))
 }

@@ -42,6 +42,10 @@ const ReasonDecisionsSettling = "DecisionsSettling"
 // is not in Removed while it does. Keep passing its status, which outlasts a restart. If that
 // vanishes, the tracker remembers the failure until it is asked about another revision.
 //
+// The scheduler drops a cluster that is not available, and a tracker reads no ManagedCluster. Give such a
+// cluster the state [rollout.Unreachable]. It is then not in Removed and, if it has the revision, keeps its
+// place, since the revision may be what has cut it off. To give it up, pass no status for it.
+//
 // The tracker remembers the last revision that it saw succeed everywhere, and
 // takes a return to that for a revert. To keep this over a restart, or if several
 // owners share the tracker, use [PlacementDecisionClustersTracker.RolloutFrom].
@@ -73,10 +77,15 @@ func (t *PlacementDecisionClustersTracker) RolloutFrom(lastGood string, strategy
 		statuses = t.history.redate(statuses, now)
 	}
 	seen := rollout.Observed{Revision: revision, LastGood: lastGood, Groups: v.pages, Statuses: statuses, Now: now, Departed: t.failures.departures(revision, v)}
+	dropped, places := v.droppedOf(revision, statuses, t.failures.lastGroups())
+	if len(places) > 0 {
+		seen.Groups = slices.Concat(seen.Groups, places.pages())
+	}
 	r, err := rollout.Decide(strategy, seen)
 	if err != nil {
 		return r, err
 	}
+	r.Removed = slices.DeleteFunc(r.Removed, dropped.Has)
 	t.failures.note(seen, r, v)
 	if !v.holdForDecisions(&r, strategy, now, func(rollout.Target) bool { return lastGood != "" && lastGood == revision }) {
 		r.LastGood = lastGood
