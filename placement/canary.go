@@ -126,7 +126,9 @@ func (s *scope) markUntried(statuses []rollout.Status, clusters []cluster, m mem
 		c := &clusters[i]
 		byName[c.name], filled = c, filled || len(c.want.children) > 0
 		if c.want.digest != "" && !canaries.Has(c.name) {
-			if others++; c.want.digest != c.Good && !s.isCatchingUp(c, last) {
+			// The canary has passed the last good revision, even if a restore has taken others back from it.
+			isBehind := s.isCatchingUp(c, last) || c.Revision == "" && c.isServed() && s.revision == last.Good
+			if others++; c.want.digest != c.Good && !isBehind {
 				changed++
 			}
 		}

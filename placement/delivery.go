@@ -119,15 +119,16 @@ const (
 	ReasonRollOut = "RollOut"
 	// ReasonRollBack is for the write that sends clusters back.
 	ReasonRollBack = "RollBack"
-	// ReasonRecord is for any other write to the ConfigMap or a ControllerRevision.
+	// ReasonRecord is for any other write to the ConfigMap or a ControllerRevision,
+	// and for the note of a failure on a delivered object.
 	ReasonRecord = "Record"
 	// ReasonNoDecisions is for a Placement of which no decision lists the clusters.
 	ReasonNoDecisions = "NoDecisions"
 	// ReasonDecisionsIncomplete is for clusters that are in no decision, and are not
 	// known to have left.
 	ReasonDecisionsIncomplete = "DecisionsIncomplete"
-	// ReasonRestoring is for a new owner that waits for the ConfigMap and the
-	// ControllerRevisions of an earlier one, which a restore may yet bring.
+	// ReasonRestoring is for a new owner that waits for the ConfigMap, the
+	// ControllerRevisions or the objects of an earlier one, which a restore may yet bring.
 	ReasonRestoring = "Restoring"
 	// ReasonNameTaken is for a ConfigMap that has the name of the record,
 	// and is someone else's or on its way out.

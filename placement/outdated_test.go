@@ -12,8 +12,13 @@ import (
 	"github.com/reconcilekit/reconcilekit/children"
 )
 
+func isWork(obj *unstructured.Unstructured) bool { return obj.GetKind() == "ManifestWork" }
+
+func (h *hub) storedWorks() []*unstructured.Unstructured {
+	return slices.DeleteFunc(h.stored(), func(obj *unstructured.Unstructured) bool { return !isWork(obj) })
+}
+
 func TestObjectsWinOverAnOlderRecord(t *testing.T) {
-	isWork := func(obj *unstructured.Unstructured) bool { return obj.GetKind() == "ManifestWork" }
 	for reason, c := range map[string]struct {
 		// The record is from a minute into the rollout of early. The works are from after that of v2.
 		early, spec, strategy string
@@ -48,8 +53,7 @@ func TestObjectsWinOverAnOlderRecord(t *testing.T) {
 					old.ResourceVersion = h.record().ResourceVersion
 					require.NoError(t, h.Update(t.Context(), old))
 				} else {
-					works := slices.DeleteFunc(h.stored(), func(obj *unstructured.Unstructured) bool { return !isWork(obj) })
-					r := restoring(t, append(backup, works...), "")
+					r := restoring(t, append(backup, h.storedWorks()...), "")
 					r.bring(allKinds)
 					r.render, h = h.render, r.hub
 				}
@@ -63,5 +67,92 @@ func TestObjectsWinOverAnOlderRecord(t *testing.T) {
 				assert.Equal(t, "True Ready", h.ready())
 			})
 		}
+	}
+}
+
+func TestAnOlderRecordWaitsForItsObjects(t *testing.T) {
+	for reason, c := range map[string]struct {
+		// The record is from a minute into the rollout of early. The works are from after that of spec.
+		early, spec, on string
+		late            time.Duration
+	}{
+		"nothing shows that it is older":   {"v2", "v2", "v2", 9 * time.Minute},
+		"it has never heard of the spec's": {"v1", "v2", "v2", 30 * time.Minute},
+		"it is from before a rollback":     {badImage, badImage, "v1", 9 * time.Minute},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			h := servingHub(t, rollsBack)
+			h.image = c.early
+			h.run(time.Minute)
+			backup := slices.DeleteFunc(h.stored(), isWork)
+			h.image = c.spec
+			h.settle()
+			r := restoring(t, append(backup, h.storedWorks()...), c.spec)
+			r.bring(restKinds + " ConfigMap ControllerRevision App")
+			r.run(c.late)
+			assert.Empty(t, r.given)
+			assert.Equal(t, "Unknown Restoring", r.ready())
+
+			r.bring("ManifestWork")
+			r.given = nil
+			r.settle()
+			assert.Empty(t, r.given)
+			assert.Equal(t, everywhere, r.on(c.on))
+			assert.Equal(t, h.ready(), r.ready())
+		})
+	}
+}
+
+func TestObjectsThatNeverComeAreMadeAgain(t *testing.T) {
+	backup := backUp(t, "v1")
+	for reason, specs := range map[string][]string{
+		"after ten minutes":                     {"v1"},
+		"if the record is older, after an edit": {"v2", "v3"},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			r := restoring(t, backup, "")
+			r.bring(restKinds + " ConfigMap ControllerRevision App")
+			for _, r.image = range specs {
+				r.settle()
+			}
+			assert.Equal(t, everywhere, r.on(r.image))
+			assert.Equal(t, "True Ready", r.ready())
+		})
+	}
+}
+
+func TestObjectsThatAreOlderThanTheRecord(t *testing.T) {
+	for reason, c := range map[string]struct {
+		// The works are from a minute into the rollout of early. All else is from after that of spec.
+		early, spec, strategy string
+		atOnce                []string
+		on, ready             string
+	}{
+		"they catch up in turn":             {early: "v1", spec: "v2", atOnce: []string{"dev=v2"}, on: "v2", ready: "True Ready"},
+		"but not during a pause":            {early: "v1", spec: "v2", strategy: `, "paused": true`, on: "v2", ready: "True Ready"},
+		"they are of the same rollout":      {early: "v2", spec: "v2", atOnce: []string{"stage=v2"}, on: "v2", ready: "True Ready"},
+		"they are of an earlier rollout":    {early: "v1.5", spec: "v2", atOnce: []string{"dev=v2"}, on: "v2", ready: "True Ready"},
+		"they are from before its rollback": {early: badImage, spec: badImage, atOnce: []string{"dev=v1"}, on: "v1", ready: "False RolledBack"},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			h := servingHub(t, rollsBack)
+			h.image = c.early
+			h.run(time.Minute)
+			r := restoration{hub: h, backup: h.storedWorks()}
+			h.image = c.spec
+			h.settle()
+			for _, w := range h.storedWorks() {
+				require.NoError(t, h.Delete(t.Context(), w))
+			}
+			r.bring("ManifestWork")
+			h.strategy, h.given = rollsBack+c.strategy, nil
+			h.run(5 * time.Minute)
+			assert.Equal(t, c.atOnce, h.given)
+
+			h.strategy = rollsBack
+			h.settle()
+			assert.Equal(t, everywhere, h.on(c.on))
+			assert.Equal(t, c.ready, h.ready())
+		})
 	}
 }

@@ -17,13 +17,21 @@ import (
 // A restore brings objects back one at a time, in any order and without owner references,
 // and skips those that exist. So what we create too soon takes the place of the backup's.
 
-// restoreTime is how long a new owner waits for the record and the templates of an earlier one.
+// restoreTime is how long a new owner waits for the record, the templates and the objects of an earlier one.
 const restoreTime = 10 * time.Minute
 
 // isFormer reports whether a delivered object was last written for another owner.
 func (s *scope) isFormer(obj reconcilekit.Object) bool {
 	standing, stamped := child.StandingOf(obj)
 	return stamped && standing.Owner != s.owner.Ref.UID
+}
+
+// isInherited reports whether the record was last written for another owner, or has been restored.
+func (s *scope) isInherited(st store) bool {
+	if st.configMap != nil {
+		return !s.owner.Controls(st.configMap)
+	}
+	return st.standby != nil && !s.owner.Controls(st.standby)
 }
 
 // hasRun reports whether this owner, and not only an earlier one of its name, has stored or delivered anything.
@@ -49,22 +57,48 @@ func (s *scope) awaitsRestore(found survey) (*reconcilekit.Wait, time.Duration) 
 	st, places := found.store, s.owner.Object.GetAnnotations()[s.listKey()]
 	isRestored := places != "" && places != "{}" // one that is made anew may find objects that have no record to come
 	hadRecord := isRestored || len(found.live) > 0 || len(st.revisions) > 0
-	if isWhole := (st.configMap != nil || !hadRecord) && !st.lacksTemplate(); isWhole || s.hasRun(found) {
+	lacksStore := st.configMap == nil && hadRecord || st.lacksTemplate()
+	// The record may be older than the objects, which would then be made on a revision that their cluster has left.
+	empty := -1
+	if s.isInherited(st) {
+		empty = slices.IndexFunc(found.clusters, func(c cluster) bool {
+			return !c.hasLeft && len(found.live[c.name]) == 0 && countLasting(c.objects) > 0
+		})
+	}
+	if !lacksStore && empty < 0 || s.hasRun(found) {
 		return nil, 0
 	}
-	const message = "an earlier owner of this name has delivered, so no cluster is changed until ConfigMap %s and its ControllerRevisions are restored, or %s"
-	wait := &reconcilekit.Wait{Reason: ReasonRestoring}
-	if s.mayBeRolledBack(found, isRestored) {
-		wait.Warning, wait.Message = true, fmt.Sprintf(message, s.nameOf(""),
-			"the revision changes, or rollbackOnFailure is turned off: not all clusters show this revision, so it may have been rolled back")
+	missing := "ConfigMap " + s.nameOf("") + " and its ControllerRevisions"
+	if !lacksStore {
+		missing = "the objects of cluster " + clip(found.clusters[empty].name)
+	}
+	until := func(end string) *reconcilekit.Wait {
+		return &reconcilekit.Wait{Reason: ReasonRestoring,
+			Message: fmt.Sprintf("an earlier owner of this name has delivered, so no cluster is changed until %s are restored, or %s", missing, end)}
+	}
+	var wait *reconcilekit.Wait
+	switch {
+	case s.mayBeRolledBack(found, isRestored):
+		wait = until("the revision changes, or rollbackOnFailure is turned off: not all clusters show this revision, so it may have been rolled back")
+	case empty >= 0 && (isRestored || len(found.live) == 0) && s.isNewerThan(st):
+		wait = until("the revision changes: the record is older than this revision, so it may take clusters back")
+	}
+	if wait != nil {
+		wait.Warning = true
 		return wait, recheck
 	}
 	left := s.owner.Object.GetCreationTimestamp().Add(restoreTime).Sub(s.now)
 	if left <= 0 || left > restoreTime+maxSkew {
 		return nil, 0
 	}
-	wait.Message = fmt.Sprintf(message, s.nameOf(""), "this owner is ten minutes old")
-	return wait, min(left, recheck)
+	return until("this owner is ten minutes old"), min(left, recheck)
+}
+
+// isNewerThan reports whether the owner came with a revision of which the record knows nothing, or not that it is good.
+func (s *scope) isNewerThan(st store) bool {
+	kept, _ := st.salvage(s.revision)
+	isUnknown := st.revisions[s.revision] == nil && !st.record.revisions().Has(s.revision) && st.record.outcomeOf(s.revision) == ""
+	return (isUnknown || kept.Good == s.revision && st.record.Good != s.revision) && !s.isEdited(st)
 }
 
 // mayBeRolledBack reports whether all is missing that could tell of a rollback of the revision that the owner
@@ -118,7 +152,7 @@ func (s *scope) withLateRevisions(st store) record {
 // delete one's objects gives it up.
 func (s *scope) awaited(found survey) sets.Set[string] {
 	st, names := found.store, sets.New[string]()
-	if st.configMap != nil && !s.owner.Controls(st.configMap) || st.configMap == nil && st.standby != nil && !s.owner.Controls(st.standby) {
+	if s.isInherited(st) {
 		names = sets.KeySet(st.record.Clusters)
 	}
 	for name, objects := range found.live {
