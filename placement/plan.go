@@ -81,6 +81,7 @@ func (s *scope) gather(seen Observed) (found survey) {
 		found.served = sets.List(sets.New(found.served...).Union(found.awaited.Intersection(sets.KeySet(found.live))))
 	}
 	found.store = s.withoutOutdated(found.store, found.live)
+	found.store.record = s.withWitnessed(found.store, found.live)
 	return found
 }
 
@@ -100,7 +101,8 @@ type decision struct {
 	live     map[string][]reconcilekit.Object // by cluster
 	storing  storing
 	delivery children.Result
-	sweep    []reconcilekit.Step
+	// sweep are the writes to delivered objects that package children does not make.
+	sweep []reconcilekit.Step
 	// moved says that a cluster got another revision, came or went.
 	moved bool
 	// unstored says that the wanted revision waits for its template.
@@ -140,6 +142,7 @@ func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evide
 		}
 	}
 	d.storing, d.sweep = s.storeSteps(found.store, d.record, staged.result), s.sweep(staged.clusters, found.delivered)
+	d.sweep = append(d.sweep, s.witnessSteps(d.record, staged.clusters, found.live)...)
 	return d, nil
 }
 

@@ -32,8 +32,12 @@ func TestEveryFieldIsInAStoredFile(t *testing.T) {
 			if text := obj.Metadata.Annotations[standbyKey]; text != "" {
 				require.NoError(t, json.Unmarshal([]byte(text), &kept))
 			}
+			var f failure
+			if text := obj.Metadata.Annotations[failureKey]; text != "" {
+				require.NoError(t, json.Unmarshal([]byte(text), &f))
+			}
 			r, _ := parseRecord(obj.BinaryData[recordKey]) // zero for any other object
-			values = append(values, r, o, kept, obj.Status.Delivery)
+			values = append(values, r, o, kept, f, obj.Status.Delivery)
 		}
 	}
 	assert.Empty(t, casefile.LackingFields(values...), "have a story of TestStoringThisRelease write them, and store it")

@@ -32,13 +32,17 @@ func TestWhatWasStoredIsStillRead(t *testing.T) {
 	}
 }
 
-// takeUp returns the writes of a pass, but for those that add a marker if there is none.
+// takeUp returns the writes of a pass, but for those that add a marker or the witnesses of a failure, if there are none.
 func (h *hub) takeUp() []reconciletest.Write {
 	isMarker := func(name string) bool { return strings.HasPrefix(name, "reconcilekit-") }
 	had := slices.ContainsFunc(h.list("v1", "ConfigMap"), func(obj unstructured.Unstructured) bool { return isMarker(obj.GetName()) })
+	hadWitness := slices.ContainsFunc(h.list(workVersion, "ManifestWork"), func(obj unstructured.Unstructured) bool { return obj.GetAnnotations()[failureKey] != "" })
 	before := len(h.Writes())
 	require.NoError(h.t, h.syncOver(h.Cluster))
 	return slices.DeleteFunc(h.Writes()[before:], func(w reconciletest.Write) bool {
+		if !hadWitness && strings.HasSuffix(w.String(), "(metadata.annotations."+failureKey+")") {
+			return true
+		}
 		return !had && (w.Verb == reconciletest.Create && isMarker(w.Key.Name) ||
 			w.String() == "patch App fleet/app (metadata.annotations.reconcilekit.io/children-delivery.notes)")
 	})

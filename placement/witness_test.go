@@ -1,0 +1,82 @@
+package placement_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const failureKey = "reconcilekit.io/failure"
+
+// loseStore deletes the record and every ControllerRevision.
+func (h *hub) loseStore() {
+	require.NoError(h.t, h.Delete(h.t.Context(), h.record()))
+	for _, template := range h.list("apps/v1", "ControllerRevision") {
+		require.NoError(h.t, h.Delete(h.t.Context(), &template))
+	}
+}
+
+func TestAFailureOutlastsTheRecordAndEveryRevision(t *testing.T) {
+	for reason, c := range map[string]struct {
+		strategy string
+		before   func(h *hub)
+		ready    string
+	}{
+		"it was rolled back":       {rollsBack, func(*hub) {}, "False RolledBack"},
+		"all was lost once before": {rollsBack, func(h *hub) { h.loseStore(); h.settle() }, "False RolledBack"},
+		"the clusters that had it have left": {rollsBack, func(h *hub) {
+			h.decide(0, "dev", "p4")
+			h.decide(1, "staging")
+			h.keepInProd("p3")
+		}, "False RolledBack"},
+		"it is halted by a cluster that has left": {staged, func(h *hub) { h.decide(1, "staging"); h.settle() }, halted},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			h := servingHub(t, c.strategy)
+			h.image = badImage
+			h.settle()
+			c.before(h)
+			h.given = nil
+			h.loseStore()
+			h.settle()
+			assert.Empty(t, h.given)
+			assert.Equal(t, c.ready, h.ready())
+
+			h.image = "v3"
+			h.decide(1, "staging", "stage")
+			h.settle()
+			assert.Equal(t, "True Ready", h.ready())
+			for _, w := range h.list(workVersion, "ManifestWork") {
+				assert.NotContains(t, w.GetAnnotations(), failureKey)
+			}
+		})
+	}
+}
+
+func TestARevisionThatIsTriedAgainIsNotHeldByItsEarlierFailure(t *testing.T) {
+	h := servingHub(t, rollsBack)
+	h.image = "v2"
+	h.run(time.Minute)
+	h.sick["dev"] = true
+	h.run(time.Minute)
+	h.sick["dev"] = false
+	h.settle()
+	require.Equal(t, "False RolledBack", h.ready())
+	h.strategy = staged
+	h.run(time.Minute)
+	h.strategy = rollsBack
+	h.loseStore()
+	h.settle()
+	assert.Equal(t, everywhere, h.on("v2"))
+}
+
+func TestStoredWitnessesAreStillRead(t *testing.T) {
+	h := storedHub(t, "10-returning", "")
+	h.image = lateFailure
+	h.loseStore()
+	h.run(time.Minute)
+	assert.Empty(t, h.given)
+	assert.Contains(t, h.recordText(), `"rollback"`)
+}
