@@ -51,7 +51,7 @@ func TestAFailureOutlastsItsCluster(t *testing.T) {
 	for kind, strategy := range map[string]string{"one window": byCluster, "by group": byGroup} {
 		for failure, fail := range failures {
 			for departure, depart := range departures {
-				if departure != "leaves" && (strategy == byGroup || testing.Short() && failure != "it fails") {
+				if departure != "leaves" && strategy == byGroup {
 					continue
 				}
 				t.Run(kind+"/"+failure+" and "+departure, func(t *testing.T) {

@@ -40,6 +40,9 @@
 // [Options.SettleTime]. The other constructors believe every list at once, as Open
 // Cluster Management's do.
 //
+// The scheduler also drops a cluster that is not available. Sync sees that in its ManagedCluster.
+// Tell a tracker's Rollout by the state [rollout.Unreachable], or it counts as removed.
+//
 // # Removing every cluster
 //
 // That takes a decision whose status.decisions is an empty list. No decision at

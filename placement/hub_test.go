@@ -82,6 +82,7 @@ func newHub(t testing.TB, strategy string) *hub {
 }
 
 func hubOf(t testing.TB, strategy string, cluster *reconciletest.Cluster) *hub {
+	sample(t)
 	h := &hub{Cluster: cluster, t: t, image: "v1", strategy: strategy, silent: map[string]bool{}, sick: map[string]bool{}}
 	h.opts.Clock = h.Clock()
 	h.render = func(_, image string) ([]children.Child, error) { return children.Of(work(image)), nil }

@@ -113,7 +113,7 @@ func (r *restoration) deletedWorks() (n int) {
 func TestARestoreInAnyOrderChangesNoCluster(t *testing.T) {
 	orders := []string{allKinds, restKinds + " App ManifestWork ControllerRevision ConfigMap", "ManifestWork ConfigMap ControllerRevision App PlacementDecision Placement ManagedCluster"}
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // the same orders on every run
-	for len(orders) < 24 && !testing.Short() {
+	for len(orders) < 24 {
 		kinds := strings.Fields(allKinds)
 		random.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
 		orders = append(orders, joined(kinds))
