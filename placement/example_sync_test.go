@@ -122,3 +122,16 @@ func ExampleMulticlusterGetter() {
 	fmt.Println(added.UnsortedList(), err)
 	// Output: [eu-1] <nil>
 }
+
+// Judge a ManifestWork by what its cluster has reported.
+func ExampleManifestWorkHealth() {
+	work := &unstructured.Unstructured{Object: map[string]any{
+		"metadata": map[string]any{"generation": int64(2)},
+		"status": map[string]any{"conditions": []any{
+			map[string]any{"type": "Applied", "status": "True", "observedGeneration": int64(2)},
+			map[string]any{"type": "Degraded", "status": "True", "observedGeneration": int64(2), "message": "its pods crash"},
+		}},
+	}}
+	fmt.Println(placement.ManifestWorkHealth(work))
+	// Output: Failed its pods crash
+}

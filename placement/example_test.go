@@ -98,6 +98,22 @@ func ExamplePlacementDecisionClustersTracker_Rollout() {
 	// clean up [ap-1]
 }
 
+// Revert past a closed gate after a restart, with the last good revision from the owner's status.
+func ExamplePlacementDecisionClustersTracker_RolloutFrom() {
+	tracker := placement.NewPlacementDecisionClustersTrackerWithGroups(nil, nil, placement.ClusterGroupsMap{{GroupName: "prod"}: sets.New("eu-1")})
+	gated := rollout.Strategy{Type: rollout.All, Gates: []rollout.Gate{{GroupName: "prod"}}}
+	for _, lastGood := range []string{"", "v1"} {
+		result, err := tracker.RolloutFrom(lastGood, gated, "v1", []rollout.Status{{Name: "eu-1", Revision: "v2", State: rollout.Failed}})
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(len(result.Start), result.Reason)
+	}
+	// Output:
+	// 0 AwaitingApproval
+	// 1 Progressing
+}
+
 // Read decisions of any Go type that has a PlacementDecision's JSON.
 func ExampleGetterFromFunc() {
 	getter := placement.GetterFromFunc(func(labels.Selector, string) ([]map[string]any, error) {

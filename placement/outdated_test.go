@@ -103,6 +103,15 @@ func TestAnOlderRecordWaitsForItsObjects(t *testing.T) {
 	}
 }
 
+func TestOlderRevisionsWaitForTheObjectsToo(t *testing.T) {
+	r := restoring(t, backUp(t, "v1"), "v2")
+	r.strategy = staged
+	r.bring(restKinds + " ControllerRevision App")
+	r.run(15 * time.Minute)
+	assert.Empty(t, r.given)
+	assert.Equal(t, "Unknown Restoring", r.ready())
+}
+
 func TestObjectsThatNeverComeAreMadeAgain(t *testing.T) {
 	backup := backUp(t, "v1")
 	for reason, specs := range map[string][]string{

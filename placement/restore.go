@@ -80,8 +80,8 @@ func (s *scope) awaitsRestore(found survey) (*reconcilekit.Wait, time.Duration) 
 	switch {
 	case s.mayBeRolledBack(found, isRestored):
 		wait = until("the revision changes, or rollbackOnFailure is turned off: not all clusters show this revision, so it may have been rolled back")
-	case empty >= 0 && (isRestored || len(found.live) == 0) && s.isNewerThan(st):
-		wait = until("the revision changes: the record is older than this revision, so it may take clusters back")
+	case (empty >= 0 && isRestored || len(found.live) == 0 && st.record.Good != "") && s.isNewerThan(st):
+		wait = until("the revision changes: what is stored is older than this revision, so it may take clusters back")
 	}
 	if wait != nil {
 		wait.Warning = true

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/internal/child"
+	"github.com/reconcilekit/reconcilekit/internal/edit"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
@@ -112,9 +112,7 @@ func (c *cluster) wants(obj reconcilekit.Object) bool {
 func noteFailure(seen reconcilekit.Object, text string) reconcilekit.Step {
 	obj := seen.DeepCopyObject().(reconcilekit.Object) // a copy has its original's type
 	child.Annotate(obj, failureKey, text)
-	data, _ := json.Marshal(map[string]any{"metadata": map[string]any{ // plain data
-		"resourceVersion": obj.GetResourceVersion(), "annotations": map[string]any{failureKey: orNull(text)},
-	}})
-	return reconcilekit.Step{Verb: reconcilekit.Patch, Object: obj, PatchType: types.MergePatchType, Patch: data,
-		Reason: ReasonRecord, Message: "notes whether the revision has failed", Bookkeeping: true}
+	step, _ := edit.Merge(seen, obj) // what the server has sent can be encoded
+	step.Reason, step.Message, step.Bookkeeping = ReasonRecord, "notes whether the revision has failed", true
+	return step
 }

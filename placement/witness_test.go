@@ -1,11 +1,19 @@
 package placement_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/children"
+	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
 const failureKey = "reconcilekit.io/failure"
@@ -70,6 +78,33 @@ func TestARevisionThatIsTriedAgainIsNotHeldByItsEarlierFailure(t *testing.T) {
 	h.loseStore()
 	h.settle()
 	assert.Equal(t, everywhere, h.on("v2"))
+}
+
+func TestAWitnessMayBeOfAnyKind(t *testing.T) {
+	name, app := metav1.ObjectMeta{Name: "web"}, map[string]string{"app": "web"}
+	for kind, objectOf := range map[string]func(image string) reconcilekit.Object{
+		"Deployment": func(image string) reconcilekit.Object {
+			return &appsv1.Deployment{ObjectMeta: name, Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: app}, Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: app}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: image}}}}}}
+		},
+		"Secret": func(image string) reconcilekit.Object {
+			return &corev1.Secret{ObjectMeta: name, StringData: map[string]string{"image": image}}
+		},
+	} {
+		t.Run(kind, func(t *testing.T) {
+			h := newHub(t, rollsBack)
+			h.render = func(_, image string) ([]children.Child, error) { return children.Of(objectOf(image)), nil }
+			h.settle()
+			h.image = "v2"
+			h.opts.Judge = func(context.Context, rollout.Trial) (rollout.Verdict, string) { return rollout.Fail, "errors" }
+			h.settle()
+			h.opts.Judge = nil
+			h.loseStore()
+			h.settle()
+			assert.Equal(t, "False RolledBack", h.ready())
+			assert.EqualValues(t, "True", h.condition("ClustersReady").Status)
+		})
+	}
 }
 
 func TestStoredWitnessesAreStillRead(t *testing.T) {
