@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
 // succession is a pod that a plan takes down or changes, and the pod that is to follow it.
@@ -87,10 +88,10 @@ func (o *observer) cameBack(revision string, refusal error) error {
 // refused with err. A quota counts a pod for a moment after it has gone. Had it caught
 // up only in time for old, the instance would be restarted for nothing.
 func (o *observer) needsFallback(ctx context.Context, err error, next, old reconcilekit.Object) bool {
-	if !isRefusal(err) || !o.answers.canDryRun || !quotaMessage.MatchString(err.Error()) {
-		return isRefusal(err)
+	if !child.IsRefusal(err) || !o.answers.canDryRun || !quotaMessage.MatchString(err.Error()) {
+		return child.IsRefusal(err)
 	}
-	return !isRefusal(o.dryRun(ctx, old)) && o.dryRun(ctx, next) != nil
+	return !child.IsRefusal(o.dryRun(ctx, old)) && o.dryRun(ctx, next) != nil
 }
 
 // quotaLag is longer than a quota goes on counting a pod that has gone.
@@ -102,11 +103,11 @@ func (o *observer) findOutlawed(ctx context.Context, steps []reconcilekit.Step, 
 	ready := meta.FindStatusCondition(o.set.Status.Conditions, ConditionInstancesReady)
 	lasting := ready != nil && ready.Status == metav1.ConditionFalse && o.seen.Now.Sub(ready.LastTransitionTime.Time) >= quotaLag
 	for i, outcome := range outcomes {
-		if lastResorts[i] == nil || !o.answers.canDryRun || !isRefusal(outcome.Err) || !lasting && quotaMessage.MatchString(outcome.Err.Error()) {
+		if lastResorts[i] == nil || !o.answers.canDryRun || !child.IsRefusal(outcome.Err) || !lasting && quotaMessage.MatchString(outcome.Err.Error()) {
 			continue
 		}
 		old := steps[i].Object.GetLabels()[revisionLabelKey]
-		if o.firstTime(outlaw, old) && o.dryRun(ctx, lastResorts[i]) == nil && isRefusal(o.dryRun(ctx, steps[i].Object)) {
+		if o.firstTime(outlaw, old) && o.dryRun(ctx, lastResorts[i]) == nil && child.IsRefusal(o.dryRun(ctx, steps[i].Object)) {
 			o.answers.outlawed.Insert(old)
 			o.surprised = true
 		}

@@ -2,12 +2,11 @@ package instanceset
 
 import (
 	"fmt"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/redact"
 )
 
@@ -48,7 +47,7 @@ func (inv *inventory) findRefusedEdits() map[int64]*member {
 func (inv *inventory) refusal(m *member, hash string) note {
 	n := note{about: aboutUpdates, reason: ReasonRefused, recheck: recheckRefused, warn: true}
 	if err := inv.answers.refused[hash]; err != nil {
-		n.err, n.stalls = fmt.Errorf("%s keeps its pod, since a new one cannot be made: %w", m.name, redact.Refusal(err)), isRefusal(err)
+		n.err, n.stalls = fmt.Errorf("%s keeps its pod, since a new one cannot be made: %w", m.name, redact.Refusal(err)), child.IsRefusal(err)
 	} else if first := inv.refusedEdits()[inv.history.Number(hash)]; first != nil && hash != m.current {
 		n.stalls, n.err = true, fmt.Errorf(
 			"%s keeps its pod: the server refused revision %s, and %s came back on its old one. To try again now, delete that pod", m.name, first.target, first.name)
@@ -57,14 +56,4 @@ func (inv *inventory) refusal(m *member, hash string) note {
 	}
 	n.message = n.err.Error()
 	return n
-}
-
-// isRefusal tells the server's no from a failure that may pass.
-func isRefusal(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
-}
-
-// isWebhookDown tells a write that admission has turned away from one that may have been made.
-func isWebhookDown(err error) bool {
-	return apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/edit"
 )
 
@@ -47,7 +48,7 @@ type resizer struct {
 func (r resizer) ResizePod(ctx context.Context, pod *corev1.Pod, patch []byte) error {
 	sent := pod.DeepCopy()
 	err := r.PodResizer.ResizePod(ctx, pod, patch)
-	if !isRefusal(err) && !apierrors.IsNotFound(err) && !apierrors.IsMethodNotSupported(err) && !errors.Is(err, errors.ErrUnsupported) {
+	if !child.IsRefusal(err) && !apierrors.IsNotFound(err) && !apierrors.IsMethodNotSupported(err) && !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	// Its version is from before the resize was recorded, so the UID is the precondition.

@@ -117,7 +117,7 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 			m.MarkStalled(refused[at].reason, message)
 		}
 		if cause := failedCreation(plan.Steps, outcomes); cause != nil && d.stoodStill {
-			m.MarkStalled(pick(isRefusal(cause), ReasonRefused, ReasonProgressDeadlineExceeded), cause.Error())
+			m.MarkStalled(pick(child.IsRefusal(cause), ReasonRefused, ReasonProgressDeadlineExceeded), cause.Error())
 		}
 		if err != nil {
 			m.Conclude(err)
@@ -148,7 +148,7 @@ func takeRefusals(ctx context.Context, refusable map[int]topic, outcomes []recon
 		switch about, ok := refusable[i]; {
 		case ok && about == aboutUpdates && apierrors.IsTooManyRequests(outcome.Err):
 			refused.add(about, ReasonDisruptionBudget, "%v", outcome.Err).recheck = recheckDue
-		case ok && about != aboutUpdates && isRefusal(outcome.Err):
+		case ok && about != aboutUpdates && child.IsRefusal(outcome.Err):
 			said := refused.add(about, pick(about == aboutSize, ReasonExpansionRefused, ReasonRefused), "%v", outcome.Err)
 			said.recheck, said.stalls = recheckRefused, true
 		default:
@@ -176,7 +176,7 @@ func passOverClasses(ctx context.Context, run pass.Pass, plan *reconcilekit.Plan
 		if dropped {
 			unmet.add(aboutPVCs, ReasonRefused, "the server drops the volumeAttributesClassName of %s, which needs Kubernetes 1.34 or a feature gate", sent.Name).recheck = recheckRefused
 		}
-		if growth, waits := growths[i]; waits && (dropped || isRefusal(outcome.Err)) {
+		if growth, waits := growths[i]; waits && (dropped || child.IsRefusal(outcome.Err)) {
 			refusable[second.Add(growth)] = aboutSize
 		} else if waits {
 			plan.RecheckAfter(pass.Soon)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/reconcilekit/reconcilekit"
+	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
 
@@ -13,8 +14,8 @@ import (
 // waits for: on its old revision, or without the records of it. It adds those steps to the plan.
 func (o *observer) fallBack(ctx context.Context, run pass.Pass, plan *reconcilekit.Plan, of flags, outcomes []reconcilekit.Outcome) error {
 	var second reconcilekit.Plan
-	wasRefused := func(i int) bool { return isRefusal(outcomes[i].Err) }
-	notAdmitted := func(i int) bool { return wasRefused(i) || isWebhookDown(outcomes[i].Err) }
+	wasRefused := func(i int) bool { return child.IsRefusal(outcomes[i].Err) }
+	notAdmitted := func(i int) bool { return wasRefused(i) || child.IsWebhookDown(outcomes[i].Err) }
 	noOtherFailure := func(i int) bool { return outcomes[i].Err == nil || notAdmitted(i) }
 	for i := range outcomes {
 		step := plan.Steps[i]

@@ -39,9 +39,7 @@ type Options struct {
 	// Clock measures SettleTime, soaks and deadlines. Nil is real time.
 	Clock clock.PassiveClock
 
-	// A tracker reads none of the rest, and refuses a Judge.
-
-	// Judge, if set, has a say in every cluster's soak.
+	// Judge, if set, has a say in every cluster's soak. A tracker refuses one, and reads none of the fields below.
 	Judge rollout.Judge
 
 	// Getter says what kind of decisions to read. Nil is [GetterFromReader], for Open
@@ -52,7 +50,7 @@ type Options struct {
 	// and delivered objects that it knows are read typed, and others unstructured.
 	Scheme *runtime.Scheme
 
-	// Mapper gives the scope of custom kinds. Without it they count as namespaced.
+	// Mapper gives the scope of custom kinds. Without it they count as namespaced, as ManifestWorks are.
 	Mapper meta.RESTMapper
 
 	// Live reads from the API server. Sync plans again from it before it changes what a

@@ -46,6 +46,8 @@ const ReasonDecisionsSettling = "DecisionsSettling"
 // cluster the state [rollout.Unreachable]. It is then not in Removed and, if it has the revision, keeps its
 // place, since the revision may be what has cut it off. To give it up, pass no status for it.
 //
+// A strategy with rollbackOnFailure or abort is refused: those take [Sync].
+//
 // The tracker remembers the last revision that it saw succeed everywhere, and
 // takes a return to that for a revert. To keep this over a restart, or if several
 // owners share the tracker, use [PlacementDecisionClustersTracker.RolloutFrom].

@@ -19,8 +19,9 @@ import (
 )
 
 // Sync reads a Placement's decisions and what has been delivered to its clusters, plans
-// as [Plan] does and applies the result. Call it whenever the owner, a decision or a
-// delivered object changes, and after Result.RequeueAfter. Call it for an owner that is
+// as [Plan] does and applies the result. Call it whenever the owner, a decision, a ManagedCluster
+// or a delivered object changes, and after Result.RequeueAfter. [children.ChildSelector] and
+// [children.OwnerOf] set up the watch of those objects. Call it for an owner that is
 // being deleted too: it then removes what it delivered, whatever d holds beside its Name,
 // unless the owner was deleted with --cascade=orphan.
 //

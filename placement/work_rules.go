@@ -55,7 +55,7 @@ var (
 		"Pod":       {"object.status.phase != 'Succeeded' && !" + conditionIsTrue("Ready"), "object.status.phase == 'Failed'"},
 	}
 
-	customUnseen = anyOf(statusCount("observedGeneration")+" > 0 && "+specUnseen,
+	customUnseen = anyOf(statusCount("observedGeneration")+" != 0 && "+specUnseen,
 		anyCondition("c.type == 'Ready' && has(c.observedGeneration) && c.observedGeneration < object.metadata.generation"))
 	customRules = healthRules{
 		anyOf(customUnseen, anyCondition("c.type == 'Ready' ? c.status != 'True' : c.type in ['Reconciling', 'Stalled'] && c.status == 'True'")),

@@ -99,6 +99,7 @@ func TestTheRulesThatSyncAddsJudgeAnObject(t *testing.T) {
 		{"v1 Pod", ``, `"phase": "Running", ` + is("Ready", "True", ""), children.Healthy},
 		{"v1 Pod", ``, `"phase": "Succeeded"`, children.Healthy},
 		{"v1 Pod", ``, `"phase": "Failed"`, children.Failed},
+		{"example.com/v1 Widget", ``, `"observedGeneration": -1`, children.Progressing}, // a CRD's default
 		{"example.com/v1 Widget", ``, `none`, children.Healthy},
 		{"example.com/v1 Widget", ``, is("Ready", "True", ""), children.Healthy},
 		{"example.com/v1 Widget", ``, `"observedGeneration": 1`, children.Progressing},
