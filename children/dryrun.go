@@ -17,11 +17,11 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/redact"
 )
 
-// tryFirst asks about the recreations that d has planned, and the workloads whose configuration it changes.
+// tryFirst asks about the recreations that d has planned, and the workloads whose ports or configuration it changes.
 // It decides again without the writes that would do harm, since what has to follow them would be refused.
 func (s *scope) tryFirst(ctx context.Context, c reconcilekit.Client, list []*wanted, d grounded, owner metav1.Object) grounded {
 	byID := index(list)
-	errs := s.tryRestarts(ctx, c, byID, d.decision)
+	errs := append(s.tryEntrances(ctx, c, list, d.decision), s.tryRestarts(ctx, c, byID, d.decision)...)
 	for _, w := range d.writes {
 		if w != nil && w.replaces {
 			byID[w.id].refusal = s.trySuccessor(ctx, c, w)
@@ -38,10 +38,7 @@ func (s *scope) tryFirst(ctx context.Context, c reconcilekit.Client, list []*wan
 // It asks only for a Job that nothing else keeps from starting, since until then a source may as well wait.
 func (s *scope) tryPreviews(ctx context.Context, c reconcilekit.Client, list []*wanted, d decision) (found bool) {
 	for _, job := range d.writes {
-		if job == nil || job.Verb != reconcilekit.Create || job.wanted == nil || job.wanted.previewed == nil {
-			continue
-		}
-		if slices.ContainsFunc(job.wanted.after, func(w *wanted) bool { return w.index < len(list) && d.states[w.index].current == nil }) {
+		if job == nil || job.Verb != reconcilekit.Create || job.wanted == nil || job.wanted.previewed == nil || !canStart(job.wanted, list, d) {
 			continue
 		}
 		for _, src := range job.wanted.previewed {
@@ -52,6 +49,24 @@ func (s *scope) tryPreviews(ctx context.Context, c reconcilekit.Client, list []*
 		}
 	}
 	return found
+}
+
+// tryJobs notes in list the Jobs for which a quota has no room beside those that they replace, and reports whether there are any.
+func (s *scope) tryJobs(ctx context.Context, c reconcilekit.Client, list []*wanted, d decision) (found bool) {
+	for _, job := range d.writes {
+		if job == nil || job.Verb != reconcilekit.Create || job.wanted == nil || job.wanted.follows == nil || !canStart(job.wanted, list, d) {
+			continue
+		}
+		if isOverQuota(dryRunCreate(ctx, c, job, job.sent)) {
+			index(list)[job.id].lacksRoom, found = true, true
+		}
+	}
+	return found
+}
+
+// canStart reports whether all that a Job comes after is up to date, its previews aside.
+func canStart(job *wanted, list []*wanted, d decision) bool {
+	return !slices.ContainsFunc(job.after, func(w *wanted) bool { return w.index < len(list) && d.states[w.index].current == nil })
 }
 
 // dryRunCreate tries content in place of what w sends.

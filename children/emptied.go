@@ -14,7 +14,7 @@ func lostKeys(w *wanted, live *member) (lost []string) {
 	if !w.isGenerated() {
 		return nil
 	}
-	last, stored := stampOf(live.object.GetAnnotations()), valuesOf(live.content) // a moved child has its stamp for another id
+	last, stored := live.stamp, valuesOf(live.content)
 	had := func(data map[string]any) bool { return len(w.fieldsOfData(data).Without(last.Fields)) == 0 }
 	isPassedBack := stampOf(w.Object.GetAnnotations()).Self != ""
 	if data, _ := live.content["data"].(map[string]any); isPassedBack && len(data) == 0 && had(nil) {

@@ -23,7 +23,7 @@ func withFormer(inv inventory, byID map[id]*wanted) inventory {
 	for named, m := range inv {
 		if m.former && byID[named] == nil {
 			left := *m
-			left.stamp = stampOf(m.object.GetAnnotations()) // which a moved child has for another id
+			left.stamp = stampOf(m.object.GetAnnotations()) // which a moved binding has for another id
 			left.tie, left.stamp.Elder, known[named] = ours, true, &left
 		}
 	}

@@ -130,8 +130,13 @@ func changesData(w *wanted, inv inventory) bool {
 	return len(next.Changed) > 0 && !slices.ContainsFunc(w.restarts, func(workload *wanted) bool { return runsOn(workload, w.id, next.Object, inv) })
 }
 
-// runsOn reports whether a workload's stored digest is of this content for one source, and of the others as they are stored.
+// runsOn reports whether a workload has pods that were made for this content of a source. Where
+// its stamp does not say, its stored digest has to be of that, and of the other sources as they are stored.
 func runsOn(workload *wanted, changed id, content map[string]any, inv inventory) bool {
+	live := inv[workload.id]
+	if live != nil && live.hasPodsOn(changed, partOf(inv[changed].kind, content)) {
+		return true
+	}
 	parts, missing := workload.partsFrom(func(src *wanted) map[string]any {
 		if src.id == changed {
 			return content
@@ -141,6 +146,5 @@ func runsOn(workload *wanted, changed id, content map[string]any, inv inventory)
 		}
 		return nil
 	})
-	live := inv[workload.id]
 	return live != nil && missing == nil && unnumbered(textAt(live.content, digestPath(workload.content)...)) == parts.digest()
 }

@@ -44,6 +44,7 @@ type holds struct {
 	leaving     []*member // the workloads that have left the list
 	byID        map[id]*wanted
 	previews    map[id]bool // the names that previews have
+	crowding    map[id]bool // the Jobs whose room in a quota a new one needs
 	writes      []write
 	risked      []*wanted     // see atRisk
 	accounts    map[id]string // why a ServiceAccount or its rights stay
@@ -68,7 +69,7 @@ func bornAt(m *member) int64 {
 }
 
 func holdsOf(list, risked []*wanted, inv inventory, proposed proposal, gone []*member) holds {
-	h := holds{unready: map[family]successor{}, newestRoute: math.MinInt64, writes: proposed.writes, risked: risked, byID: index(list), previews: map[id]bool{}}
+	h := holds{unready: map[family]successor{}, newestRoute: math.MinInt64, writes: proposed.writes, risked: risked, byID: index(list), previews: map[id]bool{}, crowding: map[id]bool{}}
 	completed := map[id]bool{}
 	for _, w := range proposed.writes {
 		completed[w.id] = w.complete
@@ -77,6 +78,9 @@ func holdsOf(list, risked []*wanted, inv inventory, proposed proposal, gone []*m
 		st, live, kin := proposed.states[w.index], inv[w.id], familyOf(w.id.kind, w.content)
 		if w.migrations != nil {
 			h.previews[previewOf(w.id)] = true
+		}
+		for _, old := range w.follows {
+			h.crowding[old.id] = h.crowding[old.id] || w.lacksRoom
 		}
 		written := w.keeps == "" && (st.current != nil || completed[w.id])
 		switch {
@@ -128,6 +132,9 @@ func (h holds) reason(m *member) string {
 
 func (h holds) replaced(m *member) string {
 	if next, waits := h.unready[familyOf(m.id.kind, m.content)]; waits && next.born >= leftSince(m) && !h.hasNoSuccessor(m) {
+		if m.id.kind == kinds.Job {
+			return fmt.Sprintf("it is kept until %s is written", next.id)
+		}
 		return fmt.Sprintf("it is kept until %s is healthy: delete it if it holds a volume, a port or quota which that needs", next.id)
 	}
 	return ""
@@ -155,11 +162,11 @@ func maySelect(selector labels.Selector, workload *member) bool {
 	return !slices.ContainsFunc(terms, func(term labels.Requirement) bool { return known.Has(term.Key()) && !term.Matches(known) })
 }
 
-// hasNoSuccessor reports whether nothing replaces m, and it is in the way: a preview that no Job needs takes
-// room in a quota, and the autoscaler of a workload that is wanted without one would fight our count.
+// hasNoSuccessor reports whether nothing can replace m, and it is in the way: an old Job, or a preview that no Job needs,
+// takes room in a quota, and the autoscaler of a workload that is wanted without one would fight our count.
 func (h holds) hasNoSuccessor(m *member) bool {
 	if m.id.kind != kinds.Autoscaler {
-		return h.previews[m.id]
+		return h.previews[m.id] || h.crowding[m.id]
 	}
 	target := h.byID[scaledBy(m.id, m.content)]
 	return target != nil && target.autoscaler == nil

@@ -59,7 +59,8 @@ func (s *scope) newMember(obj reconcilekit.Object, kind kinds.Kind) (*member, er
 	// Replicators and kubectl copy labels, annotations and even owner references.
 	copied := m.stamp.Self != "" && m.stamp.Self != hashOf(m.id.text())
 	restored := copied && s.movedWithOwner(m)
-	if copied {
+	// A restored child is still as it was last written, but what a binding granted was for the namespace that it has left.
+	if copied && (!restored || isBinding(m.id.kind)) {
 		m.stamp = stamp{}
 	}
 	label, labelled := obj.GetLabels()[OwnerLabel]

@@ -134,3 +134,45 @@ func TestARenamedJobWaitsForTheOldPods(t *testing.T) {
 		})
 	}
 }
+
+func TestARenamedJobNeedsNoMoreRoomInAQuota(t *testing.T) {
+	for name, c := range map[string]struct {
+		jobs             []string
+		refused, partial bool
+	}{
+		"one Job":                  {jobs: []string{"migrate"}},
+		"one after another":        {jobs: []string{"migrate", "seed"}},
+		"a policy refuses it":      {jobs: []string{"migrate", "seed"}, refused: true},
+		"the list is not complete": {jobs: []string{"migrate"}, partial: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			client := w.limit("Job", len(c.jobs))
+			release := func(version string) (result children.Result) {
+				var want []children.Child
+				var earlier []object
+				for _, name := range c.jobs {
+					want = append(want, after(job(name+version, "db"), earlier...))
+					earlier = []object{want[len(want)-1].Object}
+				}
+				for _, next := range want {
+					if w.persist(client, want...); w.has(next.Object) {
+						w.report(next.Object, jobPassed)
+					}
+				}
+				return w.persist(client, want...)
+			}
+			release("1")
+			if w.opts.Partial = c.partial; c.refused {
+				client = w
+				w.AddWebhook(func(_, _ object) error { return refuseByName(configMap("refused"), nil) })
+			}
+			result, stays := release("2"), c.refused || c.partial
+			assert.Equal(t, stays, w.has(job("migrate1", "")))
+			assert.Equal(t, stays, result.Condition.Status != "True", result.Condition.Message)
+			if c.refused {
+				assert.Regexp(t, "it is kept until Job .* is written", result.Leftovers[0].Message)
+			}
+		})
+	}
+}

@@ -35,7 +35,7 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 	var inherited places // empty unless an earlier owner's marker has led to more children
 	var unread, refusals error
 	// One more round is for a caller whose copy of the owner lacks our last patch, one for a lost record,
-	// one for a preview that has no room, one for a refused dry run and one for an earlier owner's marker.
+	// one for a Job or a preview that has no room, one for a refused dry run and one for an earlier owner's marker.
 	for range 6 {
 		elsewhere := places{}
 		elsewhere.addAll(found)
@@ -58,7 +58,7 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 			if current.GetResourceVersion() != owner.GetResourceVersion() && slices.Contains(d.writes, nil) {
 				d.decision = s.decide(list, d.seen, current)
 			}
-			if s.tryPreviews(ctx, cache, list, d.decision) {
+			if s.tryJobs(ctx, cache, list, d.decision) || s.tryPreviews(ctx, cache, list, d.decision) {
 				break
 			}
 			// What is written in place of a refused change may so far be known only from the cache.

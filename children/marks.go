@@ -43,6 +43,8 @@ type stamp struct {
 	Kept []string `json:"kept,omitempty"`
 	// NewPorts are those that a workload declares, and its old pods may not.
 	NewPorts []string `json:"newPorts,omitempty"`
+	// Outgoing is what a workload's old pods run, until it has rolled out.
+	Outgoing *outgoing `json:"outgoing,omitempty"`
 	// Spent are the digests that some pods of a workload may have, though they read other data.
 	Spent []string `json:"spent,omitempty"`
 	// Data is set on a ConfigMap once its data has been changed.
@@ -76,7 +78,7 @@ func (s stamp) matches(other stamp) bool {
 	return s.Self == other.Self && s.Owner == other.Owner && s.List == other.List && s.Wave == other.Wave && s.Retain == other.Retain &&
 		s.Want == other.Want && slices.Equal(s.Kept, other.Kept) && slices.Equal(s.Spent, other.Spent) && s.Equal(other.Memory) &&
 		ptr.Equal(s.Dropped, other.Dropped) && slices.Equal(s.NewPorts, other.NewPorts) && maps.EqualFunc(s.Copies, other.Copies, applied.equal) && maps.EqualFunc(s.Notes, other.Notes, note.equal) &&
-		(other.Applied == nil || s.Applied != nil && s.Applied.equal(*other.Applied))
+		s.Outgoing.equal(other.Outgoing) && (other.Applied == nil || s.Applied != nil && s.Applied.equal(*other.Applied))
 }
 
 func hashOf(parts ...any) string {

@@ -77,23 +77,73 @@ func (t targets) keepOldPorts(w *wanted, live *member) *wanted {
 		if !stays {
 			awaited, mark = t.replacing(old, w, live)
 		}
+		heir := t.heirOf(old, w, live)
 		switch renamed := slices.IndexFunc(own, sameNumber(old)); {
 		case awaited != nil:
 			w, keeping = w.keeping(w.content, "an old port until %s has pods for the new one", awaited.id), append(keeping, old)
 			w.kept = append(slices.Clone(w.kept), mark)
 		case stranded < 0:
 		case !stays:
+			if heir != nil && !t.staysDeclared(old, w) {
+				old = maps.Clone(old)
+				old["targetPort"] = heir["targetPort"]
+				if targetOf(heir) == fmt.Sprint(heir["port"]) {
+					old["targetPort"] = heir["port"]
+				}
+			}
 			w, keeping = w.keeping(w.content, "an old port until %s has moved off it", uses[stranded].route), append(keeping, old)
 		case renamed >= 0:
 			content := runtime.DeepCopyJSON(w.content)
 			portsOf(content)[renamed]["name"] = old["name"]
 			w = w.keeping(content, "a port's name until %s has moved off it", uses[stranded].route)
 		}
+		if heir != nil && !stays && (awaited != nil || stranded >= 0) {
+			w.kept = append(slices.Clone(w.kept), heirMark(old, heir))
+		}
 	}
 	if keeping == nil {
 		return w
 	}
 	return withOldPorts(w, keeping, next)
+}
+
+func heirMark(old, port map[string]any) string { return hashOf("heir", numberOf(old), numberOf(port)) }
+
+// heirOf returns the wanted port that takes the place of old, whose pods old follows while a route is left on it.
+// That is the one of its name, or else the only new one that a route wants. Once both are written, only the mark tells.
+func (t targets) heirOf(old map[string]any, w *wanted, live *member) map[string]any {
+	var added []map[string]any
+	for _, port := range portsOf(w.content) {
+		switch was := formerPort(port, portsOf(live.content)); {
+		case was != nil && (sameNumber(old)(was) || slices.Contains(live.stamp.Kept, heirMark(old, was))):
+			return port
+		case was == nil && protocolOf(port) == protocolOf(old) && t.isRoutedTo(w.id, port):
+			added = append(added, port)
+		}
+	}
+	if len(added) != 1 {
+		return nil
+	}
+	return added[0]
+}
+
+// isRoutedTo reports whether a route in the list wants this port of a Service.
+func (t targets) isRoutedTo(service id, port map[string]any) bool {
+	for _, w := range t.wanted {
+		if familyOf(w.id.kind, w.content) == routeFamily &&
+			slices.ContainsFunc(destinationsOf(w.id, w.content), func(to destination) bool { return to.service == service && isCalled(port, to.port) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// staysDeclared reports whether the pods that a Service wants still declare the target of an old port.
+func (t targets) staysDeclared(old map[string]any, w *wanted) bool {
+	to := selectorOf(kinds.Service, w.content)
+	return to != nil && slices.ContainsFunc(t.workloads()[w.id.key.Namespace], func(one workload) bool {
+		return one.wanted != nil && declaring(selecting(to), old)(one.wanted.content)
+	})
 }
 
 // replacing returns a workload that has yet to serve a port which is added as old is removed.
@@ -182,7 +232,7 @@ func formerName(port map[string]any) string { return "former-" + numberOf(port) 
 
 // numberOf tells a Service's ports apart, and fits in a port's name.
 func numberOf(port map[string]any) string {
-	return fmt.Sprint(port["port"]) + "-" + strings.ToLower(cmp.Or(textAt(port, "protocol"), "TCP"))
+	return fmt.Sprint(port["port"]) + "-" + strings.ToLower(protocolOf(port))
 }
 
 func sameNumber(port map[string]any) func(map[string]any) bool {

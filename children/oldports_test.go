@@ -106,23 +106,29 @@ func TestAPortIsReplacedWithoutAnOutage(t *testing.T) {
 		from, to entrance
 		want     string // the Service's ports while something is stuck
 	}{
-		"a number":                     {http, entrance{name: "http", number: 81}, "http:81"},
-		"a number, Ingress refused":    {http, entrance{name: "http", number: 81, refused: "Ingress"}, "former-80-tcp:80 http:81"},
-		"a number, Service refused":    {http, entrance{name: "http", number: 81, refused: "Service"}, "http:80"},
-		"a number, Ingress unread":     {http, entrance{name: "http", number: 81, unread: "Ingress"}, "former-80-tcp:80 http:81"},
-		"a number, Service unread":     {http, entrance{name: "http", number: 81, unread: "Service"}, "http:80"},
-		"a number with no name":        {entrance{}, entrance{number: 81, refused: "Ingress"}, "former-80-tcp:80 port-81-tcp:81"},
-		"a number with a node port":    {entrance{nodePort: 30080}, entrance{number: 81, nodePort: 30080, refused: "Ingress"}, "former-80-tcp:80 port-81-tcp:81"},
-		"a number, Ingress renamed":    {http, entrance{name: "http", number: 81, ingress: "new", refused: "Ingress"}, "former-80-tcp:80 http:81"},
-		"a number that no route uses":  {byName, entrance{name: "http", number: 81, byName: true, refused: "Ingress"}, "http:81"},
-		"a name":                       {byName, entrance{name: "web", byName: true}, "web:80"},
-		"a name, Ingress refused":      {byName, entrance{name: "web", byName: true, refused: "Ingress"}, "http:80"},
-		"a name, Service refused":      {byName, entrance{name: "web", byName: true, refused: "Service"}, "http:80"},
-		"all, rollout stuck":           {http, entrance{name: "https", number: 443, target: 8443, image: "bad"}, "http:80 https:443"},
-		"all, by name, pods refused":   {byName, entrance{name: "https", number: 443, target: 8443, byName: true, refused: "Deployment"}, "http:80 https:443"},
-		"all, with no Ingress":         {entrance{name: "http", direct: true}, entrance{name: "https", number: 443, target: 8443, direct: true, image: "bad"}, "http:80 https:443"},
-		"a port that is only removed":  {entrance{name: "http", debug: true}, entrance{name: "http", image: "bad"}, "http:80"},
-		"the same, in a stuck rollout": {entrance{name: "http", debug: true, image: "bad"}, entrance{name: "http", image: "bad"}, "http:80"},
+		"a number":                      {http, entrance{name: "http", number: 81}, "http:81"},
+		"a number, Ingress refused":     {http, entrance{name: "http", number: 81, refused: "Ingress"}, "former-80-tcp:80 http:81"},
+		"a number, Service refused":     {http, entrance{name: "http", number: 81, refused: "Service"}, "http:80"},
+		"a number, Ingress unread":      {http, entrance{name: "http", number: 81, unread: "Ingress"}, "former-80-tcp:80 http:81"},
+		"a number, Service unread":      {http, entrance{name: "http", number: 81, unread: "Service"}, "http:80"},
+		"a number with no name":         {entrance{}, entrance{number: 81, refused: "Ingress"}, "former-80-tcp:80 port-81-tcp:81"},
+		"a number with a node port":     {entrance{nodePort: 30080}, entrance{number: 81, nodePort: 30080, refused: "Ingress"}, "former-80-tcp:80 port-81-tcp:81"},
+		"a number, Ingress renamed":     {http, entrance{name: "http", number: 81, ingress: "new", refused: "Ingress"}, "former-80-tcp:80 http:81"},
+		"a number that no route uses":   {byName, entrance{name: "http", number: 81, byName: true, refused: "Ingress"}, "http:81"},
+		"a name":                        {byName, entrance{name: "web", byName: true}, "web:80"},
+		"a name, Ingress refused":       {byName, entrance{name: "web", byName: true, refused: "Ingress"}, "http:80"},
+		"a name, Service refused":       {byName, entrance{name: "web", byName: true, refused: "Service"}, "http:80"},
+		"all, rollout stuck":            {http, entrance{name: "https", number: 443, target: 8443, image: "bad"}, "http:80 https:443"},
+		"all, by name, pods refused":    {byName, entrance{name: "https", number: 443, target: 8443, byName: true, refused: "Deployment"}, "http:80 https:443"},
+		"both ports, Ingress refused":   {http, entrance{name: "http", number: 81, target: 9090, refused: "Ingress"}, "former-80-tcp:80 http:81"},
+		"both ports, Ingress unread":    {http, entrance{name: "http", number: 81, target: 9090, unread: "Ingress"}, "former-80-tcp:80 http:81"},
+		"both ports with no name":       {entrance{}, entrance{number: 81, target: 9090, refused: "Ingress"}, "former-80-tcp:80 port-81-tcp:81"},
+		"all, Ingress refused":          {http, entrance{name: "https", number: 443, target: 8443, refused: "Ingress"}, "http:80 https:443"},
+		"all, by name, Ingress refused": {byName, entrance{name: "https", number: 443, target: 8443, byName: true, refused: "Ingress"}, "http:80 https:443"},
+		"all, Service refused":          {http, entrance{name: "https", number: 443, target: 8443, refused: "Service"}, "http:80"},
+		"all, with no Ingress":          {entrance{name: "http", direct: true}, entrance{name: "https", number: 443, target: 8443, direct: true, image: "bad"}, "http:80 https:443"},
+		"a port that is only removed":   {entrance{name: "http", debug: true}, entrance{name: "http", image: "bad"}, "http:80"},
+		"the same, in a stuck rollout":  {entrance{name: "http", debug: true, image: "bad"}, entrance{name: "http", image: "bad"}, "http:80"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -149,6 +155,7 @@ func TestAPortIsReplacedWithoutAnOutage(t *testing.T) {
 				return slices.Sorted(slices.Values(ports))
 			}
 			assert.Equal(t, c.want, strings.Join(settle(c.to), " "))
+			assert.NoError(t, reachesAPod(t.Context(), w.Cluster))
 
 			c.to.refused, c.to.unread, c.to.image = "", "", "web:2"
 			assert.Equal(t, []string{fmt.Sprint(c.to.name, ":", cmp.Or(c.to.number, 80))}, settle(c.to))

@@ -32,16 +32,17 @@ func (t targets) keepPorts(w *wanted, live *member) *wanted {
 
 // formerPort returns the stored port of the same number, or else of the same name.
 func formerPort(port map[string]any, stored []map[string]any) map[string]any {
-	protocol := func(of map[string]any) string { return cmp.Or(textAt(of, "protocol"), "TCP") }
 	for _, key := range []string{"port", "name"} {
 		for _, old := range stored {
-			if fmt.Sprint(old[key]) == fmt.Sprint(port[key]) && protocol(old) == protocol(port) {
+			if fmt.Sprint(old[key]) == fmt.Sprint(port[key]) && protocolOf(old) == protocolOf(port) {
 				return old
 			}
 		}
 	}
 	return nil
 }
+
+func protocolOf(port map[string]any) string { return cmp.Or(textAt(port, "protocol"), "TCP") }
 
 func portsOf(service map[string]any) []map[string]any { return mapsAt(service, "spec", "ports") }
 

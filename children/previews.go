@@ -16,7 +16,7 @@ import (
 // One name cannot hold both the data that a migration needs and the data of the pods that wait for it. So while a
 // ConfigMap or a Secret that they share has a change, a migration that starts reads a preview: a child that we add
 // to the list, with the new data under another name. The change itself waits for the migration,
-// unless that has started without a preview: then the change may be what it needs to pass.
+// unless that is running without a preview: then the change may be what it needs to pass.
 // Nor does it wait where a quota has no room for the preview, since the migration could never start.
 
 func previewOf(src id) id {
@@ -63,8 +63,10 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 		}
 		gated, data := *src, src.content
 		gated.gates = src.gatesApart
+		var outdated bool
 		if live := inv[src.id]; live != nil {
 			data = merged(src, live).Object
+			outdated = live.tie > unowned && partOf(src.kind, data) != partOf(src.kind, live.content)
 		}
 		changes := changeWaits(&gated, byID, inv)
 		waits := changes && !src.lacksRoom && !slices.ContainsFunc(src.migrations, func(job *wanted) bool { return job.dependsOnStored(src.id, inv) })
@@ -80,7 +82,7 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 			needs := starts || live != nil && mayYetRead(live, preview.id)
 			if w := next[at[job.id]]; waits {
 				next[at[job.id]] = w.apartFrom(src, data)
-			} else if changes {
+			} else if changes || outdated && live == nil {
 				w.after = append(slices.Clone(w.after), src) // it must not start on the old data
 			}
 			if w := next[at[job.id]]; needs {
@@ -115,11 +117,11 @@ func mayYetRead(job *member, src id) bool {
 	return reads(job.id, job.content, src) && health.Of(kinds.Job, true, job.content).Status != metav1.ConditionTrue
 }
 
-// dependsOnStored reports whether a Job reads src itself, has not passed, and is not going to be replaced by one that reads a preview.
+// dependsOnStored reports whether a Job reads src itself, has not ended, and is not going to be replaced by one that reads a preview.
 func (w *wanted) dependsOnStored(src id, inv inventory) bool {
 	live := inv[w.id]
 	switch {
-	case live == nil || live.terminating() || !mayYetRead(live, src):
+	case live == nil || live.terminating() || !reads(live.id, live.content, src) || health.Of(kinds.Job, true, live.content).Status != metav1.ConditionUnknown:
 		return false
 	case w.CreateOnce:
 		return true

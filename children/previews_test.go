@@ -205,12 +205,15 @@ func TestAFixReachesAMigrationThatHasNoPreview(t *testing.T) {
 
 					w.settle(fixed...)
 					w.silent(fixed...)
-					assert.Equal(t, c.address+" "+c.password, w.migrationReads())
 					assert.Equal(t, started, get(w, migrate).UID, "it is not interrupted")
 					assert.Equal(t, pods, w.podUIDs(), "the Deployment still waits")
 					if c.status == jobFailed {
+						assert.Equal(t, "old a", w.configuration(), "the change cannot help it, and old pods would get it")
 						w.remove(migrate)
+						w.settle(fixed...)
+						assert.Equal(t, "old a", w.configuration())
 					}
+					assert.Equal(t, c.address+" "+c.password, w.migrationReads())
 					assert.Equal(t, metav1.ConditionTrue, w.release(fixed, jobPassed).Condition.Status)
 				})
 			}

@@ -64,7 +64,7 @@ func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) p
 			continue
 		}
 		needs, awaited := prerequisites(slices.Concat(w.after, gatesFor(w, inv)), p.states)
-		awaited = cmp.Or(w.holds, awaited, w.refusedUser)
+		awaited = cmp.Or(w.holds, awaited, w.waitsForRefused)
 		next, st := s.consider(w, inv, p.states, awaited)
 		stored := inForce(w, inv[w.id], next, st)
 		switch {
@@ -171,11 +171,13 @@ func (s *scope) consider(w *wanted, inv inventory, states []state, awaited *want
 	case next == nil || next.cosmetic && (!held || !w.lacksRights(live)):
 		return next, judge(w, live.content)
 	case held && (!next.repairs || w.isFrozen()):
-		return s.holdBack(w.scalingMeanwhile(live, states), live), whileHeld(w, live, awaited, states)
+		return s.holdBack(w.scalingMeanwhile(live, states).undoingMeanwhile(live, states), live), whileHeld(w, live, awaited, states)
 	case awaited != nil && !next.repairs:
 		return s.remark(w, live), waiting(ReasonDependency, "it waits for %s", awaited.id)
 	case slices.ContainsFunc(w.follows, hasPods):
 		return stopFormer(w.follows)
+	case w.lacksRoom && w.follows != nil:
+		return nil, waiting(ReasonDependency, "it is created once %s is gone, since a quota has no room for both", w.follows[0].id)
 	case next.immutable != "" && !w.Recreate:
 		return s.remark(w, live), failing(ReasonImmutable, cannotChange(next.immutable))
 	case next.immutable != "" && w.refusal != nil:

@@ -47,31 +47,32 @@ type wanted struct {
 	gates    []*wanted // what its change waits for, because all that use it do
 	// migrations are the Jobs that read it before those workloads, and gatesApart its gates if they read a preview.
 	migrations, gatesApart []*wanted
-	lacksRoom              bool // a quota refuses its preview, so it is written before the migrations
+	lacksRoom              bool // a quota refuses its preview, so it is written before the migrations; or refuses this Job beside those that it follows
 	previewed              []id // the sources whose previews it reads, if it is a Job that is missing
 	turn                   int  // as wave, but counting the gates
 
-	count       int64     // the replicas that it takes over, if it is missing and they are known
-	raisedTo    int64     // the same, if it is stored with fewer
-	keeps       string    // which stored reference it keeps, and until when
-	kept        []string  // for the stamp
-	moves       bool      // it has references, and is not what was last written
-	follows     []*member // the Jobs that have left the list, if it is a Job that is missing
-	scalesTo    int64     // the replicas that it gets while the rest of its change waits
-	scalesBack  bool      // it is a PVC whose request is to be lowered
-	stoppedFor  string    // for the stamp of a Job that is created
-	spent       []string  // the digests that it must not return to
-	elder       bool      // it has left the list, and is made again
-	unproven    bool      // it is a binding that has left the list, and whose copy grants what is not wanted
-	firstOfKind bool      // in the list
-	refusal     error     // of a dry run of its replacement
+	count       int64          // the replicas that it takes over, if it is missing and they are known
+	raisedTo    int64          // the same, if it is stored with fewer
+	keeps       string         // which stored reference it keeps, and until when
+	kept        []string       // for the stamp
+	moves       bool           // it has references, and is not what was last written
+	follows     []*member      // the Jobs that have left the list, if it is a Job that is missing
+	scalesTo    int64          // the replicas that it gets while the rest of its change waits
+	undoesTo    map[string]any // the pod template that it gets meanwhile
+	scalesBack  bool           // it is a PVC whose request is to be lowered
+	stoppedFor  string         // for the stamp of a Job that is created
+	spent       []string       // the digests that it must not return to
+	elder       bool           // it has left the list, and is made again
+	unproven    bool           // it is a binding that has left the list, and whose copy grants what is not wanted
+	firstOfKind bool           // in the list
+	refusal     error          // of a dry run of its replacement
 
 	holds    *wanted // the PVC or Secret whose data its stored pods may be the last to have
 	unserved *wanted // the workload that it waits for, as its owner was restored while a reference was kept
 	restored bool    // it is a source whose change may have been waiting when its owner's backup was made
 
-	changeRefusal *state  // after a dry run of its change has failed
-	refusedUser   *wanted // the workload with such a refusal that its own change waits for
+	changeRefusal   *state  // after a dry run of its change has failed
+	waitsForRefused *wanted // the workload, Service or route with such a refusal that its own change waits for
 
 	key    string             // of its note, if there is room for one
 	note   note               // as it is stored

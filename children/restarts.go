@@ -38,7 +38,7 @@ func (s *scope) tryRestarts(ctx context.Context, c reconcilekit.Client, byID map
 				}
 			}
 			if user.changeRefusal != nil {
-				byID[next.id].refusedUser = user
+				byID[next.id].waitsForRefused = user
 			}
 		}
 	}
@@ -47,8 +47,20 @@ func (s *scope) tryRestarts(ctx context.Context, c reconcilekit.Client, byID map
 
 // tryChange returns why a workload could not be written, and how it would then stand.
 func (s *scope) tryChange(ctx context.Context, c reconcilekit.Client, w *wanted, live *member) (state, error) {
+	switch fields, err := s.tryWrite(ctx, c, w, live); {
+	case fields != "":
+		return w.immutable(fields)
+	case err != nil:
+		err = fmt.Errorf("the configuration of %s is not changed, since a dry run of its own change failed: %w", w.id, err)
+		return notWritten(err), err
+	}
+	return state{}, nil
+}
+
+// tryWrite returns the fields of a child that cannot change, or else any other reason why it could not be written.
+func (s *scope) tryWrite(ctx context.Context, c reconcilekit.Client, w *wanted, live *member) (immutable string, _ error) {
 	if live != nil && (live.tie == taken || live.tie == unowned && !w.Adopt || live.terminating() || w.CreateOnce) {
-		return state{}, nil
+		return "", nil
 	}
 	err := s.tryPatch(ctx, c, w, live)
 	switch fields := immutableFields(err); {
@@ -59,13 +71,12 @@ func (s *scope) tryChange(ctx context.Context, c reconcilekit.Client, w *wanted,
 	case fields != "" && w.Recreate:
 		err = s.trySuccessor(ctx, c, &write{id: w.id, wanted: w, live: live})
 	case fields != "":
-		return w.immutable(fields)
+		return fields, nil
 	}
 	if err == nil {
-		return state{}, nil
+		return "", nil
 	}
-	err = fmt.Errorf("the configuration of %s is not changed, since a dry run of its own change failed: %w", w.id, redact.Refusal(err))
-	return notWritten(err), err
+	return "", redact.Refusal(err)
 }
 
 // tryPatch has a digest that stands for the new one, which is not known until the sources are stored.
@@ -74,7 +85,10 @@ func (s *scope) tryPatch(ctx context.Context, c reconcilekit.Client, w *wanted, 
 	if !ok || live == nil {
 		return errors.ErrUnsupported
 	}
-	next := s.update(w.withDigest(hashOf("a dry run")), live)
+	if len(w.sources) > 0 {
+		w = w.withDigest(hashOf("a dry run"))
+	}
+	next := s.update(w, live)
 	if next == nil {
 		return nil
 	}

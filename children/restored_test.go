@@ -131,3 +131,39 @@ func TestARestoreBehindAFailedMigrationKeepsTheOldConfiguration(t *testing.T) {
 		}
 	}
 }
+
+func TestAChildThatIsRestoredWhileItWaitsIsKeptAsItWas(t *testing.T) {
+	for _, namespace := range []string{"prod", "restored"} {
+		for _, lost := range []object{deployment("app", ""), configMap("config")} {
+			t.Run(namespace+", "+lost.GetName(), func(t *testing.T) {
+				list := func(version, namespace string) []children.Child {
+					l := configured(version, "a")
+					l[3].RestartOn = l[3].RestartOn[:1]
+					l = append(l, of(service("app", corev1.ServicePort{Port: 80}))...)
+					for _, c := range l {
+						c.Object.SetNamespace(namespace)
+					}
+					return l
+				}
+				w, want := newWorld(t), list("2", namespace)
+				w.release(list("1", "prod"), jobPassed)
+				w.release(list("2", "prod"), jobFailed)
+				backup := w.restoreOwnerAlone()
+				owner := w.backup(w.owner)
+				w.remove(w.owner)
+				w.settle()
+				w.owner = in(namespace, owner)
+				for _, obj := range append(backup, w.owner) {
+					require.NoError(t, w.Create(t.Context(), in(namespace, obj)))
+				}
+				assert.NotContains(t, w.settle(want...).Children[3].Message, "a pod that is replaced")
+
+				w.remove(in(namespace, lost))
+				w.settle(want...)
+				w.silent(want...)
+				assert.Equal(t, "app:1", get(w, in(namespace, deployment("app", ""))).Spec.Template.Spec.Containers[0].Image)
+				assert.Equal(t, "1", get(w, in(namespace, configMap("config"))).Data["v"])
+			})
+		}
+	}
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
@@ -30,7 +31,7 @@ func TestStoringThisRelease(t *testing.T) {
 	for name, s := range map[string]story{
 		"settled": settledStory(), "waiting": waitingStory(), "renamed": renamedStory(), "spent": spentStory(), "jobs": jobsStory(),
 		"undone": undoneStory(), "dropped": droppedStory(), "retiring": retiringStory(), "marked": markedStory(), "previewed": previewedStory(),
-		"replacing": replacingStory(), "withdrawn": withdrawnStory(), "abandoned": abandonedStory(),
+		"replacing": replacingStory(), "withdrawn": withdrawnStory(), "abandoned": abandonedStory(), "stuck": stuckStory(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -318,6 +319,22 @@ func jobsStory() story {
 			result, _ := w.try(w, want...) // one is still refused
 			assert.True(w.t, w.has(unanswered) && !w.runs(unanswered), "it may have run")
 			assert.Equal(w.t, "it is recreated once its pods have stopped", result.Children[2].Message)
+		},
+	}
+}
+
+func stuckStory() story {
+	return story{
+		furnish: func(w *world) {
+			w.NeverReady(func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == "app:bad" })
+		},
+		play: func(w *world) {
+			w.release(configured("1", "a"), jobPassed)
+			w.release(configured("bad", "b"), jobPassed)
+		},
+		check: func(w *world) {
+			w.sync(configured("1", "a")...)
+			assert.Equal(w.t, "1 a", w.configuration())
 		},
 	}
 }

@@ -31,7 +31,7 @@ func (s *scope) update(w *wanted, live *member) *write {
 		out = merge.Merge(in)
 	}
 	st.Memory = merge.Memory{Fields: w.fields, Rewrites: out.Rewrites, Defaults: live.stamp.Defaults}
-	st.NewPorts, st.Earlier = newPorts(live, out.Object), earlierTemplates(w, live, out)
+	st.NewPorts, st.Earlier, st.Outgoing = newPorts(live, out.Object), earlierTemplates(w, live, out), outgoingAfter(w, live, st.Want)
 	next := s.patch(w, live, out, st)
 	if next != nil {
 		next.complete, next.repairs = true, repairs

@@ -78,7 +78,12 @@ func job(o object) Verdict {
 	if c := o.condition("Failed"); c.isTrue() {
 		return failed(c.why())
 	}
-	return awaiting("Complete")(o)
+	verdict := awaiting("Complete")(o)
+	// Its status never says why the server refuses its pods.
+	if verdict != healthy && o.text("status", "startTime") != "" && o.status("active")+o.status("succeeded")+o.status("failed") == 0 {
+		verdict.Message += ", and it has no pod: its events say if a quota or a policy refuses that"
+	}
+	return verdict
 }
 
 func pod(o object) Verdict {
