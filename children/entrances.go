@@ -31,13 +31,18 @@ func (s *scope) tryEntrances(ctx context.Context, c reconcilekit.Client, list []
 	if len(due) == 0 {
 		return nil
 	}
-	t, tried := newTargets(list, view{inventory: withoutEdits(d.list, d.inventory)}), map[id]error{}
+	t, tried := newTargets(d.list, view{inventory: withoutEdits(d.list, d.inventory)}), map[id]error{}
 	services := t.storedServices(list)
 	for _, w := range d.list {
 		if !due[w.id] {
 			continue
 		}
-		for _, entrance := range t.entrancesToMove(w, services[w.id.key.Namespace], list) {
+		// A wait outlasts an eviction of the old pods. An edit that is made while none serves may be the fix.
+		one, mark := workload{wanted: w, live: t.stored(w.id)}, hashOf("entrance", s.owner.Object.GetGeneration(), wantHash(w))
+		if one.live == nil || !one.serves() && !slices.Contains(w.note.Kept, mark) {
+			continue
+		}
+		for _, entrance := range t.entrancesToMove(one, services[w.id.key.Namespace], list) {
 			if _, known := tried[entrance.id]; !known {
 				tried[entrance.id] = s.tryEntrance(ctx, c, entrance, d.inventory[entrance.id])
 			}
@@ -46,7 +51,7 @@ func (s *scope) tryEntrances(ctx context.Context, c reconcilekit.Client, list []
 			}
 			err := fmt.Errorf("%s is not changed, since no request would reach its new pods: a dry run of %s failed: %w", w.id, entrance.id, tried[entrance.id])
 			st, user := notWritten(err), byID[w.id]
-			user.changeRefusal, user.waitsForRefused, errs = &st, entrance, append(errs, err)
+			user.changeRefusal, user.waitsForRefused, user.kept, errs = &st, entrance, []string{mark}, append(errs, err)
 			for _, src := range user.sources {
 				if src.child != nil && changesData(src.child, d.inventory) && !comesAfter(entrance, src.id) {
 					byID[src.id].waitsForRefused = user
@@ -94,27 +99,20 @@ func (t targets) storedServices(list []*wanted) map[string][]*member {
 }
 
 // entrancesToMove returns the Services and routes that have to be written for requests to go on reaching a workload.
-func (t targets) entrancesToMove(w *wanted, services []*member, list []*wanted) (moving []*wanted) {
-	one := workload{wanted: w, live: t.stored(w.id)}
-	if !one.serves() {
-		return nil
-	}
+func (t targets) entrancesToMove(one workload, services []*member, list []*wanted) (moving []*wanted) {
 	for _, old := range services {
 		if from := selectorOf(kinds.Service, old.content); from == nil || !selecting(from)(one.live.content) {
 			continue
 		}
-		if next := t.wanted[old.id]; next != nil {
-			if isLeftBehind(old, next, one) {
-				moving = append(moving, next)
-			}
-			continue
-		}
 		var successors, routes []*wanted
+		leaves := t.wanted[old.id] == nil
 		for _, next := range list {
-			if next.id.kind == kinds.Service && next.id.key.Namespace == old.id.key.Namespace && isLeftBehind(old, next, one) {
-				successors = append(successors, next)
-			} else if route := t.stored(next.id); route != nil && familyOf(next.id.kind, next.content) == routeFamily &&
-				slices.ContainsFunc(destinationsOf(route.id, route.content), func(to destination) bool { return to.service == old.id }) {
+			switch {
+			case next.id == old.id, leaves && next.id.kind == kinds.Service && next.id.key.Namespace == old.id.key.Namespace:
+				if isLeftBehind(old, next, one) {
+					successors = append(successors, next)
+				}
+			case leaves && familyOf(next.id.kind, next.content) == routeFamily && leadsTo(t.stored(next.id), old.id):
 				routes = append(routes, next)
 			}
 		}
@@ -126,6 +124,10 @@ func (t targets) entrancesToMove(w *wanted, services []*member, list []*wanted) 
 		return nil
 	}
 	return moving
+}
+
+func leadsTo(route *member, service id) bool {
+	return route != nil && slices.ContainsFunc(destinationsOf(route.id, route.content), func(to destination) bool { return to.service == service })
 }
 
 // isLeftBehind reports whether a stored Service that selects a workload's pods has to become next to reach its new ones.

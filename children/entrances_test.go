@@ -30,16 +30,22 @@ func TestPodsDoNotMoveWhereTheirServiceCannotFollow(t *testing.T) {
 		change  func(l list, version string)
 		refused string // a kind
 		waits   bool
+		mishap  func(w *world)
 	}{
-		"a new port":            {target: 9090, refused: "Service", waits: true},
-		"an undeclared port":    {target: 9090, refused: "Service", waits: true, change: func(l list, _ string) { pods(l).Spec.Containers[0].Ports = nil }},
-		"a Service after them":  {target: 9090, refused: "Service", waits: true, change: func(l list, _ string) { l[1].After = []object{l[0].Object} }},
-		"a renamed Service":     {target: 9090, refused: "Service", waits: true, change: renamed},
-		"its route stays":       {target: 9090, refused: "Ingress", waits: true, change: renamed},
-		"the port stays":        {refused: "Service"},
-		"renamed, and it stays": {refused: "Service", change: renamed},
-		"a port is only closed": {from: entrance{debug: true}, refused: "Service"},
-		"nothing serves":        {from: entrance{image: "bad"}, target: 9090, refused: "Service"},
+		"a new port":           {target: 9090, refused: "Service", waits: true},
+		"an undeclared port":   {target: 9090, refused: "Service", waits: true, change: func(l list, _ string) { pods(l).Spec.Containers[0].Ports = nil }},
+		"a Service after them": {target: 9090, refused: "Service", waits: true, change: func(l list, _ string) { l[1].After = []object{l[0].Object} }},
+		"a renamed Service":    {target: 9090, refused: "Service", waits: true, change: renamed},
+		"its route stays":      {target: 9090, refused: "Ingress", waits: true, change: renamed},
+		"the pods are evicted": {target: 9090, refused: "Service", waits: true, mishap: func(w *world) {
+			w.report(deployment("web", ""), `{"replicas":1,"updatedReplicas":1}`)
+		}},
+		"the Deployment is deleted": {target: 9090, refused: "Service", waits: true, mishap: func(w *world) { w.remove(deployment("web", "")) }},
+		"the Service is deleted":    {target: 9090, refused: "Service", waits: true, mishap: func(w *world) { w.remove(service("web")) }},
+		"the port stays":            {refused: "Service"},
+		"renamed, and it stays":     {refused: "Service", change: renamed},
+		"a port is only closed":     {from: entrance{debug: true}, refused: "Service"},
+		"nothing serves":            {from: entrance{image: "bad"}, target: 9090, refused: "Service"},
 		"the pods keep the old port": {target: 9090, refused: "Service", change: func(l list, version string) {
 			if main := &pods(l).Spec.Containers[0]; version == "2" {
 				main.Ports = append(main.Ports, corev1.ContainerPort{ContainerPort: 8080})
@@ -69,6 +75,11 @@ func TestPodsDoNotMoveWhereTheirServiceCannotFollow(t *testing.T) {
 				return nil
 			})
 			want := build(entrance{target: c.target, image: "web:2", refused: c.refused}, "2")
+			if c.mishap != nil {
+				w.persist(w, want...)
+				c.mishap(w)
+				_, _ = w.try(w, want...)
+			}
 			result := w.persist(w, want...)
 			assert.Equal(t, metav1.ConditionFalse, result.Condition.Status)
 			assert.Equal(t, c.waits, get(w, deployment("web", "")).Spec.Template.Spec.Containers[0].Image != "web:2")
