@@ -63,6 +63,9 @@ func (s *scope) newMember(obj reconcilekit.Object, kind kinds.Kind) (*member, er
 	if copied && (!restored || isBinding(m.id.kind)) {
 		m.stamp = stamp{}
 	}
+	if m.stamp.Self != "" && m.stamp.Owner != s.owner.Ref.UID {
+		s.restoreParts(m, restored)
+	}
 	label, labelled := obj.GetLabels()[OwnerLabel]
 	owner := obj.GetAnnotations()[ownerAnnotation]
 	stampedHere := m.stamp.Self != "" && m.stamp.Owner == s.owner.Ref.UID && m.stamp.List == s.opts.Name

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/reconcilekit/reconcilekit/children/internal/kinds"
 )
@@ -127,4 +128,32 @@ func (s *scope) untilServed(w *wanted) state {
 		"it waits until those are restored with it or %s has pods for it, or you %s", w.unserved.id, s.howToForget(w))
 	st.open = comesAfter(w.unserved, w.id)
 	return st
+}
+
+// restoreParts makes an earlier owner's stamp say what it still can of the data that a workload's pods read. A Secret's
+// part is keyed with a UID that a restore does not keep, and sources that have moved are in the workload's new namespace.
+func (s *scope) restoreParts(m *member, moved bool) {
+	from, _ := OwnerOf(m.object, s.ownerID.kind)
+	restore := func(stored digestParts) (parts digestParts) {
+		if stored != nil {
+			parts = make(digestParts, len(stored))
+		}
+		for _, name := range slices.Sorted(maps.Keys(stored)) {
+			part := stored[name]
+			if strings.HasPrefix(name, kinds.Secret.Kind+" ") {
+				part = unknownPart
+			}
+			if moved {
+				name = strings.Replace(name, " "+from.Namespace+"/", " "+m.id.key.Namespace+"/", 1)
+			}
+			parts[name] = part
+		}
+		return parts
+	}
+	if last := m.stamp.Applied; last != nil {
+		last.Parts = restore(last.Parts)
+	}
+	if old := m.stamp.Outgoing; old != nil {
+		old.Parts = restore(old.Parts)
+	}
 }

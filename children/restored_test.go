@@ -138,7 +138,6 @@ func TestAChildThatIsRestoredWhileItWaitsIsKeptAsItWas(t *testing.T) {
 			t.Run(namespace+", "+lost.GetName(), func(t *testing.T) {
 				list := func(version, namespace string) []children.Child {
 					l := configured(version, "a")
-					l[3].RestartOn = l[3].RestartOn[:1]
 					l = append(l, of(service("app", corev1.ServicePort{Port: 80}))...)
 					for _, c := range l {
 						c.Object.SetNamespace(namespace)

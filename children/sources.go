@@ -34,6 +34,8 @@ func (s *scope) sourcesOf(objects []reconcilekit.Object, byID map[id]*wanted, at
 // digestParts are what a digest is made of, by source.
 type digestParts map[string]string
 
+const unknownPart = ""
+
 func (p digestParts) digest() string { return join(slices.Collect(maps.Values(p))) }
 
 // partsFrom returns the parts of w's digest, or else the first child for which contentOf gives nil.
@@ -73,7 +75,7 @@ func (w *wanted) readsOtherData(live *member, stored digestParts) bool {
 		return true
 	}
 	for name, was := range w.last.Parts {
-		if part, known := stored[name]; known && part != was {
+		if part, known := stored[name]; known && was != unknownPart && part != was {
 			return true
 		}
 	}
