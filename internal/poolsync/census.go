@@ -1,6 +1,7 @@
 package poolsync
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -10,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/reconcilekit/reconcilekit/internal/child"
 )
 
 // census counts the pods of one workload.
@@ -25,21 +28,26 @@ type census struct {
 
 // needsCensus reports whether the status of m leaves open how many of its pods have a node.
 func (m *member) needsCensus() bool {
-	if short := m.stamp.shortage; short.short {
-		return m.health.ReadyReplicas != short.room || m.isUpdating()
+	if short := m.stamp.shortage; short.short && (m.health.ReadyReplicas != short.room || m.isUpdating()) {
+		return true
 	}
 	return m.health.ReadyReplicas < max(m.health.Replicas, m.health.ObservedReplicas)
 }
 
-func (s *spec) takeCensus(m *member, pods []*corev1.Pod, now time.Time) (c census) {
+// reschedulesAfter is how long a replica waits before it overflows.
+func (s *spec) reschedulesAfter() time.Duration {
+	return time.Duration(ptr.Deref(s.Spread.RescheduleCriticalSeconds, 30)) * time.Second
+}
+
+func (s *spec) takeCensus(inv *inventory, m *member, now time.Time) (c census) {
 	if !m.needsCensus() {
 		return c
 	}
-	patience := time.Duration(ptr.Deref(s.Spread.RescheduleCriticalSeconds, 30)) * time.Second
-	// A workload's status does not change when one unready pod replaces another.
+	patience := s.reschedulesAfter()
+	// A workload's status does not change when an unready pod gets a node, or replaces another.
 	c.recheck = max(patience, recheckName)
 	label := m.kind.Parts(m.obj).Template.Labels[s.Keys.RevisionLabel]
-	for _, pod := range pods {
+	for _, pod := range slices.Concat(inv.podsOf(m), inv.podsInTheWay(m)) {
 		since, unschedulable := unschedulableSince(pod)
 		switch left := since.Add(patience).Sub(now); {
 		case pod.Status.Phase == corev1.PodFailed, pod.Status.Phase == corev1.PodSucceeded:
@@ -94,6 +102,20 @@ func (inv *inventory) podsOf(m *member) (pods []*corev1.Pod) {
 	for _, pod := range inv.podsByPool[m.pool] {
 		// During a change of kind, the pods of both workloads have the same labels.
 		if controller := metav1.GetControllerOfNoCopy(pod); selector.Matches(labels.Set(pod.Labels)) && (controller == nil || controller.Kind != StatefulSet.GroupVersionKind.Kind) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// podsInTheWay returns the terminating pods that a deleted StatefulSet has left under the names which m needs.
+func (inv *inventory) podsInTheWay(m *member) (pods []*corev1.Pod) {
+	set, ok := m.obj.(*appsv1.StatefulSet)
+	if !ok {
+		return nil
+	}
+	for _, pod := range slices.Concat(inv.podsByPool[m.pool], inv.podsByPool[""]) {
+		if pod.DeletionTimestamp != nil && !child.ControlledBy(set.UID, pod) && indexIn(set, set.Name, pod.Name) >= 0 {
 			pods = append(pods, pod)
 		}
 	}

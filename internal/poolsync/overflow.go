@@ -5,13 +5,15 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/pool"
 )
 
 // A pool that is short of nodes keeps one pod more than it has room for, and the others
 // take the rest of its share. Only the scheduler can tell when there is room again, and
-// that pod has it tell us, with no timer and no write. It also keeps a node autoscaler trying.
+// that pod has it tell us, with no write. It also keeps a node autoscaler trying.
 
 // overflow moves the replicas of home, which knows of no shortage, to where there is room.
 func (s *spec) overflow(inv *inventory, home division, shares []pool.Share, divide divider, now time.Time) (division, error) {
@@ -22,14 +24,14 @@ func (s *spec) overflow(inv *inventory, home division, shares []pool.Share, divi
 	for i := range d.pools {
 		p, members := &d.pools[i], &inv.pools[i]
 		if served[i] = *p.Replicas; members.current != nil && !p.OwnReplicas {
-			censuses[i] = s.takeCensus(members.current, inv.podsOf(members.current), now)
+			censuses[i] = s.takeCensus(inv, members.current, now)
 			p.shortage = members.nextShortage(censuses[i])
 			if after := censuses[i].recheck; after > 0 && (d.recheck == 0 || after < d.recheck) {
 				d.recheck = after
 			}
 		}
-		if capped[i] = members.denial().capped && !p.OwnReplicas && !p.shortage.short; capped[i] {
-			p.shortage = shortage{short: true, room: members.count()}
+		if room, isCapped := s.capOf(members, now); isCapped && !p.OwnReplicas && !p.shortage.short {
+			capped[i], p.shortage = true, shortage{short: true, room: room}
 		}
 	}
 	total := sum(served)
@@ -57,6 +59,23 @@ func (s *spec) overflow(inv *inventory, home division, shares []pool.Share, divi
 		d.pools[i].Replicas = &counts[i]
 	}
 	return d, nil
+}
+
+// capOf returns how many pods a pool can have, if something other than its nodes limits that.
+func (s *spec) capOf(p *poolMembers, now time.Time) (room int32, capped bool) {
+	// A stateful workload that is deleted in the foreground stays as long as its pods, and has no successor till then.
+	lingers := func(m *member) bool {
+		grace := ptr.Deref(m.kind.Parts(m.obj).Template.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+		return m.kind == s.Template.Kind && m.kind.Stateful && m.terminating() &&
+			(now.Sub(m.obj.GetDeletionTimestamp().Time)-s.reschedulesAfter()).Seconds() >= float64(grace)
+	}
+	switch m := p.serving(); {
+	case m == nil && slices.ContainsFunc(p.others, lingers):
+		return 0, true
+	case m != nil && m.isDeniedPods(now.Add(-s.reschedulesAfter())):
+		return m.health.ObservedReplicas, true
+	}
+	return p.count(), p.denial().capped
 }
 
 // limitToRoom divides again until no pool has more than its room. It sets how many each

@@ -57,6 +57,7 @@ type decision struct {
 	inventory *inventory
 	targets   []target
 	rollout   *rollout.Result // nil without a strategy
+	turns     []turn
 	*schedule
 }
 
@@ -82,7 +83,7 @@ func (s *spec) decide(seen *Observed) (*decision, error) {
 	}
 	steps := s.steps(inv, targets, staged, divided, seen.Now)
 	steps.RecheckAfter(divided.recheck)
-	return &decision{s, inv, targets, staged.result, steps}, steps.err()
+	return &decision{s, inv, targets, staged.result, staged.turns, steps}, steps.err()
 }
 
 func (s *spec) isTerminating() bool {

@@ -30,6 +30,15 @@ func (s *spec) podsRefusedFor(m *member, now time.Time) (left time.Duration) {
 	return left
 }
 
+// isDeniedPods reports whether m lacks pods that admission has refused since then, or earlier.
+// Only a Deployment says so. A quota does not count, since it holds for the other pools too.
+func (m *member) isDeniedPods(since time.Time) bool {
+	d, ok := m.obj.(*appsv1.Deployment)
+	return ok && m.health.ObservedReplicas < m.health.Replicas && slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
+		return c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue && !namesQuota(c.Message) && !c.LastTransitionTime.After(since)
+	})
+}
+
 // lacksQuota reports whether a wanted pool is refused pods. Only a Deployment says why: any
 // other workload just does not make the next, though all that it has serve.
 func (inv *inventory) lacksQuota() bool {

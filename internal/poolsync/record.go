@@ -32,6 +32,10 @@ type record struct {
 	former string
 	// ailing says that the pool was down before it got this version, and has not succeeded since.
 	ailing bool
+	// unplaced says that none of its pods had a node then: see unplaced.go.
+	unplaced bool
+	// newcomer is [spec.isNewcomer].
+	newcomer bool
 	// harmed is [target.isHarmed].
 	harmed bool
 	// returning is [target.isReturning].
@@ -73,6 +77,10 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.former = value
 		case "ailing":
 			r.ailing = value == "true"
+		case "unplaced":
+			r.unplaced = value == "true"
+		case "newcomer":
+			r.newcomer = value == "true"
 		case "harmed":
 			r.harmed = value == "true"
 		case "returning":
@@ -128,7 +136,8 @@ func (r *record) String() string {
 		"replicas", formatCount(r.replicas > 0, r.replicas), "soak-began", formatTime(r.soakBegan), "relapsed", relapsed, "passed", r.passed, "ailing", flag(r.ailing),
 		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned), "halts", flag(r.halts), "former", r.former, "copied", flag(r.copied),
 		"left-on", r.leftOn, "refused", r.refused, "doubted", r.doubted, "acquitted", flag(r.acquitted), "was-down", flag(r.wasDown), "old-down", flag(r.oldDown),
-		"harmed", flag(r.harmed), "returning", flag(r.returning), "had", formatCount(r.had > 0, r.had), "short", flag(r.short), "sick", flag(r.sick))
+		"harmed", flag(r.harmed), "returning", flag(r.returning), "had", formatCount(r.had > 0, r.had), "short", flag(r.short), "sick", flag(r.sick),
+		"unplaced", flag(r.unplaced), "newcomer", flag(r.newcomer))
 }
 
 func formatTime(at time.Time) string {
@@ -144,5 +153,6 @@ func (r *record) equals(other *record) bool {
 		r.state == other.state && r.since.Equal(other.since) && r.proven == other.proven && r.good == other.good && r.judgement == other.judgement &&
 		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing &&
 		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned) && r.halts == other.halts && r.former == other.former && r.copied == other.copied &&
-		r.absence == other.absence && r.doubt == other.doubt && r.harmed == other.harmed && r.returning == other.returning && r.before == other.before
+		r.absence == other.absence && r.doubt == other.doubt && r.harmed == other.harmed && r.returning == other.returning && r.before == other.before &&
+		r.unplaced == other.unplaced && r.newcomer == other.newcomer
 }

@@ -3,6 +3,7 @@ package poolsync
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,6 +65,16 @@ func (s *spec) offerRestored(targets []target, turns []turn, seen *rollout.Obser
 		turns[i].held, turns[i].restored = true, restored.version()
 		status.State, status.Revision, status.Judgement = rollout.Succeeded, s.nameOf(restored.version()), rollout.Judgement{}
 	}
+}
+
+// isNewcomer reports whether a pool that the backup did not have is yet to serve the last complete template. It does
+// that before its turn, for at most a deadline: the pools that were trying the spec's revision may not be in this cluster.
+func (s *spec) isNewcomer(h *history, t *target, turn *turn, status *rollout.Status, now time.Time) bool {
+	if turn.earlier != (version{}) {
+		return !turn.unproven && isOrphan(h.lastComplete(s.templateName()))
+	}
+	r := t.recordOf(t.serving())
+	return r != nil && r.newcomer && (t.serving() == nil || !t.serving().health.RolledOut && !s.isOverdue(status, turn, now))
 }
 
 // withStranded returns the message of a rollback, with the pools that it cannot take off the revision.

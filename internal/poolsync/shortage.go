@@ -81,7 +81,7 @@ func (s *spec) placedAtUpdate(inv *inventory, m *member, count int32, restarts b
 	case !s.overflows() || !m.kind.Stateful:
 		return false, 0
 	case restarts:
-		placed = max(h.ReadyReplicas, s.takeCensus(m, inv.podsOf(m), now).scheduled)
+		placed = max(h.ReadyReplicas, s.takeCensus(inv, m, now).scheduled)
 	case h.RolledOut:
 		return false, 0
 	case m.stamp.outgrew:

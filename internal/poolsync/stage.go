@@ -36,8 +36,10 @@ type turn struct {
 	// passed is what it has passed since. stopsAtPassed says that a rollback returns to that.
 	passed        version
 	stopsAtPassed bool
-	// ailing is [rollout.Status.Ailing].
-	ailing bool
+	// ailing is [rollout.Status.Ailing], and unplaced is [record.unplaced].
+	ailing, unplaced bool
+	// newcomer is [spec.isNewcomer].
+	newcomer bool
 	// halts is [record.halts].
 	halts bool
 	// goesBack says that a rollback gives a held pool its last good workload now, and
@@ -71,12 +73,15 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 			turns[i] = s.turnOfNew(&inv.history, underWay(), t)
 		}
 		turns[i].passed = s.passedOf(t, turns[i].lastGood, now)
-		turns[i].ailing = s.isAiling(t, turns[i], now)
+		if turns[i].ailing = s.isAiling(t, turns[i], now); turns[i].ailing {
+			s.checkPlacement(inv, t, &turns[i], now)
+		}
 		seen.Statuses[i] = s.rolloutStatus(t, &turns[i], now)
 		if len(inv.podsByPool) > 0 && s.countsAsFailed(&seen.Statuses[i], now) && s.lacksOnlyRoom(inv, t, turns[i], hasWorked) {
 			turns[i].ailing, seen.Statuses[i].Ailing = true, true
 		}
 		turns[i].held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
+		turns[i].newcomer = turns[i].held && s.isNewcomer(&inv.history, t, &turns[i], &seen.Statuses[i], now)
 	}
 	seen.Revision = s.revisionOfAll(targets)
 	s.markPinned(inv, targets, &seen)
@@ -129,7 +134,8 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	s.noteJudgements(turns, &seen, &result)
 	s.noteHalts(targets, turns, &seen, &result)
 	for _, started := range slices.Concat(result.Start, s.startDown(strategy, targets, turns, seen, &result)) {
-		turns[s.index[started.Name]].held = false
+		turn := &turns[s.index[started.Name]]
+		turn.held = turn.newcomer
 	}
 	if len(denied) > 0 {
 		unrefused, _ := decideAsSeen(seen) // nothing starts after an error, and the first decision has reported it
@@ -192,7 +198,7 @@ func (s *spec) rolloutStatus(t *target, turn *turn, now time.Time) rollout.Statu
 		progress := t.progressOf(m, s.soak(), now)
 		status.State, status.Since, status.Revision, kind = progress.state, progress.since, m.revision(), m.kind.GroupVersionKind.Kind
 		if end := s.relapseEnd(progress); now.Before(end) {
-			turn.recheck = end.Sub(now)
+			turn.recheck = min(cmp.Or(turn.recheck, end.Sub(now)), end.Sub(now))
 		} else if !end.IsZero() {
 			status.State = rollout.Failed
 		}

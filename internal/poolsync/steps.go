@@ -114,6 +114,8 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 		case t.invalid:
 			if t.finding.reason == pool.ReasonInvalidSpec {
 				out.add(noPool, nil, nil, s.grow(t.Pool, t.serving()))
+			} else if isAwaitingRestore(*t) {
+				out.add(noPool, nil, nil, s.scaleWhileWaiting(t))
 			}
 		case turn.goesBack && awaitsRollback && rollbackStored == nil:
 			idle[i] = true

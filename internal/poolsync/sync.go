@@ -93,8 +93,8 @@ func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d
 		if d, err = current.decideChecked(ctx, live, &seen); s.hear(ctx, d) {
 			d, err = d.spec.decide(&seen)
 		}
-		if d.needsPodsToBlame() {
-			// Without the right to list them, the revision is blamed.
+		if d.needsPodsToBlame() || d.needsPodsToExcuse() {
+			// Without the right to list them, the workloads' status decides.
 			if err := d.spec.listPods(ctx, live, &seen, true); err != nil && !apierrors.IsForbidden(err) {
 				d = nil
 				return pass.Decision{}, err

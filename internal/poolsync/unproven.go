@@ -67,7 +67,7 @@ func (s *spec) isJustRestored(now time.Time) bool {
 	return byVelero && now.Sub(s.owner.Object.GetCreationTimestamp().Time).Abs() < restoreWindow
 }
 
-// holdForRestore keeps every write from the pools that could otherwise get a revision which they did not run.
+// holdForRestore keeps every write but a count from the pools that could otherwise get a revision which they did not run.
 func (s *spec) holdForRestore(inv *inventory, targets []target, now time.Time) {
 	awaited := s.awaited(&inv.history, targets, now)
 	if awaited.state == "" {
@@ -99,6 +99,20 @@ func (s *spec) holdForRestore(inv *inventory, targets []target, now time.Time) {
 			}
 		}
 	}
+}
+
+// scaleWhileWaiting gives such a pool its count, on what it runs. The history may never come.
+func (s *spec) scaleWhileWaiting(t *target) intent {
+	m := t.serving()
+	if m == nil || m.orphan || m.kind.Parts(m.obj).Replicas == nil {
+		return intent{}
+	}
+	// Its stamp is not written, so a pool that is short of nodes could not tell that it has made room already.
+	count := t.countAfterEdits(m.kind)
+	if count == nil || *count == m.health.Replicas || *count < m.health.Replicas && t.shortage.yielded {
+		return intent{}
+	}
+	return s.scaleAlone(m, *count, intent{}, "waits for its ControllerRevisions")
 }
 
 // isRestoring reports whether the set has to stay without a history of its own, which would end the wait

@@ -15,6 +15,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/poolsync"
 	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
+	"github.com/reconcilekit/reconcilekit/rollout"
 	"github.com/reconcilekit/reconcilekit/workload"
 )
 
@@ -116,5 +117,44 @@ func TestARestoredOwnerWaitsThoughItHasNoZoneYet(t *testing.T) {
 		require.NoError(t, err)
 		daemon.Status = result.Status
 		assert.Empty(t, result.Steps)
+	}
+}
+
+func TestASetThatWaitsForItsHistoryScales(t *testing.T) {
+	forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+		w := rolledBackWorld(t, kind)
+		for _, r := range w.revisions() {
+			require.NoError(t, w.Delete(ctx, &r))
+		}
+		*w.pool(0).Replicas, *w.pool(1).Replicas = 4, 1
+		w.passes()
+		assert.Equal(t, "a=4 b=1 canary=2", w.counts())
+		assert.Equal(t, "a=web:1 b=web:1 canary=web:1", w.images())
+		assert.Equal(t, "False/RolledBack", w.condition("Ready"))
+	})
+}
+
+func TestZonesThatABackupLackedServeBeforeTheirTurn(t *testing.T) {
+	for image, want := range map[string]string{"web:bad": "d=web:1 e=web:1", "web:2": "d=web:2 e=web:2"} {
+		t.Run(image, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				old := newZonedWorld(t, kind, &pool.Rollout{Strategy: rollout.Strategy{RollbackOnFailure: true,
+					Type: rollout.Progressive, Progressive: &rollout.ProgressiveSettings{Health: rollout.Health{MinSuccessTime: "2m", ProgressDeadline: "5m"}},
+				}})
+				old.setImage(image)
+				old.runIn("a b c", 1)
+
+				z := zonedWorld{newWorld(t, kind), old.daemon.DeepCopy()}
+				z.setImage(image)
+				require.NoError(t, z.Advance(ctx, old.Clock().Now().Sub(z.Clock().Now())))
+				for _, r := range old.revisions() {
+					z.restore(&r)
+				}
+				z.runIn("d e", 2)
+				assert.GreaterOrEqual(t, z.serving()[""], 5)
+				z.runIn("d e", 8)
+				assert.Equal(t, want, z.images())
+			})
+		})
 	}
 }

@@ -50,6 +50,9 @@ func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.
 	} else {
 		st.deadline, st.podSpec = m.stamp.deadline, m.stamp.podSpec
 	}
+	if m.stamp.shortage.short && !t.shortage.short { // it passed its deadline while its pod had no node
+		st.deadline = cmp.Or(newDeadline(changed, now), st.deadline)
+	}
 	from, to := replicasOf(m.kind.Parts(m.obj)), replicasOf(m.kind.Parts(changed))
 	st.outgrew, st.placed = s.placedAtUpdate(inv, m, ptr.Deref(to, 0), restarts, now)
 	s.stampOn(changed, t.Pool, w, st)
