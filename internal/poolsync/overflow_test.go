@@ -157,7 +157,7 @@ func TestAFullPoolOverflowsAndReturns(t *testing.T) {
 		assert.Equal(t, "True/Unschedulable", w.condition(pool.ConditionShortOfNodes))
 		assert.Contains(t, w.message(pool.ConditionShortOfNodes), "spot: it is short of nodes, and has room for 2 of 6 replicas")
 		assert.EqualValues(t, 4, w.summary("spot").UnschedulableReplicas)
-		assert.Zero(t, w.last.RequeueAfter, "the pod that waits does the asking")
+		assert.Equal(t, 30*time.Second, w.last.RequeueAfter, "no status shows that the pod which waits has a node")
 
 		t.Log("it stays so, through a lost status and past the Deployment's deadline")
 		w.set.Status = adapter.YurtAppSetStatus{}

@@ -54,6 +54,9 @@ func (p *poolMembers) nextShortage(c census) shortage {
 	case updating:
 		room := max(min(c.scheduled, m.health.Replicas)-1, 0)
 		next = shortage{short: true, room: room, yielded: true, least: room}
+	// The status has yet to show a pod that is gone, and its successor has yet to be made.
+	case last.short && m.health.ReadyReplicas == last.room && c.scheduled <= last.room:
+		next.yielded, next.least = false, 0
 	// The pod that has waited all along says nothing about one that was just replaced.
 	case c.stuck > 0 && last.short:
 		next = shortage{short: true, room: max(c.scheduled, min(last.room, c.hopeful))}

@@ -50,7 +50,8 @@ func (s *spec) update(inv *inventory, t *target, m *member, w *wanted, now time.
 	} else {
 		st.deadline, st.podSpec = m.stamp.deadline, m.stamp.podSpec
 	}
-	if m.stamp.shortage.short && !t.shortage.short { // it passed its deadline while its pod had no node
+	// It may have passed its deadline while its pod had no node.
+	if last := m.stamp.shortage; last.short && (!t.shortage.short || t.shortage.room > last.room) {
 		st.deadline = cmp.Or(newDeadline(changed, now), st.deadline)
 	}
 	from, to := replicasOf(m.kind.Parts(m.obj)), replicasOf(m.kind.Parts(changed))
