@@ -57,8 +57,8 @@ type Observed struct {
 	// Others are the workloads of [Options.Kinds].
 	Others []reconcilekit.Object
 	// Pods matter only for a StatefulSet whose rollout may be stuck, for a spread that
-	// overflows, and when a configuration's digest changes in mid-rollout. Without
-	// them, every pool then restarts.
+	// overflows, for a pool that is updated while it is down, and when a configuration's
+	// digest changes in mid-rollout. Without them, every pool then restarts.
 	Pods []corev1.Pod
 	// PVCs matter only for a StatefulSet whose template has come to ask for larger ones.
 	PVCs []corev1.PersistentVolumeClaim
