@@ -54,6 +54,9 @@ func (p *poolMembers) nextShortage(c census) shortage {
 	case updating:
 		room := max(min(c.scheduled, m.health.Replicas)-1, 0)
 		next = shortage{short: true, room: room, yielded: true, least: room}
+	// The status has yet to show a pod that is gone, and its successor has yet to be made.
+	case last.short && m.health.ReadyReplicas == last.room && c.scheduled <= last.room:
+		next.yielded, next.least = false, 0
 	// The pod that has waited all along says nothing about one that was just replaced.
 	case c.stuck > 0 && last.short:
 		next = shortage{short: true, room: max(c.scheduled, min(last.room, c.hopeful))}
@@ -81,7 +84,7 @@ func (s *spec) placedAtUpdate(inv *inventory, m *member, count int32, restarts b
 	case !s.overflows() || !m.kind.Stateful:
 		return false, 0
 	case restarts:
-		placed = max(h.ReadyReplicas, s.takeCensus(m, inv.podsOf(m), now).scheduled)
+		placed = max(h.ReadyReplicas, s.takeCensus(inv, m, now).scheduled)
 	case h.RolledOut:
 		return false, 0
 	case m.stamp.outgrew:
