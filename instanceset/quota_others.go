@@ -24,6 +24,9 @@ func (o *observer) checkOtherQuotas(ctx context.Context, s succession) error {
 		return fmt.Errorf("reading the ResourceQuotas: %w", err)
 	}
 	next := s.next.DeepCopy()
+	if s.pod.Spec.Resources == nil {
+		next.Spec.Resources = nil // a server before 1.34 drops them, and the update would wait for ever
+	}
 	poddefaults.Pod(&next.Spec)
 	for _, quota := range quotas.Items {
 		if !inScope(&quota.Spec, s.pod) {
