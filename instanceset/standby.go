@@ -27,10 +27,11 @@ func (u unplannable) Unwrap() error { return u.error }
 
 // StandBy keeps a set running as its revisions record it: an instance that has lost its
 // pod and still has its data gets the pod back, unless its service has
-// forgotten it. Nothing is deleted, updated or added. Of the spec it heeds only paused, stop
+// forgotten it. So does one whose pod has served and ended, as when the kubelet evicts it.
+// Nothing else is deleted, updated or added. Of the spec it heeds only paused, stop
 // and offlineInstances, which hold pods back, and a policy that retains PVCs.
 //
-// [Sync] does this by itself while the spec is invalid. Call StandBy in its place, with
+// [Sync] does this by itself while the spec is invalid, but then deletes no pod at all. Call StandBy in its place, with
 // the same options, in a pass that cannot complete the spec, as when a digest is not at hand.
 //
 // Call it too while a finalizer of yours needs the pods, as for a last backup. Sync makes none for an owner
@@ -43,7 +44,7 @@ func StandBy(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts 
 	run := pass.Pass{Client: c, Live: opts.Live, Status: opts.PodStatus, Recorder: opts.Recorder, Owner: s.owner.Object, Scheme: opts.Scheme, Now: pass.Now(opts.Clock)}
 	o := s.newObserver(c)
 	givenUp, readErr := o.podsAreGivenUp(ctx)
-	plan, err := o.standBy(ctx, run, givenUp)
+	plan, err := o.standBy(ctx, run, standbyScope{givenUp: givenUp, replacesEnded: true})
 	return plan, errors.Join(readErr, err)
 }
 
@@ -61,9 +62,16 @@ func (o *observer) podsAreGivenUp(ctx context.Context) (bool, error) {
 	}), nil
 }
 
-func (o *observer) standBy(ctx context.Context, run pass.Pass, givenUp bool) (reconcilekit.Plan, error) {
+// standbyScope is what differs between [StandBy] and a pass that falls back on it.
+type standbyScope struct{ givenUp, replacesEnded bool }
+
+func (s *scope) standbyAfterError() standbyScope {
+	return standbyScope{givenUp: s.owner.Object.GetDeletionTimestamp() != nil}
+}
+
+func (o *observer) standBy(ctx context.Context, run pass.Pass, may standbyScope) (reconcilekit.Plan, error) {
 	spec := &o.set.Spec
-	idle := spec.Paused || ptr.Deref(spec.Stop, false) || givenUp
+	idle := spec.Paused || ptr.Deref(spec.Stop, false) || may.givenUp
 	retains := slices.Contains([]PersistentVolumeClaimRetentionPolicyType{"", RetainPersistentVolumeClaimRetentionPolicyType},
 		ptr.Deref(spec.PersistentVolumeClaimRetentionPolicy, PersistentVolumeClaimRetentionPolicy{}).WhenDeleted)
 	if idle && !retains {
@@ -76,7 +84,7 @@ func (o *observer) standBy(ctx context.Context, run pass.Pass, givenUp bool) (re
 		released, err := o.releasePVCs(o.ownershipIn(&o.seen).children(&o.seen).pvcs, func(string) bool { return retains })
 		var plan reconcilekit.Plan
 		if err == nil && !idle {
-			plan, err = o.planStandbyChecked(ctx, from, run.Now)
+			plan, err = o.planStandbyChecked(ctx, from, run.Now, may.replacesEnded)
 		}
 		plan.Steps = append(plan.Steps, released...)
 		return pass.Decision{Plan: plan}, err
@@ -85,8 +93,8 @@ func (o *observer) standBy(ctx context.Context, run pass.Pass, givenUp bool) (re
 }
 
 // planStandbyChecked asks for each pod that it would make, since no list shows one that has yet to be adopted.
-func (o *observer) planStandbyChecked(ctx context.Context, from reconcilekit.Reader, now time.Time) (reconcilekit.Plan, error) {
-	plan, listed := o.planStandby(&o.seen, now), len(o.seen.Pods)
+func (o *observer) planStandbyChecked(ctx context.Context, from reconcilekit.Reader, now time.Time, replacesEnded bool) (reconcilekit.Plan, error) {
+	plan, listed := o.planStandby(&o.seen, now, replacesEnded), len(o.seen.Pods)
 	for _, step := range plan.Steps {
 		if _, isPod := step.Object.(*corev1.Pod); !isPod || step.Verb != reconcilekit.Create {
 			continue
@@ -96,14 +104,14 @@ func (o *observer) planStandbyChecked(ctx context.Context, from reconcilekit.Rea
 		}
 	}
 	if len(o.seen.Pods) != listed {
-		plan = o.planStandby(&o.seen, now)
+		plan = o.planStandby(&o.seen, now, replacesEnded)
 	}
 	return plan, nil
 }
 
 // planStandby gives lost pods and revisions back, and opens readiness gates. It reads nothing of the
 // spec that could add an instance, and makes no PVC.
-func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Plan) {
+func (s *scope) planStandby(seen *Observed, now time.Time, replacesEnded bool) (plan reconcilekit.Plan) {
 	judge := s.ownershipIn(seen)
 	own := judge.children(seen)
 	// These have a pod, or are to have none. Only our pods have a template here.
@@ -114,7 +122,13 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 	for _, pod := range own.foreign {
 		taken[pod.Name] = nil
 	}
+	ended := map[string]*corev1.Pod{}
 	for _, pod := range own.pods {
+		// One that has never been ready would end again at once.
+		if replacesEnded && s.controls(pod) && pod.DeletionTimestamp == nil && podupdate.Ended(pod) && !podupdate.NeverReady(pod) {
+			ended[pod.Name] = pod
+			continue
+		}
 		template, _ := s.keys.templateOf(pod.Labels)
 		taken[pod.Name] = &template
 		if h := podupdate.HealthOf(pod, 0, now); s.controls(pod) && h.OutOfService && !h.Restarting && s.opts.PodStatus != nil {
@@ -148,6 +162,10 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 		_, m.ordinal, _ = splitName(m.name)
 		m.founder = s.opts.Membership != nil && len(s.opts.Membership.Members) == 0 && own.areOnlyPVCsOf(m.name)
 		taken[m.name] = &m.templateName
+		if pod := ended[m.name]; pod != nil {
+			plan.Add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: pod, Disruptive: true, Reason: ReasonReplace, Message: "the pod has ended: " + endOf(pod)})
+			continue
+		}
 		plan.Add(reconcilekit.Step{Verb: reconcilekit.Create, Object: s.newPod(m, b), Disruptive: true, Batch: b.Hash,
 			Reason: ReasonCreate, Message: "the instance has no pod, and stays on revision " + b.Hash + " until the spec can be followed"})
 	}

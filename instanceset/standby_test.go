@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
@@ -200,6 +201,26 @@ func TestALostPodComesBackForAFinalizerUntilThePodsAreGivenUp(t *testing.T) {
 			_, err := instanceset.StandBy(t.Context(), s.Cluster, set, instanceset.Options{Clock: s.Clock()})
 			require.NoError(t, err)
 			require.Len(t, s.pods(), before+c.creates)
+		})
+	}
+}
+
+func TestStandByReplacesAnEvictedPodOnlyIfItCanComeBack(t *testing.T) {
+	for name, deletesPVC := range map[string]bool{"with its data": false, "its PVC is being deleted": true} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, storage("1Gi"))
+			s.advance(time.Minute)
+			evicted := s.pod("db-1")
+			require.NoError(t, s.Evict(t.Context(), types.NamespacedName{Namespace: evicted.Namespace, Name: evicted.Name}))
+			if deletesPVC {
+				require.NoError(t, s.Delete(t.Context(), s.claim("data-db-1")))
+			}
+			for range 3 {
+				_, err := instanceset.StandBy(t.Context(), s.Cluster, s.set(), instanceset.Options{Clock: s.Clock()})
+				require.NoError(t, err)
+				s.advance(time.Minute)
+			}
+			require.Equal(t, deletesPVC, s.pod("db-1").UID == evicted.UID)
 		})
 	}
 }

@@ -279,6 +279,26 @@ func TestOnlyAPodThatFailedSpeaksAgainstItsRevision(t *testing.T) {
 	}
 }
 
+func TestAPodThatFindsNoNodeSpeaksAgainstAnEditOfWhereItMayRun(t *testing.T) {
+	elsewhere := func(s *spec) { s.Template.Spec.NodeSelector = map[string]string{"disk": "sdd"} }
+	for name, c := range map[string]struct {
+		edit []tweak
+		want string
+	}{
+		"another selector": {[]tweak{image("db:2"), elsewhere}, "db-0=db:1"},
+		"the same nodes":   {[]tweak{image("db:2")}, "db-0=db:2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, replicas(2), recreating)
+			s.NeverSchedule(func(pod *corev1.Pod) bool { return pod.Name == "db-1" || pod.Spec.NodeSelector != nil })
+			s.edit(c.edit...)
+			s.run(time.Minute)
+			s.settle(replicas(1))
+			s.requireImages(c.want)
+		})
+	}
+}
+
 func TestAnEditDuringAnOutageDoesNotSpreadWhatHadStalled(t *testing.T) {
 	checksum := func(s *spec) { s.Template.Annotations = map[string]string{"checksum/config": "2"} }
 	isBadly := func(pod *corev1.Pod) bool {

@@ -78,7 +78,7 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 				result.Status.Selector = o.selectPods(o.seen.Pods).labels.String()
 			}
 			var also error
-			result.Plan, also = o.standBy(ctx, run, o.owner.Object.GetDeletionTimestamp() != nil)
+			result.Plan, also = o.standBy(ctx, run, o.standbyAfterError())
 			if also == nil {
 				result.Status.JoiningReplicas = o.countJoining(&o.seen, now)
 			}

@@ -90,7 +90,7 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 	}
 	e.leftFailing = map[int64]*member{}
 	for _, m := range inv.members {
-		if m.leaving && inv.history.Stored(m.current) != nil && !e.hasServed(m) && m.failedToStart(inv.now) && !inv.editedSince(m) {
+		if m.leaving && inv.history.Stored(m.current) != nil && !e.hasServed(m) && (m.failedToStart(inv.now) || inv.lacksNodeForEdit(m)) && !inv.editedSince(m) {
 			e.leftFailing[inv.history.Number(m.current)] = m
 		}
 	}
@@ -100,10 +100,16 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 // lacksNodeAnyway reports whether an instance that no quorum counts has no node, and would have
 // none on the revision that the others are on. It says nothing about its own.
 func (inv *inventory) lacksNodeAnyway(m *member) bool {
-	if !m.live() || !podupdate.Unschedulable(m.pod) || inv.votes(m) {
-		return false
-	}
-	at := slices.IndexFunc(inv.wanted, func(other *member) bool { return other.template == m.template && other.outdated() })
+	return m.live() && podupdate.Unschedulable(m.pod) && !inv.votes(m) && inv.schedulesAsOthers(m)
+}
+
+// lacksNodeForEdit reports whether an instance has no node, and asks for another than those that are yet to be updated.
+func (inv *inventory) lacksNodeForEdit(m *member) bool {
+	return m.live() && podupdate.Unschedulable(m.pod) && !inv.schedulesAsOthers(m)
+}
+
+func (inv *inventory) schedulesAsOthers(m *member) bool {
+	at := slices.IndexFunc(inv.wanted, func(other *member) bool { return other.templateName == m.templateName && other.outdated() })
 	if at < 0 {
 		return false
 	}
