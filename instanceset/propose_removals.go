@@ -51,6 +51,7 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 			if wait := podupdate.ReturnsIn(m.pod, inv.now); wait > 0 && !m.Ready && !m.Restarting && !p.stop && len(inv.wanted) > 0 && inv.scope.opts.PodStatus != nil {
 				in.obstacle = cmp.Or(in.obstacle, note{reason: ReasonScaling, recheck: wait, message: m.name + " returns to service before it is removed"})
 			}
+			in.obstacle = cmp.Or(in.obstacle, t.awaitsVerdict(p, m))
 			running = append(running, in)
 		default:
 			in.neverReady = m.pod == nil && m.state == "" && inv.history.Stored(m.current) != nil && !t.evidence.hasServed(m)
@@ -62,6 +63,23 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 			cmp.Compare(p.role(a.role).Priority, p.role(b.role).Priority))
 	})
 	return append(running, lost...)
+}
+
+// awaitsVerdict keeps a leaver whose pod is trying an edit, until it serves or has failed.
+// The edit would else be tried next on a member that the service cannot do without.
+func (t targets) awaitsVerdict(p *policy, m *member) note {
+	e, inv := t.evidence, t.evidence.inv
+	if p.stop || !e.outdatedUp || m.offline || m.outside || m.Ready || e.hasServed(m) || !podupdate.Runs(m.pod) || inv.silentFor(m, 0) || m.failedToStart(inv.now) {
+		return note{}
+	}
+	voters := len(filter(inv.wanted, func(other *member) bool { return !p.lacksVote(other.role) }))
+	for _, next := range inv.wanted {
+		if next.outdated() && next.target == m.current && t.due(next) && !p.outlives(next, len(inv.wanted), voters) {
+			return note{reason: ReasonScaling, recheck: podupdate.RestartedAt(m.pod).Add(timeToStart).Sub(inv.now),
+				message: m.name + " is deleted once it has shown whether the new revision works, since " + next.name + " cannot be spared to try it"}
+		}
+	}
+	return note{}
 }
 
 // heir returns the first new instance that lacks its pod, unless more are ready than wanted.

@@ -279,6 +279,27 @@ func TestOnlyAPodThatFailedSpeaksAgainstItsRevision(t *testing.T) {
 	}
 }
 
+func TestAnEarlyScaleInWaitsForThePodThatTriesAnEdit(t *testing.T) {
+	for name, c := range map[string]struct {
+		startsAfter time.Duration
+		want        string
+	}{
+		"it never serves": {time.Hour, "db-0=db:1"},
+		"it is only slow": {5 * time.Minute, "db-0=db:2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := running(t, replicas(2), recreating)
+			began := s.Clock().Now()
+			s.NeverReady(func(pod *corev1.Pod) bool { return pod.Name == "db-1" && s.Clock().Since(began) < c.startsAfter })
+			s.edit(image("db:2"))
+			s.run(time.Minute)
+			s.edit(replicas(1))
+			s.run(15 * time.Minute)
+			s.requireImages(c.want)
+		})
+	}
+}
+
 func TestAPodThatFindsNoNodeSpeaksAgainstAnEditOfWhereItMayRun(t *testing.T) {
 	elsewhere := func(s *spec) { s.Template.Spec.NodeSelector = map[string]string{"disk": "sdd"} }
 	for name, c := range map[string]struct {
