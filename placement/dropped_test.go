@@ -214,3 +214,13 @@ func TestARevisionThatNoClusterRanIsNotTheLastGoodOne(t *testing.T) {
 		})
 	}
 }
+
+func TestReadyBlamesADroppedClusterOnlyIfTheRolloutWaitsForIt(t *testing.T) {
+	h := servingHub(t, rollsBack)
+	h.reach(false, "p4")
+	h.decide(2, "prod", "p1", "p2", "p3")
+	h.run(2 * time.Minute)
+	h.image = "v2"
+	h.run(time.Minute)
+	assert.Contains(t, h.ready(), "Soaking")
+}

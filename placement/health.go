@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/rollout"
 )
@@ -55,7 +56,7 @@ func worstOf(statuses []children.Status) health {
 func clip(text string) string { return fmt.Sprintf("%.256s", strings.ToValidUTF8(text, "?")) }
 
 // assess returns the clusters, each with the state that it has now.
-func (s *scope) assess(clusters []cluster, found []health, m membership, unreachable sets.Set[string], isJudged bool, downtime time.Duration) []cluster {
+func (s *scope) assess(clusters []cluster, found []health, live map[string][]reconcilekit.Object, m membership, unreachable sets.Set[string], isJudged bool, downtime time.Duration) []cluster {
 	clusters = slices.Clone(clusters)
 	now, soak, probation := s.reading(clusters), s.soak(), s.probation()
 	for i := range clusters {
@@ -83,6 +84,7 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 		was := c.entry
 		c.enter(next, now)
 		c.resumeDeadline(was, soak > 0 && !s.isOnGood(c), hasSoaked)
+		c.pauseDeadline(was)
 		if end := s.relapseEnd(c); !end.IsZero() && !s.now.Before(end) {
 			c.enter(health{rollout.Failed, clip("it has relapsed for ten minutes: " + c.message)}, now)
 		}
@@ -97,7 +99,9 @@ func (s *scope) assess(clusters []cluster, found []health, m membership, unreach
 		case c.State == rollout.Succeeded:
 			c.Joining, c.Ailing, c.Denied, c.Ran = false, false, time.Time{}, ""
 		case s.isOnGood(c) && (c.State == rollout.Failed || isOverdue):
-			c.Joining, c.Ailing = false, true
+			// That its way back could not be written says nothing of how it does there.
+			isUnsent := c.Replaces != "" && (!c.Denied.IsZero() || !c.isGiven(live[c.name])) && found[i].state != rollout.Failed
+			c.Joining, c.Ailing = false, c.Ailing || !isUnsent
 		}
 	}
 	return clusters
@@ -110,7 +114,7 @@ func (s *scope) notedAt(c *cluster, soak, probation time.Duration) time.Time {
 	case c.Since.IsZero():
 	case c.State == rollout.Succeeded && !s.isOnGood(c) && (c.Revision != s.revision || c.Relapsed > 0):
 		return c.Since.Add(soak)
-	case c.State == rollout.Progressing && (s.isOnGood(c) || c.isOnMissed()) && !c.Ailing:
+	case c.State == rollout.Progressing && (s.isOnGood(c) || c.isOnMissed()) && !c.Ailing, isUnwell(c.State) && (c.Withdrawn || c.Fled != ""):
 		return c.Since.Add(probation)
 	}
 	return time.Time{}

@@ -36,6 +36,8 @@ type cluster struct {
 	lost bool
 	// dropped says that it is lost, and in no decision. noneChosen says that no other is in one.
 	dropped, noneChosen bool
+	// keepsPlace says that it is dropped, and still counts in the rollout.
+	keepsPlace bool
 	// hasLeft says that it is neither chosen nor dropped.
 	hasLeft bool
 	// hasPassed says that it is healthy, and has finished its soak on what it runs.

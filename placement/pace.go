@@ -43,10 +43,28 @@ func (s *scope) returnEnd(c *cluster) time.Time {
 	return c.Since.Add(s.probation())
 }
 
+// isGiven reports whether any of c's objects has been written since it got its revision.
+func (c *cluster) isGiven(live []reconcilekit.Object) bool {
+	return slices.ContainsFunc(live, func(obj reconcilekit.Object) bool { return obj.GetAnnotations()[digestKey] == c.Digest })
+}
+
 // hasAnswered reports whether c has taken up what it was given, so that its health is about that.
 func (c *cluster) hasAnswered(live []reconcilekit.Object) bool {
-	isGiven := func(obj reconcilekit.Object) bool { return obj.GetAnnotations()[digestKey] == c.Digest }
-	return c.Denied.IsZero() && slices.ContainsFunc(live, isGiven) && !slices.ContainsFunc(live, isUntried)
+	return c.Denied.IsZero() && c.isGiven(live) && !slices.ContainsFunc(live, isUntried)
+}
+
+// hasServed reports whether c has been healthy on what it runs.
+func (c *cluster) hasServed() bool { return c.Ran == "" && c.Replaces == "" && !c.Joining && !c.Ailing }
+
+// isOverdue reports whether c has not been healthy for a whole deadline.
+func (s *scope) isOverdue(c *cluster) bool {
+	return isUnwell(c.State) && !c.Since.IsZero() && s.now.Sub(c.Since) >= s.probation()
+}
+
+// mayServe reports whether c has served, and nothing says how it does now. A restore brings works back without their status.
+func (s *scope) mayServe(c *cluster, live []reconcilekit.Object) bool {
+	isSilent := c.State == rollout.Unreachable || c.State == rollout.Progressing && !s.isOverdue(c)
+	return isSilent && c.hasServed() && c.Judgement.Verdict != rollout.Fail && slices.ContainsFunc(live, isUntried)
 }
 
 // returns is how the clusters that have gone back are doing.
@@ -91,6 +109,7 @@ func (s *scope) paceRollback(r *rollout.Result, clusters []cluster, byName map[s
 	var now, line []rollout.Target
 	for _, target := range r.Revert {
 		switch c := byName[target.Name]; {
+		case s.mayServe(c, live[c.name]):
 		case !c.serves():
 			if now = append(now, target); c.origin() != "" {
 				so.inFlight = append(so.inFlight, target.Group)

@@ -165,3 +165,35 @@ func TestARevisionThatWasRolledBackIsNoWayBackForThoseStillOnIt(t *testing.T) {
 	assert.Equal(t, everywhere, h.on("v1"))
 	assert.False(t, slices.Contains(h.given, "dev="+lateFailure), h.given)
 }
+
+func TestClustersWhoseStatusIsLostGoBackInTurn(t *testing.T) {
+	for name, isReachable := range map[string]bool{"unreachable": false, "yet to report": true} {
+		t.Run(name, func(t *testing.T) {
+			h := servingHub(t, rollsBack)
+			h.untilTheFailure()
+			for _, w := range h.list(workVersion, "ManifestWork") {
+				if cluster := w.GetNamespace(); cluster == "dev" || cluster == "stage" {
+					h.reach(isReachable, cluster)
+					h.silent[cluster], w.Object["status"] = true, map[string]any{}
+					require.NoError(t, h.UpdateStatus(t.Context(), &w))
+				}
+			}
+			h.run(5 * time.Minute)
+			assert.Equal(t, "dev stage", h.on(lateFailure))
+			h.reach(true, "dev", "stage")
+			h.settle()
+			assert.Equal(t, everywhere, h.on("v1"))
+		})
+	}
+}
+
+func TestAnAbortEndsAPausedRolloutWhoseSpecIsPutBack(t *testing.T) {
+	for strategy, onV2 := range map[string]string{`, "paused": true`: "dev stage", `, "paused": true, "abort": true`: ""} {
+		h := servingHub(t, rollsBack)
+		h.image = "v2"
+		h.run(12 * time.Minute)
+		h.image, h.strategy = "v1", h.strategy+strategy
+		h.settle()
+		assert.Equal(t, onV2, h.on("v2"), strategy)
+	}
+}

@@ -123,7 +123,7 @@ func (s *scope) plan(found survey, unreachable []string, evidence *rollout.Evide
 	if wait, after := s.awaitsRestore(found); wait != nil {
 		return decision{store: found.store, restoring: wait, wake: after}, nil
 	}
-	clusters := s.assess(found.clusters, healthOf(found.clusters, found.kept.Children), found.membership, sets.New(unreachable...), evidence != nil, s.downtime(found.store.record))
+	clusters := s.assess(found.clusters, healthOf(found.clusters, found.kept.Children), found.live, found.membership, sets.New(unreachable...), evidence != nil, s.downtime(found.store.record))
 	staged, err := s.stage(found, clusters, evidence)
 	if err != nil {
 		return decision{}, err

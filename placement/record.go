@@ -59,6 +59,8 @@ type entry struct {
 	Since  time.Time     `json:"since,omitzero"`
 	// Relapsed is how much of its deadline relapses have used, or 0 before the first.
 	Relapsed time.Duration `json:"relapsed,omitempty"`
+	// Spent is how much of its deadline it had used when it became unreachable.
+	Spent time.Duration `json:"spent,omitempty"`
 	// Denied is since when the server has refused its objects, or zero.
 	Denied time.Time `json:"denied,omitzero"`
 	// Why is the first cause of the state Failed.
@@ -68,6 +70,8 @@ type entry struct {
 	Joining bool `json:"joining,omitempty"`
 	// Ailing says that it failed on the last good revision, and has not been healthy since.
 	Ailing bool `json:"ailing,omitempty"`
+	// Fled has those of the digests Good and Passed that it was failing on when it left them, with a space between.
+	Fled string `json:"fled,omitempty"`
 	// Returned is set once the present rollback has sent it back.
 	Returned origin `json:"returned,omitempty"`
 	// Withdrawn says that what it runs has been rolled back, and so is no way back.

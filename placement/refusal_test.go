@@ -54,3 +54,24 @@ func TestARefusalIsAFailureOnceItHasLasted(t *testing.T) {
 		})
 	}
 }
+
+func TestARefusedRollbackDoesNotExcuseTheNextFailure(t *testing.T) {
+	h := servingHub(t, rollsBack)
+	isRefused := true
+	h.onReturn(func(cluster string) error {
+		if isRefused && cluster == "dev" {
+			return errors.New("against policy")
+		}
+		return nil
+	})
+	h.image = "v2 breaks stage"
+	for range 20 {
+		_ = h.syncOver(h.Cluster) // a refusal is an error
+		require.NoError(t, h.Advance(t.Context(), time.Minute))
+	}
+	require.Equal(t, "dev", h.on(h.image))
+	h.image, isRefused = "v3 breaks dev", false
+	h.settle()
+	assert.Equal(t, "False RolledBack", h.ready())
+	assert.Empty(t, h.on(h.image))
+}

@@ -28,6 +28,19 @@ func (c *cluster) resumeDeadline(was entry, onTrial, hadSoaked bool) {
 	}
 }
 
+// pauseDeadline follows a change from the entry was. A deadline stands still while c is unreachable.
+func (c *cluster) pauseDeadline(was entry) {
+	switch {
+	case c.State == was.State:
+	case c.Since.IsZero(), was.Since.IsZero(), c.Relapsed > 0, c.State == rollout.Succeeded:
+		c.Spent = 0
+	case c.State == rollout.Unreachable && isUnwell(was.State):
+		c.Spent = max(c.Since.Sub(was.Since), 0)
+	default:
+		c.Since, c.Spent = c.Since.Add(-c.Spent), 0
+	}
+}
+
 // relapseEnd returns when c fails for a relapse if the strategy rolls back and gives no
 // deadline, or the zero time. A workload that has once been rolled out reports no failure.
 func (s *scope) relapseEnd(c *cluster) time.Time {

@@ -47,3 +47,28 @@ func TestRelapsesShareOneDeadline(t *testing.T) {
 		})
 	}
 }
+
+func TestADeadlineStandsStillWhileAClusterIsUnreachable(t *testing.T) {
+	for name, c := range map[string]struct {
+		times      int
+		away       time.Duration
+		rolledBack bool
+	}{
+		"short losses do not begin it again": {3, time.Second, true},
+		"a long one does not count":          {1, 10 * time.Minute, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := servingHub(t, `"type": "All", "all": {"progressDeadline": "5m"}, "rollbackOnFailure": true`)
+			h.image, h.silent["dev"] = "v2", true
+			for range c.times {
+				h.run(2 * time.Minute)
+				h.reach(false, "dev")
+				h.run(c.away)
+				h.reach(true, "dev")
+				h.silent["dev"] = true
+			}
+			h.run(time.Minute)
+			assert.Equal(t, c.rolledBack, h.ready() == "False RolledBack")
+		})
+	}
+}

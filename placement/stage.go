@@ -26,7 +26,7 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 	st, m := found.store, found.membership
 	last, now := st.record, s.reading(clusters)
 	give := func(c *cluster, r rendering) {
-		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, Behind: c.Behind, Refused: c.Refused, Ran: c.ranBefore(), Passed: c.Passed, State: rollout.Progressing, Since: now, Ailing: c.Ailing}
+		c.entry = entry{Revision: r.revision, Digest: r.digest, Good: c.Good, Behind: c.Behind, Refused: c.Refused, Ran: c.ranBefore(), Passed: c.Passed, State: rollout.Progressing, Since: now, Ailing: c.Ailing, Fled: s.fledBy(c, found.live[c.name])}
 		if c.Ran == c.Revision {
 			c.Ran = ""
 		}
@@ -46,6 +46,9 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 		}
 	}
 	kept, departed, unmoved := s.keptPlaces(last, clusters, m), s.departed(last, clusters), slices.Clone(clusters)
+	for name := range kept.GetClusters() {
+		byName[name].keepsPlace = true
+	}
 	r, err := s.decide(last, clusters, m, kept, departed, evidence)
 	if err != nil {
 		return staging{}, err
@@ -56,6 +59,7 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 	for _, target := range r.Start {
 		give(byName[target.Name], byName[target.Name].want)
 	}
+	s.keepFled(&r, byName)
 	isPaced := s.paceRollback(&r, clusters, byName, m, found.live)
 	for _, target := range r.Revert {
 		c := byName[target.Name]
@@ -84,7 +88,7 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 	for _, c := range clusters {
 		if isGood {
 			if c.Good, c.Behind = c.nextGood(); c.Behind == "" {
-				c.Refused = ""
+				c.Refused, c.Fled = "", ""
 			}
 			c.Passed, c.Judgement = given{}, rollout.Judgement{}
 		}
@@ -95,7 +99,7 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 			c.Replaces = otherDigests(found.live[c.name], c.Digest)
 		}
 		if c.Revision == s.revision {
-			c.Withdrawn = r.Rollback != nil && c.Digest != c.lastGood() && !c.isOnMissed()
+			c.Withdrawn = r.Rollback != nil && c.Digest != c.lastGood() && !c.isOnMissed() && !s.staysAway(&c)
 		}
 		if byName[c.name] == nil {
 			continue
@@ -158,12 +162,11 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 	if !stands && !s.Strategy.Abort {
 		seen.Rollback = nil
 	}
-	proven, keepsPlace := make(map[string]bool, len(clusters)), kept.GetClusters()
-	behind := map[string]bool{}
+	proven, behind := make(map[string]bool, len(clusters)), map[string]bool{}
 	for i := range clusters {
-		if c := &clusters[i]; keepsPlace.Has(c.name) || !c.dropped && (c.isServed() || c.want.err != nil || c.lost) {
+		if c := &clusters[i]; c.keepsPlace || !c.dropped && (c.isServed() || c.want.err != nil || c.lost) {
 			status := s.statusOf(c, seen.Rollback != nil)
-			if c.lost && s.isCatchingUp(c, last) {
+			if c.lost && s.isCatchingUp(c, last) && (!s.Strategy.Paused || !s.Strategy.Abort) {
 				status.LastGood = s.revision // so that it is given that now, and holds no slot
 				behind[c.name] = true
 			}
@@ -173,7 +176,7 @@ func (s *scope) decide(last record, clusters []cluster, m membership, kept Clust
 			if due := s.formerDue(c, last); !due.IsZero() && !s.now.Before(due) && seen.Rollback == nil {
 				status.State, status.LastGood = c.State, s.revision // which makes a revert of its update
 			}
-			if c.hasLeft && !keepsPlace.Has(c.name) {
+			if c.hasLeft && !c.keepsPlace {
 				status.State, status.Judgement = rollout.Skip, rollout.Judgement{} // departed has its failure, if that counts
 			}
 			seen.Statuses, proven[c.name] = append(seen.Statuses, status), status.LastGood == status.WantRevision

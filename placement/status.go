@@ -53,7 +53,7 @@ func (s *scope) status(d decision, err error) Status {
 		one, reason := d.clusters[i].status(timedOut[d.clusters[i].name])
 		status.Clusters = append(status.Clusters, one)
 		switch {
-		case d.clusters[i].dropped && d.result.Done: // the Placement does without it
+		case d.clusters[i].dropped && (d.result.Done || !d.clusters[i].keepsPlace && d.result.Progress.Total > 0): // the Placement does without it
 		case one.State == rollout.Succeeded:
 			summary.Add(one.Name, metav1.ConditionTrue, "", "")
 		case one.State == rollout.Failed, one.State == rollout.TimeOut:

@@ -118,6 +118,15 @@ var stories = map[string]func(h *hub){
 		h.silent["dev"] = true
 		h.run(time.Minute)
 	},
+	// One cluster has left a revision that it was failing on, and is lost before it is healthy.
+	"fled": func(h *hub) {
+		h.sick["dev"] = true
+		h.run(time.Minute)
+		h.image, h.silent["dev"] = "v2", true
+		h.run(2 * time.Minute)
+		h.reach(false, "dev")
+		h.run(time.Minute)
+	},
 	// One cluster has been dropped and the canary has left. Then a decision is deleted.
 	"moving": func(h *hub) {
 		h.dropP1()

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/reconcilekit/reconcilekit/rollout"
@@ -22,7 +23,7 @@ func (s *scope) notePassed(c *cluster, last record, templates map[string][]byte)
 	switch {
 	case c.Digest == c.Good:
 		c.Passed = given{}
-	case c.hasPassed && had != "" && had != s.revision && !c.Withdrawn:
+	case (c.hasPassed || c.serves() && c.hasFled(cmp.Or(c.Passed.Digest, c.Good))) && had != "" && had != s.revision && !c.Withdrawn:
 		c.Passed = given{had, c.Digest}
 	}
 	// A return to either of the two is judged by the last good revision.
@@ -44,12 +45,17 @@ func (c *cluster) wayBack() rendering {
 	return c.good
 }
 
+// hadOnWayBack returns the digest that c had when it last ran the revision of its way back.
+func (c *cluster) hadOnWayBack() string {
+	if back := c.wayBack(); back.revision != "" && back.revision == c.passed.revision {
+		return c.Passed.Digest
+	}
+	return c.Good
+}
+
 // lastGood returns the digest that c would go back to, or "".
 func (c *cluster) lastGood() string {
-	back, had := c.wayBack(), c.Good
-	if back.revision != "" && back.revision == c.passed.revision {
-		had = c.Passed.Digest
-	}
+	back, had := c.wayBack(), c.hadOnWayBack()
 	switch {
 	case back.digest == c.want.digest && had != "" && had != c.want.digest:
 		return "" // The render function has changed, and the old one is gone.

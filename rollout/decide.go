@@ -148,8 +148,11 @@ func (f *fleet) lacksCanary(i int, m *member) bool {
 // isAborted reports whether an abort holds back m.
 func (f *fleet) isAborted(_ int, m *member) bool { return f.aborted && !f.seen.wantsLastGood(m.status) }
 
+// isPaused reports whether a pause holds back m. An abort takes it back all the same.
+func (f *fleet) isPaused(_ int, m *member) bool { return f.paused && (!f.aborted || !f.reverts(m)) }
+
 func (f *fleet) mayStart(i int, m *member) bool {
-	return !f.paused && !f.isAborted(i, m) && !f.isGated(i, m) && !f.lacksCanary(i, m)
+	return !f.isPaused(i, m) && !f.isAborted(i, m) && !f.isGated(i, m) && !f.lacksCanary(i, m)
 }
 
 // startStage starts the members of stage i whose class is chosen.

@@ -92,8 +92,8 @@
 // Only a pause holds them back: it is for you to pace those that still serve, as
 // placement's Sync does. Store [Result.Rollback] first, and pass it back: it
 // keeps them there until the revision changes. [Strategy.Abort] does the same for as
-// long as it is set. With no last good revision, or if no target that the revision
-// changes has failed, a breach only halts.
+// long as it is set, and no pause holds back its rollback or a revert. With no last
+// good revision, or if no target that the revision changes has failed, a breach only halts.
 //
 // The failure of a [Status.Ailing] target rolls nothing back. It counts as skipped
 // if another target of its group tries the revision, and otherwise as a failure.

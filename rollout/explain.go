@@ -102,8 +102,8 @@ func (f *fleet) waits(t *counts) (waits []reconcilekit.Wait) {
 	if f.breach != nil {
 		waitf(ReasonBreached, "%s", f.breach.describe())
 	}
-	if f.paused && t.pending() > 0 {
-		waitf(ReasonPaused, "paused with %d of %d targets pending", t.pending(), f.size)
+	if n := f.countPending(f.isPaused); n > 0 {
+		waitf(ReasonPaused, "paused with %d of %d targets pending", n, f.size)
 	}
 	if n := f.countPending(f.lacksCanary); n > 0 {
 		waitf(ReasonNoCanary, "%d of %d targets wait because %s", n, f.size, f.noCanary.describe())

@@ -1,0 +1,57 @@
+package placement_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const prod = "p1 p2 p3 p4"
+
+// mendedHub has finished v2, seen that fail in prod, and mended prod by a return to v1.
+func mendedHub(t *testing.T) *hub {
+	h := servingHub(t, rollsBack)
+	h.image = "v2"
+	h.settle()
+	for _, cluster := range strings.Fields(prod) {
+		h.sick[cluster] = true
+	}
+	h.run(time.Minute)
+	h.image = "v1"
+	require.NoError(t, h.syncOver(h.Cluster))
+	clear(h.sick)
+	h.run(time.Minute)
+	require.Equal(t, "dev "+prod, h.on("v1"))
+	return h
+}
+
+func TestARollbackTakesNoClusterBackToWhatItWasFailingOn(t *testing.T) {
+	fail := func(cluster string, d time.Duration) func(*hub) {
+		return func(h *hub) {
+			h.sick[cluster] = true
+			h.run(d)
+			clear(h.sick)
+		}
+	}
+	for name, c := range map[string]struct {
+		then func(*hub)
+		onV1 string
+	}{
+		"the canary fails for a moment": {fail("dev", 0), prod},
+		"a mended one does too":         {func(h *hub) { fail("dev", 0)(h); fail("p1", time.Minute)(h) }, prod},
+		"a mended one stays down":       {func(h *hub) { fail("dev", 0)(h); fail("p1", 31*time.Minute)(h) }, "p2 p3 p4"},
+		"a bad revision follows":        {func(h *hub) { h.image = "v3 breaks dev" }, prod},
+		"an abort is obeyed":            {func(h *hub) { h.strategy += `, "abort": true` }, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := mendedHub(t)
+			c.then(h)
+			h.settle()
+			assert.Equal(t, "False RolledBack", h.ready())
+			assert.Equal(t, c.onV1, h.on("v1"))
+		})
+	}
+}
