@@ -1,8 +1,6 @@
 package placement
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -33,21 +31,4 @@ func (s *scope) fledBy(c *cluster, live []reconcilekit.Object) string {
 func (s *scope) staysAway(c *cluster) bool {
 	isNoBetter := c.State == rollout.Failed && !c.hasServed() || s.isOverdue(c) || c.Judgement.Verdict == rollout.Fail
 	return c.hasFled(c.hadOnWayBack()) && !isNoBetter && !s.Strategy.Abort
-}
-
-// keepFled takes the clusters that stay away out of r.Revert.
-func (s *scope) keepFled(r *rollout.Result, byName map[string]*cluster) {
-	stays := func(t rollout.Target) bool { return s.staysAway(byName[t.Name]) }
-	first := slices.IndexFunc(r.Revert, stays)
-	if first < 0 {
-		return
-	}
-	name, due := r.Revert[first].Name, len(r.Revert)
-	r.Revert = slices.DeleteFunc(r.Revert, stays)
-	n := int32(due - len(r.Revert))
-	if r.Progress.Progressing, r.Progress.Skipped = r.Progress.Progressing-n, r.Progress.Skipped+n; r.Progress.Progressing == 0 {
-		r.Waits = slices.DeleteFunc(r.Waits, func(w reconcilekit.Wait) bool { return w.Reason == rollout.ReasonProgressing })
-	}
-	r.Waits[0].Message += fmt.Sprintf("; %d of the clusters, such as %s, stay because they were failing on the revision that they would return to", n, clip(name))
-	r.Message = r.Waits[0].Message
 }

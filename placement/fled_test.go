@@ -55,3 +55,13 @@ func TestARollbackTakesNoClusterBackToWhatItWasFailingOn(t *testing.T) {
 		})
 	}
 }
+
+func TestAMendedClusterThatFailsForAMomentOnlyHaltsTheRollout(t *testing.T) {
+	h := mendedHub(t)
+	h.sick["p1"], h.sick["p2"], h.sick["p3"], h.sick["p4"] = true, true, true, true
+	h.run(time.Minute)
+	clear(h.sick)
+	h.settle()
+	assert.Equal(t, "True Ready", h.ready())
+	assert.Equal(t, everywhere, h.on("v1"))
+}

@@ -59,7 +59,6 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 	for _, target := range r.Start {
 		give(byName[target.Name], byName[target.Name].want)
 	}
-	s.keepFled(&r, byName)
 	isPaced := s.paceRollback(&r, clusters, byName, m, found.live)
 	for _, target := range r.Revert {
 		c := byName[target.Name]
@@ -245,7 +244,7 @@ func (s *scope) statusOf(c *cluster, rollingBack bool) rollout.Status {
 		}
 		return digest
 	}
-	status := rollout.Status{Name: c.name, State: c.State, Since: c.Since, Revision: name(c.Digest), WantRevision: s.revision, Judgement: c.Judgement, Ailing: c.Ailing}
+	status := rollout.Status{Name: c.name, State: c.State, Since: c.Since, Revision: name(c.Digest), WantRevision: s.revision, Judgement: c.Judgement, Ailing: c.Ailing, Stays: s.staysAway(c)}
 	if good := c.lastGood(); good != "" {
 		status.LastGood = name(good)
 	}

@@ -21,7 +21,7 @@ func TestEveryFieldIsInAStoredFile(t *testing.T) {
 	}
 	files, err := filepath.Glob("testdata/stored/*.jsonl")
 	require.NoError(t, err)
-	values := []any{rollout.Progress{Skipped: 1}} // a delivery skips no cluster
+	values := []any{rollout.Progress{Skipped: 1}} // no story has a rollback that skips a cluster
 	for _, file := range files {
 		for _, obj := range casefile.Read[stored](t, file) {
 			var o outcome

@@ -94,6 +94,7 @@
 // keeps them there until the revision changes. [Strategy.Abort] does the same for as
 // long as it is set, and no pause holds back its rollback or a revert. With no last
 // good revision, or if no target that the revision changes has failed, a breach only halts.
+// For a target whose last good revision has failed since, see [Status.Stays].
 //
 // The failure of a [Status.Ailing] target rolls nothing back. It counts as skipped
 // if another target of its group tries the revision, and otherwise as a failure.

@@ -54,6 +54,10 @@ type Status struct {
 	// Ailing says that the target was failing before it got the wanted revision, and has
 	// not been healthy since. Its failure is not that revision's: see the package comment.
 	Ailing bool
+	// Stays says that the target would be no better off on its last good revision, as when it was
+	// failing there. Its failure only halts a rollout, and a rollback leaves it as it is.
+	// An abort, or a judge that fails it, overrules this.
+	Stays bool
 	// Judgement is the last that [Result.Judgements] had for the target on Revision.
 	Judgement Judgement
 }

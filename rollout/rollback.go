@@ -47,16 +47,21 @@ func (f *fleet) canGoBack(m *member) bool {
 	return f.seen.lastGoodOf(m.status) != "" && !f.seen.wantsLastGood(m.status)
 }
 
+// stays reports whether a rollback leaves m as it is.
+func (f *fleet) stays(m *member) bool {
+	return m.status != nil && m.status.Stays && m.status.Judgement.Verdict != Fail && !f.aborted
+}
+
 // breachByRevision returns a breach that calls for a rollback, even in a stage that
 // the walk has not reached. Failures of targets that the revision leaves as they
-// were, or that were failing already, are not enough: going back would mend none of them.
+// were, that were failing already or that stay are not enough: going back would mend none of them.
 func (f *fleet) breachByRevision() *breach {
 	if !f.rollsBack {
 		return nil
 	}
 	blames := func(b *breach) bool {
 		return b != nil && anyMember(b.stages, func(m *member) bool {
-			return m.class.isFailure() && !m.isAiling() && !f.seen.wantsLastGood(m.status)
+			return m.class.isFailure() && !m.isAiling() && !f.stays(m) && !f.seen.wantsLastGood(m.status)
 		})
 	}
 	perGroup := f.strategyType == ProgressivePerGroup
@@ -89,7 +94,7 @@ func (f *fleet) rolledBack(cause Rollback) Result {
 		LastGood: f.seen.LastGood, now: f.seen.Now,
 	}
 	var t counts
-	held := 0
+	held, staying := 0, 0
 	for i := range f.stages {
 		for j := range f.stages[i].members {
 			m := &f.stages[i].members[j]
@@ -99,6 +104,9 @@ func (f *fleet) rolledBack(cause Rollback) Result {
 				r.requeueBy(f.recheckAt(m))
 				m.class = progressing
 			case m.status.Revision == good:
+			case f.stays(m):
+				m.class = skipped
+				staying++
 			case f.paused && !f.aborted:
 				held++
 			default:
@@ -110,6 +118,9 @@ func (f *fleet) rolledBack(cause Rollback) Result {
 	}
 	r.Progress = f.progress(&t)
 	r.Waits = []reconcilekit.Wait{{Reason: ReasonRolledBack, Message: cause.describe(), Warning: true}}
+	if staying > 0 {
+		r.Waits[0].Message += fmt.Sprintf("; %d of %d targets stay, because they were failing on the revision that they would return to", staying, f.size)
+	}
 	if held > 0 {
 		r.Waits = append(r.Waits, reconcilekit.Wait{Reason: ReasonPaused, Message: fmt.Sprintf("paused with %d of %d targets yet to go back", held, f.size)})
 		r.Waits[0].Message += "; " + r.Waits[1].Message
