@@ -103,6 +103,8 @@ func (f *fleet) rolledBack(cause Rollback) Result {
 			case m.status.Revision == good && m.class == superseded:
 				r.requeueBy(f.recheckAt(m))
 				m.class = progressing
+			case m.status.Revision == good && m.class == soaking:
+				r.requeueBy(f.recheckAt(m)) // the revision does not change it, and the counts do when its soak ends
 			case m.status.Revision == good:
 			case f.stays(m):
 				m.class = skipped
