@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -284,7 +285,10 @@ func (f fleet) verify(w *world) {
 		}
 	}
 	done := len(all) == wanted && reached == wanted && (f.spread == 0 || replicas == f.spread)
-	w.check(saysWhy, ready == done, "Ready is %v at %v: %+v", ready, f.running(w), status)
+	// A canary with no replicas proves nothing, so stopped pools keep their revision, and no pod is missing.
+	heldAndStopped := len(all) == wanted && replicas == 0 && f.replicas == 0 && f.spread == 0 &&
+		slices.ContainsFunc(status.Conditions, func(c metav1.Condition) bool { return c.Reason == rollout.ReasonNoCanary })
+	w.check(saysWhy, ready == done || ready && heldAndStopped, "Ready is %v at %v: %+v", ready, f.running(w), status)
 	if f == f.reachable() && !w.intruded {
 		w.check(converges, done, "it stopped at %v, with %v", f.running(w), w.pass.plan)
 	}

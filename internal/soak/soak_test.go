@@ -106,6 +106,7 @@ func TestRarePlots(t *testing.T) {
 		"a learner joins after a long outage, and has yet to report a role":         "members/22000263",
 		"the first pod becomes available while the spec is invalid":                 "quorum/22000637",
 		"a pool that the revision does not change soaks during a rollback":          "zoned/23000045",
+		"stopped pools are held behind a canary with no replicas":                   "adapter/23000078",
 		"a template is stored only after its pools are scaled to zero":              "adapter/9900041",
 		"a StatefulSet grows on a bad image that is then fixed":                     "adapter/480",
 		"the CRD does not record the revision that instances follow":                "rgd/453",
