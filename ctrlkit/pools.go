@@ -10,6 +10,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/adapter"
+	"github.com/reconcilekit/reconcilekit/pool"
 	"github.com/reconcilekit/reconcilekit/workload"
 	"github.com/reconcilekit/reconcilekit/workload/v1beta1"
 )
@@ -30,8 +31,7 @@ func (p *Pass) SyncYurtAppSet(ctx context.Context, set *adapter.YurtAppSet, stat
 	opts.Live, opts.Recorder = cmp.Or(opts.Live, p.Live), cmp.Or(opts.Recorder, p.Recorder)
 	result, err := adapter.Sync(ctx, p.client, &own, opts)
 	*status = result.Status
-	p.noteUnproven(ctx, &own.ObjectMeta, &status.Status, opts.Owner, err)
-	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: adapterConditions, sawDigest: sawDigest(result.Pools, err)}, own.Namespace, status.TotalWorkloads > 0 || len(result.Pools) > 0 || creates(result.Plan), result.Plan, err)
+	p.endPools(ctx, &own.ObjectMeta, &status.Status, opts.Owner, adapterConditions, result.Pools, result.Plan, err)
 	return result, err
 }
 
@@ -52,8 +52,7 @@ func (p *Pass) SyncYurtAppDaemon(ctx context.Context, daemon *workload.YurtAppDa
 	own.Status = *status
 	result, err := workload.Sync(ctx, p.client, &own, listed, opts)
 	*status = result.Status
-	p.noteUnproven(ctx, &own.ObjectMeta, &status.Status, opts.Owner, err)
-	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: daemonConditions, sawDigest: sawDigest(result.Pools, err)}, own.Namespace, status.TotalWorkloads > 0 || len(result.Pools) > 0 || creates(result.Plan), result.Plan, err)
+	p.endPools(ctx, &own.ObjectMeta, &status.Status, opts.Owner, daemonConditions, result.Pools, result.Plan, err)
 	return result, err
 }
 
@@ -70,8 +69,7 @@ func (p *Pass) SyncYurtAppSetV1beta1(ctx context.Context, set *v1beta1.YurtAppSe
 	own.Status = *status
 	result, err := v1beta1.Sync(ctx, p.client, &own, listed, opts)
 	*status = result.Status
-	p.noteUnproven(ctx, &own.ObjectMeta, &status.Status, opts.Owner, err)
-	p.end(synced{name: own.Name, part: poolsPart, at: &status.Conditions, owns: v1beta1Conditions, sawDigest: sawDigest(result.Pools, err)}, own.Namespace, status.TotalWorkloads > 0 || len(result.Pools) > 0 || creates(result.Plan), result.Plan, err)
+	p.endPools(ctx, &own.ObjectMeta, &status.Status, opts.Owner, v1beta1Conditions, result.Pools, result.Plan, err)
 	return result, err
 }
 
@@ -93,4 +91,13 @@ func (p *Pass) beginOverPools(ctx context.Context, set *metav1.ObjectMeta, statu
 		p.fail(err)
 	}
 	return listed, opts, err
+}
+
+// endPools records a Sync of any of the three planners. pools has those that are not wanted and still have a workload.
+func (p *Pass) endPools(ctx context.Context, set *metav1.ObjectMeta, status *pool.Status, owner reconcilekit.Object,
+	owns []string, pools []pool.Info, plan reconcilekit.Plan, err error,
+) {
+	p.noteUnproven(ctx, set, status, owner, err)
+	hasWorkloads := status.TotalWorkloads > 0 || len(pools) > 0 || creates(plan)
+	p.end(synced{name: set.Name, part: poolsPart, at: &status.Conditions, owns: owns, sawDigest: sawDigest(pools, err)}, set.Namespace, hasWorkloads, plan, err)
 }

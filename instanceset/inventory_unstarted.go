@@ -45,8 +45,7 @@ func (s *InstanceSetStatus) unstarted() (names sets.Set[string]) {
 // already freed what that one is about to need.
 func (inv *inventory) givingUpPod() *member {
 	for _, m := range inv.wanted {
-		if m.pod != nil && isOnItsWayOut(m.pod, inv.now) ||
-			m.live() && m.ended() && !podupdate.NeverReady(m.pod) {
+		if m.pod != nil && (isOnItsWayOut(m.pod, inv.now) || endedAfterServing(m.pod)) {
 			return m
 		}
 	}
@@ -56,4 +55,10 @@ func (inv *inventory) givingUpPod() *member {
 // isOnItsWayOut is true for a pod that is terminating, and is not stuck in that.
 func isOnItsWayOut(pod *corev1.Pod, now time.Time) bool {
 	return pod.DeletionTimestamp != nil && now.Before(pod.DeletionTimestamp.Add(gate.Patience))
+}
+
+// endedAfterServing is true for a pod that a new one would mend, as after the kubelet has evicted it.
+// One that has never been ready would end again at once.
+func endedAfterServing(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && podupdate.Ended(pod) && !podupdate.NeverReady(pod)
 }

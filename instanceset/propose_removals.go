@@ -72,7 +72,7 @@ func (t targets) awaitsVerdict(p *policy, m *member) note {
 	if p.stop || !e.outdatedUp || m.offline || m.outside || m.Ready || e.hasServed(m) || !podupdate.Runs(m.pod) || inv.silentFor(m, 0) || m.failedToStart(inv.now) {
 		return note{}
 	}
-	voters := len(filter(inv.wanted, func(other *member) bool { return !p.lacksVote(other.role) }))
+	voters := inv.wantedVoters(p)
 	for _, next := range inv.wanted {
 		if next.outdated() && next.target == m.current && t.due(next) && !p.outlives(next, len(inv.wanted), voters) {
 			return note{reason: ReasonScaling, recheck: podupdate.RestartedAt(m.pod).Add(timeToStart).Sub(inv.now),

@@ -26,7 +26,7 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 		return slices.ContainsFunc(inv.members, func(m *member) bool { return m.leaving || m.wanted() && (!m.hasRun() || m.outside) })
 	})
 	forRoles := inv.awaitRoles(p)
-	voters := sync.OnceValue(func() int { return len(filter(inv.wanted, func(m *member) bool { return !p.lacksVote(m.role) })) })
+	voters := sync.OnceValue(func() int { return inv.wantedVoters(p) })
 	for _, m := range updateOrder(p, filter(inv.wanted, t.due)) {
 		if m.resize.UnderWay() {
 			drained = append(drained, continueResize(inv, m))
@@ -72,6 +72,10 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 		}
 	}
 	return slices.Concat(drained, repairs, updates)
+}
+
+func (inv *inventory) wantedVoters(p *policy) int {
+	return len(filter(inv.wanted, func(m *member) bool { return !p.lacksVote(m.role) }))
 }
 
 // outlives reports whether a service of so many instances and voters goes on without a member.

@@ -124,8 +124,7 @@ func (s *scope) planStandby(seen *Observed, now time.Time, replacesEnded bool) (
 	}
 	ended := map[string]*corev1.Pod{}
 	for _, pod := range own.pods {
-		// One that has never been ready would end again at once.
-		if replacesEnded && s.controls(pod) && pod.DeletionTimestamp == nil && podupdate.Ended(pod) && !podupdate.NeverReady(pod) {
+		if replacesEnded && s.controls(pod) && endedAfterServing(pod) {
 			ended[pod.Name] = pod
 			continue
 		}
