@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,6 +30,9 @@ type Controller struct {
 	// setting or, if it has none, 16. One owner never has two passes at once. Those whose
 	// last pass took seconds to fail share half of the workers.
 	Workers int
+	// Timeout ends the context of a pass, so that a call which hangs gives up its worker.
+	// Zero means the manager's ReconciliationTimeout or, if it has none, five minutes.
+	Timeout time.Duration
 	// Sources bring passes for causes outside the cluster, as a source.Channel does.
 	// Objects that a pass reads need none.
 	Sources []source.Source
@@ -92,6 +96,8 @@ func (c *Controller) validate(missing bool, argument string) error {
 		errs = append(errs, field.Invalid(field.NewPath("kind"), c.kind.String(), "needs a version and a kind"))
 	case c.Workers < 0:
 		errs = append(errs, field.Invalid(field.NewPath("Workers"), c.Workers, "must not be negative"))
+	case c.Timeout < 0:
+		errs = append(errs, field.Invalid(field.NewPath("Timeout"), c.Timeout.String(), "must not be negative"))
 	}
 	if errs != nil {
 		return fmt.Errorf("ctrlkit: %w", errs.ToAggregate())

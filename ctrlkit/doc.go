@@ -16,7 +16,8 @@
 //     Reconciling and Stalled of status.conditions, as kstatus reads them.
 //   - The status write, with status.observedGeneration. It is made only for a change,
 //     and brings no pass. A change to nothing but a planner's counts, or the reasons
-//     and messages of conditions, is written at most once a second.
+//     and messages of conditions, is written at most once a second. What others
+//     write to the status meanwhile is kept.
 //   - Retries, after 250 ms and then twice as long each time, up to 30 s. An invalid
 //     spec waits for an edit.
 //   - Events and metrics for transitions. A Warning is not repeated for ten minutes.

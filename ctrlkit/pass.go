@@ -121,8 +121,8 @@ func (p *Pass) record(plan reconcilekit.Plan, err error) {
 	p.fail(err)
 }
 
-// run reports whether reconcile came to its end.
-func (p *Pass) run(ctx context.Context, reconcile func(context.Context, *Pass, reconcilekit.Object) error) (ended bool) {
+// run takes a panic for an error.
+func (p *Pass) run(ctx context.Context, reconcile func(context.Context, *Pass, reconcilekit.Object) error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err := fmt.Errorf("panic: %v", cause)
@@ -136,5 +136,4 @@ func (p *Pass) run(ctx context.Context, reconcile func(context.Context, *Pass, r
 		p.found.own = err
 	}
 	p.fail(err)
-	return true
 }

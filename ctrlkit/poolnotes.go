@@ -49,7 +49,7 @@ func (p *Pass) noteUnseenConfig(ctx context.Context, before []metav1.Condition) 
 	}
 	told := slices.DeleteFunc(slices.Clone(p.found.syncs), func(s synced) bool { return !s.sawDigest })
 	missed := slices.ContainsFunc(plannerStatuses(p.owner), func(status plannerStatus) bool {
-		return status.ofPools && len(*status.conditions) > 0 && !slices.ContainsFunc(told, func(s synced) bool { return s.at == status.conditions })
+		return status.ofPools() && len(*status.conditions) > 0 && !slices.ContainsFunc(told, func(s synced) bool { return s.at == status.conditions })
 	}) || slices.ContainsFunc(slices.Collect(maps.Keys(trackedIn(before))), func(tracked part) bool {
 		_, ofPools := tracked.nameAs(poolsPart)
 		return ofPools && !slices.ContainsFunc(told, func(s synced) bool { return s.part == tracked })

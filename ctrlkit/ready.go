@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/conditions"
 )
 
@@ -69,7 +70,11 @@ func conclude(d draft, found findings, owners func() schema.GroupResource, now t
 	if len(tracked) > 0 {
 		m.MarkTrue(conditionTracked, "Tracked", trackedMessage(tracked))
 	}
-	if leftOut != "" && v.err == nil {
+	switch {
+	case leftOut == "" || v.err != nil:
+	case d.stored.GetDeletionTimestamp() != nil:
+		m.MarkReconciling(children.ReasonTerminating, "the owner is being deleted")
+	default:
 		m.MarkReconciling(ReasonNotSynced, leftOut)
 	}
 	for _, progress := range []string{conditions.Reconciling, conditions.Stalled} {
@@ -148,14 +153,18 @@ func conditionsOf(status map[string]any) (list []metav1.Condition) {
 
 // sorted puts Ready first, and the rest in an order that no pass can change.
 func sorted(list []metav1.Condition) []metav1.Condition {
-	key := func(c metav1.Condition) string {
-		if c.Type == conditions.Ready {
+	slices.SortStableFunc(list, func(a, b metav1.Condition) int { return readyFirst(a.Type, b.Type) })
+	return list
+}
+
+func readyFirst(a, b string) int {
+	key := func(conditionType string) string {
+		if conditionType == conditions.Ready {
 			return ""
 		}
-		return c.Type
+		return conditionType
 	}
-	slices.SortStableFunc(list, func(a, b metav1.Condition) int { return cmp.Compare(key(a), key(b)) })
-	return list
+	return cmp.Compare(key(a), key(b))
 }
 
 func (v verdict) ready() bool { return meta.IsStatusConditionTrue(v.after, conditions.Ready) }

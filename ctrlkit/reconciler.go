@@ -33,6 +33,9 @@ type reconciler struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	if ctx.Err() != nil {
+		return reconcile.Result{}, ctx.Err()
+	}
 	if req.Name == "" && r.markers != nil {
 		return r.releaseMarkers(ctx, req.Namespace)
 	}
@@ -58,11 +61,15 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 	pass := r.newPass(m)
 	draft := r.run(ctx, pass, stored)
-	verdict := conclude(draft, pass.found, r.resource, r.now())
+	graced, cancel := withGrace(ctx)
+	defer cancel()
+	if isStopping(ctx) {
+		return reconcile.Result{}, errors.Join(ctx.Err(), r.saveEdits(graced, draft))
+	}
 	recorder := &limitedRecorder{r.recorder, &m.events, &m.events.ofStatus, r.now}
-	writeAfter, writeErr := r.publish(ctx, m, draft, verdict, recorder)
+	verdict, writeAfter, writeErr := r.report(graced, m, draft, pass.found, recorder)
 	recordReady(r.name(), stored, verdict.ready() && writeErr == nil)
-	if pass.RequeueAfter(writeAfter); ctx.Err() == nil {
+	if pass.RequeueAfter(writeAfter); !isStopping(ctx) {
 		warn(recorder, stored, verdict, pass.found.own, writeErr)
 	}
 	result, err := m.backoff.next(stored.GetGeneration(), pass.found.plan.RequeueAfter, errors.Join(verdict.err, writeErr), time.Now()) // the queue's clock
@@ -70,6 +77,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	failed = err != nil
 	return result, err
 }
+
+// isStopping is false for a pass that has only run out of time.
+func isStopping(ctx context.Context) bool { return errors.Is(ctx.Err(), context.Canceled) }
 
 func (r *reconciler) newPass(m *memory) *Pass {
 	c := passClient{Client: bridge.NewClient(r.client), live: r.live, view: m.view, owners: &r.Controller}
@@ -81,7 +91,7 @@ func (r *reconciler) newPass(m *memory) *Pass {
 }
 
 // run calls the user's function, and returns the status as that left it. An owner that
-// does not decode, or a panic, leaves it as it was.
+// does not decode leaves it as it was.
 func (r *reconciler) run(ctx context.Context, pass *Pass, stored *unstructured.Unstructured) draft {
 	defer pass.finalize(ctx)
 	defer pass.noteUnseenConfig(ctx, conditionsOf(statusOf(stored.Object)))
@@ -93,10 +103,11 @@ func (r *reconciler) run(ctx context.Context, pass *Pass, stored *unstructured.U
 		return d
 	}
 	before, err := encodeStatus(owner)
-	if pass.owner = owner; err != nil || !pass.run(ctx, r.reconcile) {
+	if pass.owner = owner; err != nil {
 		pass.fail(err)
 		return d
 	}
+	pass.run(ctx, r.reconcile)
 	after, err := encodeStatus(owner)
 	if err != nil {
 		pass.fail(err)

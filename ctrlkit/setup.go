@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	eventsv1 "k8s.io/client-go/kubernetes/typed/events/v1"
@@ -22,7 +23,10 @@ import (
 	"github.com/reconcilekit/reconcilekit/ctrlkit/internal/watched"
 )
 
-const defaultWorkers = 16
+const (
+	defaultWorkers = 16
+	defaultTimeout = 5 * time.Minute
+)
 
 // SetupWithManager adds the controller to a manager that has not started yet. Turn on its
 // leader election: two versions of an operator that run at once can take two members down together.
@@ -72,7 +76,10 @@ func (c *Controller) setup(mgr manager.Manager) (*reconciler, error) {
 	b := builder.ControllerManagedBy(mgr).Named(c.name()).
 		For(c.undecoded(), builder.WithPredicates(predicate.Funcs{UpdateFunc: r.memories.isNews})).
 		WatchesRawSource(start).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: retryTimes{r.memories}})
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: workers, RateLimiter: retryTimes{r.memories},
+			ReconciliationTimeout: cmp.Or(c.Timeout, defaults.ReconciliationTimeout, defaultTimeout),
+		})
 	for _, s := range c.Sources {
 		if s == nil {
 			return nil, errors.New("ctrlkit: Sources: one is nil")

@@ -135,7 +135,7 @@ func TestOneBadOwnerStopsNoOther(t *testing.T) {
 	r.await("good", "True")
 	r.await("huge", "False InvalidSpec: invalid spec: spec.replicas")
 	r.await("panics", "Unknown Retrying: panic: boom")
-	assert.NotContains(t, statusOf(r.stored("panics").Object), "note")
+	assert.Contains(t, statusOf(r.stored("panics").Object), "note", "an edit is kept, as beside an error")
 	r.patch("huge", `{"spec":{"replicas":1}}`)
 	r.await("huge", "True")
 	assert.Equal(t, 1, count(r.Events(), "Warning ReconcileFailed: panic: boom"))

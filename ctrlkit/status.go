@@ -3,15 +3,15 @@ package ctrlkit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/conditions"
@@ -19,6 +19,44 @@ import (
 
 // writeInterval is the least time between a status write and one that only shows progress.
 const writeInterval = time.Second
+
+// report concludes a pass and publishes its status. If the server refuses that, as when
+// the CRD is older than the operator, it publishes the refusal with as much as the server
+// takes: otherwise Ready would stay as it was.
+func (r *reconciler) report(ctx context.Context, m *memory, d draft, found findings, recorder reconcilekit.EventRecorder) (verdict, time.Duration, error) {
+	v := conclude(d, found, r.resource, r.now())
+	writeAfter, err := r.publish(ctx, m, d, v, recorder)
+	if !isRefusal(err) {
+		return v, writeAfter, err
+	}
+	found.errs = append(slices.Clone(found.errs), errors.New(err.Error())) // not terminal, since a new CRD brings no pass
+	for _, less := range []draft{d.undo(refusedFields(err)), d.undoAll()} {
+		if _, again := r.publish(ctx, m, less, conclude(less, found, r.resource, r.now()), recorder); !isRefusal(again) {
+			break
+		}
+	}
+	return v, 0, err
+}
+
+// isRefusal is true if the server objects to what was sent.
+func isRefusal(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
+		apierrors.IsForbidden(err) && !refusedByRBAC.MatchString(err.Error())
+}
+
+// refusedFields returns the fields of the status that the server names.
+func refusedFields(err error) (keys []string) {
+	var refusal apierrors.APIStatus
+	if !errors.As(err, &refusal) || refusal.Status().Details == nil {
+		return nil
+	}
+	for _, cause := range refusal.Status().Details.Causes {
+		if path := strings.FieldsFunc(cause.Field, func(c rune) bool { return c == '.' || c == '[' }); len(path) > 1 && path[0] == "status" {
+			keys = append(keys, path[1])
+		}
+	}
+	return keys
+}
 
 // publish writes the status if it has changed. It returns how soon another pass must
 // come, if the write was put off or lost a race.
@@ -51,84 +89,23 @@ func (r *reconciler) publish(ctx context.Context, m *memory, d draft, v verdict,
 	return 0, nil
 }
 
+// withConditions keeps each condition that has not changed as it is stored, since another
+// controller's may have fields that a metav1.Condition lacks.
 func withConditions(d draft, v verdict) (map[string]any, error) {
-	next := without(d.status)
+	next, stored := without(d.status), statusOf(d.stored.Object)
 	next["observedGeneration"] = d.stored.GetGeneration()
 	if equality.Semantic.DeepEqual(v.before, v.after) {
-		next["conditions"] = statusOf(d.stored.Object)["conditions"] // in whatever order they are
+		next["conditions"] = stored["conditions"] // in whatever order they are
 		return next, nil
 	}
 	encoded, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&conditions.Status{Conditions: v.after})
-	next["conditions"] = encoded["conditions"]
+	entries, _ := encoded["conditions"].([]any)
+	was := conditionsByType(stored)
+	for i, c := range v.after[:len(entries)] {
+		if slices.ContainsFunc(v.before, func(old metav1.Condition) bool { return equality.Semantic.DeepEqual(old, c) }) && was[c.Type] != nil {
+			entries[i] = was[c.Type]
+		}
+	}
+	next["conditions"] = entries
 	return next, err
-}
-
-// writeStatus returns nil and no error if the owner is gone. It overrides no one's
-// status: after a Conflict it tries once more, and only if something else had changed.
-func (r *reconciler) writeStatus(ctx context.Context, d draft, status map[string]any) (*unstructured.Unstructured, error) {
-	write := func(over *unstructured.Unstructured, version string) (*unstructured.Unstructured, error) {
-		owner := over.DeepCopy()
-		owner.SetResourceVersion(version)
-		owner.Object["status"] = runtime.DeepCopyJSON(status)
-		if err := r.client.Status().Update(ctx, owner); err != nil {
-			return nil, fmt.Errorf("writing the status: %w", err)
-		}
-		return owner, nil
-	}
-	answer, err := write(d.stored, d.version)
-	if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-		return answer, err
-	}
-	current := r.undecoded()
-	switch readErr := r.live.Get(ctx, client.ObjectKeyFromObject(d.stored), current); {
-	case readErr != nil || current.GetUID() != d.stored.GetUID():
-		return nil, client.IgnoreNotFound(readErr)
-	case apierrors.IsNotFound(err):
-		return nil, fmt.Errorf("%w: the CRD needs the status subresource", err)
-	case !reflect.DeepEqual(statusOf(current.Object), statusOf(d.stored.Object)):
-		return nil, err
-	}
-	answer, err = write(current, current.GetResourceVersion())
-	return answer, client.IgnoreNotFound(err)
-}
-
-// counts are the fields of planners' statuses that no pass needs to be current.
-var counts = []string{
-	"replicas", "observedReplicas", "readyReplicas", "availableReplicas", "updatedReplicas", "instanceStatus",
-	"totalWorkloads", "readyWorkloads", "updatedWorkloads", "workloadSummary", "poolReplicas", "clusters",
-}
-
-// essence returns what of a status cannot wait. That includes every field of the user's,
-// which a later pass may depend on.
-func (d draft) essence(status map[string]any) map[string]any {
-	status = withoutWording(status)
-	for _, p := range d.planners {
-		status = editAt(status, p.path, func(planner map[string]any) map[string]any { return withoutWording(without(planner, counts...)) })
-	}
-	return status
-}
-
-// withoutWording drops reasons and messages, which in a rollout change with every pod.
-func withoutWording(status map[string]any) map[string]any {
-	entries, _ := status["conditions"].([]any)
-	bare := make([]any, len(entries))
-	for i, entry := range entries {
-		fields, _ := entry.(map[string]any)
-		if bare[i] = fields; fields["type"] != conditionTracked { // whose message the next pass reads
-			bare[i] = without(fields, "reason", "message")
-		}
-	}
-	status = without(status)
-	status["conditions"] = bare
-	return status
-}
-
-func editAt(fields map[string]any, path []string, edit func(map[string]any) map[string]any) map[string]any {
-	if len(path) == 0 {
-		return edit(fields)
-	}
-	inner, _ := fields[path[0]].(map[string]any)
-	fields = without(fields)
-	fields[path[0]] = editAt(inner, path[1:], edit)
-	return fields
 }

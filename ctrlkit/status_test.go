@@ -118,8 +118,10 @@ func TestTheStatusWriteMeetsOtherWriters(t *testing.T) {
 		want      any // status.observedGeneration
 		again     bool
 	}{
-		"the spec is edited":   {meanwhile: func(r *rig) { r.patch("db", `{"spec":{"replicas":5}}`) }, want: int64(1)},
-		"the status is edited": {meanwhile: func(r *rig) { r.editStatus("db", func(s map[string]any) { s["note"] = "theirs" }) }, again: true},
+		"the spec is edited": {meanwhile: func(r *rig) { r.patch("db", `{"spec":{"replicas":5}}`) }, want: int64(1)},
+		"another copy writes": {meanwhile: func(r *rig) {
+			r.editStatus("db", func(s map[string]any) { s["members"] = map[string]any{"replicas": int64(1)} })
+		}, again: true},
 		"the owner is replaced": {meanwhile: func(r *rig) {
 			require.NoError(r.t, errors.Join(r.Delete(r.t.Context(), r.stored("db")), r.Create(r.t.Context(), asData(r.t, newStore("db", 0)))))
 		}},

@@ -34,6 +34,7 @@ import (
 type Request struct {
 	Verb, Resource, Namespace, Name, Selector string
 	NamesOnly                                 bool
+	Body                                      string // only for [Server.Before]
 
 	kind schema.GroupVersionKind
 }
@@ -163,6 +164,7 @@ func (s *Server) serve(req *http.Request) (any, error) {
 	s.requests = append(s.requests, r)
 	s.mu.Unlock()
 	if before != nil {
+		r.Body = string(body)
 		if err := before(r); err != nil {
 			return nil, err
 		}
