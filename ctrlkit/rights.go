@@ -15,6 +15,8 @@ import (
 // Forbidden from a quota's or a webhook's.
 var refusedByRBAC = regexp.MustCompile(`cannot ([a-z]+) resource "([a-z0-9./-]+)" in API group "([a-z0-9.-]*)"`)
 
+func lacksRight(err error) bool { return err != nil && refusedByRBAC.MatchString(err.Error()) }
+
 const refusedFinalizers = "refers to a resource you can't set finalizers on"
 
 // missingRights names the rights for want of which a pass failed or waits, or returns "".

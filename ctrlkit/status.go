@@ -41,7 +41,7 @@ func (r *reconciler) report(ctx context.Context, m *memory, d draft, found findi
 // isRefusal is true if the server objects to what was sent.
 func isRefusal(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		apierrors.IsForbidden(err) && !refusedByRBAC.MatchString(err.Error())
+		apierrors.IsForbidden(err) && !lacksRight(err)
 }
 
 // refusedFields returns the fields of the status that the server names.

@@ -48,7 +48,7 @@ func (r *reconciler) writeStatus(ctx context.Context, d draft, status map[string
 	if answer, err = r.mergeStatus(ctx, d, status); r.memories != nil && isAway(err) && len(d.usersEdits()) > 0 {
 		_ = wait.PollUntilContextTimeout(ctx, firstRetry, writePatience, false, func(context.Context) (bool, error) { // err says more
 			answer, err = r.mergeStatus(ctx, d, status)
-			return !isAway(err), nil
+			return !isAway(err) && !lacksRight(err), nil // a server that has just started has not read its roles
 		})
 	}
 	return answer, err

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -157,8 +158,11 @@ func TestTheUsersEditsOutlastAServerThatIsAway(t *testing.T) {
 	r := newRig(t, newStore("db", 0))
 	var writes, buckets atomic.Int64
 	r.refuse("update stores/status", func(testserver.Request) error {
-		if writes.Add(1) <= 3 {
+		switch writes.Add(1) {
+		case 1, 2:
 			return apierrors.NewServiceUnavailable("starting")
+		case 3:
+			return apierrors.NewForbidden(schema.GroupResource{}, "db", errors.New(`cannot update resource "stores/status" in API group "example.com"`))
 		}
 		return nil
 	})
