@@ -57,9 +57,6 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 		}
 		if w != nil && w.id == s.markerID() && outcome.Object == nil {
 			delete(final.notes, s.keyOf(w.id)) // it stays as it is stored
-			if isRefusal(outcome.Err) && s.hasMadeMarker(d.final) && !s.terminating() {
-				final.notes[s.keyOf(w.id)] = markerRefused
-			}
 		}
 		switch {
 		case w == nil && outcome.Object != nil:

@@ -70,7 +70,7 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 			if err := s.confirmPruning(ctx, d.decision); err != nil {
 				return grounded{}, nil, err
 			}
-			marker, denied, err := s.markerFor(ctx, live, d.decision)
+			marker, err := s.markerFor(ctx, live, d.decision)
 			if len(inherited) == 0 {
 				if inherited = s.overlooked(ctx, live, marker, d.seen.inventory); len(inherited) > 0 {
 					if refusals = d.refusals; found == nil && len(marker.object.GetOwnerReferences()) > 0 {
@@ -80,7 +80,7 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 				}
 			}
 			if err == nil {
-				d.decision, err = s.withMarker(ctx, live, d.decision, stored, marker, denied)
+				d.decision, err = s.withMarker(ctx, live, d.decision, stored, marker)
 			}
 			return d, current, err
 		}

@@ -17,7 +17,7 @@ import (
 // All that lasts of --cascade=orphan is the lack of the owner references that it removed. So a list with a child that
 // can have none gets a marker: a ConfigMap beside the owner that does. It is no child, and is never read from a
 // cache, so only the operators that need one need rights on ConfigMaps. The owner notes it before it is made,
-// and until it is gone.
+// and until it is gone. No child that needs it is made or taken over before it is written.
 //
 // The marker has a finalizer, which is why no child can do its job. Whatever has none goes with a foreground
 // deletion or with its namespace, whether or not the children were orphaned first.
@@ -35,8 +35,8 @@ func (s *scope) hasMarker(r record) bool {
 	return noted
 }
 
-// The note of a marker that is known to exist, of one that is being made or removed, and of one that the server refuses.
-var markerMade, markerInDoubt, markerRefused = note{UID: someUID}, note{Sent: 1}, note{Refused: true}
+// The note of a marker that is known to exist, and of one that is being made or removed.
+var markerMade, markerInDoubt = note{UID: someUID}, note{Sent: 1}
 
 func (s *scope) hasMadeMarker(r record) bool { return r.notes[s.keyOf(s.markerID())].equal(markerMade) }
 
@@ -54,6 +54,11 @@ func (s *scope) mayHaveMarker(owner metav1.Object, r record, inv inventory) bool
 // isExposed reports whether m goes with its owner, and can have no reference to it.
 func (s *scope) isExposed(m *member) bool {
 	return !m.retained() && !s.canReference(m.id.key.Namespace)
+}
+
+// hasExposed reports whether a child of this very owner is such a one.
+func (s *scope) hasExposed(inv inventory) bool {
+	return slices.ContainsFunc(unwanted(inv, nil), s.isExposed)
 }
 
 // exposedPlaces returns those of r in which a child can have no reference.
@@ -80,8 +85,6 @@ func (s *scope) noteMarker(needed bool, known, grown, final record) (_, _ record
 	switch {
 	case s.hasMarker(final) && s.hasMadeMarker(known):
 		grown.notes[key] = markerMade // though the children's notes may have left no room for it
-	case needed && known.notes[key].Refused:
-		grown.notes[key] = markerRefused
 	case needed || s.hasMarker(known):
 		grown.notes[key] = markerInDoubt
 	}
@@ -122,7 +125,7 @@ func (s *scope) findMarker(ctx context.Context, live reconcilekit.Reader, owner 
 	if m != nil {
 		inv[m.id] = m
 	}
-	if apierrors.IsForbidden(err) && !s.hasMadeMarker(stored) {
+	if apierrors.IsForbidden(err) && !s.hasMadeMarker(stored) && !s.hasExposed(inv) {
 		return nil // an operator without the right has made none
 	}
 	return err

@@ -12,7 +12,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
 
-// An earlier owner's marker may be all that leads to its children. So it is neither replaced nor
+// An earlier owner's marker may be all that leads to its children. So it is neither taken over nor
 // released until the new owner of that name has their places, and can prune them by the usual rules.
 
 // findMarked lists each of a marker's places apart, so that one which cannot be read hides no other.
@@ -54,7 +54,7 @@ func (s *scope) overlooked(ctx context.Context, live reconcilekit.Reader, marker
 }
 
 // withUntaken counts as a deleted owner's those children of an earlier one that it had yet to take over.
-// Once it has replaced the marker, nothing else would delete them.
+// Once it has taken the marker, nothing else would delete them.
 func (s *scope) withUntaken(inv inventory, stored record) inventory {
 	if !s.hasMarker(stored) || !s.owner.Cascades(inv.objects()) {
 		return inv

@@ -17,16 +17,16 @@ import (
 // notBackedUp keeps the marker out of Velero's backups, since a restored one tells nothing.
 const notBackedUp = "velero.io/exclude-from-backup"
 
-// markerFor reads the marker, if the decision may have to write it. A missing right is no error.
-func (s *scope) markerFor(ctx context.Context, live reconcilekit.Reader, d decision) (_ *member, denied bool, _ error) {
+// markerFor reads the marker, if the decision may have to write it. A missing right is left for that write to report.
+func (s *scope) markerFor(ctx context.Context, live reconcilekit.Reader, d decision) (*member, error) {
 	if !s.tendsMarker(d) {
-		return nil, false, nil
+		return nil, nil
 	}
 	m, err := s.readMarker(ctx, live)
 	if apierrors.IsForbidden(err) {
-		return nil, true, nil
+		return nil, nil
 	}
-	return m, false, err
+	return m, err
 }
 
 // tendsMarker is false too of a pass that knows only part of the children, and so leaves a doubt.
@@ -35,37 +35,25 @@ func (s *scope) tendsMarker(d decision) bool {
 }
 
 // withMarker adds the step, if one is needed, that makes or mends m before any child is written, or removes it after all.
-func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d decision, stored record, m *member, denied bool) (decision, error) {
+func (s *scope) withMarker(ctx context.Context, live reconcilekit.Reader, d decision, stored record, m *member) (decision, error) {
 	if !s.tendsMarker(d) {
 		return d, nil
 	}
 	wanted := s.hasMarker(d.final) && !s.terminating()
-	// Its write reports a missing right or a refusal, which holds up no child.
-	denied = denied || stored.notes[s.keyOf(s.markerID())].Refused
-	var steps []*write // the last first
-	exposed := s.exposedPlaces(stored.with(d.final))
-	switch {
-	case !wanted:
-		steps = append(steps, s.markerRemoval(m, stored))
-	case m != nil && m.terminating() && !s.owner.Controls(m.object): // an earlier owner's, which its finalizer has kept
-		steps = append(steps, s.markerRepair(nil, exposed), s.markerRemoval(m, stored))
-	default:
-		steps = append(steps, s.markerRepair(m, exposed))
+	next := s.markerRemoval(m, stored)
+	if wanted {
+		next = s.markerRepair(m, s.exposedPlaces(stored.with(d.final)))
 	}
-	if steps[0] == nil {
+	if next == nil {
 		return d, nil
 	}
 	// If the owner has been deleted meanwhile, the marker is as the garbage collector left it.
 	if _, err := s.readOwner(ctx, live, d); err != nil {
 		return d, err
 	}
-	for _, next := range steps {
-		if next != nil {
-			next.Reason, next.Message, next.Bookkeeping = ReasonRecord, "it tells whether the children are orphaned", true
-			d = d.withStep(next, !wanted, func(w *write) bool { return wanted && !denied && s.reliesOnMarker(w) })
-		}
-	}
-	if steps[0].Verb == reconcilekit.Create { // a quota may have room for only some
+	next.Reason, next.Message, next.Bookkeeping = ReasonRecord, "it tells whether the children are orphaned", true
+	d = d.withStep(next, !wanted, func(w *write) bool { return wanted && s.reliesOnMarker(w) })
+	if next.Verb == reconcilekit.Create { // a quota may have room for only some
 		d = d.withFirst(func(w *write) bool {
 			return w.Verb == reconcilekit.Create && w.wanted != nil && w.id.kind == kinds.ConfigMap && w.id.key.Namespace == s.owner.Namespace
 		})
@@ -78,10 +66,14 @@ func (s *scope) reliesOnMarker(w *write) bool {
 	if s.canReference(w.id.key.Namespace) {
 		return w.wanted == nil && w.Verb == reconcilekit.Delete
 	}
-	return w.live == nil || w.live.tie != ours || w.live.former
+	if w.wanted != nil && w.wanted.retain {
+		return false
+	}
+	return w.live == nil || w.live.tie != ours || w.live.former || w.wanted != nil && w.live.retained()
 }
 
-// markerRepair takes over an earlier owner's marker too. One of ours that someone has deleted still serves.
+// markerRepair takes over an earlier owner's marker too. One that is being deleted still serves, and is
+// not replaced, since nothing would lead to the children between those two writes.
 func (s *scope) markerRepair(m *member, exposed places) *write {
 	next := &write{id: s.markerID()}
 	switch {

@@ -2,6 +2,7 @@ package children_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -95,8 +96,9 @@ func TestAMarkerIsKeptOnlyWhileItIsNeeded(t *testing.T) {
 	}
 }
 
-func TestARefusedMarkerHoldsUpNothing(t *testing.T) {
-	w, want := newWorld(t), of(clusterRole("r"))
+func TestAMissingRightToTheMarkerHoldsUpOnlyTheChildrenThatNeedIt(t *testing.T) {
+	far, kept, near := clusterRole("r"), in("other", claim("data", "1Gi")), secret("s", "x")
+	w, want := newWorld(t), of(far, kept, near)
 	client := w.Intercept(func(call reconciletest.Call, do func() error) error {
 		if call.Kind == "ConfigMap" {
 			return apierrors.NewForbidden(schema.GroupResource{Resource: "configmaps"}, "", errors.New("no"))
@@ -104,17 +106,19 @@ func TestARefusedMarkerHoldsUpNothing(t *testing.T) {
 		return do()
 	})
 	for range 2 {
-		_, err := w.try(client, want...)
+		result, err := w.try(client, want...)
 		assert.ErrorContains(t, err, "configmaps")
-		assert.True(t, w.has(want[0].Object))
+		assert.Contains(t, result.Condition.Message, "configmaps")
+		assert.Equal(t, []bool{false, true, true}, []bool{w.has(far), w.has(kept), w.has(near)})
 	}
 	w.sync(want...)
 	assert.Len(t, w.markers(), 1)
 
+	w.remove(near)
 	w.remove(w.owner)
 	_, err := w.try(client, want...)
 	assert.Error(t, err)
-	assert.True(t, w.has(want[0].Object), "nothing is deleted on doubt")
+	assert.True(t, w.has(far), "nothing is deleted on doubt")
 }
 
 func TestAMarkerIsNeitherLeakedNorLostWhenAPassIsCutShort(t *testing.T) {
@@ -197,7 +201,7 @@ func TestAMarkerIsRemovedThoughItsChildNeverCameAndTheNotesAreLost(t *testing.T)
 	assert.Empty(t, w.markers())
 }
 
-func TestTheMarkerOfAnOwnerThatWasForcedOutIsReplaced(t *testing.T) {
+func TestTheMarkerOfAnOwnerThatWasForcedOutIsTakenOver(t *testing.T) {
 	w, want := newWorld(t), of(clusterRole("r"))
 	w.settle(want...)
 	w.edit(w.owner, `{"metadata":{"finalizers":null}}`)
@@ -206,44 +210,109 @@ func TestTheMarkerOfAnOwnerThatWasForcedOutIsReplaced(t *testing.T) {
 	require.NoError(t, w.Create(t.Context(), custom("Shop", "prod", "shop", "{}")))
 	w.settle(want...)
 	require.Len(t, w.markers(), 1)
-	assert.Nil(t, w.markers()[0].GetDeletionTimestamp())
 	assert.True(t, metav1.IsControlledBy(w.markers()[0], get(w, w.owner)))
+	require.NoError(t, children.ReleaseMarkers(t.Context(), w, w.owner.GetObjectKind().GroupVersionKind(), ""))
+	w.silent(want...)
+
+	w.deleteOwner(metav1.DeletePropagationOrphan, want...)
+	assert.True(t, w.has(want[0].Object))
+	assert.Empty(t, w.markers())
 }
 
-func TestChildrenComeAndGoThoughTheMarkerIsRefused(t *testing.T) {
+func TestARefusedMarkerChangesNoDeletion(t *testing.T) {
 	far, resource := clusterRole("r"), schema.GroupResource{Resource: "configmaps"}
-	for name, c := range map[string]struct {
-		refusal error
-		hadOne  bool
-	}{
-		"by a quota":            {refusal: apierrors.NewForbidden(resource, "", errors.New("exceeded quota"))},
-		"by a policy":           {refusal: apierrors.NewInvalid(schema.GroupKind{Kind: "ConfigMap"}, "", nil)},
-		"when it is made again": {refusal: apierrors.NewForbidden(resource, "", errors.New("exceeded quota")), hadOne: true},
+	want := of(far, in("other", secret("s", "x")))
+	for why, refusal := range map[string]error{
+		"a quota":  apierrors.NewForbidden(resource, "", errors.New("exceeded quota")),
+		"a policy": apierrors.NewInvalid(schema.GroupKind{Kind: "ConfigMap"}, "", nil),
 	} {
-		t.Run(name, func(t *testing.T) {
-			w, want := newWorld(t), of(far, clusterRole("second"))
-			if c.hadOne {
+		for name, c := range map[string]struct {
+			before func(w *world)
+			goes   bool // far, with an owner that does not orphan it
+		}{
+			"the first":                 {func(*world) {}, true},
+			"one more place":            {func(w *world) { w.settle(of(far)...) }, true},
+			"a child was retained":      {func(w *world) { w.settle(children.Child{Object: far, Retention: children.Retain}) }, false},
+			"a child is to be taken on": {func(w *world) { require.NoError(w.t, w.Create(w.t.Context(), clusterRole("r"))) }, false},
+			"it was forced out": {func(w *world) {
 				w.settle(of(far)...)
 				w.edit(w.markers()[0], `{"metadata":{"finalizers":null}}`)
 				w.remove(w.markers()[0])
-			}
-			client := w.Intercept(func(call reconciletest.Call, do func() error) error {
-				if call.Kind == "ConfigMap" && call.Verb == reconciletest.Create {
-					return c.refusal
-				}
-				return do()
-			})
-			for range 3 {
-				_, err := w.try(client, want...)
-				require.Error(t, err)
-				assert.False(t, reconcilekit.IsTerminal(err))
-			}
-			require.True(t, w.has(want[1].Object))
+			}, false},
+			"an earlier owner orphaned it": {func(w *world) {
+				w.settle(of(far)...)
+				w.deleteOwner(metav1.DeletePropagationOrphan, of(far)...)
+				require.NoError(w.t, w.Create(w.t.Context(), custom("Shop", "prod", "shop", "{}")))
+			}, false},
+		} {
+			for _, how := range []metav1.DeletionPropagation{metav1.DeletePropagationOrphan, metav1.DeletePropagationBackground} {
+				t.Run(why+", "+name+", "+string(how), func(t *testing.T) {
+					w := newWorld(t)
+					c.before(w)
+					want[0].Adopt = true
+					client := w.Intercept(func(call reconciletest.Call, do func() error) error {
+						if call.Kind == "ConfigMap" && (call.Verb == reconciletest.Create || call.Verb == reconciletest.Patch) {
+							return refusal
+						}
+						return do()
+					})
+					for range 3 {
+						_, err := w.try(client, want...)
+						require.Error(t, err)
+						assert.False(t, reconcilekit.IsTerminal(err))
+					}
+					had := []bool{w.has(far), w.has(want[1].Object)}
 
-			w.remove(w.owner)
-			w.settle(want...)
-			assert.Equal(t, []bool{false, false, false}, []bool{w.has(w.owner), w.has(far), w.has(want[1].Object)})
-		})
+					w.deleteOwner(how, want...)
+					if how != metav1.DeletePropagationOrphan {
+						had = []bool{had[0] && !c.goes, false}
+					}
+					assert.Equal(t, had, []bool{w.has(far), w.has(want[1].Object)})
+				})
+			}
+		}
+	}
+}
+
+// deleteOwner lets the garbage collector do its part before the operator sees the deletion.
+func (w *world) deleteOwner(how metav1.DeletionPropagation, want ...children.Child) {
+	require.NoError(w.t, w.DeleteWith(w.t.Context(), get(w, w.owner), how))
+	require.NoError(w.t, w.Settle(w.t.Context(), nil))
+	w.settle(want...)
+	require.False(w.t, w.has(w.owner))
+}
+
+func TestChildrenGoWithANewOwnerWhereverItsFirstPassIsCutShort(t *testing.T) {
+	kind, far := schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Shop"}, clusterRole("r")
+	for wants, want := range map[string][]children.Child{"nothing": nil, "the same": of(far), "another": of(clusterRole("second"))} {
+		for _, forced := range []bool{false, true} {
+			for writes := range 6 {
+				t.Run(fmt.Sprint("it wants ", wants, ", writes: ", writes, ", forced out: ", forced), func(t *testing.T) {
+					w, left := newWorld(t), writes
+					w.settle(of(far)...)
+					w.edit(w.owner, `{"metadata":{"finalizers":null}}`)
+					w.deleteOwner(metav1.DeletePropagationBackground)
+					require.NoError(t, w.Create(t.Context(), custom("Shop", "prod", "shop", "{}")))
+					_, _ = w.try(w.Intercept(func(call reconciletest.Call, do func() error) error {
+						if left == 0 {
+							return errors.New("it has crashed")
+						}
+						if call.Verb != reconciletest.Get && call.Verb != reconciletest.List {
+							left--
+						}
+						return do()
+					}), want...)
+
+					if forced {
+						w.edit(w.owner, `{"metadata":{"finalizers":null}}`)
+					}
+					w.deleteOwner(metav1.DeletePropagationBackground, want...)
+					require.NoError(t, children.ReleaseMarkers(t.Context(), w, kind, ""))
+					assert.Equal(t, []bool{false, false}, []bool{w.has(far), w.has(clusterRole("second"))})
+					assert.Empty(t, w.markers())
+				})
+			}
+		}
 	}
 }
 
@@ -285,7 +354,7 @@ func TestTheMarkerLeavesTheLastOfAQuotaToAChild(t *testing.T) {
 			_, err := w.try(client, want...)
 			assert.ErrorContains(t, err, "exceeded quota", name)
 		}
-		assert.Equal(t, []bool{true, true}, []bool{w.has(config), w.has(far)}, name)
+		assert.Equal(t, []bool{true, false}, []bool{w.has(config), w.has(far)}, name)
 	}
 }
 
