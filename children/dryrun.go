@@ -44,7 +44,7 @@ func (s *scope) tryPreviews(ctx context.Context, c reconcilekit.Client, list []*
 		for _, src := range job.wanted.previewed {
 			i := slices.IndexFunc(d.writes, func(w *write) bool { return w != nil && w.id == previewOf(src) && w.Verb == reconcilekit.Create })
 			if i >= 0 && isOverQuota(dryRunCreate(ctx, c, d.writes[i], d.writes[i].sent)) && s.tryAsCreate(ctx, c, job.wanted, nil) == nil {
-				index(list)[src].lacksRoom, found = true, true
+				index(list)[src].previewOverQuota, found = true, true
 			}
 		}
 	}
@@ -58,7 +58,7 @@ func (s *scope) tryJobs(ctx context.Context, c reconcilekit.Client, list []*want
 			continue
 		}
 		if isOverQuota(dryRunCreate(ctx, c, job, job.sent)) {
-			index(list)[job.id].lacksRoom, found = true, true
+			index(list)[job.id].crowdedOut, found = true, true
 		}
 	}
 	return found

@@ -1,10 +1,12 @@
 package children
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -26,40 +28,74 @@ type mismatch struct {
 	wanted string          // the part that it would have
 	edited bool            // as far as the object shows
 	onPods map[string]bool // the digests in its namespace
-	err    error           // of reading those
+	err    error           // of reading those, or the Secret
 }
 
 // mismatchesOf leaves out a Secret that waits only with its workloads and shows no edit: their digest would tell one, which is put back.
-func (s *scope) mismatchesOf(ctx context.Context, live reconcilekit.Reader, d decision) (all map[id]mismatch) {
+func (s *scope) mismatchesOf(ctx context.Context, live reconcilekit.Reader, d grounded) (all map[id]mismatch) {
 	byNamespace := map[string]mismatch{}
 	for _, w := range d.list {
 		st, namespace := d.states[w.index], w.id.key.Namespace
 		if !isSource(w.id.kind) || w.CreateOnce || st.current != nil || st.inForce == nil || w.last != nil {
 			continue
 		}
-		edited := showsEdit(w, d.inventory[w.id])
 		part := partOf(w.kind, merged(w, d.inventory[w.id]).Object)
-		if part == partOf(w.kind, st.inForce) || st.held && len(w.after) == 0 && !edited {
+		if part == partOf(w.kind, st.inForce) {
+			continue
+		}
+		withWorkloads := st.held && len(w.after) == 0
+		edited, err := s.isEdited(ctx, live, w, d, withWorkloads)
+		if withWorkloads && !edited && err == nil {
 			continue
 		}
 		m, read := byNamespace[namespace]
 		if !read {
-			pods, err := s.podsIn(ctx, live, namespace)
-			m = mismatch{onPods: map[string]bool{}, err: err}
-			for _, pod := range pods {
-				if digest := pod.GetAnnotations()[DigestAnnotation]; digest != "" {
-					m.onPods[unnumbered(digest)] = true
-				}
-			}
+			m.onPods, m.err = s.digestsIn(ctx, live, namespace)
 			byNamespace[namespace] = m
 		}
 		if all == nil {
 			all = map[id]mismatch{}
 		}
-		m.wanted, m.edited = part, edited
+		m.wanted, m.edited, m.err = part, edited, cmp.Or(m.err, err)
 		all[w.id] = m
 	}
 	return all
+}
+
+// isEdited asks the server if the cache has no managedFields, since many strip them. It spares
+// that read for a source that waits with its workloads, and holds the very data that one was written for.
+func (s *scope) isEdited(ctx context.Context, live reconcilekit.Reader, w *wanted, d grounded, withWorkloads bool) (bool, error) {
+	stored := d.inventory[w.id]
+	isRunOn := func(workload *wanted) bool { return runsOn(workload, w.id, stored.content, d.inventory) }
+	if edited := showsEdit(w, stored); edited || d.seen.fresh[w.id] || len(stored.object.GetManagedFields()) > 0 ||
+		withWorkloads && slices.ContainsFunc(w.restarts, isRunOn) {
+		return edited, nil
+	}
+	v := view{inventory: inventory{}, fresh: map[id]bool{}, denied: map[id]bool{}}
+	if _, err := s.refresh(ctx, live, &v, []*wanted{w}); err != nil || v.unread != nil {
+		return false, cmp.Or(err, v.unread)
+	}
+	// If the data has changed since, managedFields no longer says who wrote what the cache has.
+	current := v.inventory[w.id]
+	return current == nil || partOf(w.kind, current.content) != partOf(w.kind, stored.content) || showsEdit(w, current), nil
+}
+
+// digestsIn returns those on the pods of a namespace. Without the right to list pods, only the owner's workloads can tell.
+func (s *scope) digestsIn(ctx context.Context, live reconcilekit.Reader, namespace string) (map[string]bool, error) {
+	pods, err := listAll(ctx, live, podKind, namespace)
+	if apierrors.IsForbidden(err) {
+		pods, _ = s.podsOfPools(ctx, live, namespace) // if that fails too, the missing right is the error
+	}
+	digests := map[string]bool{}
+	for _, pod := range pods {
+		if digest := pod.GetAnnotations()[DigestAnnotation]; digest != "" {
+			digests[unnumbered(digest)] = true
+		}
+	}
+	if len(digests) == 0 {
+		return nil, err
+	}
+	return digests, nil
 }
 
 // inForce leaves out an edit that is known to be one, for which no pod should restart.

@@ -1,6 +1,7 @@
 package children_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,7 +10,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
@@ -164,4 +170,65 @@ func (w *world) runPool(digest string) {
 	metav1.SetMetaDataAnnotation(&pool.Spec.Template.ObjectMeta, children.DigestAnnotation, digest)
 	require.NoError(w.t, w.Create(w.t.Context(), pool))
 	require.NoError(w.t, w.Settle(w.t.Context(), nil))
+}
+
+// stripping is a cache that drops managedFields to save memory.
+type stripping struct{ reconcilekit.Client }
+
+func (c stripping) List(ctx context.Context, namespace string, selector labels.Selector, into runtime.Object) error {
+	if err := c.Client.List(ctx, namespace, selector, into); err != nil {
+		return err
+	}
+	return meta.EachListItem(into, func(item runtime.Object) error {
+		item.(object).SetManagedFields(nil)
+		return nil
+	})
+}
+
+func TestAnEditRestartsNoPodThoughTheOperatorSeesLittle(t *testing.T) {
+	login, migrate := secret("login", ""), job("migrate", "db:2")
+	app := children.Child{Object: deployment("app", "app:1"), RestartOn: []object{login}}
+	for why, c := range map[string]struct{ first, want []children.Child }{
+		"after a Job": {of(secret("login", "1")), []children.Child{after(migrate), after(secret("login", "2"), migrate)}},
+		"with a workload": {append(of(secret("login", "1")), app),
+			append(of(secret("login", "2"), migrate), children.Child{Object: app.Object, RestartOn: app.RestartOn, After: []object{migrate}})},
+	} {
+		for name, fails := range map[string]func(reconciletest.Call) error{
+			"its cache strips managedFields": func(reconciletest.Call) error { return nil },
+			"nor can it read the Secret": func(call reconciletest.Call) error {
+				if call.Kind == "Secret" && call.Verb == reconciletest.Get {
+					return errors.New("no answer")
+				}
+				return nil
+			},
+			"nor may it list pods": func(call reconciletest.Call) error {
+				if call.Kind == "Pod" {
+					return apierrors.NewForbidden(corev1.Resource("pods"), "", errors.New("no"))
+				}
+				return nil
+			},
+		} {
+			t.Run(why+", "+name, func(t *testing.T) {
+				w := newWorld(t)
+				before, err := w.settle(c.first...).Digest(login)
+				require.NoError(t, err)
+				w.runPool(before)
+				w.settle(c.want...)
+				w.edit(login, `{"stringData":{"password":"theirs"}}`)
+				w.edit(login, byTwoManagers("password", time.Minute))
+
+				w.opts.Live = w.Intercept(func(call reconciletest.Call, do func() error) error {
+					if err := fails(call); err != nil {
+						return err
+					}
+					return do()
+				})
+				for range 3 {
+					result, _ := w.try(stripping{w}, c.want...)
+					_, err := result.Digest(login)
+					assert.ErrorIs(t, err, reconcilekit.ErrNotYet)
+				}
+			})
+		}
+	}
 }

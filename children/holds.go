@@ -80,7 +80,7 @@ func holdsOf(list, risked []*wanted, inv inventory, proposed proposal, gone []*m
 			h.previews[previewOf(w.id)] = true
 		}
 		for _, old := range w.follows {
-			h.crowding[old.id] = h.crowding[old.id] || w.lacksRoom
+			h.crowding[old.id] = h.crowding[old.id] || w.crowdedOut
 		}
 		written := w.keeps == "" && (st.current != nil || completed[w.id])
 		switch {

@@ -2,6 +2,7 @@ package children
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +16,7 @@ import (
 // runs, and could not have started without it, shows that it has existed. Pods are asked only until the record has
 // Secrets in that namespace. After that, a missing note is how someone asks for new values.
 
-// findInUse fills v.inUse.
+// findInUse fills v.inUse. Without the right to list pods, the Secrets of that namespace wait.
 func (s *scope) findInUse(ctx context.Context, live reconcilekit.Reader, v *view, list []*wanted, recorded places) error {
 	isSettled := func(w *wanted) bool { return v.inventory[w.id] != nil || v.denied[w.id] }
 	missing := slices.DeleteFunc(slices.Clone(list), func(w *wanted) bool {
@@ -30,7 +31,10 @@ func (s *scope) findInUse(ctx context.Context, live reconcilekit.Reader, v *view
 		namespace := w.id.key.Namespace
 		if _, listed := pods[namespace]; !listed {
 			var err error
-			if pods[namespace], err = listAll(ctx, live, podKind, namespace); err != nil && !apierrors.IsForbidden(err) {
+			if pods[namespace], err = listAll(ctx, live, podKind, namespace); apierrors.IsForbidden(err) {
+				// Any Secret there would put the place in the record, and the pods would not be asked again.
+				v.deny(list, w.id.kind, namespace, fmt.Errorf("%s is not generated while a pod may run on its lost values: %w", w.id, err))
+			} else if err != nil {
 				return err
 			}
 		}

@@ -84,17 +84,25 @@ func TestNewValuesCanBeHadThoughPodsRunOnTheOld(t *testing.T) {
 }
 
 func TestNoSecretIsGeneratedWhileItsReadersAreInDoubt(t *testing.T) {
-	for fault, generated := range map[error]bool{
+	for fault, othersGoAhead := range map[error]bool{
 		errors.New("no answer"): false,
 		apierrors.NewForbidden(schema.GroupResource{Resource: "pods"}, "", errors.New("no")): true,
 	} {
-		w, want := newWorld(t), children.Child{Object: secret("login", "new"), CreateOnce: true, Adopt: true}
-		_, err := w.try(w.Intercept(func(call reconciletest.Call, do func() error) error {
-			if call.Kind == "Pod" {
-				return fault
-			}
-			return do()
-		}), want)
-		assert.Equal(t, []bool{generated, generated}, []bool{err == nil, w.has(want.Object)}, fault)
+		w, login, config := newWorld(t), secret("login", "new"), configMap("config")
+		want := []children.Child{{Object: login, CreateOnce: true}, {Object: secret("plain", "x")}, {Object: config}, after(configMap("next"), config)}
+		w.startPod(readsLogin, corev1.PodRunning)
+		for range 3 {
+			result, err := w.try(w.Intercept(func(call reconciletest.Call, do func() error) error {
+				if call.Kind == "Pod" {
+					return fault
+				}
+				return do()
+			}), want...)
+			require.ErrorIs(t, err, fault)
+			assert.Contains(t, result.Condition.Message, fault.Error())
+			assert.Equal(t, []bool{false, othersGoAhead}, []bool{w.has(login), w.has(config)}, fault)
+		}
+		assert.Equal(t, children.ReasonLost, w.settle(want...).Children[0].Reason)
+		assert.True(t, w.has(want[1].Object))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -139,8 +140,9 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 	if err == nil && !s.terminating() {
 		err = s.findInUse(ctx, live, &v, list, stored.places)
 	}
-	for inUse := v.inUse; err == nil; v.inUse = inUse {
+	for inUse, denied := v.inUse, v.denied; err == nil; v.inUse = inUse {
 		v.unread = cmp.Or(v.unread, unread)
+		maps.Copy(v.denied, denied)
 		d := s.decide(list, v, owner)
 		if d.disrupts() && cache != nil {
 			cache, unread = nil, v.unread

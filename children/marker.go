@@ -40,6 +40,11 @@ var markerMade, markerInDoubt = note{UID: someUID}, note{Sent: 1}
 
 func (s *scope) hasMadeMarker(r record) bool { return r.notes[s.keyOf(s.markerID())].equal(markerMade) }
 
+// hasHadMarker knows it by the note, or by a child that was not written before the marker.
+func (s *scope) hasHadMarker(r record, inv inventory) bool {
+	return s.hasMadeMarker(r) || slices.ContainsFunc(unwanted(inv, nil), s.isExposed)
+}
+
 // mayHaveMarker does not rely on the notes, which the owner may have lost. A marker can outlast the child that it was made for.
 func (s *scope) mayHaveMarker(owner metav1.Object, r record, inv inventory) bool {
 	for _, m := range inv {
@@ -54,11 +59,6 @@ func (s *scope) mayHaveMarker(owner metav1.Object, r record, inv inventory) bool
 // isExposed reports whether m goes with its owner, and can have no reference to it.
 func (s *scope) isExposed(m *member) bool {
 	return !m.retained() && !s.canReference(m.id.key.Namespace)
-}
-
-// hasExposed reports whether a child of this very owner is such a one.
-func (s *scope) hasExposed(inv inventory) bool {
-	return slices.ContainsFunc(unwanted(inv, nil), s.isExposed)
 }
 
 // exposedPlaces returns those of r in which a child can have no reference.
@@ -125,7 +125,7 @@ func (s *scope) findMarker(ctx context.Context, live reconcilekit.Reader, owner 
 	if m != nil {
 		inv[m.id] = m
 	}
-	if apierrors.IsForbidden(err) && !s.hasMadeMarker(stored) && !s.hasExposed(inv) {
+	if apierrors.IsForbidden(err) && !s.hasHadMarker(stored, inv) {
 		return nil // an operator without the right has made none
 	}
 	return err

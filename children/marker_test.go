@@ -592,3 +592,20 @@ func TestReleaseMarkersSparesWhatANewOwnerTakesOverMeanwhile(t *testing.T) {
 	assert.True(t, w.has(want[0].Object))
 	assert.Len(t, w.markers(), 1)
 }
+
+func TestOrphanedChildrenStayThoughTheMarkerWasNeverNotedAndIsGone(t *testing.T) {
+	w, want := newWorld(t), of(clusterRole("r"))
+	client := w.Intercept(func(call reconciletest.Call, do func() error) error {
+		if call.Kind == "Shop" && call.Verb == reconciletest.Patch && w.has(want[0].Object) {
+			return errors.New("it has crashed")
+		}
+		return do()
+	})
+	w.persist(client, want...)
+	w.remove(w.markers()[0])
+	require.NoError(t, w.DeleteWith(t.Context(), get(w, w.owner), metav1.DeletePropagationOrphan))
+	require.NoError(t, w.Settle(t.Context(), nil))
+	w.persist(client, want...)
+	w.settle(want...)
+	assert.Equal(t, []bool{false, true}, []bool{w.has(w.owner), w.has(want[0].Object)})
+}

@@ -26,7 +26,7 @@ type view struct {
 	unread error
 	// rediscovered are the places that were searched though the record lacks them.
 	rediscovered places
-	// denied holds the wanted children that we have no right to read. The others go ahead.
+	// denied holds the wanted children that we have no right to read, or to read the pods of. The others go ahead.
 	denied map[id]bool
 	// used says why a child that has left the list is kept for pods that are not the list's. It is nil until those are read.
 	used map[id]string
@@ -34,6 +34,16 @@ type view struct {
 	inUse []id
 	// retiring is set only for the stage that keeps references.
 	retiring retirements
+}
+
+// deny notes that a missing right stops the children of one kind in a namespace, or in all if that is empty.
+func (v *view) deny(list []*wanted, kind schema.GroupKind, namespace string, why error) {
+	v.unread = errors.Join(v.unread, why)
+	for _, w := range list {
+		if w.id.kind == kind && (namespace == "" || namespace == w.id.key.Namespace) {
+			v.denied[w.id] = true
+		}
+	}
 }
 
 // A search is one List call.
@@ -114,12 +124,7 @@ func (s *scope) observe(ctx context.Context, cache, live reconcilekit.Reader, li
 			v.unread = errors.Join(v.unread, fmt.Errorf("listing %s children to prune: %w", one.kind.Kind, err))
 			continue
 		case apierrors.IsForbidden(err) && !s.terminating():
-			v.unread = errors.Join(v.unread, fmt.Errorf("listing %s children: %w", one.kind.Kind, err))
-			for _, w := range list {
-				if w.id.kind == one.kind.GroupKind() && (one.namespace == "" || one.namespace == w.id.key.Namespace) {
-					v.denied[w.id] = true
-				}
-			}
+			v.deny(list, one.kind.GroupKind(), one.namespace, fmt.Errorf("listing %s children: %w", one.kind.Kind, err))
 			continue
 		case err != nil:
 			return view{}, fmt.Errorf("listing %s children: %w", one.kind.Kind, err)

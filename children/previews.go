@@ -69,7 +69,7 @@ func (s *scope) withPreviews(list []*wanted, inv inventory) []*wanted {
 			outdated = live.tie > unowned && partOf(src.kind, data) != partOf(src.kind, live.content)
 		}
 		changes := changeWaits(&gated, byID, inv)
-		waits := changes && !src.lacksRoom && !slices.ContainsFunc(src.migrations, func(job *wanted) bool { return job.dependsOnStored(src.id, inv) })
+		waits := changes && !src.previewOverQuota && !slices.ContainsFunc(src.migrations, func(job *wanted) bool { return job.dependsOnStored(src.id, inv) })
 		preview := s.previewFor(src, data, len(next))
 		if _, taken := at[previewOf(src.id)]; taken || preview == nil {
 			continue

@@ -56,7 +56,7 @@ func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) p
 	stopped := map[id]bool{} // several Jobs may follow the same one
 	for _, w := range list {
 		if seen.denied[w.id] {
-			p.states[w.index] = waiting(ReasonPending, "the right to read it is missing")
+			p.states[w.index] = waiting(ReasonPending, "a right that it needs is missing")
 			continue
 		}
 		if p.capped && inv[w.id] == nil {
@@ -176,7 +176,7 @@ func (s *scope) consider(w *wanted, inv inventory, states []state, awaited *want
 		return s.remark(w, live), waiting(ReasonDependency, "it waits for %s", awaited.id)
 	case slices.ContainsFunc(w.follows, hasPods):
 		return stopFormer(w.follows)
-	case w.lacksRoom && w.follows != nil:
+	case w.crowdedOut && w.follows != nil:
 		return nil, waiting(ReasonDependency, "it is created once %s is gone, since a quota has no room for both", w.follows[0].id)
 	case next.immutable != "" && !w.Recreate:
 		return s.remark(w, live), failing(ReasonImmutable, cannotChange(next.immutable))

@@ -47,7 +47,7 @@ type wanted struct {
 	gates    []*wanted // what its change waits for, because all that use it do
 	// migrations are the Jobs that read it before those workloads, and gatesApart its gates if they read a preview.
 	migrations, gatesApart []*wanted
-	lacksRoom              bool // a quota refuses its preview, so it is written before the migrations; or refuses this Job beside those that it follows
+	previewOverQuota       bool // so it is written before the migrations
 	previewed              []id // the sources whose previews it reads, if it is a Job that is missing
 	turn                   int  // as wave, but counting the gates
 
@@ -57,6 +57,7 @@ type wanted struct {
 	kept        []string       // for the stamp
 	moves       bool           // it has references, and is not what was last written
 	follows     []*member      // the Jobs that have left the list, if it is a Job that is missing
+	crowdedOut  bool           // a quota has no room for it beside those
 	scalesTo    int64          // the replicas that it gets while the rest of its change waits
 	undoesTo    map[string]any // the pod template that it gets meanwhile
 	scalesBack  bool           // it is a PVC whose request is to be lowered

@@ -36,16 +36,23 @@ func (m *member) outgoing() *outgoing {
 // outgoingAfter is for the stamp of a workload that is written as w.
 func outgoingAfter(w *wanted, live *member, want string) *outgoing {
 	old := live.outgoing()
-	if want == live.stamp.Want || templateOf(w.id, w.content) == nil {
+	if want == live.stamp.Want || specTemplateOf(w.content) == nil {
 		return old
 	}
 	if last := live.stamp.Applied.content(); old == nil && last != nil && len(commonTo(w, nil)) > 0 {
-		old = &outgoing{shortHash(templateOf(w.id, last)), textAt(last, digestPath(last)...), live.stamp.Applied.Parts}
+		old = &outgoing{shortHash(specTemplateOf(last)), textAt(last, digestPath(last)...), live.stamp.Applied.Parts}
 	}
-	if old == nil || old.Hash == shortHash(templateOf(w.id, w.content)) {
+	if old == nil || old.Hash == shortHash(specTemplateOf(w.content)) {
 		return nil
 	}
 	return old
+}
+
+// specTemplateOf is templateOf for a workload of any group.
+func specTemplateOf(content map[string]any) map[string]any {
+	value, _, _ := unstructured.NestedFieldNoCopy(content, "spec", "template")
+	template, _ := value.(map[string]any)
+	return template
 }
 
 // hasPodsOn reports whether a stored workload has pods, old or new, that were made for this part of a digest.
@@ -54,29 +61,33 @@ func (m *member) hasPodsOn(src id, part string) bool {
 	return old != nil && old.Parts[src.String()] == part || last != nil && last.Parts[src.String()] == part
 }
 
-// undoingMeanwhile calls off a Deployment's stuck rollout while its revert waits, since the pods that do not work
-// may hold the quota or the nodes that a migration needs. It gets the very template of its old pods, so none restarts.
+// undoingMeanwhile calls off a workload's unfinished rollout while its revert waits, since the new pods may hold
+// the quota or the nodes that a migration needs. It gets the very template of its old pods, so none of those restarts.
 func (w *wanted) undoingMeanwhile(live *member, states []state) *wanted {
-	if live == nil || w.id.kind.String() != "Deployment.apps" || w.changeRefusal != nil {
+	if live == nil || w.changeRefusal != nil {
 		return w
 	}
 	old := live.outgoing()
 	if old == nil || !maps.Equal(old.Parts, w.partsInForce(states)) {
 		return w
 	}
-	pods, _, _ := unstructured.NestedInt64(live.content, "status", "replicas")
-	if kept, available := health.Pods(live.id.kind, live.content); kept == pods || available > kept {
-		return w // there is no new pod, or one that serves
+	kept, available := health.Pods(live.id.kind, live.content)
+	if available > 0 && (kept == 0 || health.Behind(live.content)) {
+		return w // it may be that only new pods serve, and the old code needs the migration to start
 	}
 	back := w
 	if old.Digest != "" {
 		back = w.withDigest(old.Digest)
 	}
-	template := templateOf(w.id, back.content)
+	template := specTemplateOf(back.content)
 	if shortHash(template) != old.Hash {
 		return w
 	}
 	undoing := *w
 	undoing.undoesTo = template
+	// The replicas that came with the rollout go too, unless a new pod serves: the migration may be what prepares its removal.
+	if count := replicasOf(w.content); w.changesCount(live) && count < replicasOf(live.content) && 0 < kept && kept <= count && available <= kept {
+		undoing.scalesTo = count
+	}
 	return &undoing
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit/children"
 )
@@ -55,5 +57,73 @@ func TestARevertOfAStuckRolloutDoesNotWaitForTheOldMigration(t *testing.T) {
 				assert.NotContains(t, w.field(app, "metadata", "annotations"), "outgoing")
 			})
 		}
+	}
+}
+
+func TestARevertFreesTheRoomThatTheOldMigrationNeeds(t *testing.T) {
+	const stuck = `{"conditions":[{"type":"Ready","status":"False"}]}`
+	type release struct {
+		replicas int
+		status   string // for a kind that the cluster does not run
+	}
+	for name, c := range map[string]struct {
+		apiVersion, kind string
+		good, bad        release
+		serving          int // new pods
+		image            string
+		replicas         string
+	}{
+		"some new pods serve":           {"apps/v1", "Deployment", release{3, ""}, release{3, ""}, 1, "app:1", "3"},
+		"a Deployment was raised too":   {"apps/v1", "Deployment", release{3, ""}, release{4, ""}, 1, "app:1", "3"},
+		"a StatefulSet":                 {"apps/v1", "StatefulSet", release{3, ""}, release{3, ""}, 1, "app:1", "3"},
+		"a StatefulSet was raised too":  {"apps/v1", "StatefulSet", release{2, ""}, release{3, ""}, 0, "app:1", "2"},
+		"the member it gained has data": {"apps/v1", "StatefulSet", release{2, ""}, release{3, ""}, 1, "app:1", "3"},
+		"a DaemonSet with a surge": {"apps/v1", "DaemonSet",
+			release{0, `{"desiredNumberScheduled":2,"currentNumberScheduled":2,"updatedNumberScheduled":2,"numberAvailable":2,"observedGeneration":1}`},
+			release{0, `{"desiredNumberScheduled":2,"currentNumberScheduled":2,"numberAvailable":2,"observedGeneration":2}`}, 0, "app:1", "null"},
+		"a custom workload":                 {"example.com/v1", "CloneSet", release{2, `{}`}, release{2, stuck}, 0, "app:1", "2"},
+		"only new pods are left, and serve": {"apps/v1", "Deployment", release{2, ""}, release{4, ""}, 3, "app:bad", "2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, serves := newWorld(t), map[types.UID]bool{}
+			w.NeverReady(func(pod *corev1.Pod) bool {
+				if pod.Spec.Containers[0].Image == "app:bad" && len(serves) < c.serving {
+					serves[pod.UID] = true
+				}
+				return pod.Spec.Containers[0].Image == "app:bad" && !serves[pod.UID]
+			})
+			var app *unstructured.Unstructured
+			list := func(version string, r release) []children.Child {
+				app = custom(c.kind, "prod", "app", `{"selector":{"matchLabels":{"app":"app"}},
+					"template":{"metadata":{"labels":{"app":"app"}},"spec":{"containers":[{"name":"main","image":"app:`+version+`"}]}}}`)
+				app.SetAPIVersion(c.apiVersion)
+				if r.replicas > 0 {
+					app.Object["spec"].(map[string]any)["replicas"] = int64(r.replicas)
+				}
+				want := configured(version, "a")
+				want[3].Object = app
+				return want
+			}
+			roll := func(version string, r release) {
+				want := list(version, r)
+				w.settle(want...)
+				w.report(job("migrate", ""), jobPassed)
+				if w.sync(want...); r.status != "" {
+					w.report(app, r.status)
+				}
+				w.settle(want...)
+			}
+			roll("1", c.good)
+			roll("bad", c.bad)
+
+			want := list("1", c.good)
+			w.settle(want...)
+			w.silent(want...)
+			assert.Contains(t, w.field(app, "spec", "template"), c.image)
+			assert.Equal(t, c.replicas, w.field(app, "spec", "replicas"))
+			if c.kind == "Deployment" && c.image == "app:1" {
+				assert.Len(t, w.pods(), c.good.replicas)
+			}
+		})
 	}
 }

@@ -58,7 +58,7 @@ func Sync(ctx context.Context, c reconcilekit.Client, owner reconcilekit.Object,
 	}
 	err = errors.Join(err, d.refusals, d.seen.unread)
 	result := s.result(list, d.decision, withoutSecrets(plan), err)
-	result.mismatches = s.mismatchesOf(ctx, live, d.decision)
+	result.mismatches = s.mismatchesOf(ctx, live, d)
 	// Only now are the waits known, of which those that are warnings become events.
 	_, _ = run.Apply(ctx, &reconcilekit.Plan{Waits: result.Waits}) // with no step, nothing can fail
 	return result, err

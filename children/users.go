@@ -57,7 +57,7 @@ func (s *scope) findUsers(ctx context.Context, live reconcilekit.Reader, v *view
 	v.used = map[id]string{}
 	keepRenamedBindings(ctx, live, d, v.used)
 	for _, namespace := range slices.Sorted(maps.Keys(leaving)) {
-		search := userSearch{scope: s, live: live, children: d.inventory, known: map[id]bool{}}
+		search := userSearch{scope: s, live: live, children: d.inventory, known: map[id]bool{}, forbidden: map[schema.GroupVersionKind]bool{}}
 		if err := search.run(ctx, namespace, leaving[namespace], v.used); err != nil {
 			v.unread = errors.Join(v.unread, err)
 			for _, named := range leaving[namespace] {
@@ -76,6 +76,8 @@ type userSearch struct {
 	live     reconcilekit.Reader
 	children inventory
 	known    map[id]bool // whether it is the owner's, and not of this list
+
+	forbidden map[schema.GroupVersionKind]bool // the kinds that may not be listed
 }
 
 // run notes in used why each of leaving has to stay, if it does.
@@ -86,7 +88,7 @@ func (u userSearch) run(ctx context.Context, namespace string, leaving []id, use
 			break
 		}
 		all, err := listAll(ctx, u.live, kind, namespace)
-		if err != nil && !apierrors.IsForbidden(err) { // an operator without the right has made none
+		if u.forbidden[kind] = apierrors.IsForbidden(err); err != nil && !u.forbidden[kind] {
 			return err
 		}
 		for _, obj := range all {
@@ -95,20 +97,35 @@ func (u userSearch) run(ctx context.Context, namespace string, leaving []id, use
 			if kind == podKind && !slices.ContainsFunc(leaving, needs) {
 				continue
 			}
-			if u.known[user] = u.isBeside(obj); kind == podKind && !u.known[user] {
-				if u.known[user], err = u.isControlledFromBeside(ctx, obj); err != nil {
+			var why string
+			if u.known[user] = u.isBeside(obj); u.known[user] {
+				why = keptFor(user)
+			} else if kind == podKind {
+				if why, err = u.whyControllerKeeps(ctx, obj); err != nil {
 					return err
 				}
 			}
 			leaving = slices.DeleteFunc(leaving, func(named id) bool {
-				if u.known[user] && needs(named) {
-					used[named] = fmt.Sprintf("it is kept for %s, whose pods may need it", user)
+				if why != "" && needs(named) {
+					used[named] = why
 				}
 				return used[named] != ""
 			})
 		}
 	}
+	if u.forbidden[podKind] {
+		for _, named := range leaving {
+			used[named] = keptUntilAllowed("list", podKind, namespace)
+		}
+	}
 	return nil
+}
+
+func keptFor(user id) string { return fmt.Sprintf("it is kept for %s, whose pods may need it", user) }
+
+// keptUntilAllowed is for a missing right. Unlike a failed read, that may last, and so stops no other deletion.
+func keptUntilAllowed(verb string, kind schema.GroupVersionKind, namespace string) string {
+	return fmt.Sprintf("it is kept until the operator may %s %s objects in %s, since a pod may need it", verb, kind.GroupKind(), namespace)
 }
 
 func listAll(ctx context.Context, live reconcilekit.Reader, kind schema.GroupVersionKind, namespace string) (all []*unstructured.Unstructured, _ error) {
@@ -138,29 +155,37 @@ func (u userSearch) isBeside(obj *unstructured.Unstructured) bool {
 		(noted[ownerAnnotation] == u.ownerID.text() || noted[child.OwnerAnnotation] == child.OwnerText(u.owner.Ref))
 }
 
-// isControlledFromBeside reads the controller of a pod if it is of a kind that was not listed.
-func (u userSearch) isControlledFromBeside(ctx context.Context, pod *unstructured.Unstructured) (bool, error) {
+// whyControllerKeeps is empty unless the controller of a pod is beside the list, or may be. It reads one of a kind that was not listed.
+func (u userSearch) whyControllerKeeps(ctx context.Context, pod *unstructured.Unstructured) (string, error) {
 	ref := metav1.GetControllerOfNoCopy(pod)
 	if ref == nil || u.owner.Is(ref) {
-		return false, nil
+		return "", nil
 	}
 	kind, key := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind), types.NamespacedName{Namespace: pod.GetNamespace(), Name: ref.Name}
 	// Few operators may read ReplicaSets.
 	if name, cut := strings.CutSuffix(ref.Name, "-"+pod.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]); cut && ref.Kind == "ReplicaSet" {
 		kind, key.Name = deploymentKind, name
 	}
+	if u.forbidden[kind] {
+		return keptUntilAllowed("list", kind, key.Namespace), nil
+	}
 	named := id{kind.GroupKind(), key}
-	if beside, known := u.known[named]; known || slices.Contains(userKinds, kind) {
-		return beside, nil
+	if _, known := u.known[named]; !known && !slices.Contains(userKinds, kind) {
+		controller := &unstructured.Unstructured{}
+		controller.SetGroupVersionKind(kind)
+		err := u.live.Get(ctx, key, controller)
+		switch {
+		case apierrors.IsForbidden(err):
+			return keptUntilAllowed("get", kind, key.Namespace), nil
+		case err != nil && !isNotServed(err):
+			return "", fmt.Errorf("reading %s, whose pods use a child: %w", named, err)
+		}
+		u.known[named] = err == nil && u.isBeside(controller)
 	}
-	controller := &unstructured.Unstructured{}
-	controller.SetGroupVersionKind(kind)
-	err := u.live.Get(ctx, key, controller)
-	if err != nil && !isNotServed(err) && !apierrors.IsForbidden(err) {
-		return false, fmt.Errorf("reading %s, whose pods use a child: %w", named, err)
+	if !u.known[named] {
+		return "", nil
 	}
-	u.known[named] = err == nil && u.isBeside(controller)
-	return u.known[named], nil
+	return keptFor(idOf(pod)), nil
 }
 
 // mayNeed is true of any child for a workload with old pods, since their template is not known.

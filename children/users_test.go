@@ -122,40 +122,50 @@ func TestAChildStaysWhileAnythingOfItsOwnerUsesIt(t *testing.T) {
 }
 
 func TestWhichPodsKeepAChild(t *testing.T) {
-	forbidden := apierrors.NewForbidden(schema.GroupResource{Resource: "pods"}, "", errors.New("no"))
+	forbidden := apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no"))
 	for name, c := range map[string]struct {
-		stranger bool
-		listing  error
-		kept     bool
+		stranger, builtIn bool
+		unread            string // a kind
+		fault             error
+		kept              string // why
 	}{
-		"those of the owner's custom workload":   {kept: true},
+		"those of the owner's custom workload":   {kept: "it is kept for Pod prod/p"},
 		"not a stranger's":                       {stranger: true},
-		"any, while they cannot be listed":       {stranger: true, listing: errors.New("no answer"), kept: true},
-		"none, if the operator may not see pods": {stranger: true, listing: forbidden},
+		"any, while they cannot be listed":       {stranger: true, unread: "Pod", fault: errors.New("no answer"), kept: "its users can be read"},
+		"any, if the operator may not list pods": {stranger: true, unread: "Pod", fault: forbidden, kept: "may list Pod objects in prod"},
+		"those of a workload it may not get":     {unread: "CloneSet", fault: forbidden, kept: "may get CloneSet.example.com objects in prod"},
+		"those of a workload it may not list":    {builtIn: true, unread: "DaemonSet", fault: forbidden, kept: "may list DaemonSet.apps objects in prod"},
+		"none for a kind that has no such pod":   {stranger: true, unread: "DaemonSet", fault: forbidden},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, pod := newWorld(t), &corev1.Pod{ObjectMeta: named("p"), Spec: deployment("db", "db").Spec.Template.Spec}
-			config, clones := readingConfig("v1", &pod.Spec), custom("CloneSet", "prod", "db", "{}")
-			controlledBy := func(obj object) []metav1.OwnerReference {
-				return []metav1.OwnerReference{*metav1.NewControllerRef(get(w, obj), obj.GetObjectKind().GroupVersionKind())}
+			w, db := newWorld(t), deployment("db", "db").Spec
+			pod := &corev1.Pod{ObjectMeta: named("p"), Spec: *db.Template.Spec.DeepCopy()}
+			config, workload := readingConfig("v1", &pod.Spec), object(custom("CloneSet", "prod", "db", "{}"))
+			kind := workload.GetObjectKind().GroupVersionKind()
+			if c.builtIn {
+				workload = &appsv1.DaemonSet{ObjectMeta: named("db"), Spec: appsv1.DaemonSetSpec{Selector: db.Selector, Template: db.Template}}
+				kind = appsv1.SchemeGroupVersion.WithKind("DaemonSet")
 			}
-			w.settle(of(config)...)
+			w.settle(of(config, service("old", corev1.ServicePort{Port: 80}))...)
 			if !c.stranger {
-				clones.SetOwnerReferences(controlledBy(w.owner))
+				workload.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(get(w, w.owner), w.owner.GetObjectKind().GroupVersionKind())})
 			}
-			require.NoError(t, w.Create(t.Context(), clones))
-			pod.OwnerReferences = controlledBy(clones)
+			require.NoError(t, w.Create(t.Context(), workload))
+			pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(get(w, workload), kind)}
 			require.NoError(t, w.Create(t.Context(), pod))
 
-			next := configMap("v2")
-			_, err := w.try(w.Intercept(func(call reconciletest.Call, do func() error) error {
-				if call.Kind == "Pod" && c.listing != nil {
-					return c.listing
+			next, outage := configMap("v2"), c.fault != nil && !apierrors.IsForbidden(c.fault)
+			result, err := w.try(w.Intercept(func(call reconciletest.Call, do func() error) error {
+				if call.Kind == c.unread {
+					return c.fault
 				}
 				return do()
 			}), of(next)...)
-			assert.Equal(t, c.kept && c.listing != nil, err != nil, "%v", err)
-			assert.Equal(t, []bool{c.kept, true}, []bool{w.has(config), w.has(next)})
+			assert.Equal(t, outage, err != nil, "%v", err)
+			assert.Equal(t, []bool{c.kept != "", true, outage}, []bool{w.has(config), w.has(next), w.has(service("old"))})
+			if !outage {
+				assert.Contains(t, result.Condition.Message, c.kept)
+			}
 		})
 	}
 }

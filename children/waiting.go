@@ -18,15 +18,15 @@ func (s *scope) holdBack(w *wanted, live *member) (next *write) {
 		return s.remark(w, live) // A new retention must not wait: the owner could be deleted meanwhile.
 	case live == nil:
 		next = s.createCounted(was)
-	case w.undoesTo != nil:
-		was.content, was.parts = withSpec(was.content, "template", w.undoesTo), live.stamp.Outgoing.Parts
-		was.fields = w.schema().Fields(was.content)
-		next = s.update(was, live)
-	case w.scalesTo > 0:
-		was.content, was.autoscaler = withSpec(was.content, "replicas", w.scalesTo), nil
-		was.fields = was.fields.With(w.schema().Fields(withSpec(map[string]any{}, "replicas", w.scalesTo)))
-		next = s.update(was, live)
 	default:
+		if w.undoesTo != nil {
+			was.content, was.parts = withSpec(was.content, "template", w.undoesTo), live.stamp.Outgoing.Parts
+			was.fields = w.schema().Fields(was.content)
+		}
+		if w.scalesTo > 0 {
+			was.content, was.autoscaler = withSpec(was.content, "replicas", w.scalesTo), nil
+			was.fields = was.fields.With(w.schema().Fields(withSpec(map[string]any{}, "replicas", w.scalesTo)))
+		}
 		next = s.update(was, live)
 	}
 	if next == nil {

@@ -19,6 +19,9 @@ func Pods(kind schema.GroupKind, content map[string]any) (old, available int64) 
 	return max(0, total-updated), available
 }
 
+// Behind reports whether a workload's status is of an earlier spec. [Pods] then counts every pod as old.
+func Behind(content map[string]any) bool { return object(content).behind() }
+
 // RolledOut reports whether no pod of an earlier template runs or can come back. A count
 // alone does not show that: an old pod that was evicted is missing from it for a moment.
 func RolledOut(kind schema.GroupKind, builtIn bool, content map[string]any) bool {
