@@ -11,8 +11,8 @@ type Child struct {
 	// After names other children, by kind, namespace and name. This one is not created or
 	// changed until they are up to date and healthy, and is gone before they are deleted.
 	// A child always comes after its Namespace and its CRD, if those are in the list.
-	// While it waits, it is kept as it was last written, except that a Deployment is
-	// still scaled, though not from or to zero.
+	// While it waits, it is kept as it was last written, except that a Deployment is still
+	// scaled, though not from or to zero, and that a revert calls off an unfinished rollout.
 	After []reconcilekit.Object
 
 	// RestartOn names ConfigMaps and Secrets whose [Digest] goes on this child's pod

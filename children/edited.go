@@ -114,8 +114,11 @@ func inForce(w *wanted, live *member, next *write, st state) map[string]any {
 	return live.content
 }
 
-// showsEdit reports whether a key that we set is gone, or managedFields has someone else set a wanted one since our last write.
+// showsEdit reports whether a key that we set is gone, or managedFields has someone else set a wanted one since we last wrote the data.
 func showsEdit(w *wanted, live *member) bool {
+	if live.stamp.Edited {
+		return true
+	}
 	dataOf := func(content map[string]any) merge.Set {
 		return w.schema().Fields(map[string]any{"data": content["data"], "binaryData": content["binaryData"]})
 	}

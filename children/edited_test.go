@@ -232,3 +232,28 @@ func TestAnEditRestartsNoPodThoughTheOperatorSeesLittle(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEditIsStillKnownAfterTheSecretsMarksAreWritten(t *testing.T) {
+	w, login, migrate := newWorld(t), secret("login", ""), job("migrate", "db:2")
+	before, err := w.settle(of(secret("login", "1"))...).Digest(login)
+	require.NoError(t, err)
+	w.runPool(before)
+	w.edit(login, `{"stringData":{"password":"theirs"}}`)
+	w.edit(login, byTwoManagers("password", time.Minute))
+
+	want := []children.Child{after(migrate), after(secret("login", "2"), migrate)}
+	w.sync(want...)
+	w.dateEditBeforeOurWrite(login)
+	_, err = w.settle(want...).Digest(login)
+	assert.ErrorIs(t, err, reconcilekit.ErrNotYet)
+
+	w.report(migrate, jobPassed)
+	_, err = w.settle(want...).Digest(login)
+	assert.NoError(t, err)
+	assert.NotContains(t, w.field(login, "metadata", "annotations"), "edited")
+}
+
+// dateEditBeforeOurWrite does what a server's managedFields would. The label is there since new times alone are not stored.
+func (w *world) dateEditBeforeOurWrite(login object) {
+	w.edit(login, strings.Replace(byTwoManagers("password", -time.Minute), `{"managedFields"`, `{"labels":{"any":"x"},"managedFields"`, 1))
+}

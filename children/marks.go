@@ -49,6 +49,8 @@ type stamp struct {
 	Spent []string `json:"spent,omitempty"`
 	// Data is set on a ConfigMap once its data has been changed.
 	Data *dataMark `json:"data,omitempty"`
+	// Edited says that someone had edited a source's data when only our marks were written. To set it is not worth a write.
+	Edited bool `json:"edited,omitempty"`
 	// Earlier are the pod templates that we have replaced. They alone are not worth a write.
 	Earlier []earlierTemplate `json:"earlier,omitempty"`
 	// Dropped is set while the server drops fields of a custom kind.
@@ -78,7 +80,7 @@ func (s stamp) matches(other stamp) bool {
 	return s.Self == other.Self && s.Owner == other.Owner && s.List == other.List && s.Wave == other.Wave && s.Retain == other.Retain &&
 		s.Want == other.Want && slices.Equal(s.Kept, other.Kept) && slices.Equal(s.Spent, other.Spent) && s.Equal(other.Memory) &&
 		ptr.Equal(s.Dropped, other.Dropped) && slices.Equal(s.NewPorts, other.NewPorts) && maps.EqualFunc(s.Copies, other.Copies, applied.equal) && maps.EqualFunc(s.Notes, other.Notes, note.equal) &&
-		s.Outgoing.equal(other.Outgoing) && (other.Applied == nil || s.Applied != nil && s.Applied.equal(*other.Applied))
+		s.Outgoing.equal(other.Outgoing) && (s.Edited || !other.Edited) && (other.Applied == nil || s.Applied != nil && s.Applied.equal(*other.Applied))
 }
 
 func hashOf(parts ...any) string {

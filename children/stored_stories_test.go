@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
 	"github.com/reconcilekit/reconcilekit/internal/casefile"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
@@ -31,7 +32,7 @@ func TestStoringThisRelease(t *testing.T) {
 	for name, s := range map[string]story{
 		"settled": settledStory(), "waiting": waitingStory(), "renamed": renamedStory(), "spent": spentStory(), "jobs": jobsStory(),
 		"undone": undoneStory(), "dropped": droppedStory(), "retiring": retiringStory(), "marked": markedStory(), "previewed": previewedStory(),
-		"replacing": replacingStory(), "withdrawn": withdrawnStory(), "abandoned": abandonedStory(), "stuck": stuckStory(),
+		"replacing": replacingStory(), "withdrawn": withdrawnStory(), "abandoned": abandonedStory(), "stuck": stuckStory(), "edited": editedStory(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -335,6 +336,26 @@ func stuckStory() story {
 		check: func(w *world) {
 			w.sync(configured("1", "a")...)
 			assert.Equal(w.t, "1 a", w.configuration())
+		},
+	}
+}
+
+func editedStory() story {
+	login, migrate := secret("login", ""), job("migrate", "db:2")
+	want := []children.Child{after(migrate), after(secret("login", "2"), migrate)}
+	return story{
+		furnish: func(*world) {},
+		play: func(w *world) {
+			w.settle(of(secret("login", "1"))...)
+			w.edit(login, `{"stringData":{"password":"theirs"}}`)
+			w.edit(login, byTwoManagers("password", time.Minute))
+			w.settle(want...)
+			w.dateEditBeforeOurWrite(login)
+		},
+		check: func(w *world) {
+			w.runPool("of the first password")
+			_, err := w.sync(want...).Digest(login)
+			assert.ErrorIs(w.t, err, reconcilekit.ErrNotYet)
 		},
 	}
 }

@@ -69,7 +69,9 @@ func (s *scope) remark(w *wanted, live *member) *write {
 	if live == nil {
 		return nil
 	}
-	return s.patch(w, live, merge.Output{Object: live.content}, s.newStamp(w, live.stamp))
+	st := s.newStamp(w, live.stamp)
+	st.Edited = isSource(w.id.kind) && !w.CreateOnce && showsEdit(w, live) // after this write, managedFields would not tell
+	return s.patch(w, live, merge.Output{Object: live.content}, st)
 }
 
 func (s *scope) patch(w *wanted, live *member, merged merge.Output, st stamp) *write {
