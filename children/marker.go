@@ -40,11 +40,6 @@ var markerMade, markerInDoubt = note{UID: someUID}, note{Sent: 1}
 
 func (s *scope) hasMadeMarker(r record) bool { return r.notes[s.keyOf(s.markerID())].equal(markerMade) }
 
-// hasHadMarker knows it by the note, or by a child that was not written before the marker.
-func (s *scope) hasHadMarker(r record, inv inventory) bool {
-	return s.hasMadeMarker(r) || slices.ContainsFunc(unwanted(inv, nil), s.isExposed)
-}
-
 // mayHaveMarker does not rely on the notes, which the owner may have lost. A marker can outlast the child that it was made for.
 func (s *scope) mayHaveMarker(owner metav1.Object, r record, inv inventory) bool {
 	for _, m := range inv {
@@ -125,8 +120,8 @@ func (s *scope) findMarker(ctx context.Context, live reconcilekit.Reader, owner 
 	if m != nil {
 		inv[m.id] = m
 	}
-	if apierrors.IsForbidden(err) && !s.hasHadMarker(stored, inv) {
-		return nil // an operator without the right has made none
+	if apierrors.IsForbidden(err) && !s.hasMadeMarker(stored) && !slices.ContainsFunc(unwanted(inv, nil), s.isExposed) {
+		return nil // an operator without the right has made none, nor any child that needs one
 	}
 	return err
 }

@@ -105,13 +105,16 @@ func (s *scope) asMarker(content map[string]any, exposed places) map[string]any 
 }
 
 // markerRemoval leaves a deleted owner's marker to the garbage collector, since a later pass may have to ask it again.
-// An orphaned one is deleted if the owner has noted it, since its absence then says the same.
+// An orphaned one is deleted if the owner has noted it, since its absence then says the same. If not, it has to outlast the owner.
 // An earlier owner's is left to [ReleaseMarkers] if this owner is deleted, since it may be all that leads to that one's children.
 func (s *scope) markerRemoval(m *member, stored record) *write {
-	switch {
-	case m == nil, s.terminating() && !s.isOurMarker(m) && m.tie == taken:
+	if m == nil || s.terminating() && !s.isOurMarker(m) && m.tie == taken {
 		return nil
-	case !m.terminating() && s.isOurMarker(m) && s.hasMadeMarker(stored) && !s.owner.Cascades([]reconcilekit.Object{m.object}):
+	}
+	switch orphaned := s.isOurMarker(m) && !s.owner.Cascades([]reconcilekit.Object{m.object}); {
+	case orphaned && m.terminating() && s.terminating() && !s.hasMadeMarker(stored):
+		return nil
+	case orphaned && !m.terminating() && s.hasMadeMarker(stored):
 	case m.terminating(), s.terminating() && s.isOurMarker(m), metav1.GetControllerOfNoCopy(m.object) != nil && !s.owner.Controls(m.object):
 		if !isHeld(m.object) {
 			return nil

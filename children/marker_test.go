@@ -593,7 +593,7 @@ func TestReleaseMarkersSparesWhatANewOwnerTakesOverMeanwhile(t *testing.T) {
 	assert.Len(t, w.markers(), 1)
 }
 
-func TestOrphanedChildrenStayThoughTheMarkerWasNeverNotedAndIsGone(t *testing.T) {
+func TestOrphanedChildrenStayThoughTheMarkerWasNeverNotedAndIsDeleted(t *testing.T) {
 	w, want := newWorld(t), of(clusterRole("r"))
 	client := w.Intercept(func(call reconciletest.Call, do func() error) error {
 		if call.Kind == "Shop" && call.Verb == reconciletest.Patch && w.has(want[0].Object) {
@@ -607,5 +607,7 @@ func TestOrphanedChildrenStayThoughTheMarkerWasNeverNotedAndIsGone(t *testing.T)
 	require.NoError(t, w.Settle(t.Context(), nil))
 	w.persist(client, want...)
 	w.settle(want...)
+	require.NoError(t, children.ReleaseMarkers(t.Context(), w, w.owner.GetObjectKind().GroupVersionKind(), ""))
 	assert.Equal(t, []bool{false, true}, []bool{w.has(w.owner), w.has(want[0].Object)})
+	assert.Empty(t, w.markers())
 }

@@ -141,7 +141,7 @@ func (s *scope) finalize(inv inventory, byID map[id]*wanted, stored record, allo
 // orphans reports whether the owner was deleted with --cascade=orphan, or may have been and has lost its marker.
 // The garbage collector may have done its part already, and removed its finalizer and our references.
 func (s *scope) orphans(inv inventory, stored record) bool {
-	hadReference := s.hasHadMarker(stored, inv)
+	hadReference := s.hasMadeMarker(stored)
 	for _, m := range inv {
 		hadReference = hadReference || s.isOurMarker(m) || m.tie == returned && m.stamp.Owner == s.owner.Ref.UID && !m.stamp.Retain && s.canReference(m.id.key.Namespace)
 	}

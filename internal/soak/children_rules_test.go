@@ -249,7 +249,12 @@ func (b bundle) verify(w *world) {
 
 // withoutThePast drops the empty record of an owner that once had children, the notes, which tell of UIDs,
 // the number of a digest that came back, and the marker's places, which may name one that has no child any more.
+// A marker that was taken over from a deleted owner serves on with its deletion timestamp.
 func (b bundle) withoutThePast(obj *unstructured.Unstructured) {
+	if obj.GetLabels()["reconcilekit.io/marker-of"] != "" && slices.Contains(obj.GetFinalizers(), "reconcilekit.io/marker") {
+		obj.SetDeletionTimestamp(nil)
+		obj.SetDeletionGracePeriodSeconds(nil)
+	}
 	unstructured.RemoveNestedField(obj.Object, "data", "places")
 	empty := obj.GetAnnotations()[bundleRecord] == "{}"
 	for _, path := range [][]string{{"metadata"}, {"spec", "template", "metadata"}} {
