@@ -439,7 +439,11 @@ func (s shipment) isUnwanted(obj *unstructured.Unstructured) bool {
 
 // withoutTimes drops the record, which has the times of a history. The rules read it instead.
 func (shipment) withoutTimes(obj *unstructured.Unstructured) {
-	unstructured.RemoveNestedField(obj.Object, "data", "places") // the marker also names those that have had a child
+	unstructured.RemoveNestedField(obj.Object, "data", "places")        // the marker also names those that have had a child
+	if slices.Contains(obj.GetFinalizers(), "reconcilekit.io/marker") { // one that was taken over from a deleted owner serves on
+		obj.SetDeletionTimestamp(nil)
+		obj.SetDeletionGracePeriodSeconds(nil)
+	}
 	if obj.GetLabels()[placement.DeliveryLabel] != "" {
 		delete(obj.Object, "binaryData")
 	}
