@@ -16,6 +16,14 @@ func departuresOf(rev string, groups map[string]GroupKey) *rollout.Departures {
 	return &rollout.Departures{Revision: rev, Groups: groups}
 }
 
+// departedOn is the reverse of departuresOf. d may be nil.
+func departedOn(rev string, d *rollout.Departures) map[string]GroupKey {
+	if d == nil || d.Revision != rev {
+		return nil
+	}
+	return d.Groups
+}
+
 // isOnTrial reports whether a failure of c would be that of the present revision.
 func (s *scope) isOnTrial(c *cluster) bool {
 	return c.Revision == s.revision && !s.isOnGood(c) && !c.Ailing
@@ -34,7 +42,7 @@ func (s *scope) hasFailed(e entry) bool {
 // in this pass or before. One that is back is forgiven once it has passed.
 func (s *scope) departed(last record, clusters []cluster) map[string]GroupKey {
 	groups := map[string]GroupKey{}
-	maps.Copy(groups, last.Departed.Of(s.revision))
+	maps.Copy(groups, departedOn(s.revision, last.Departed))
 	for i := range clusters {
 		c := &clusters[i]
 		switch {

@@ -34,7 +34,7 @@ func (f *failures) departures(revision string, v *view) *rollout.Departures {
 		return f.departed
 	}
 	groups, listed := map[string]GroupKey{}, v.groups().GetClusters()
-	maps.Copy(groups, f.departed.Of(revision))
+	maps.Copy(groups, departedOn(revision, f.departed))
 	for name, group := range f.failing {
 		if !listed.Has(name) || v.unsettled[name].missing {
 			groups[name] = group
@@ -65,5 +65,5 @@ func (f *failures) note(seen rollout.Observed, r rollout.Result, v *view) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.groups = seen.Groups
-	f.revision, f.failing, f.departed = seen.Revision, failing, departuresOf(seen.Revision, maps.Clone(r.Departed.Of(seen.Revision)))
+	f.revision, f.failing, f.departed = seen.Revision, failing, departuresOf(seen.Revision, maps.Clone(departedOn(seen.Revision, r.Departed)))
 }

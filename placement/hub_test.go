@@ -65,7 +65,9 @@ type hub struct {
 	// that is silent says nothing.
 	// One that is sick fails every image.
 	silent, sick map[string]bool
-	last         placement.Result
+	// fallen, unless nil, tells which images have come to fail where.
+	fallen func(cluster, image string) bool
+	last   placement.Result
 	// given lists each "cluster=image" that has been written.
 	given []string
 	// changes counts the writes of anyone.
@@ -163,7 +165,7 @@ func (h *hub) agents(ctx context.Context, c *reconciletest.Client) (time.Duratio
 		is := func(kind string, isTrue bool) any {
 			return map[string]any{"type": kind, "status": map[bool]string{true: "True", false: "False"}[isTrue], "observedGeneration": w.GetGeneration()}
 		}
-		broken := h.sick[w.GetNamespace()] || slices.Contains(strings.Fields(imageOf(&w)), w.GetNamespace())
+		broken := h.sick[w.GetNamespace()] || h.fallen != nil && h.fallen(w.GetNamespace(), imageOf(&w)) || slices.Contains(strings.Fields(imageOf(&w)), w.GetNamespace())
 		status := map[string]any{"conditions": []any{is("Applied", true), is("Progressing", broken), is("Degraded", broken)}}
 		if !h.silent[w.GetNamespace()] && !reflect.DeepEqual(w.Object["status"], status) {
 			w.Object["status"] = status

@@ -65,6 +65,7 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 		candidates := []string{c.Revision}
 		if !c.isServed() && len(live[name]) > 0 {
 			c.entry = entry{Digest: digestOn(live[name], sortedKeys(st.templates), on), Behind: c.Behind, Refused: back.refused, State: rollout.Progressing}
+			c.Fled = fledOn(live[name], c.Digest)
 			if passed := on(back.passed); passed.digest != "" {
 				c.Passed = given{passed.revision, passed.digest}
 			}
@@ -75,7 +76,7 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 		switch i := slices.IndexFunc(candidates, func(rev string) bool { return on(rev).digest == c.Digest }); {
 		case !c.isServed():
 		case i >= 0:
-			c.Revision, c.objects = candidates[i], on(candidates[i]).children
+			c.Revision, c.objects = candidates[i], c.withFled(on(candidates[i]).children)
 		default:
 			s.freeze(&c, live[name], on(c.Revision))
 			if c.Revision == "" {

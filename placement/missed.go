@@ -40,7 +40,7 @@ func (s *scope) trialOf(c *cluster) catchup.Trial {
 }
 
 // nextToCatchUp returns the cluster that is to get the revision that it missed now, or nil.
-func (s *scope) nextToCatchUp(clusters []cluster, last record, m membership, r rollout.Result) *cluster {
+func (s *scope) nextToCatchUp(clusters []cluster, last record, m membership, r rollout.Result, since hindsights) *cluster {
 	if r.Rollback == nil || m.noDecisions {
 		return nil
 	}
@@ -49,6 +49,8 @@ func (s *scope) nextToCatchUp(clusters []cluster, last record, m membership, r r
 		case c.Behind != "" && c.Refused == last.Good:
 			return catchup.Refused
 		case c.missed.digest == "", c.lost, m.unsettled[c.name].missing:
+			return catchup.Apart
+		case !c.isOnMissed() && since.fleet.refuge != "" && since.isBadFor(&c):
 			return catchup.Apart
 		case !c.isOnMissed():
 			return catchup.Due

@@ -20,6 +20,8 @@ const (
 type outcome struct {
 	Good     bool              `json:"good,omitempty"`
 	Rollback *rollout.Rollback `json:"rollback,omitempty"`
+	// Former was the last good revision before this one.
+	Former string `json:"former,omitempty"`
 	// Refused says that a cluster which is behind has failed on the revision.
 	Refused bool `json:"refused,omitempty"`
 	// Behind and Passed are the clusters whose entries name the revision in those fields.
@@ -39,7 +41,7 @@ func (st *store) salvage(present string) (r record, waysBack map[string]salvaged
 		var o outcome
 		_ = json.Unmarshal([]byte(st.revisions[rev].Annotations[outcomeKey]), &o) // what cannot be read is lost too
 		if o.Good && (r.Good == "" || st.revisions[rev].Revision > st.revisions[r.Good].Revision) {
-			r.Good = rev
+			r.Good, r.Former = rev, o.Former
 		}
 		if rev == present {
 			r.Rollback = o.Rollback
@@ -62,7 +64,10 @@ func (st *store) salvage(present string) (r record, waysBack map[string]salvaged
 }
 
 func (r record) outcomeOf(rev string) string {
-	o := outcome{Good: r.Good == rev, Departed: groupsThatFit(r.Departed.Of(rev))}
+	o := outcome{Good: r.Good == rev, Departed: groupsThatFit(departedOn(rev, r.Departed))}
+	if o.Good {
+		o.Former = r.Former
+	}
 	if r.Rollback != nil && r.Rollback.Revision == rev {
 		o.Rollback = r.Rollback
 	}

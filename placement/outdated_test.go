@@ -76,9 +76,11 @@ func TestAnOlderRecordWaitsForItsObjects(t *testing.T) {
 		early, spec, on string
 		late            time.Duration
 	}{
-		"nothing shows that it is older":   {"v2", "v2", "v2", 9 * time.Minute},
+		"it is of an unfinished rollout":   {"v2", "v2", "v2", 30 * time.Minute},
+		"that has since been taken back":   {"v2", "v1", "v1", 30 * time.Minute},
+		"it is at rest":                    {"v1", "v1", "v1", 9 * time.Minute},
 		"it has never heard of the spec's": {"v1", "v2", "v2", 30 * time.Minute},
-		"it is from before a rollback":     {badImage, badImage, "v1", 9 * time.Minute},
+		"it is from before a rollback":     {badImage, badImage, "v1", 30 * time.Minute},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			h := servingHub(t, rollsBack)
@@ -103,29 +105,44 @@ func TestAnOlderRecordWaitsForItsObjects(t *testing.T) {
 	}
 }
 
+// backUpDuring returns the backup of a hub that serves v1, from a minute into the rollout of image.
+func backUpDuring(t *testing.T, image string) []*unstructured.Unstructured {
+	h := servingHub(t, rollsBack)
+	h.image = image
+	h.run(time.Minute)
+	return h.stored()
+}
+
 func TestOlderRevisionsWaitForTheObjectsToo(t *testing.T) {
-	r := restoring(t, backUp(t, "v1"), "v2")
-	r.strategy = staged
-	r.bring(restKinds + " ControllerRevision App")
-	r.run(15 * time.Minute)
-	assert.Empty(t, r.given)
-	assert.Equal(t, "Unknown Restoring", r.ready())
+	for _, early := range []string{"v1", "v2"} {
+		r := restoring(t, backUpDuring(t, early), "v2")
+		r.strategy = staged
+		r.bring(restKinds + " ControllerRevision App")
+		r.run(15 * time.Minute)
+		assert.Empty(t, r.given, early)
+		assert.Equal(t, "Unknown Restoring", r.ready(), early)
+	}
 }
 
 func TestObjectsThatNeverComeAreMadeAgain(t *testing.T) {
-	backup := backUp(t, "v1")
-	for reason, specs := range map[string][]string{
-		"after ten minutes":                     {"v1"},
-		"if the record is older, after an edit": {"v2", "v3"},
+	for reason, c := range map[string]struct {
+		backup    []*unstructured.Unstructured
+		specs     []string
+		on, ready string
+	}{
+		"after ten minutes":                     {backUp(t, "v1"), []string{"v1"}, "v1", "True Ready"},
+		"after a rollback too":                  {backUp(t, badImage), []string{badImage}, "v1", "False RolledBack"},
+		"if the record is older, after an edit": {backUp(t, "v1"), []string{"v2", "v3"}, "v3", "True Ready"},
+		"if it is of a rollout, after an edit":  {backUpDuring(t, "v2"), []string{"v2", "v3"}, "v3", "True Ready"},
 	} {
 		t.Run(reason, func(t *testing.T) {
-			r := restoring(t, backup, "")
+			r := restoring(t, c.backup, "")
 			r.bring(restKinds + " ConfigMap ControllerRevision App")
-			for _, r.image = range specs {
+			for _, r.image = range c.specs {
 				r.settle()
 			}
-			assert.Equal(t, everywhere, r.on(r.image))
-			assert.Equal(t, "True Ready", r.ready())
+			assert.Equal(t, everywhere, r.on(c.on))
+			assert.Equal(t, c.ready, r.ready())
 		})
 	}
 }

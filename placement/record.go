@@ -71,6 +71,7 @@ type entry struct {
 	// Ailing says that it failed on the last good revision, and has not been healthy since.
 	Ailing bool `json:"ailing,omitempty"`
 	// Fled has those of the digests Good and Passed that it was failing on when it left them, with a space between.
+	// It stays until the cluster is given other objects.
 	Fled string `json:"fled,omitempty"`
 	// Returned is set once the present rollback has sent it back.
 	Returned origin `json:"returned,omitempty"`

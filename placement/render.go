@@ -23,6 +23,7 @@ const ClusterAnnotation = "reconcilekit.io/cluster"
 // These are on it too, and described in docs/stored.md.
 const (
 	digestKey    = "reconcilekit.io/cluster-digest"
+	fledKey      = "reconcilekit.io/fled"
 	retentionKey = "reconcilekit.io/retention"
 )
 

@@ -80,8 +80,8 @@ func (s *scope) awaitsRestore(found survey) (*reconcilekit.Wait, time.Duration) 
 	switch {
 	case s.mayBeRolledBack(found, isRestored):
 		wait = until("the revision changes, or rollbackOnFailure is turned off: not all clusters show this revision, so it may have been rolled back")
-	case (empty >= 0 && isRestored || len(found.live) == 0 && st.record.Good != "") && s.isNewerThan(st):
-		wait = until("the revision changes: what is stored is older than this revision, so it may take clusters back")
+	case (isRestored || len(found.live) == 0 && st.record.Good != "") && !s.isEdited(st) && slices.ContainsFunc(found.clusters, func(c cluster) bool { return s.mayHaveMoved(&c, found) }):
+		wait = until("the revision changes: what is stored is from before the rollout of this revision ended, so it may take clusters back")
 	}
 	if wait != nil {
 		wait.Warning = true
@@ -94,11 +94,23 @@ func (s *scope) awaitsRestore(found survey) (*reconcilekit.Wait, time.Duration) 
 	return until("this owner is ten minutes old"), min(left, recheck)
 }
 
-// isNewerThan reports whether the owner came with a revision of which the record knows nothing, or not that it is good.
-func (s *scope) isNewerThan(st store) bool {
-	kept, _ := st.salvage(s.revision)
-	isUnknown := st.revisions[s.revision] == nil && !st.record.revisions().Has(s.revision) && st.record.outcomeOf(s.revision) == ""
-	return (isUnknown || kept.Good == s.revision && st.record.Good != s.revision) && !s.isEdited(st)
+// mayHaveMoved reports whether c has no objects, and would get some that are not where the rollout of the
+// present revision ends. The missing ones may then be from later in that rollout.
+func (s *scope) mayHaveMoved(c *cluster, found survey) bool {
+	last, rev, list := found.store.record, c.Revision, c.objects
+	if !c.isServed() && found.store.configMap == nil {
+		rev, list = c.good.revision, c.good.children
+	}
+	switch {
+	case c.hasLeft, len(found.live[c.name]) > 0, countLasting(list) == 0:
+		return false
+	case last.Good == "" || last.Good == s.revision:
+	case s.Strategy.Abort || last.Rollback.Stands(s.Strategy, s.revision):
+		return rev == s.revision && c.Digest != c.Good && !s.staysAway(c) || c.Withdrawn
+	case s.Strategy.RollbackOnFailure && c.want.digest != c.Good:
+		return true
+	}
+	return rev != s.revision
 }
 
 // mayBeRolledBack reports whether all is missing that could tell of a rollback of the revision that the owner
@@ -141,7 +153,7 @@ func (s *scope) withLateRevisions(st store) record {
 		}
 	}
 	earlier, _ := late.salvage(s.revision)
-	if r.Good = earlier.Good; r.Rollback == nil && r.Good != "" {
+	if r.Good, r.Former = earlier.Good, earlier.Former; r.Rollback == nil && r.Good != "" {
 		r.Rollback = earlier.Rollback
 	}
 	r.Departed = cmp.Or(r.Departed, earlier.Departed)

@@ -31,18 +31,23 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 			c.Ran = ""
 		}
 		c.Replaces, c.Objects, c.isIncomplete = otherDigests(found.live[c.name], r.digest), countLasting(r.children), false
-		c.objects, c.message = r.children, "it has just been given revision "+r.revision
+		c.objects, c.message = c.withFled(r.children), "it has just been given revision "+r.revision
 	}
 	byName := make(map[string]*cluster, len(clusters))
 	for i := range clusters {
 		c := &clusters[i]
 		s.notePassed(c, last, st.templates)
 		s.noteMissed(c, last, st.templates)
-		// To leave a late joiner empty would be an outage, and to give it the present
-		// revision would bypass a pause, a gate or a breach.
-		if byName[c.name] = c; !c.isServed() && c.good.digest != "" && !c.dropped && !m.unsettled[c.name].missing {
-			give(c, c.good)
-			c.Good, c.Joining = c.Digest, true
+		byName[c.name] = c
+	}
+	since := s.lookBack(clusters, last, m)
+	for i := range clusters {
+		if c := &clusters[i]; !c.isServed() && c.good.digest != "" && !c.dropped && !m.unsettled[c.name].missing {
+			if first := s.firstFor(c, since, st); first.digest != "" {
+				s.join(c, first)
+				give(c, first)
+				c.Joining = true
+			}
 		}
 	}
 	kept, departed, unmoved := s.keptPlaces(last, clusters, m), s.departed(last, clusters), slices.Clone(clusters)
@@ -69,7 +74,7 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 		give(c, c.wayBack())
 		c.Returned, c.Ran = from, "" // what is rolled back is not made again
 	}
-	if c := s.nextToCatchUp(clusters, last, m, r); c != nil && !isPaced {
+	if c := s.nextToCatchUp(clusters, last, m, r, since); c != nil && !isPaced {
 		give(c, c.missed)
 	}
 	for _, name := range r.Removed {
@@ -87,7 +92,7 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 	for _, c := range clusters {
 		if isGood {
 			if c.Good, c.Behind = c.nextGood(); c.Behind == "" {
-				c.Refused, c.Fled = "", ""
+				c.Refused = ""
 			}
 			c.Passed, c.Judgement = given{}, rollout.Judgement{}
 		}

@@ -33,7 +33,7 @@ type failure struct {
 
 // failureOf returns the annotation for a revision, or "". An abort needs none, as it is in the spec.
 func (r record) failureOf(rev string) string {
-	f := failure{Departed: departuresOf(rev, groupsThatFit(r.Departed.Of(rev)))}
+	f := failure{Departed: departuresOf(rev, groupsThatFit(departedOn(rev, r.Departed)))}
 	if r.Rollback != nil && r.Rollback.Revision == rev && !r.Rollback.Aborted {
 		f.Rollback = r.Rollback
 	}

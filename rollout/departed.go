@@ -15,14 +15,6 @@ type Departures struct {
 	Groups map[string]GroupKey `json:"groups"`
 }
 
-// Of returns the groups of those that failed on revision, by target. d may be nil.
-func (d *Departures) Of(revision string) map[string]GroupKey {
-	if d == nil || d.Revision != revision {
-		return nil
-	}
-	return d.Groups
-}
-
 // isFailureOfRevision reports whether the wanted revision is to blame for s, whose target is in no
 // group. A status that names no revision may be left from any earlier rollout.
 func (f *fleet) isFailureOfRevision(s *Status) bool {
@@ -33,7 +25,10 @@ func (f *fleet) isFailureOfRevision(s *Status) bool {
 
 // addDeparted adds the failures of the targets that have left to the stages, while the revision has others to reach.
 func (f *fleet) addDeparted(byName map[string]*member) {
-	known := f.seen.Departed.Of(f.seen.Revision)
+	var known map[string]GroupKey
+	if d := f.seen.Departed; d != nil && d.Revision == f.seen.Revision {
+		known = d.Groups
+	}
 	if len(known)+len(f.failedAndRemoved) == 0 {
 		return
 	}

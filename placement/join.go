@@ -1,0 +1,107 @@
+package placement
+
+import "github.com/reconcilekit/reconcilekit/rollout"
+
+// To leave a late joiner empty would be an outage, and to give it the present revision would bypass a pause, a gate
+// or a breach. So it begins on the last good one, unless that has failed since. Clusters that are down do not show
+// this by themselves, as the joiner may be there to replace them. It takes a revert, or one that another revision has mended.
+
+// hindsight is how some clusters have done on the last good revision since its rollout.
+type hindsight struct {
+	// serving are healthy on it. failing are down on it, or were when they left it.
+	serving, failing int
+	// refuge is a revision that has mended one of them, or "".
+	refuge string
+}
+
+func (s *scope) note(h *hindsight, c *cluster) {
+	switch {
+	case !c.isServed(), c.Behind != "", c.hasLeft:
+	case c.Digest == c.Good && c.State == rollout.Succeeded:
+		h.serving++
+	case c.Digest == c.Good && s.isDown(c):
+		h.failing++
+	case c.Digest != c.Good && c.hasFled(c.Good):
+		if h.failing++; h.refuge == "" {
+			h.refuge = s.refugeOf(c)
+		}
+	}
+}
+
+func (h hindsight) isBad() bool { return h.failing > 0 && h.failing >= h.serving }
+
+// refugeOf returns the revision that has mended c, or "".
+func (s *scope) refugeOf(c *cluster) string {
+	switch {
+	case c.Passed.Digest != "" && !c.hasFled(c.Passed.Digest) && (c.Passed.Digest != c.Digest || !s.isDown(c)):
+		return c.Passed.Revision
+	case (c.serves() || c.hasServed() && !s.hasFailed(c.entry) && !s.isDown(c)) && !c.Withdrawn:
+		return c.Revision
+	}
+	return ""
+}
+
+// hindsights are those of the whole fleet, and of each group.
+type hindsights struct {
+	fleet   hindsight
+	groups  map[GroupKey]hindsight
+	groupOf map[string]GroupKey
+}
+
+// lookBack finds nothing while the spec or an abort asks for the last good revision.
+func (s *scope) lookBack(clusters []cluster, last record, m membership) (all hindsights) {
+	if s.revision == last.Good || s.Strategy.Abort {
+		return all
+	}
+	for i := range clusters {
+		s.note(&all.fleet, &clusters[i])
+	}
+	if all.fleet.failing == 0 {
+		return all
+	}
+	all.groups, all.groupOf = map[GroupKey]hindsight{}, m.groups().ClusterToGroupKey()
+	for i := range clusters {
+		if group, isChosen := all.groupOf[clusters[i].name]; isChosen {
+			h := all.groups[group]
+			s.note(&h, &clusters[i])
+			all.groups[group] = h
+		}
+	}
+	return all
+}
+
+// isBadFor reports whether the last good revision is failing in c's group or, if that cannot tell, in the fleet.
+func (all hindsights) isBadFor(c *cluster) bool {
+	if own := all.groups[all.groupOf[c.name]]; own != (hindsight{}) {
+		return own.isBad()
+	}
+	return all.fleet.isBad()
+}
+
+// firstFor returns what the joiner c begins on, or the zero rendering if it waits for its turn.
+func (s *scope) firstFor(c *cluster, all hindsights, st store) rendering {
+	refuge, isUnderWay := all.groups[all.groupOf[c.name]].refuge, !st.record.Rollback.Stands(s.Strategy, s.revision)
+	switch {
+	case !all.isBadFor(c):
+	case refuge != "":
+		if r := s.renderer.render(c.name, refuge, st.templates[refuge]); r.digest != "" {
+			return r
+		}
+	case !isUnderWay, c.want.digest == "", c.want.digest == c.good.digest:
+	case s.revision == st.record.Former && !s.Strategy.Paused && !s.unstored.holds():
+		return c.want
+	case all.fleet.refuge != "":
+		return rendering{}
+	}
+	return c.good
+}
+
+// join prepares c to be given first. One that is spared the last good revision is not rolled back to it either.
+func (s *scope) join(c *cluster, first rendering) {
+	if c.Good = c.good.digest; first.digest == c.Good {
+		return
+	}
+	if c.Fled = c.Good; first.revision != s.revision {
+		c.Passed, c.passed = given{first.revision, first.digest}, first
+	}
+}
