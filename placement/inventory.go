@@ -79,7 +79,7 @@ func (s *scope) inventory(st store, m membership, live map[string][]reconcilekit
 			c.Revision, c.objects = candidates[i], c.withFled(on(candidates[i]).children)
 		default:
 			s.freeze(&c, live[name], on(c.Revision))
-			if c.Revision == "" {
+			if c.Revision == "" && !c.hasFled(c.Good) {
 				c.Good = c.Digest // Nothing shows that what is wanted has been tried here.
 			}
 		}

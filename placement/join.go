@@ -1,6 +1,10 @@
 package placement
 
-import "github.com/reconcilekit/reconcilekit/rollout"
+import (
+	"cmp"
+
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
 
 // To leave a late joiner empty would be an outage, and to give it the present revision would bypass a pause, a gate
 // or a breach. So it begins on the last good one, unless that has failed since. Clusters that are down do not show
@@ -10,8 +14,9 @@ import "github.com/reconcilekit/reconcilekit/rollout"
 type hindsight struct {
 	// serving are healthy on it. failing are down on it, or were when they left it.
 	serving, failing int
-	// refuge is a revision that has mended one of them, or "".
-	refuge string
+	// isMended says that another revision has mended one of them. refuge names such a one, if its template is known.
+	isMended bool
+	refuge   string
 }
 
 func (s *scope) note(h *hindsight, c *cluster) {
@@ -22,23 +27,22 @@ func (s *scope) note(h *hindsight, c *cluster) {
 	case c.Digest == c.Good && s.isDown(c):
 		h.failing++
 	case c.Digest != c.Good && c.hasFled(c.Good):
-		if h.failing++; h.refuge == "" {
-			h.refuge = s.refugeOf(c)
-		}
+		refuge, isMended := s.refugeOf(c)
+		h.failing, h.isMended, h.refuge = h.failing+1, h.isMended || isMended, cmp.Or(h.refuge, refuge)
 	}
 }
 
 func (h hindsight) isBad() bool { return h.failing > 0 && h.failing >= h.serving }
 
-// refugeOf returns the revision that has mended c, or "".
-func (s *scope) refugeOf(c *cluster) string {
+// refugeOf returns the revision that has mended c, if one has.
+func (s *scope) refugeOf(c *cluster) (rev string, isMended bool) {
 	switch {
 	case c.Passed.Digest != "" && !c.hasFled(c.Passed.Digest) && (c.Passed.Digest != c.Digest || !s.isDown(c)):
-		return c.Passed.Revision
+		return c.Passed.Revision, true
 	case (c.serves() || c.hasServed() && !s.hasFailed(c.entry) && !s.isDown(c)) && !c.Withdrawn:
-		return c.Revision
+		return c.Revision, true
 	}
-	return ""
+	return "", false
 }
 
 // hindsights are those of the whole fleet, and of each group.
@@ -90,7 +94,7 @@ func (s *scope) firstFor(c *cluster, all hindsights, st store) rendering {
 	case !isUnderWay, c.want.digest == "", c.want.digest == c.good.digest:
 	case s.revision == st.record.Former && !s.Strategy.Paused && !s.unstored.holds():
 		return c.want
-	case all.fleet.refuge != "":
+	case all.fleet.isMended:
 		return rendering{}
 	}
 	return c.good

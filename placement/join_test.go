@@ -68,6 +68,19 @@ func TestAClusterJoinsAfterTheLastGoodRevisionHasFailed(t *testing.T) {
 	}
 }
 
+func TestAClusterJoinsWhereWhatHasMendedItsGroupIsNotStored(t *testing.T) {
+	h := servingHub(t, rollsBack)
+	h.image = "v2"
+	h.settle()
+	earlier := slices.DeleteFunc(h.stored(), isWork)
+	h.mend(prod, "v1")
+	r := restoring(t, append(earlier, h.storedWorks()...), "v3")
+	r.bring(allKinds)
+	r.decide(2, "prod", "p1", "p2", "p3", "p4", "p5")
+	r.settle()
+	assert.Equal(t, []string{"v3"}, r.givenTo("p5"))
+}
+
 func TestAClusterThatWasAwayDoesNotCatchUpWithARevisionThatHasFailed(t *testing.T) {
 	h := servingHub(t, rollsBack)
 	h.reach(false, "p4")

@@ -113,6 +113,9 @@ type plot struct {
 func generate(first func(*rand.Rand) spec, seed uint64) *plot {
 	r := rand.New(rand.NewPCG(seed, 1))
 	p := &plot{specs: []spec{first(r)}, faults: drawFaults(r), publishes: chance(r, 5), created: map[string]*reconciletest.Cluster{}}
+	if s, ok := p.last().(shipment); ok && s.aftermath {
+		return tellAftermath(p, r)
+	}
 	calm := chance(r, 2)
 	add := func(a act, timings ...timing) {
 		s := step{act: a, when: oneOf(r, timings...), wait: 1 + r.IntN(6)}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -47,6 +48,7 @@ type shipmentNotes struct {
 	asksToGoOn types.UID
 	// templateTaken says that someone else, such as the garbage collector, has deleted a stored template.
 	templateTaken bool
+	aftermathNotes
 }
 
 type clusterOn struct {
@@ -173,6 +175,8 @@ func (s shipment) hasPassed(w *world, cluster string, c cargo) bool {
 func (s shipment) guard(w *world, write reconciletest.Write) {
 	ours, cluster := write.By == reconciletest.Reconciler, write.Key.Namespace
 	switch {
+	case s.aftermath:
+		s.guardAftermath(w, write)
 	case write.Verb == reconciletest.Delete && write.After() != nil && slices.Contains(write.After().GetFinalizers(), metav1.FinalizerOrphanDependents):
 		w.orphaning = write.After().GetUID()
 	case write.Kind == decisionKind.Kind:
@@ -394,6 +398,10 @@ func (s shipment) verify(w *world) {
 		status, isThere = owner.Status, true
 	}
 	ready := isThere && w.checkWaits(status.Conditions, owner.Generation)
+	if s.aftermath {
+		s.verifyAftermath(w, ready)
+		return
+	}
 	chosen, decided := chosenNow(w)
 	if s.misspelt || !decided {
 		w.check(saysWhy, !ready, "it is Ready with nothing to go by")
@@ -437,10 +445,19 @@ func (s shipment) isUnwanted(obj *unstructured.Unstructured) bool {
 	return obj.GetKind() == workKind.Kind && (!strings.Contains(s.chosen, obj.GetNamespace()) || obj.GetName() == "extra" && !s.Extra)
 }
 
+const outcomeKey = "reconcilekit.io/outcome"
+
+var formerField = regexp.MustCompile(`,"former":"\w+"`)
+
 // withoutTimes drops the record, which has the times of a history. The rules read it instead.
 func (shipment) withoutTimes(obj *unstructured.Unstructured) {
 	unstructured.RemoveNestedField(obj.Object, "data", "places") // the marker also names those that have had a child
 	if obj.GetLabels()[placement.DeliveryLabel] != "" {
 		delete(obj.Object, "binaryData")
+	}
+	// These tell of earlier revisions.
+	editKeys(obj.Object, func(key string) bool { return key == "reconcilekit.io/fled" })
+	if outcome := obj.GetAnnotations()[outcomeKey]; outcome != "" {
+		obj.SetAnnotations(with(obj.GetAnnotations(), outcomeKey, formerField.ReplaceAllString(outcome, "")))
 	}
 }

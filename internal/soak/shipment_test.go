@@ -29,6 +29,8 @@ import (
 type shipment struct {
 	// These stay the same throughout a plot.
 	soak, judged, canary bool
+	// aftermath picks the plots and rules of that name. hangs says that what comes to fail is never Degraded.
+	aftermath, hangs bool
 
 	cargo
 	strategy                        rollout.Type
@@ -40,6 +42,7 @@ type shipment struct {
 	// rest in prod. It always has d and p.
 	chosen string
 	lost   string // the cluster that the hub has no contact with
+	rotten string // an image and a cluster, as in "2p", for each that has come to fail
 }
 
 // A cargo is what is rolled out. Three images are fine in dev, and fail elsewhere: "bad"
@@ -273,7 +276,7 @@ func (s shipment) arrange(w *world) error {
 
 func (s shipment) furnish(w *world) {
 	w.healthy, w.leftAt, w.proven = map[string]healthyOn{}, map[string]time.Time{}, map[clusterOn]bool{}
-	w.lastWritten = map[types.NamespacedName]cargo{}
+	w.lastWritten, w.wasDown, w.inProd = map[types.NamespacedName]cargo{}, map[clusterOn]bool{}, map[cargo]bool{}
 	// The plot updates the whole owner. This makes that a kubectl apply, which keeps our annotation.
 	w.AddWebhook(func(obj, old reconcilekit.Object) error {
 		if old != nil && old.GetAnnotations()[shipmentRecord] != "" && obj.GetAnnotations()[versionKey] != old.GetAnnotations()[versionKey] {
@@ -283,7 +286,7 @@ func (s shipment) furnish(w *world) {
 	})
 	w.AddStandIn("agents", func(ctx context.Context, c *reconciletest.Client) (time.Duration, error) {
 		for _, work := range allOf(w, workKind) {
-			if work.GetNamespace() != w.spec().(shipment).lost && report(&work) {
+			if now := w.spec().(shipment); work.GetNamespace() != now.lost && now.report(&work) {
 				w.must(c.UpdateStatus(ctx, &work))
 			}
 		}
@@ -292,18 +295,20 @@ func (s shipment) furnish(w *world) {
 }
 
 // report takes the status of a work one step on: it is applied, and then has its outcome.
-func report(work *unstructured.Unstructured) (changed bool) {
+func (s shipment) report(work *unstructured.Unstructured) (changed bool) {
 	c, applied := cargoOf(work), fmt.Sprint("applied ", work.GetGeneration())
 	step, _, _ := unstructured.NestedString(work.Object, "status", "step")
 	conditions, _, _ := unstructured.NestedSlice(work.Object, "status", "conditions")
-	if step == "" && len(conditions) > 0 && conditions[0].(map[string]any)["observedGeneration"] == work.GetGeneration() {
+	fails := s.fails(work.GetNamespace(), c) && c.Image != "leaky"
+	hasEnded := step == "" && len(conditions) > 0 && conditions[0].(map[string]any)["observedGeneration"] == work.GetGeneration()
+	if hasEnded && fails == (conditions[1].(map[string]any)["status"] == "True") {
 		return false
 	}
 	is := func(kind string, isTrue bool) any {
 		return map[string]any{"type": kind, "status": map[bool]string{true: "True", false: "False"}[isTrue], "observedGeneration": work.GetGeneration()}
 	}
-	fails, ends := c.failsOn(work.GetNamespace()) && c.Image != "leaky", step == applied
-	status := map[string]any{"conditions": []any{is("Applied", true), is("Progressing", !ends || fails), is("Degraded", ends && fails && c.Image == "bad")}}
+	ends, degrades := hasEnded || step == applied, c.Image == "bad" || c.Image != "slow" && !s.hangs
+	status := map[string]any{"conditions": []any{is("Applied", true), is("Progressing", !ends || fails), is("Degraded", ends && fails && degrades)}}
 	if !ends {
 		status["step"] = applied
 	}
@@ -324,7 +329,7 @@ func (s *shipper) DeepCopyObject() runtime.Object {
 }
 
 func (s shipment) owner() reconcilekit.Object {
-	s.chosen, s.lost = "", ""
+	s.chosen, s.lost, s.rotten = "", "", ""
 	return &shipper{TypeMeta: metav1.TypeMeta{APIVersion: "example.com/v1", Kind: "Shipper"}, ObjectMeta: named(ownerName), Spec: s.String()}
 }
 
@@ -359,7 +364,7 @@ func (s shipment) start(w *world, env reconciletest.Env) reconciletest.Reconcile
 				Placement: types.NamespacedName{Name: "web"}, Strategy: asked.rolloutStrategy(),
 				Template: placement.Render(asked.cargo, renderCargo), Status: owner.Status,
 			}, opts)
-			if len(result.Waits) > 0 && result.Waits[0].Reason == placement.ReasonRestoring && result.Waits[0].Warning {
+			if !s.aftermath && len(result.Waits) > 0 && result.Waits[0].Reason == placement.ReasonRestoring && result.Waits[0].Warning {
 				w.check(converges, w.templateTaken && asked.rollsBack, "it waits without limit, though no template is lost")
 				w.asksToGoOn = owner.UID
 			}

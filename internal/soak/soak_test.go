@@ -50,6 +50,7 @@ var subjects = []subject{
 	{"policed", firstPoliced, 1},
 	{"children", firstBundle, 2},
 	{"placement", firstShipment, 2},
+	{"aftermath", firstAftermath, 1},
 	{"rgd", firstDefinition, 3},
 }
 
