@@ -252,6 +252,7 @@ func TestRarePlots(t *testing.T) {
 		"the first leader goes down in mid-pass":                                    "members/6601531",
 		"an adopted workload is deleted during a rollback":                          "zoned/5500162",
 		"a Deployment gives up a pod, and that makes no room":                       "zoned/5200062",
+		"a cluster joins, and the template that mended its group is not restored":   "aftermath/24400158",
 		"a cluster is healthy again on what it last served":                         "placement/4000202",
 		"a pod goes down before its gate has ever opened":                           "quorum/2288",
 		"another owner cannot be read as a pod ends":                                "quorum/7000289",
