@@ -145,7 +145,8 @@ func (s *scope) probation() time.Duration {
 // isOnProbation reports whether c has yet to show how it does on the last good revision.
 // Until then, a failure on a newer one could be its own or the revision's.
 func (c *cluster) isOnProbation() bool {
-	return c.Joining && c.State == rollout.Progressing && c.want.digest != "" && c.want.digest != c.Digest
+	isProven := c.Digest == c.Good || c.Digest == c.passed.digest // else it has joined on a revision that was on trial
+	return c.Joining && isProven && c.State == rollout.Progressing && c.want.digest != "" && c.want.digest != c.Digest
 }
 
 // enter begins a soak or a deadline. A deadline runs on from Progressing to Failed.

@@ -81,6 +81,20 @@ func TestAClusterJoinsWhereWhatHasMendedItsGroupIsNotStored(t *testing.T) {
 	assert.Equal(t, []string{"v3"}, r.givenTo("p5"))
 }
 
+func TestAClusterThatJoinsOnARevertAndHangsGetsTheNextRevision(t *testing.T) {
+	h := servingHub(t, rollsBack)
+	h.image = "v2"
+	h.settle()
+	h.mend(prod, "v1")
+	h.run(time.Minute)
+	h.silent["p5"] = true
+	h.decide(2, "prod", "p1", "p2", "p3", "p4", "p5")
+	h.run(0)
+	h.image = "v3"
+	h.run(45 * time.Minute)
+	assert.Equal(t, []string{"v1", "v3"}, h.givenTo("p5"))
+}
+
 func TestAClusterThatWasAwayDoesNotCatchUpWithARevisionThatHasFailed(t *testing.T) {
 	h := servingHub(t, rollsBack)
 	h.reach(false, "p4")

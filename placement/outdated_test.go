@@ -124,6 +124,14 @@ func TestOlderRevisionsWaitForTheObjectsToo(t *testing.T) {
 	}
 }
 
+func TestARecordFromBeforeAnAbortWaitsForTheObjects(t *testing.T) {
+	r := restoring(t, backUp(t, "v1"), "v3")
+	r.strategy = staged + `, "abort": true`
+	r.bring(restKinds + " ConfigMap ControllerRevision App")
+	r.run(15 * time.Minute)
+	assert.Empty(t, r.given, "another revision may have finished in between")
+}
+
 func TestObjectsThatNeverComeAreMadeAgain(t *testing.T) {
 	for reason, c := range map[string]struct {
 		backup    []*unstructured.Unstructured

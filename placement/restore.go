@@ -105,9 +105,9 @@ func (s *scope) mayHaveMoved(c *cluster, found survey) bool {
 	case c.hasLeft, len(found.live[c.name]) > 0, countLasting(list) == 0:
 		return false
 	case last.Good == "" || last.Good == s.revision:
-	case s.Strategy.Abort || last.Rollback.Stands(s.Strategy, s.revision):
+	case last.Rollback.Stands(s.Strategy, s.revision), s.Strategy.Abort && last.Rollback != nil && last.Rollback.Revision == s.revision:
 		return rev == s.revision && c.Digest != c.Good && !s.staysAway(c) || c.Withdrawn
-	case s.Strategy.RollbackOnFailure && c.want.digest != c.Good:
+	case (s.Strategy.RollbackOnFailure || s.Strategy.Abort) && c.want.digest != c.Good:
 		return true
 	}
 	return rev != s.revision
