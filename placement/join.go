@@ -14,9 +14,9 @@ import (
 type hindsight struct {
 	// serving are healthy on it. failing are down on it, or were when they left it.
 	serving, failing int
-	// isMended says that another revision has mended one of them. refuge names such a one, if its template is known.
-	isMended bool
-	refuge   string
+	// mayBeMended says that another revision has mended one of them, or still may. refuge names one that has, if its template is known.
+	mayBeMended bool
+	refuge      string
 }
 
 func (s *scope) note(h *hindsight, c *cluster) {
@@ -27,22 +27,22 @@ func (s *scope) note(h *hindsight, c *cluster) {
 	case c.Digest == c.Good && s.isDown(c):
 		h.failing++
 	case c.Digest != c.Good && c.hasFled(c.Good):
-		refuge, isMended := s.refugeOf(c)
-		h.failing, h.isMended, h.refuge = h.failing+1, h.isMended || isMended, cmp.Or(h.refuge, refuge)
+		refuge, mayBeMended := s.refugeOf(c)
+		h.failing, h.mayBeMended, h.refuge = h.failing+1, h.mayBeMended || mayBeMended, cmp.Or(h.refuge, refuge)
 	}
 }
 
 func (h hindsight) isBad() bool { return h.failing > 0 && h.failing >= h.serving }
 
-// refugeOf returns the revision that has mended c, if one has.
-func (s *scope) refugeOf(c *cluster) (rev string, isMended bool) {
+// refugeOf returns the revision that has mended c, if one has. mayBeMended is true too while c has yet to succeed or fail on one.
+func (s *scope) refugeOf(c *cluster) (rev string, mayBeMended bool) {
 	switch {
 	case c.Passed.Digest != "" && !c.hasFled(c.Passed.Digest) && (c.Passed.Digest != c.Digest || !s.isDown(c)):
 		return c.Passed.Revision, true
 	case (c.serves() || c.hasServed() && !s.hasFailed(c.entry) && !s.isDown(c)) && !c.Withdrawn:
 		return c.Revision, true
 	}
-	return "", false
+	return "", c.State == rollout.Progressing && !s.hasFailed(c.entry) && !s.isOverdue(c)
 }
 
 // hindsights are those of the whole fleet, and of each group.
@@ -94,7 +94,7 @@ func (s *scope) firstFor(c *cluster, all hindsights, st store) rendering {
 	case !isUnderWay, c.want.digest == "", c.want.digest == c.good.digest:
 	case s.revision == st.record.Former && !s.Strategy.Paused && !s.unstored.holds():
 		return c.want
-	case all.fleet.isMended:
+	case all.fleet.mayBeMended:
 		return rendering{}
 	}
 	return c.good

@@ -40,14 +40,19 @@ func TestAClusterJoinsAfterTheLastGoodRevisionHasFailed(t *testing.T) {
 		before       func(h *hub)
 		atOnce, ever string
 	}{
-		"a revert has mended its group":  {func(h *hub) { down(h, prod, "v1", time.Minute) }, "v1", "v1"},
-		"the revert comes as it joins":   {func(h *hub) { down(h, prod, "v2", 0); h.image = "v1" }, "v1", "v1"},
-		"the revert is paused since":     {func(h *hub) { down(h, prod, "v1", time.Minute); h.strategy += `, "paused": true` }, "v1", "v1"},
-		"the revert is rolled back":      {func(h *hub) { down(h, prod, "v1", time.Minute); blip(h) }, "v1", "v1"},
-		"a newer revision has followed":  {func(h *hub) { down(h, prod, "v1", time.Minute); h.image = "v3" }, "v1", "v1 v3"},
-		"a bad one has followed":         {func(h *hub) { down(h, prod, "v1", time.Minute); h.image = "v3 breaks dev" }, "v1", "v1"},
-		"a fix has reached its group":    {func(h *hub) { down(h, prod, "v3", 22*time.Minute) }, "v3", "v3"},
-		"a fix has yet to":               {func(h *hub) { down(h, everywhere, "v3", time.Minute) }, "", "v3"},
+		"a revert has mended its group": {func(h *hub) { down(h, prod, "v1", time.Minute) }, "v1", "v1"},
+		"the revert comes as it joins":  {func(h *hub) { down(h, prod, "v2", 0); h.image = "v1" }, "v1", "v1"},
+		"the revert is paused since":    {func(h *hub) { down(h, prod, "v1", time.Minute); h.strategy += `, "paused": true` }, "v1", "v1"},
+		"the revert is rolled back":     {func(h *hub) { down(h, prod, "v1", time.Minute); blip(h) }, "v1", "v1"},
+		"a newer revision has followed": {func(h *hub) { down(h, prod, "v1", time.Minute); h.image = "v3" }, "v1", "v1 v3"},
+		"a bad one has followed":        {func(h *hub) { down(h, prod, "v1", time.Minute); h.image = "v3 breaks dev" }, "v1", "v1"},
+		"a fix has reached its group":   {func(h *hub) { down(h, prod, "v3", 22*time.Minute) }, "v3", "v3"},
+		"a fix has yet to":              {func(h *hub) { down(h, everywhere, "v3", time.Minute) }, "", "v3"},
+		"a fix is on its way": {func(h *hub) {
+			down(h, everywhere, "v2", 0)
+			h.image = "v3"
+			require.NoError(h.t, h.syncOver(h.Cluster))
+		}, "", "v3"},
 		"a fix waits at a gate":          {func(h *hub) { h.strategy += gatedProd; down(h, everywhere, "v3", time.Minute) }, "", ""},
 		"its group serves the revision":  {func(h *hub) { down(h, "dev", "v3", time.Minute) }, "v2", "v2 v3"},
 		"most of it does":                {func(h *hub) { down(h, "p1", "v1", time.Minute) }, "v2", "v2 v1"},

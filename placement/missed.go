@@ -50,7 +50,7 @@ func (s *scope) nextToCatchUp(clusters []cluster, last record, m membership, r r
 			return catchup.Refused
 		case c.missed.digest == "", c.lost, m.unsettled[c.name].missing:
 			return catchup.Apart
-		case !c.isOnMissed() && since.fleet.isMended && since.isBadFor(&c):
+		case !c.isOnMissed() && since.fleet.mayBeMended && since.isBadFor(&c):
 			return catchup.Apart
 		case !c.isOnMissed():
 			return catchup.Due
