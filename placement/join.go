@@ -52,9 +52,10 @@ type hindsights struct {
 	groupOf map[string]GroupKey
 }
 
-// lookBack finds nothing while the spec or an abort asks for the last good revision.
+// lookBack finds nothing while the spec or an abort asks for the last good revision. A pass that
+// cannot store the spec's only goes by that one.
 func (s *scope) lookBack(clusters []cluster, last record, m membership) (all hindsights) {
-	if s.revision == last.Good || s.Strategy.Abort {
+	if s.revision == last.Good && !s.unstored.holds() || s.Strategy.Abort {
 		return all
 	}
 	for i := range clusters {
@@ -91,7 +92,7 @@ func (s *scope) firstFor(c *cluster, all hindsights, st store) rendering {
 		if r := s.renderer.render(c.name, refuge, st.templates[refuge]); r.digest != "" {
 			return r
 		}
-	case !isUnderWay, c.want.digest == "", c.want.digest == c.good.digest:
+	case !isUnderWay, c.want.digest == "", c.want.digest == c.good.digest && !s.unstored.holds():
 	case s.revision == st.record.Former && !s.Strategy.Paused && !s.unstored.holds():
 		return c.want
 	case all.fleet.mayBeMended:

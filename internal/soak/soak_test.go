@@ -253,6 +253,7 @@ func TestRarePlots(t *testing.T) {
 		"an adopted workload is deleted during a rollback":                          "zoned/5500162",
 		"a Deployment gives up a pod, and that makes no room":                       "zoned/5200062",
 		"a cluster joins, and the template that mended its group is not restored":   "aftermath/24400158",
+		"a cluster joins as the answer to storing a fix is lost":                    "aftermath/24400408",
 		"a cluster is healthy again on what it last served":                         "placement/4000202",
 		"a pod goes down before its gate has ever opened":                           "quorum/2288",
 		"another owner cannot be read as a pod ends":                                "quorum/7000289",
