@@ -44,7 +44,7 @@ func Digest(sources ...reconcilekit.Object) (string, error) {
 // The error wraps [reconcilekit.ErrNotYet] until each exists, and while an edit to a Secret
 // that also has such a change hides what was last written.
 //
-// Data that is put back has its old digest, unless a pod has read a ConfigMap's withdrawn data and its set was not told.
+// Data that is put back has its old digest, unless a pod has read the withdrawn data and its set was not told.
 func (r Result) Digest(sources ...reconcilekit.Object) (string, error) {
 	if len(r.Children) == 0 {
 		return "", fmt.Errorf("no child has been written: %w", reconcilekit.ErrNotYet)

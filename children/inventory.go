@@ -34,7 +34,8 @@ type member struct {
 	moved   bool   // it was restored with the owner from another namespace, and has the label from there
 	former  bool   // an earlier owner of this name had it in this list, and nobody has taken it since
 
-	misread []string // see [scope.findReaders]; nil until that has looked
+	misread  []string // see [scope.findReaders]; nil until that has looked
+	digested bool     // that has found a pod with a digest which names it
 
 	disposal Disposal // of one that is not in the list
 }

@@ -47,7 +47,7 @@ type stamp struct {
 	Outgoing *outgoing `json:"outgoing,omitempty"`
 	// Spent are the digests that some pods of a workload may have, though they read other data.
 	Spent []string `json:"spent,omitempty"`
-	// Data is set on a ConfigMap once its data has been changed.
+	// Data is set on a ConfigMap or a Secret once its data has been changed.
 	Data *dataMark `json:"data,omitempty"`
 	// Earlier are the pod templates that we have replaced. They alone are not worth a write.
 	Earlier []earlierTemplate `json:"earlier,omitempty"`

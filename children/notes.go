@@ -34,6 +34,8 @@ type note struct {
 	Kept []string `json:"kept,omitempty"`
 	// Spent is that of the stamp, until the stamp has it.
 	Spent []string `json:"spent,omitempty"`
+	// Data is set for a Secret once its data has been changed.
+	Data *dataNote `json:"data,omitempty"`
 	// Bound says that a PVC has had a volume.
 	Bound bool `json:"bound,omitempty"`
 	// Left is set for a child that has left the list, and stands in for a change that waits.
@@ -48,7 +50,7 @@ type notes map[string]note
 func (n note) equal(other note) bool {
 	return n.UID == other.UID && n.Want == other.Want && n.Ended == other.Ended && n.Sent == other.Sent && n.Refused == other.Refused &&
 		n.Seal == other.Seal && n.Count == other.Count && slices.Equal(n.Kept, other.Kept) && slices.Equal(n.Spent, other.Spent) &&
-		n.Bound == other.Bound && ptr.Equal(n.Left, other.Left) && n.Pods.equal(other.Pods)
+		n.Bound == other.Bound && ptr.Equal(n.Left, other.Left) && n.Pods.equal(other.Pods) && n.Data.equal(other.Data)
 }
 
 func (n notes) String() string {
@@ -135,6 +137,7 @@ func (s *scope) notesFor(list []*wanted, seen view, proposed proposal) (all note
 			all[next.wanted.key] = note{Want: next.stamp.Want, Sent: max(1, s.now.Unix())}
 		}
 	}
+	all.noteData(proposed.writes)
 	return all, changed
 }
 
@@ -145,7 +148,11 @@ func (n note) of(w *wanted, live *member) note {
 	}
 	phase := textAt(live.content, "status", "phase")
 	n.Bound = w.isVolume() && (n.Bound || phase == "Bound" || phase == "Lost")
-	switch n.UID = shortHash(live.object.GetUID()); {
+	uid := shortHash(live.object.GetUID())
+	if n.UID != uid {
+		n.Data = nil
+	}
+	switch n.UID = uid; {
 	case w.id.kind == kinds.Job:
 		return n.withRun(w, live)
 	case len(w.after)+len(w.gates) == 0 || runsOnce(w.id):

@@ -37,9 +37,9 @@ func (s *scope) result(list []*wanted, d decision, plan reconcilekit.Plan, err e
 		for _, w := range list {
 			report(w.id, d.states[w.index])
 			r.Children[w.index] = statusOf(w, d.states[w.index])
-			r.noteWithdrawn(w, d.states[w.index])
 		}
 		for _, w := range d.list {
+			r.noteWithdrawn(w, d.states[w.index], d.final.notes[w.key].Data)
 			if isPreview := w.index >= len(list); isPreview && d.states[w.index].status == metav1.ConditionFalse {
 				report(w.id, d.states[w.index])
 			}

@@ -32,6 +32,7 @@ func TestStoringThisRelease(t *testing.T) {
 		"settled": settledStory(), "waiting": waitingStory(), "renamed": renamedStory(), "spent": spentStory(), "jobs": jobsStory(),
 		"undone": undoneStory(), "dropped": droppedStory(), "retiring": retiringStory(), "marked": markedStory(), "previewed": previewedStory(),
 		"replacing": replacingStory(), "withdrawn": withdrawnStory(), "abandoned": abandonedStory(), "stuck": stuckStory(),
+		"rotated": withdrawnSecretStory(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,7 +24,7 @@ import (
 // stop between storing the data and telling the set. So the write that replaces data notes the digests of the pods
 // that have read it without their set's knowing, and [Result.Digest] does not return to those.
 
-// A dataMark is written together with the data of a ConfigMap. A Secret has none: it could be tried against guesses.
+// A dataMark is written together with the data of a ConfigMap or a Secret. For the latter, see [dataNote].
 type dataMark struct {
 	// Since is the Unix time of that write.
 	Since int64 `json:"since"`
@@ -33,40 +34,89 @@ type dataMark struct {
 	Read []string `json:"read,omitempty"`
 }
 
-// markData returns the mark for a write that makes content of live. Putting back someone's edit leaves it as it is.
-func (s *scope) markData(w *wanted, live *member, content map[string]any) *dataMark {
-	last := live.stamp.Data
-	if w.id.kind != kinds.ConfigMap {
+// A dataNote is the rest of a Secret's mark. Beside the Secret's UID its hashes could be tried against guesses, so the owner
+// has them. It is written first, and has two versions. The Secret's own mark says which is stored, as 0 or 1.
+// Only a Secret that is named by a pod with a digest gets one: that digest is such a hash already.
+type dataNote struct {
+	Versions [2]string `json:"versions"`
+	Read     []string  `json:"read,omitempty"`
+}
+
+func (n *dataNote) equal(other *dataNote) bool {
+	return n == other || n != nil && other != nil && n.Versions == other.Versions && slices.Equal(n.Read, other.Read)
+}
+
+// whole returns the mark that w has stored as m, or nil if there is none.
+func (m *dataMark) whole(w *wanted, n *dataNote) *dataMark {
+	if m == nil || w.id.kind != kinds.Secret {
+		return m
+	}
+	if n == nil || n.Versions[m.slot()] == "" {
 		return nil
 	}
-	part := partOf(w.kind, content)
-	next := &dataMark{Since: s.now.Unix(), Version: shortHash(part)}
-	switch {
-	case part == partOf(w.kind, live.content), last != nil && last.Version == next.Version:
-		return last
-	case last == nil:
-		return next
+	return &dataMark{m.Since, n.Versions[m.slot()], n.Read}
+}
+
+func (m *dataMark) slot() int {
+	if m != nil && m.Version == "1" {
+		return 1
 	}
-	next.Read = slices.Clone(last.Read)
-	for _, digest := range live.misread {
-		if entry := shortHash(digest) + ":" + last.Version; !slices.Contains(next.Read, entry) {
-			next.Read = append(next.Read, entry)
+	return 0
+}
+
+// markData returns the mark for a write that makes content of live, and a Secret's note if that changes.
+// Putting back someone's edit leaves both as they are.
+func (s *scope) markData(w *wanted, live *member, content map[string]any) (*dataMark, *dataNote) {
+	if !isSource(w.id.kind) {
+		return nil, nil
+	}
+	stored, part := live.stamp.Data, partOf(w.kind, content)
+	last, next := stored.whole(w, w.note.of(w, live).Data), &dataMark{Since: s.now.Unix(), Version: shortHash(part)}
+	if part == partOf(w.kind, live.content) || last != nil && last.Version == next.Version {
+		return stored, nil
+	}
+	noted := &dataNote{}
+	if last != nil {
+		noted.Versions[stored.slot()], next.Read = last.Version, slices.Clone(last.Read)
+		for _, digest := range live.misread {
+			if entry := shortHash(digest) + ":" + last.Version; !slices.Contains(next.Read, entry) {
+				next.Read = append(next.Read, entry)
+			}
+		}
+		next.Read = next.Read[max(0, len(next.Read)-maxSpent):]
+	}
+	if w.id.kind != kinds.Secret {
+		return next, nil
+	}
+	other := 1 - stored.slot()
+	if noted.Versions[other], noted.Read = next.Version, next.Read; w.note.Data == nil && !live.digested {
+		noted = nil
+	}
+	return &dataMark{Since: next.Since, Version: strconv.Itoa(other)}, noted
+}
+
+// noteData gives all the notes of the Secrets that are written. Those share the room of maxNotes entries.
+func (all notes) noteData(writes []write) {
+	for _, next := range writes {
+		if next.data != nil && next.wanted.key != "" {
+			n, data := all[next.wanted.key], *next.data
+			data.Read = data.Read[max(0, len(data.Read)-max(1, maxNotes/max(1, len(all)))):]
+			n.Data = &data
+			all[next.wanted.key] = n
 		}
 	}
-	next.Read = next.Read[max(0, len(next.Read)-maxSpent):]
-	return next
 }
 
 // noteWithdrawn leaves out the pods that have read the very data that is stored.
-func (r *Result) noteWithdrawn(w *wanted, st state) {
-	if w.id.kind != kinds.ConfigMap {
+func (r *Result) noteWithdrawn(w *wanted, st state, noted *dataNote) {
+	if !isSource(w.id.kind) {
 		return
 	}
 	text := textAt(st.data(), "metadata", "annotations", stampAnnotation)
-	if !strings.Contains(text, `"read":`) { // which saves a settled pass the parsing
+	if !strings.Contains(text, `"read":`) && (noted == nil || len(noted.Read) == 0) { // which saves a settled pass the parsing
 		return
 	}
-	mark := cmp.Or(stampOf(map[string]string{stampAnnotation: text}).Data, &dataMark{})
+	mark := cmp.Or(stampOf(map[string]string{stampAnnotation: text}).Data.whole(w, noted), &dataMark{})
 	for _, entry := range mark.Read {
 		if digest, version, _ := strings.Cut(entry, ":"); version != mark.Version {
 			if r.withdrawn == nil {
@@ -85,18 +135,25 @@ func (s *scope) findReaders(ctx context.Context, live reconcilekit.Reader, inv i
 			continue
 		}
 		m, namespace := inv[w.id], w.id.key.Namespace
-		if m == nil || m.misread != nil || m.stamp.Data == nil || m.stamp.Data.Version == w.stamp.Data.Version {
+		if m == nil || m.misread != nil {
+			continue
+		}
+		last := m.stamp.Data
+		if last == nil && w.id.kind != kinds.Secret || last != nil && last.Version == w.stamp.Data.Version {
 			continue
 		}
 		if _, read := byNamespace[namespace]; !read {
-			if byNamespace[namespace], err = s.untoldReaders(ctx, live, namespace); err != nil {
+			if byNamespace[namespace], err = s.readersIn(ctx, live, namespace); err != nil {
 				return false, err
 			}
 		}
 		m.misread = []string{}
 		for _, r := range byNamespace[namespace] {
-			if r.started.Unix() >= m.stamp.Data.Since && namesIt(r.spec, m.id) {
-				m.misread, found = append(m.misread, r.digest), true
+			if !namesIt(r.spec, m.id) {
+				continue
+			}
+			if m.digested, found = true, true; !r.told && last != nil && r.started.Unix() >= last.Since {
+				m.misread = append(m.misread, r.digest)
 			}
 		}
 	}
@@ -108,13 +165,13 @@ type reader struct {
 	digest  string
 	started time.Time
 	spec    any
+	told    bool // its set would restart it by itself
 }
 
-// untoldReaders leaves out the pods that their set would restart by itself.
-func (s *scope) untoldReaders(ctx context.Context, live reconcilekit.Reader, namespace string) (readers []reader, _ error) {
+func (s *scope) readersIn(ctx context.Context, live reconcilekit.Reader, namespace string) (readers []reader, _ error) {
 	pods, err := s.podsIn(ctx, live, namespace)
 	pods = slices.DeleteFunc(pods, func(pod *unstructured.Unstructured) bool {
-		return pod.GetAnnotations()[DigestAnnotation] == "" || pod.GetAnnotations()[child.OtherConfigKey] != "" || pod.GetDeletionTimestamp() != nil
+		return pod.GetAnnotations()[DigestAnnotation] == "" || pod.GetDeletionTimestamp() != nil
 	})
 	if err != nil || len(pods) == 0 {
 		return nil, err
@@ -128,9 +185,9 @@ func (s *scope) untoldReaders(ctx context.Context, live reconcilekit.Reader, nam
 		if err := kinds.Decode(obj.Object, &pod); err != nil {
 			return nil, err
 		}
-		if started := child.LastStart(&pod); s.owner.Controls(&pod) || !s.poolsLookAt(started, revisions) {
-			readers = append(readers, reader{unnumbered(pod.Annotations[DigestAnnotation]), started, obj.Object["spec"]})
-		}
+		started := child.LastStart(&pod)
+		told := pod.Annotations[child.OtherConfigKey] != "" || !s.owner.Controls(&pod) && s.poolsLookAt(started, revisions)
+		readers = append(readers, reader{unnumbered(pod.Annotations[DigestAnnotation]), started, obj.Object["spec"], told})
 	}
 	return readers, nil
 }

@@ -32,6 +32,7 @@ type write struct {
 
 	sent  map[string]any
 	stamp stamp
+	data  *dataNote // what the owner has to note first
 }
 
 // newStamp returns last with what the list says of w's policy.
@@ -80,9 +81,10 @@ func (s *scope) patch(w *wanted, live *member, merged merge.Output, st stamp) *w
 	if len(merged.Changed) == 0 && marked && st.matches(live.stamp) && (!w.firstOfKind || !s.lacksKinds(live.stamp)) {
 		return nil
 	}
-	st.Data = s.markData(w, live, merged.Object)
+	var noted *dataNote
+	st.Data, noted = s.markData(w, live, merged.Object)
 	sent := s.mark(merged.Object, w, st)
-	next := &write{Step: patchStep(w.kind, live.content, sent), id: w.id, wanted: w, live: live, sent: sent, stamp: st}
+	next := &write{Step: patchStep(w.kind, live.content, sent), id: w.id, wanted: w, live: live, sent: sent, stamp: st, data: noted}
 	next.cosmetic = len(merged.Changed) == 0
 	switch next.Reason, next.Message = ReasonUpdate, "changes "+listed(merged.Changed); {
 	case live.tie < unlisted && next.cosmetic:
