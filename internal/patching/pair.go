@@ -14,36 +14,36 @@ import (
 
 // pair finds for each object in to the index of the one in from that it goes on from, or -1. kept has
 // those indexes in order. An element that has no key or name goes on from its equal, or from the only
-// one with its [outline]. Once that changes it is another one, and the unknown fields of the old may contradict it.
+// one with its [outline], or else its subject. Once that changes it is another one, and the unknown fields of the old may contradict it.
 //
 // So is a union that gains a member, since its old one may be unknown.
 func pair(from, to []any, list jsonfield.Field) (sources, kept []int) {
 	mergeKey, unions := cmp.Or(list.Tag.Get("patchMergeKey"), "name"), strings.Contains(list.Tag.Get("patchStrategy"), "retainKeys")
 	sources, taken := slices.Repeat([]int{-1}, len(to)), make([]bool, len(from))
-	identities := []func(map[string]any) any{
-		func(fields map[string]any) any { return withoutDefaults(fields) },
-		func(fields map[string]any) any {
-			if fields[mergeKey] == nil {
-				return nil
-			}
-			protocol, _ := fields["protocol"].(string) // the rest of a port's key
-			return []any{fields[mergeKey], cmp.Or(protocol, "TCP")}
-		},
-		func(fields map[string]any) any {
+	byKey := rule{identity: func(fields map[string]any) any {
+		if fields[mergeKey] == nil {
+			return nil
+		}
+		protocol, _ := fields["protocol"].(string) // the rest of a port's key
+		return []any{fields[mergeKey], cmp.Or(protocol, "TCP")}
+	}}
+	byOutline := func(counts func(name string) bool) rule {
+		return rule{onlyOne: true, identity: func(fields map[string]any) any {
 			if fields[mergeKey] != nil {
 				return nil
 			}
-			return outline(withoutDefaults(fields))
-		},
+			return outline(withoutDefaults(fields), counts)
+		}}
 	}
-	if mergeKey == "name" && namesAreDistinct(from) && namesAreDistinct(to) {
-		identities = identities[1:2] // which spares encoding each container
+	rules := []rule{byKey} // which spares encoding each container
+	if mergeKey != "name" || !namesAreDistinct(from) || !namesAreDistinct(to) {
+		byEquality := rule{identity: func(fields map[string]any) any { return withoutDefaults(fields) }}
+		rules = []rule{byEquality, byKey, byOutline(func(string) bool { return true }), byOutline(namesSubject)}
 	}
-	for n, identity := range identities {
-		const byOutline = 2
+	for _, r := range rules {
 		idOf := func(element any) string {
 			if fields, ok := element.(map[string]any); ok {
-				if id := identity(fields); id != nil {
+				if id := r.identity(fields); id != nil {
 					text, _ := json.Marshal(id) // it was decoded
 					return string(text)
 				}
@@ -57,7 +57,7 @@ func pair(from, to []any, list jsonfield.Field) (sources, kept []int) {
 				free[id] = append(free[id], i)
 			}
 		}
-		maps.DeleteFunc(free, func(id string, alike []int) bool { return id == "" || n == byOutline && len(alike) > 1 })
+		maps.DeleteFunc(free, func(id string, alike []int) bool { return id == "" || r.onlyOne && len(alike) > 1 })
 		for i := range to {
 			if sources[i] >= 0 {
 				continue
@@ -72,23 +72,35 @@ func pair(from, to []any, list jsonfield.Field) (sources, kept []int) {
 	return sources, kept
 }
 
-// outline is what says which thing v is about: its texts and its structure, without numbers, flags and what its lists hold.
-func outline(v any) any {
-	switch v := v.(type) {
-	case map[string]any:
-		out := map[string]any{}
-		for name, value := range v {
-			if part := outline(value); part != nil {
-				out[name] = part
+// A rule pairs the elements that have the same identity, unless that is nil.
+type rule struct {
+	identity func(fields map[string]any) any
+	// onlyOne says that it pairs none of several old elements that are alike.
+	onlyOne bool
+}
+
+// namesSubject reports whether a member says which thing an element is about, such as a taint or a Secret.
+func namesSubject(name string) bool { return name == "key" || name == "name" || name == "topologyKey" }
+
+// outline is the objects in v, and of their texts and lists those that count, without what the lists hold.
+func outline(v any, counts func(name string) bool) map[string]any {
+	fields, _ := v.(map[string]any)
+	out := map[string]any{}
+	for name, value := range fields {
+		switch value.(type) {
+		case map[string]any:
+			out[name] = outline(value, counts)
+		case []any:
+			if counts(name) {
+				out[name] = []any{}
+			}
+		case string:
+			if counts(name) {
+				out[name] = value
 			}
 		}
-		return out
-	case []any:
-		return []any{}
-	case string:
-		return v
 	}
-	return nil
+	return out
 }
 
 func namesAreDistinct(list []any) bool {
