@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/reconcilekit/reconcilekit/rollout"
 )
 
 // A Deployment's update begins with one pod more. If a full pool has no room for that, it fails at its
@@ -24,12 +26,12 @@ func (d *decision) needsPodsToBlame() bool {
 		d.spec.standingRollback(&d.inventory.history, d.targets) == nil
 }
 
-// lacksOnlyRoom reports whether the pool's new pods serve or have no node, and the revision is not the cause: they ask the
-// scheduler for what the old ones got, or the template has worked in another pool and this one's own part is as it was.
-func (s *spec) lacksOnlyRoom(inv *inventory, t *target, turn turn, workedElsewhere func() bool) bool {
+// lacksRoom reports whether the pool's new pods serve or have no node, for a reason other than an edit to its own part.
+// alike says that they ask the scheduler for what the old ones got. If not, only another pool can clear the template.
+func (s *spec) lacksRoom(inv *inventory, t *target, turn turn) (lacks, alike bool) {
 	m := t.current
 	if !s.Rollout.RollbackOnFailure || !s.mayLackRoom(m) || m.revision() != t.revision {
-		return false
+		return false, false
 	}
 	var waiting, old *corev1.Pod
 	label := m.kind.Parts(m.obj).Template.Labels[s.Keys.RevisionLabel]
@@ -43,17 +45,29 @@ func (s *spec) lacksOnlyRoom(inv *inventory, t *target, turn turn, workedElsewhe
 		case unschedulable:
 			waiting = pod
 		case !isReady(pod):
-			return false
+			return false, false
 		}
 	}
 	if waiting == nil || old == nil {
-		return false
+		return false, false
 	}
 	if equality.Semantic.DeepEqual(demandsOf(&waiting.Spec), demandsOf(&old.Spec)) {
-		return true
+		return true, true
 	}
 	earlier := inv.renderEarlier(t.Pool, "")
-	return earlier != nil && earlier.version() == turn.lastGood && t.hasTweaksOf(inv.earlier()) && workedElsewhere()
+	return earlier != nil && earlier.version() == turn.lastGood && t.hasTweaksOf(inv.earlier()), false
+}
+
+// tryElsewhere puts off blaming the template for the pool that it has not fitted in, if the rollout can then go on to
+// another. That is not recorded, and holds for one pool only: pods that fit nowhere must not be sent through them all.
+func tryElsewhere(strategy rollout.Strategy, seen *rollout.Observed, unfitted []int) {
+	if len(unfitted) != 1 {
+		return
+	}
+	status := &seen.Statuses[unfitted[0]]
+	status.Ailing = true
+	result, err := rollout.Decide(strategy, *seen)
+	status.Ailing = err == nil && !result.Breached && !result.Done
 }
 
 func (t *target) hasTweaksOf(earlier *spec) bool {

@@ -53,3 +53,43 @@ func TestAPoolWithNoRoomForAnUpdateRollsNothingBack(t *testing.T) {
 		})
 	}
 }
+
+func TestLargerPodsThatFindNoRoomAreTriedInAnotherPool(t *testing.T) {
+	for name, test := range map[string]struct {
+		full  []string
+		image string
+		want  string // or "" for a rollback
+	}{
+		"where they work":        {[]string{"a"}, "web:2", "a=web:2 b=web:2 c=web:2"},
+		"where they fail":        {[]string{"a"}, "web:bad", ""},
+		"and in no more than it": {[]string{"a", "b"}, "web:2", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := stagedWorld(t, poolsync.Deployment, oneByOne(true), "a", "b", "c")
+			room, untouched := map[string]int{}, w.pods("c")
+			for _, name := range test.full {
+				room[name] = 2
+			}
+			w.limit(room)
+			fewest := w.fewestServing()
+			w.askFor(test.image, func(pod *corev1.PodSpec) {
+				pod.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
+			})
+			w.runFor(20)
+			assert.Equal(t, 6, fewest())
+			if test.want == "" {
+				w.requireRolledBack("a=web:1 b=web:1 c=web:1")
+				assert.Equal(t, untouched, w.pods("c"))
+				return
+			}
+			assert.Equal(t, test.want, w.images())
+
+			clear(room)
+			w.limit(room)
+			w.runFor(5)
+			assert.Equal(t, test.want, w.images())
+			assert.Equal(t, "True/Ready", w.condition("Ready"))
+		})
+	}
+}

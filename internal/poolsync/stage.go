@@ -67,6 +67,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	seen := rollout.Observed{Groups: s.group(), Statuses: make([]rollout.Status, len(targets)), Now: now, Evidence: s.evidence()}
 	underWay := sync.OnceValue(func() *trial { return s.findTrial(inv, targets) })
 	hasWorked := sync.OnceValue(func() bool { return s.hasWorked(inv, targets, now) })
+	var unfitted []int
 	for i := range targets {
 		t := &targets[i]
 		if turns[i].lastGood = t.lastGood(); t.serving() == nil && len(t.records) == 0 && s.decode(t.spare) == nil && !t.invalid {
@@ -77,8 +78,12 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 			s.checkPlacement(inv, t, &turns[i], now)
 		}
 		seen.Statuses[i] = s.rolloutStatus(t, &turns[i], now)
-		if len(inv.podsByPool) > 0 && s.countsAsFailed(&seen.Statuses[i], now) && s.lacksOnlyRoom(inv, t, turns[i], hasWorked) {
-			turns[i].ailing, seen.Statuses[i].Ailing = true, true
+		if len(inv.podsByPool) > 0 && s.countsAsFailed(&seen.Statuses[i], now) {
+			if lacks, alike := s.lacksRoom(inv, t, turns[i]); alike || lacks && hasWorked() {
+				turns[i].ailing, seen.Statuses[i].Ailing = true, true
+			} else if lacks {
+				unfitted = append(unfitted, i)
+			}
 		}
 		turns[i].held = seen.Statuses[i].Revision != seen.Statuses[i].WantRevision
 		turns[i].newcomer = turns[i].held && s.isNewcomer(&inv.history, t, &turns[i], &seen.Statuses[i], now)
@@ -95,6 +100,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	if awaitsRevert {
 		strategy, _ = s.withoutMissingCanaries(strategy, &seen)
 	}
+	tryElsewhere(strategy, &seen, unfitted)
 	denied := s.findDenied(targets, turns, &seen)
 	decideAsSeen := func(seen rollout.Observed) (rollout.Result, error) {
 		withKept, placeEnds := s.withKeptPlaces(inv, s.heldBehindCanary(strategy, seen))
