@@ -236,12 +236,56 @@ func TestAPoolWhoseOwnEditIsRefusedRunsWhatItRan(t *testing.T) {
 					w.pool(0).Patch, w.set.Spec.RolloutStrategy = imagePatch("web:mended"), nil
 					w.settle()
 					assert.Equal(t, "web:mended", w.container("a").Image)
+					w.pool(0).Patch = nil
+					w.settle()
 					for _, r := range w.revisions() {
 						assert.Empty(t, r.Labels[pool.PoolLabel], "only templates are left")
 					}
 				})
 			})
 		}
+	}
+}
+
+func TestAWorkloadThatGoesAsItsPatchIsRefusedIsMadeAnew(t *testing.T) {
+	for name, test := range map[string]struct {
+		patches []string // the images that it has had
+		image   string   // of the template, with the edit
+		lingers bool
+		ran     string
+	}{
+		"a first patch":                {nil, "web:1", false, "a=web:1 b=web:1"},
+		"a first patch and a template": {nil, "web:2", false, "a=web:1 b=web:2"},
+		"a first patch, a slow end":    {nil, "web:1", true, "a=web:1 b=web:1"},
+		"another patch":                {[]string{"web:own"}, "web:1", false, "a=web:own b=web:1"},
+		"a third patch":                {[]string{"web:old", "web:own"}, "web:1", false, "a=web:own b=web:1"},
+		"a patch and a template":       {[]string{"web:own"}, "web:2", true, "a=web:own b=web:2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+				w := settledWorld(t, kind, "a", "b")
+				for _, image := range test.patches {
+					w.pool(0).Patch = imagePatch(image)
+					w.settle()
+				}
+				w.ban(isUnsigned)
+				w.setImage(test.image)
+				w.pool(0).Patch = imagePatch("web:unsigned")
+				w.addPool("new")
+				w.pool(2).Patch = imagePatch("web:unsigned") // it has run nothing, and must not start without
+				if test.lingers {
+					w.edit("a", func(obj reconcilekit.Object, _ pool.Parts) { obj.SetFinalizers([]string{"example.com/slow"}) })
+				}
+				require.NoError(t, w.Delete(ctx, w.workload("a")))
+				require.ErrorContains(t, w.syncWith(w), "denied by policy")
+				if test.lingers {
+					w.edit("a", func(obj reconcilekit.Object, _ pool.Parts) { obj.SetFinalizers(nil) })
+				}
+				w.runBanned(1)
+				assert.Equal(t, test.ran, w.images())
+				assert.EqualValues(t, 4, w.last.Status.AvailableReplicas)
+			})
+		})
 	}
 }
 
@@ -259,8 +303,9 @@ func TestAPoolWhoseTweakIsRefusedIsMadeAnew(t *testing.T) {
 	}
 	w.ban(isUnsigned)
 	require.NoError(t, syncWith("web:own"))
-	require.ErrorContains(t, syncWith("web:unsigned"), "denied by policy")
-	require.NoError(t, w.Delete(ctx, w.workload("a")))
-	require.ErrorContains(t, syncWith("web:unsigned"), "denied by policy")
-	assert.Equal(t, "a=web:own", w.images())
+	for range 2 { // before the first refusal, and after it
+		require.NoError(t, w.Delete(ctx, w.workload("a")))
+		require.ErrorContains(t, syncWith("web:unsigned"), "denied by policy")
+		require.Equal(t, "a=web:own", w.images())
+	}
 }

@@ -270,7 +270,7 @@ func (s *spec) pruneRecords(inv *inventory, g gate, targets []target, removals [
 		isMemo := strings.HasPrefix(r.Annotations[stampKey], memoPrefix)
 		mayReturn := stays[r.Labels[s.Keys.PoolLabel]] || g.picksNone && !g.wantsNone
 		at, wanted := s.index[r.Labels[s.Keys.PoolLabel]]
-		inUse := wanted && targets[at].needsSpare() && targets[at].spare.obj == r
+		inUse := wanted && s.needsSpare(&targets[at]) && targets[at].spare.obj == r
 		if inUse || isMemo && s.outlivesPool(parseMemo(r)) || mayReturn && (isMemo || isSpare(r) || s.Rollout != nil) {
 			intents = append(intents, s.keepRevision(r, r.Revision, "", ""))
 		} else {

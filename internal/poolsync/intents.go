@@ -38,7 +38,7 @@ func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, now tim
 				intents = append(intents, s.adoptOther(other))
 			}
 		}
-		return intents
+		return append(intents, s.spareBefore(inv, t, nil)...)
 	default:
 		intents = []intent{s.create(inv, t, w, turn.held)}
 	}
@@ -47,8 +47,8 @@ func (s *spec) poolIntents(inv *inventory, g gate, t *target, turn turn, now tim
 		intents[0].Reason = pool.ReasonRollBack
 	}
 	// What comes after the record waits for it, and the server may refuse it.
-	return slices.Concat(s.storeSpare(inv, t, w), s.saveGood(inv, t, turn, now), intents, freeStuck(g, inv.pods, now), growPVCs(inv, g),
-		s.recordPool(inv, g, t, turn, m, w, now), s.retireOthers(g, t), retireSuccessor(g, t, turn))
+	return slices.Concat(s.spareBefore(inv, t, w), s.saveGood(inv, t, turn, now), intents, freeStuck(g, inv.pods, now), growPVCs(inv, g),
+		s.recordPool(inv, g, t, turn, m, w, now), s.spareAfter(inv, t, w), s.retireOthers(g, t), retireSuccessor(g, t, turn))
 }
 
 // adoptOther takes an orphan that is not its pool's current workload, and leaves its spec as it is.
