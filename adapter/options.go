@@ -56,7 +56,7 @@ type Observed struct {
 	StatefulSets []appsv1.StatefulSet
 	// Others are the workloads of [Options.Kinds].
 	Others []reconcilekit.Object
-	// Pods matter only for a StatefulSet whose rollout may be stuck, for a spread that
+	// Pods matter only for a StatefulSet whose rollout may be stuck or that lacks pods, for a spread that
 	// overflows, for a pool that is updated while it is down, and when a configuration's
 	// digest changes in mid-rollout. Without them, every pool then restarts.
 	Pods []corev1.Pod

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/internal/child"
 )
@@ -36,7 +35,10 @@ func (m *member) needsCensus() bool {
 
 // reschedulesAfter is how long a replica waits before it overflows.
 func (s *spec) reschedulesAfter() time.Duration {
-	return time.Duration(ptr.Deref(s.Spread.RescheduleCriticalSeconds, 30)) * time.Second
+	if s.Spread == nil || s.Spread.RescheduleCriticalSeconds == nil {
+		return 30 * time.Second
+	}
+	return time.Duration(*s.Spread.RescheduleCriticalSeconds) * time.Second
 }
 
 func (s *spec) takeCensus(inv *inventory, m *member, now time.Time) (c census) {

@@ -21,6 +21,8 @@ type denial struct {
 	// lasting says that it was refused again a deadline later, with this answer. The pool has then failed.
 	lasting bool
 	answer  string
+	// unmade is since when its StatefulSet has owed a pod: see unmade.go.
+	unmade string
 }
 
 // nextDenial brings the stored denial up to date. rolledBack says that a rollback is stored.

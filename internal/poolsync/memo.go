@@ -67,6 +67,8 @@ func parseMemoStamp(text string) (m memo) {
 			m.since = value
 		case "lasting":
 			m.lasting = value == "true"
+		case "unmade-since":
+			m.unmade = value
 		case "stopped":
 			m.counted = m.counted || value == "true"
 		}
@@ -77,7 +79,7 @@ func parseMemoStamp(text string) (m memo) {
 func (m memo) String() string {
 	return memoPrefix + " " + joinEntries("name", m.name, "kind", m.kind, "set-id", m.setID, "replicas", strconv.Itoa(int(m.replicas)),
 		"adopt", m.adopt, "labelled", flag(m.labelled), "stopped", flag(m.counted && m.replicas == 0),
-		"capped", flag(m.capped), "denied", m.version, "denied-since", m.since, "lasting", flag(m.lasting))
+		"capped", flag(m.capped), "denied", m.version, "denied-since", m.since, "lasting", flag(m.lasting), "unmade-since", m.unmade)
 }
 
 // outlivesPool reports whether the memo is about PVCs, which are to be found if their pool comes back.
@@ -134,7 +136,7 @@ func (s *spec) remember(h *history, g gate, t *target, d denial) intent {
 	}
 	message := "its workload may have to be made anew"
 	if next.denial = d; d != (denial{}) {
-		message = "its workload cannot be written"
+		message = "its workload or its pods are refused"
 	}
 	switch {
 	case next == memo{} && t.memo == nil:

@@ -48,27 +48,38 @@ func (s *spec) observe(ctx context.Context, r, live reconcilekit.Reader, empty s
 	} else if err != nil {
 		return err
 	}
-	if err := s.listPods(ctx, live, seen, false); err != nil {
+	if err := s.listPods(ctx, live, seen, mayBeStuckSet); err != nil {
 		return err
+	}
+	if !s.overflows() { // or they have been read
+		if err := s.listPods(ctx, live, seen, owesAPod); err != nil && !apierrors.IsForbidden(err) {
+			return err
+		}
 	}
 	if s.needsAllPods(seen.Revisions) {
 		// Without the right to, every pool restarts: see [config.numberFor].
-		if err := s.listPods(ctx, live, seen, true); !apierrors.IsForbidden(err) {
+		if err := s.listPods(ctx, live, seen, anyWorkload); !apierrors.IsForbidden(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// listPods reads the pods of all pools, or only of a StatefulSet that may be stuck and a pool that may be
+func anyWorkload(reconcilekit.Object) bool { return true }
+
+func mayBeStuckSet(obj reconcilekit.Object) bool {
+	set, ok := obj.(*appsv1.StatefulSet)
+	return ok && mayBeStuck(set)
+}
+
+// listPods reads the pods of the workloads that are picked, and of a pool that may be
 // short of nodes. It reads past any cache: a first read through one would have it watch every pod in the cluster.
-func (s *spec) listPods(ctx context.Context, live reconcilekit.Reader, seen *Observed, all bool) error {
+func (s *spec) listPods(ctx context.Context, live reconcilekit.Reader, seen *Observed, picked func(reconcilekit.Object) bool) error {
 	var pools []string
 	var selectors []labels.Selector
 	haveSetID := true
 	for kind, obj := range s.workloads(seen) {
-		set, stateful := obj.(*appsv1.StatefulSet)
-		needed := all || stateful && mayBeStuck(set)
+		needed := picked(obj)
 		if !needed && !s.overflows() || !s.owner.Controls(obj) {
 			continue
 		}

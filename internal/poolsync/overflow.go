@@ -72,7 +72,7 @@ func (s *spec) capOf(p *poolMembers, now time.Time) (room int32, capped bool) {
 	switch m := p.serving(); {
 	case m == nil && slices.ContainsFunc(p.others, lingers):
 		return 0, true
-	case m != nil && m.isDeniedPods(now.Add(-s.reschedulesAfter())):
+	case m != nil && m.isDeniedPods(now.Add(-s.reschedulesAfter())), s.isUnmade(p, now):
 		return m.health.ObservedReplicas, true
 	}
 	return p.count(), p.denial().capped

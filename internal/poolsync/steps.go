@@ -97,7 +97,8 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 	idle, stored := make([]bool, len(targets)), make([]bool, len(targets))
 	denials := map[int]denial{} // few pools have one
 	for i := range targets {
-		if d := s.nextDenial(inv, &targets[i], staged.turns[i], stands, now); d != (denial{}) {
+		d := s.nextDenial(inv, &targets[i], staged.turns[i], stands, now)
+		if d.unmade = inv.nextUnmade(&targets[i], now); d != (denial{}) {
 			denials[i] = d
 		}
 	}
@@ -161,6 +162,9 @@ func (s *spec) steps(inv *inventory, targets []target, staged staging, divided d
 	})
 
 	for i := range targets {
+		if !out.findings[i].updating {
+			out.report(i, &targets[i], s.unmadeFinding(&targets[i], denials[i].unmade, now))
+		}
 		f := out.findings[i].or(healthOf(&targets[i], staged.turns[i], out.findings[i].updating))
 		if kept := s.keptFinding(&targets[i]); kept.state != "" && f == (finding{state: pool.RolledOut}) {
 			f = kept

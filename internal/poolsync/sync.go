@@ -95,7 +95,7 @@ func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d
 		}
 		if d.needsPodsToBlame() || d.needsPodsToExcuse() {
 			// Without the right to list them, the workloads' status decides.
-			if err := d.spec.listPods(ctx, live, &seen, true); err != nil && !apierrors.IsForbidden(err) {
+			if err := d.spec.listPods(ctx, live, &seen, anyWorkload); err != nil && !apierrors.IsForbidden(err) {
 				d = nil
 				return pass.Decision{}, err
 			}
