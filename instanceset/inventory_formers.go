@@ -21,11 +21,8 @@ type former struct {
 	alias string
 }
 
-// maxFormers bounds the cost of a mangled list, which may have any width.
+// maxFormers bounds the cost of a mangled list, which may have any length.
 const maxFormers = 2 * limits.Instances
-
-// isMangled reports whether an entry is wider than any that a set could have written.
-func isMangled(e ordinals.Entry) bool { return int64(e.Hi)-int64(e.Lo) >= maxFormers }
 
 // formers reads them from the revisions that the set has, or is taking back. Of several entries
 // for one instance, the last counts: it is on the newest revision that has worked.
@@ -52,7 +49,7 @@ func (inv *inventory) formers(own []history.Revision) (list []former) {
 func appendFormers(list []former, entries ordinals.List, f former) []former {
 	for _, e := range entries {
 		template, stem := history.SplitFormerKey(e.Template)
-		for n := int64(e.Lo); n <= int64(e.Hi) && len(list) < maxFormers && !isMangled(e); n++ {
+		for n := int64(e.Lo); n <= int64(e.Hi) && len(list) < maxFormers; n++ {
 			f.name, f.template = stem+"-"+strconv.FormatInt(n, 10), template
 			list = append(list, f)
 		}
@@ -64,7 +61,7 @@ func appendFormers(list []former, entries ordinals.List, f former) []former {
 // and are not now.
 func (inv *inventory) appendNoLongerWanted(list []former, e ordinals.Entry, r *history.Revision) []former {
 	wanted := inv.wantedIn(e)
-	for n := int64(e.Lo); n+int64(len(wanted)) <= int64(e.Hi) && len(list) < maxFormers && !isMangled(e); n++ {
+	for n := int64(e.Lo); n+int64(len(wanted)) <= int64(e.Hi) && len(list) < maxFormers; n++ {
 		if len(wanted) > 0 && int64(wanted[0].ordinal) == n {
 			wanted = wanted[1:]
 			continue

@@ -222,7 +222,7 @@ func (s *scope) recorded(h *history.History) (list []former) {
 	for _, r := range newestFirst {
 		list = appendFormers(list, r.Leaving(), former{revision: r})
 		for _, e := range r.AppendInstances(nil) {
-			for n := int64(e.Lo); n <= int64(e.Hi) && len(list) < maxFormers && !isMangled(e); n++ {
+			for n := int64(e.Lo); n <= int64(e.Hi) && len(list) < maxFormers; n++ {
 				list = append(list, s.listed(r, e.Template, n))
 			}
 		}

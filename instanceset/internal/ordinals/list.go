@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/reconcilekit/reconcilekit/internal/interval"
+	"github.com/reconcilekit/reconcilekit/internal/limits"
 )
 
 // List names instances by template and ordinal. Its text is stored on revisions:
@@ -48,7 +49,10 @@ func (l List) AppendText(buf []byte, limit int) []byte {
 	return buf
 }
 
-// Parse skips a malformed entry: the pass then knows less, and writes the list afresh.
+// maxWidth is more than any entry that a set could have written.
+const maxWidth = 2 * limits.Instances
+
+// Parse skips a malformed entry, and one that is too wide: the pass then knows less, and writes the list afresh.
 func Parse(text string) List { return AppendParsed(nil, text) }
 
 // AppendParsed is Parse into an existing list.
@@ -64,7 +68,7 @@ func AppendParsed(l List, text string) List {
 		}
 		lo, loErr := strconv.ParseInt(first, 10, 32)
 		hi, hiErr := strconv.ParseInt(last, 10, 32)
-		if loErr == nil && hiErr == nil && lo <= hi {
+		if loErr == nil && hiErr == nil && lo <= hi && hi-lo < maxWidth {
 			l = append(l, Entry{template, interval.Span{Lo: int32(lo), Hi: int32(hi)}})
 		}
 	}
