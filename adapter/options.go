@@ -60,8 +60,8 @@ type Observed struct {
 	// overflows, for a pool that is updated while it is down, and when a configuration's
 	// digest changes in mid-rollout. Without them, every pool then restarts.
 	Pods []corev1.Pod
-	// PVCs matter only for a StatefulSet whose template has come to ask for larger ones.
-	PVCs []corev1.PersistentVolumeClaim
+	// Claims matter only for a StatefulSet whose template has come to ask for larger ones.
+	Claims []corev1.PersistentVolumeClaim
 	// Revisions are the history of the template, and the records of a rollout.
 	Revisions []appsv1.ControllerRevision
 	// Now is the time for conditions, soaks and deadlines.

@@ -49,7 +49,7 @@ func Plan(set *YurtAppSet, seen Observed, opts Options) (Result, error) {
 		return Result{}, poolsync.NilSet()
 	}
 	return result(request(set, opts).Plan(poolsync.Observed{
-		Deployments: seen.Deployments, StatefulSets: seen.StatefulSets, Others: seen.Others, Pods: seen.Pods, PVCs: seen.PVCs, Revisions: seen.Revisions, Now: seen.Now,
+		Deployments: seen.Deployments, StatefulSets: seen.StatefulSets, Others: seen.Others, Pods: seen.Pods, Claims: seen.Claims, Revisions: seen.Revisions, Now: seen.Now,
 	}))
 }
 

@@ -68,12 +68,12 @@ type Observed struct {
 	StatefulSets []appsv1.StatefulSet
 	// Others are the workloads of [Options.Kinds].
 	Others []reconcilekit.Object
-	// Pods matter only for a StatefulSet whose rollout may be stuck, for a spread that
+	// Pods matter only for a StatefulSet whose rollout may be stuck or that lacks pods, for a spread that
 	// overflows, and when a configuration's digest changes in mid-rollout. Without
 	// them, every pool then restarts.
 	Pods []corev1.Pod
-	// PVCs matter only for a StatefulSet whose template has come to ask for larger ones.
-	PVCs []corev1.PersistentVolumeClaim
+	// Claims matter only for a StatefulSet whose template has come to ask for larger ones.
+	Claims []corev1.PersistentVolumeClaim
 	// Revisions are the history of the template, and the records of a rollout.
 	Revisions []appsv1.ControllerRevision
 	// Now is the time for conditions, soaks and deadlines.

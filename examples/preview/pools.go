@@ -30,7 +30,7 @@ func (p *previewer) appSet(m *manifest) (view, error) {
 	}
 	return workloads(p, set, fresh, policy, func(set *adapter.YurtAppSet, c children) (reconcilekit.Plan, error) {
 		result, err := adapter.Plan(set, adapter.Observed{
-			Deployments: c.deployments, StatefulSets: c.statefulSets, Pods: c.pods, PVCs: c.claims, Revisions: c.revisions, Now: p.now}, adapter.Options{})
+			Deployments: c.deployments, StatefulSets: c.statefulSets, Pods: c.pods, Claims: c.claims, Revisions: c.revisions, Now: p.now}, adapter.Options{})
 		return result.Plan, err
 	})
 }
@@ -62,7 +62,7 @@ func (p *previewer) appDaemon(m *manifest) (view, error) {
 }
 
 func (p *previewer) withPools(c children) workload.Observed {
-	seen := workload.Observed{Deployments: c.deployments, StatefulSets: c.statefulSets, Pods: c.pods, PVCs: c.claims, Revisions: c.revisions, Now: p.now}
+	seen := workload.Observed{Deployments: c.deployments, StatefulSets: c.statefulSets, Pods: c.pods, Claims: c.claims, Revisions: c.revisions, Now: p.now}
 	if p.poolLabel != "" {
 		seen.Pools = workload.PoolsFromNodes(lookUp[corev1.Node](p.input, schema.GroupKind{Kind: "Node"}, metav1.NamespaceAll), p.poolLabel)
 	} else {

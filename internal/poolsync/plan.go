@@ -24,7 +24,7 @@ type Observed struct {
 	StatefulSets []appsv1.StatefulSet
 	Others       []reconcilekit.Object
 	Pods         []corev1.Pod
-	PVCs         []corev1.PersistentVolumeClaim
+	Claims       []corev1.PersistentVolumeClaim
 	Revisions    []appsv1.ControllerRevision
 	Now          time.Time
 

@@ -123,8 +123,8 @@ func pvcsOf(set *appsv1.StatefulSet, z sizes) func(yield func(string, resource.Q
 
 func (inv *inventory) addPVCs(s *spec, seen *Observed) {
 	inv.pvcsErr = seen.pvcsErr
-	for i := range seen.PVCs {
-		if pvc := &seen.PVCs[i]; pvc.Namespace == s.Namespace && pvc.DeletionTimestamp == nil {
+	for i := range seen.Claims {
+		if pvc := &seen.Claims[i]; pvc.Namespace == s.Namespace && pvc.DeletionTimestamp == nil {
 			put(&inv.pvcs, pvc.Name, pvc)
 			stem, size := pvc.Name[:max(strings.LastIndexByte(pvc.Name, '-'), 0)], requestOf(pvc)
 			if smallest, found := inv.smallestPVC[stem]; !found || size.Cmp(smallest) < 0 {

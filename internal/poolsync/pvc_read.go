@@ -47,7 +47,7 @@ func (s *spec) listPVCs(ctx context.Context, live reconcilekit.Reader, missing [
 		if err := live.List(ctx, s.Namespace, selector, &list); err != nil {
 			return fmt.Errorf("listing PVCs: %w", err)
 		}
-		seen.PVCs = union(seen.PVCs, list.Items, (*corev1.PersistentVolumeClaim).GetName)
+		seen.Claims = union(seen.Claims, list.Items, (*corev1.PersistentVolumeClaim).GetName)
 	}
 	return s.getUnlistedPVCs(ctx, live, grown, seen)
 }
@@ -55,8 +55,8 @@ func (s *spec) listPVCs(ctx context.Context, live reconcilekit.Reader, missing [
 // getUnlistedPVCs finds those with other labels: they were restored by hand, or came with an adopted StatefulSet.
 func (s *spec) getUnlistedPVCs(ctx context.Context, live reconcilekit.Reader, grown []*appsv1.StatefulSet, seen *Observed) error {
 	listed := sets.New[string]()
-	for i := range seen.PVCs {
-		listed.Insert(seen.PVCs[i].Name)
+	for i := range seen.Claims {
+		listed.Insert(seen.Claims[i].Name)
 	}
 	for _, set := range grown {
 		for name := range pvcsOf(set, parseStamp(set).sizes) {
@@ -65,7 +65,7 @@ func (s *spec) getUnlistedPVCs(ctx context.Context, live reconcilekit.Reader, gr
 			}
 			var pvc corev1.PersistentVolumeClaim
 			if err := live.Get(ctx, types.NamespacedName{Namespace: s.Namespace, Name: name}, &pvc); err == nil {
-				seen.PVCs = append(seen.PVCs, pvc)
+				seen.Claims = append(seen.Claims, pvc)
 			} else if !apierrors.IsNotFound(err) {
 				return fmt.Errorf("reading PVC %s: %w", name, err)
 			}

@@ -149,8 +149,8 @@ func TestWhatIsSaidOfAPVCThatGrows(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			seen := observe(t, w)
-			seen.PVCs = w.pvcs()
-			pvc := &seen.PVCs[0]
+			seen.Claims = w.pvcs()
+			pvc := &seen.Claims[0]
 			pvc.Spec.Resources.Requests[corev1.ResourceStorage], pvc.Status.Capacity[corev1.ResourceStorage] = resource.MustParse(test.request), resource.MustParse("1Gi")
 			pvc.Status.Phase, pvc.Status.AllocatedResourceStatuses = test.phase, map[corev1.ResourceName]corev1.ClaimResourceStatus{corev1.ResourceStorage: test.state}
 			result, err := adapter.Plan(w.set, seen, w.opts)
