@@ -77,8 +77,8 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 		case wanted && strings.HasPrefix(r.Annotations[stampKey], memoPrefix):
 			inv.pools[at].memo = r
 		case wanted && isSpare(r):
-			inv.unused = append(inv.unused, r)
-			inv.pools[at].offerSpare(r)
+			inv.unused, records = append(inv.unused, r), append(records, parseRecord(r))
+			inv.pools[at].offerSpare(&records[len(records)-1])
 		case !wanted || s.Rollout == nil:
 			if inv.unused = append(inv.unused, r); strings.HasPrefix(r.Annotations[stampKey], memoPrefix) {
 				inv.memoOfUnwanted[poolName] = parseMemo(r)

@@ -23,14 +23,14 @@ func isSpare(r *appsv1.ControllerRevision) bool {
 	return strings.HasPrefix(r.Annotations[stampKey], sparePrefix)
 }
 
-// offerSpare makes obj the pool's spare, unless the workload has moved on since it was stored.
-func (p *poolMembers) offerSpare(obj *appsv1.ControllerRevision) {
-	r, m := parseRecord(obj), p.serving()
+// offerSpare makes r the pool's spare, unless the workload has moved on since it was stored.
+func (p *poolMembers) offerSpare(r *record) {
+	obj, m := r.obj, p.serving()
 	if m != nil && (m.version() != r.version() || m.stamp.inputs != r.inputs) {
 		return
 	}
 	if p.spare == nil || cmp.Or(cmp.Compare(p.spare.obj.Revision, obj.Revision), strings.Compare(obj.Name, p.spare.obj.Name)) < 0 {
-		p.spare = &r
+		p.spare = r
 	}
 }
 

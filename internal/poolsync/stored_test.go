@@ -96,7 +96,7 @@ func TestWhatEarlierReleasesStoredNeedsNoWrite(t *testing.T) {
 			obj.GetAnnotations()[stampKey] = regexp.MustCompile(entry+`=\w+`).ReplaceAllString(obj.GetAnnotations()[stampKey], entry+"="+with)
 		}
 	}
-	// A pool that was adopted or autoscaled gains a memo, once. Nothing that exists is
+	// A pool that was adopted or autoscaled gains a memo, and one with a patch or tweaks a spare, once. Nothing that exists is
 	// written to, but that the workloads of these files gain one label of their own.
 	unlabelled := []string{"v0.1.jsonl", "v0.2.jsonl"}
 	memos := map[string][]string{"v0.1.jsonl/Deployment": {"autoscaled"}, "v0.1.jsonl/StatefulSet": {"autoscaled", "taken-over"}}
@@ -113,6 +113,11 @@ func TestWhatEarlierReleasesStoredNeedsNoWrite(t *testing.T) {
 						continue
 					}
 					memo, ok := step.Object.(*appsv1.ControllerRevision)
+					if ok && step.Verb == reconcilekit.Create && strings.HasPrefix(memo.Annotations[stampKey], "spare=") {
+						require.Contains(t, []string{"patched", "lyon", "a"}, memo.Labels[pool.PoolLabel])
+						s.Seen.Revisions = append(s.Seen.Revisions, *memo)
+						continue
+					}
 					require.True(t, ok && step.Verb == reconcilekit.Create && strings.HasPrefix(memo.Annotations[stampKey], "memo="), "%s", step)
 					gained, s.Seen.Revisions = append(gained, memo.Labels[pool.PoolLabel]), append(s.Seen.Revisions, *memo)
 				}

@@ -89,7 +89,7 @@ func TestOnlyWhatChangedRestarts(t *testing.T) {
 
 		lyon, version := w.pods("lyon"), w.workload("lyon").GetResourceVersion()
 		w.pool(1).Patch = imagePatch("web:2")
-		assert.Equal(t, []string{"patch " + kind.GroupVersionKind.Kind + " Update"}, w.sync())
+		assert.Equal(t, []string{"patch " + kind.GroupVersionKind.Kind + " Update", "create ControllerRevision Record"}, w.sync())
 		assert.True(t, w.last.Steps[0].Disruptive)
 		w.settle()
 		assert.Equal(t, lyon, w.pods("lyon"))

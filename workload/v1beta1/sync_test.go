@@ -108,11 +108,12 @@ func TestOnlyThePoolsThatATweakChangesAreWritten(t *testing.T) {
 	}
 	updated()
 	set.Spec.Workload.WorkloadTweaks[0].Tweaks.ContainerImages[0].TargetImage = "till:2-arm"
-	assert.Equal(t, []string{"Update lyon"}, updated())
+	assert.Equal(t, []string{"Update lyon", "Record lyon"}, updated())
+	assert.Equal(t, []string{"Prune lyon"}, updated())
 	set.Spec.Workload.WorkloadTweaks[1].Tweaks.Replicas = ptr.To[int32](4)
 	assert.Equal(t, []string{"Scale cloud"}, updated())
 	pools[0].Labels = pools[2].Labels
-	assert.Equal(t, []string{"Update cloud"}, updated())
+	assert.Equal(t, []string{"Update cloud", "Record cloud"}, updated())
 	assert.Empty(t, updated())
 }
 
