@@ -65,11 +65,11 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 	switch {
 	case s.owner.Object.GetDeletionTimestamp() != nil:
 		written.notes.add(aboutReady, ReasonTerminating, "%s is being deleted", s.owner.Ref.Name)
-		written.steps, err = inv.releasePVCs(policy)
+		written.steps, err = s.releasePVCs(inv.retainedPVCs(policy))
 	case s.set.Spec.Paused:
 		proposed.notes.add(aboutPlan, ReasonPaused, "spec.paused is set")
 		if written.notes, err = s.describePVCs(policy, inv); err == nil {
-			written.steps, err = inv.releasePVCs(policy)
+			written.steps, err = s.releasePVCs(inv.retainedPVCs(policy))
 		}
 	default:
 		proposed, grows = inv.growWithinBudget(policy, propose(policy, inv, targets, limit))

@@ -48,12 +48,12 @@ func (s *scope) setRetention(pvc *corev1.PersistentVolumeClaim, want retention) 
 	child.Annotate(pvc, disposableAnnotation, pick(want.disposable, string(s.owner.Ref.UID), ""))
 }
 
-// releasePVCs takes our owner reference off the PVCs that are to be retained. That is done even for a
+// releasePVCs takes our owner reference off PVCs that are to be retained. That is done even for a
 // set that is paused, invalid or being deleted, since the garbage collector heeds no spec.
-func (s *scope) releasePVCs(pvcs []ownPVC, retained func(instance string) bool) (steps []reconcilekit.Step, _ error) {
+func (s *scope) releasePVCs(pvcs []ownPVC) (steps []reconcilekit.Step, _ error) {
 	for _, seen := range pvcs {
 		have := s.retentionOf(seen.PersistentVolumeClaim)
-		if terminating(seen.PersistentVolumeClaim) || !have.owned || !retained(seen.instance) {
+		if terminating(seen.PersistentVolumeClaim) || !have.owned {
 			continue
 		}
 		pvc := seen.DeepCopy()
@@ -68,14 +68,16 @@ func (s *scope) releasePVCs(pvcs []ownPVC, retained func(instance string) bool) 
 	return steps, nil
 }
 
-// releasePVCs is all that is written for a set that is paused or being deleted.
-func (inv *inventory) releasePVCs(p *policy) ([]reconcilekit.Step, error) {
+// retainedPVCs are those that outlast the set.
+func (inv *inventory) retainedPVCs(p *policy) (pvcs []ownPVC) {
 	offline := sets.New(inv.scope.set.Spec.OfflineInstances...)
-	var pvcs []ownPVC
 	for _, m := range inv.members {
+		if p.deleteWhenDeleted && !offline.Has(m.name) {
+			continue
+		}
 		for _, pvc := range m.pvcs {
 			pvcs = append(pvcs, ownPVC{PersistentVolumeClaim: pvc, instance: m.name})
 		}
 	}
-	return inv.scope.releasePVCs(pvcs, func(instance string) bool { return !p.deleteWhenDeleted || offline.Has(instance) })
+	return pvcs
 }

@@ -81,7 +81,11 @@ func (o *observer) standBy(ctx context.Context, run pass.Pass, may standbyScope)
 		if err := o.read(ctx, from, reads{pods: true, revisions: true, allPVCs: true}); err != nil {
 			return pass.Decision{}, err
 		}
-		released, err := o.releasePVCs(o.ownershipIn(&o.seen).children(&o.seen).pvcs, func(string) bool { return retains })
+		var retained []ownPVC
+		if retains {
+			retained = o.ownershipIn(&o.seen).children(&o.seen).pvcs
+		}
+		released, err := o.releasePVCs(retained)
 		var plan reconcilekit.Plan
 		if err == nil && !idle {
 			plan, err = o.planStandbyChecked(ctx, from, run.Now, may.replacesEnded)
