@@ -44,8 +44,10 @@ func (s *stored) plan(t *testing.T) (plan reconcilekit.Plan, before, after *pool
 	plan, before, after, err := s.tryPlan()
 	require.NoError(t, err)
 	require.Subset(t, stepsOf(plan), s.Retries)
+	all := stepsOf(plan)
 	plan.Steps = slices.DeleteFunc(plan.Steps, func(step reconcilekit.Step) bool {
-		return slices.Contains(s.Retries, stepsOf(reconcilekit.Plan{Steps: []reconcilekit.Step{step}})[0])
+		return slices.Contains(s.Retries, stepsOf(reconcilekit.Plan{Steps: []reconcilekit.Step{step}})[0]) ||
+			slices.ContainsFunc(step.Needs, func(i int) bool { return slices.Contains(s.Retries, all[i]) }) // it is never made
 	})
 	return plan, before, after
 }
@@ -114,7 +116,7 @@ func TestWhatEarlierReleasesStoredNeedsNoWrite(t *testing.T) {
 					}
 					memo, ok := step.Object.(*appsv1.ControllerRevision)
 					if ok && step.Verb == reconcilekit.Create && strings.HasPrefix(memo.Annotations[stampKey], "spare=") {
-						require.Contains(t, []string{"patched", "lyon", "a"}, memo.Labels[pool.PoolLabel])
+						require.Contains(t, []string{"patched", "lyon"}, memo.Labels[pool.PoolLabel])
 						s.Seen.Revisions = append(s.Seen.Revisions, *memo)
 						continue
 					}
