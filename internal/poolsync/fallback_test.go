@@ -289,6 +289,20 @@ func TestAWorkloadThatGoesAsItsPatchIsRefusedIsMadeAnew(t *testing.T) {
 	}
 }
 
+func TestAPatchedPoolIsReadyThoughRevisionsAreRefused(t *testing.T) {
+	w := settledWorld(t, poolsync.Deployment, "a", "b")
+	w.refuseRevisions()
+	w.pool(0).Patch = imagePatch("web:2")
+	for range 20 {
+		w.sync()
+		_, err := w.Step(ctx)
+		require.NoError(t, err)
+	}
+	assert.Equal(t, "a=web:2 b=web:1", w.images())
+	assert.Equal(t, "True/Ready", w.condition("Ready"))
+	assert.Zero(t, w.last.RequeueAfter)
+}
+
 func TestAPoolWhoseTweakIsRefusedIsMadeAnew(t *testing.T) {
 	w, pools := newWorld(t, poolsync.Deployment), []workload.NodePool{{ObjectMeta: metav1.ObjectMeta{Name: "a"}}}
 	set := &v1beta1.YurtAppSet{

@@ -136,7 +136,7 @@ func (r *round) limit(verb reconcilekit.Verb, w write, share int) {
 func (d *decision) noteOutcomes(outcomes []reconcilekit.Outcome) {
 	failed := sets.New[string]()
 	for i, outcome := range outcomes {
-		if at := d.writes[i].pool; outcome.Err != nil && at != noPool {
+		if at := d.writes[i].pool; outcome.Err != nil && at != noPool && !isRefusedSpare(&d.Steps[i], outcome.Err) {
 			failed.Insert(d.Steps[i].Batch)
 			f := failure(pool.ReasonWriteFailed, outcome.Err)
 			f.stalls = d.writes[i].want != nil && isRefusal(outcome.Err) && !isOverQuota(outcome.Err)

@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/internal/names"
 	"github.com/reconcilekit/reconcilekit/pool"
 )
@@ -98,6 +99,24 @@ func (s *spec) createSpare(inv *inventory, t *target, w *wanted, r record, numbe
 		in.Message = "the workload of pool " + t.Name + " may have to be made anew"
 	}
 	return in
+}
+
+// isRefusedSpare reports whether the server has refused the step's spare, as under a quota. The pool runs as well without.
+func isRefusedSpare(step *reconcilekit.Step, err error) bool {
+	r, ok := step.Object.(*appsv1.ControllerRevision)
+	return ok && step.Verb == reconcilekit.Create && isSpare(r) && isRefusal(err)
+}
+
+// lacksOnlySpares reports whether some steps have failed, and all of them so.
+func (d *decision) lacksOnlySpares(outcomes []reconcilekit.Outcome) (some bool) {
+	for i, outcome := range outcomes {
+		if outcome.Err != nil {
+			if some = true; !isRefusedSpare(&d.Steps[i], outcome.Err) {
+				return false
+			}
+		}
+	}
+	return some
 }
 
 // needsSpare reports whether the pool has one, and lacks what the spec asks for or has nothing else to say what it runs.

@@ -110,6 +110,9 @@ func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d
 		return d.Decision, err
 	})
 	d.noteOutcomes(outcomes) // there are none if d is nil
+	if d.lacksOnlySpares(outcomes) && ctx.Err() == nil {
+		err = d.err()
+	}
 	errs := []error{err}
 	for i, outcome := range outcomes {
 		if w := d.writes[i]; outcome.Object != nil && w.want != nil {
