@@ -15,7 +15,7 @@ import (
 // Without a rollout strategy a pool has no [record], and the history has only templates. So once the
 // server refuses a pool's own part of the spec, such as its patch, the spec no longer says what it runs.
 // A spare does: a record with no state, from which the pool is repaired and rebuilt until it has what the
-// spec asks for. A pool with a part of its own always has one, and any other gets one when it needs it.
+// spec asks for. A pool with a part of its own has one from the start, and any other gets one when it needs it.
 
 // sparePrefix begins the stamp of a spare, and of no other ControllerRevision.
 const sparePrefix = "spare=true"
@@ -37,6 +37,11 @@ func (p *poolMembers) offerSpare(r *record) {
 
 // hasOwnPart reports whether p is more than the template on some nodes.
 func (p *Pool) hasOwnPart() bool { return p.Patch != nil || len(p.Tweaks) > 0 }
+
+// keepsSpare reports whether p has one before anything is refused. Spares take no more room than records may.
+func (s *spec) keepsSpare(p *Pool) bool {
+	return s.Rollout == nil && p.hasOwnPart() && s.sizeOf(p) <= stagedBytes/len(s.pools)
+}
 
 // spareBefore proposes one for what t ran before its own part was edited, if it has none. w is what it gets now.
 func (s *spec) spareBefore(inv *inventory, t *target, w *wanted) []intent {
@@ -77,7 +82,7 @@ func (s *spec) ranPlain(inv *inventory, t *target) *wanted {
 
 // spareAfter proposes one for what the spec asks of t, to follow the workload's write. w is nil if t is settled.
 func (s *spec) spareAfter(inv *inventory, t *target, w *wanted) []intent {
-	if s.Rollout != nil || !t.hasOwnPart() || t.spare != nil && t.spare.inputs == t.inputs || w != nil && w.inputs != t.inputs {
+	if !s.keepsSpare(t.Pool) || t.spare != nil && t.spare.inputs == t.inputs || w != nil && w.inputs != t.inputs {
 		return nil
 	}
 	r, number := record{kind: s.wantedVersion(t).kind, revision: t.revision, inputs: t.inputs}, int64(2)
@@ -121,5 +126,5 @@ func (d *decision) lacksOnlySpares(outcomes []reconcilekit.Outcome) (some bool) 
 
 // needsSpare reports whether the pool has one, and lacks what the spec asks for or has nothing else to say what it runs.
 func (s *spec) needsSpare(t *target) bool {
-	return t.spare != nil && (t.current == nil || t.current.stamp.inputs != t.inputs || s.Rollout == nil && t.hasOwnPart())
+	return t.spare != nil && (t.current == nil || t.current.stamp.inputs != t.inputs || s.keepsSpare(t.Pool))
 }

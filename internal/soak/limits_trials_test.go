@@ -88,10 +88,10 @@ var trials = []trial{
 	{name: "staged, of 100 KB", size: 2_700, prepare: largePools(true, false), refusal: "spec.rolloutStrategy", budget: 4 * mib},
 	{name: "staged, of 100 KB", size: maxPools, prepare: largePools(true, false), refusal: "spec.rolloutStrategy", budget: 8 * mib},
 
-	{name: "patch bytes", size: maxPatch, prepare: longPatch, budget: 16 * mib, creates: 2, listed: 1},
+	{name: "patch bytes", size: maxPatch, prepare: longPatch, budget: 16 * mib, creates: 3, listed: 1},
 	{name: "patch bytes", size: maxPatch + 1, prepare: longPatch, refusal: "spec.topology.pools[0].patch", budget: mib},
 	{name: "patch bytes", size: 64 * mib, prepare: longPatch, refusal: "spec.topology.pools[0].patch", budget: mib},
-	{name: "tweak bytes", size: maxPatch, prepare: longTweak, budget: 16 * mib, creates: 2, listed: 1},
+	{name: "tweak bytes", size: maxPatch, prepare: longTweak, budget: 16 * mib, creates: 3, listed: 1},
 	{name: "tweak bytes", size: maxPatch + 1, prepare: longTweak, refusal: "patches", budget: mib},
 	{name: "tweak bytes", size: 64 * mib, prepare: longTweak, refusal: "patches", budget: mib},
 
