@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -70,7 +71,7 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 			if err := s.confirmPruning(ctx, d.decision); err != nil {
 				return grounded{}, nil, err
 			}
-			marker, denied, err := s.markerFor(ctx, live, d.decision)
+			marker, err := s.markerFor(ctx, live, d.decision)
 			if len(inherited) == 0 {
 				if inherited = s.overlooked(ctx, live, marker, d.seen.inventory); len(inherited) > 0 {
 					if refusals = d.refusals; found == nil && len(marker.object.GetOwnerReferences()) > 0 {
@@ -80,7 +81,7 @@ func (s *scope) observeAndDecide(ctx context.Context, cache reconcilekit.Client,
 				}
 			}
 			if err == nil {
-				d.decision, err = s.withMarker(ctx, live, d.decision, stored, marker, denied)
+				d.decision, err = s.withMarker(ctx, live, d.decision, stored, marker)
 			}
 			return d, current, err
 		}
@@ -139,8 +140,9 @@ func (s *scope) decideAfresh(ctx context.Context, cache, live reconcilekit.Reade
 	if err == nil && !s.terminating() {
 		err = s.findInUse(ctx, live, &v, list, stored.places)
 	}
-	for inUse := v.inUse; err == nil; v.inUse = inUse {
+	for inUse, denied := v.inUse, v.denied; err == nil; v.inUse = inUse {
 		v.unread = cmp.Or(v.unread, unread)
+		maps.Copy(v.denied, denied)
 		d := s.decide(list, v, owner)
 		if d.disrupts() && cache != nil {
 			cache, unread = nil, v.unread
