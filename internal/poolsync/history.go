@@ -77,8 +77,8 @@ func (inv *inventory) addRevisions(s *spec, revisions []appsv1.ControllerRevisio
 		case wanted && strings.HasPrefix(r.Annotations[stampKey], memoPrefix):
 			inv.pools[at].memo = r
 		case wanted && isSpare(r):
-			inv.unused = append(inv.unused, r)
-			inv.pools[at].offerSpare(r)
+			inv.unused, records = append(inv.unused, r), append(records, parseRecord(r))
+			inv.pools[at].offerSpare(&records[len(records)-1])
 		case !wanted || s.Rollout == nil:
 			if inv.unused = append(inv.unused, r); strings.HasPrefix(r.Annotations[stampKey], memoPrefix) {
 				inv.memoOfUnwanted[poolName] = parseMemo(r)
@@ -270,7 +270,7 @@ func (s *spec) pruneRecords(inv *inventory, g gate, targets []target, removals [
 		isMemo := strings.HasPrefix(r.Annotations[stampKey], memoPrefix)
 		mayReturn := stays[r.Labels[s.Keys.PoolLabel]] || g.picksNone && !g.wantsNone
 		at, wanted := s.index[r.Labels[s.Keys.PoolLabel]]
-		inUse := wanted && targets[at].needsSpare() && targets[at].spare.obj == r
+		inUse := wanted && s.needsSpare(&targets[at]) && targets[at].spare.obj == r
 		if inUse || isMemo && s.outlivesPool(parseMemo(r)) || mayReturn && (isMemo || isSpare(r) || s.Rollout != nil) {
 			intents = append(intents, s.keepRevision(r, r.Revision, "", ""))
 		} else {

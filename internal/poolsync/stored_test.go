@@ -44,8 +44,10 @@ func (s *stored) plan(t *testing.T) (plan reconcilekit.Plan, before, after *pool
 	plan, before, after, err := s.tryPlan()
 	require.NoError(t, err)
 	require.Subset(t, stepsOf(plan), s.Retries)
+	all := stepsOf(plan)
 	plan.Steps = slices.DeleteFunc(plan.Steps, func(step reconcilekit.Step) bool {
-		return slices.Contains(s.Retries, stepsOf(reconcilekit.Plan{Steps: []reconcilekit.Step{step}})[0])
+		return slices.Contains(s.Retries, stepsOf(reconcilekit.Plan{Steps: []reconcilekit.Step{step}})[0]) ||
+			slices.ContainsFunc(step.Needs, func(i int) bool { return slices.Contains(s.Retries, all[i]) }) // it is never made
 	})
 	return plan, before, after
 }
@@ -96,7 +98,7 @@ func TestWhatEarlierReleasesStoredNeedsNoWrite(t *testing.T) {
 			obj.GetAnnotations()[stampKey] = regexp.MustCompile(entry+`=\w+`).ReplaceAllString(obj.GetAnnotations()[stampKey], entry+"="+with)
 		}
 	}
-	// A pool that was adopted or autoscaled gains a memo, once. Nothing that exists is
+	// A pool that was adopted or autoscaled gains a memo, and one with a patch or tweaks a spare, once. Nothing that exists is
 	// written to, but that the workloads of these files gain one label of their own.
 	unlabelled := []string{"v0.1.jsonl", "v0.2.jsonl"}
 	memos := map[string][]string{"v0.1.jsonl/Deployment": {"autoscaled"}, "v0.1.jsonl/StatefulSet": {"autoscaled", "taken-over"}}
@@ -113,6 +115,11 @@ func TestWhatEarlierReleasesStoredNeedsNoWrite(t *testing.T) {
 						continue
 					}
 					memo, ok := step.Object.(*appsv1.ControllerRevision)
+					if ok && step.Verb == reconcilekit.Create && strings.HasPrefix(memo.Annotations[stampKey], "spare=") {
+						require.Contains(t, []string{"patched", "lyon"}, memo.Labels[pool.PoolLabel])
+						s.Seen.Revisions = append(s.Seen.Revisions, *memo)
+						continue
+					}
 					require.True(t, ok && step.Verb == reconcilekit.Create && strings.HasPrefix(memo.Annotations[stampKey], "memo="), "%s", step)
 					gained, s.Seen.Revisions = append(gained, memo.Labels[pool.PoolLabel]), append(s.Seen.Revisions, *memo)
 				}

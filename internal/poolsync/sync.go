@@ -95,7 +95,7 @@ func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d
 		}
 		if d.needsPodsToBlame() || d.needsPodsToExcuse() {
 			// Without the right to list them, the workloads' status decides.
-			if err := d.spec.listPods(ctx, live, &seen, true); err != nil && !apierrors.IsForbidden(err) {
+			if err := d.spec.listPods(ctx, live, &seen, anyWorkload); err != nil && !apierrors.IsForbidden(err) {
 				d = nil
 				return pass.Decision{}, err
 			}
@@ -110,6 +110,9 @@ func (s *spec) run(ctx context.Context, c reconcilekit.Client, now time.Time) (d
 		return d.Decision, err
 	})
 	d.noteOutcomes(outcomes) // there are none if d is nil
+	if d.lacksOnlySpares(outcomes) && ctx.Err() == nil {
+		err = d.err()
+	}
 	errs := []error{err}
 	for i, outcome := range outcomes {
 		if w := d.writes[i]; outcome.Object != nil && w.want != nil {
