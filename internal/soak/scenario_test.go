@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/reconcilekit/reconcilekit/internal/revision"
 	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
@@ -165,6 +166,7 @@ func (w *world) comparable(obj *unstructured.Unstructured) bool {
 	}
 	if s, ok := w.spec().(shipment); ok {
 		s.withoutTimes(obj)
+		withoutCopyCount(obj)
 	}
 	withoutUIDs(obj)
 	return true
@@ -233,12 +235,23 @@ func (w *world) withoutThePast(obj *unstructured.Unstructured) bool {
 		if s.withoutTimes(obj); s.isUnwanted(obj) {
 			return false
 		}
+		withoutCopyCount(obj)
 	case bundle:
 		s.withoutThePast(obj)
 	}
 	withoutUIDs(obj)
 	editKeys(obj.Object, func(key string) bool { return strings.HasPrefix(key, theirs) })
 	return true
+}
+
+// withoutCopyCount is for a revision whose name a former owner's still had. As a generated
+// name, a second object of one revision still counts as a difference.
+func withoutCopyCount(obj *unstructured.Unstructured) {
+	if obj.GetKind() == "ControllerRevision" {
+		name, _ := revision.SplitName(obj.GetName())
+		obj.SetName("")
+		obj.SetGenerateName(name)
+	}
 }
 
 const departedKey = "reconcilekit.io/departed"
