@@ -63,7 +63,7 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 	var forBudget notes
 	var grows bool
 	switch {
-	case s.owner.Object.GetDeletionTimestamp() != nil:
+	case s.ownerIsGoing():
 		written.notes.add(aboutReady, ReasonTerminating, "%s is being deleted", s.owner.Ref.Name)
 		written.steps, err = inv.releasePVCs(policy)
 	case s.set.Spec.Paused:

@@ -72,12 +72,19 @@ func replacement(inv *inventory, m *member) intent {
 	} else if inv.history.Stored(m.current) == nil && podupdate.NeverReady(m.pod) {
 		delay = flatBackoff
 	}
-	// A clock that is behind the server's must not make it wait longer.
-	if left := made.Add(delay).Sub(inv.now); left > 0 && left <= maxBackoff && in.obstacle.reason == "" {
-		in.obstacle = note{about: aboutReady, reason: ReasonBackOff, recheck: left, warn: true, message: fmt.Sprintf(
-			"%s ended as soon as it was made (%s), and is replaced at %s", m.name, endOf(m.pod), made.Add(delay).UTC().Format(time.RFC3339))}
-	}
+	in.obstacle = cmp.Or(in.obstacle, backOff(m.pod, delay, inv.now))
 	return in
+}
+
+// backOff is the obstacle to replacing a pod that is younger than delay.
+func backOff(pod *corev1.Pod, delay time.Duration, now time.Time) note {
+	end := pod.CreationTimestamp.Add(delay)
+	// A clock that is behind the server's must not make it wait longer.
+	if left := end.Sub(now); left > 0 && left <= maxBackoff {
+		return note{about: aboutReady, reason: ReasonBackOff, recheck: left, warn: true, message: fmt.Sprintf(
+			"%s ended as soon as it was made (%s), and is replaced at %s", pod.Name, endOf(pod), end.UTC().Format(time.RFC3339))}
+	}
+	return note{}
 }
 
 func endOf(pod *corev1.Pod) string { return cmp.Or(pod.Status.Reason, string(pod.Status.Phase)) }

@@ -3,19 +3,15 @@ package instanceset
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
-	"github.com/reconcilekit/reconcilekit/internal/child"
 	"github.com/reconcilekit/reconcilekit/internal/limits"
 	"github.com/reconcilekit/reconcilekit/internal/pass"
 )
@@ -27,51 +23,28 @@ func (u unplannable) Unwrap() error { return u.error }
 
 // StandBy keeps a set running as its revisions record it: an instance that has lost its
 // pod and still has its data gets the pod back, unless its service has
-// forgotten it. So does one whose pod has served and ended, as when the kubelet evicts it.
+// forgotten it. So does one whose pod has ended, as when the kubelet evicts it.
 // Nothing else is deleted, updated or added. Of the spec it heeds only paused, stop
 // and offlineInstances, which hold pods back, and a policy that retains PVCs.
 //
-// [Sync] does this by itself while the spec is invalid, but then deletes no pod at all. Call StandBy in its place, with
-// the same options, in a pass that cannot complete the spec, as when a digest is not at hand.
-//
-// Call it too while a finalizer of yours needs the pods, as for a last backup. Sync makes none for an owner
-// that is being deleted. StandBy does, unless the garbage collector is already deleting or orphaning them.
+// [Sync] does this by itself while the spec is invalid or the owner is being deleted. Call StandBy in its
+// place, with the same options, in a pass that cannot complete the spec, as when a digest is not at hand.
 func StandBy(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts Options) (reconcilekit.Plan, error) {
 	s, err := newScope(set, opts)
 	if err != nil {
 		return reconcilekit.Plan{}, err
 	}
 	run := pass.Pass{Client: c, Live: opts.Live, Status: opts.PodStatus, Recorder: opts.Recorder, Owner: s.owner.Object, Scheme: opts.Scheme, Now: pass.Now(opts.Clock)}
-	o := s.newObserver(c)
-	givenUp, readErr := o.podsAreGivenUp(ctx)
-	plan, err := o.standBy(ctx, run, standbyScope{givenUp: givenUp, replacesEnded: true})
-	return plan, errors.Join(readErr, err)
+	return s.newObserver(c).standBy(ctx, run)
 }
 
-// podsAreGivenUp reports whether the garbage collector has begun on the owner's children.
-func (o *observer) podsAreGivenUp(ctx context.Context) (bool, error) {
-	if o.owner.Object.GetDeletionTimestamp() == nil || o.live == nil {
-		return false, nil
+func (o *observer) standBy(ctx context.Context, run pass.Pass) (reconcilekit.Plan, error) {
+	givenUp, err := o.podsAreGivenUp(ctx)
+	if err != nil {
+		return reconcilekit.Plan{}, err
 	}
-	current, err := child.ReadOwner(ctx, o.live, o.owner.Object.GetNamespace(), o.owner.Ref)
-	if err != nil && !apierrors.IsNotFound(err) {
-		return true, fmt.Errorf("reading %s %s, which is being deleted: %w", o.owner.Ref.Kind, o.owner.Ref.Name, err)
-	}
-	return err != nil || current.GetUID() != o.owner.Ref.UID || slices.ContainsFunc(current.GetFinalizers(), func(name string) bool {
-		return name == metav1.FinalizerDeleteDependents || name == metav1.FinalizerOrphanDependents
-	}), nil
-}
-
-// standbyScope is what differs between [StandBy] and a pass that falls back on it.
-type standbyScope struct{ givenUp, replacesEnded bool }
-
-func (s *scope) standbyAfterError() standbyScope {
-	return standbyScope{givenUp: s.owner.Object.GetDeletionTimestamp() != nil}
-}
-
-func (o *observer) standBy(ctx context.Context, run pass.Pass, may standbyScope) (reconcilekit.Plan, error) {
 	spec := &o.set.Spec
-	idle := spec.Paused || ptr.Deref(spec.Stop, false) || may.givenUp
+	idle := spec.Paused || ptr.Deref(spec.Stop, false) || givenUp
 	retains := slices.Contains([]PersistentVolumeClaimRetentionPolicyType{"", RetainPersistentVolumeClaimRetentionPolicyType},
 		ptr.Deref(spec.PersistentVolumeClaimRetentionPolicy, PersistentVolumeClaimRetentionPolicy{}).WhenDeleted)
 	if idle && !retains {
@@ -84,17 +57,20 @@ func (o *observer) standBy(ctx context.Context, run pass.Pass, may standbyScope)
 		released, err := o.releasePVCs(o.ownershipIn(&o.seen).children(&o.seen).pvcs, func(string) bool { return retains })
 		var plan reconcilekit.Plan
 		if err == nil && !idle {
-			plan, err = o.planStandbyChecked(ctx, from, run.Now, may.replacesEnded)
+			plan, err = o.planStandbyChecked(ctx, from, run.Now)
 		}
 		plan.Steps = append(plan.Steps, released...)
 		return pass.Decision{Plan: plan}, err
 	})
+	if o.ownerIsGoing() {
+		err = waitOnRefusals(ctx, &plan, outcomes, err)
+	}
 	return plan, errors.Join(err, confirmPods(ctx, run.Client, o.live, plan.Steps, outcomes))
 }
 
 // planStandbyChecked asks for each pod that it would make, since no list shows one that has yet to be adopted.
-func (o *observer) planStandbyChecked(ctx context.Context, from reconcilekit.Reader, now time.Time, replacesEnded bool) (reconcilekit.Plan, error) {
-	plan, listed := o.planStandby(&o.seen, now, replacesEnded), len(o.seen.Pods)
+func (o *observer) planStandbyChecked(ctx context.Context, from reconcilekit.Reader, now time.Time) (reconcilekit.Plan, error) {
+	plan, listed := o.planStandby(&o.seen, now), len(o.seen.Pods)
 	for _, step := range plan.Steps {
 		if _, isPod := step.Object.(*corev1.Pod); !isPod || step.Verb != reconcilekit.Create {
 			continue
@@ -104,16 +80,20 @@ func (o *observer) planStandbyChecked(ctx context.Context, from reconcilekit.Rea
 		}
 	}
 	if len(o.seen.Pods) != listed {
-		plan = o.planStandby(&o.seen, now, replacesEnded)
+		plan = o.planStandby(&o.seen, now)
 	}
 	return plan, nil
 }
 
 // planStandby gives lost pods and revisions back, and opens readiness gates. It reads nothing of the
 // spec that could add an instance, and makes no PVC.
-func (s *scope) planStandby(seen *Observed, now time.Time, replacesEnded bool) (plan reconcilekit.Plan) {
+func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Plan) {
 	judge := s.ownershipIn(seen)
 	own := judge.children(seen)
+	// The garbage collector takes its finalizer off once it has deleted or orphaned the children.
+	if s.ownerIsGoing() {
+		own.revisions = filter(own.revisions, func(r history.Revision) bool { return r.Object == nil || s.controls(r.Object) })
+	}
 	// These have a pod, or are to have none. Only our pods have a template here.
 	taken := map[string]*string{}
 	for _, name := range s.set.Spec.OfflineInstances {
@@ -124,7 +104,7 @@ func (s *scope) planStandby(seen *Observed, now time.Time, replacesEnded bool) (
 	}
 	ended := map[string]*corev1.Pod{}
 	for _, pod := range own.pods {
-		if replacesEnded && s.controls(pod) && endedAfterServing(pod) {
+		if s.controls(pod) && pod.DeletionTimestamp == nil && podupdate.Ended(pod) {
 			ended[pod.Name] = pod
 			continue
 		}
@@ -162,13 +142,23 @@ func (s *scope) planStandby(seen *Observed, now time.Time, replacesEnded bool) (
 		m.founder = s.opts.Membership != nil && len(s.opts.Membership.Members) == 0 && own.areOnlyPVCsOf(m.name)
 		taken[m.name] = &m.templateName
 		if pod := ended[m.name]; pod != nil {
-			plan.Add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: pod, Disruptive: true, Reason: ReasonReplace, Message: "the pod has ended: " + endOf(pod)})
+			replaceEnded(&plan, pod, now)
 			continue
 		}
 		plan.Add(reconcilekit.Step{Verb: reconcilekit.Create, Object: s.newPod(m, b), Disruptive: true, Batch: b.Hash,
 			Reason: ReasonCreate, Message: "the instance has no pod, and stays on revision " + b.Hash + " until the spec can be followed"})
 	}
 	return plan
+}
+
+// replaceEnded gives a pod that has never been ready the longest delay, since nothing counts the failures.
+func replaceEnded(plan *reconcilekit.Plan, pod *corev1.Pod, now time.Time) {
+	if wait := backOff(pod, maxBackoff, now); wait.recheck > 0 && podupdate.NeverReady(pod) {
+		plan.Waitf(wait.reason, "%s", wait.message)
+		plan.RecheckAfter(wait.recheck)
+		return
+	}
+	plan.Add(reconcilekit.Step{Verb: reconcilekit.Delete, Object: pod, Disruptive: true, Reason: ReasonReplace, Message: "the pod has ended: " + endOf(pod)})
 }
 
 // ownershipIn is for a pass that has no inventory.
@@ -232,7 +222,7 @@ func (s *scope) recorded(h *history.History) (list []former) {
 
 // spared lists the instances of which only a spare tells, in a set that has no revisions.
 func (s *scope) spared(h *history.History, own children) (list []former) {
-	if s.set.Spec.replicas() == 0 || slices.ContainsFunc(own.revisions, func(r history.Revision) bool { return r.Object != nil }) {
+	if s.set.Spec.replicas() == 0 || s.ownerIsGoing() || slices.ContainsFunc(own.revisions, func(r history.Revision) bool { return r.Object != nil }) {
 		return nil
 	}
 	for _, pvc := range own.pvcs {

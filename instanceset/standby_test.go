@@ -1,17 +1,19 @@
 package instanceset_test
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset"
+	"github.com/reconcilekit/reconcilekit/reconciletest"
 )
 
 // failFor makes passes that must all fail, and then one that must write nothing.
@@ -174,53 +176,136 @@ func TestAFounderThatHasOnlyItsPVCStillFoundsTheService(t *testing.T) {
 	require.Equal(t, map[string]instanceset.MemberState{"db-0": instanceset.MemberJoined}, r.members)
 }
 
-func TestALostPodComesBackForAFinalizerUntilThePodsAreGivenUp(t *testing.T) {
-	for name, c := range map[string]struct {
-		how      metav1.DeletionPropagation
-		released bool // the finalizer has gone, and the operator's copy of the owner is stale
-		creates  int
-	}{
-		"a finalizer holds the owner": {how: metav1.DeletePropagationBackground, creates: 1},
-		"it has let the owner go":     {how: metav1.DeletePropagationBackground, released: true},
-		"the pods are being deleted":  {how: metav1.DeletePropagationForeground},
-		"the pods are being orphaned": {how: metav1.DeletePropagationOrphan},
+func TestAnEndedPodComesBackAsItWasIfItCan(t *testing.T) {
+	misspelt := func(s *spec) { s.PodManagementPolicy = "parallel" }
+	for how, pass := range map[string]func(*story){
+		"while the spec is invalid": func(s *story) {
+			s.edit(misspelt)
+			_, err := s.reconcile(s.t.Context())
+			require.ErrorContains(s.t, err, "spec.podManagementPolicy")
+		},
+		"in StandBy": func(s *story) {
+			_, err := instanceset.StandBy(s.t.Context(), s.Cluster, s.set(), instanceset.Options{Clock: s.Clock()})
+			require.NoError(s.t, err)
+		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			s := running(t, storage("1Gi"))
-			s.drain("db-1")
-			set := s.set()
-			set.Finalizers = []string{"example.com/backup"}
-			require.NoError(t, s.Update(t.Context(), set))
-			require.NoError(t, s.DeleteWith(t.Context(), set, c.how))
-			if set = s.set(); c.released {
-				gone := s.set()
-				gone.Finalizers = nil
-				require.NoError(t, s.Update(t.Context(), gone))
-			}
-			before := len(s.pods())
-			_, err := instanceset.StandBy(t.Context(), s.Cluster, set, instanceset.Options{Clock: s.Clock()})
-			require.NoError(t, err)
-			require.Len(t, s.pods(), before+c.creates)
-		})
+		for name, c := range map[string]struct {
+			meanwhile func(*story)
+			made      int
+			want      string
+		}{
+			"with its data":            {func(*story) {}, 1, "db-0=db:1 db-1=db:1 db-2=db:1"},
+			"its PVC is being deleted": {func(s *story) { require.NoError(s.t, s.Delete(s.t.Context(), s.claim("data-db-1"))) }, 0, "db-0=db:1 db-1=db:1! db-2=db:1"},
+			"the next pod ends at once": {func(s *story) {
+				until := s.Clock().Now().Add(3 * time.Minute)
+				s.FailAtOnce(func(pod *corev1.Pod) bool { return pod.Name == "db-1" && s.Clock().Now().Before(until) })
+			}, 2, "db-0=db:1 db-1=db:1 db-2=db:1"},
+		} {
+			t.Run(how+", "+name, func(t *testing.T) {
+				s, made := running(t, storage("1Gi")), 0
+				s.advance(time.Minute)
+				s.edit(image("db:2"))
+				require.NoError(t, s.Evict(t.Context(), key("db-1")))
+				c.meanwhile(s)
+				s.Watch(func(w reconciletest.Write) { made += one(w.Kind == "Pod" && w.Before() == nil) })
+				for range 20 {
+					pass(s)
+					s.advance(30 * time.Second)
+				}
+				s.requireImages(c.want)
+				require.Equal(t, c.made, made)
+			})
+		}
 	}
 }
 
-func TestStandByReplacesAnEvictedPodOnlyIfItCanComeBack(t *testing.T) {
-	for name, deletesPVC := range map[string]bool{"with its data": false, "its PVC is being deleted": true} {
-		t.Run(name, func(t *testing.T) {
-			s := running(t, storage("1Gi"))
-			s.advance(time.Minute)
-			evicted := s.pod("db-1")
-			require.NoError(t, s.Evict(t.Context(), types.NamespacedName{Namespace: evicted.Namespace, Name: evicted.Name}))
-			if deletesPVC {
-				require.NoError(t, s.Delete(t.Context(), s.claim("data-db-1")))
-			}
-			for range 3 {
-				_, err := instanceset.StandBy(t.Context(), s.Cluster, s.set(), instanceset.Options{Clock: s.Clock()})
-				require.NoError(t, err)
-				s.advance(time.Minute)
-			}
-			require.Equal(t, deletesPVC, s.pod("db-1").UID == evicted.UID)
-		})
+// deleteHeld deletes the set, which a finalizer then holds.
+func (s *story) deleteHeld(finalizer string, how metav1.DeletionPropagation) {
+	set := s.set()
+	set.Finalizers = []string{finalizer}
+	require.NoError(s.t, s.Update(s.t.Context(), set))
+	require.NoError(s.t, s.DeleteWith(s.t.Context(), set, how))
+}
+
+func TestALostPodComesBackForAFinalizerUntilThePodsAreGivenUp(t *testing.T) {
+	const background, foreground, orphan = metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan
+	for name, c := range map[string]struct {
+		how       metav1.DeletionPropagation
+		edit      []tweak
+		finalizer string
+		collected bool // the garbage collector has done its part
+		released  bool // the finalizer has gone, and the operator's copy of the owner is stale
+		creates   int
+	}{
+		"a finalizer holds the owner":   {how: background, creates: 1},
+		"and the spec is edited":        {how: background, edit: []tweak{image("db:2"), replicas(5)}, creates: 1},
+		"and the spec is invalid":       {how: background, edit: []tweak{replicas(-1)}, creates: 1},
+		"it stops the set":              {how: background, edit: []tweak{stopped(true)}},
+		"it scales the set to zero":     {how: background, edit: []tweak{replicas(0)}},
+		"it has let the owner go":       {how: background, released: true},
+		"only the library's is left":    {how: background, finalizer: "reconcilekit.io/children"},
+		"the pods are being deleted":    {how: foreground},
+		"they have been deleted":        {how: foreground, collected: true},
+		"the pods are being orphaned":   {how: orphan},
+		"they have been left to others": {how: orphan, collected: true},
+	} {
+		for _, call := range []string{"Sync", "StandBy"} {
+			t.Run(name+", "+call, func(t *testing.T) {
+				s := running(t, storage("1Gi"))
+				s.settle(canary("0"), image("db:3")) // so that the PVCs hold spares
+				s.drain("db-1")
+				s.edit(c.edit...)
+				if s.deleteHeld(cmp.Or(c.finalizer, "example.com/backup"), c.how); c.collected {
+					s.advance(time.Minute)
+					require.Len(t, s.set().Finalizers, 1)
+				}
+				set := s.set()
+				if c.released {
+					gone := s.set()
+					gone.Finalizers = nil
+					require.NoError(t, s.Update(t.Context(), gone))
+				}
+				made, opts := s.imagesMade(), instanceset.Options{Clock: s.Clock()}
+				if call == "Sync" {
+					_, err := instanceset.Sync(t.Context(), s.Cluster, set, opts)
+					require.Equal(t, *set.Spec.Replicas < 0, err != nil, "%v", err)
+				} else {
+					_, err := instanceset.StandBy(t.Context(), s.Cluster, set, opts)
+					require.NoError(t, err)
+				}
+				require.ElementsMatch(t, []string{"db-1=db:1"}[:c.creates], made.UnsortedList())
+			})
+		}
 	}
+}
+
+func TestThePodsThatAFinalizerGotBackGoWithTheOwner(t *testing.T) {
+	s := running(t, storage("1Gi"))
+	s.advance(time.Minute)
+	s.deleteHeld("example.com/backup", metav1.DeletePropagationBackground)
+	require.NoError(t, s.Evict(t.Context(), key("db-0")))
+	s.drain("db-1")
+	s.settle()
+	s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
+	s.requireCondition("Ready", "False", instanceset.ReasonTerminating)
+
+	set := s.set()
+	set.Finalizers = nil
+	require.NoError(t, s.Update(t.Context(), set))
+	s.advance(time.Minute)
+	require.Empty(t, s.pods())
+	require.Empty(t, s.observed().Revisions)
+}
+
+// An operator that returns on an error would never get to remove its finalizer.
+func TestAPodThatIsRefusedDoesNotKeepItsOwnerFromGoing(t *testing.T) {
+	s := running(t, storage("1Gi"))
+	s.deleteHeld("example.com/backup", metav1.DeletePropagationBackground)
+	s.onNewPod(func(*corev1.Pod) error {
+		return errors.New("unable to create new content in namespace shop because it is being terminated")
+	})
+	s.drain("db-0", "db-1")
+	result := s.pass()
+	require.Contains(t, fmt.Sprint(result.Waits), "being terminated")
+	require.Positive(t, result.RequeueAfter)
 }

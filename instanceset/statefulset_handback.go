@@ -80,7 +80,7 @@ func HandBack(ctx context.Context, c reconcilekit.Client, set *InstanceSet, to *
 		return pass.Decision{Plan: result.Plan, Live: true}, err
 	})
 	if refused {
-		kept, also := s.newObserver(c).standBy(ctx, run, s.standbyAfterError())
+		kept, also := s.newObserver(c).standBy(ctx, run)
 		plan, err = kept, errors.Join(err, also)
 	}
 	if result.Plan = plan; !result.Done && err == nil {

@@ -25,6 +25,9 @@ import (
 // It never writes the owner: publish Result.Status yourself, even beside an
 // error. Waiting is not an error. Retry an error unless [reconcilekit.IsTerminal]
 // says that the spec has to change first. Until it does, Sync is [StandBy].
+//
+// It is also while a finalizer of yours holds an owner that is being deleted, as for a last backup.
+// Lost pods then come back, unless the garbage collector has begun on them or spec.replicas is 0.
 func Sync(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts Options) (Result, error) {
 	now := pass.Now(opts.Clock)
 	s, err := newScope(set, opts)
@@ -78,7 +81,7 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 				result.Status.Selector = o.selectPods(o.seen.Pods).labels.String()
 			}
 			var also error
-			result.Plan, also = o.standBy(ctx, run, o.standbyAfterError())
+			result.Plan, also = o.standBy(ctx, run)
 			if also == nil {
 				result.Status.JoiningReplicas = o.countJoining(&o.seen, now)
 			}
@@ -94,6 +97,13 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 	}
 	if result.Plan = plan; outcomes == nil || err != nil && all(outcomes, func(o reconcilekit.Outcome) bool { return o == reconcilekit.Outcome{} }) {
 		result.Held, result.Due = nil, nil // the owner was stale or unread, so the caller must not act on them either
+	}
+	if o.ownerIsGoing() && err == nil {
+		var kept reconcilekit.Plan
+		kept, err = o.standBy(ctx, run)
+		result.Plan = reconcilekit.Plan{Steps: slices.Concat(plan.Steps, kept.Steps), Waits: slices.Concat(plan.Waits, kept.Waits), RequeueAfter: plan.RequeueAfter}
+		result.RecheckAfter(kept.RequeueAfter)
+		return result, err
 	}
 	o.findOutlawed(ctx, plan.Steps, d.lastResorts, outcomes)
 	copies, err := takeUnpatchable(ctx, plan.Steps, outcomes, err)
