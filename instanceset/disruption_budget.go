@@ -19,7 +19,8 @@ import (
 // that has yet to report its role counts as down, and cannot be evicted while it is ready. With a
 // [Membership], a pod that has yet to join, or is to leave, counts as down even if it is ready,
 // unless the quorum cannot spare it, as with the second of two voters. That one cannot be evicted.
-// A voter leaves only after a status has had the budget count it as down.
+// A voter leaves only after a status has had the budget count it as down. New instances
+// that the server refuses, as for a quota, do not count.
 //
 // [Sync] does not write it: keep it in step yourself, as package children does. Pass the set
 // with its latest status, so that members which are leaving, or are yet to be adopted, count. One that has left
@@ -42,19 +43,23 @@ func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBu
 	}
 	wanted, listed := int(set.Spec.replicas()), set.Status.InstanceStatus
 	nonVoters := len(filter(listed, func(in InstanceStatus) bool { return p.lacksVote(in.Role) }))
-	members := len(listed)
+	members, refused := len(listed), int(set.Status.RefusedReplicas)
 	if members == 0 || members >= limits.StatusEntries {
-		members = max(members, int(set.Status.Replicas))
+		members = max(members, int(set.Status.Replicas)+refused)
 	}
 	unmanaged := int(set.Status.UnmanagedReplicas)
 	if unmanaged > 0 {
-		members = max(members, int(set.Status.Replicas)+unmanaged)
+		members = max(members, int(set.Status.Replicas)+refused+unmanaged)
 	}
-	spare := max(0, p.canSpare(wanted-nonVoters)-int(set.Status.JoiningReplicas))
+	spare := p.canSpare(wanted - nonVoters)
+	if rest := min(wanted, max(wanted, members)-refused); refused > 0 {
+		spare = p.canSpareWithout(refused, rest, rest-nonVoters)
+	}
+	spare = max(0, spare-int(set.Status.JoiningReplicas))
 	if last := meta.FindStatusCondition(set.Status.Conditions, ConditionInstancesReady); last != nil && strings.Contains(last.Message, aboutToLeave) {
 		spare = max(0, spare-1)
 	}
-	minAvailable := max(wanted, members) - spare
+	minAvailable := max(wanted, members) - spare - refused
 	if (p.stop || wanted == 0) && !set.Spec.Paused && unmanaged == 0 {
 		minAvailable = 0
 	}
@@ -111,6 +116,14 @@ func (p *policy) canSpare(voters int) int {
 	}
 	return min(p.maxUnavailable, max(0, voters-1)/2)
 }
+
+// canSpareWithout is canSpare for the rest of a set of which some instances are refused.
+func (p *policy) canSpareWithout(refused, rest, voters int) int {
+	return min(p.canSpare(voters), p.maxUnavailableWithout(refused), max(0, rest-1))
+}
+
+// maxUnavailableWithout lets refused instances use up all of the limit but one, since it was meant for a larger set.
+func (p *policy) maxUnavailableWithout(refused int) int { return max(1, p.maxUnavailable-refused) }
 
 // evicts reports whether pods that are to come back are evicted. Under a budget that
 // spares none they could not be, and no drain can race with their deletion.

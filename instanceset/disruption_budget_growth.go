@@ -37,9 +37,9 @@ func (o *observer) findBudget(ctx context.Context, d decision) (found bool, _ er
 // isNewcomer reports whether the service does not count an instance yet, and so cannot need it.
 func (inv *inventory) isNewcomer(m *member) bool {
 	if inv.roster.Membership == nil {
-		return !m.hasRun()
+		return !m.hasRun() || m.waited
 	}
-	return m.pod == nil && m.outside && m.state == "" && !m.founder
+	return m.waited || m.pod == nil && m.outside && m.state == "" && !m.founder
 }
 
 // growWithinBudget puts off the newcomers for which the stored budget keeps too few pods, as

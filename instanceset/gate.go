@@ -93,9 +93,14 @@ func gateSet(p *policy, inv *inventory, t targets) gate.Set {
 	if !p.stop {
 		set.Replicas = int(inv.scope.set.Spec.replicas())
 	}
+	withoutRefused := inv.goesOnWithoutRefused(p)
+	if withoutRefused {
+		set.MaxUnavailable = p.maxUnavailableWithout(inv.refused)
+	}
+	counts := func(m *member) bool { return m.wanted() && (!m.refused || !withoutRefused) }
 	for i, m := range inv.members {
 		set.Members[i] = gate.Member{
-			Name: m.name, Wanted: m.wanted(), Moving: m.moving(), Leaving: m.leaving, Kept: m.kept, Offline: m.offline, HasRun: m.hasRun(),
+			Name: m.name, Wanted: counts(m), Moving: m.moving(), Leaving: m.leaving, Kept: m.kept, Offline: m.offline, HasRun: m.hasRun(),
 			Pod: podState(m), Ready: m.serves(), Available: m.Available && m.serves(), Restarting: m.Restarting, Outside: m.outside, Draining: m.draining(inv.now),
 			Outdated: m.outdated(), Due: t.due(m), Role: p.role(m.role), Trouble: m.trouble(),
 		}
@@ -104,7 +109,7 @@ func gateSet(p *policy, inv *inventory, t targets) gate.Set {
 			set.Members[i].Stranded = !m.live() && inv.silentFor(m, strandedAfter)
 		}
 	}
-	for _, m := range updateOrder(p, filter(inv.members, func(m *member) bool { return m.wanted() || m.moving() })) {
+	for _, m := range updateOrder(p, filter(inv.members, func(m *member) bool { return counts(m) || m.moving() })) {
 		set.Order = append(set.Order, m.index)
 	}
 	return set

@@ -26,6 +26,7 @@ type inventory struct {
 	members, wanted []*member
 	history         *history.History
 	unstored        int // targets
+	refused         int // members
 	ownership       ownership
 	answers         answers
 	roster          roster

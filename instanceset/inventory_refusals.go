@@ -18,6 +18,8 @@ type answers struct {
 	canDryRun bool
 	// refused holds, by revision, the error of a pod that failed its dry run.
 	refused map[string]error
+	// noRoom is why the server refuses the instances that have yet to start, if it does.
+	noRoom error
 	// outlawed holds the revisions on which the server refuses a pod where it would take the target's.
 	outlawed sets.Set[string]
 	// sources are revisions of a StatefulSet.

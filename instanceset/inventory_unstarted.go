@@ -27,8 +27,16 @@ func (inv *inventory) markUnstarted() {
 		if m.pod == nil && m.state != MemberJoined && !m.founder && !m.awaited {
 			m.waited = said.Has(m.name)
 			m.unstarted = m.waited || !m.hasRun() || listsAll && !listed.Has(m.name)
+			m.refused = m.unstarted && m.foreignPod == nil && inv.answers.noRoom != nil
+			inv.refused += count(m.refused)
 		}
 	}
+}
+
+// goesOnWithoutRefused reports whether updates leave the refused instances out of their
+// count. They do if the others could spare a member, were they the whole set.
+func (inv *inventory) goesOnWithoutRefused(p *policy) bool {
+	return inv.refused > 0 && p.canSpareWithout(inv.refused, len(inv.wanted)-inv.refused, inv.wantedVoters(p)-inv.refused) > 0
 }
 
 func (s *InstanceSetStatus) unstarted() (names sets.Set[string]) {

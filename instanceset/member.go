@@ -29,7 +29,8 @@ type member struct {
 	// kept says that an earlier pass did not let it go.
 	leaving, departed, kept bool
 	// unstarted is [InstanceStatus.Unstarted], and waited says that the last status had it too.
-	unstarted, waited bool
+	// refused says that it is among [InstanceSetStatus.RefusedReplicas].
+	unstarted, waited, refused bool
 	// resumes says that its update was under way before it lost its revision.
 	resumes bool
 	// successor is what it becomes when its ordinal passes to another template,

@@ -109,7 +109,7 @@ func (o *observer) observeAndPlan(ctx context.Context, now time.Time) (decision,
 				break
 			}
 		}
-		if !again && !o.findGoneOwners(ctx, d) && !o.trySuccessors(ctx, d.successions) {
+		if !again && !o.findGoneOwners(ctx, d) && !o.tryNewcomers(ctx, d.newcomers) && !o.trySuccessors(ctx, d.successions) {
 			return d, nil
 		}
 	}

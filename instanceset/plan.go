@@ -43,6 +43,8 @@ type decision struct {
 	judgesByData bool
 	// grows says that the plan adds a voter, or would if the set's disruption budget let it.
 	grows bool
+	// newcomers are worth asking the server about.
+	newcomers []newcomer
 }
 
 // plan calls the stages in order. Each returns a value, and edits no other's.
@@ -62,6 +64,7 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 	var written writes
 	var forBudget notes
 	var grows bool
+	var newcomers []newcomer
 	switch {
 	case s.ownerIsGoing():
 		written.notes.add(aboutReady, ReasonTerminating, "%s is being deleted", s.owner.Ref.Name)
@@ -72,7 +75,9 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 			written.steps, err = inv.releasePVCs(policy)
 		}
 	default:
-		proposed, grows = inv.growWithinBudget(policy, propose(policy, inv, targets, limit))
+		proposed = propose(policy, inv, targets, limit)
+		newcomers = inv.retriedNewcomers(policy, proposed.intents)
+		proposed, grows = inv.growWithinBudget(policy, proposed)
 		verdict = sequence(policy, inv, askGate(policy, inv, targets, proposed, s.opts.Hold), proposed.joins)
 		verdict, forBudget = inv.spendBudgetFirst(verdict)
 		written, err = s.writeSteps(policy, inv, targets, verdict, limit)
@@ -93,6 +98,6 @@ func (s *scope) plan(seen *Observed, known answers, limit int) (decision, error)
 		Result: Result{Plan: notes.plan(written.steps), Status: s.status(policy, inv, targets, written.made, verdict.blocked, notes), Held: verdict.held, Due: verdict.due},
 		flags:  written.flags, notes: notes, reads: inv.readsFor(written, len(verdict.due) > 0), vacant: inv.vacantNames,
 		sources: inv.sourceNames(), nodes: inv.nodesOfInterest(policy, verdict.due), stoodStill: stoodStill,
-		judgesByData: inv.judgesByData(policy), grows: grows,
+		judgesByData: inv.judgesByData(policy), grows: grows, newcomers: newcomers,
 	}, nil
 }

@@ -32,7 +32,14 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 	left, starting := shareCreates(inv, limit), 0
 	between, back := sync.OnceValue(inv.givingUpPod), map[*group]*member{}
 	var yielding notes
+	if err := inv.answers.noRoom; inv.refused > 0 {
+		out.notes = append(out.notes, note{about: aboutReady, reason: ReasonRefused, message: err.Error(), err: err,
+			warn: true, recheck: recheckTaken, stalls: inv.stoodStill(p, ConditionInstancesReady)})
+	}
 	create := func(m *member) bool {
+		if m.refused {
+			return true
+		}
 		if m.waited {
 			// Another template's pod may be refused for good, which says nothing of this one.
 			if first := cmp.Or(back[m.template], between()); first != nil {

@@ -41,7 +41,8 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 			if !p.stop && heir() != nil {
 				in.heir, in.obstacle = heir(), cmp.Or(in.obstacle, inv.refusal(m, heir().target))
 			}
-			if next := joining(); next != nil && !m.offline && inv.dismisses(p) {
+			// A member too many makes room in a quota for the next.
+			if next := joining(); next != nil && !m.offline && inv.dismisses(p) && (!next.refused || inv.roster.joined <= len(inv.wanted)) {
 				in.obstacle = note{reason: ReasonScaling, message: m.name + " leaves once " + next.name + " has joined"}
 			}
 			running = append(running, in)

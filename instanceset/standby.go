@@ -121,6 +121,8 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 	// As in any pass, an instance that has yet to start takes no other's place in a quota.
 	slices.SortStableFunc(formers, func(a, b former) int { return count(unstarted.Has(a.name)) - count(unstarted.Has(b.name)) })
 	othersFirst := slices.ContainsFunc(own.pods, func(pod *corev1.Pod) bool { return isOnItsWayOut(pod, now) })
+	// A disruption budget may have stopped counting it.
+	othersFirst = othersFirst || s.set.Status.RefusedReplicas > 0
 	for _, f := range formers {
 		b := revisions.Load(f.revision.Hash)
 		if b == nil {

@@ -15,6 +15,7 @@ func (s *scope) status(p *policy, inv *inventory, t targets, made []intent, bloc
 		ObservedGeneration: s.owner.Object.GetGeneration(),
 		Selector:           inv.selection.labels.String(),
 		AssignedOrdinals:   s.assignedOrdinals(inv),
+		RefusedReplicas:    int32(inv.refused),
 		RolesLost:          inv.rolesLost(p),
 		KeptRevisions:      inv.keptRevisions(p, t),
 		Conditions:         slices.Clone(s.set.Status.Conditions),

@@ -65,7 +65,7 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 	e.triedBefore = sets.New[string]()
 	for _, m := range inv.wanted {
 		number, up := inv.history.Number(m.current), e.up(m)
-		if m.current == m.target && !inv.lacksNodeAnyway(m) {
+		if m.current == m.target && !m.refused && !inv.lacksNodeAnyway(m) {
 			e.byEdit[number], e.byTemplate[m.template] = e.byEdit[number].with(m, up), e.byTemplate[m.template].with(m, up)
 		}
 		if m.resumes || m.current == m.target && m.pod != nil && !inv.scope.controls(m.pod) {

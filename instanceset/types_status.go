@@ -22,6 +22,9 @@ type InstanceSetStatus struct {
 	// a role as others do. A [DisruptionBudget] counts them as down.
 	JoiningReplicas int32 `json:"joiningReplicas,omitempty"`
 
+	// RefusedReplicas is the number of new instances that wait because the server refuses their first pod
+	// or their PVCs, as for a quota. Updates and a [DisruptionBudget] go on without them.
+	RefusedReplicas int32 `json:"refusedReplicas,omitempty"`
 	// RolesLost says that the pods of a set without a [Membership] have reported roles
 	// since it was started, and that none does now. It is then not Ready.
 	RolesLost bool `json:"rolesLost,omitempty"`

@@ -44,6 +44,8 @@ type world struct {
 
 	// useless picks the pods that do not serve although they are ready.
 	useless func(*corev1.Pod) bool
+	// turnedAway are new instances that the server has no room for, and that so are no members.
+	turnedAway []string
 }
 
 func newWorld(set *instanceset.InstanceSet, objects ...reconcilekit.Object) *world {
@@ -197,6 +199,9 @@ func (w *world) checkBudget(set *instanceset.InstanceSet, victim string) error {
 	}
 	var down, voters, votersDown int
 	for _, a := range wanted {
+		if slices.Contains(w.turnedAway, a.InstanceName) {
+			continue
+		}
 		isDown := !up[a.InstanceName] && !w.struck[a.InstanceName]
 		down += one(isDown)
 		voters += one(a.TemplateName != "learner")

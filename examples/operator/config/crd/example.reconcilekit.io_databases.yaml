@@ -5373,6 +5373,9 @@ spec:
               readyReplicas:
                 format: int32
                 type: integer
+              refusedReplicas:
+                format: int32
+                type: integer
               replicas:
                 format: int32
                 type: integer

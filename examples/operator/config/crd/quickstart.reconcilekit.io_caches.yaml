@@ -197,6 +197,9 @@ spec:
                   readyReplicas:
                     format: int32
                     type: integer
+                  refusedReplicas:
+                    format: int32
+                    type: integer
                   replicas:
                     format: int32
                     type: integer
