@@ -67,17 +67,16 @@ func proposeRemovals(p *policy, inv *inventory, t targets) []intent {
 }
 
 // awaitsVerdict keeps a leaver whose pod is trying an edit, until it serves or has failed.
-// The edit would else be tried next on a member that the service cannot do without.
+// The edit would else be tried next on a member that serves.
 func (t targets) awaitsVerdict(p *policy, m *member) note {
 	e, inv := t.evidence, t.evidence.inv
 	if p.stop || !e.outdatedUp || m.offline || m.outside || m.Ready || e.hasServed(m) || !podupdate.Runs(m.pod) || inv.silentFor(m, 0) || m.failedToStart(inv.now) {
 		return note{}
 	}
-	voters := inv.wantedVoters(p)
 	for _, next := range inv.wanted {
-		if next.outdated() && next.target == m.current && t.due(next) && !p.outlives(next, len(inv.wanted), voters) {
+		if next.outdated() && inv.history.Number(next.target) == inv.history.Number(m.current) && t.due(next) {
 			return note{reason: ReasonScaling, recheck: podupdate.RestartedAt(m.pod).Add(timeToStart).Sub(inv.now),
-				message: m.name + " is deleted once it has shown whether the new revision works, since " + next.name + " cannot be spared to try it"}
+				message: m.name + " is deleted once it has shown whether the new revision works, which " + next.name + " would else have to try"}
 		}
 	}
 	return note{}

@@ -26,7 +26,6 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 		return slices.ContainsFunc(inv.members, func(m *member) bool { return m.leaving || m.wanted() && (!m.hasRun() || m.outside) })
 	})
 	forRoles := inv.awaitRoles(p)
-	voters := sync.OnceValue(func() int { return inv.wantedVoters(p) })
 	for _, m := range updateOrder(p, filter(inv.wanted, t.due)) {
 		if m.resize.UnderWay() {
 			drained = append(drained, continueResize(inv, m))
@@ -42,9 +41,9 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 			in.next, change = m.rendered.Blueprint, changes[key]
 		}
 		in = withMethod(p, inv, in, change)
-		if in.next != nil && !in.harmless && !m.restart && t.evidence.failedElsewhere(m) && !p.outlives(m, len(inv.wanted), voters()) {
+		if in.next != nil && !in.harmless && !m.restart && t.evidence.failedElsewhere(m) {
 			in.obstacle = note{about: aboutUpdates, reason: ReasonQuorum, stalls: true, message: fmt.Sprintf(
-				"%s keeps its revision: the new one failed on an instance that was removed, and the set cannot spare another. "+
+				"%s keeps its revision: the new one failed on an instance that was removed. "+
 					"Change the template or, to try it all the same, give the pod the annotation %s", m.name, RestartAnnotationKey)}
 		}
 		if m.Ready && !in.harmless {
@@ -72,15 +71,6 @@ func proposeUpdates(p *policy, inv *inventory, t targets) []intent {
 		}
 	}
 	return slices.Concat(drained, repairs, updates)
-}
-
-func (inv *inventory) wantedVoters(p *policy) int {
-	return len(filter(inv.wanted, func(m *member) bool { return !p.lacksVote(m.role) }))
-}
-
-// outlives reports whether a service of so many instances and voters goes on without a member.
-func (p *policy) outlives(m *member, instances, voters int) bool {
-	return instances > 1 && (!p.hasQuorum() || p.lacksVote(m.role) || voters > 2)
 }
 
 // compareRevisions takes a nil from for a revision that was lost.

@@ -57,6 +57,9 @@ func describePods(p *policy, inv *inventory, t targets, made []intent, blocked s
 			}
 		}
 	}
+	if wait := t.evidence.failures.recheck; wait > 0 {
+		n = append(n, note{progress: true, recheck: wait})
+	}
 	before := len(n)
 	for _, m := range inv.wanted {
 		switch {

@@ -110,7 +110,7 @@ func (w *stepWriter) recordProof(usage history.Usage, e evidence) {
 			}
 		case e.mayBeTheFix(m):
 			r.Proof, r.Absence = history.Repair, e.absenceOn(m.target)
-		case !e.standsFailed(m.target) && !e.sharesFailure(m):
+		case !e.hasFailed(m):
 			r.Proof, r.Absence = history.Unproven, e.absenceOn(m.target)
 		default:
 			r.Proof = history.Failed

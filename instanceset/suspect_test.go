@@ -196,15 +196,14 @@ func TestAFailedRevisionOutlastsTheInstanceThatTriedIt(t *testing.T) {
 		set    []tweak
 		edits  []tweak
 		images string
-		held   bool
 	}{
-		"two voters":              {voters, []tweak{replicas(2)}, "db-0=db:1 db-1=db:1", true},
-		"one instance":            {nil, []tweak{replicas(1)}, "db-0=db:1", true},
-		"taken offline":           {voters, []tweak{func(s *spec) { offline("db-2")(s); replicas(2)(s) }}, "db-0=db:1 db-1=db:1", true},
-		"scaled in while stopped": {nil, []tweak{stopped(true), replicas(1), stopped(false)}, "db-0=db:1", true},
-		"two without roles":       {nil, []tweak{replicas(2)}, "db-0=db:1 db-1=db:1", true},
-		"two that need no quorum": {[]tweak{roles(serial), noVotes}, []tweak{replicas(2)}, "db-0=db:1 db-1=db:bad!", false},
-		"three voters":            {[]tweak{roles(serial), replicas(4)}, []tweak{replicas(3)}, "db-0=db:1 db-1=db:1 db-2=db:bad!", false},
+		"two voters":              {voters, []tweak{replicas(2)}, "db-0=db:1 db-1=db:1"},
+		"one instance":            {nil, []tweak{replicas(1)}, "db-0=db:1"},
+		"taken offline":           {voters, []tweak{func(s *spec) { offline("db-2")(s); replicas(2)(s) }}, "db-0=db:1 db-1=db:1"},
+		"scaled in while stopped": {nil, []tweak{stopped(true), replicas(1), stopped(false)}, "db-0=db:1"},
+		"two without roles":       {nil, []tweak{replicas(2)}, "db-0=db:1 db-1=db:1"},
+		"two that need no quorum": {[]tweak{roles(serial), noVotes}, []tweak{replicas(2)}, "db-0=db:1 db-1=db:1"},
+		"three voters":            {[]tweak{roles(serial), replicas(4)}, []tweak{replicas(3)}, "db-0=db:1 db-1=db:1 db-2=db:1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			bothWays(t, func(t *testing.T, way tweak) {
@@ -213,9 +212,8 @@ func TestAFailedRevisionOutlastsTheInstanceThatTriedIt(t *testing.T) {
 				for _, edit := range c.edits {
 					s.settle(edit)
 				}
-				if s.requireImages(c.images); c.held {
-					s.requireCondition("Stalled", "True", "the new one failed on an instance that was removed")
-				}
+				s.requireImages(c.images)
+				s.requireCondition("Stalled", "True", "the new one failed on an instance that was removed")
 				s.settle(image("db:2"))
 				s.requireCondition("Ready", "True", "")
 			})

@@ -2,7 +2,6 @@ package instanceset
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -43,8 +42,7 @@ type evidence struct {
 	// that an outdated one does.
 	served     sets.Set[templateEdit]
 	outdatedUp bool
-	// leftFailing holds, by edit, an instance that is to go and has failed to start on it.
-	leftFailing map[int64]*member
+	failures   failures
 	// triedBefore holds the targets that were tried under an earlier owner, as before a backup or an adoption.
 	triedBefore sets.Set[string]
 	// These three are zero while an outdated instance serves. stillFaulty holds the templates
@@ -88,12 +86,7 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 			e.byEdit[inv.history.Number(m.current)] = e.byEdit[inv.history.Number(m.current)].with(m, false)
 		}
 	}
-	e.leftFailing = map[int64]*member{}
-	for _, m := range inv.members {
-		if m.leaving && inv.history.Stored(m.current) != nil && !e.hasServed(m) && (m.failedToStart(inv.now) || inv.lacksNodeForEdit(m)) && !inv.editedSince(m) {
-			e.leftFailing[inv.history.Number(m.current)] = m
-		}
-	}
+	e.failures = e.findFailures()
 	return e
 }
 
@@ -101,11 +94,6 @@ func weighEvidence(p *policy, inv *inventory) evidence {
 // none on the revision that the others are on. It says nothing about its own.
 func (inv *inventory) lacksNodeAnyway(m *member) bool {
 	return m.live() && podupdate.Unschedulable(m.pod) && !inv.votes(m) && inv.schedulesAsOthers(m)
-}
-
-// lacksNodeForEdit reports whether an instance has no node, and asks for another than those that are yet to be updated.
-func (inv *inventory) lacksNodeForEdit(m *member) bool {
-	return m.live() && podupdate.Unschedulable(m.pod) && !inv.schedulesAsOthers(m)
 }
 
 func (inv *inventory) schedulesAsOthers(m *member) bool {
@@ -169,30 +157,6 @@ func (e evidence) suspect(m *member) bool {
 func (e evidence) goesBack(m *member) bool {
 	h := e.inv.history
 	return e.inv.rollsBack(m) && (h.Proof(m.target) == history.Served || h.Proof(m.current) != history.Served)
-}
-
-// failedElsewhere reports whether an outdated instance's target has only ever failed, on an
-// instance that has since been removed, while its own revision has worked.
-func (e evidence) failedElsewhere(m *member) bool {
-	return e.standsFailed(m.target) && e.trialOf(m).up == 0 && e.hasServed(m)
-}
-
-// sharesFailure reports whether an instance's target is like what one that is to go has failed on.
-// A template with other images is another program, and gets a trial of its own.
-func (e evidence) sharesFailure(m *member) bool {
-	h := e.inv.history
-	failing := e.leftFailing[h.Number(m.target)]
-	if failing == nil || failing.templateName == m.templateName {
-		return failing != nil
-	}
-	failed, next := h.Load(failing.current), h.Load(m.target)
-	return failed == nil || next == nil || maps.Equal(podupdate.Images(&failed.Template.Spec), podupdate.Images(&next.Template.Spec))
-}
-
-// standsFailed is false once a later edit has come. The failure was held against several
-// templates of the edit, and the fix may leave some of them as they are.
-func (e evidence) standsFailed(hash string) bool {
-	return e.inv.history.Proof(hash) == history.Failed && e.inv.history.Number(hash) >= e.untried
 }
 
 // safeToLeave reports whether an outdated instance that is down loses nothing by

@@ -25,8 +25,8 @@ const (
 	// Inherited is unproven too, but was given to instances that had data and no revision, as
 	// under an owner that was made anew. It is likely to be what they ran.
 	Inherited Proof = "inherited"
-	// Failed is unproven too, and an instance was failing on its edit when it was removed.
-	// That pod was the only other sign of it.
+	// Failed is unproven too, and an instance has been failing on its edit, and none has been ready since.
+	// It outlasts that pod, which is the only other sign of it.
 	Failed Proof = "failed"
 )
 
