@@ -13,10 +13,7 @@ import (
 )
 
 // newcomer is what an instance that has yet to start needs: all of the PVCs, and one of the pods.
-type newcomer struct {
-	name       string
-	pvcs, pods []reconcilekit.Object
-}
+type newcomer struct{ pvcs, pods []reconcilekit.Object }
 
 // retriedNewcomers samples the new instances whose turn it is, if each has been tried in vain before.
 // It takes the first of each template, and another that changes by the minute.
@@ -51,7 +48,7 @@ func (inv *inventory) retriedNewcomers(p *policy, intents []intent) (sample []ne
 }
 
 func (s *scope) newcomer(p *policy, in intent) newcomer {
-	n := newcomer{name: in.name}
+	var n newcomer
 	for _, t := range in.newPVCs {
 		n.pvcs = append(n.pvcs, s.newPVC(p, in.member, t))
 	}
@@ -75,25 +72,32 @@ func (o *observer) tryNewcomers(ctx context.Context, sample []newcomer) (again b
 		if err == nil {
 			return false
 		}
-		first = cmp.Or(first, fmt.Errorf("%s cannot be added: %w", n.name, redact.Refusal(err)))
+		first = cmp.Or(first, err)
 	}
 	o.answers.noRoom = first
 	return true
 }
 
-// refusalOf is nil unless the server clearly refuses.
 func (o *observer) refusalOf(ctx context.Context, n newcomer) (first error) {
 	for _, pvc := range n.pvcs {
-		if err := o.dryRun(ctx, pvc); child.IsRefusal(err) {
+		if err := o.refusalToCreate(ctx, pvc); err != nil {
 			return err
 		}
 	}
 	for _, pod := range n.pods {
-		err := o.dryRun(ctx, pod)
-		if !child.IsRefusal(err) {
+		err := o.refusalToCreate(ctx, pod)
+		if err == nil {
 			return nil
 		}
 		first = cmp.Or(first, err)
 	}
 	return first
+}
+
+// refusalToCreate is nil unless the server clearly refuses.
+func (o *observer) refusalToCreate(ctx context.Context, obj reconcilekit.Object) error {
+	if err := o.dryRun(ctx, obj); child.IsRefusal(err) {
+		return fmt.Errorf("%v: %w", reconcilekit.Step{Verb: reconcilekit.Create, Object: obj}, redact.Refusal(err))
+	}
+	return nil
 }

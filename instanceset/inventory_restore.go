@@ -31,6 +31,9 @@ const longestRestore = 24 * time.Hour
 // The signs of a restore go once the set writes, so the revisions list each instance until it has
 // its PVCs, also while it is scaled in. Should they be deleted, the status still tells.
 func (inv *inventory) awaitRestore(own children) {
+	for _, m := range inv.wantedAmong(inv.history.Unmade()) {
+		m.unmade = m.pod == nil && inv.lacksPVC(m)
+	}
 	owner := inv.scope.owner
 	if inv.history.Restoring() != nil || !inv.hasWritten(own) && inv.saysRestored(own) {
 		inv.history.AwaitOriginals(owner.Object)
@@ -39,14 +42,14 @@ func (inv *inventory) awaitRestore(own children) {
 		return
 	}
 	listed := inv.history.Restoring()
-	underWay := slices.ContainsFunc(listed, func(e ordinals.Entry) bool { return slices.ContainsFunc(inv.wantedIn(e), inv.lacksPVC) }) ||
+	underWay := slices.ContainsFunc(listed, func(e ordinals.Entry) bool { return slices.ContainsFunc(inv.wantedIn(e), inv.missesPVC) }) ||
 		inv.rival == nil && (inv.lostItsRecord(own) || !inv.hasWritten(own) && inv.looksRestored(own))
 	if !underWay && len(listed) == 0 {
 		return
 	}
 	var whole ordinals.List
 	for _, m := range inv.wanted {
-		if m.awaited = underWay && inv.lacksPVC(m); m.awaited {
+		if m.awaited = underWay && inv.missesPVC(m); m.awaited {
 			listed = listed.With(m.template.name, m.ordinal)
 		} else {
 			whole = whole.With(m.template.name, m.ordinal)
@@ -99,7 +102,7 @@ func (inv *inventory) looksRestored(own children) bool {
 	return !slices.ContainsFunc(inv.members, func(m *member) bool { return m.Ready }) && slices.ContainsFunc(inv.wanted, func(m *member) bool {
 		runs := m.pod != nil && podupdate.Runs(m.pod) // so it has its volumes
 		served := inv.history.Proof(m.current) == history.Served && (anyKept || inv.history.Stored(m.current) != nil)
-		return (served && !m.departed || m.pod != nil && m.applied != nil && !inv.scope.mayBeLeftOver(m.pod)) && inv.lacksPVC(m) && !runs
+		return (served && !m.departed || m.pod != nil && m.applied != nil && !inv.scope.mayBeLeftOver(m.pod)) && inv.missesPVC(m) && !runs
 	})
 }
 
@@ -115,6 +118,23 @@ func isFromBackup(obj metav1.Object, ours string) bool {
 	_, byVelero := obj.GetLabels()[veleroRestoreKey]
 	manifest := obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
 	return byVelero || strings.Contains(manifest, ours) && !strings.Contains(manifest, `"`+string(obj.GetUID())+`"`)
+}
+
+func (inv *inventory) missesPVC(m *member) bool { return !m.unmade && inv.lacksPVC(m) }
+
+// recordUnmade lists the new instances that wait for their PVCs. One whose turn has just come is
+// left out, which saves a write, unless a restore would take it for one that it has yet to bring.
+func (w *stepWriter) recordUnmade(usage history.Usage, intents map[*member]intent) {
+	restoring := len(w.inv.toRestore)+len(w.inv.history.Restoring()) > 0
+	for _, m := range w.inv.wanted {
+		if !m.unstarted || m.foreignPod != nil || w.inv.rival != nil || intents[m].action == createPod && !m.waited && !restoring {
+			continue
+		}
+		if missing, _ := missingPVCs(w.inv, m, m.rendered.Blueprint); len(missing) > 0 {
+			r := usage.Of(m.target)
+			r.Unmade = r.Unmade.With(m.template.name, m.ordinal)
+		}
+	}
 }
 
 // lacksPVC goes by what the instance runs or ran, if that is known.

@@ -26,7 +26,7 @@ func (inv *inventory) markUnstarted() {
 	for _, m := range inv.wanted {
 		if m.pod == nil && m.state != MemberJoined && !m.founder && !m.awaited {
 			m.waited = said.Has(m.name)
-			m.unstarted = m.waited || !m.hasRun() || listsAll && !listed.Has(m.name)
+			m.unstarted = m.waited || m.unmade || !m.hasRun() || listsAll && !listed.Has(m.name)
 			m.refused = m.unstarted && m.foreignPod == nil && inv.answers.noRoom != nil
 			inv.refused += count(m.refused)
 		}

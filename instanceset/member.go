@@ -23,7 +23,8 @@ type member struct {
 	templateName string // also of one that is not wanted, as far as is known
 	offline      bool
 	// awaited says that a restore from backup has yet to bring a PVC of it.
-	awaited bool
+	// unmade says that no backup can have that, since it was never made; see history.Record.Unmade.
+	awaited, unmade bool
 	// leaving says that it should have no pod, and the gate has not let it go yet.
 	// departed says that it has left, and a revision remembers what it ran.
 	// kept says that an earlier pass did not let it go.

@@ -194,8 +194,6 @@ func TestAnUpdateThatWasUndoneOrRefusedOutlastsItsOwner(t *testing.T) {
 		})
 		s.edit(image("db:2"))
 		require.ErrorContains(t, s.Settle(t.Context(), s.reconcile), "unsigned")
-		s.advance(10 * time.Minute)
-		require.ErrorContains(t, s.Settle(t.Context(), s.reconcile), "unsigned")
 		s.remake(true)
 		require.ErrorContains(t, s.Settle(t.Context(), s.reconcile), "unsigned")
 		s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
@@ -273,11 +271,7 @@ func TestAnUpdateThatHadStalledIsNotTakenForTheFixOfAnOutage(t *testing.T) {
 
 func TestAnEditThatHasNoEffectYetLeavesThePVCsAlone(t *testing.T) {
 	for name, edit := range map[string]func(*story){
-		"in its first pass": func(s *story) { s.edit(image("db:bad")); s.pass() },
-		"held": func(s *story) {
-			s.opts.Hold = func(instanceset.Disruption) string { return "a backup is running" }
-			s.settle(image("db:2"))
-		},
+		"in its first pass":      func(s *story) { s.edit(image("db:bad")); s.pass() },
 		"a renamed PVC template": func(s *story) { s.settle(volumes("other")) },
 	} {
 		t.Run(name, func(t *testing.T) {

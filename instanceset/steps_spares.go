@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
@@ -28,20 +29,15 @@ func (s spares) on(m *member, pvc *corev1.PersistentVolumeClaim) history.Spare {
 
 func stays(pvc *corev1.PersistentVolumeClaim) bool { return !terminating(pvc) }
 
-// updateHasBegun is false for an edit that has yet to have any effect, which leaves the PVCs alone.
-// One that cannot be tried counts as begun, unless we refuse it ourselves or the server only has for a while.
+// updateHasBegun is false in the first pass of an edit, which may make spares needless, and
+// for one that we refuse ourselves. Those leave the PVCs alone.
 func (w *stepWriter) updateHasBegun(t targets) bool {
-	inv := w.inv
+	inv, waited := w.inv, meta.IsStatusConditionFalse(w.set.Status.Conditions, ConditionInstancesUpdated)
 	return w.policy.stop || w.policy.canary == 0 || slices.ContainsFunc(inv.wanted, func(m *member) bool {
 		if _, held := m.spare(); held || m.failed != "" {
 			return true
 		}
-		stored := inv.history.Stored(m.target)
-		if m.outdated() && stored != nil && (!m.live() && !m.leaving || inv.silentFor(m, 0)) && t.renamed[m.template].reason == "" {
-			return true // it waits for this one, which may take days
-		}
-		return m.outdated() && (t.evidence.trialOf(m) != trial{} || inv.history.Absence(m.target) != history.Absence{} ||
-			stored != nil && inv.now.Sub(stored.Object.CreationTimestamp.Time) >= timeToStart && inv.refusal(m, m.target).stalls)
+		return m.outdated() && (t.evidence.trialOf(m) != trial{} || (waited || inv.history.Stored(m.target) != nil) && t.renamed[m.template].reason == "")
 	})
 }
 

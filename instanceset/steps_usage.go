@@ -32,6 +32,7 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool
 		}
 	}
 	usage.Restoring = w.inv.toRestore
+	w.recordUnmade(usage, intents)
 	w.recordRollback(usage, t.evidence)
 	if w.recordProof(usage, t.evidence); trimsWait {
 		w.listArriving(usage, intents)

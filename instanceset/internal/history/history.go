@@ -38,6 +38,8 @@ const (
 	retiredKey = child.RetiredKey
 	// "true" if it was customized, and so fits no other instance.
 	customizedKey = "reconcilekit.io/customized"
+	// See Record.Unmade.
+	unmadeKey = "reconcilekit.io/unmade"
 	// See Usage.Restoring.
 	restoringKey = "reconcilekit.io/restoring"
 )

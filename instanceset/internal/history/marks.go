@@ -132,6 +132,14 @@ func (h *History) AnyFailed() bool {
 	return slices.ContainsFunc(h.revisions, func(r *Revision) bool { return r.annotation(failedKey) != "" })
 }
 
+// Unmade is as in [Record], for all revisions.
+func (h *History) Unmade() (list ordinals.List) {
+	for _, r := range h.revisions {
+		list = ordinals.AppendParsed(list, r.annotation(unmadeKey))
+	}
+	return list
+}
+
 // Restoring is as in [Usage].
 func (h *History) Restoring() (list ordinals.List) {
 	for _, r := range h.revisions {

@@ -21,6 +21,8 @@ type Record struct {
 	Proof             Proof
 	Absence           Absence
 	FailingSince      time.Time
+	// Unmade are the new instances that wait for their PVCs to be made, so no backup has those.
+	Unmade ordinals.List
 	// LastGood are the instances that return to it if the rollout under way fails.
 	LastGood ordinals.List
 	// Failure, if set, says why the instances that should run it were rolled back.
@@ -35,11 +37,12 @@ type Record struct {
 // fill the longer lists, and what does not fit is left out.
 const (
 	longList     = 100 << 10
-	plannedList  = 88 << 10
+	plannedList  = 87 << 10
 	lastGoodList = 12 << 10
 	shortList    = 25 << 10
 	arrivingList = 4 << 10
 	restoreList  = 1 << 10
+	unmadeList   = 1 << 10
 )
 
 type storedList struct {
@@ -48,11 +51,11 @@ type storedList struct {
 	limit int
 }
 
-func (r *Record) lists() [7]storedList {
+func (r *Record) lists() [8]storedList {
 	return [...]storedList{
 		{instancesKey, r.Instances, longList}, {plannedKey, r.Planned, plannedList}, {lastGoodKey, r.LastGood, lastGoodList},
 		{leavingKey, r.Leaving, shortList}, {departedKey, r.Departed, shortList}, {arrivingKey, r.Arriving, arrivingList},
-		{restoringKey, r.restoring, restoreList},
+		{restoringKey, r.restoring, restoreList}, {unmadeKey, r.Unmade, unmadeList},
 	}
 }
 
