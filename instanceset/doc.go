@@ -42,7 +42,8 @@
 //  3. Once every wanted pod exists and no other does, the rest move by ascending
 //     priority of their role, as far as the member strategy, maxUnavailable and
 //     [Options.Hold] allow. An updated pod must be available, and have a role if
-//     there is one for every member, before later ones go.
+//     there is one for every member, before later ones go. A new instance that the server
+//     refuses, as for a quota, is not waited for if the others can spare a member.
 //
 // If nothing serves, an edit may be the fix, and members may need each other to be
 // ready. So it then goes from one member to the next without waiting for readiness. If it
@@ -77,7 +78,8 @@
 // An instance that has not served for spec.progressDeadlineSeconds makes the set Stalled,
 // with its container's own reason, such as ImagePullBackOff. If that is on a new revision,
 // spec.rollbackOnFailure returns every instance to its last good one. A pod on a lost node
-// is reported with the remedy, and never forced off.
+// is reported with the remedy, and never forced off. An edit that has only ever failed goes to no
+// other instance once the one that tried it is removed.
 //
 // # A clustered service
 //

@@ -26,7 +26,7 @@ import (
 // error. Waiting is not an error. Retry an error unless [reconcilekit.IsTerminal]
 // says that the spec has to change first. Until it does, Sync is [StandBy].
 //
-// It is also while a finalizer of yours holds an owner that is being deleted, as for a last backup.
+// The same holds while a finalizer of yours keeps an owner that is being deleted, as for a last backup.
 // Lost pods then come back, unless the garbage collector has begun on them or spec.replicas is 0.
 func Sync(ctx context.Context, c reconcilekit.Client, set *InstanceSet, opts Options) (Result, error) {
 	now := pass.Now(opts.Clock)

@@ -45,8 +45,8 @@ func (e evidence) findFailures() failures {
 	return f
 }
 
-// timeToFail returns how long a pod that is not ready has until it counts against its edit. That may
-// be soon for one that runs, since it is not removed before it has had its time to start, and readiness clears it.
+// timeToFail returns how long a pod that is not ready has until it counts against its edit. One that
+// runs gets little: readiness clears the record, and [targets.awaitsVerdict] keeps it for its time to start.
 func (inv *inventory) timeToFail(m *member) (left time.Duration, tells bool) {
 	switch age := inv.now.Sub(podupdate.RestartedAt(m.pod)); {
 	case podupdate.Unschedulable(m.pod):
