@@ -96,12 +96,13 @@ func (inv *inventory) looksRestored(own children) bool {
 	if inv.saysRestored(own) {
 		return true
 	}
-	// Spares on PVCs that are all being deleted tell of data that someone has given up.
+	// Spares on PVCs that are being deleted tell of data that someone has given up.
 	anyKept := slices.ContainsFunc(own.pvcs, func(pvc ownPVC) bool { return !terminating(pvc.PersistentVolumeClaim) })
 	// Orphans that serve were left by --cascade=orphan, and an instance may be between two PVCs.
 	return !slices.ContainsFunc(inv.members, func(m *member) bool { return m.Ready }) && slices.ContainsFunc(inv.wanted, func(m *member) bool {
 		runs := m.pod != nil && podupdate.Runs(m.pod) // so it has its volumes
-		served := inv.history.Proof(m.current) == history.Served && (anyKept || inv.history.Stored(m.current) != nil)
+		givenUp := !anyKept || len(m.pvcs) > 0 && all(m.pvcs, terminating)
+		served := inv.history.Proof(m.current) == history.Served && (!givenUp || inv.history.Stored(m.current) != nil)
 		return (served && !m.departed || m.pod != nil && m.applied != nil && !inv.scope.mayBeLeftOver(m.pod)) && inv.missesPVC(m) && !runs
 	})
 }
