@@ -105,6 +105,12 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 		result.RecheckAfter(kept.RequeueAfter)
 		return result, err
 	}
+	// The plan was dropped for a stale owner. That a revision has worked holds under any spec, and its pods may be gone by the next pass.
+	if err == nil && len(plan.Steps) < len(d.Steps) {
+		proofs := o.proveRevisions(o.ownershipIn(&o.seen).children(&o.seen), now)
+		_, err = run.Apply(ctx, &proofs)
+		result.Steps = proofs.Steps
+	}
 	o.findOutlawed(ctx, plan.Steps, d.lastResorts, outcomes)
 	copies, err := takeUnpatchable(ctx, plan.Steps, outcomes, err)
 	refused, err := takeRefusals(ctx, d.refusable, outcomes, err)
