@@ -26,9 +26,21 @@ func (inv *inventory) markUnstarted() {
 	for _, m := range inv.wanted {
 		if m.pod == nil && m.state != MemberJoined && !m.founder && !m.awaited {
 			m.waited = said.Has(m.name)
-			m.unstarted = m.waited || !m.hasRun() || listsAll && !listed.Has(m.name)
+			m.unstarted = m.waited || m.unmade || !m.hasRun() || listsAll && !listed.Has(m.name)
+			m.refused = m.unstarted && m.foreignPod == nil && inv.answers.noRoom != nil
+			inv.refused += count(m.refused)
 		}
 	}
+}
+
+// goesOnWithoutRefused reports whether updates leave the refused instances out of their
+// count. They do if the others could spare a member, were they the whole set.
+func (inv *inventory) goesOnWithoutRefused(p *policy) bool {
+	if inv.refused == 0 {
+		return false
+	}
+	voters := filter(inv.wanted, func(m *member) bool { return !m.refused && !p.lacksVote(m.role) })
+	return p.canSpareWithout(inv.refused, len(inv.wanted)-inv.refused, len(voters)) > 0
 }
 
 func (s *InstanceSetStatus) unstarted() (names sets.Set[string]) {

@@ -32,6 +32,7 @@ func (w *stepWriter) usage(t targets, intents map[*member]intent, trimsWait bool
 		}
 	}
 	usage.Restoring = w.inv.toRestore
+	w.recordUnmade(usage, intents)
 	w.recordRollback(usage, t.evidence)
 	if w.recordProof(usage, t.evidence); trimsWait {
 		w.listArriving(usage, intents)
@@ -110,7 +111,7 @@ func (w *stepWriter) recordProof(usage history.Usage, e evidence) {
 			}
 		case e.mayBeTheFix(m):
 			r.Proof, r.Absence = history.Repair, e.absenceOn(m.target)
-		case !e.standsFailed(m.target) && !e.sharesFailure(m):
+		case !e.hasFailed(m):
 			r.Proof, r.Absence = history.Unproven, e.absenceOn(m.target)
 		default:
 			r.Proof = history.Failed

@@ -25,8 +25,8 @@ const (
 	// Inherited is unproven too, but was given to instances that had data and no revision, as
 	// under an owner that was made anew. It is likely to be what they ran.
 	Inherited Proof = "inherited"
-	// Failed is unproven too, and an instance was failing on its edit when it was removed.
-	// That pod was the only other sign of it.
+	// Failed is unproven too, and an instance has been failing on its edit, and none has been ready since.
+	// It outlasts that pod, which is the only other sign of it.
 	Failed Proof = "failed"
 )
 
@@ -130,6 +130,14 @@ func (h *History) Failure(hash string) string {
 // AnyFailed reports whether any revision has a [Record.Failure].
 func (h *History) AnyFailed() bool {
 	return slices.ContainsFunc(h.revisions, func(r *Revision) bool { return r.annotation(failedKey) != "" })
+}
+
+// Unmade is as in [Record], for all revisions.
+func (h *History) Unmade() (list ordinals.List) {
+	for _, r := range h.revisions {
+		list = ordinals.AppendParsed(list, r.annotation(unmadeKey))
+	}
+	return list
 }
 
 // Restoring is as in [Usage].
