@@ -63,7 +63,7 @@ func TestEveryCountOfAPlannerCanWaitUnlessABudgetNeedsIt(t *testing.T) {
 		}
 	}
 	require.NotEmpty(t, found)
-	assert.Equal(t, []string{"unmanagedReplicas", "joiningReplicas"}, slices.DeleteFunc(found, func(name string) bool { return slices.Contains(counts, name) }))
+	assert.Equal(t, []string{"unmanagedReplicas", "joiningReplicas", "refusedReplicas"}, slices.DeleteFunc(found, func(name string) bool { return slices.Contains(counts, name) }))
 }
 
 func TestABurstIsWrittenOnceAndItsEndIsNotLost(t *testing.T) {

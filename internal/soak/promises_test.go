@@ -7,6 +7,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -122,7 +123,9 @@ func (w *world) guard(write reconciletest.Write) {
 	w.check(touchesItsOwn, !isForeign(before) && (controller == nil || controller.UID == w.pass.owner || inherited), "it is someone else's")
 	if write.Verb == reconciletest.Delete {
 		w.check(neverOnDoubt, !w.pass.readFailed, "a read of this pass failed")
-		w.check(neverOnDoubt, !w.pass.spec.traits().invalid, "the spec is invalid")
+		pod, isPod := before.(*corev1.Pod)
+		ended := isPod && (pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded)
+		w.check(neverOnDoubt, !w.pass.spec.traits().invalid || ended, "the spec is invalid")
 	} else if after != nil {
 		if controller == nil && controlledBy(after, w.pass.owner) {
 			// The garbage collector would delete what is given to an owner that has gone.

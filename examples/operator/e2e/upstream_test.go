@@ -47,7 +47,7 @@ func TestUpstreamKindsReadIntoOurTypes(t *testing.T) {
 			status.workloadSummary[].unschedulableReplicas `
 	)
 	readsIntact[instanceset.InstanceSet](t, upstreamKind{"kubeblocks", "instancesets.workloads.kubeblocks.io", "v1",
-		"spec.adopt spec.progressDeadlineSeconds spec.revisionHistoryLimit spec.rollbackOnFailure status.instanceStatus[].unstarted status.joiningReplicas status.keptRevisions status.rolesLost status.selector status.unmanagedReplicas"})
+		"spec.adopt spec.progressDeadlineSeconds spec.revisionHistoryLimit spec.rollbackOnFailure status.instanceStatus[].unstarted status.joiningReplicas status.keptRevisions status.refusedReplicas status.rolesLost status.selector status.unmanagedReplicas"})
 
 	readsIntact[workload.NodePool](t, upstreamKind{"openyurt-1.4.4", "nodepools" + yurt, "v1beta1", "spec.nodeLabel spec.selector"})
 	readsIntact[workload.NodePool](t, upstreamKind{"openyurt-1.4.4", "nodepools" + yurt, "v1alpha1", "spec.nodeLabel"})
