@@ -42,7 +42,7 @@ func (p *Pass) SyncInstanceSet(ctx context.Context, set *instanceset.InstanceSet
 }
 
 // StandBy is [instanceset.StandBy], in the place of [Pass.SyncInstanceSet] when cause keeps
-// the pass from completing the set's spec, or while a finalizer needs the pods. It returns cause, for the pass to return.
+// the pass from completing the set's spec. It returns cause, for the pass to return.
 func (p *Pass) StandBy(ctx context.Context, set *instanceset.InstanceSet, opts instanceset.Options, cause error) error {
 	if set == nil {
 		return errors.Join(cause, p.refuse(field.Required(field.NewPath("set"), "got nil")))

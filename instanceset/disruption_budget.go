@@ -20,7 +20,7 @@ import (
 // [Membership], a pod that has yet to join, or is to leave, counts as down even if it is ready,
 // unless the quorum cannot spare it, as with the second of two voters. That one cannot be evicted.
 // A voter leaves only after a status has had the budget count it as down. New instances
-// that the server refuses, as for a quota, do not count.
+// that the server refuses, as for a quota, count as voters that are down, unless there is a Membership.
 //
 // [Sync] does not write it: keep it in step yourself, as package children does. Pass the set
 // with its latest status, so that members which are leaving, or are yet to be adopted, count. One that has left
@@ -53,7 +53,7 @@ func DisruptionBudget(set *InstanceSet, opts Options) (*policyv1.PodDisruptionBu
 	}
 	spare := p.canSpare(wanted - nonVoters)
 	if rest := min(wanted, max(wanted, members)-refused); refused > 0 {
-		spare = p.canSpareWithout(refused, rest, rest-nonVoters)
+		spare = p.canSpareWithout(refused, rest, rest-nonVoters, opts.Membership != nil)
 	}
 	spare = max(0, spare-int(set.Status.JoiningReplicas))
 	if last := meta.FindStatusCondition(set.Status.Conditions, ConditionInstancesReady); last != nil && strings.Contains(last.Message, aboutToLeave) {
@@ -118,8 +118,13 @@ func (p *policy) canSpare(voters int) int {
 }
 
 // canSpareWithout is canSpare for the rest of a set of which some instances are refused.
-func (p *policy) canSpareWithout(refused, rest, voters int) int {
-	return min(p.canSpare(voters), p.maxUnavailableWithout(refused), max(0, rest-1))
+// Only a Membership shows that those have no vote: a fixed list of peers has them already.
+func (p *policy) canSpareWithout(refused, rest, voters int, hasMembership bool) int {
+	spare := min(p.canSpare(voters), p.maxUnavailableWithout(refused), rest-1)
+	if p.hasQuorum() && !hasMembership {
+		spare = min(spare, (voters+refused-1)/2-refused)
+	}
+	return max(0, spare)
 }
 
 // maxUnavailableWithout lets refused instances use up all of the limit but one, since it was meant for a larger set.

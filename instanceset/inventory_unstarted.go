@@ -34,13 +34,13 @@ func (inv *inventory) markUnstarted() {
 }
 
 // goesOnWithoutRefused reports whether updates leave the refused instances out of their
-// count. They do if the others could spare a member, were they the whole set.
+// count. They do if the others can spare a member.
 func (inv *inventory) goesOnWithoutRefused(p *policy) bool {
 	if inv.refused == 0 {
 		return false
 	}
 	voters := filter(inv.wanted, func(m *member) bool { return !m.refused && !p.lacksVote(m.role) })
-	return p.canSpareWithout(inv.refused, len(inv.wanted)-inv.refused, len(voters)) > 0
+	return p.canSpareWithout(inv.refused, len(inv.wanted)-inv.refused, len(voters), inv.scope.opts.Membership != nil) > 0
 }
 
 func (s *InstanceSetStatus) unstarted() (names sets.Set[string]) {

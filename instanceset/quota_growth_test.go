@@ -2,6 +2,7 @@ package instanceset_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -48,18 +49,29 @@ var waysToGrow = map[string]func(*testing.T, ...tweak) *story{
 	"with roles": func(t *testing.T, more ...tweak) *story {
 		return running(t, append(more, storage("1Gi"), roles(serial))...)
 	},
-	"with a Membership": func(t *testing.T, more ...tweak) *story { return runningRaft(t, more...).story },
+	"with a Membership": func(t *testing.T, more ...tweak) *story {
+		r := runningRaft(t, more...)
+		r.opts.Membership = r.membership() // for the budget
+		return r.story
+	},
 }
 
 func TestARefusedScaleOutHoldsUpNoDrainAndNoUpdate(t *testing.T) {
 	for way, start := range waysToGrow {
 		for what, limit := range map[string]func(*story, *int){"pods": (*story).limitPods, "PVCs": (*story).limitPVCs} {
 			t.Run(way+", no room for "+what, func(t *testing.T) {
-				s, most := start(t, maxUnavailable("60%")), 3
+				// Without a Membership the refused may have votes, so it takes a larger set to spare one.
+				running, wanted := 5, 6
+				if way == "with a Membership" {
+					running, wanted = 3, 5
+				}
+				s, most := start(t, maxUnavailable("60%"), replicas(int32(running))), running
 				limit(s, &most)
-				s.turnedAway = []string{"db-3", "db-4"}
+				for i := running; i < wanted; i++ {
+					s.turnedAway = append(s.turnedAway, fmt.Sprint("db-", i))
+				}
 				fewest := s.fewestServing()
-				s.edit(replicas(5))
+				s.edit(replicas(int32(wanted)))
 				s.persistWithBudget(6)
 				s.requireCondition("Ready", "False", "exceeded quota")
 
@@ -68,17 +80,19 @@ func TestARefusedScaleOutHoldsUpNoDrainAndNoUpdate(t *testing.T) {
 				s.persistWithBudget(6)
 				s.edit(image("db:2"))
 				s.persistWithBudget(40)
-				s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")
-				require.Equal(t, 2, *fewest)
+				require.Equal(t, running, strings.Count(s.images(), "db:2"))
+				require.Equal(t, running-1, *fewest)
 				s.advance(time.Hour)
 				s.persistWithBudget(1)
 				s.requireCondition("Stalled", "True", "exceeded quota")
 
-				most, s.turnedAway = 5, nil
+				most, s.turnedAway = wanted, nil
 				s.persist(3)
-				require.Len(t, s.pods(), 3, "the budget still keeps only two")
+				if way == "with a Membership" {
+					require.Len(t, s.pods(), 3, "the budget still keeps only two")
+				}
 				s.persistWithBudget(20)
-				s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2 db-3=db:2 db-4=db:2")
+				require.Equal(t, wanted, strings.Count(s.images(), "db:2"))
 				s.requireCondition("Ready", "True", "")
 			})
 		}
@@ -94,6 +108,24 @@ func TestASetThatCanSpareNobodyWaitsForItsRefusedInstances(t *testing.T) {
 				s.edit(replicas(3), image("db:2"))
 				s.persistWithBudget(12)
 				require.NotContains(t, s.images(), "db:2")
+				require.True(t, apierrors.IsTooManyRequests(s.EvictPod(t.Context(), s.pod("db-0"))))
+			})
+		}
+	}
+}
+
+func TestAFixedListOfPeersKeepsItsQuorumBesideRefusedInstances(t *testing.T) {
+	for way, start := range waysToGrow {
+		if way == "with a Membership" {
+			continue
+		}
+		for _, wanted := range []int32{4, 5} {
+			t.Run(fmt.Sprint(way, ", three of ", wanted), func(t *testing.T) {
+				s, most := start(t), 3
+				s.limitPods(&most)
+				s.edit(replicas(wanted), image("db:2"))
+				s.persistWithBudget(12)
+				s.requireImages("db-0=db:1 db-1=db:1 db-2=db:1")
 				require.True(t, apierrors.IsTooManyRequests(s.EvictPod(t.Context(), s.pod("db-0"))))
 			})
 		}
