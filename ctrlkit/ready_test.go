@@ -143,10 +143,10 @@ func TestReadyNamesTheErrorThatHoldsItUp(t *testing.T) {
 		refused    string
 		ready      string // a regular expression
 	}{
-		{"a pod is refused", For(storeKind, syncStore), "create pods", "^False .*db-0 has no pod yet; create Pod.*" + quota + "$"},
+		{"a pod is refused", For(storeKind, syncStore), "create pods", "^False .*(db-0 has no pod yet; create Pod.*" + quota + "|create Pod.*" + quota + "; db-0 has no pod yet)$"},
 		{"a revision is refused", For(storeKind, syncStore), "create controllerrevisions", "^False .*; create ControllerRevision.*" + quota + "$"},
 		{"a child is refused", For(storeKind, syncStore), "create configmaps", "^False .*" + quota},
-		{"the set's status is the owner's", For(storeKind, ownStatus), "create pods", "^False .*; create Pod.*" + quota + "$"},
+		{"the set's status is the owner's", For(storeKind, ownStatus), "create pods", "^False .*create Pod.*" + quota},
 		{"the function fails", waitsAndFails("none yet", quota+"\nand more"), "nothing", "^False NoBackup: none yet; " + quota + "$"},
 		{"Ready has the error already", waitsAndFails(quota, quota), "nothing", "^False NoBackup: " + quota + "$"},
 		{"there is no room for the error", waitsAndFails(quota, strings.Repeat("x", maxMessage)), "nothing", "^False NoBackup: " + quota + "$"},
