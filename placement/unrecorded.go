@@ -63,5 +63,6 @@ func syncWithoutStrategy(ctx context.Context, c reconcilekit.Client, owner recon
 	if !next.mayRepair() {
 		return refused, cause
 	}
+	s.renderer.opts.Partial = true // an invalid spec deletes nothing, not even to end an earlier turn
 	return s.syncWithoutRecord(ctx, c, next, refused, cause)
 }

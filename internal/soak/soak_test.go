@@ -194,6 +194,7 @@ func TestRarePlots(t *testing.T) {
 		"a soak ends on a revision that is wanted no more":                          "placement/800906",
 		"an abort is lifted while a cluster has failed":                             "placement/800929",
 		"a new owner returns to what its clusters were found on":                    "placement/810338",
+		"the strategy turns invalid before a cluster is pruned":                     "placement/24500111",
 		"a former owner's revision has the name":                                    "placement/24200021",
 		"a CRD is edited, and then deleted":                                         "rgd/800842",
 		"an orphaned revision that nothing needs lists a member that leaves":        "members/820242",
