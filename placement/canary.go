@@ -152,5 +152,5 @@ func (s *scope) heldBehindCanary(strategy rollout.Strategy, seen rollout.Observe
 		groups := groupsOf(seen.Groups)
 		first := groups.GetOrderedGroupKeys()[0]
 		return rollout.Group{Key: first, Targets: sets.List(groups[first])}
-	}, strategy, seen, isUnwell)
+	}, strategy, seen, func(state rollout.State) bool { return isUnwell(state) || state == rollout.TimeOut })
 }

@@ -3,6 +3,7 @@ package placement
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/children"
@@ -20,6 +21,14 @@ func (c *cluster) hasFled(digest string) bool {
 // isDown reports whether c is failing on what had served, and for more than a restart.
 func (s *scope) isDown(c *cluster) bool {
 	return c.Ailing || isUnwell(c.State) && c.hasServed() && !c.Since.IsZero() && s.now.Sub(c.Since) >= outage
+}
+
+// downAt returns when time alone makes c down on its last good revision while another is wanted, or the zero time.
+func (c *cluster) downAt() time.Time {
+	if c.Digest != c.Good || c.Digest == c.want.digest || !isUnwell(c.State) || !c.hasServed() || c.Since.IsZero() {
+		return time.Time{}
+	}
+	return c.Since.Add(outage)
 }
 
 // fledBy returns c's Fled for when it is given another revision.
@@ -63,5 +72,5 @@ func fledOn(live []reconcilekit.Object, digest string) (fled string) {
 // no better, since it may have been down by itself.
 func (s *scope) staysAway(c *cluster) bool {
 	isNoBetter := c.State == rollout.Failed && !c.hasServed() || s.isOverdue(c) || c.Judgement.Verdict == rollout.Fail
-	return c.hasFled(c.hadOnWayBack()) && !isNoBetter && !s.Strategy.Abort
+	return (c.hasFled(c.hadOnWayBack()) || c.isSpared) && !isNoBetter && !s.Strategy.Abort
 }

@@ -114,7 +114,7 @@ func (s *scope) notedAt(c *cluster, soak, probation time.Duration) time.Time {
 	case c.Since.IsZero():
 	case c.State == rollout.Succeeded && !s.isOnGood(c) && (c.Revision != s.revision || c.Relapsed > 0):
 		return c.Since.Add(soak)
-	case c.State == rollout.Progressing && (s.isOnGood(c) || c.isOnMissed()) && !c.Ailing, isUnwell(c.State) && (c.Withdrawn || c.Fled != ""):
+	case c.State == rollout.Progressing && (s.isOnGood(c) || c.isOnMissed()), isUnwell(c.State) && (c.Withdrawn || c.Fled != "" || c.isSpared):
 		return c.Since.Add(probation)
 	}
 	return time.Time{}

@@ -67,7 +67,9 @@ type hub struct {
 	silent, sick map[string]bool
 	// fallen, unless nil, tells which images have come to fail where.
 	fallen func(cluster, image string) bool
-	last   placement.Result
+	// hangs says that a work which fails only stays Progressing.
+	hangs bool
+	last  placement.Result
 	// given lists each "cluster=image" that has been written.
 	given []string
 	// changes counts the writes of anyone.
@@ -166,7 +168,7 @@ func (h *hub) agents(ctx context.Context, c *reconciletest.Client) (time.Duratio
 			return map[string]any{"type": kind, "status": map[bool]string{true: "True", false: "False"}[isTrue], "observedGeneration": w.GetGeneration()}
 		}
 		broken := h.sick[w.GetNamespace()] || h.fallen != nil && h.fallen(w.GetNamespace(), imageOf(&w)) || slices.Contains(strings.Fields(imageOf(&w)), w.GetNamespace())
-		status := map[string]any{"conditions": []any{is("Applied", true), is("Progressing", broken), is("Degraded", broken)}}
+		status := map[string]any{"conditions": []any{is("Applied", true), is("Progressing", broken), is("Degraded", broken && !h.hangs)}}
 		if !h.silent[w.GetNamespace()] && !reflect.DeepEqual(w.Object["status"], status) {
 			w.Object["status"] = status
 			if err := c.UpdateStatus(ctx, &w); err != nil {

@@ -42,6 +42,8 @@ type cluster struct {
 	hasLeft bool
 	// hasPassed says that it is healthy, and has finished its soak on what it runs.
 	hasPassed bool
+	// isSpared says that other clusters show its way back to be down.
+	isSpared bool
 }
 
 func (c *cluster) isServed() bool { return c.Digest != "" }

@@ -14,6 +14,8 @@ import (
 type hindsight struct {
 	// serving are healthy on it. failing are down on it, or were when they left it.
 	serving, failing int
+	// returned are those of failing that the present rollback has sent back.
+	returned int
 	// mayBeMended says that another revision has mended one of them, or still may. refuge names one that has, if its template is known.
 	mayBeMended bool
 	refuge      string
@@ -25,7 +27,9 @@ func (s *scope) note(h *hindsight, c *cluster) {
 	case c.Digest == c.Good && c.State == rollout.Succeeded:
 		h.serving++
 	case c.Digest == c.Good && s.isDown(c):
-		h.failing++
+		if h.failing++; c.Returned != "" {
+			h.returned++
+		}
 	case c.Digest != c.Good && c.hasFled(c.Good):
 		refuge, mayBeMended := s.refugeOf(c)
 		h.failing, h.mayBeMended, h.refuge = h.failing+1, h.mayBeMended || mayBeMended, cmp.Or(h.refuge, refuge)
@@ -81,6 +85,17 @@ func (all hindsights) isBadFor(c *cluster) bool {
 		return own.isBad()
 	}
 	return all.fleet.isBad()
+}
+
+// spares reports whether a rollback is to keep c off the last good revision. c has more to lose by staying than a joiner,
+// so one cluster that serves there is enough to send it back. One that is down may be so by itself, and counts only while c serves.
+func (all hindsights) spares(c *cluster) bool {
+	down := all.fleet.failing - all.fleet.returned // the pace of the rollback answers for those
+	if down == 0 || c.Behind != "" || c.Digest == c.Good || c.hadOnWayBack() != c.Good {
+		return false
+	}
+	own := all.groups[all.groupOf[c.name]]
+	return own.serving == 0 && own.failing-own.returned > 1 || all.fleet.serving == 0 && (down > 1 || c.serves())
 }
 
 // firstFor returns what the joiner c begins on, or the zero rendering if it waits for its turn.

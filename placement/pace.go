@@ -99,15 +99,9 @@ func (s *scope) returnsOf(clusters []cluster, groupOf map[string]GroupKey, live 
 	return so
 }
 
-// paceRollback leaves in r.Revert the clusters that go back now. It reports whether one that could is left waiting.
-func (s *scope) paceRollback(r *rollout.Result, clusters []cluster, byName map[string]*cluster, m membership, live map[string][]reconcilekit.Object) bool {
-	if len(r.Revert) == 0 {
-		return false
-	}
-	groups, due := m.groups(), len(r.Revert)
-	so := s.returnsOf(clusters, groups.ClusterToGroupKey(), live)
-	var now, line []rollout.Target
-	for _, target := range r.Revert {
+// lineUp returns those of due that go back at once, which it adds to so, and those that take turns.
+func (s *scope) lineUp(due []rollout.Target, so *returns, byName map[string]*cluster, live map[string][]reconcilekit.Object) (now, line []rollout.Target) {
+	for _, target := range due {
 		switch c := byName[target.Name]; {
 		case s.mayServe(c, live[c.name]):
 		case !c.serves():
@@ -118,6 +112,17 @@ func (s *scope) paceRollback(r *rollout.Result, clusters []cluster, byName map[s
 			line = append(line, target)
 		}
 	}
+	return now, line
+}
+
+// paceRollback leaves in r.Revert the clusters that go back now. It reports whether one that could is left waiting.
+func (s *scope) paceRollback(r *rollout.Result, clusters []cluster, byName map[string]*cluster, m membership, live map[string][]reconcilekit.Object) bool {
+	if len(r.Revert) == 0 {
+		return false
+	}
+	groups, due := m.groups(), len(r.Revert)
+	so := s.returnsOf(clusters, groups.ClusterToGroupKey(), live)
+	now, line := s.lineUp(r.Revert, &so, byName, live)
 	turns, isStopped := s.admit(line, so, groups)
 	r.Revert = append(now, line[:turns]...)
 	if held := due - len(r.Revert); held > 0 {

@@ -180,7 +180,7 @@ func (s *scope) result(d decision, plan reconcilekit.Plan, err error) (Result, e
 	}
 	soak, probation := s.soak(), s.probation()
 	for i := range d.clusters {
-		for _, end := range [...]time.Time{s.relapseEnd(&d.clusters[i]), s.returnEnd(&d.clusters[i]), s.notedAt(&d.clusters[i], soak, probation), s.formerDue(&d.clusters[i], d.record)} {
+		for _, end := range [...]time.Time{s.relapseEnd(&d.clusters[i]), s.returnEnd(&d.clusters[i]), s.notedAt(&d.clusters[i], soak, probation), s.formerDue(&d.clusters[i], d.record), d.clusters[i].downAt()} {
 			if end.After(s.now) {
 				plan.RecheckAfter(end.Sub(s.now))
 			}

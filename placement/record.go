@@ -77,6 +77,8 @@ type entry struct {
 	Returned origin `json:"returned,omitempty"`
 	// Withdrawn says that what it runs has been rolled back, and so is no way back.
 	Withdrawn bool `json:"withdrawn,omitempty"`
+	// Reverted says that the spec has returned to the last good revision since it was given this one.
+	Reverted bool `json:"reverted,omitempty"`
 }
 
 // revisions returns those whose templates a cluster may need.

@@ -36,13 +36,15 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 	byName := make(map[string]*cluster, len(clusters))
 	for i := range clusters {
 		c := &clusters[i]
+		s.noteRevert(c, last)
 		s.notePassed(c, last, st.templates)
 		s.noteMissed(c, last, st.templates)
 		byName[c.name] = c
 	}
 	since := s.lookBack(clusters, last, m)
 	for i := range clusters {
-		if c := &clusters[i]; !c.isServed() && c.good.digest != "" && !c.dropped && !m.unsettled[c.name].missing {
+		c := &clusters[i]
+		if c.isSpared = since.spares(c); !c.isServed() && c.good.digest != "" && !c.dropped && !m.unsettled[c.name].missing {
 			if first := s.firstFor(c, since, st); first.digest != "" {
 				s.join(c, first)
 				give(c, first)
@@ -65,15 +67,27 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 		give(byName[target.Name], byName[target.Name].want)
 	}
 	isPaced := s.paceRollback(&r, clusters, byName, m, found.live)
+	sendBack := func(c *cluster, to rendering) {
+		from := c.origin()
+		give(c, to)
+		c.Returned, c.Ran = from, "" // what is rolled back is not made again
+	}
 	for _, target := range r.Revert {
 		c := byName[target.Name]
 		if c.Behind != "" && s.revision == last.Good && !r.Rollback.Aborted {
 			c.Refused = last.Good
 		}
-		from := c.origin()
-		give(c, c.wayBack())
-		c.Returned, c.Ran = from, "" // what is rolled back is not made again
+		sendBack(c, c.wayBack())
 	}
+	isReturning := r.Rollback != nil
+	if !isReturning {
+		var recalled []rollout.Target
+		recalled, isReturning = s.resumeReturns(clusters, byName, last, m, found.live)
+		for _, target := range recalled {
+			sendBack(byName[target.Name], s.recalledTo(byName[target.Name]))
+		}
+	}
+	s.rescue(clusters, st, m, since, give)
 	if c := s.nextToCatchUp(clusters, last, m, r, since); c != nil && !isPaced {
 		give(c, c.missed)
 	}
@@ -96,7 +110,7 @@ func (s *scope) stage(found survey, clusters []cluster, evidence *rollout.Eviden
 			}
 			c.Passed, c.Judgement = given{}, rollout.Judgement{}
 		}
-		if r.Rollback == nil {
+		if !isReturning && !s.now.Before(s.returnEnd(&c)) {
 			c.Returned = ""
 		}
 		if c.State == rollout.Succeeded && c.Replaces != "" {
@@ -263,7 +277,10 @@ func (s *scope) statusOf(c *cluster, rollingBack bool) rollout.Status {
 		status.Revision, status.Ailing = s.revision, true // so that it is waited for, and not started
 	case onGood && c.State == rollout.Succeeded:
 		status.Since = longAgo
-	case onGood && c.State == rollout.Progressing && c.Digest != want && !rollingBack:
+	case !onGood || c.State != rollout.Progressing || c.Digest == want || rollingBack:
+	case s.isOverdue(c):
+		status.State = rollout.TimeOut
+	case c.Returned == "": // one on its way back is in flight
 		status.State = rollout.Succeeded // it is not on its way to a revision that failed, so it keeps its place in line
 	}
 	return status

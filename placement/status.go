@@ -50,10 +50,11 @@ func (s *scope) status(d decision, err error) Status {
 	}
 	summary := conditions.Summary{Noun: "clusters"}
 	for i := range d.clusters {
-		one, reason := d.clusters[i].status(timedOut[d.clusters[i].name])
+		c := &d.clusters[i]
+		one, reason := c.status(timedOut[c.name] || c.Digest != c.want.digest && s.hasTimedOut(c.entry))
 		status.Clusters = append(status.Clusters, one)
 		switch {
-		case d.clusters[i].dropped && (d.result.Done || !d.clusters[i].keepsPlace && d.result.Progress.Total > 0): // the Placement does without it
+		case c.dropped && (d.result.Done || !c.keepsPlace && d.result.Progress.Total > 0): // the Placement does without it
 		case one.State == rollout.Succeeded:
 			summary.Add(one.Name, metav1.ConditionTrue, "", "")
 		case one.State == rollout.Failed, one.State == rollout.TimeOut:

@@ -21,7 +21,7 @@ type given struct {
 func (s *scope) notePassed(c *cluster, last record, templates map[string][]byte) {
 	had := last.Clusters[c.name].Revision
 	switch {
-	case c.Digest == c.Good:
+	case c.Digest == c.Good, c.Reverted:
 		c.Passed = given{}
 	case (c.hasPassed || c.serves() && c.hasFled(cmp.Or(c.Passed.Digest, c.Good))) && had != "" && had != s.revision && !c.Withdrawn:
 		c.Passed = given{had, c.Digest}

@@ -121,7 +121,7 @@ func (f *fleet) rolledBack(cause Rollback) Result {
 	r.Progress = f.progress(&t)
 	r.Waits = []reconcilekit.Wait{{Reason: ReasonRolledBack, Message: cause.describe(), Warning: true}}
 	if staying > 0 {
-		r.Waits[0].Message += fmt.Sprintf("; %d of %d targets stay, because they were failing on the revision that they would return to", staying, f.size)
+		r.Waits[0].Message += fmt.Sprintf("; %d of %d targets stay, because the revision that they would return to has failed", staying, f.size)
 	}
 	if held > 0 {
 		r.Waits = append(r.Waits, reconcilekit.Wait{Reason: ReasonPaused, Message: fmt.Sprintf("paused with %d of %d targets yet to go back", held, f.size)})
