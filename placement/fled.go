@@ -20,7 +20,7 @@ func (c *cluster) hasFled(digest string) bool {
 
 // isDown reports whether c is failing on what had served, and for more than a restart.
 func (s *scope) isDown(c *cluster) bool {
-	return c.Ailing || isUnwell(c.State) && c.hasServed() && !c.Since.IsZero() && s.now.Sub(c.Since) >= outage
+	return c.Ailing || isUnwell(c.State) && c.hasServed() && !c.Since.IsZero() && !s.now.Before(c.outageAt())
 }
 
 // downAt returns when time alone makes c down on its last good revision while another is wanted, or the zero time.
@@ -28,7 +28,7 @@ func (c *cluster) downAt() time.Time {
 	if c.Digest != c.Good || c.Digest == c.want.digest || !isUnwell(c.State) || !c.hasServed() || c.Since.IsZero() {
 		return time.Time{}
 	}
-	return c.Since.Add(outage)
+	return c.outageAt()
 }
 
 // fledBy returns c's Fled for when it is given another revision.

@@ -1,6 +1,10 @@
 package placement
 
-import "time"
+import (
+	"time"
+
+	"github.com/reconcilekit/reconcilekit/rollout"
+)
 
 // A revision may finish its rollout and fail later. The one before it then has to prove itself
 // again, but not to a cluster that is down on the later one, which would wait out every soak and gate.
@@ -14,5 +18,19 @@ func (s *scope) formerDue(c *cluster, last record) time.Time {
 		c.Digest != c.Good || !isUnwell(c.State) || c.lost || c.Joining || c.Since.IsZero() {
 		return time.Time{}
 	}
-	return c.Since.Add(outage)
+	return c.outageAt()
+}
+
+// outageAt returns when c, which is not healthy, has been down for more than a restart.
+func (c *cluster) outageAt() time.Time { return c.Since.Add(outage - c.Down) }
+
+// addUpOutage follows a change from the entry was. Failures are one outage unless c is healthy for as long between them.
+func (c *cluster) addUpOutage(was entry) {
+	switch lasted := c.Since.Sub(was.Since); {
+	case c.State == was.State:
+	case c.Digest != c.Good, !c.hasServed(), c.Since.IsZero(), was.Since.IsZero(), !isUnwell(was.State) && lasted >= outage:
+		c.Down = 0
+	case isUnwell(was.State) && c.State == rollout.Succeeded:
+		c.Down = min(c.Down+max(lasted, 0), outage)
+	}
 }

@@ -49,3 +49,29 @@ func TestADeliveryWakesWhenARestartBecomesAnOutage(t *testing.T) {
 	h.run(0)
 	assert.Equal(t, time.Minute, h.last.RequeueAfter)
 }
+
+func TestAClusterThatKeepsGoingDownLeavesAFinishedRevisionAtOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		down, up time.Duration
+		want     string
+	}{
+		"it is mostly down":        {50 * time.Second, 30 * time.Second, "dev p1"},
+		"it restarts now and then": {50 * time.Second, time.Minute, "dev"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := servingHub(t, rollsBack)
+			h.image = "v2"
+			h.settle()
+			h.image, h.hangs = "v1", true
+			for range 3 {
+				h.fall("v2", "p1")
+				h.run(0)
+				h.run(c.down)
+				h.fallen = nil
+				h.run(0)
+				h.run(c.up)
+			}
+			assert.Equal(t, c.want, h.on("v1"))
+		})
+	}
+}

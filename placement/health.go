@@ -83,6 +83,7 @@ func (s *scope) assess(clusters []cluster, found []health, live map[string][]rec
 		}
 		was := c.entry
 		c.enter(next, now)
+		c.addUpOutage(was)
 		c.resumeDeadline(was, soak > 0 && !s.isOnGood(c), hasSoaked)
 		c.pauseDeadline(was)
 		if end := s.relapseEnd(c); !end.IsZero() && !s.now.Before(end) {

@@ -61,6 +61,8 @@ type entry struct {
 	Relapsed time.Duration `json:"relapsed,omitempty"`
 	// Spent is how much of its deadline it had used when it became unreachable.
 	Spent time.Duration `json:"spent,omitempty"`
+	// Down is how much of an outage its earlier failures on the last good revision add up to.
+	Down time.Duration `json:"down,omitempty"`
 	// Denied is since when the server has refused its objects, or zero.
 	Denied time.Time `json:"denied,omitzero"`
 	// Why is the first cause of the state Failed.

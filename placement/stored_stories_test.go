@@ -127,6 +127,15 @@ var stories = map[string]func(h *hub){
 		h.reach(false, "dev")
 		h.run(time.Minute)
 	},
+	// One cluster has restarted, and a revert that is paused has yet to reach the canary.
+	"reverted": func(h *hub) {
+		h.image, h.hangs, h.sick["p1"] = "v2", true, true
+		h.run(30 * time.Second)
+		clear(h.sick)
+		h.run(time.Minute)
+		h.image, h.strategy = "v1", h.strategy+`, "paused": true`
+		h.run(time.Minute)
+	},
 	// One cluster has been dropped and the canary has left. Then a decision is deleted.
 	"moving": func(h *hub) {
 		h.dropP1()
