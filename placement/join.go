@@ -87,7 +87,7 @@ func (all hindsights) isBadFor(c *cluster) bool {
 	return all.fleet.isBad()
 }
 
-// spares reports whether a rollback is to keep c off the last good revision. c has more to lose by staying than a joiner,
+// spares reports whether a rollback is to keep c off the last good revision. What c runs has failed too,
 // so one cluster that serves there is enough to send it back. One that is down may be so by itself, and counts only while c serves.
 func (all hindsights) spares(c *cluster) bool {
 	down := all.fleet.failing - all.fleet.returned // the pace of the rollback answers for those

@@ -75,7 +75,7 @@ type entry struct {
 	// Fled has those of the digests Good and Passed that it was failing on when it left them, with a space between.
 	// It stays until the cluster is given other objects.
 	Fled string `json:"fled,omitempty"`
-	// Returned is set once the present rollback has sent it back.
+	// Returned is set once a rollback has sent it back, until that is over.
 	Returned origin `json:"returned,omitempty"`
 	// Withdrawn says that what it runs has been rolled back, and so is no way back.
 	Withdrawn bool `json:"withdrawn,omitempty"`

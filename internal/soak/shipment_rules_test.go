@@ -72,6 +72,7 @@ type turns struct {
 	asFound    map[string]bool  // it is still on what an earlier owner gave it
 	serves     map[string]bool
 	fails      map[string]bool // and did not before it was given that
+	recalled   map[string]bool // a rollback or a revert has yet to reach it
 	digests    map[string]string
 	withdrawn  cargo // what is rolled back
 	rolledBack bool
@@ -84,13 +85,14 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 		Good     string
 		Rollback *rollout.Rollback
 		Clusters map[string]struct {
-			Revision string
-			Digest   string
-			Good     string
-			Behind   string
-			State    rollout.State
-			Ailing   bool
-			Passed   struct{ Revision string }
+			Revision            string
+			Digest              string
+			Good                string
+			Behind              string
+			State               rollout.State
+			Ailing              bool
+			Withdrawn, Reverted bool
+			Passed              struct{ Revision string }
 		}
 	}
 	configMap, _ := obj.(*corev1.ConfigMap)
@@ -120,7 +122,7 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 	}
 	t := turns{found: true, good: of(record.Good), given: map[string]cargo{}, passed: map[string]cargo{}, behind: map[string]cargo{}, rolledBack: record.Rollback != nil}
 	t.digests, t.asFound, t.aborted = map[string]string{}, map[string]bool{}, t.rolledBack && record.Rollback.Aborted
-	t.serves, t.fails = map[string]bool{}, map[string]bool{}
+	t.serves, t.fails, t.recalled = map[string]bool{}, map[string]bool{}, map[string]bool{}
 	if t.rolledBack {
 		t.withdrawn = of(record.Rollback.Revision)
 	}
@@ -128,6 +130,7 @@ func turnsIn(w *world, obj reconcilekit.Object) turns {
 		t.given[cluster], t.passed[cluster], t.behind[cluster] = of(entry.Revision), of(entry.Passed.Revision), of(entry.Behind)
 		t.digests[cluster], t.serves[cluster] = entry.Digest, entry.State == rollout.Succeeded
 		t.fails[cluster] = entry.State == rollout.Failed && !entry.Ailing && entry.Digest != entry.Good
+		t.recalled[cluster] = entry.Withdrawn || entry.Reverted
 		t.asFound[cluster] = entry.Revision == "" && entry.Digest == entry.Good && w.templateTaken
 	}
 	return t
@@ -294,10 +297,10 @@ func (s shipment) guardRecord(w *world, write reconciletest.Write) {
 			w.check(restartsWhatChanged, !s.paused, "%s catches up during a pause", cluster)
 			continue
 		}
-		if next == after.wayBack(cluster, s.cargo) || next == after.good && next == s.cargo {
-			mayReturn := s.abort || !s.paused && (next == s.cargo || after.rolledBack)
+		if next == after.wayBack(cluster, s.cargo) || next == s.cargo && (next == after.good || before.recalled[cluster] && next == after.passed[cluster]) {
+			mayReturn := s.abort || !s.paused && (next == s.cargo || after.rolledBack || before.recalled[cluster])
 			w.check(restartsWhatChanged, was == cargo{} || mayReturn, "%s is sent back from %v", cluster, was)
-			if after.rolledBack && before.serves[cluster] && !was.failsOn(cluster) && w.healthy[cluster].cargo == was && runsNow(w, cluster) == was && !was.Extra {
+			if (after.rolledBack || next != s.cargo) && before.serves[cluster] && !was.failsOn(cluster) && w.healthy[cluster].cargo == was && runsNow(w, cluster) == was && !was.Extra {
 				turnsBack++
 			}
 			continue
@@ -431,6 +434,9 @@ func (s shipment) verify(w *world) {
 		}
 		if hasGood && s.rollsBack && !s.paused && cluster != s.lost {
 			w.check(converges, runs != s.cargo || !runs.failsOn(cluster), "%v fails on %s, and is not rolled back", runs, cluster)
+		}
+		if hasGood && t.good != s.cargo && !s.paused && cluster != s.lost && t.recalled[cluster] {
+			w.check(converges, !runs.failsOn(cluster), "%s is left down on %v, which has been taken back", cluster, runs)
 		}
 		w.check(saysWhy, !ready || runs == s.cargo && !runs.failsOn(cluster), "it is Ready, and %s runs %v", cluster, runs)
 	}
