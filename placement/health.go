@@ -83,6 +83,7 @@ func (s *scope) assess(clusters []cluster, found []health, live map[string][]rec
 		}
 		was := c.entry
 		c.enter(next, now)
+		c.addUpOutage(was)
 		c.resumeDeadline(was, soak > 0 && !s.isOnGood(c), hasSoaked)
 		c.pauseDeadline(was)
 		if end := s.relapseEnd(c); !end.IsZero() && !s.now.Before(end) {
@@ -114,7 +115,7 @@ func (s *scope) notedAt(c *cluster, soak, probation time.Duration) time.Time {
 	case c.Since.IsZero():
 	case c.State == rollout.Succeeded && !s.isOnGood(c) && (c.Revision != s.revision || c.Relapsed > 0):
 		return c.Since.Add(soak)
-	case c.State == rollout.Progressing && (s.isOnGood(c) || c.isOnMissed()) && !c.Ailing, isUnwell(c.State) && (c.Withdrawn || c.Fled != ""):
+	case c.State == rollout.Progressing && (s.isOnGood(c) || c.isOnMissed()), isUnwell(c.State) && (c.Withdrawn || c.Fled != "" || c.isSpared):
 		return c.Since.Add(probation)
 	}
 	return time.Time{}

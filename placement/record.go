@@ -61,6 +61,8 @@ type entry struct {
 	Relapsed time.Duration `json:"relapsed,omitempty"`
 	// Spent is how much of its deadline it had used when it became unreachable.
 	Spent time.Duration `json:"spent,omitempty"`
+	// Down is how much of an outage its earlier failures on the last good revision add up to.
+	Down time.Duration `json:"down,omitempty"`
 	// Denied is since when the server has refused its objects, or zero.
 	Denied time.Time `json:"denied,omitzero"`
 	// Why is the first cause of the state Failed.
@@ -73,10 +75,12 @@ type entry struct {
 	// Fled has those of the digests Good and Passed that it was failing on when it left them, with a space between.
 	// It stays until the cluster is given other objects.
 	Fled string `json:"fled,omitempty"`
-	// Returned is set once the present rollback has sent it back.
+	// Returned is set once a rollback has sent it back, until that is over.
 	Returned origin `json:"returned,omitempty"`
 	// Withdrawn says that what it runs has been rolled back, and so is no way back.
 	Withdrawn bool `json:"withdrawn,omitempty"`
+	// Reverted says that the spec has returned to the last good revision since it was given this one.
+	Reverted bool `json:"reverted,omitempty"`
 }
 
 // revisions returns those whose templates a cluster may need.
