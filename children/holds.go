@@ -69,16 +69,13 @@ func bornAt(m *member) int64 {
 }
 
 func holdsOf(list, risked []*wanted, inv inventory, proposed proposal, gone []*member) holds {
-	h := holds{unready: map[family]successor{}, newestRoute: math.MinInt64, writes: proposed.writes, risked: risked, byID: index(list), previews: map[id]bool{}, crowding: map[id]bool{}}
+	h := holds{unready: map[family]successor{}, newestRoute: math.MinInt64, writes: proposed.writes, risked: risked, byID: index(list), previews: previewsOf(list), crowding: map[id]bool{}}
 	completed := map[id]bool{}
 	for _, w := range proposed.writes {
 		completed[w.id] = w.complete
 	}
 	for _, w := range list {
 		st, live, kin := proposed.states[w.index], inv[w.id], familyOf(w.id.kind, w.content)
-		if w.migrations != nil {
-			h.previews[previewOf(w.id)] = true
-		}
 		for _, old := range w.follows {
 			h.crowding[old.id] = h.crowding[old.id] || w.crowdedOut
 		}

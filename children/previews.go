@@ -25,6 +25,17 @@ func previewOf(src id) id {
 	return id{src.kind, types.NamespacedName{Namespace: src.key.Namespace, Name: name}}
 }
 
+// previewsOf returns the names that the previews of a list have.
+func previewsOf(list []*wanted) map[id]bool {
+	names := map[id]bool{}
+	for _, w := range list {
+		if w.migrations != nil {
+			names[previewOf(w.id)] = true
+		}
+	}
+	return names
+}
+
 // onPreviews returns a Job's content with the names of previews in place of those of the sources that are picked.
 func onPreviews(job id, content map[string]any, picked func(src id) bool) map[string]any {
 	content = runtime.DeepCopyJSON(content)

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit"
@@ -352,6 +353,43 @@ func TestAFullQuotaChangesNoConfigurationForAMigrationThatCannotStart(t *testing
 			w.persist(w.limit("ConfigMap", 1), want...)
 			assert.Equal(t, "1 a", w.configuration())
 			assert.False(t, w.runs(job("migrate", "")))
+		})
+	}
+}
+
+func TestAPreviewStaysGoneWhileARolloutIsStuck(t *testing.T) {
+	for name, password := range map[string]string{"a ConfigMap": "a", "a Secret too": "b"} {
+		t.Run(name, func(t *testing.T) {
+			account := &corev1.ServiceAccount{ObjectMeta: named("app")}
+			list := func(version, password string, port int32) []children.Child {
+				l := sharing(version, password, func(*children.Child, []object) {})
+				pod := &l[3].Object.(*appsv1.Deployment).Spec.Template.Spec
+				pod.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: port}}
+				front := service("app", corev1.ServicePort{Port: 80, TargetPort: intstr.FromInt32(port)})
+				front.Spec.Selector = map[string]string{"app": "app"}
+				if l = append(l, of(front)...); version == "1" {
+					pod.ServiceAccountName = "app"
+					l = append(l, children.Child{Object: account}, grant("", "app", "ClusterRole", "view", "app"))
+				}
+				return l
+			}
+			w, good, bad := newWorld(t, clusterRole("view")), list("1", "a", 8080), list("bad", password, 9090)
+			w.NeverReady(func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == "app:bad" })
+			w.release(good, jobPassed)
+			objects := len(w.stored())
+			w.release(bad, jobPassed)
+			result := w.sync(bad...)
+			assert.Empty(t, result.Steps)
+			assert.NotEqual(t, children.ReasonLost, result.Condition.Reason)
+			assert.Len(t, w.stored(), objects, "the old pods keep their rights, and no preview is left")
+
+			w.settle(good...)
+			w.silent(good...)
+			assert.Equal(t, "1 a", w.configuration())
+			assert.Equal(t, metav1.ConditionTrue, w.release(good, jobPassed).Condition.Status)
+			assert.Contains(t, w.field(service("app"), "spec", "ports"), "8080")
+			assert.Len(t, w.stored(), objects)
+			w.silent(good...)
 		})
 	}
 }

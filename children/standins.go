@@ -36,8 +36,12 @@ func (s *scope) standInsOf(list []*wanted, inv inventory, gone []*member, noted 
 		w.note, all = noted[w.key], append(all, w)
 		return w
 	}
+	var previews map[id]bool // which no old pod reads, and which are pruned whatever waits
+	if len(gone) > 0 {
+		previews = previewsOf(list)
+	}
 	for _, m := range gone {
-		if !m.retained() && !runsOnce(m.id) && !mayStandAlone(m) && (!m.terminating() || noted[s.keyOf(m.id)].Left != nil) {
+		if !m.retained() && !runsOnce(m.id) && !previews[m.id] && !mayStandAlone(m) && (!m.terminating() || noted[s.keyOf(m.id)].Left != nil) {
 			w := add(m.kind, m.id.key, m.stamp.Wave)
 			w.content, w.last = m.content, m.stamp.Applied
 		}
@@ -50,7 +54,7 @@ func (s *scope) standInsOf(list []*wanted, inv inventory, gone []*member, noted 
 		}
 		kind := kinds.Named(schema.FromAPIVersionAndKind(left.APIVersion, left.Kind))
 		named := id{kind.GroupKind(), types.NamespacedName{Namespace: left.Namespace, Name: left.Name}}
-		if key == s.keyOf(named) && inv[named] == nil && !slices.ContainsFunc(list, func(w *wanted) bool { return w.id == named }) {
+		if key == s.keyOf(named) && inv[named] == nil && !previewsOf(list)[named] && !slices.ContainsFunc(list, func(w *wanted) bool { return w.id == named }) {
 			if copies == nil {
 				copies = copiesIn(inv)
 			}
