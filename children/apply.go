@@ -25,8 +25,13 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 		run.Client = skipOwner{run.Client, s.ownerID}
 	}
 	plan, states := d.plan, slices.Clone(d.states)
-	outcomes, err := run.Apply(ctx, &plan)
+	first, events := run, &heldEvents{}
+	if run.Recorder != nil {
+		first.Recorder = events
+	}
+	outcomes, err := first.Apply(ctx, &plan)
 	if reconcilekit.IsTerminal(err) || ctx.Err() != nil {
+		events.sendTo(run.Recorder)
 		return plan, states, err
 	}
 	var second reconcilekit.Plan
@@ -70,6 +75,9 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 					st, instead = notWritten(err), nil
 				}
 			}
+			if err == nil {
+				events.expected = append(events.expected, outcome.Err)
+			}
 			if st.status == metav1.ConditionFalse {
 				st.message += w.wanted.configurationWarning(w.live, w.wanted.parts)
 			}
@@ -88,6 +96,7 @@ func (s *scope) apply(ctx context.Context, c reconcilekit.Client, run pass.Pass,
 			answered(w, outcome.Object)
 		}
 	}
+	events.sendTo(run.Recorder)
 	if len(refused) > 0 {
 		for _, next := range s.heldByRefusals(d.decision, states, refused, written, final.notes) {
 			later[second.Add(next.Step)] = next
