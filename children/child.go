@@ -31,6 +31,7 @@ type Child struct {
 	// CreateOnce creates the object if it is missing, and never changes what it holds.
 	// It suits a generated password, so such a Secret is retained by default, and one that
 	// is deleted or loses a value is reported with [ReasonLost] instead of getting new ones.
+	// It does get a key that it never had.
 	CreateOnce bool
 
 	// Adopt takes over an object of that name that nobody controls. Without it, such an

@@ -16,8 +16,7 @@ func lostKeys(w *wanted, live *member) (lost []string) {
 	}
 	last, stored := live.stamp, valuesOf(live.content)
 	had := func(data map[string]any) bool { return len(w.fieldsOfData(data).Without(last.Fields)) == 0 }
-	isPassedBack := stampOf(w.Object.GetAnnotations()).Self != ""
-	if data, _ := live.content["data"].(map[string]any); isPassedBack && len(data) == 0 && had(nil) {
+	if data, _ := live.content["data"].(map[string]any); w.isPassedBack() && len(data) == 0 && had(nil) {
 		return []string{"any key"} // the list cannot say which
 	}
 	// One that was replaced, or made again by hand, has no stamp to say which keys it had.
@@ -29,6 +28,9 @@ func lostKeys(w *wanted, live *member) (lost []string) {
 	}
 	return lost
 }
+
+// isPassedBack reports whether a child is wanted as it was read, to leave it alone.
+func (w *wanted) isPassedBack() bool { return stampOf(w.Object.GetAnnotations()).Self != "" }
 
 // valuesOf returns the entries of a Secret that are not empty.
 func valuesOf(secret map[string]any) map[string]any {
@@ -43,7 +45,7 @@ func (w *wanted) fieldsOfData(data map[string]any) merge.Set {
 }
 
 // keepGenerated returns the write, if one is needed, and the state of a generated Secret that exists.
-func (s *scope) keepGenerated(w *wanted, live *member) (*write, state) {
+func (s *scope) keepGenerated(w *wanted, live *member, awaited *wanted) (*write, state) {
 	st, last := judge(w, live.content), stampOf(live.object.GetAnnotations())
 	if lost := lostKeys(w, live); lost != nil {
 		st = failing(ReasonLost, fmt.Sprintf("it has no value for %s, which stored data may need: restore it or, to have new values, delete it and %s",
@@ -52,15 +54,24 @@ func (s *scope) keepGenerated(w *wanted, live *member) (*write, state) {
 			return nil, st // a stamp would say that it never had those keys
 		}
 	}
-	if live.stamp.Self != "" {
-		return s.remark(w, live), st
-	}
-	// One that is taken over, or taken back, counts as made with the wanted keys that it has.
+	// It counts as made with the wanted keys that it has, even if it was taken over or someone else added them.
 	had := valuesOf(w.content)
 	maps.DeleteFunc(had, func(key string, _ any) bool { return textAt(live.content, "data", key) == "" })
-	known := *live
-	if known.stamp.Fields = last.Fields; last.Self == "" && len(had) > 0 {
-		known.stamp.Fields = w.fieldsOfData(had)
+	known := s.newStamp(w, live.stamp)
+	if known.Fields = last.Fields; len(had) > 0 && (last.Self == "" || !w.isPassedBack()) {
+		known.Fields = last.Fields.With(w.fieldsOfData(had))
 	}
-	return s.remark(w, &known), st
+	out := merge.Output{Object: live.content}
+	switch keys := newKeys(w, live); {
+	case keys == nil:
+	case whyNotAdded(w, live, keys) != "":
+		st = failing(ReasonImmutable, fmt.Sprintf("it lacks %s, and %s", listed(keys), whyNotAdded(w, live, keys)))
+	case awaited != nil:
+		st = waiting(ReasonDependency, "it gets %s after %s", listed(keys), awaited.id)
+	default:
+		// The write is not complete, since nothing must be learnt from the stored values that differ from the wanted ones.
+		out, st = withKeys(w, live, keys), waiting(ReasonPending, "it has yet to get %s", listed(keys))
+		known.Fields = known.Fields.With(w.fieldsOfData(valuesOf(w.content)))
+	}
+	return s.patch(w, live, out, known), st
 }

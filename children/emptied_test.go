@@ -27,8 +27,8 @@ func TestASecretThatLosesAValueIsLost(t *testing.T) {
 		"a value is rotated":            {patch: `{"data":{"password":"bmV3"}}`, restarts: true},
 		"it is replaced with new ones":  {patch: `{` + stripped + `,"data":{"password":"bmV3"}}`, restarts: true},
 		"a key that is unwanted goes":   {patch: `{"data":{"user":null}}`, drops: true, restarts: true},
-		"the list gains a key":          {patch: `{}`, gains: true},
-		"the list gains one, in theirs": {patch: `{}`, adopted: true, gains: true},
+		"the list gains a key":          {patch: `{}`, gains: true, restarts: true},
+		"the list gains one, in theirs": {patch: `{}`, adopted: true, gains: true, restarts: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, login := newWorld(t), secret("login", "first")

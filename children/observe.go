@@ -155,15 +155,15 @@ type unknownKind struct{ error }
 
 func (e unknownKind) Unwrap() error { return e.error }
 
-// toRead returns the wanted children that are about to be written, and the workloads that restart on them and seem to be missing. If one
-// has references or is taken over, it adds all workloads and Services that seem so: those that earlier code made have no label.
+// toRead returns the wanted children that are about to be written, and the workloads that restart on them and seem to be missing or may
+// have just been paused. If one has references or is taken over, it adds all workloads and Services that seem so: those that earlier code made have no label.
 func toRead(list []*wanted, v view, writes []*write) (due []*wanted) {
 	var others bool
 	for _, next := range writes {
 		if next != nil && next.wanted != nil {
 			due = append(due, next.wanted)
 			for _, user := range next.wanted.restarts {
-				if next.live != nil && v.inventory[user.id] == nil && !v.denied[user.id] {
+				if next.live != nil && (v.inventory[user.id] == nil || isDeployment(user.id) && !next.cosmetic) && !v.denied[user.id] {
 					due = append(due, user)
 				}
 			}

@@ -99,7 +99,7 @@ func (s *scope) decide(list []*wanted, seen view, owner metav1.Object) decision 
 	}
 	known.notes = s.withInUse(known.notes, seen.inUse)
 	list = withRestoredSources(s.withNotes(list, known.notes), seen.inventory, s.wasRestored(list, seen.inventory, known.notes, wasHeldBack))
-	list = s.withPreviews(list, seen.inventory)
+	list = s.withPreviews(withNewKeys(list, seen.inventory), seen.inventory)
 	byID := index(list)
 	seen.inventory = withFormer(s.withInherited(withReplaced(seen.inventory, list), list), byID)
 	gone := slices.DeleteFunc(unwanted(seen.inventory, byID), wasLetGo)

@@ -64,7 +64,8 @@ func (s *scope) propose(list []*wanted, seen view, allowance *child.Allowance) p
 			continue
 		}
 		needs, awaited := prerequisites(slices.Concat(w.after, gatesFor(w, inv)), p.states)
-		awaited = cmp.Or(w.holds, awaited, w.waitsForRefused)
+		w = w.untilResumed(inv)
+		awaited = cmp.Or(w.holds, awaited, w.waitsForRefused, w.waitsForPaused)
 		next, st := s.consider(w, inv, p.states, awaited)
 		stored := inForce(w, inv[w.id], next, st)
 		switch {
@@ -125,7 +126,7 @@ func (s *scope) consider(w *wanted, inv inventory, states []state, awaited *want
 	case live.terminating():
 		return nil, waiting(ReasonTerminating, "it is being deleted, and will be created again")
 	case w.isGenerated():
-		return s.keepGenerated(w, live)
+		return s.keepGenerated(w, live, awaited)
 	case w.CreateOnce && s.mayHaveRun(w, live):
 		return nil, unknownRun
 	case w.CreateOnce && live.stamp.StoppedFor == anotherJob && awaited != nil:

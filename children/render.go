@@ -74,6 +74,7 @@ type wanted struct {
 
 	changeRefusal   *state  // after a dry run of its change has failed
 	waitsForRefused *wanted // the workload, Service or route with such a refusal that its own change waits for
+	waitsForPaused  *wanted // the Deployment that restarts on it, and is paused
 
 	key    string             // of its note, if there is room for one
 	note   note               // as it is stored

@@ -91,11 +91,11 @@ func (w *wanted) whyCountWaits(live *member, states []state) string {
 	switch {
 	case w.holds != nil:
 		return "a new pod could not start"
-	case w.id.kind.String() != "Deployment.apps":
+	case !isDeployment(w.id):
 		return "only a Deployment is scaled ahead of its change"
 	case replicasOf(w.content) == 0 || isZero(w.last.content(), "replicas"):
 		return "a start or a stop may need what it waits for"
-	case !comesAfterAny(w, mayLast, map[id]bool{}):
+	case !isPaused(live.id, live.content) && !comesAfterAny(w, mayLast, map[id]bool{}):
 		return "it is scaled ahead of its change only behind a child that is not healthy"
 	case len(w.sources) > 0 && w.readsOtherData(live, parts):
 		return "a new pod would run the old template on the new configuration"

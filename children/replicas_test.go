@@ -88,6 +88,8 @@ func TestAWorkloadIsNotLeftAtZero(t *testing.T) {
 		"the same, with no count":          {from: fixed(0), to: scaled("b", unset, 2), want: "1"},
 		"still wanted at zero":             {from: fixed(0), to: scaled("a", 0, 2), want: "0"},
 		"a first count of zero stops none": {from: fixed(3), to: scaled("a", 0, 2), want: "3"},
+		"nor does a change to zero":        {from: scaled("a", 2, 2), to: scaled("a", 0, 2), want: "2"},
+		"stopped as its autoscaler leaves": {from: scaled("a", 2, 2), to: fixed(0), want: "0"},
 		"stopped against the count":        {from: scaled("a", 2, 2), byOthers: true, to: scaled("a", 2, 2), want: "2"},
 		"stopped under an autoscaler":      {from: scaled("a", unset, 2), byOthers: true, to: scaled("a", unset, 2), want: "0", unhealthy: true},
 		"stopped by its autoscaler":        {from: scaled("a", 2, 0), byOthers: true, to: scaled("a", 2, 0), want: "0"},

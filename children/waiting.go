@@ -27,6 +27,10 @@ func (s *scope) holdBack(w *wanted, live *member) (next *write) {
 			was.content, was.autoscaler = withSpec(was.content, "replicas", w.scalesTo), nil
 			was.fields = was.fields.With(w.schema().Fields(withSpec(map[string]any{}, "replicas", w.scalesTo)))
 		}
+		if isPaused(w.id, w.content) { // its sources wait for that very pause
+			was.content = withSpec(was.content, "paused", true)
+			was.fields = was.fields.With(w.schema().Fields(withSpec(map[string]any{}, "paused", true)))
+		}
 		next = s.update(was, live)
 	}
 	if next == nil {
@@ -42,6 +46,9 @@ func (s *scope) holdBack(w *wanted, live *member) (next *write) {
 // whileHeld is the state of a child whose change waits. It says what holdBack cannot do for it.
 func whileHeld(w *wanted, live *member, awaited *wanted, states []state) state {
 	st := waiting(ReasonDependency, "it waits for %s", awaited.id)
+	if awaited == w.waitsForPaused {
+		st.message += ", whose rollout is paused"
+	}
 	remedy := fmt.Sprintf("restore it from a backup, or it is made as it is wanted now once %s is ready", awaited.id)
 	switch was := w.asItWas(live); {
 	case w.holds != nil:

@@ -34,6 +34,9 @@ func deployment(o object) Verdict {
 	if c := o.condition("ReplicaFailure"); v != healthy && c.isTrue() {
 		return failed(c.why())
 	}
+	if spec, _ := o["spec"].(map[string]any); v != healthy && spec["paused"] == true {
+		v.Message += ", and its rollout is paused"
+	}
 	return v
 }
 
