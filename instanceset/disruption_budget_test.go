@@ -86,6 +86,11 @@ func TestADrainAndAnUpdateCannotBothSpendTheBudget(t *testing.T) {
 				}
 			}
 			s.requireCondition("InstancesUpdated", "False", instanceset.ReasonDisruptionBudget)
+			for _, name := range []string{"Ready", "InstancesReady"} {
+				s.requireCondition(name, "False", instanceset.ReasonDisruptionBudget)
+				s.requireCondition(name, "False", "The disruption budget db")
+			}
+			s.requireCondition("Reconciling", "True", "The disruption budget db")
 			require.Positive(t, s.last.RequeueAfter)
 			s.settle()
 			s.requireImages("db-0=db:2 db-1=db:2 db-2=db:2")

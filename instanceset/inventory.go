@@ -33,6 +33,7 @@ type inventory struct {
 	rollback        rollback
 	selection       podSelection
 	rolesOptional   bool
+	restoreIsOver   bool             // though no revision says so yet
 	toRestore       ordinals.List    // see history.Usage.Restoring
 	cordoned        sets.Set[string] // nodes
 	orphans         []string         // revisions, by hash

@@ -8,10 +8,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/history"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/ordinals"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/podupdate"
+	"github.com/reconcilekit/reconcilekit/internal/limits"
 )
 
 // StartEmptyAnnotationKey on the owner of a set that was restored from a backup has the instances
@@ -42,8 +44,10 @@ func (inv *inventory) awaitRestore(own children) {
 		return
 	}
 	listed := inv.history.Restoring()
+	unrecorded := inv.rival == nil && !inv.hasWritten(own) && inv.looksRestored(own)
+	inv.restoreIsOver = unrecorded && inv.lastStatusIsWhole()
 	underWay := slices.ContainsFunc(listed, func(e ordinals.Entry) bool { return slices.ContainsFunc(inv.wantedIn(e), inv.missesPVC) }) ||
-		inv.rival == nil && (inv.lostItsRecord(own) || !inv.hasWritten(own) && inv.looksRestored(own))
+		inv.rival == nil && inv.lostItsRecord(own) || unrecorded && !inv.restoreIsOver
 	if !underWay && len(listed) == 0 {
 		return
 	}
@@ -61,6 +65,31 @@ func (inv *inventory) awaitRestore(own children) {
 			m.founder = false // the service exists, in the data that is to come
 		}
 	}
+}
+
+// lastStatusIsWhole reports whether the instances that the last status lists have their PVCs. Any other was added
+// since. This is all that tells while a set is paused or invalid, and so writes no revision.
+func (inv *inventory) lastStatusIsWhole() bool {
+	last, had := inv.scope.set.Status.InstanceStatus, sets.New[string]()
+	for _, in := range last {
+		if !in.Unstarted {
+			had.Insert(in.PodName)
+		}
+	}
+	known := filter(inv.wanted, func(m *member) bool { return had.Has(m.name) })
+	return len(last) < limits.StatusEntries && len(known) > 0 && len(known) == len(had) && !slices.ContainsFunc(known, inv.missesPVC)
+}
+
+// listRestored gives a set that has PVCs, and has only had an invalid spec, the status that [inventory.lastStatusIsWhole] needs.
+func (s *scope) listRestored(seen *Observed) (list []InstanceStatus) {
+	if len(s.ownershipIn(seen).children(seen).pvcs) == 0 || s.set.Spec.replicas() >= limits.StatusEntries {
+		return nil
+	}
+	wanted, _, _ := BuildAssignments(&ObjectTree{ConfigMaps: seen.ConfigMaps, Decompress: s.opts.Decompress}, s.set) // without names, the set waits for all
+	for _, a := range wanted {
+		list = append(list, InstanceStatus{PodName: a.InstanceName, TemplateName: a.TemplateName})
+	}
+	return list
 }
 
 // lostItsRecord reports whether the last pass waited for a restore, and no revision is left to say so.

@@ -18,19 +18,42 @@ func (inv *inventory) markUnstarted() {
 	if !slices.ContainsFunc(inv.wanted, func(m *member) bool { return m.pod == nil }) {
 		return
 	}
-	last, listed := inv.scope.set.Status.InstanceStatus, sets.New[string]()
+	last, listed, hadPod := inv.scope.set.Status.InstanceStatus, sets.New[string](), sets.New[string]()
 	for _, in := range last {
-		listed.Insert(in.PodName)
+		if listed.Insert(in.PodName); in.CurrentRevision != "" {
+			hadPod.Insert(in.PodName)
+		}
 	}
 	said, listsAll := inv.scope.set.Status.unstarted(), len(last) > 0 && len(last) < limits.StatusEntries
 	for _, m := range inv.wanted {
 		if m.pod == nil && m.state != MemberJoined && !m.founder && !m.awaited {
 			m.waited = said.Has(m.name)
-			m.unstarted = m.waited || m.unmade || !m.hasRun() || listsAll && !listed.Has(m.name)
+			m.unstarted = m.waited || m.unmade || !m.hasRun() || listsAll && !listed.Has(m.name) || m.state == MemberPrepared && !hadPod.Has(m.name)
 			m.refused = m.unstarted && m.foreignPod == nil && inv.answers.noRoom != nil
 			inv.refused += count(m.refused)
 		}
 	}
+}
+
+// hasYetToJoin goes by the service or else by the instance's PVCs, which outlast the status in a restore.
+func (inv *inventory) hasYetToJoin(m *member) bool {
+	return m.hasRun() && !m.founder && !inv.votes(m)
+}
+
+// yields reports whether an instance leaves the room in a quota to those that have run. Not for good if
+// only its PVCs say that it has no vote, since it may have joined just before they were backed up.
+func (inv *inventory) yields(p *policy, m *member) bool {
+	return m.waited || inv.hasYetToJoin(m) && !(m.doubted && inv.stoodStill(p, ConditionInstancesReady))
+}
+
+// awaitedVoter returns a member of the service whose PVCs a restore has yet to bring, or nil.
+func (inv *inventory) awaitedVoter() *member {
+	for _, m := range inv.wanted {
+		if inv.roster.Membership != nil && m.awaited && m.pod == nil && !m.outside {
+			return m
+		}
+	}
+	return nil
 }
 
 // goesOnWithoutRefused reports whether updates leave the refused instances out of their

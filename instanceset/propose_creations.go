@@ -31,6 +31,7 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 	}
 	left, starting := shareCreates(inv, limit), 0
 	between, back := sync.OnceValue(inv.givingUpPod), map[*group]*member{}
+	awaitedVoter := sync.OnceValue(inv.awaitedVoter)
 	var yielding notes
 	if err := inv.answers.noRoom; inv.refused > 0 {
 		out.notes = append(out.notes, note{about: aboutReady, reason: ReasonRefused, message: err.Error(), err: err,
@@ -40,9 +41,9 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 		if m.refused {
 			return true
 		}
-		if m.waited {
+		if inv.yields(p, m) {
 			// Another template's pod may be refused for good, which says nothing of this one.
-			if first := cmp.Or(back[m.template], between()); first != nil {
+			if first := cmp.Or(back[m.template], between(), awaitedVoter()); first != nil {
 				yielding = notes{{reason: ReasonScaling, recheck: recheckDue, message: "new instances wait until " + first.name + " has its pod back"}}
 				return true
 			}
@@ -52,7 +53,7 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 			return true
 		}
 		created := out.create(inv, t, m, p.onDelete)
-		if left[m.template] -= count(created); created && !m.unstarted {
+		if left[m.template] -= count(created); created && !m.unstarted && !inv.hasYetToJoin(m) {
 			back[m.template] = m
 		}
 		return created
@@ -65,7 +66,7 @@ func proposeCreations(p *policy, inv *inventory, t targets, limit int) proposal 
 		case m.pod != nil:
 			starting += count(!m.Available)
 		case !inv.comesBack(p, m) || inv.startsOver(p, m):
-		case m.waited:
+		case m.waited || inv.hasYetToJoin(m):
 			retried = append(retried, m)
 		default:
 			starting += count(create(m))

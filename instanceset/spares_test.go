@@ -271,7 +271,11 @@ func TestAnUpdateThatHadStalledIsNotTakenForTheFixOfAnOutage(t *testing.T) {
 
 func TestAnEditThatHasNoEffectYetLeavesThePVCsAlone(t *testing.T) {
 	for name, edit := range map[string]func(*story){
-		"in its first pass":      func(s *story) { s.edit(image("db:bad")); s.pass() },
+		"in its first pass, if it is held": func(s *story) {
+			s.opts.Hold = func(instanceset.Disruption) string { return "a backup is running" }
+			s.edit(image("db:bad"))
+			s.pass()
+		},
 		"a renamed PVC template": func(s *story) { s.settle(volumes("other")) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -122,6 +122,11 @@ func (s *scope) planStandby(seen *Observed, now time.Time) (plan reconcilekit.Pl
 	plan.Steps, plan.RequeueAfter = slices.Concat(plan.Steps, s.restoreRevisions(own, now), proofs.Steps), proofs.RequeueAfter
 	revisions := history.New(own.revisions)
 	formers, unstarted := append(s.recorded(revisions), s.spared(revisions, own)...), s.set.Status.unstarted()
+	for _, pvc := range own.pvcs {
+		if ms := s.opts.Membership; ms != nil && ms.Members[pvc.instance] != MemberJoined && pvc.Annotations[outsideKey] != "" && pvc.Annotations[leftAnnotation] == "" {
+			unstarted.Insert(pvc.instance) // it has yet to join, and a restore has lost the status
+		}
+	}
 	// As in any pass, an instance that has yet to start takes no other's place in a quota.
 	slices.SortStableFunc(formers, func(a, b former) int { return count(unstarted.Has(a.name)) - count(unstarted.Has(b.name)) })
 	othersFirst := slices.ContainsFunc(own.pods, func(pod *corev1.Pod) bool { return isOnItsWayOut(pod, now) })

@@ -44,7 +44,7 @@ func (s *scope) status(p *policy, inv *inventory, t targets, made []intent, bloc
 	}
 	for _, list := range byRank {
 		for _, m := range list[:min(len(list), limits.StatusEntries-len(status.InstanceStatus))] {
-			status.InstanceStatus = append(status.InstanceStatus, instanceStatus(m, tried.Has(m)))
+			status.InstanceStatus = append(status.InstanceStatus, instanceStatus(m, tried.Has(m) || inv.restoreIsOver))
 		}
 	}
 	s.markConditions(&status, p, n, inv.now)

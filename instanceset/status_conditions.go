@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
@@ -64,6 +67,34 @@ func (s *scope) markConditions(status *InstanceSetStatus, p *policy, n notes, no
 	}
 	if root := m.Root(); s.set.Spec.Paused && stall < 0 && root.Status != metav1.ConditionTrue {
 		m.MarkReconciling(ReasonPaused, "spec.paused is set, and "+root.Message)
+	}
+}
+
+// describeBudget adds the cause of a refused eviction, since only that names the budget.
+func describeBudget(err error) string {
+	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
+		return err.Error() + " " + cause.Message
+	}
+	return err.Error()
+}
+
+// markHeldByBudget corrects the conditions that took an eviction for made.
+func markHeldByBudget(m *conditions.Marker, list []metav1.Condition, refused notes) {
+	reason, message := refused.summary(aboutUpdates)
+	ready := meta.FindStatusCondition(list, ConditionInstancesReady)
+	if reason == "" {
+		return
+	}
+	stalled := meta.IsStatusConditionTrue(list, conditions.Stalled)
+	switch {
+	case ready == nil || ready.Status != metav1.ConditionFalse:
+	case ready.Reason == ReasonUpdate:
+		m.MarkFalse(ConditionInstancesReady, reason, message)
+	default:
+		m.MarkFalse(ConditionInstancesReady, ready.Reason, ready.Message+"; "+message)
+	}
+	if !stalled {
+		m.Conclude(nil)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconcilekit/reconcilekit"
 	"github.com/reconcilekit/reconcilekit/instanceset/internal/gate"
@@ -52,6 +53,8 @@ type stepWriter struct {
 	room   *room
 	evicts func() bool
 	spares spares
+	// sparing are the steps that store those.
+	sparing []int
 	writes
 }
 
@@ -80,14 +83,25 @@ func (s *scope) writeSteps(p *policy, inv *inventory, t targets, v verdict, limi
 			err = w.writeInstance(in, stored, v.blocked.Has(in.member))
 		}
 	}
+	var first sets.Set[*member] // their spares come before anything goes down
+	if len(w.spares) > 0 && w.disrupts() {
+		first = sets.New[*member]()
+		for m := range inTurn(inv.members, w.room.share, inv.now) {
+			if held, _ := m.spare(); intents[m].action == 0 && w.spares[m] != held {
+				first.Insert(m)
+				write(intent{member: m})
+			}
+		}
+	}
 	for _, in := range w.made {
 		write(in)
+		w.awaitSpares(in)
 	}
 	if v.nextRebuild != nil {
 		w.noteSuccessor(intent{member: v.nextRebuild, cause: gate.Rebuild})
 	}
 	for m := range inTurn(inv.members, w.room.share, inv.now) {
-		if in := intents[m]; !in.onPod() {
+		if in := intents[m]; !in.onPod() && !first.Has(m) {
 			in.member = m
 			write(in)
 		}

@@ -110,7 +110,10 @@ func (w *stepWriter) mendPVC(m *member, seen *corev1.PersistentVolumeClaim, t *p
 	w.adopts = w.adopts || adopts
 	step.Batch, step.Bookkeeping = "mend PVCs", have.owned == want.owned && have.disposable == want.disposable
 	why := pick(respare && !relabel, "records whether its instance stays behind an update", "follows its instance's template")
-	w.add(step, pick(adopts, ReasonAdopt, ReasonMetadata), pick(have == want, why, "follows the retention policy"))
+	at := w.add(step, pick(adopts, ReasonAdopt, ReasonMetadata), pick(have == want, why, "follows the retention policy"))
+	if respare && spare != (history.Spare{}) {
+		w.sparing = append(w.sparing, at)
+	}
 	return err
 }
 

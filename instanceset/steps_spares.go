@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -29,15 +30,37 @@ func (s spares) on(m *member, pvc *corev1.PersistentVolumeClaim) history.Spare {
 
 func stays(pvc *corev1.PersistentVolumeClaim) bool { return !terminating(pvc) }
 
-// updateHasBegun is false in the first pass of an edit, which may make spares needless, and
-// for one that we refuse ourselves. Those leave the PVCs alone.
+// sparePatience is how long a new revision waits for spares that cannot be written.
+const sparePatience = time.Minute
+
+// disrupts reports whether the pass starts, stops or restarts any pod.
+func (w *stepWriter) disrupts() bool {
+	return slices.ContainsFunc(w.made, func(in intent) bool { return !in.harmless })
+}
+
+// awaitSpares has the last step, if it takes a pod down for an update, wait for the spares.
+func (w *stepWriter) awaitSpares(in intent) {
+	if len(w.sparing) == 0 || !in.isUpdate() || in.harmless || !in.Ready {
+		return
+	}
+	if r := w.inv.history.Stored(in.target); r != nil && w.inv.now.Sub(r.Object.CreationTimestamp.Time) >= sparePatience {
+		return
+	}
+	step := &w.steps[len(w.steps)-1]
+	if _, isPod := step.Object.(*corev1.Pod); isPod && step.Object.GetName() == in.name {
+		step.Needs = slices.Concat(step.Needs, w.sparing)
+	}
+}
+
+// updateHasBegun is false in the first pass of an edit that restarts nothing, which may make spares
+// needless, and for one that we refuse ourselves. Those leave the PVCs alone.
 func (w *stepWriter) updateHasBegun(t targets) bool {
-	inv, waited := w.inv, meta.IsStatusConditionFalse(w.set.Status.Conditions, ConditionInstancesUpdated)
+	inv, underWay := w.inv, w.disrupts() || meta.IsStatusConditionFalse(w.set.Status.Conditions, ConditionInstancesUpdated)
 	return w.policy.stop || w.policy.canary == 0 || slices.ContainsFunc(inv.wanted, func(m *member) bool {
 		if _, held := m.spare(); held || m.failed != "" {
 			return true
 		}
-		return m.outdated() && (t.evidence.trialOf(m) != trial{} || (waited || inv.history.Stored(m.target) != nil) && t.renamed[m.template].reason == "")
+		return m.outdated() && (t.evidence.trialOf(m) != trial{} || (underWay || inv.history.Stored(m.target) != nil) && t.renamed[m.template].reason == "")
 	})
 }
 

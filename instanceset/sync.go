@@ -85,6 +85,9 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 			if also == nil {
 				result.Status.JoiningReplicas = o.countJoining(&o.seen, now)
 			}
+			if len(result.Status.InstanceStatus) == 0 {
+				result.Status.InstanceStatus = o.listRestored(&o.seen)
+			}
 			err = errors.Join(err, also)
 		}
 		return result, err
@@ -128,6 +131,7 @@ func (o *observer) sync(ctx context.Context, c reconcilekit.Client, now time.Tim
 				m.MarkFalse(c.name, reason, message)
 			}
 		}
+		markHeldByBudget(m, result.Status.Conditions, refused)
 		if at := slices.IndexFunc(refused, func(n note) bool { return n.stalls }); at >= 0 && !meta.IsStatusConditionTrue(result.Status.Conditions, conditions.Stalled) {
 			_, message := refused.summary(refused[at].about)
 			m.MarkStalled(refused[at].reason, message)
@@ -163,7 +167,7 @@ func takeRefusals(ctx context.Context, refusable map[int]topic, outcomes []recon
 	for i, outcome := range outcomes {
 		switch about, ok := refusable[i]; {
 		case ok && about == aboutUpdates && apierrors.IsTooManyRequests(outcome.Err):
-			refused.add(about, ReasonDisruptionBudget, "%v", outcome.Err).recheck = recheckDue
+			refused.add(about, ReasonDisruptionBudget, "%s", describeBudget(outcome.Err)).recheck = recheckDue
 		case ok && about != aboutUpdates && child.IsRefusal(outcome.Err):
 			said := refused.add(about, pick(about == aboutSize, ReasonExpansionRefused, ReasonRefused), "%v", outcome.Err)
 			said.recheck, said.stalls = recheckRefused, true
