@@ -43,7 +43,7 @@ func (inv *inventory) hasYetToJoin(m *member) bool {
 // yields reports whether an instance leaves the room in a quota to those that have run. Not for good if
 // only its PVCs say that it has no vote, since it may have joined just before they were backed up.
 func (inv *inventory) yields(p *policy, m *member) bool {
-	return m.waited || inv.hasYetToJoin(m) && !(m.doubted && inv.stoodStill(p, ConditionInstancesReady))
+	return m.waited || inv.hasYetToJoin(m) && (!m.doubted || !inv.stoodStill(p, ConditionInstancesReady))
 }
 
 // awaitedVoter returns a member of the service whose PVCs a restore has yet to bring, or nil.
