@@ -72,7 +72,7 @@ func (s *spec) isOutdated(a *absentee, v version) bool {
 	return err == nil && v != version{r.kind.GroupVersionKind.Kind, r.revision}
 }
 
-// noteAbsences dates the records of the pools that were in flight, and marks those that have missed a rollout.
+// noteAbsences dates the records of the pools that were in flight, and marks those that have missed a rollout or a return.
 func (s *spec) noteAbsences(inv *inventory, staged staging, now time.Time) (intents []intent) {
 	for _, a := range s.absentees(inv) {
 		next := a.record
@@ -82,6 +82,7 @@ func (s *spec) noteAbsences(inv *inventory, staged staging, now time.Time) (inte
 		if v := a.version(); !staged.partial && staged.result.LastGood != "" && a.leftOn != v.String() && s.isOutdated(&a, v) {
 			next.leftOn = v.String()
 		}
+		next.withdrawn = s.isWithdrawn(&a, staged.result.Rollback != nil)
 		if !next.equals(&a.record) && len(a.obj.OwnerReferences) > 0 {
 			intents = append(intents, s.annotateRevision(a.obj, a.obj.Revision, map[string]string{stampKey: next.String()}, "its pool has lost its Nodes"))
 		}

@@ -11,8 +11,8 @@ import (
 
 // A pool with no available pod has nothing to lose by an update, which may be the fix for it. So it
 // waits for no other pool, if its revision is the likely cause: that has yet to prove itself, or
-// other pools are down too. One that is down alone on a proven revision keeps its turn, unless a missing
-// canary keeps that from coming. So does one with the pods that it adopted, to which there is no way back.
+// other pools are down too. One that is down alone on a proven revision waits for the canary, unless that
+// is missing. One with the pods that it adopted keeps its turn, since there is no way back to those.
 
 // startDown returns those pools, unless a pause or a gate holds them.
 func (s *spec) startDown(strategy rollout.Strategy, targets []target, turns []turn, seen rollout.Observed, result *rollout.Result) []rollout.Target {
@@ -21,9 +21,7 @@ func (s *spec) startDown(strategy rollout.Strategy, targets []target, turns []tu
 	}
 	var down []int
 	for i := range targets {
-		if left, isDown := s.timeToOutage(&targets[i], seen.Now); isDown && left > 0 {
-			turns[i].recheck = min(cmp.Or(turns[i].recheck, left), left)
-		} else if isDown {
+		if s.isInOutage(&targets[i], &turns[i], seen.Now) {
 			down = append(down, i)
 		}
 	}
@@ -58,6 +56,38 @@ func (s *spec) startDown(strategy rollout.Strategy, targets []target, turns []tu
 	}
 	unhindered, _ := rollout.Decide(strategy, seen) // nothing starts after an error, and the first decision has reported it
 	return unhindered.Start
+}
+
+// withOutages returns seen with the held pools that are down as failed, so that they follow the canary and wait for
+// no healthy group. A workload that has once been rolled out reports no failure. With no canary it takes a deadline.
+func (s *spec) withOutages(strategy rollout.Strategy, targets []target, turns []turn, seen rollout.Observed) rollout.Observed {
+	if strategy.Abort || seen.Rollback != nil {
+		return seen
+	}
+	isCopy := false
+	for i := range targets {
+		t, turn, status := &targets[i], &turns[i], &seen.Statuses[i]
+		if status.Revision == status.WantRevision || status.State != rollout.Progressing || !s.isInOutage(t, turn, seen.Now) ||
+			t.serving().keepsPods() || turn.lastGood != t.serving().version() {
+			continue
+		}
+		if strategy.Type == rollout.ProgressivePerGroup || s.isOverdue(status, turn, seen.Now) {
+			if !isCopy {
+				seen.Statuses, isCopy = slices.Clone(seen.Statuses), true
+			}
+			seen.Statuses[i].State = rollout.Failed
+		}
+	}
+	return seen
+}
+
+// isInOutage reports whether the pool is down, and not just starting. If time alone will make it so, turn is rechecked then.
+func (s *spec) isInOutage(t *target, turn *turn, now time.Time) bool {
+	left, isDown := s.timeToOutage(t, now)
+	if isDown && left > 0 {
+		turn.recheck = min(cmp.Or(turn.recheck, left), left)
+	}
+	return isDown && left <= 0
 }
 
 // timeToOutage reports whether the pool is down, and how much longer it may only be starting or restarting.

@@ -2,6 +2,7 @@ package poolsync
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -54,6 +55,37 @@ func (s *spec) paceRollback(strategy rollout.Strategy, targets []target, turns [
 		back = append(back, admit(all, waits, busy, ptr.To(intstr.FromInt32(1)))...)
 	}
 	return back
+}
+
+// spareServing takes the pools that serve out of result.Revert, while the last good revision is down wherever it runs.
+func (s *spec) spareServing(targets []target, turns []turn, seen *rollout.Observed, result *rollout.Result) {
+	if len(result.Revert) == 0 || s.Rollout.Abort || !s.isLastGoodDown(targets, turns, seen.Now) {
+		return
+	}
+	due := len(result.Revert)
+	result.Revert = slices.DeleteFunc(result.Revert, func(pool rollout.Target) bool {
+		i := s.index[pool.Name]
+		return !turns[i].stopsAtPassed && s.servesOn(&targets[i], &seen.Statuses[i], seen)
+	})
+	if spared := due - len(result.Revert); spared > 0 {
+		result.Message += fmt.Sprintf("; %d of %d pools stay while they serve, since the last good revision is down wherever it runs", spared, len(targets))
+	}
+}
+
+// isLastGoodDown reports whether no pool serves on that revision, and one is down on it. One that lacks room
+// says nothing of it, and the pace answers for those that this rollback has sent back.
+func (s *spec) isLastGoodDown(targets []target, turns []turn, now time.Time) (isDown bool) {
+	for i := range targets {
+		t, turn := &targets[i], &turns[i]
+		switch m := t.serving(); {
+		case m == nil || m.version() != turn.lastGood:
+		case m.hasAvailablePod() && !m.isUpdating():
+			return false
+		case !turn.unplaced && !m.stamp.shortage.short && !t.isReturning(m.version()) && !t.isHarmed(*turn, m.version()):
+			isDown = s.isInOutage(t, turn, now) || isDown
+		}
+	}
+	return isDown
 }
 
 // busyReturning says which pools take up a place. One that has not rolled out by its deadline gives

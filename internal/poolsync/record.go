@@ -40,6 +40,8 @@ type record struct {
 	harmed bool
 	// returning is [target.isReturning].
 	returning bool
+	// withdrawn says that a rollback or a revert was to take the pool off this version: see resume.go.
+	withdrawn bool
 	// halts says that the pool's failure on this version holds others back: see emptied.go.
 	halts bool
 	// vacated is when the pool lost its Nodes in flight, and returned when it had them again: see absence.go.
@@ -85,6 +87,8 @@ func parseRecord(obj *appsv1.ControllerRevision) record {
 			r.harmed = value == "true"
 		case "returning":
 			r.returning = value == "true"
+		case "withdrawn":
+			r.withdrawn = value == "true"
 		case "had":
 			_, r.had = parseCount(value)
 		case "short":
@@ -137,7 +141,7 @@ func (r *record) String() string {
 		"vacated", formatTime(r.vacated), "returned", formatTime(r.returned), "halts", flag(r.halts), "former", r.former, "copied", flag(r.copied),
 		"left-on", r.leftOn, "refused", r.refused, "doubted", r.doubted, "acquitted", flag(r.acquitted), "was-down", flag(r.wasDown), "old-down", flag(r.oldDown),
 		"harmed", flag(r.harmed), "returning", flag(r.returning), "had", formatCount(r.had > 0, r.had), "short", flag(r.short), "sick", flag(r.sick),
-		"unplaced", flag(r.unplaced), "newcomer", flag(r.newcomer))
+		"unplaced", flag(r.unplaced), "newcomer", flag(r.newcomer), "withdrawn", flag(r.withdrawn))
 }
 
 func formatTime(at time.Time) string {
@@ -154,5 +158,5 @@ func (r *record) equals(other *record) bool {
 		(r.replicas == other.replicas || r.replicas == 0) && r.soakBegan.Equal(other.soakBegan) && r.relapsed == other.relapsed && r.passed == other.passed && r.ailing == other.ailing &&
 		r.vacated.Equal(other.vacated) && r.returned.Equal(other.returned) && r.halts == other.halts && r.former == other.former && r.copied == other.copied &&
 		r.absence == other.absence && r.doubt == other.doubt && r.harmed == other.harmed && r.returning == other.returning && r.before == other.before &&
-		r.unplaced == other.unplaced && r.newcomer == other.newcomer
+		r.unplaced == other.unplaced && r.newcomer == other.newcomer && r.withdrawn == other.withdrawn
 }

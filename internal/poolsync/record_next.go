@@ -33,7 +33,7 @@ func (s *spec) nextRecord(t *target, turn turn, m *member, w *wanted, now time.T
 	if r := t.recordOf(t.serving()); r != nil && r.version() == next.version() {
 		next.halts = turn.halts
 	}
-	next.newcomer = turn.newcomer
+	next.newcomer, next.withdrawn = turn.newcomer, turn.withdrawn == next.version()
 	next.returning = (turn.rolledBack || turn.held && turn.doubted != "") && t.isReturning(next.version())
 	next.former, next.before = formerOf(t, turn, next.version()), t.beforeOf(turn, next.version(), now)
 	if !s.soaks() { // following the count costs a write for each change

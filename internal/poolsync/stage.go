@@ -45,6 +45,8 @@ type turn struct {
 	// goesBack says that a rollback gives a held pool its last good workload now, and
 	// rolledBack that it is held for that reason.
 	goesBack, rolledBack bool
+	// withdrawn is [spec.withdrawnOf].
+	withdrawn version
 	// catchesUp says that it goes to the version that it missed instead.
 	catchesUp bool
 	catchUp
@@ -103,7 +105,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	tryElsewhere(strategy, &seen, unfitted)
 	denied := s.findDenied(targets, turns, &seen)
 	decideAsSeen := func(seen rollout.Observed) (rollout.Result, error) {
-		withKept, placeEnds := s.withKeptPlaces(inv, s.heldBehindCanary(strategy, seen))
+		withKept, placeEnds := s.withKeptPlaces(inv, s.heldBehindCanary(strategy, s.withOutages(strategy, targets, turns, seen)))
 		result, err := rollout.Decide(strategy, withKept)
 		if placeEnds > 0 {
 			result.RequeueAfter = min(cmp.Or(result.RequeueAfter, placeEnds), placeEnds)
@@ -134,6 +136,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 	if i := slices.IndexFunc(targets, isAwaitingRestore); i >= 0 {
 		result.Reason, result.Message = targets[i].finding.reason, targets[i].finding.message
 	}
+	s.spareServing(targets, turns, &seen, &result)
 	for _, i := range s.paceRollback(strategy, targets, turns, &seen, result.Revert) {
 		turns[i].goesBack = true
 	}
@@ -147,6 +150,7 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 		unrefused, _ := decideAsSeen(seen) // nothing starts after an error, and the first decision has reported it
 		retryDenied(targets, turns, denied, &result, len(unrefused.Start) > 0)
 	}
+	s.resumeReturns(inv, targets, turns, &seen, result.Rollback != nil)
 	for _, late := range result.TimedOut {
 		if i := s.index[late.Name]; turns[i].finding.state != pool.Failed && (targets[i].current == nil || targets[i].current.health.FailureReason == "") {
 			turns[i].finding = stalled(pool.ReasonTimedOut, "it passed the progress deadline of the rollout")
