@@ -88,7 +88,7 @@ type InstanceStatus struct {
 	// UpToDate says that the pod counts towards UpdatedReplicas.
 	UpToDate bool `json:"upToDate,omitempty"`
 
-	// Unstarted says that its first pod since it was added is due, and has yet to exist. It waits while another
+	// Unstarted says that it is new, or has yet to join its service, and has no pod. It waits while another
 	// instance gets its pod back, so that it cannot take that one's place in a quota.
 	Unstarted bool `json:"unstarted,omitempty"`
 }
