@@ -14,22 +14,28 @@ const outage = time.Minute
 // it, and has not succeeded since. One that still has an available pod has something to lose.
 func (s *spec) isAiling(t *target, turn turn, now time.Time) bool {
 	m := t.serving()
-	if m == nil || !s.Rollout.RollbackOnFailure {
+	if m == nil {
 		return false
 	}
-	p := t.progressOf(m, s.soak(), now)
 	if !turn.servedWell(m.version()) {
 		r := t.recordOf(m)
-		return r != nil && r.ailing && p.state != rollout.Succeeded
+		return r != nil && r.ailing && t.progressOf(m, s.soak(), now).state != rollout.Succeeded
 	}
-	if t.isHarmed(turn, m.version()) {
+	if m.health.AvailableReplicas > 0 || t.isHarmed(turn, m.version()) {
 		return false
 	}
-	patience := s.patience()
+	p, patience := t.progressOf(m, s.soak(), now), s.patience()
 	if p.proven {
 		patience = min(patience, outage)
 	}
-	return s.nameOf(m.version()) != t.revision && p.unfinished() && m.health.AvailableReplicas == 0 && !p.since.IsZero() && now.Sub(p.since) >= patience
+	return s.nameOf(m.version()) != t.revision && p.unfinished() && !p.since.IsZero() && now.Sub(p.since) >= patience
+}
+
+// hasOutstayed reports whether an ailing pool is overdue where the strategy has no deadline to say so.
+// A StatefulSet in a dead zone would else keep its place for ever.
+func (s *spec) hasOutstayed(status *rollout.Status, turn *turn, now time.Time) bool {
+	return status.Ailing && s.health().ProgressDeadline == "" && status.State == rollout.Progressing &&
+		status.Revision == status.WantRevision && s.isOverdue(status, turn, now)
 }
 
 // isHarmed reports whether the pool, which has or gets v, left an earlier revision unfinished and has not succeeded since.

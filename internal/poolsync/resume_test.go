@@ -136,3 +136,25 @@ func TestARollbackSparesServingPoolsARevisionThatIsDown(t *testing.T) {
 		})
 	}
 }
+
+func TestADeadPoolKeepsNoReleaseFromTheOthers(t *testing.T) {
+	for name, strategy := range map[string]*pool.Rollout{
+		"all defaults":    {Strategy: rollout.Strategy{Type: rollout.Progressive}},
+		"with a deadline": oneByOne(false),
+		"with a rollback": {Strategy: rollout.Strategy{Type: rollout.Progressive, RollbackOnFailure: true}},
+	} {
+		for _, dead := range []string{"a", "c"} {
+			t.Run(name+"/"+dead, func(t *testing.T) {
+				forKinds(t, builtIn, func(t *testing.T, kind *pool.Kind) {
+					w := stagedWorld(t, kind, strategy.DeepCopy(), "a", "b", "c")
+					w.breakPods(dead)
+					w.runFor(11)
+					w.setImage("web:2")
+					w.runFor(25)
+					assert.Equal(t, "a=web:2 b=web:2 c=web:2", w.images())
+					assert.Contains(t, w.condition("Ready"), "False/")
+				})
+			})
+		}
+	}
+}

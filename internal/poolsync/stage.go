@@ -80,6 +80,9 @@ func (s *spec) stage(inv *inventory, targets []target, now time.Time) (staging, 
 			s.checkPlacement(inv, t, &turns[i], now)
 		}
 		seen.Statuses[i] = s.rolloutStatus(t, &turns[i], now)
+		if s.hasOutstayed(&seen.Statuses[i], &turns[i], now) {
+			seen.Statuses[i].State = rollout.TimeOut
+		}
 		if len(inv.podsByPool) > 0 && s.countsAsFailed(&seen.Statuses[i], now) {
 			if lacks, alike := s.lacksRoom(inv, t, turns[i]); alike || lacks && hasWorked() {
 				turns[i].ailing, seen.Statuses[i].Ailing = true, true
