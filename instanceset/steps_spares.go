@@ -52,10 +52,11 @@ func (w *stepWriter) awaitSpares(in intent) {
 	}
 }
 
-// updateHasBegun is false in the first pass of an edit that restarts nothing, which may make spares
-// needless, and for one that we refuse ourselves. Those leave the PVCs alone.
+// updateHasBegun is false in the first pass of an edit that restarts nothing or finds nothing serving, which
+// may make spares needless, and for one that we refuse ourselves. Those leave the PVCs alone.
 func (w *stepWriter) updateHasBegun(t targets) bool {
-	inv, underWay := w.inv, w.disrupts() || meta.IsStatusConditionFalse(w.set.Status.Conditions, ConditionInstancesUpdated)
+	inv := w.inv
+	underWay := w.disrupts() && slices.ContainsFunc(inv.members, (*member).serves) || meta.IsStatusConditionFalse(w.set.Status.Conditions, ConditionInstancesUpdated)
 	return w.policy.stop || w.policy.canary == 0 || slices.ContainsFunc(inv.wanted, func(m *member) bool {
 		if _, held := m.spare(); held || m.failed != "" {
 			return true
