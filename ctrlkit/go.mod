@@ -5,7 +5,7 @@ go 1.24.0
 require (
 	github.com/go-logr/logr v1.4.3
 	github.com/prometheus/client_golang v1.22.0
-	github.com/reconcilekit/reconcilekit v0.0.0-20270102163301-912975e46497
+	github.com/reconcilekit/reconcilekit v0.0.0-20270102164409-4efc08fb4e5d
 	github.com/stretchr/testify v1.11.1
 	golang.org/x/time v0.9.0
 	gopkg.in/evanphx/json-patch.v4 v4.12.0
