@@ -19,13 +19,13 @@ func (d draft) rebase(ours, theirs map[string]any) (merged map[string]any, whole
 	baseConditions, theirConditions := conditionsByType(base), conditionsByType(theirs)
 	whole = reflect.DeepEqual(baseConditions[conditions.Ready], theirConditions[conditions.Ready]) &&
 		!slices.ContainsFunc(changed(base, theirs), func(key string) bool { return key != "conditions" && !d.isUsers(key) })
-	switch {
-	case !whole:
+	if !whole {
 		return threeWay(base, d.onlyUsersEdits(), theirs), false
-	case reflect.DeepEqual(base["conditions"], theirs["conditions"]) || reflect.DeepEqual(base["conditions"], ours["conditions"]):
-		return threeWay(base, ours, theirs), true
 	}
 	merged = threeWay(base, ours, theirs)
+	if reflect.DeepEqual(base["conditions"], theirs["conditions"]) || reflect.DeepEqual(base["conditions"], ours["conditions"]) {
+		return merged, true
+	}
 	byType, entries := threeWay(baseConditions, conditionsByType(ours), theirConditions), []any{}
 	for _, conditionType := range slices.SortedFunc(maps.Keys(byType), readyFirst) {
 		entries = append(entries, byType[conditionType])

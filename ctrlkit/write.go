@@ -73,17 +73,19 @@ func (r *reconciler) mergeStatus(ctx context.Context, d draft, status map[string
 		}
 		theirs := statusOf(current.Object)
 		merged, whole := d.rebase(status, theirs)
-		if !whole {
-			if !reflect.DeepEqual(merged, without(theirs)) {
-				if _, failed := r.updateStatus(ctx, current, current.GetResourceVersion(), merged); apierrors.IsConflict(failed) {
-					continue
-				} else if failed != nil {
-					return nil, client.IgnoreNotFound(failed)
-				}
-			}
+		if whole {
+			answer, err = r.updateStatus(ctx, current, current.GetResourceVersion(), merged)
+			continue
+		}
+		if reflect.DeepEqual(merged, without(theirs)) {
 			return nil, err
 		}
-		answer, err = r.updateStatus(ctx, current, current.GetResourceVersion(), merged)
+		switch _, failed := r.updateStatus(ctx, current, current.GetResourceVersion(), merged); {
+		case failed == nil:
+			return nil, err // the rest of the status has lost the race
+		case !apierrors.IsConflict(failed):
+			return nil, client.IgnoreNotFound(failed)
+		}
 	}
 	return answer, err
 }
